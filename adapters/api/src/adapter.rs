@@ -1,0 +1,93 @@
+//! What a chat platform does for the core, and what the core does for it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use crate::{Attachment, Chat, Choice, Format, Input, Origin, Outgoing, Part, SendError};
+
+/// A platform's limits. The outbox does all pacing and retrying, so adapters never sleep on a send.
+#[derive(Clone, Copy, Debug)]
+pub struct Capabilities {
+    /// Sends and edits a second, over all chats.
+    pub sends_per_second: u32,
+    /// The sustained gap between sends in a direct chat, and in a group. Short bursts may be faster.
+    pub direct_gap: Duration,
+    pub group_gap: Duration,
+    pub typing_lasts: Duration,
+    /// For how long a nonce prevents a repeat. Zero where there are no nonces.
+    pub nonce_lasts: Duration,
+    pub max_upload_bytes: u64,
+}
+
+/// Message ids are the platform's own.
+#[async_trait]
+pub trait Adapter: Send + Sync {
+    fn capabilities(&self) -> Capabilities;
+
+    /// Checks the token without receiving anything, and says who the bot is and how to reach it.
+    async fn introduce(&self) -> Result<String, Refusal>;
+
+    /// Feeds the host until the future is dropped. It rides out every fault that can pass.
+    async fn listen(&self, host: Arc<dyn Host>) -> Refusal;
+
+    /// Pure, and never empty: a blank text gives one part that the platform takes.
+    fn render(&self, text: &str, format: Format) -> Vec<Part>;
+
+    async fn send(&self, message: &Outgoing) -> Result<i64, SendError>;
+
+    /// An edit that changes nothing succeeds.
+    async fn edit(&self, id: i64, message: &Outgoing) -> Result<(), SendError>;
+
+    async fn delete(&self, chat: &Chat, id: i64) -> Result<(), SendError>;
+
+    async fn typing(&self, chat: &Chat) -> Result<(), SendError>;
+
+    async fn direct_chat(&self, user: i64) -> Result<Chat, SendError>;
+
+    /// Fails with `Rejected` as soon as the file proves larger than `max_bytes`.
+    async fn download(&self, attachment: &Attachment, max_bytes: u64) -> Result<Vec<u8>, SendError>;
+}
+
+/// The core, as one platform's adapter sees it.
+#[async_trait]
+pub trait Host: Send + Sync {
+    /// Stores the inputs durably and in order. Only then may the platform be told that they
+    /// arrived. Inputs seen before, and those of strangers, are dropped here.
+    async fn accept(&self, inputs: Vec<Input>) -> Result<(), NotStored>;
+
+    /// Whether this sender is served in this chat.
+    fn admits(&self, origin: &Origin) -> bool;
+
+    /// Values for a command's argument. A stranger gets none.
+    fn complete(&self, origin: &Origin, command: &str, typed: &str) -> Vec<Choice>;
+
+    /// A group has a new id.
+    async fn migrate(&self, from: i64, to: i64) -> Result<(), NotStored>;
+
+    /// Everything that the adapter saved under keys that start with `prefix`.
+    fn recall(&self, prefix: &str) -> Result<Vec<(String, String)>, NotStored>;
+
+    /// Keeps a value across restarts. `None` forgets it.
+    async fn save(&self, key: &str, value: Option<String>) -> Result<(), NotStored>;
+
+    /// Called after each poll or heartbeat: a platform that reports nothing counts as gone quiet.
+    fn report(&self, health: Health);
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Health {
+    Connected,
+    Trouble(String),
+}
+
+/// The database could not be used. Nothing may be acknowledged; try again shortly.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct NotStored(pub String);
+
+/// A fault that only the owner can mend, worded with its cause and its cure.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Refusal(pub String);

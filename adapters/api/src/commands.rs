@@ -1,0 +1,147 @@
+//! The one table of slash commands. It feeds parsing, `/help`, completion and both platforms' menus.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Command {
+    New,
+    Resume,
+    Sessions,
+    Title,
+    Fork,
+    Reset,
+    Retry,
+    Undo,
+    Stop,
+    Status,
+    Mirror,
+    Search,
+    Memory,
+    Model,
+    Handoff,
+    Compress,
+    Usage,
+    Cd,
+    Approve,
+    Deny,
+    Rollback,
+    Snapshot,
+    Goal,
+    Subgoal,
+    Cron,
+    Ask,
+    Pair,
+    Open,
+    Help,
+}
+
+#[derive(Debug)]
+pub struct Spec {
+    pub command: Command,
+    pub name: &'static str,
+    /// Empty if there is none; in brackets if it may be left out.
+    pub argument: &'static str,
+    pub about: &'static str,
+    pub owner_only: bool,
+}
+
+impl Spec {
+    pub fn needs_argument(&self) -> bool {
+        !self.argument.is_empty() && !self.argument.starts_with('[')
+    }
+
+    /// Whether the core has values to offer for the argument.
+    pub fn completes(&self) -> bool {
+        matches!(self.command, Command::Resume | Command::Sessions | Command::Model | Command::Handoff)
+    }
+}
+
+const fn anyone(command: Command, name: &'static str, argument: &'static str, about: &'static str) -> Spec {
+    Spec { command, name, argument, about, owner_only: false }
+}
+
+const fn owner(command: Command, name: &'static str, argument: &'static str, about: &'static str) -> Spec {
+    Spec { command, name, argument, about, owner_only: true }
+}
+
+pub const TABLE: &[Spec] = &[
+    anyone(Command::New, "new", "[name]", "Start a new session"),
+    anyone(Command::Resume, "resume", "[name]", "Go on with a session, from any surface"),
+    anyone(Command::Sessions, "sessions", "[name]", "List your sessions, or switch to one"),
+    anyone(Command::Title, "title", "[name]", "Name this session"),
+    anyone(Command::Fork, "fork", "[name]", "Go on in a copy of this session"),
+    anyone(Command::Reset, "reset", "", "Start afresh in this session"),
+    anyone(Command::Retry, "retry", "", "Answer the last message again"),
+    anyone(Command::Undo, "undo", "", "Take back the last exchange"),
+    anyone(Command::Stop, "stop", "", "Stop the turn, the goal and background jobs"),
+    anyone(Command::Status, "status", "", "Show the session, its context and provider health"),
+    anyone(Command::Mirror, "mirror", "[on|off]", "Also show turns from other surfaces in this chat"),
+    anyone(Command::Search, "search", "words", "Search your sessions"),
+    anyone(Command::Memory, "memory", "[forget N|clear]", "Show or delete the notes kept about you"),
+    anyone(Command::Model, "model", "[provider/model]", "Show or pick the model"),
+    anyone(Command::Handoff, "handoff", "provider/model|telegram|discord", "Move this session to a model or a chat"),
+    anyone(Command::Compress, "compress", "[here N|focus topic]", "Summarise older turns to free up context"),
+    anyone(Command::Usage, "usage", "", "Show this session's tokens by model"),
+    owner(Command::Cd, "cd", "[folder]", "Show or change the working directory"),
+    owner(Command::Approve, "approve", "[session]", "Allow the waiting command, once or for this session"),
+    owner(Command::Deny, "deny", "[number]", "Refuse the waiting command"),
+    owner(Command::Rollback, "rollback", "[N|diff N]", "List, show or undo changes to files"),
+    owner(Command::Snapshot, "snapshot", "[create|restore|prune]", "Save or restore Baton's own state"),
+    anyone(Command::Goal, "goal", "[text|pause|resume|clear]", "Work on a goal until a judge finds it done"),
+    anyone(Command::Subgoal, "subgoal", "[text|remove N]", "Add, list or remove the goal's criteria"),
+    anyone(Command::Cron, "cron", "[add|run|pause|resume|remove|history]", "List and manage scheduled jobs"),
+    anyone(Command::Ask, "ask", "text", "Send a message"),
+    anyone(Command::Pair, "pair", "code", "Link this account with a code from baton pair"),
+    owner(Command::Open, "open", "[on|off]", "Serve everyone in this group or server"),
+    anyone(Command::Help, "help", "", "List the commands"),
+];
+
+#[derive(Debug)]
+pub enum Line<'a> {
+    /// A command and its trimmed argument.
+    Command(&'static Spec, &'a str),
+    /// A slash and one word that names no command, though it may have been meant to.
+    Unknown(&'a str),
+    Message,
+}
+
+pub fn find(name: &str) -> Option<&'static Spec> {
+    // Telegram clients send /start when a chat is opened.
+    let name = if name.eq_ignore_ascii_case("start") { "help" } else { name };
+    TABLE.iter().find(|spec| spec.name.eq_ignore_ascii_case(name))
+}
+
+pub fn parse(text: &str) -> Line<'_> {
+    let Some(rest) = text.trim().strip_prefix('/') else { return Line::Message };
+    let (word, argument) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
+    match find(word) {
+        Some(spec) => Line::Command(spec, argument.trim()),
+        None if !word.is_empty() && word.chars().all(|c| c.is_ascii_alphabetic()) => Line::Unknown(word),
+        None => Line::Message,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_keeps_its_multi_line_argument() {
+        let Line::Command(spec, argument) = parse(" /GOAL fix it\ncheck: make ") else { panic!("not a command") };
+        assert_eq!((spec.command, argument), (Command::Goal, "fix it\ncheck: make"));
+    }
+
+    #[test]
+    fn paths_are_messages() {
+        for text in ["/etc/hosts is empty", "/new/file.txt", "/", "// a comment", "/a.out crashed"] {
+            assert!(matches!(parse(text), Line::Message), "{text}");
+        }
+    }
+
+    #[test]
+    fn the_table_fits_both_platforms() {
+        for spec in TABLE {
+            assert!(spec.name.len() <= 32 && spec.name.bytes().all(|byte| byte.is_ascii_lowercase()));
+            assert!((1..=100).contains(&spec.about.len()) && spec.argument.len() <= 100);
+        }
+        assert!(TABLE.iter().map(|spec| spec.name.len() + spec.about.len()).sum::<usize>() < 3000);
+    }
+}

@@ -1,0 +1,84 @@
+//! What the bot sends to a chat.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Chat;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Format {
+    Markdown,
+    /// Shown character for character.
+    Plain,
+}
+
+/// Pressing a button is the same as typing its command, and passes the same access check.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Button {
+    pub label: String,
+    /// At most [`Button::MAX_COMMAND_BYTES`].
+    pub command: String,
+}
+
+impl Button {
+    pub const MAX_COMMAND_BYTES: usize = 64;
+
+    pub fn new(label: impl Into<String>, command: impl Into<String>) -> Button {
+        Button { label: label.into(), command: command.into() }
+    }
+}
+
+/// One message's worth of text, in the platform's own markup. It fits the platform's limit with
+/// room to spare for the mark of a possible repeat.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Part(pub String);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Upload {
+    pub name: String,
+    pub bytes: Vec<u8>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Outgoing {
+    pub chat: Chat,
+    pub part: Part,
+    pub buttons: Vec<Button>,
+    /// Sent with `part` as its short caption.
+    pub file: Option<Upload>,
+    /// The same for every attempt at this message, and at most 25 characters. An adapter that
+    /// finds the message already sent leaves it reading as `part` does.
+    pub nonce: String,
+    /// The [`Input::id`](crate::Input::id) that this message answers.
+    pub answers: Option<String>,
+    /// An earlier attempt may have arrived: the adapter adds [`Outgoing::REPEAT_MARK`].
+    pub maybe_repeat: bool,
+}
+
+impl Outgoing {
+    pub const REPEAT_MARK: &str = "↻ This may be a repeat.";
+}
+
+/// Why a call failed, in terms of what the outbox should do next. No text here holds a secret.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum SendError {
+    #[error("the platform asks for a wait of {} s", .0.as_secs())]
+    Flood(Duration),
+    /// Certainly not delivered, and worth another try.
+    #[error("{0}")]
+    Unsent(String),
+    /// It may or may not have been delivered.
+    #[error("{0}")]
+    Unknown(String),
+    /// The chat takes no messages from the bot: it is blocked, kicked out or lacks a permission.
+    #[error("{0}")]
+    Blocked(String),
+    /// The chat lives on elsewhere: a group was upgraded, or a topic is gone.
+    #[error("the chat has moved")]
+    Moved(Chat),
+    /// This message will never be taken, or the message to edit is gone.
+    #[error("{0}")]
+    Rejected(String),
+}

@@ -1,0 +1,18 @@
+//! End-to-end tests: the real binary, against strict fakes on loopback.
+
+mod support;
+
+mod attachments;
+mod config;
+mod cron;
+mod discord;
+mod goals;
+mod healing;
+mod memory;
+mod onboarding;
+mod rollback;
+mod sessions;
+mod snapshots;
+mod telegram;
+mod terminal;
+mod tools;

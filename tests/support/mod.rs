@@ -1,0 +1,27 @@
+//! Fakes of the outside world, and a scratch home to run the binary in.
+
+pub mod discord;
+pub mod provider;
+pub mod pty;
+pub mod server;
+pub mod telegram;
+
+use std::time::{Duration, Instant};
+
+/// Waits for `probe` to give a value. The deadline is generous because it only bounds a failure.
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    loop {
+        if let Some(value) = probe() {
+            return value;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+#[track_caller]
+pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
+    wait_for(what, || holds().then_some(()));
+}
