@@ -60,6 +60,9 @@ pub trait Host: Send + Sync {
     /// Whether this sender is served in this chat.
     fn admits(&self, origin: &Origin) -> bool;
 
+    /// The accounts in `[users]` on this platform, the owner's first.
+    fn accounts(&self) -> Vec<i64>;
+
     /// Values for a command's argument. A stranger gets none.
     fn complete(&self, origin: &Origin, command: &str, typed: &str) -> Vec<Choice>;
 

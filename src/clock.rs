@@ -1,0 +1,49 @@
+//! Wall-clock time, which unlike `Instant` means the same in every process.
+
+use std::ops::Add;
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+/// Unix milliseconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Time(pub i64);
+
+impl Time {
+    pub fn now() -> Time {
+        Time(Utc::now().timestamp_millis())
+    }
+
+    /// Zero if `earlier` is not.
+    pub fn since(self, earlier: Time) -> Duration {
+        Duration::from_millis(self.0.saturating_sub(earlier.0).max(0) as u64)
+    }
+
+    pub fn elapsed(self) -> Duration {
+        Time::now().since(self)
+    }
+
+    pub fn remaining(self) -> Duration {
+        self.since(Time::now())
+    }
+
+    pub fn utc(self) -> DateTime<Utc> {
+        DateTime::from_timestamp_millis(self.0).unwrap_or_default()
+    }
+
+    pub fn ago(self) -> String {
+        match self.elapsed() {
+            elapsed if elapsed.as_secs() < 10 => "just now".into(),
+            elapsed => format!("{} ago", crate::words::span(elapsed)),
+        }
+    }
+}
+
+impl Add<Duration> for Time {
+    type Output = Time;
+
+    fn add(self, duration: Duration) -> Time {
+        Time(self.0.saturating_add(duration.as_millis().try_into().unwrap_or(i64::MAX)))
+    }
+}

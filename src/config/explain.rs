@@ -1,0 +1,64 @@
+//! A TOML error as a line number, a cause and a cure. It never quotes a value, which may be a key.
+
+use crate::words;
+
+pub fn explain(error: &toml::de::Error, text: &str) -> String {
+    let number = line_at(text, error.span().map_or(0, |span| span.start));
+    let line = text.lines().nth(number - 1).unwrap_or_default();
+    let message = error.message().trim();
+    let cause =
+        unknown_name(message).or_else(|| wrong_type(message, line)).unwrap_or_else(|| syntax(message, line));
+    format!("line {number}: {cause}")
+}
+
+pub fn line_at(text: &str, offset: usize) -> usize {
+    1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
+}
+
+fn unknown_name(message: &str) -> Option<String> {
+    let kind = if message.starts_with("unknown field") {
+        "key"
+    } else if message.starts_with("unknown variant") {
+        "value"
+    } else {
+        return None;
+    };
+    let mut names = message.split('`').skip(1).step_by(2);
+    let (typed, valid): (_, Vec<_>) = (names.next()?, names.collect());
+    let shown = words::clip(typed, 24);
+    Some(match words::nearest(typed, valid.iter().copied()) {
+        Some(nearest) => format!("unknown {kind} `{shown}`. Did you mean `{nearest}`?"),
+        None => format!("unknown {kind} `{shown}`. Valid here: {}.", valid.join(", ")),
+    })
+}
+
+fn wrong_type(message: &str, line: &str) -> Option<String> {
+    let (_, expected) = message.strip_prefix("invalid ")?.rsplit_once(", expected ")?;
+    let expected = match expected {
+        "a sequence" if line.trim_start().starts_with('[') => "written in double brackets, such as [[cron]]",
+        "a sequence" => "a list, such as [\"a\", \"b\"]",
+        "a boolean" => "true or false, without quotes",
+        "a string" | "path string" => "text in quotes",
+        "u32" | "u64" | "usize" => "a whole number, without quotes",
+        _ if expected.starts_with("a nonzero") => "a whole number above zero",
+        _ if expected.starts_with("struct ") || expected == "a map" => "a table, with its own [heading]",
+        _ => expected,
+    };
+    let key = line.split_once('=').map_or(line, |(key, _)| key).trim();
+    Some(format!("`{}` must be {expected}.", words::clip(key, 24)))
+}
+
+fn syntax(message: &str, line: &str) -> String {
+    let cure = if line.contains(['“', '”', '‘', '’']) {
+        " Use straight quotes (\"), not curly ones."
+    } else if line.contains('\u{a0}') {
+        " The line has a no-break space; type a plain one."
+    } else if message.contains("escape") || message.contains("unicode") {
+        " Put text that has backslashes in 'single quotes'."
+    } else if message.contains("duplicate") {
+        " Keep one of the two."
+    } else {
+        ""
+    };
+    format!("{}.{cure}", message.replace('\n', "; ").trim_end_matches('.'))
+}

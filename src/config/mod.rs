@@ -1,0 +1,195 @@
+//! `bot.toml` and `.env`: reading, checking and editing them.
+
+mod edit;
+mod explain;
+mod paths;
+mod settings;
+mod values;
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use baton_api::Platform;
+use secrecy::{ExposeSecret, SecretString};
+
+pub use edit::{edit, table_at, write_private};
+pub use paths::{Paths, expand_home};
+pub use settings::*;
+
+use crate::misuse::misuse;
+use crate::secrets;
+
+pub const OWNER: &str = "owner";
+
+impl Config {
+    /// A missing `bot.toml` in the home folder means the defaults.
+    pub fn load(paths: &Paths) -> Result<Config> {
+        let text = match read_text(&paths.config)? {
+            None if paths.config != paths.home.join("bot.toml") => {
+                return Err(misuse!(
+                    "{} does not exist. Check the path after --config.",
+                    paths.config.display()
+                ));
+            }
+            text => text.unwrap_or_default(),
+        };
+        Config::parse(&text, paths)
+    }
+
+    pub fn parse(text: &str, paths: &Paths) -> Result<Config> {
+        let file = paths.config.display();
+        let mut config: Config =
+            toml::from_str(text).map_err(|error| misuse!("{file}, {}", explain::explain(&error, text)))?;
+        config.check_users().map_err(|problem| misuse!("{file}: {problem}"))?;
+        config.paths = paths.clone();
+        config.env_file = read_env_file(paths)?;
+        config.remember_secrets();
+        Ok(config)
+    }
+
+    /// A variable from the environment or, failing that, from `.env`. Blank counts as unset.
+    pub fn env(&self, name: &str) -> Option<String> {
+        let from_file = self.env_file.get(name).map(|value| value.expose_secret().to_owned());
+        let values = std::env::var(name).ok().into_iter().chain(from_file);
+        values.map(|value| value.trim().to_owned()).find(|value| !value.is_empty())
+    }
+
+    pub fn platform(&self, platform: Platform) -> &PlatformSettings {
+        match platform {
+            Platform::Telegram => &self.telegram,
+            Platform::Discord => &self.discord,
+        }
+    }
+
+    pub fn token(&self, platform: Platform) -> Option<SecretString> {
+        let written =
+            self.platform(platform).token.as_ref().map(|token| token.expose_secret().trim().to_owned());
+        written
+            .filter(|token| !token.is_empty())
+            .or_else(|| self.env(token_variable(platform)))
+            .map(Into::into)
+    }
+
+    pub fn api_url(&self, platform: Platform) -> &str {
+        self.platform(platform).api_url.as_deref().unwrap_or(match platform {
+            Platform::Telegram => "https://api.telegram.org",
+            Platform::Discord => "https://discord.com",
+        })
+    }
+
+    pub fn account_of(&self, person: &str, platform: Platform) -> Option<i64> {
+        self.users.get(person)?.on(platform)
+    }
+
+    pub fn person_with(&self, platform: Platform, account: i64) -> Option<&str> {
+        self.users
+            .iter()
+            .find(|(_, accounts)| accounts.on(platform) == Some(account))
+            .map(|(name, _)| &**name)
+    }
+
+    /// A path from the settings, where `~` is the user's home and the rest is relative to the file.
+    pub fn resolve(&self, path: &Path) -> PathBuf {
+        self.paths.config.parent().unwrap_or(Path::new("/")).join(expand_home(path))
+    }
+
+    /// The working directory of sessions begun in a chat.
+    pub fn workspace(&self) -> PathBuf {
+        self.resolve(&self.tools.workspace)
+    }
+
+    fn check_users(&self) -> Result<(), String> {
+        let mut holders = BTreeMap::new();
+        for (name, accounts) in &self.users {
+            check_user_name(name)?;
+            for platform in Platform::ALL {
+                let Some(account) = accounts.on(platform) else { continue };
+                if let Some(other) = holders.insert((platform.key(), account), name) {
+                    return Err(format!(
+                        "users.{other} and users.{name} have the same {platform} id. Remove it from one of them."
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn remember_secrets(&self) {
+        let keys =
+            self.providers.values().flat_map(|provider| provider.api_key.iter().chain(&provider.api_keys));
+        let tokens = [&self.telegram.token, &self.discord.token].into_iter().flatten();
+        let headers = self.mcp.values().flat_map(|server| server.headers.values());
+        let variables = self.mcp.values().flat_map(|server| &server.env).chain(&self.env_file);
+        let variables = variables.filter(|(name, _)| secrets::is_secret_name(name)).map(|(_, value)| value);
+        for secret in keys.chain(tokens).chain(headers).chain(variables) {
+            secrets::remember(secret.expose_secret());
+        }
+        for name in self.providers.values().filter_map(|provider| provider.api_key_env.as_ref()) {
+            secrets::remember(&self.env(name).unwrap_or_default());
+        }
+        for (name, value) in std::env::vars_os() {
+            if secrets::is_secret_name(&name.to_string_lossy()) {
+                secrets::remember(&value.to_string_lossy());
+            }
+        }
+    }
+}
+
+pub fn token_variable(platform: Platform) -> &'static str {
+    match platform {
+        Platform::Telegram => "TELEGRAM_BOT_TOKEN",
+        Platform::Discord => "DISCORD_BOT_TOKEN",
+    }
+}
+
+pub fn check_user_name(name: &str) -> Result<(), String> {
+    if name != OWNER && name.eq_ignore_ascii_case(OWNER) {
+        Err(format!("the user name `{name}` would be a member. Write `{OWNER}` in lower case."))
+    } else if name.trim().is_empty() || name.contains(':') {
+        Err(format!("the user name `{name}` is blank or has a colon. Use letters, digits and dashes."))
+    } else {
+        Ok(())
+    }
+}
+
+/// Reads `.env` as it is now.
+pub fn read_env_file(paths: &Paths) -> Result<BTreeMap<String, SecretString>> {
+    let text = read_text(&paths.env_file())?.unwrap_or_default().replace("\r\n", "\n");
+    let problem = |error| {
+        let bad = if let dotenvy::Error::LineParse(bad, _) = &error { bad.trim() } else { "" };
+        let line = explain::line_at(&text, text.find(bad).unwrap_or(0));
+        misuse!(
+            "{}, line {line}: expected NAME=value. Quote a value with spaces.",
+            paths.env_file().display()
+        )
+    };
+    let pairs = dotenvy::from_read_iter(text.as_bytes());
+    pairs.map(|pair| pair.map(|(name, value)| (name, value.into())).map_err(problem)).collect()
+}
+
+/// A small text file in whatever encoding an editor saved it, or `None` if there is no such file.
+pub fn read_text(path: &Path) -> Result<Option<String>> {
+    const LARGEST: u64 = 4 << 20;
+    if path.metadata().is_ok_and(|file| file.len() > LARGEST) {
+        return Err(misuse!(
+            "{} is over 4 MiB, so it is not a settings file. Check the path.",
+            path.display()
+        ));
+    }
+    let bytes = match std::fs::read(path) {
+        Ok(bytes) => bytes,
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        Err(error) => return Err(misuse!("Cannot read {}: {error}. Check its permissions.", path.display())),
+    };
+    let encoding = match bytes[..] {
+        [1..=127, 0, ..] => encoding_rs::UTF_16LE,
+        [0, 1..=127, ..] => encoding_rs::UTF_16BE,
+        _ if std::str::from_utf8(&bytes).is_ok() => encoding_rs::UTF_8,
+        _ => encoding_rs::WINDOWS_1252,
+    };
+    // A byte order mark overrides the guess.
+    let text = encoding.decode(&bytes).0;
+    Ok(Some(if text.contains('\n') { text.into_owned() } else { text.replace('\r', "\n") }))
+}

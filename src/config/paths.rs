@@ -1,0 +1,60 @@
+//! Where Baton keeps things.
+
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::misuse::misuse;
+
+#[derive(Clone, Debug, Default)]
+pub struct Paths {
+    /// The state folder.
+    pub home: PathBuf,
+    pub config: PathBuf,
+}
+
+impl Paths {
+    pub fn find(config: Option<&Path>) -> Result<Paths> {
+        let home = match std::env::var_os("BATON_HOME").filter(|home| !home.is_empty()) {
+            Some(home) => std::path::absolute(expand_home(Path::new(&home)))?,
+            None => std::env::home_dir().ok_or_else(|| misuse!("Set HOME or BATON_HOME."))?.join(".baton"),
+        };
+        let config = config.map(|path| std::path::absolute(expand_home(path))).transpose()?;
+        Ok(Paths { config: config.unwrap_or_else(|| home.join("bot.toml")), home })
+    }
+
+    /// Makes the state folder exist, for this user alone.
+    pub fn create_home(&self) -> Result<()> {
+        let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.home);
+        let mode = created.and_then(|()| self.home.metadata()).map(|folder| folder.permissions().mode());
+        let mode = mode.map_err(|error| {
+            misuse!("Cannot create {}: {error}. Point BATON_HOME at a folder of yours.", self.home.display())
+        })?;
+        // A sticky folder, such as /tmp, is shared on purpose.
+        if mode & 0o077 != 0 && mode & 0o1000 == 0 {
+            std::fs::set_permissions(&self.home, PermissionsExt::from_mode(0o700)).ok();
+        }
+        Ok(())
+    }
+
+    pub fn env_file(&self) -> PathBuf {
+        self.home.join(".env")
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.home.join("state.db")
+    }
+
+    /// Lock files, which mean nothing once their process has ended.
+    pub fn run(&self) -> PathBuf {
+        self.home.join("run")
+    }
+}
+
+pub fn expand_home(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest).components().collect(),
+        _ => path.to_owned(),
+    }
+}

@@ -1,0 +1,266 @@
+//! Every setting and its default. `bot.toml.example` explains each.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use baton_api::Platform;
+use secrecy::SecretString;
+use serde::Deserialize;
+
+use super::{Paths, values};
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub model: ModelSettings,
+    pub providers: BTreeMap<String, ProviderSettings>,
+    pub tasks: Tasks,
+    pub recovery: RecoverySettings,
+    pub users: BTreeMap<String, Accounts>,
+    pub telegram: PlatformSettings,
+    pub discord: PlatformSettings,
+    pub tools: ToolSettings,
+    pub checkpoints: CheckpointSettings,
+    pub mcp: BTreeMap<String, McpSettings>,
+    pub goal: GoalSettings,
+    pub cron: Vec<CronSettings>,
+    pub limits: Limits,
+    pub monitor: MonitorSettings,
+    #[serde(skip)]
+    pub paths: Paths,
+    #[serde(skip)]
+    pub env_file: BTreeMap<String, SecretString>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ModelSettings {
+    pub default: Option<String>,
+    pub fallback_chain: Vec<String>,
+    pub discover: bool,
+    pub max_tokens: Option<u64>,
+    pub tools: bool,
+}
+
+impl Default for ModelSettings {
+    fn default() -> Self {
+        ModelSettings {
+            default: None,
+            fallback_chain: Vec::new(),
+            discover: true,
+            max_tokens: None,
+            tools: true,
+        }
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProviderSettings {
+    pub api: Option<Api>,
+    #[serde(deserialize_with = "values::url")]
+    pub base_url: Option<String>,
+    pub api_key: Option<SecretString>,
+    pub api_keys: Vec<SecretString>,
+    pub api_key_env: Option<String>,
+    pub api_key_command: Option<String>,
+    pub tools: Option<bool>,
+    pub context_window: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Api {
+    Openai,
+    Responses,
+    Anthropic,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tasks {
+    pub judge: TaskSettings,
+    pub compress: TaskSettings,
+    pub cron: TaskSettings,
+    pub transcribe: TaskSettings,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TaskSettings {
+    pub model: Option<String>,
+    pub fallback_chain: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RecoverySettings {
+    #[serde(deserialize_with = "values::duration")]
+    pub patience: Duration,
+    #[serde(deserialize_with = "values::duration")]
+    pub stall_timeout: Duration,
+    #[serde(deserialize_with = "values::duration")]
+    pub first_backoff: Duration,
+}
+
+impl Default for RecoverySettings {
+    fn default() -> Self {
+        RecoverySettings {
+            patience: Duration::from_hours(6),
+            stall_timeout: Duration::from_mins(5),
+            first_backoff: Duration::from_secs(1),
+        }
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Accounts {
+    #[serde(deserialize_with = "values::account")]
+    telegram: Option<i64>,
+    #[serde(deserialize_with = "values::account")]
+    discord: Option<i64>,
+}
+
+impl Accounts {
+    pub fn on(&self, platform: Platform) -> Option<i64> {
+        match platform {
+            Platform::Telegram => self.telegram,
+            Platform::Discord => self.discord,
+        }
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PlatformSettings {
+    pub token: Option<SecretString>,
+    #[serde(deserialize_with = "values::url")]
+    pub api_url: Option<String>,
+    /// For a bot whose limit the platform has raised, or a server of one's own.
+    pub sends_per_second: Option<NonZeroU32>,
+    /// Discord alone: ask for a mention even in threads that the bot has joined.
+    pub mention_only: bool,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ToolSettings {
+    pub workspace: PathBuf,
+    pub approval: Approval,
+    #[serde(deserialize_with = "values::duration")]
+    pub approval_timeout: Duration,
+    pub writable: Vec<PathBuf>,
+    pub allow_private_network: bool,
+    pub max_steps: NonZeroU32,
+    pub skills: Vec<PathBuf>,
+}
+
+impl Default for ToolSettings {
+    fn default() -> Self {
+        ToolSettings {
+            workspace: "~/baton".into(),
+            approval: Approval::Auto,
+            approval_timeout: Duration::from_mins(15),
+            writable: Vec::new(),
+            allow_private_network: false,
+            max_steps: const { NonZeroU32::new(100).unwrap() },
+            skills: Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Approval {
+    Auto,
+    Ask,
+    Off,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CheckpointSettings {
+    pub enabled: bool,
+    pub max_file_mib: u64,
+    pub max_store_mib: u64,
+}
+
+impl Default for CheckpointSettings {
+    fn default() -> Self {
+        CheckpointSettings { enabled: true, max_file_mib: 20, max_store_mib: 1024 }
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct McpSettings {
+    pub command: Option<String>,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, SecretString>,
+    pub url: Option<String>,
+    pub headers: BTreeMap<String, SecretString>,
+    #[serde(deserialize_with = "values::some_duration")]
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GoalSettings {
+    pub max_iterations: u32,
+    pub max_tokens: u64,
+}
+
+impl Default for GoalSettings {
+    fn default() -> Self {
+        GoalSettings { max_iterations: 20, max_tokens: 5_000_000 }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CronSettings {
+    pub name: String,
+    pub schedule: String,
+    pub prompt: Option<String>,
+    pub script: Option<String>,
+    pub no_agent: Option<bool>,
+    pub deliver: Option<String>,
+    pub timezone: Option<String>,
+    #[serde(default, deserialize_with = "values::some_duration")]
+    pub grace: Option<Duration>,
+    #[serde(default, deserialize_with = "values::some_duration")]
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub message_bytes: usize,
+    pub queue_length: u64,
+    pub member_messages_per_minute: usize,
+    pub concurrent_turns: NonZeroUsize,
+    pub response_bytes: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Limits {
+            message_bytes: 4 << 20,
+            queue_length: 200,
+            member_messages_per_minute: 120,
+            concurrent_turns: const { NonZeroUsize::new(2000).unwrap() },
+            response_bytes: 64 << 20,
+        }
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct MonitorSettings {
+    #[serde(deserialize_with = "values::listen")]
+    pub listen: Option<SocketAddr>,
+}

@@ -1,0 +1,58 @@
+//! Values as people write them: ids in quotes, `6h`, a URL with a slash at its end.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use toml::Value;
+
+pub fn account<'de, D: Deserializer<'de>>(input: D) -> Result<Option<i64>, D::Error> {
+    let id = match Value::deserialize(input)? {
+        Value::Integer(id) => Some(id),
+        Value::String(id) => id.trim().parse().ok(),
+        _ => None,
+    };
+    let cure = "an account is its numeric id, not a user name. `baton pair` fills it in for you";
+    id.filter(|id| *id > 0).map(Some).ok_or_else(|| D::Error::custom(cure))
+}
+
+pub fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
+    const LONGEST: Duration = Duration::from_secs(10 * 365 * 86_400);
+    let seconds = |seconds: f64| Duration::try_from_secs_f64(seconds).ok();
+    let duration = match Value::deserialize(input)? {
+        Value::Integer(whole) => seconds(whole as f64),
+        Value::Float(fraction) => seconds(fraction),
+        Value::String(text) => text.parse().map_or_else(|_| humantime::parse_duration(&text).ok(), seconds),
+        _ => None,
+    };
+    let cure = "expected a length of time, such as \"90s\", \"15m\" or \"6h\"";
+    duration.map(|duration| duration.min(LONGEST)).ok_or_else(|| D::Error::custom(cure))
+}
+
+pub fn some_duration<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::Error> {
+    duration(input).map(Some)
+}
+
+pub fn url<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    let text = String::deserialize(input)?;
+    let text = text.trim().trim_end_matches('/');
+    match url::Url::parse(text) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(Some(text.to_owned())),
+        _ => Err(D::Error::custom("expected a URL that starts with http:// or https://")),
+    }
+}
+
+/// A bare port means loopback.
+pub fn listen<'de, D: Deserializer<'de>>(input: D) -> Result<Option<SocketAddr>, D::Error> {
+    let text = match Value::deserialize(input)? {
+        Value::String(text) => text.replace("localhost:", ""),
+        other => other.to_string(),
+    };
+    let on_loopback =
+        text.trim_start_matches(':').parse().map(|port| SocketAddr::from(([127, 0, 0, 1], port)));
+    let address = on_loopback.ok().or_else(|| text.parse().ok());
+    address
+        .map(Some)
+        .ok_or_else(|| D::Error::custom("expected a port, or an address such as \"0.0.0.0:9464\""))
+}

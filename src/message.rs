@@ -1,0 +1,115 @@
+//! A conversation as plain data, the same for every provider.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Prompt {
+    pub system: String,
+    /// Starts with a user message, and never has two user messages or two answers side by side.
+    /// Every call is followed by exactly one result.
+    pub messages: Vec<Message>,
+    pub tools: Vec<ToolSchema>,
+    /// The same for requests that share a prefix.
+    pub cache_key: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Message {
+    User { text: String, images: Vec<Image> },
+    Assistant(Answer),
+    ToolResult { call_id: String, text: String, ok: bool, images: Vec<Image> },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<ToolCall>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reasoning: Option<Reasoning>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// As the model wrote them, so perhaps not JSON.
+    pub arguments: String,
+}
+
+/// State that only the model that made it can read.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reasoning {
+    /// `provider/model`.
+    pub author: String,
+    pub state: Value,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Image {
+    pub mime: String,
+    pub bytes: Vec<u8>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ToolSchema {
+    pub name: String,
+    pub description: String,
+    pub parameters: Value,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    /// The whole prompt, cached or not.
+    pub input: u64,
+    pub cached: u64,
+    pub output: u64,
+}
+
+impl Usage {
+    pub fn total(self) -> u64 {
+        self.input.saturating_add(self.output)
+    }
+}
+
+/// A guess for when no provider has counted: four ASCII characters a token, or one of any other.
+pub fn estimate_tokens(text: &str) -> u64 {
+    let wide = if text.is_ascii() { 0 } else { text.chars().filter(|c| !c.is_ascii()).count() };
+    let ascii = if wide == 0 { text.len() } else { text.bytes().filter(u8::is_ascii).count() };
+    (ascii.div_ceil(4) + wide) as u64
+}
+
+impl Message {
+    const FRAMING_TOKENS: u64 = 8;
+    const IMAGE_TOKENS: u64 = 1200;
+
+    pub fn user(text: impl Into<String>) -> Message {
+        Message::User { text: text.into(), images: Vec::new() }
+    }
+
+    pub fn estimate_tokens(&self) -> u64 {
+        let content = match self {
+            Message::User { text, images } | Message::ToolResult { text, images, .. } => {
+                estimate_tokens(text) + images.len() as u64 * Self::IMAGE_TOKENS
+            }
+            Message::Assistant(answer) => {
+                let calls =
+                    answer.calls.iter().map(|call| Self::FRAMING_TOKENS + estimate_tokens(&call.arguments));
+                estimate_tokens(&answer.text) + calls.sum::<u64>()
+            }
+        };
+        content + Self::FRAMING_TOKENS
+    }
+}
+
+impl Prompt {
+    pub fn estimate_tokens(&self) -> u64 {
+        let schema = |tool: &ToolSchema| {
+            estimate_tokens(&tool.description) + estimate_tokens(&tool.parameters.to_string()) + 16
+        };
+        estimate_tokens(&self.system)
+            + self.tools.iter().map(schema).sum::<u64>()
+            + self.messages.iter().map(Message::estimate_tokens).sum::<u64>()
+    }
+}

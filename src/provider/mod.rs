@@ -1,0 +1,1 @@
+//! Providers: their presets and wire formats.

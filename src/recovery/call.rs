@@ -1,0 +1,105 @@
+//! What a caller gives recovery, and what it gets back.
+
+use async_trait::async_trait;
+use baton_api::Event;
+
+use crate::clock::Time;
+use crate::config::Config;
+use crate::message::{Answer, Prompt, Usage};
+
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    pub config: &'a Config,
+    pub task: Task,
+    /// The session's own model, in place of `model.default`.
+    pub model: Option<&'a str>,
+    pub patience: Patience,
+    /// Gets `Delta`, `Discard`, `Fault`, `Waiting` and `Notice`.
+    pub emit: &'a (dyn Fn(Event) + Send + Sync),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Task {
+    Chat,
+    Judge,
+    Compress,
+    Cron,
+}
+
+/// What to do once every route has had its retries.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Patience {
+    GiveUp,
+    /// Keep trying for as long as any fault may pass.
+    Until(Time),
+}
+
+/// What the route about to be tried can take.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Fit {
+    /// The tokens that the prompt may use, if the window is known. Room for the reply is set aside.
+    pub room: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Repair {
+    /// The prompt was too long: make it clearly smaller, whatever `Fit` suggests.
+    Shrink(Fit),
+    DropImages,
+    DropReasoning,
+}
+
+/// What is being asked, which may have to change to suit a route.
+#[async_trait]
+pub trait Subject: Send {
+    /// Called before each request.
+    async fn prompt(&mut self, fit: Fit) -> anyhow::Result<Prompt>;
+
+    /// `false` if there is nothing left to repair. It turns false after a bounded number of calls.
+    async fn repair(&mut self, repair: Repair) -> anyhow::Result<bool>;
+
+    /// Roughly how large the prompt is before fitting, in tokens.
+    fn size(&self) -> u64;
+
+    /// Called before each wait for a provider.
+    async fn waits(&mut self) {}
+}
+
+/// A prompt that cannot be repaired.
+#[async_trait]
+impl Subject for Prompt {
+    async fn prompt(&mut self, _: Fit) -> anyhow::Result<Prompt> {
+        Ok(self.clone())
+    }
+
+    async fn repair(&mut self, _: Repair) -> anyhow::Result<bool> {
+        Ok(false)
+    }
+
+    fn size(&self) -> u64 {
+        self.estimate_tokens()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Completion {
+    /// Has text or calls. No `<think>` block is left in the text.
+    pub answer: Answer,
+    /// Estimated where the provider gave none.
+    pub usage: Usage,
+    /// `provider/model`.
+    pub model: String,
+    /// Another model than the first choice answered.
+    pub fell_back: bool,
+    /// The reply ran into the output limit.
+    pub cut_short: bool,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{advice}")]
+pub struct Failure {
+    /// Markdown with the cause and the cure.
+    pub advice: String,
+    /// The prompt was too large for some route, and could not be made to fit.
+    pub too_large: bool,
+}

@@ -1,0 +1,96 @@
+//! Chats: the session that each is on, and whether it can be written to.
+
+use anyhow::Result;
+use rusqlite::params;
+
+use super::{Address, Db, Person, SessionId, Wake};
+use crate::clock::Time;
+
+#[derive(Clone, Debug, Default)]
+pub struct ChatState {
+    pub session: Option<SessionId>,
+    pub mirror: bool,
+    pub flood_until: Time,
+    /// The platform's reason for taking nothing from the bot.
+    pub blocked: Option<String>,
+}
+
+impl Db {
+    pub fn chat(&self, chat: &Address) -> Result<ChatState> {
+        let state = self.one(
+            "SELECT session, mirror, flood_until, blocked FROM chats WHERE chat = ?",
+            [chat],
+            |row| {
+                let (session, mirror, flood_until, blocked) = row.try_into()?;
+                Ok(ChatState { session, mirror, flood_until, blocked })
+            },
+        )?;
+        Ok(state.unwrap_or_default())
+    }
+
+    fn set_on_chat(&self, chat: &Address, column: &'static str, value: impl rusqlite::ToSql) -> Result<()> {
+        let sql = format!(
+            "INSERT INTO chats (chat, {column}) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET {column} = ?2"
+        );
+        self.run(&sql, params![chat, value]).map(drop)
+    }
+
+    pub fn bind(&self, chat: &Address, session: &SessionId) -> Result<()> {
+        if !chat.direct {
+            self.run("INSERT OR IGNORE INTO shares VALUES (?, ?)", params![session, chat])?;
+        }
+        self.set_on_chat(chat, "session", session)
+    }
+
+    pub fn set_mirror(&self, chat: &Address, on: bool) -> Result<()> {
+        self.set_on_chat(chat, "mirror", on)
+    }
+
+    pub fn set_flood_wait(&self, chat: &Address, until: Time) -> Result<()> {
+        self.set_on_chat(chat, "flood_until", until)
+    }
+
+    pub fn block(&self, chat: &Address, why: &str) -> Result<()> {
+        self.set_on_chat(chat, "blocked", why)
+    }
+
+    pub fn unblock(&self, chat: &Address) -> Result<()> {
+        if self.run("UPDATE chats SET blocked = NULL WHERE chat = ? AND blocked NOT NULL", [chat])? > 0 {
+            self.wake(Wake::Chat(chat.clone()));
+        }
+        Ok(())
+    }
+
+    pub fn blocked_chats(&self) -> Result<Vec<(Address, String)>> {
+        self.all("SELECT chat, blocked FROM chats WHERE blocked NOT NULL", [], |row| row.try_into())
+    }
+
+    /// The chats that are on a session, each with whether it mirrors.
+    pub fn chats_on(&self, session: &SessionId) -> Result<Vec<(Address, bool)>> {
+        self.all("SELECT chat, mirror FROM chats WHERE session = ?", [session], |row| row.try_into())
+    }
+
+    pub fn is_shared_with(&self, session: &SessionId, group: &Address) -> Result<bool> {
+        self.exists("SELECT 1 FROM shares WHERE session = ? AND chat = ?", params![session, group])
+    }
+
+    /// Whether a session has ever been in a group.
+    pub fn is_shared(&self, session: &SessionId) -> Result<bool> {
+        self.exists("SELECT 1 FROM shares WHERE session = ?", [session])
+    }
+
+    /// Sends what was bound for `from` to `to`, now and for scheduled jobs.
+    pub fn redirect(&self, from: &Address, to: &Address) -> Result<()> {
+        self.run("UPDATE outbox SET chat = ?2 WHERE chat = ?1", [from, to])?;
+        self.run("UPDATE OR IGNORE chats SET chat = ?2 WHERE chat = ?1", [from, to])?;
+        self.run("DELETE FROM chats WHERE chat = ?", [from])?;
+        self.run("UPDATE OR IGNORE shares SET chat = ?2 WHERE chat = ?1", [from, to])?;
+        self.run("UPDATE OR IGNORE sessions SET owner = ?2 WHERE owner = ?1", [from, to].map(Person::group))?;
+        if from.topic.is_none() && !from.direct {
+            let sql = "UPDATE OR IGNORE open_spaces SET space = ? WHERE platform = ? AND space = ?";
+            self.run(sql, params![to.id, from.platform.key(), from.id])?;
+        }
+        self.wake(Wake::Chat(to.clone()));
+        Ok(())
+    }
+}

@@ -1,0 +1,207 @@
+//! The inbox: each session's work, in order. Only the row at the front may run, and only in the
+//! process that the row names, so a session has one runner.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use baton_api::Attachment;
+use rusqlite::{Row, params};
+use serde::{Deserialize, Serialize};
+
+use super::{Address, Db, Person, RunnerId, SessionId, TurnId, Wake, from_json, to_json};
+use crate::clock::Time;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub person: Person,
+    pub source: Source,
+    pub work: Work,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "from", rename_all = "snake_case")]
+pub enum Source {
+    Terminal {
+        runner: RunnerId,
+        interactive: bool,
+    },
+    Chat {
+        chat: Address,
+        input: String,
+        speaker: Option<String>,
+    },
+    /// One run of a scheduled job. `private` unless its result goes to a group.
+    Job {
+        run: i64,
+        private: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Work {
+    Message {
+        text: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        attachments: Vec<Attachment>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        files: Vec<PathBuf>,
+    },
+    /// A slash command that must not run beside a turn.
+    Command { line: String },
+    /// One iteration of the session's goal.
+    Goal,
+    /// Text for the log alone, which must not land in the middle of a turn.
+    Note { text: String },
+}
+
+impl Work {
+    pub fn text(text: impl Into<String>) -> Work {
+        Work::Message { text: text.into(), attachments: Vec::new(), files: Vec::new() }
+    }
+}
+
+impl Source {
+    pub fn label(&self) -> String {
+        match self {
+            Source::Terminal { .. } => "terminal".into(),
+            Source::Chat { chat, .. } => chat.platform.to_string(),
+            Source::Job { .. } => "cron".into(),
+        }
+    }
+
+    pub fn chat(&self) -> Option<&Address> {
+        match self {
+            Source::Chat { chat, .. } => Some(chat),
+            _ => None,
+        }
+    }
+
+    pub fn group(&self) -> Option<&Address> {
+        self.chat().filter(|chat| !chat.direct)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Turn {
+    pub id: TurnId,
+    pub session: SessionId,
+    pub request: Request,
+    pub runner: RunnerId,
+    /// How often it was begun. More than once means that a crash cut it short.
+    pub attempts: u32,
+    /// Its message is in the log.
+    pub logged: bool,
+    pub stopped: bool,
+    /// More pieces of the message may come until then.
+    pub held_until: Time,
+    pub parked_since: Option<Time>,
+}
+
+const SELECT: &str =
+    "SELECT id, session, runner, attempts, logged, stopped, held_until, parked_since, request FROM inbox";
+
+fn turn(row: &Row) -> rusqlite::Result<Turn> {
+    let (id, session, runner, attempts, logged, stopped, held_until, parked_since) = row.try_into()?;
+    Ok(Turn {
+        id,
+        session,
+        request: from_json(row, 8)?,
+        runner,
+        attempts,
+        logged,
+        stopped,
+        held_until,
+        parked_since,
+    })
+}
+
+impl Db {
+    /// `false` if this input has come before.
+    pub fn first_sight(&self, input: &str) -> Result<bool> {
+        Ok(self.run("INSERT OR IGNORE INTO seen VALUES (?)", [input])? == 1)
+    }
+
+    /// Queues work for this process to run.
+    pub fn enqueue(&self, session: &SessionId, request: &Request) -> Result<TurnId> {
+        let sql = "INSERT INTO inbox (session, request, runner) VALUES (?, ?, ?)";
+        self.run(sql, params![session, to_json(request)?, self.me])?;
+        self.wake(Wake::Session(session.clone()));
+        Ok(TurnId(self.connection.last_insert_rowid()))
+    }
+
+    /// Replaces a waiting request, and holds it back for more pieces.
+    pub fn hold(&self, id: TurnId, request: &Request, until: Time) -> Result<()> {
+        self.run(
+            "UPDATE inbox SET request = ?, held_until = ? WHERE id = ?",
+            params![to_json(request)?, until, id],
+        )
+        .map(drop)
+    }
+
+    pub fn turn(&self, id: TurnId) -> Result<Option<Turn>> {
+        self.one(&format!("{SELECT} WHERE id = ?"), [id], turn)
+    }
+
+    pub fn front(&self, session: &SessionId) -> Result<Option<Turn>> {
+        self.one(&format!("{SELECT} WHERE session = ? ORDER BY id LIMIT 1"), [session], turn)
+    }
+
+    pub fn queue(&self, session: &SessionId) -> Result<Vec<Turn>> {
+        self.all(&format!("{SELECT} WHERE session = ? ORDER BY id"), [session], turn)
+    }
+
+    pub fn queue_length(&self, session: &SessionId) -> Result<u64> {
+        self.count("SELECT count(*) FROM inbox WHERE session = ?", [session])
+    }
+
+    pub fn inbox_length(&self) -> Result<u64> {
+        self.count("SELECT count(*) FROM inbox", [])
+    }
+
+    pub fn busy_sessions(&self) -> Result<Vec<SessionId>> {
+        self.column("SELECT DISTINCT session FROM inbox", [])
+    }
+
+    /// Takes a turn from `runner`, which is this process or a dead one, unless another was quicker.
+    pub fn claim(&self, id: TurnId, runner: RunnerId) -> Result<Option<Turn>> {
+        let sql = "UPDATE inbox SET runner = ?, attempts = attempts + 1 WHERE id = ? AND runner = ? AND held_until <= ?";
+        if self.run(sql, params![self.me, id, runner, Time::now()])? == 0 {
+            return Ok(None);
+        }
+        self.run("DELETE FROM approvals WHERE turn = ?", [id])?;
+        self.turn(id)
+    }
+
+    pub fn mark_logged(&self, id: TurnId) -> Result<()> {
+        self.run("UPDATE inbox SET logged = 1 WHERE id = ?", [id]).map(drop)
+    }
+
+    /// A turn that got as far as waiting for a provider is not what crashed the process.
+    pub fn park(&self, id: TurnId, since: Time) -> Result<()> {
+        let sql = "UPDATE inbox SET parked_since = coalesce(parked_since, ?), attempts = 0 WHERE id = ?";
+        self.run(sql, params![since, id]).map(drop)
+    }
+
+    pub fn unpark(&self, id: TurnId) -> Result<()> {
+        let sql = "UPDATE inbox SET parked_since = NULL, attempts = max(attempts, 1) WHERE id = ? AND parked_since NOT NULL";
+        self.run(sql, [id]).map(drop)
+    }
+
+    pub fn stop(&self, turn: &Turn) -> Result<()> {
+        self.wake(Wake::Session(turn.session.clone()));
+        self.run("UPDATE inbox SET stopped = 1 WHERE id = ?", [turn.id]).map(drop)
+    }
+
+    pub fn finish(&self, turn: &Turn) -> Result<()> {
+        self.wake(Wake::Session(turn.session.clone()));
+        self.run("DELETE FROM inbox WHERE id = ?", [turn.id]).map(drop)
+    }
+
+    /// Leaves this process's work to others. An orderly exit does not count against a turn.
+    pub fn release_work(&self) -> Result<()> {
+        let sql = "UPDATE inbox SET runner = ?, attempts = 0 WHERE runner = ?";
+        self.run(sql, [RunnerId::NOBODY, self.me])?;
+        self.run("DELETE FROM watchers WHERE runner = ?", [self.me]).map(drop)
+    }
+}

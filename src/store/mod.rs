@@ -1,0 +1,253 @@
+//! The only place with SQL. Each file adds the operations on its tables to [`Db`].
+
+mod access;
+mod approvals;
+mod chats;
+mod facts;
+mod goals;
+mod ids;
+mod inbox;
+mod log;
+mod notes;
+mod open;
+mod outbox;
+mod runner;
+mod search;
+mod sessions;
+mod watchers;
+mod writer;
+
+use std::cell::RefCell;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use anyhow::Result;
+use rusqlite::types::FromSql;
+use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
+use serde::de::DeserializeOwned;
+use tokio::sync::mpsc;
+
+pub use approvals::Question;
+pub use goals::{Goal, GoalStatus};
+pub use ids::{Address, Person, RunnerId, Seq, SessionId, TurnId, random_hex};
+pub use inbox::{Request, Source, Turn, Work};
+pub use log::{Body, Entry, ImageRef, Trim, blob_hash};
+pub use outbox::{Letter, Parcel, Preview};
+pub use sessions::Session;
+pub use writer::Attention;
+
+use crate::config::Paths;
+use runner::Runner;
+use writer::{Durability, Writer};
+
+/// A handle on `state.db`. Clones share one reading and one writing connection.
+#[derive(Clone)]
+pub struct Store(Arc<Shared>);
+
+struct Shared {
+    reader: Mutex<Option<Db>>,
+    writer: Writer,
+    runner: Runner,
+}
+
+/// Something that a task may be waiting for, announced once it is committed.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Wake {
+    Session(SessionId),
+    Chat(Address),
+    Jobs,
+    /// Another process wrote, so anything may have changed.
+    Everything,
+}
+
+/// One connection, inside a transaction.
+pub struct Db {
+    connection: Connection,
+    me: RunnerId,
+    wakes: RefCell<Vec<Wake>>,
+}
+
+impl Store {
+    pub fn open(paths: &Paths) -> Result<Store> {
+        Ok(Store::open_with_wakes(paths)?.0)
+    }
+
+    pub fn open_with_wakes(paths: &Paths) -> Result<(Store, mpsc::UnboundedReceiver<Wake>)> {
+        paths.create_home()?;
+        let writing = open::for_writing(&paths.database())?;
+        let reading = open::for_reading(&paths.database())?;
+        let runner = Runner::register(paths.run())?;
+        let db = |connection| Db { connection, me: runner.id, wakes: RefCell::default() };
+        let (wakes, woken) = mpsc::unbounded_channel();
+        let (reader, writer) = (Mutex::new(Some(db(reading))), Writer::start(db(writing), wakes)?);
+        Ok((Store(Arc::new(Shared { reader, writer, runner })), woken))
+    }
+
+    /// Runs at once on a consistent view, and never waits for a writer. Calls must not nest.
+    pub fn read<T>(&self, read: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
+        let reader = self.0.reader.lock().unwrap_or_else(PoisonError::into_inner);
+        let db = reader.as_ref().ok_or_else(writer::closed)?;
+        let _view = db.connection.unchecked_transaction()?;
+        read(db)
+    }
+
+    /// All or nothing, and safe from a power cut once it returns.
+    pub async fn write<T: Send + 'static>(
+        &self,
+        write: impl FnOnce(&Db) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.0.writer.submit(Durability::Synced, write).await
+    }
+
+    /// Like `write`, but safe from a power cut only once a later `write` has returned.
+    pub async fn write_lazily<T: Send + 'static>(
+        &self,
+        write: impl FnOnce(&Db) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.0.writer.submit(Durability::Lazy, write).await
+    }
+
+    /// A `write` that waits out a full disk or a locked database, for results that cost too much
+    /// to drop.
+    pub async fn insist<T: Send + 'static>(
+        &self,
+        write: impl Fn(&Db) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<T> {
+        self.insist_on(Durability::Synced, write).await
+    }
+
+    pub async fn insist_lazily<T: Send + 'static>(
+        &self,
+        write: impl Fn(&Db) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<T> {
+        self.insist_on(Durability::Lazy, write).await
+    }
+
+    async fn insist_on<T: Send + 'static>(
+        &self,
+        durability: Durability,
+        write: impl Fn(&Db) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<T> {
+        let write = Arc::new(write);
+        let mut pause = Duration::from_millis(100);
+        loop {
+            let write = write.clone();
+            match self.0.writer.submit(durability, move |db| write(db)).await {
+                Err(error) if may_pass(&error) => {
+                    tracing::warn!("cannot write to state.db, trying again: {error:#}")
+                }
+                outcome => return outcome,
+            }
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2).min(Duration::from_secs(5));
+        }
+    }
+
+    /// Empties the write-ahead log, where deleted text would linger. `false` if it was in use.
+    pub fn scrub(&self) -> Result<bool> {
+        let reader = self.0.reader.lock().unwrap_or_else(PoisonError::into_inner);
+        let db = reader.as_ref().ok_or_else(writer::closed)?;
+        Ok(db.value("PRAGMA wal_checkpoint(TRUNCATE)", [])? == Some(0))
+    }
+
+    /// While the guard lives, other processes' writes are noticed quickly.
+    pub fn attend(&self) -> Attention {
+        self.0.writer.attend()
+    }
+
+    pub fn me(&self) -> RunnerId {
+        self.0.runner.id
+    }
+
+    pub fn is_alive(&self, runner: RunnerId) -> bool {
+        self.0.runner.sees_alive(runner)
+    }
+
+    /// Finishes pending writes and folds the write-ahead log into `state.db` if no one else has it open.
+    pub fn close(&self) {
+        self.0.reader.lock().unwrap_or_else(PoisonError::into_inner).take();
+        self.0.writer.stop();
+        self.0.runner.resign();
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        self.reader.get_mut().unwrap_or_else(PoisonError::into_inner).take();
+        self.writer.stop();
+        self.runner.resign();
+    }
+}
+
+fn error_code(error: &anyhow::Error) -> Option<ErrorCode> {
+    let code = |cause: &(dyn std::error::Error + 'static)| {
+        cause.downcast_ref::<rusqlite::ffi::Error>().map(|e| e.code)
+    };
+    error.chain().find_map(code)
+}
+
+/// Whether the database refused for a reason that is not the write's own.
+pub fn may_pass(error: &anyhow::Error) -> bool {
+    use ErrorCode::*;
+    matches!(error_code(error), Some(DatabaseBusy | DatabaseLocked | DiskFull | SystemIoFailure | CannotOpen))
+}
+
+pub fn is_damage(error: &anyhow::Error) -> bool {
+    matches!(error_code(error), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
+}
+
+impl Db {
+    pub fn wake(&self, wake: Wake) {
+        self.wakes.borrow_mut().push(wake);
+    }
+
+    /// The number of rows changed.
+    fn run(&self, sql: &str, params: impl Params) -> Result<usize> {
+        Ok(self.connection.prepare_cached(sql)?.execute(params)?)
+    }
+
+    fn one<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnOnce(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Option<T>> {
+        Ok(self.connection.prepare_cached(sql)?.query_row(params, read).optional()?)
+    }
+
+    fn all<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        Ok(self.connection.prepare_cached(sql)?.query_map(params, read)?.collect::<Result<_, _>>()?)
+    }
+
+    /// The first column of the first row, unless it is null or there is no row.
+    fn value<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Option<T>> {
+        Ok(self.one(sql, params, |row| row.get(0))?.flatten())
+    }
+
+    fn column<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
+        self.all(sql, params, |row| row.get(0))
+    }
+
+    fn exists(&self, sql: &str, params: impl Params) -> Result<bool> {
+        Ok(self.connection.prepare_cached(sql)?.exists(params)?)
+    }
+
+    fn count(&self, sql: &str, params: impl Params) -> Result<u64> {
+        Ok(self.value::<i64>(sql, params)?.unwrap_or(0) as u64)
+    }
+}
+
+fn to_json(value: &impl serde::Serialize) -> Result<String> {
+    Ok(serde_json::to_string(value)?)
+}
+
+fn from_json<T: DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<T> {
+    serde_json::from_str(row.get_ref(column)?.as_str()?).map_err(|error| {
+        rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, error.into())
+    })
+}

@@ -1,0 +1,91 @@
+//! Opening `state.db` and bringing its format up to date.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, TransactionBehavior};
+
+use super::{is_damage, may_pass};
+use crate::misuse::misuse;
+
+/// A released migration never changes. `user_version` counts those that have been applied.
+const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
+
+const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub fn for_writing(path: &Path) -> Result<Connection> {
+    let started = Instant::now();
+    loop {
+        match prepare(path) {
+            Ok(connection) => return Ok(connection),
+            // Entering WAL mode does not wait for a process that is doing the same.
+            Err(error) if may_pass(&error) && started.elapsed() < BUSY_TIMEOUT => {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+            Err(error) if is_damage(&error) || may_pass(&error) => {
+                return Err(error.context(format!("Cannot open {}", path.display())));
+            }
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+pub fn for_reading(path: &Path) -> Result<Connection> {
+    let connection = connect(path)?;
+    connection.pragma_update(None, "query_only", true)?;
+    Ok(connection)
+}
+
+fn connect(path: &Path) -> Result<Connection> {
+    let connection = Connection::open(path)?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
+    connection.set_prepared_statement_cache_capacity(96);
+    Ok(connection)
+}
+
+fn prepare(path: &Path) -> Result<Connection> {
+    let mut connection = connect(path)?;
+    // Until the file is known to be ours and sound, closing must not write to it.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    let applied = version(&connection, path)?;
+    connection.execute_batch(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
+         PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 8388608;",
+    )?;
+    if applied < MIGRATIONS.len() {
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        for migration in &MIGRATIONS[version(&transaction, path)?..] {
+            transaction.execute_batch(migration)?;
+        }
+        transaction.pragma_update(None, "user_version", MIGRATIONS.len() as i64)?;
+        transaction.commit()?;
+    }
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
+    Ok(connection)
+}
+
+fn version(connection: &Connection, path: &Path) -> Result<usize> {
+    let sql = "SELECT user_version, EXISTS (SELECT 1 FROM sqlite_schema) FROM pragma_user_version";
+    let (found, has_tables): (i64, bool) = connection.query_row(sql, [], |row| row.try_into())?;
+    let (path, known) = (path.display(), MIGRATIONS.len());
+    match usize::try_from(found) {
+        Ok(0) if has_tables => Err(misuse!(
+            "{path} belongs to another program, and was left untouched. Point BATON_HOME at another folder."
+        )),
+        Ok(found) if found <= known => Ok(found),
+        _ => Err(misuse!(
+            "{path} was written by a newer version of Baton (format {found}; this one reads up to {known}), \
+             and was left untouched. Upgrade Baton."
+        )),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn sqlite_is_newer_than_its_wal_reset_bug() {
+        assert!(rusqlite::version_number() > 3_051_002, "{}", rusqlite::version());
+    }
+}

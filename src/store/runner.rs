@@ -1,0 +1,50 @@
+//! Which processes are alive. Each holds a file lock, which the OS frees however the process ends
+//! and, unlike a timed lease, keeps while a laptop sleeps.
+
+use std::fs::{File, TryLockError};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::RunnerId;
+
+pub struct Runner {
+    pub id: RunnerId,
+    folder: PathBuf,
+    _lock: File,
+}
+
+impl Runner {
+    pub fn register(folder: PathBuf) -> Result<Runner> {
+        let id = RunnerId(fastrand::i64(1..));
+        let lock = std::fs::create_dir_all(&folder)
+            .and_then(|()| File::create_new(folder.join(file_name(id))))
+            .and_then(|file| file.lock().map(|()| file))
+            .with_context(|| format!("Cannot create a lock file in {}", folder.display()))?;
+        Ok(Runner { id, folder, _lock: lock })
+    }
+
+    pub fn sees_alive(&self, other: RunnerId) -> bool {
+        if other == self.id {
+            return true;
+        }
+        let path = self.folder.join(file_name(other));
+        match File::open(&path).map(|file| file.try_lock_shared()) {
+            Ok(Ok(())) => {
+                std::fs::remove_file(path).ok();
+                false
+            }
+            Ok(Err(TryLockError::WouldBlock | TryLockError::Error(_))) => true,
+            // When in doubt, such as out of descriptors, never run a turn twice.
+            Err(error) => error.kind() != std::io::ErrorKind::NotFound,
+        }
+    }
+
+    pub fn resign(&self) {
+        std::fs::remove_file(self.folder.join(file_name(self.id))).ok();
+    }
+}
+
+fn file_name(id: RunnerId) -> String {
+    format!("{:016x}.lock", id.0)
+}

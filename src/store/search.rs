@@ -1,0 +1,77 @@
+//! Full-text search over what was said.
+
+use anyhow::Result;
+use rusqlite::params;
+
+use super::log::{COLUMNS, entry};
+use super::{Address, Body, Db, Entry, Person, SessionId, from_json};
+
+impl Db {
+    pub(super) fn index_entry(&self, id: i64, body: &Body) -> Result<()> {
+        if let Some(text) = body.speech() {
+            self.run("INSERT INTO search (rowid, words) VALUES (?, ?)", params![id, spaced(text)])?;
+        }
+        Ok(())
+    }
+
+    /// The index keeps no copy of the text, so it must be told again which words to remove.
+    pub(super) fn unindex_session(&self, session: &SessionId) -> Result<()> {
+        let sql = "SELECT id, body FROM entries WHERE session = ?";
+        for (id, body) in
+            self.all(sql, [session], |row| Ok((row.get::<_, i64>(0)?, from_json::<Body>(row, 1)?)))?
+        {
+            if let Some(text) = body.speech() {
+                self.run(
+                    "INSERT INTO search (search, rowid, words) VALUES ('delete', ?, ?)",
+                    params![id, spaced(text)],
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The newest entries that hold every word, from the sessions that have been in `group` or,
+    /// without one, from those of `person`.
+    pub fn search(
+        &self,
+        person: &Person,
+        group: Option<&Address>,
+        words: &str,
+        limit: u32,
+    ) -> Result<Vec<(SessionId, Entry)>> {
+        let Some(query) = query(words) else { return Ok(Vec::new()) };
+        let sql = format!(
+            "SELECT {COLUMNS}, session FROM search
+             CROSS JOIN entries ON entries.id = search.rowid CROSS JOIN sessions ON sessions.id = session
+             WHERE search MATCH ?1 AND iif(?3 IS NULL, owner = ?2, session IN (SELECT session FROM shares WHERE chat = ?3))
+             ORDER BY search.rowid DESC LIMIT ?4"
+        );
+        self.all(&sql, params![query, person, group, limit], |row| Ok((row.get(6)?, entry(row)?)))
+    }
+}
+
+/// Each word as a quoted prefix, so that nothing typed is taken for query syntax.
+fn query(words: &str) -> Option<String> {
+    let words = words.split_whitespace().filter(|word| word.chars().any(char::is_alphanumeric)).take(32);
+    let terms: Vec<_> =
+        words.map(|word| format!("\"{}\"*", spaced(&word.replace(['"', '\0'], " ")))).collect();
+    (!terms.is_empty()).then(|| terms.join(" "))
+}
+
+/// Makes a word of each character in scripts that do not put spaces between words. Removal from
+/// the index depends on this, so a change here needs a migration that rebuilds it.
+fn spaced(text: &str) -> String {
+    let mut spaced = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '\u{0e00}'..='\u{109f}'
+            | '\u{1780}'..='\u{17ff}'
+            | '\u{2e80}'..='\u{d7af}'
+            | '\u{f900}'..='\u{faff}'
+            | '\u{ff66}'..='\u{ff9f}'
+            | '\u{20000}'..='\u{3ffff}' => spaced.extend([' ', c, ' ']),
+            _ => spaced.push(c),
+        }
+    }
+    spaced
+}

@@ -1,0 +1,199 @@
+//! Sessions: their names, owners, settings and token counts.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use rusqlite::{Row, params};
+
+use super::{Address, Db, Person, Seq, SessionId, Wake, random_hex};
+use crate::clock::Time;
+use crate::message::Usage;
+use crate::misuse::misuse;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Session {
+    pub id: SessionId,
+    pub owner: Person,
+    pub name: Option<String>,
+    /// The start of the first message.
+    pub title: Option<String>,
+    /// `None` means `tools.workspace`.
+    pub cwd: Option<PathBuf>,
+    /// `None` means `model.default`.
+    pub model: Option<String>,
+    pub head: Option<Seq>,
+    pub forked_from: Option<SessionId>,
+    /// A scheduled job's sessions are left out of lists.
+    pub listed: bool,
+    /// Where it was last used.
+    pub origin: String,
+    pub created_at: Time,
+    pub updated_at: Time,
+}
+
+impl Session {
+    pub fn new(owner: Person, origin: impl Into<String>) -> Session {
+        let now = Time::now();
+        Session {
+            id: SessionId(random_hex(10)),
+            owner,
+            name: None,
+            title: None,
+            cwd: None,
+            model: None,
+            head: None,
+            forked_from: None,
+            listed: true,
+            origin: origin.into(),
+            created_at: now,
+            updated_at: now,
+        }
+    }
+
+    /// What people know it by.
+    pub fn label(&self) -> &str {
+        self.name.as_deref().or(self.title.as_deref()).unwrap_or(&self.id.0)
+    }
+
+    /// What to type to get back to it.
+    pub fn handle(&self) -> &str {
+        self.name.as_deref().unwrap_or(&self.id.0)
+    }
+}
+
+const SELECT: &str = "SELECT id, owner, name, title, cwd, model, head, forked_from, listed, origin, created_at, \
+                      updated_at FROM sessions";
+
+fn session(row: &Row) -> rusqlite::Result<Session> {
+    Ok(Session {
+        id: row.get(0)?,
+        owner: row.get(1)?,
+        name: row.get(2)?,
+        title: row.get(3)?,
+        cwd: row.get::<_, Option<String>>(4)?.map(PathBuf::from),
+        model: row.get(5)?,
+        head: row.get(6)?,
+        forked_from: row.get(7)?,
+        listed: row.get(8)?,
+        origin: row.get(9)?,
+        created_at: row.get(10)?,
+        updated_at: row.get(11)?,
+    })
+}
+
+impl Db {
+    pub fn create_session(&self, new: &Session) -> Result<()> {
+        self.run(
+            "INSERT INTO sessions (id, owner, name, folded_name, title, cwd, model, head, forked_from, listed, origin,
+             created_at, updated_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                new.id,
+                new.owner,
+                new.name,
+                new.name.as_deref().map(str::to_lowercase),
+                new.title,
+                new.cwd.as_deref().map(Path::to_string_lossy),
+                new.model,
+                new.head,
+                new.forked_from,
+                new.listed,
+                new.origin,
+                new.created_at,
+                new.updated_at,
+            ],
+        )?;
+        Ok(())
+    }
+
+    pub fn find_session(&self, id: &SessionId) -> Result<Option<Session>> {
+        self.one(&format!("{SELECT} WHERE id = ?"), [id], session)
+    }
+
+    pub fn session(&self, id: &SessionId) -> Result<Session> {
+        self.find_session(id)?.ok_or_else(|| misuse!("This session was deleted. Start another with /new."))
+    }
+
+    pub fn session_named(&self, owner: &Person, name: &str) -> Result<Option<Session>> {
+        self.one(
+            &format!("{SELECT} WHERE owner = ? AND folded_name = ?"),
+            params![owner, name.to_lowercase()],
+            session,
+        )
+    }
+
+    /// Newest first, without those that have neither a name nor a message.
+    pub fn sessions_of(&self, owner: &Person, limit: u32) -> Result<Vec<Session>> {
+        let filter = "owner = ? AND listed = 1 AND (name IS NOT NULL OR title IS NOT NULL)";
+        self.all(
+            &format!("{SELECT} WHERE {filter} ORDER BY updated_at DESC LIMIT ?"),
+            params![owner, limit],
+            session,
+        )
+    }
+
+    /// The sessions that have been in a group, newest first.
+    pub fn sessions_in(&self, chat: &Address, limit: u32) -> Result<Vec<Session>> {
+        let filter =
+            "id IN (SELECT session FROM shares WHERE chat = ?) AND (name IS NOT NULL OR title IS NOT NULL)";
+        self.all(
+            &format!("{SELECT} WHERE {filter} ORDER BY updated_at DESC LIMIT ?"),
+            params![chat, limit],
+            session,
+        )
+    }
+
+    pub fn name_session(&self, id: &SessionId, owner: &Person, name: &str) -> Result<()> {
+        let sql = "UPDATE sessions SET owner = ?, name = ?, folded_name = ? WHERE id = ?";
+        self.change_session(id, sql, params![owner, name, name.to_lowercase(), id])
+    }
+
+    pub fn title_if_untitled(&self, id: &SessionId, title: &str) -> Result<()> {
+        self.run("UPDATE sessions SET title = ? WHERE id = ? AND title IS NULL", params![title, id]).map(drop)
+    }
+
+    pub fn set_cwd(&self, id: &SessionId, cwd: &Path) -> Result<()> {
+        self.change_session(
+            id,
+            "UPDATE sessions SET cwd = ? WHERE id = ?",
+            params![cwd.to_string_lossy(), id],
+        )
+    }
+
+    pub fn set_model(&self, id: &SessionId, model: Option<&str>) -> Result<()> {
+        self.change_session(id, "UPDATE sessions SET model = ? WHERE id = ?", params![model, id])
+    }
+
+    pub fn move_head(&self, id: &SessionId, head: Option<Seq>) -> Result<()> {
+        self.change_session(id, "UPDATE sessions SET head = ? WHERE id = ?", params![head, id])
+    }
+
+    fn change_session(&self, id: &SessionId, sql: &str, params: impl rusqlite::Params) -> Result<()> {
+        self.wake(Wake::Session(id.clone()));
+        self.run(sql, params).map(drop)
+    }
+
+    /// Overwrites the session's text. [`Store::scrub`](super::Store::scrub) removes the last copies.
+    pub fn delete_session(&self, id: &SessionId) -> Result<()> {
+        self.unindex_session(id)?;
+        self.change_session(id, "DELETE FROM sessions WHERE id = ?", [id])
+    }
+
+    pub fn add_usage(&self, id: &SessionId, model: &str, usage: Usage) -> Result<()> {
+        let [input, cached, output] =
+            [usage.input, usage.cached, usage.output].map(|n| n.min(1 << 40) as i64);
+        self.run(
+            "INSERT INTO usage VALUES (?1, ?2, 1, ?3, ?4, ?5) ON CONFLICT DO UPDATE
+             SET requests = requests + 1, input = input + ?3, cached = cached + ?4, output = output + ?5",
+            params![id, model, input, cached, output],
+        )?;
+        Ok(())
+    }
+
+    /// For each model, the number of requests and their tokens.
+    pub fn usage(&self, id: &SessionId) -> Result<Vec<(String, u64, Usage)>> {
+        self.all("SELECT model, requests, input, cached, output FROM usage WHERE session = ?", [id], |row| {
+            let number = |column| row.get::<_, i64>(column).map(|number| number as u64);
+            Ok((row.get(0)?, number(1)?, Usage { input: number(2)?, cached: number(3)?, output: number(4)? }))
+        })
+    }
+}

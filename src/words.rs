@@ -1,0 +1,120 @@
+//! Small helpers for text that people read.
+
+use std::time::Duration;
+
+/// At most `limit` characters, ending in an ellipsis if it was cut.
+pub fn clip(text: &str, limit: usize) -> String {
+    if text.chars().nth(limit).is_none() {
+        return text.to_owned();
+    }
+    let kept: String = text.chars().take(limit.saturating_sub(1)).collect();
+    format!("{}…", kept.trim_end())
+}
+
+pub fn one_line(text: &str, limit: usize) -> String {
+    clip(&text.split_whitespace().take(limit).collect::<Vec<_>>().join(" "), limit)
+}
+
+/// The start and end of a text that is longer than `max_bytes`, with a note of what is missing.
+pub fn head_and_tail(text: &str, max_bytes: usize) -> String {
+    if text.len() <= max_bytes {
+        return text.to_owned();
+    }
+    let head = &text[..text.floor_char_boundary(max_bytes / 2)];
+    let tail = &text[text.ceil_char_boundary(text.len() - max_bytes / 2)..];
+    format!("{head}\n[… {} bytes left out …]\n{tail}", text.len() - head.len() - tail.len())
+}
+
+/// Markdown that reads as `text` does.
+pub fn escape(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        if "\\`*_[]<>~|&".contains(c) {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+    }
+    escaped
+}
+
+fn backticks_around(text: &str, at_least: usize) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    "`".repeat(at_least.max(longest + 1))
+}
+
+/// A Markdown code span.
+pub fn code(text: &str) -> String {
+    let (ticks, text) = (backticks_around(text, 1), text.replace(['\n', '\r'], " "));
+    let pad = if ticks.len() > 1 { " " } else { "" };
+    format!("{ticks}{pad}{text}{pad}{ticks}")
+}
+
+/// A Markdown code block that `text` cannot break out of.
+pub fn fenced(language: &str, text: &str) -> String {
+    let fence = backticks_around(text, 3);
+    format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n'))
+}
+
+/// "45 s", "12 min", "3 h", "9 d".
+pub fn span(duration: Duration) -> String {
+    match duration.as_secs() {
+        seconds @ 0..120 => format!("{seconds} s"),
+        seconds @ 120..7200 => format!("{} min", seconds / 60),
+        seconds @ 7200..172_800 => format!("{} h", seconds / 3600),
+        seconds => format!("{} d", seconds / 86_400),
+    }
+}
+
+/// "1 file", "12,000 tokens".
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
+}
+
+pub fn grouped(number: u64) -> String {
+    match number {
+        0..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
+/// The candidate that `typed` is most likely a slip for, if any is close.
+pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = clip(&typed.to_lowercase(), 100);
+    let likeness = |candidate: &str| {
+        let candidate = candidate.to_lowercase();
+        let holds = typed.len() > 2 && (candidate.contains(&typed) || typed.contains(&candidate));
+        strsim::normalized_damerau_levenshtein(&typed, &candidate).max(if holds { 0.6 } else { 0.0 })
+    };
+    let scored = candidates.into_iter().map(|candidate| (likeness(candidate), candidate));
+    scored.filter(|(score, _)| *score >= 0.5).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, best)| best)
+}
+
+/// The first word, in lower case, and the rest.
+pub fn first_word(text: &str) -> (String, &str) {
+    let (word, rest) = text.trim().split_once(char::is_whitespace).unwrap_or((text.trim(), ""));
+    (word.to_lowercase(), rest.trim())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cuts_fall_between_characters() {
+        assert_eq!(clip("日本語のテキスト", 4), "日本語…");
+        assert_eq!(head_and_tail("ééééé", 6), "é\n[… 6 bytes left out …]\né");
+    }
+
+    #[test]
+    fn code_cannot_close_its_own_fence() {
+        assert_eq!(fenced("sh", "a\n```\nb"), "````sh\na\n```\nb\n````");
+        assert_eq!(code("a`b"), "`` a`b ``");
+    }
+
+    #[test]
+    fn only_near_misses_get_a_suggestion() {
+        assert_eq!(nearest("pya", ["other", "pay"]), Some("pay"));
+        assert_eq!(nearest("payments", ["payments-refactor-2026"]), Some("payments-refactor-2026"));
+        assert_eq!(nearest("zebra", ["other", "pay"]), None);
+    }
+}
