@@ -1,0 +1,146 @@
+//! The chat around a line editor: finished rows scroll up, and the rest is drawn in the prompt.
+
+mod complete;
+mod keys;
+mod prompt;
+
+use std::fs::{OpenOptions, Permissions};
+use std::io;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+use std::sync::mpsc::Receiver;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use baton_api::{Console, Event};
+use crossterm::cursor::MoveToPreviousLine;
+use crossterm::terminal::{self, Clear, ClearType};
+use reedline::{ExternalOutput, FileBackedHistory, Reedline, RepaintSignal, Signal};
+
+use crate::screen;
+use crate::text::{Line, paint};
+use crate::view::{self, Entered, View};
+
+const HISTORY_LINES: usize = 2000;
+/// How often the editor looks for news while no key is pressed. It cannot be woken in any other way.
+const FRAME: Duration = Duration::from_millis(50);
+
+pub fn run(console: Arc<dyn Console>, events: Receiver<Event>, history_file: &Path) -> io::Result<()> {
+    let mut view = View::new(screen::size().columns);
+    let mut editor = Reedline::create();
+    match open_history(history_file) {
+        Ok(history) => editor = editor.with_history(Box::new(history)),
+        Err(error) => {
+            let file = history_file.display();
+            view.apply(
+                Event::notice(format!("Typed lines will not be kept: `{file}`: {error}")),
+                view::now(),
+            );
+        }
+    }
+    let colour = screen::has_colour();
+    let state =
+        State { view, events, colour, live: Vec::new(), repaint: editor.repaint_signal(), hint: None };
+    let chat = Chat { console, state: Arc::new(Mutex::new(state)) };
+    let mut editor = editor
+        .use_bracketed_paste(true)
+        .with_ansi_colors(colour)
+        .with_poll_interval(FRAME)
+        .with_history_exclusion_prefix(Some(" ".into()))
+        .with_external_printer(chat.clone())
+        .with_status_line(Box::new(chat.clone()))
+        .with_highlighter(Box::new(chat.clone()))
+        .with_transient_prompt(Box::new(prompt::Prompt::Entered))
+        .with_edit_mode(Box::new(keys::Keys::new(chat.clone())))
+        .with_completer(Box::new(complete::Completions(chat.console.clone())))
+        .with_menu(complete::menu())
+        .with_quick_completions(true)
+        .with_partial_completions(true);
+
+    let prompt = prompt::Prompt::Live(chat.clone());
+    loop {
+        let Signal::Success(line) = editor.read_line(&prompt)? else {
+            return crossterm::execute!(
+                io::stdout(),
+                MoveToPreviousLine(1),
+                Clear(ClearType::FromCursorDown)
+            );
+        };
+        // Between two reads the terminal would echo keys, and take Ctrl-C for a signal.
+        terminal::enable_raw_mode()?;
+        let entered = chat.state().view.enter(&line);
+        match entered {
+            Entered::Nothing => {}
+            Entered::Submit(line) => chat.console.submit(line),
+            Entered::Leave => return Ok(()),
+        }
+        // A history that cannot be saved is no reason to end the chat.
+        let _ = editor.sync_history();
+    }
+}
+
+fn open_history(file: &Path) -> io::Result<FileBackedHistory> {
+    OpenOptions::new()
+        .create(true)
+        .append(true)
+        .mode(0o600)
+        .open(file)?
+        .set_permissions(Permissions::from_mode(0o600))?;
+    FileBackedHistory::with_file(HISTORY_LINES, file.to_owned()).map_err(io::Error::other)
+}
+
+/// What the editor's hooks share. They all run on its thread, so the lock is never contended.
+#[derive(Clone)]
+struct Chat {
+    console: Arc<dyn Console>,
+    state: Arc<Mutex<State>>,
+}
+
+struct State {
+    view: View,
+    events: Receiver<Event>,
+    colour: bool,
+    live: Vec<Line>,
+    repaint: RepaintSignal,
+    /// Shown in the status line until the next key.
+    hint: Option<&'static str>,
+}
+
+impl Chat {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    /// Returns whether there was any news.
+    fn catch_up(&mut self) -> bool {
+        let events: Vec<Event> = self.events.try_iter().collect();
+        if events.is_empty() {
+            return false;
+        }
+        // Keys that have yet to be read were typed before these events could be seen.
+        if crossterm::event::poll(Duration::ZERO).unwrap_or(false) {
+            self.view.set_typing(true);
+        }
+        self.view.resize(screen::size().columns);
+        events.into_iter().for_each(|event| self.view.apply(event, view::now()));
+        true
+    }
+}
+
+impl ExternalOutput for Chat {
+    fn drain(&mut self) -> io::Result<Vec<String>> {
+        let mut state = self.state();
+        let news = state.catch_up();
+        let output = state.view.take_output();
+        if news || state.view.is_busy() || !state.live.is_empty() {
+            let live = state.view.live(screen::size(), view::now());
+            if news || live != state.live {
+                state.repaint.request_repaint();
+            }
+            state.live = live;
+        }
+        Ok(output.chunks(1).map(|row| paint(row, state.colour) + "\n").collect())
+    }
+}

@@ -1,0 +1,87 @@
+//! The chat on a terminal that cannot move its cursor: whole lines in, whole lines out.
+
+use std::io::{self, BufRead, Write};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread;
+
+use baton_api::{Console, Event};
+
+use crate::text::{Line, paint};
+use crate::view::{self, Entered, View};
+use crate::{screen, widgets};
+
+enum Happening {
+    Event(Event),
+    Line(String),
+    Interrupt,
+    End,
+}
+
+pub fn run(console: Arc<dyn Console>, events: Receiver<Event>) -> io::Result<()> {
+    let (sender, happenings) = mpsc::channel();
+    forward_interrupts(sender.clone())?;
+    forward_lines(sender.clone());
+    thread::spawn(move || events.iter().try_for_each(|event| sender.send(Happening::Event(event)).ok()));
+
+    let width = screen::size().columns;
+    let mut view = View::new(width);
+    let mut prompted = false;
+    for happening in happenings {
+        let mut rows = Vec::new();
+        match happening {
+            Happening::Event(Event::Waiting { text, until }) => {
+                rows = widgets::wait(&text, until - view::now(), width)
+            }
+            Happening::Event(event) => view.apply(event, view::now()),
+            Happening::Line(line) => {
+                prompted = false;
+                match view.enter(&line) {
+                    Entered::Nothing => {}
+                    Entered::Submit(line) => {
+                        console.submit(line);
+                        continue;
+                    }
+                    Entered::Leave => break,
+                }
+            }
+            Happening::Interrupt if view.is_busy() => console.submit("/stop".into()),
+            Happening::Interrupt => rows.push(Line::default()),
+            Happening::End => break,
+        }
+        prompted = show(&[view.take_output(), rows].concat(), prompted, !view.is_busy())?;
+    }
+    Ok(())
+}
+
+/// Returns whether the cursor now stands after a prompt.
+fn show(rows: &[Line], mut prompted: bool, wants_prompt: bool) -> io::Result<bool> {
+    let mut terminal = io::stdout().lock();
+    if !rows.is_empty() {
+        writeln!(terminal, "{}{}", if prompted { "\n" } else { "" }, paint(rows, false))?;
+        prompted = false;
+    }
+    if wants_prompt && !prompted {
+        write!(terminal, "\n> ")?;
+    }
+    terminal.flush().map(|()| prompted || wants_prompt)
+}
+
+fn forward_lines(sender: Sender<Happening>) {
+    thread::spawn(move || {
+        for line in io::stdin().lock().split(b'\n').map_while(Result::ok) {
+            sender.send(Happening::Line(String::from_utf8_lossy(&line).into_owned())).ok()?;
+        }
+        sender.send(Happening::End).ok()
+    });
+}
+
+/// Here Ctrl-C is a signal, not a key.
+fn forward_interrupts(sender: Sender<Happening>) -> io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    let forward = async move {
+        while tokio::signal::ctrl_c().await.is_ok() && sender.send(Happening::Interrupt).is_ok() {}
+    };
+    thread::spawn(move || runtime.block_on(forward));
+    Ok(())
+}
