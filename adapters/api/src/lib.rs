@@ -9,6 +9,7 @@ pub mod commands;
 mod console;
 mod event;
 mod input;
+pub mod markdown;
 mod output;
 
 pub use adapter::{Adapter, Capabilities, Health, Host, NotStored, Refusal};
