@@ -1,0 +1,118 @@
+//! Carries teloxide's payloads to the Bot API.
+//!
+//! teloxide's own `Bot` is left out: it sleeps 10 s on every 5xx and discards the status code, so
+//! the outbox could not tell a message that was refused from one that may have arrived.
+
+use std::error::Error;
+use std::time::Duration;
+
+use reqwest::multipart::Form;
+use reqwest::{RequestBuilder, Response};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Serialize;
+use serde_json::Value;
+use teloxide::payloads::GetMe;
+use teloxide::requests::Payload;
+
+use crate::failure::Failure;
+
+const CALL_TIMEOUT: Duration = Duration::from_secs(20);
+const FILE_TIMEOUT: Duration = Duration::from_secs(300);
+
+pub struct Api {
+    token: SecretString,
+    url: String,
+    http: reqwest::Client,
+}
+
+pub struct Identity {
+    pub id: i64,
+    pub username: String,
+}
+
+impl Api {
+    pub fn new(token: SecretString, url: &str, http: reqwest::Client) -> Api {
+        let token = token.expose_secret().trim().into();
+        Api { token, url: url.trim_end_matches('/').to_owned(), http }
+    }
+
+    /// Results stay raw JSON: teloxide's types drop a message's text over one field they do not know.
+    pub async fn call<P: Payload + Serialize>(&self, payload: &P) -> Result<Value, Failure> {
+        let timeout = CALL_TIMEOUT + payload.timeout_hint().unwrap_or_default();
+        self.result(self.post(P::NAME).json(payload).timeout(timeout)).await
+    }
+
+    pub async fn upload<P: Payload>(&self, form: Form) -> Result<Value, Failure> {
+        self.result(self.post(P::NAME).multipart(form).timeout(FILE_TIMEOUT)).await
+    }
+
+    pub async fn identity(&self) -> Result<Identity, Failure> {
+        let me = self.call(&GetMe::new()).await?;
+        match (me["id"].as_i64(), me["username"].as_str()) {
+            (Some(id), Some(username)) => Ok(Identity { id, username: username.to_owned() }),
+            _ => Err(Failure::Garbled(200)),
+        }
+    }
+
+    /// Gives `None` as soon as the file proves larger than `max_bytes`.
+    pub async fn file(&self, path: &str, max_bytes: u64) -> Result<Option<Vec<u8>>, Failure> {
+        let url = format!("{}/file/bot{}/{path}", self.url, self.token.expose_secret());
+        let mut response = self.start(self.http.get(url).timeout(FILE_TIMEOUT)).await?;
+        if !response.status().is_success() {
+            return Err(Failure::Garbled(response.status().as_u16()));
+        }
+        let mut bytes = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.network(error))? {
+            if (bytes.len() + chunk.len()) as u64 > max_bytes {
+                return Ok(None);
+            }
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok(Some(bytes))
+    }
+
+    fn post(&self, method: &str) -> RequestBuilder {
+        self.http.post(format!("{}/bot{}/{method}", self.url, self.token.expose_secret()))
+    }
+
+    async fn start(&self, request: RequestBuilder) -> Result<Response, Failure> {
+        request.send().await.map_err(|error| self.network(error))
+    }
+
+    async fn result(&self, request: RequestBuilder) -> Result<Value, Failure> {
+        let response = self.start(request).await?;
+        let status = response.status().as_u16();
+        let body = response.bytes().await.map_err(|error| self.network(error))?;
+        let mut body: Value = serde_json::from_slice(&body).unwrap_or_default();
+        if body["ok"] == true {
+            return Ok(body["result"].take());
+        }
+        let Some(description) = body["description"].as_str() else { return Err(Failure::Garbled(status)) };
+        Err(Failure::Refused {
+            status: body["error_code"].as_u64().and_then(|code| code.try_into().ok()).unwrap_or(status),
+            description: self.redact(description),
+            retry_after: body["parameters"]["retry_after"].as_u64().map(Duration::from_secs),
+            migrated_to: body["parameters"]["migrate_to_chat_id"].as_i64(),
+        })
+    }
+
+    /// Keeps the innermost cause alone, because the outer ones quote the URL with the token in it.
+    fn network(&self, error: reqwest::Error) -> Failure {
+        let error = error.without_url();
+        let causes = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
+        let cause = self.redact(&causes.last().map(ToString::to_string).unwrap_or_default());
+        match error {
+            _ if error.is_builder() => Failure::BadUrl(cause),
+            _ if error.is_connect() => Failure::Unreachable(cause),
+            _ => Failure::Interrupted(cause),
+        }
+    }
+
+    /// A proxy may echo the path of the request, with the token's colon encoded or not.
+    fn redact(&self, text: &str) -> String {
+        match self.token.expose_secret().rsplit(':').next() {
+            Some(secret) if secret.len() >= 8 => text.replace(secret, "[token]"),
+            _ => text.to_owned(),
+        }
+    }
+}

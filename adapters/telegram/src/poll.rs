@@ -1,0 +1,141 @@
+//! The polling loop: fetch, store, and only then acknowledge by asking for what comes next.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use baton_api::{Health, Host, NotStored, Refusal, commands};
+use serde_json::Value;
+use teloxide::payloads::{AnswerCallbackQuery, DeleteWebhook, GetUpdates, SetMyCommands};
+use teloxide::types::{AllowedUpdate, BotCommand, CallbackQueryId};
+use tokio::time::{Instant, sleep, sleep_until};
+
+use crate::api::{Api, Identity};
+use crate::failure::Failure;
+use crate::update;
+
+const POLL_SECONDS: u32 = 25;
+/// Keeps the loop from spinning on a server that does not hold a poll open.
+const MIN_EMPTY_POLL: Duration = Duration::from_secs(1);
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const MAX_PAUSE: Duration = Duration::from_secs(30);
+
+pub async fn listen(api: &Arc<Api>, host: &dyn Host) -> Refusal {
+    let mut poller = Poller { api, host, pause: FIRST_PAUSE };
+    let bot = loop {
+        match api.identity().await {
+            Ok(bot) => break bot,
+            Err(failure) => match failure.refusal() {
+                Some(refusal) => return refusal,
+                None => poller.ride_out(failure).await,
+            },
+        }
+    };
+    tracing::info!(bot = bot.username, "connected to Telegram");
+    host.report(Health::Connected);
+    tokio::spawn(publish_menu(api.clone()));
+    poller.run(&bot).await
+}
+
+struct Poller<'a> {
+    api: &'a Arc<Api>,
+    host: &'a dyn Host,
+    /// The wait after the next fault.
+    pause: Duration,
+}
+
+impl Poller<'_> {
+    async fn run(&mut self, bot: &Identity) -> Refusal {
+        // Taken from the latest batch and never stored: after an idle week, ids start anew at random.
+        let mut offset = None;
+        loop {
+            let started = Instant::now();
+            let updates = match self.fetch(offset).await {
+                Ok(updates) => updates,
+                Err(failure) => match failure.refusal() {
+                    Some(refusal) => return refusal,
+                    None => {
+                        self.ride_out(failure).await;
+                        continue;
+                    }
+                },
+            };
+            if let Err(cause) = self.store(&updates, bot).await {
+                self.back_off(format!("messages wait at Telegram until they can be stored: {cause}"), None)
+                    .await;
+                continue;
+            }
+            self.host.report(Health::Connected);
+            self.pause = FIRST_PAUSE;
+            offset = updates.last().and_then(|update| (update["update_id"].as_i64()? + 1).try_into().ok());
+            if offset.is_none() {
+                sleep_until(started + MIN_EMPTY_POLL).await;
+            }
+        }
+    }
+
+    async fn fetch(&self, offset: Option<i32>) -> Result<Vec<Value>, Failure> {
+        let allowed_updates = Some(vec![AllowedUpdate::Message, AllowedUpdate::CallbackQuery]);
+        match self
+            .api
+            .call(&GetUpdates { offset, limit: None, timeout: Some(POLL_SECONDS), allowed_updates })
+            .await?
+        {
+            Value::Array(updates) => Ok(updates),
+            _ => Err(Failure::Garbled(200)),
+        }
+    }
+
+    /// A batch is one commit, unless a group moves in the middle of it.
+    async fn store(&self, updates: &[Value], bot: &Identity) -> Result<(), NotStored> {
+        for run in updates.split_inclusive(|update| update::migration(update).is_some()) {
+            let inputs = update::inputs(run, bot);
+            if !inputs.is_empty() {
+                self.host.accept(inputs).await?;
+            }
+            if let Some((from, to)) = run.last().and_then(update::migration) {
+                self.host.migrate(from, to).await?;
+            }
+        }
+        for press in updates.iter().filter_map(|update| update["callback_query"]["id"].as_str()) {
+            tokio::spawn(stop_spinner(self.api.clone(), press.to_owned()));
+        }
+        Ok(())
+    }
+
+    async fn ride_out(&mut self, failure: Failure) {
+        let trouble = match failure.status() {
+            Some(409) if failure.says(&["webhook"]) => match self.api.call(&DeleteWebhook::new()).await {
+                Ok(_) => "the bot had a webhook, which was removed so that Baton can poll".to_owned(),
+                Err(failure) => format!("the bot has a webhook that could not be removed: {failure}"),
+            },
+            Some(409) => {
+                "another program is polling with this bot's token; stop it, or give Baton its own bot"
+                    .to_owned()
+            }
+            _ => failure.to_string(),
+        };
+        self.back_off(trouble, failure.flood_wait()).await;
+    }
+
+    async fn back_off(&mut self, trouble: String, at_least: Option<Duration>) {
+        let pause = self.pause.max(at_least.unwrap_or_default());
+        tracing::warn!(retry_in = ?pause, "Telegram: {trouble}");
+        self.host.report(Health::Trouble(trouble));
+        self.pause = (self.pause * 2).min(MAX_PAUSE);
+        sleep(pause).await;
+    }
+}
+
+async fn publish_menu(api: Arc<Api>) {
+    let menu = commands::TABLE.iter().map(|spec| BotCommand::new(spec.name, spec.about));
+    if let Err(failure) = api.call(&SetMyCommands::new(menu)).await {
+        tracing::warn!("the command menu was not updated, though commands still work: {failure}");
+    }
+}
+
+/// A pressed button spins until it is answered. An old press can no longer be, which does no harm.
+async fn stop_spinner(api: Arc<Api>, press: String) {
+    if let Err(failure) = api.call(&AnswerCallbackQuery::new(CallbackQueryId(press))).await {
+        tracing::debug!("a button press was not answered: {failure}");
+    }
+}

@@ -1,0 +1,141 @@
+//! Turns Telegram's raw updates into inputs. A field that is missing or new costs only itself.
+
+#[cfg(test)]
+mod tests;
+mod text;
+
+use std::time::Duration;
+
+use baton_api::commands::{self, Line};
+use baton_api::markdown::utf16_len;
+use baton_api::{AttachmentKind, Chat, Input, Origin, Platform};
+use serde_json::Value;
+
+use crate::api::Identity;
+use crate::attachment;
+use text::Addressee;
+
+/// Clients cut a long paste at a line break somewhat short of 4096, and do not link the pieces.
+const PASTE_PIECE_LENGTH: usize = 3500;
+const PASTE_WAIT: Duration = Duration::from_millis(1500);
+/// Nothing marks the end of an album.
+const ALBUM_WAIT: Duration = Duration::from_secs(1);
+
+pub fn inputs(updates: &[Value], bot: &Identity) -> Vec<Input> {
+    let read = |update: &Value| match update.get("callback_query") {
+        Some(query) => press(query, bot),
+        None => message(&update["message"], bot),
+    };
+    let read: Vec<_> = updates
+        .iter()
+        .filter_map(|update| Some((update["message"]["media_group_id"].as_str(), read(update)?)))
+        .collect();
+    // An album is addressed as a whole, whichever item has the caption.
+    let addressed: Vec<_> =
+        read.iter().filter(|(_, input)| !input.overheard).filter_map(|(album, _)| *album).collect();
+    let in_addressed_album = |album: Option<&str>| album.is_some_and(|album| addressed.contains(&album));
+    read.into_iter()
+        .map(|(album, input)| Input { overheard: input.overheard && !in_addressed_album(album), ..input })
+        .collect()
+}
+
+/// A group's old and new id. Both chats get a notice, in either order.
+pub fn migration(update: &Value) -> Option<(i64, i64)> {
+    let message = &update["message"];
+    let here = message["chat"]["id"].as_i64()?;
+    let to = message["migrate_to_chat_id"].as_i64().map(|to| (here, to));
+    to.or_else(|| Some((message["migrate_from_chat_id"].as_i64()?, here)))
+}
+
+fn press(query: &Value, bot: &Identity) -> Option<Input> {
+    let origin = origin(&query["message"], &query["from"])?;
+    // The prefix keeps the ids of presses apart from those of messages.
+    Some(Input::text(origin, bot.id, format!("press-{}", query["id"].as_str()?), query["data"].as_str()?))
+}
+
+fn message(message: &Value, bot: &Identity) -> Option<Input> {
+    // For an anonymous admin or a channel, `from` is a placeholder that everyone shares.
+    if message.get("sender_chat").is_some() {
+        return None;
+    }
+    let mut input =
+        Input::text(origin(message, &message["from"])?, bot.id, message["message_id"].as_i64()?, "");
+    let (written, in_group) = (text::written(message), input.origin.space.is_some());
+    input.attachments.extend(attachment::of(message));
+    if written.is_empty() && input.attachments.is_empty() {
+        return None;
+    }
+    input.more_within = match message.get("media_group_id") {
+        Some(_) => Some(ALBUM_WAIT),
+        None => (utf16_len(written) >= PASTE_PIECE_LENGTH).then_some(PASTE_WAIT),
+    };
+
+    // Someone else's words are context: a command or a mention in them is not the sender's.
+    if let Some(source) = message.get("forward_origin") {
+        input.quote = Some(format!("Forwarded from {}: {}", author(source), text::formatted(message)));
+        input.overheard = in_group;
+        return Some(input);
+    }
+
+    // Every message in a topic is formally a reply to the topic's creation.
+    let replied =
+        message.get("reply_to_message").filter(|replied| replied.get("forum_topic_created").is_none());
+    let replies_to_bot = replied.is_some_and(|replied| replied["from"]["id"] == bot.id);
+    let (addressee, words) = text::addressed(written, &bot.username);
+    let is_command = matches!(commands::parse(&words), Line::Command(..));
+    input.overheard = match addressee {
+        Addressee::AnotherBot => return None,
+        Addressee::Us => false,
+        Addressee::Nobody => in_group && !is_command && !replies_to_bot,
+    };
+    if is_command {
+        input.text = words;
+        return Some(input);
+    }
+
+    input.text = text::addressed(&text::formatted(message), &bot.username).1;
+    input.quote = quote(message, replied);
+    if input.attachments.is_empty() && !replies_to_bot {
+        let asked_about = replied.and_then(attachment::of);
+        input.attachments.extend(asked_about.filter(|file| file.kind != AttachmentKind::Unsupported));
+    }
+    if input.text.is_empty() && input.quote.is_none() && input.attachments.is_empty() {
+        // The bot's name alone asks what it can do.
+        input.text = "/help".to_owned();
+    }
+    Some(input)
+}
+
+fn origin(message: &Value, sender: &Value) -> Option<Origin> {
+    let id = message["chat"]["id"].as_i64()?;
+    // Reply chains in ordinary groups have a thread id too.
+    let topic = message["message_thread_id"].as_i64().filter(|_| message["is_topic_message"] == true);
+    Some(Origin {
+        chat: Chat { platform: Platform::Telegram, id, topic },
+        space: (message["chat"]["type"] != "private").then_some(id),
+        user: sender["id"].as_i64().filter(|_| sender["is_bot"] != true)?,
+        user_name: name(sender)?,
+    })
+}
+
+/// The words that the sender picked out, or else all of the message replied to.
+fn quote(message: &Value, replied: Option<&Value>) -> Option<String> {
+    let words =
+        message["quote"]["text"].as_str().map(str::to_owned).or_else(|| replied.map(text::formatted))?;
+    let author = author(replied.unwrap_or(&message["external_reply"]["origin"]));
+    (!words.is_empty()).then(|| format!("{author}: {words}"))
+}
+
+/// Who wrote a message, or the original of a forwarded one.
+fn author(source: &Value) -> String {
+    let named =
+        ["sender_chat", "sender_user", "from", "chat"].into_iter().find_map(|field| name(&source[field]));
+    named.unwrap_or_else(|| source["sender_user_name"].as_str().unwrap_or("someone").to_owned())
+}
+
+/// Of a person or a chat.
+fn name(who: &Value) -> Option<String> {
+    let words: Vec<_> =
+        ["title", "first_name", "last_name"].into_iter().filter_map(|field| who[field].as_str()).collect();
+    (!words.is_empty()).then(|| words.join(" "))
+}

@@ -1,0 +1,116 @@
+//! Updates as Telegram sends them, and the inputs that they become.
+
+use serde_json::json;
+
+use super::*;
+
+fn update(chat: i64, fields: Value) -> Value {
+    let mut message = json!({
+        "message_id": 1,
+        "chat": {"id": chat, "type": if chat > 0 { "private" } else { "supergroup" }},
+        "from": {"id": 5, "is_bot": false, "first_name": "Sender"},
+    });
+    message.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    json!({"update_id": 1, "message": message})
+}
+
+fn read_all(updates: &[Value]) -> Vec<Input> {
+    inputs(updates, &Identity { id: 99, username: "Baton_bot".to_owned() })
+}
+
+fn read(chat: i64, fields: Value) -> Option<Input> {
+    read_all(&[update(chat, fields)]).pop()
+}
+
+#[test]
+fn a_group_message_is_for_the_bot_only_if_it_says_so() {
+    for (text, for_the_bot) in [
+        ("@baton_bot, hello", Some("hello")),
+        ("thanks @BATON_BOT!", Some("thanks!")),
+        ("😀 @other and @baton_bot look", Some("😀 @other and look")),
+        ("@baton_bot /status", Some("/status")),
+        ("@baton_bot", Some("/help")),
+        ("/new@baton_bot a\nb", Some("/new a\nb")),
+        ("/status", Some("/status")),
+        ("/status@other_bot", None),
+        ("/weather", None),
+        ("@baton_bot2 hello", None),
+        ("mail me@baton_bot", None),
+        ("hello", None),
+    ] {
+        let input = read(-7, json!({"text": text})).filter(|input| !input.overheard);
+        assert_eq!(input.map(|input| input.text).as_deref(), for_the_bot, "{text}");
+    }
+}
+
+#[test]
+fn a_topic_made_by_the_bot_does_not_make_every_message_a_reply() {
+    let created = json!({"from": {"id": 99, "first_name": "Baton"}, "forum_topic_created": {"name": "t"}});
+    let fields =
+        json!({"text": "hi", "message_thread_id": 4, "is_topic_message": true, "reply_to_message": created});
+    let input = read(-7, fields).unwrap();
+    assert_eq!((input.overheard, input.origin.chat.topic, input.quote), (true, Some(4), None));
+    assert_eq!(read(-7, json!({"text": "hi", "message_thread_id": 4})).unwrap().origin.chat.topic, None);
+}
+
+#[test]
+fn placeholders_bots_and_service_messages_are_not_input() {
+    assert_eq!(read(-7, json!({"text": "/status", "sender_chat": {"id": -7}})), None);
+    assert_eq!(
+        read(-7, json!({"text": "/status", "from": {"id": 6, "is_bot": true, "first_name": "B"}})),
+        None
+    );
+    assert_eq!(read(5, json!({"pinned_message": {"text": "x"}})), None);
+    assert_eq!(read_all(&[json!({"update_id": 1, "new_kind": {}}), json!(3)]), []);
+}
+
+#[test]
+fn code_and_links_are_restored_except_in_commands() {
+    let entities = json!([
+        {"type": "date_time", "offset": 0, "length": 2},
+        {"type": "code", "offset": 3, "length": 2},
+        {"type": "text_link", "offset": 6, "length": 4, "url": "https://example.com"},
+        {"type": "pre", "offset": 9, "length": 900},
+    ]);
+    let input = read(5, json!({"text": "😀 ls here", "entities": entities})).unwrap();
+    assert_eq!(input.text, "😀 `ls` [here](https://example.com)");
+    let pasted_name =
+        json!({"text": "/resume pay", "entities": [{"type": "code", "offset": 8, "length": 3}]});
+    assert_eq!(read(5, pasted_name).unwrap().text, "/resume pay");
+}
+
+#[test]
+fn a_forwarded_command_is_only_context() {
+    let source = json!({"type": "hidden_user", "sender_user_name": "Other"});
+    let input = read(5, json!({"text": "/reset", "forward_origin": source})).unwrap();
+    assert_eq!((&*input.text, input.quote.as_deref()), ("", Some("Forwarded from Other: /reset")));
+}
+
+#[test]
+fn a_reply_brings_the_words_and_the_file_that_it_asks_about() {
+    let photo = json!([{"file_id": "large", "width": 900}, {"file_id": "small", "width": 90}]);
+    let replied = json!({"from": {"id": 6, "first_name": "Other"}, "caption": "one two", "photo": photo});
+    let input =
+        read(-7, json!({"text": "@baton_bot why?", "reply_to_message": replied, "quote": {"text": "two"}}))
+            .unwrap();
+    assert_eq!((input.quote.as_deref(), &*input.attachments[0].source), (Some("Other: two"), "large"));
+}
+
+#[test]
+fn an_album_is_addressed_by_any_of_its_captions() {
+    let item = |album, caption| {
+        update(-7, json!({"media_group_id": album, "caption": caption, "document": {"file_id": "f"}}))
+    };
+    let inputs = read_all(&[item("a", ""), item("a", "@baton_bot compare"), item("b", "")]);
+    assert_eq!(inputs.iter().map(|input| input.overheard).collect::<Vec<_>>(), [false, false, true]);
+    assert!(inputs.iter().all(|input| input.more_within.is_some()));
+}
+
+#[test]
+fn a_gif_is_not_taken_for_its_document() {
+    let input = read(5, json!({"animation": {"file_id": "f"}, "document": {"file_id": "f"}})).unwrap();
+    assert_eq!(
+        (input.attachments[0].kind, &*input.attachments[0].name),
+        (AttachmentKind::Unsupported, "GIF")
+    );
+}
