@@ -1,1 +1,277 @@
+//! A strict fake of Discord, and what people do and see on it.
+//!
+//! `dm(user)` is a person's direct chat. Any other id is a channel or thread of one server.
 
+mod api;
+mod gateway;
+mod state;
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use serde_json::{Value, json};
+
+use self::gateway::Outbound;
+use self::state::{Kind, Response, State};
+use super::server::Server;
+use super::{until, wait_for};
+
+pub const TOKEN: &str = "NzAwMDAwMDAwMDAwMDAwMDA3.GtEsT0.only-the-fake-discord-takes-this-token";
+pub const BOT: i64 = 700_000_000_000_000_007;
+pub const OTHER_BOT: i64 = 700_000_000_000_000_008;
+pub const SERVER: i64 = 600_000_000_000_000_006;
+
+/// The kinds of call that a fault can be aimed at.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Call {
+    Send,
+    Edit,
+    History,
+    /// The first response to an interaction.
+    Callback,
+    Other,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Fault {
+    /// A 429 that asks for this many seconds. Calling again sooner counts as a refusal.
+    Flood(f64),
+    /// This status, with nothing done.
+    Status(u16),
+    /// The call takes effect, but its response never arrives.
+    LostResponse,
+}
+
+type Shared = Arc<Mutex<State>>;
+
+pub struct Discord {
+    server: Server,
+    state: Shared,
+}
+
+impl Discord {
+    pub fn start() -> Discord {
+        let state = Shared::default();
+        let router = axum::Router::new()
+            .route("/gateway", axum::routing::get(gateway::accept))
+            .fallback(api::serve)
+            .with_state(state.clone());
+        let server = Server::start(router);
+        state.lock().unwrap().url = server.url.clone();
+        Discord { server, state }
+    }
+
+    pub fn url(&self) -> String {
+        self.server.url.clone()
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    // How the application and the service are set up.
+
+    pub fn turn_off_message_content(&self) {
+        self.state().content_withheld = true;
+    }
+
+    pub fn heartbeat_every(&self, millis: u64) {
+        self.state().heartbeat_ms = Some(millis);
+    }
+
+    /// From now on the bot may neither read nor post there. Slash commands still reach it.
+    pub fn shut_out(&self, channel: i64) {
+        self.state().closed.insert(channel);
+    }
+
+    pub fn dm(&self, user: i64) -> i64 {
+        self.state().direct_channel(user)
+    }
+
+    pub fn thread(&self) -> i64 {
+        let mut state = self.state();
+        let id = state.next_id();
+        state.channels.insert(id, Kind::Thread);
+        id
+    }
+
+    // What people do.
+
+    pub fn write(&self, user: i64, channel: i64, text: &str) -> i64 {
+        self.state().post(user, channel, json!({ "content": text }))
+    }
+
+    /// A reply with its ping turned off.
+    pub fn reply(&self, user: i64, channel: i64, to: i64, text: &str) -> i64 {
+        let mut state = self.state();
+        let fields = json!({ "content": text, "type": 19, "referenced_message": state.messages[&to] });
+        state.post(user, channel, fields)
+    }
+
+    pub fn forward(&self, user: i64, channel: i64, original: i64) -> i64 {
+        let mut state = self.state();
+        let fields = json!({ "message_snapshots": [{ "message": state.messages[&original] }] });
+        state.post(user, channel, fields)
+    }
+
+    pub fn attach(
+        &self,
+        user: i64,
+        channel: i64,
+        text: &str,
+        (name, mime): (&str, &str),
+        bytes: &[u8],
+    ) -> i64 {
+        let mut state = self.state();
+        let attachment = state.host_file(name, mime, bytes.into());
+        state.post(user, channel, json!({ "content": text, "attachments": [attachment] }))
+    }
+
+    /// Waits until the bot is connected and has registered its commands. An empty argument is left out.
+    pub fn slash(&self, user: i64, channel: i64, name: &str, argument: &str) {
+        self.command(user, channel, name, argument, false);
+    }
+
+    /// The values that autocomplete offers for a command's argument.
+    pub fn complete(&self, user: i64, channel: i64, name: &str, typed: &str) -> Vec<String> {
+        let token = self.command(user, channel, name, typed, true);
+        wait_for("autocomplete", || match &self.state().interactions[&token].response {
+            Some(Response::Choices(values)) => Some(values.clone()),
+            _ => None,
+        })
+    }
+
+    fn command(&self, user: i64, channel: i64, name: &str, argument: &str, typing: bool) -> String {
+        until("the bot to be online with its commands", || {
+            self.connected() && !self.state().commands.is_empty()
+        });
+        let command = self.state().commands.iter().find(|command| command["name"] == name).cloned();
+        let option = &command.unwrap_or_else(|| panic!("/{name} is not registered"))["options"][0];
+        let mut data = json!({ "id": "1", "type": 1, "name": name });
+        if typing || !argument.is_empty() {
+            assert_eq!(option["type"], 3, "/{name} takes no text");
+            assert!(!typing || option["autocomplete"] == true, "/{name} has no autocomplete");
+            data["options"] = json!([{ "name": option["name"], "type": 3, "value": argument }]);
+            if typing {
+                data["options"][0]["focused"] = json!(true);
+            }
+        } else {
+            assert_ne!(option["required"], true, "/{name} needs an argument");
+        }
+        self.state().interact(user, channel, json!({ "type": if typing { 4 } else { 2 }, "data": data }))
+    }
+
+    /// Waits for a button whose label contains `label`, and presses the newest.
+    pub fn press(&self, user: i64, channel: i64, label: &str) {
+        let fields = wait_for(&format!("a button that says {label:?}"), || {
+            self.state().by_bot(channel).rev().find_map(|message| {
+                let button = state::buttons(message).find(|button| text(&button["label"]).contains(label))?;
+                let data = json!({ "component_type": 2, "custom_id": button["custom_id"] });
+                Some(json!({ "type": 3, "data": data, "message": message }))
+            })
+        });
+        self.state().interact(user, channel, fields);
+    }
+
+    // What people see.
+
+    /// The id and text of each of the bot's messages, oldest first.
+    pub fn messages(&self, channel: i64) -> Vec<(i64, String)> {
+        self.state()
+            .by_bot(channel)
+            .map(|message| (id(&message["id"]), text(&message["content"]).into()))
+            .collect()
+    }
+
+    pub fn screen(&self, channel: i64) -> String {
+        self.messages(channel).into_iter().map(|(_, text)| text).collect::<Vec<_>>().join("\n")
+    }
+
+    /// Waits until the channel shows `wanted`, and gives the id of the message that does.
+    #[track_caller]
+    pub fn wait_for(&self, channel: i64, wanted: &str) -> i64 {
+        wait_for(&format!("{wanted:?} on Discord"), || {
+            self.messages(channel).into_iter().find_map(|(id, text)| text.contains(wanted).then_some(id))
+        })
+    }
+
+    /// What the bot showed to this person alone.
+    pub fn whispers(&self, user: i64) -> Vec<String> {
+        self.state().whispers.iter().filter(|(to, _)| *to == user).map(|(_, text)| text.clone()).collect()
+    }
+
+    /// The name and content of each file that the bot sent.
+    pub fn uploads(&self, channel: i64) -> Vec<(String, Vec<u8>)> {
+        let state = self.state();
+        let files = state.by_bot(channel).flat_map(|message| list(&message["attachments"]));
+        files.map(|file| (text(&file["filename"]).into(), state.files[&id(&file["id"])].clone())).collect()
+    }
+
+    /// How many interactions have no response yet, or still show "thinking".
+    pub fn unresolved(&self) -> usize {
+        let waits = |response: &Option<Response>| matches!(response, None | Some(Response::Thinking(_)));
+        self.state().interactions.values().filter(|interaction| waits(&interaction.response)).count()
+    }
+
+    // Faults.
+
+    pub fn fail_next(&self, call: Call, fault: Fault) {
+        self.state().planned_faults.push((call, fault));
+    }
+
+    /// Cuts the WebSocket. The session can be resumed.
+    pub fn drop_connection(&self) {
+        self.state().hang_up(Outbound::Cut);
+    }
+
+    /// Closes the WebSocket with this code and forgets the session, so that nothing is replayed.
+    pub fn end_session(&self, code: u16) {
+        let mut state = self.state();
+        state.hang_up(Outbound::Close(code));
+        state.session = None;
+    }
+
+    /// The WebSocket stays open, and nothing more comes out of it.
+    pub fn go_silent(&self) {
+        self.state().hang_up(Outbound::Silence);
+    }
+
+    // What the service saw.
+
+    pub fn connected(&self) -> bool {
+        self.state()
+            .session
+            .as_ref()
+            .and_then(|session| session.socket.as_ref())
+            .is_some_and(|s| !s.is_closed())
+    }
+
+    pub fn identifies(&self) -> usize {
+        self.state().identifies
+    }
+
+    pub fn heartbeats(&self) -> usize {
+        self.state().heartbeats
+    }
+
+    /// How many calls of this kind have come, failed ones too.
+    pub fn calls(&self, call: Call) -> usize {
+        self.state().calls.iter().filter(|&&made| made == call).count()
+    }
+
+    /// Calls that broke Discord's rules or could have pinged someone. Planned faults are not among them.
+    pub fn refusals(&self) -> Vec<String> {
+        self.state().refusals.clone()
+    }
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn id(value: &Value) -> i64 {
+    text(value).parse().unwrap_or_default()
+}

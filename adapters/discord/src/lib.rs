@@ -1,0 +1,145 @@
+//! Baton on Discord.
+//!
+//! serenity supplies the routes, models and builders. Its client is not used: that hands out events
+//! in no order, hides how long a 429 asks to wait, and falls back to discord.com unasked.
+//!
+//! Events flow `gateway` → `router` → one `lane` a channel → the host.
+
+mod bot;
+mod cursor;
+mod gateway;
+mod identify;
+mod inbound;
+mod interactions;
+mod lane;
+mod menu;
+mod outbound;
+mod pending;
+mod render;
+mod rest;
+mod router;
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use baton_api::{
+    Adapter, Attachment, Capabilities, Chat, Format, Host, Outgoing, Part, Platform, Refusal, SendError,
+};
+use secrecy::SecretString;
+use serenity::http::{LightMethod, Request, Route};
+use tokio::sync::mpsc;
+
+use crate::bot::{Bot, Profile};
+use crate::gateway::Event;
+use crate::interactions::Desk;
+use crate::pending::Thinking;
+use crate::rest::{Rest, code, snowflake};
+
+pub struct Discord {
+    rest: Rest,
+    mention_only: bool,
+    /// The slash commands that wait for an answer. Known once `listen` has begun.
+    thinking: Mutex<Option<Arc<Thinking>>>,
+}
+
+impl Discord {
+    pub fn new(token: SecretString, api_url: &str, http: reqwest::Client) -> Discord {
+        Discord { rest: Rest::new(&token, api_url, http), mention_only: false, thinking: Mutex::default() }
+    }
+
+    /// Whether a thread that the bot has joined still needs a mention in every message.
+    pub fn mention_only(self, mention_only: bool) -> Discord {
+        Discord { mention_only, ..self }
+    }
+}
+
+#[async_trait]
+impl Adapter for Discord {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            // Of Discord's 50, some are left for typing and for fetching history.
+            sends_per_second: 40,
+            direct_gap: Duration::from_secs(1),
+            group_gap: Duration::from_secs(1),
+            typing_lasts: Duration::from_secs(10),
+            // Discord promises "a few minutes".
+            nonce_lasts: Duration::from_secs(120),
+            max_upload_bytes: 10 << 20,
+        }
+    }
+
+    async fn introduce(&self) -> Result<String, Refusal> {
+        let profile = Profile::fetch(&self.rest).await.map_err(|failure| failure.refusal())?;
+        Ok(profile.introduction())
+    }
+
+    async fn listen(&self, host: Arc<dyn Host>) -> Refusal {
+        // Before any network call, so that an answer left over from a crash finds its command.
+        let thinking = Thinking::restore(self.rest.clone(), host.clone()).await;
+        *self.thinking.lock().unwrap() = Some(thinking.clone());
+
+        let bot = match Bot::sign_in(self.rest.clone(), host, self.mention_only).await {
+            Ok(bot) => Arc::new(bot),
+            Err(refusal) => return refusal,
+        };
+        let desk = Desk::new(bot.clone(), thinking);
+        let (queue, events) = mpsc::unbounded_channel();
+        // An interaction's three seconds must not be spent in the router's queue.
+        let on_event = |event| match event {
+            Event::Interaction(interaction) => desk.receive(*interaction, &queue),
+            Event::Ordered(arrival) => drop(queue.send(arrival)),
+        };
+        let background = async {
+            tokio::join!(menu::register(&bot), router::run(bot.clone(), events));
+            std::future::pending().await
+        };
+        tokio::select! {
+            refusal = gateway::run(&bot, &on_event) => refusal,
+            never = background => never,
+        }
+    }
+
+    fn render(&self, text: &str, format: Format) -> Vec<Part> {
+        render::render(text, format)
+    }
+
+    async fn send(&self, message: &Outgoing) -> Result<i64, SendError> {
+        let thinking = self.thinking.lock().unwrap().clone();
+        let Some(thinking) = thinking else { return outbound::post(&self.rest, message).await };
+        if let Some(id) = thinking.resolve(message).await? {
+            return Ok(id);
+        }
+        let posted = outbound::post(&self.rest, message).await;
+        if let Err(SendError::Blocked(why)) = &posted {
+            thinking.explain_silence(message, why).await;
+        }
+        posted
+    }
+
+    async fn edit(&self, id: i64, message: &Outgoing) -> Result<(), SendError> {
+        Ok(outbound::edit(&self.rest, snowflake(id)?, message).await?)
+    }
+
+    async fn delete(&self, chat: &Chat, id: i64) -> Result<(), SendError> {
+        let route = Route::ChannelMessage { channel_id: snowflake(chat.id)?, message_id: snowflake(id)? };
+        match self.rest.perform(Request::new(route, LightMethod::Delete)).await {
+            Err(failure) if failure.code != code::UNKNOWN_MESSAGE => Err(failure.into()),
+            _ => Ok(()),
+        }
+    }
+
+    async fn typing(&self, chat: &Chat) -> Result<(), SendError> {
+        let route = Route::ChannelTyping { channel_id: snowflake(chat.id)? };
+        Ok(self.rest.perform(Request::new(route, LightMethod::Post)).await?)
+    }
+
+    async fn direct_chat(&self, user: i64) -> Result<Chat, SendError> {
+        let channel = self.rest.direct_channel(user).await?;
+        Ok(Chat::new(Platform::Discord, channel.id.into()))
+    }
+
+    async fn download(&self, attachment: &Attachment, max_bytes: u64) -> Result<Vec<u8>, SendError> {
+        self.rest.download(&attachment.source, max_bytes).await
+    }
+}

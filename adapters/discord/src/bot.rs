@@ -1,0 +1,143 @@
+//! Who the bot is, and what the parts of a running adapter share.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
+
+use baton_api::{Health, Host, Input, NotStored, Refusal};
+use serenity::http::Route;
+use serenity::model::prelude::{
+    ApplicationFlags, ApplicationId, CurrentApplicationInfo, CurrentUser, Permissions, RoleId, UserId,
+};
+
+use crate::inbound::Me;
+use crate::rest::{Failure, Rest, backoff, get, patiently};
+
+pub(crate) const WITHOUT_CONTENT: &str = "The Message Content intent is off, so in servers the bot reads only slash \
+    commands and messages that mention it. With the intent it also follows threads and replies that have no \
+    mention. The switch is in Discord's Developer Portal, under Bot; restart the gateway afterwards.";
+
+const PERMISSIONS: Permissions = Permissions::VIEW_CHANNEL
+    .union(Permissions::SEND_MESSAGES)
+    .union(Permissions::SEND_MESSAGES_IN_THREADS)
+    .union(Permissions::ATTACH_FILES)
+    .union(Permissions::READ_MESSAGE_HISTORY);
+
+pub(crate) struct Profile {
+    user: CurrentUser,
+    application: CurrentApplicationInfo,
+}
+
+impl Profile {
+    pub async fn fetch(rest: &Rest) -> Result<Profile, Failure> {
+        let user = rest.fetch(get(Route::UserMe)).await?;
+        Ok(Profile { user, application: rest.fetch(get(Route::Oauth2ApplicationCurrent)).await? })
+    }
+
+    fn may_read_content(&self) -> bool {
+        let either =
+            ApplicationFlags::GATEWAY_MESSAGE_CONTENT | ApplicationFlags::GATEWAY_MESSAGE_CONTENT_LIMITED;
+        self.application.flags.is_some_and(|flags| flags.intersects(either))
+    }
+
+    pub fn introduction(&self) -> String {
+        let mut text = format!(
+            "The Discord bot is {}. Invite it to a server of yours, and you can write to it there or directly:\n\
+             https://discord.com/oauth2/authorize?client_id={}&scope=bot+applications.commands&permissions={}",
+            self.user.name,
+            self.application.id,
+            PERMISSIONS.bits(),
+        );
+        if self.application.interactions_endpoint_url.as_ref().is_some_and(|url| !url.is_empty()) {
+            text += "\nSlash commands go to another program: clear the Interactions Endpoint URL in the Developer Portal.";
+        }
+        if !self.may_read_content() {
+            text = format!("{text}\n{WITHOUT_CONTENT}");
+        }
+        text
+    }
+}
+
+pub(crate) struct Bot {
+    pub rest: Rest,
+    pub host: Arc<dyn Host>,
+    pub id: UserId,
+    pub application: ApplicationId,
+    pub mention_only: bool,
+    /// The role that Discord made for the bot in each server.
+    pub roles: Mutex<HashMap<i64, RoleId>>,
+    reads_content: AtomicBool,
+}
+
+impl Bot {
+    pub async fn sign_in(rest: Rest, host: Arc<dyn Host>, mention_only: bool) -> Result<Bot, Refusal> {
+        let report = |failure: &Failure| host.report(Health::Trouble(failure.error.to_string()));
+        let profile =
+            patiently("sign in", || async { Profile::fetch(&rest).await.inspect_err(report) }).await;
+        let profile = profile.map_err(|failure| failure.refusal())?;
+        let (id, application) = (profile.user.id, profile.application.id);
+        let (roles, reads_content) = (Mutex::default(), AtomicBool::new(true));
+        let bot = Bot { rest, host, id, application, mention_only, roles, reads_content };
+        if !profile.may_read_content() {
+            bot.do_without_content();
+        }
+        Ok(bot)
+    }
+
+    pub fn me_in(&self, space: Option<i64>) -> Me {
+        Me { id: self.id, role: space.and_then(|space| self.roles.lock().unwrap().get(&space).copied()) }
+    }
+
+    pub fn reads_content(&self) -> bool {
+        self.reads_content.load(Ordering::Relaxed)
+    }
+
+    pub fn do_without_content(&self) {
+        self.reads_content.store(false, Ordering::Relaxed);
+        tracing::info!("{WITHOUT_CONTENT}");
+    }
+
+    pub async fn accept(&self, inputs: Vec<Input>) {
+        if !inputs.is_empty() {
+            until_stored(&*self.host, || self.host.accept(inputs.clone())).await;
+        }
+    }
+
+    /// Keys are kept by bot, so that another token starts afresh.
+    pub async fn save(&self, key: &str, value: Option<String>) {
+        let key = format!("{}/{key}", self.id);
+        until_stored(&*self.host, || self.host.save(&key, value.clone())).await;
+    }
+
+    /// What was saved under `prefix`, by the rest of each key.
+    pub async fn recall(&self, prefix: &str) -> Vec<(String, String)> {
+        recall(&*self.host, &format!("{}/{prefix}", self.id)).await
+    }
+}
+
+pub(crate) async fn recall(host: &dyn Host, prefix: &str) -> Vec<(String, String)> {
+    let saved = until_stored(host, || async { host.recall(prefix) }).await;
+    saved.into_iter().filter_map(|(key, value)| Some((key.strip_prefix(prefix)?.into(), value))).collect()
+}
+
+/// Rides out a locked or full database.
+async fn until_stored<T, F>(host: &dyn Host, attempt: impl Fn() -> F) -> T
+where
+    F: Future<Output = Result<T, NotStored>>,
+{
+    let mut failures = 0;
+    loop {
+        match attempt().await {
+            Ok(value) => return value,
+            Err(error) => host.report(Health::Trouble(format!("messages wait for the database: {error}"))),
+        }
+        tokio::time::sleep(backoff(failures.min(3))).await;
+        failures += 1;
+    }
+}
+
+/// The time since 1970.
+pub(crate) fn now() -> Duration {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}

@@ -1,0 +1,95 @@
+//! How far each channel has been read. Everything for the bot up to a cursor is in the inbox.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serenity::model::prelude::ChannelId;
+
+use crate::bot::Bot;
+
+const PREFIX: &str = "channel/";
+/// The start of 2015, from which Discord's ids count milliseconds.
+const EPOCH: Duration = Duration::from_secs(1_420_070_400);
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Place {
+    Direct { user: i64 },
+    Server { id: i64 },
+}
+
+impl Place {
+    pub fn new(space: Option<i64>, user: i64) -> Place {
+        space.map_or(Place::Direct { user }, |id| Place::Server { id })
+    }
+
+    pub fn space(self) -> Option<i64> {
+        match self {
+            Place::Direct { .. } => None,
+            Place::Server { id } => Some(id),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Cursor {
+    pub channel: ChannelId,
+    /// Kept because fetched messages do not say which server they are from.
+    pub place: Place,
+    pub after: u64,
+    /// Someone who is served has addressed the bot here.
+    pub joined: bool,
+}
+
+impl Cursor {
+    pub async fn recall_all(bot: &Bot) -> Vec<Cursor> {
+        bot.recall(PREFIX).await.iter().filter_map(|(_, value)| serde_json::from_str(value).ok()).collect()
+    }
+
+    pub async fn save(&self, bot: &Bot) {
+        bot.save(&format!("{PREFIX}{}", self.channel), serde_json::to_string(self).ok()).await;
+    }
+
+    pub async fn forget(&self, bot: &Bot) {
+        bot.save(&format!("{PREFIX}{}", self.channel), None).await;
+    }
+}
+
+/// The highest id seen live, held back for a whole heartbeat. Events can overtake each other by
+/// moments, and a cursor that moved at once could pass a message that is still on its way.
+#[derive(Debug, Default)]
+pub(crate) struct Settling {
+    fresh: u64,
+    aged: u64,
+}
+
+impl Settling {
+    pub fn see(&mut self, id: u64) {
+        self.fresh = self.fresh.max(id);
+    }
+
+    /// The id that a cursor may now move to.
+    pub fn heartbeat(&mut self) -> u64 {
+        std::mem::replace(&mut self.aged, self.fresh)
+    }
+}
+
+/// The lowest id that Discord gives out at a time since 1970.
+pub(crate) fn id_at(time: Duration) -> u64 {
+    (time.saturating_sub(EPOCH).as_millis() as u64) << 22
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_id_settles_only_after_a_whole_heartbeat() {
+        let mut settling = Settling::default();
+        settling.see(9);
+        settling.see(7);
+        assert_eq!(settling.heartbeat(), 0);
+        settling.see(12);
+        assert_eq!([settling.heartbeat(), settling.heartbeat()], [9, 12]);
+    }
+}

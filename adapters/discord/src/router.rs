@@ -1,0 +1,227 @@
+//! Sorts what arrives into one lane a channel, and finds the channels that have something to catch up on.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serenity::model::prelude::{ChannelId, ChannelType, GuildId, Message, RoleId, UserId};
+use tokio::sync::{Semaphore, mpsc};
+use tokio::task::JoinSet;
+
+use crate::bot::{Bot, now};
+use crate::cursor::{Cursor, Place, Settling, id_at};
+use crate::inbound::{self, Aim};
+use crate::interactions::Order;
+use crate::lane::{Lane, Step};
+use crate::rest::{Channel, patiently};
+
+const SERVER_PREFIX: &str = "server/";
+const FETCHES_AT_ONCE: usize = 4;
+/// Discord frowns on bots that open many direct chats.
+const DIRECT_CHATS_OPENED: usize = 25;
+
+pub(crate) enum Arrival {
+    /// A new session, which replays nothing.
+    Ready,
+    /// There is no connection for now.
+    Poll,
+    Heartbeat,
+    Server(Server),
+    Message(Box<Message>),
+    Order(Box<Order>),
+}
+
+/// What a new session is told about each server.
+#[derive(Deserialize)]
+pub(crate) struct Server {
+    id: GuildId,
+    #[serde(default)]
+    unavailable: bool,
+    #[serde(default)]
+    channels: Vec<Channel>,
+    #[serde(default)]
+    threads: Vec<Channel>,
+    #[serde(default)]
+    roles: Vec<Role>,
+}
+
+#[derive(Deserialize)]
+struct Role {
+    id: RoleId,
+    tags: Option<RoleTags>,
+}
+
+#[derive(Deserialize)]
+struct RoleTags {
+    bot_id: Option<UserId>,
+}
+
+/// A server's cursor stands in for all its channels that have none of their own.
+struct Watched {
+    after: u64,
+    settling: Settling,
+}
+
+struct Router {
+    bot: Arc<Bot>,
+    lanes: HashMap<ChannelId, (Place, mpsc::UnboundedSender<Step>)>,
+    servers: HashMap<GuildId, Watched>,
+    fetches: Arc<Semaphore>,
+    tasks: JoinSet<()>,
+    opening: JoinSet<Vec<Cursor>>,
+}
+
+pub(crate) async fn run(bot: Arc<Bot>, mut arrivals: mpsc::UnboundedReceiver<Arrival>) {
+    let cursors = Cursor::recall_all(&bot).await;
+    let mut router = Router {
+        bot,
+        lanes: HashMap::new(),
+        servers: HashMap::new(),
+        fetches: Arc::new(Semaphore::new(FETCHES_AT_ONCE)),
+        tasks: JoinSet::new(),
+        opening: JoinSet::new(),
+    };
+    cursors.into_iter().for_each(|cursor| router.start_lane(cursor));
+    loop {
+        tokio::select! {
+            arrival = arrivals.recv() => match arrival {
+                Some(arrival) => router.route(arrival).await,
+                None => return,
+            },
+            Some(Ok(cursors)) = router.opening.join_next() => for cursor in cursors {
+                router.watch(cursor).await;
+            },
+        }
+    }
+}
+
+impl Router {
+    async fn route(&mut self, arrival: Arrival) {
+        match arrival {
+            Arrival::Ready => {
+                self.tell_all(|| Step::CatchUp);
+                self.open_direct_chats();
+            }
+            Arrival::Poll => self.tell_all(|| Step::Poll),
+            Arrival::Heartbeat => {
+                self.tell_all(|| Step::Heartbeat);
+                for (id, server) in &mut self.servers {
+                    let settled = server.settling.heartbeat();
+                    if settled > server.after {
+                        server.after = settled;
+                        self.bot.save(&format!("{SERVER_PREFIX}{id}/"), Some(settled.to_string())).await;
+                    }
+                }
+            }
+            Arrival::Server(server) if server.unavailable => {}
+            Arrival::Server(server) => self.survey(server).await,
+            Arrival::Message(message) => self.route_message(message).await,
+            Arrival::Order(order) => {
+                let (channel, origin) = (order.channel, &order.input.origin);
+                let place = Place::new(origin.space, origin.user);
+                self.watch(Cursor { channel, place, after: order.id.get(), joined: true }).await;
+                self.tell(channel, Step::Order(order));
+            }
+        }
+    }
+
+    async fn route_message(&mut self, message: Box<Message>) {
+        if let Some(server) = message.guild_id.and_then(|id| self.servers.get_mut(&id)) {
+            server.settling.see(message.id.get());
+        }
+        let channel = message.channel_id;
+        if !self.lanes.contains_key(&channel) {
+            let space = message.guild_id.map(i64::from);
+            let me = self.bot.me_in(space);
+            if inbound::aim(&message, space, me) != Aim::AtBot {
+                return;
+            }
+            let input = inbound::input(&message, space, me);
+            if !self.bot.host.admits(&input.origin) && !inbound::is_pairing(&input) {
+                // A stranger leaves no trace here. Whether to give a hint is for the core to say.
+                return self.bot.accept(vec![input]).await;
+            }
+            let place = Place::new(space, input.origin.user);
+            self.watch(Cursor { channel, place, after: message.id.get() - 1, joined: true }).await;
+        }
+        self.tell(channel, Step::Message(message));
+    }
+
+    /// Gives a lane to each channel that was written in since the server was last heard.
+    async fn survey(&mut self, server: Server) {
+        let is_mine = |role: &&Role| role.tags.as_ref().is_some_and(|tags| tags.bot_id == Some(self.bot.id));
+        if let Some(role) = server.roles.iter().find(is_mine) {
+            self.bot.roles.lock().unwrap().insert(server.id.into(), role.id);
+        }
+        let key = format!("{SERVER_PREFIX}{}/", server.id);
+        let heard = self.bot.recall(&key).await.pop().and_then(|(_, value)| value.parse::<u64>().ok());
+        let mut newest = heard.unwrap_or(0);
+        for channel in server.channels.iter().chain(&server.threads) {
+            let latest = channel.last_message_id.map_or(0, u64::from);
+            newest = newest.max(latest);
+            // A server met for the first time has no downtime to make up for.
+            let Some(after) = heard.filter(|&heard| latest > heard) else { continue };
+            if channel.kind != ChannelType::Forum && !self.lanes.contains_key(&channel.id) {
+                let place = Place::Server { id: server.id.into() };
+                self.watch(Cursor { channel: channel.id, place, after, joined: false }).await;
+                self.tell(channel.id, Step::CatchUp);
+            }
+        }
+        // `newest` may be a message that is yet to be dispatched, so it settles like any other.
+        let after = heard.unwrap_or(newest);
+        if heard.is_none() {
+            self.bot.save(&key, Some(after.to_string())).await;
+        }
+        let mut settling = Settling::default();
+        settling.see(newest);
+        self.servers.insert(server.id, Watched { after, settling });
+    }
+
+    /// Discord lists no direct chats, so each person's is opened ahead of their first message.
+    fn open_direct_chats(&mut self) {
+        let mut users = self.bot.host.accounts();
+        users.retain(|&user| self.lanes.values().all(|(place, _)| *place != Place::Direct { user }));
+        users.truncate(DIRECT_CHATS_OPENED);
+        let (bot, connected) = (self.bot.clone(), id_at(now()));
+        self.opening.abort_all();
+        self.opening.spawn(async move {
+            let mut cursors = Vec::new();
+            for user in users {
+                if let Ok(channel) = patiently("open a direct chat", || bot.rest.direct_channel(user)).await {
+                    let after = channel.last_message_id.map_or(0, u64::from).min(connected);
+                    cursors.push(Cursor {
+                        channel: channel.id,
+                        place: Place::Direct { user },
+                        after,
+                        joined: true,
+                    });
+                }
+            }
+            cursors
+        });
+    }
+
+    /// Does nothing if the channel has a lane already.
+    async fn watch(&mut self, cursor: Cursor) {
+        if !self.lanes.contains_key(&cursor.channel) {
+            cursor.save(&self.bot).await;
+            self.start_lane(cursor);
+        }
+    }
+
+    fn start_lane(&mut self, cursor: Cursor) {
+        let (sender, steps) = mpsc::unbounded_channel();
+        self.lanes.insert(cursor.channel, (cursor.place, sender));
+        self.tasks.spawn(Lane::new(self.bot.clone(), cursor, self.fetches.clone()).run(steps));
+    }
+
+    fn tell(&self, channel: ChannelId, step: Step) {
+        if let Some((_, lane)) = self.lanes.get(&channel) {
+            drop(lane.send(step));
+        }
+    }
+
+    fn tell_all(&self, step: impl Fn() -> Step) {
+        self.lanes.keys().for_each(|&channel| self.tell(channel, step()));
+    }
+}
