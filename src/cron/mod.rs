@@ -1,1 +1,21 @@
+//! Scheduled jobs: what they are, when they fall due and what becomes of their results.
+//! `session::jobs` does the waiting and runs the scripts.
 
+mod command;
+mod declared;
+mod destination;
+mod draft;
+mod due;
+mod manage;
+mod outcome;
+mod phrase;
+mod report;
+mod schedule;
+mod zone;
+
+pub use command::command;
+pub use declared::{check, mirror_declared};
+pub use draft::Draft;
+pub use due::{ScriptRun, advance, next_step_at, start};
+pub use manage::Desk;
+pub use outcome::{Ending, finish, finish_agent_run};

@@ -90,6 +90,7 @@ impl Db {
             let sql = "UPDATE OR IGNORE open_spaces SET space = ? WHERE platform = ? AND space = ?";
             self.run(sql, params![to.id, from.platform.key(), from.id])?;
         }
+        self.redirect_jobs(from, to)?;
         self.wake(Wake::Chat(to.clone()));
         Ok(())
     }

@@ -177,3 +177,31 @@ CREATE TABLE facts (
 -- Checkpoints.
 
 -- Scheduled jobs.
+
+-- Definitions. A snapshot's restore replaces this table and leaves the next two alone.
+CREATE TABLE jobs (
+    id     TEXT PRIMARY KEY,
+    person TEXT NOT NULL,
+    job    TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE job_clocks (
+    job           TEXT PRIMARY KEY,
+    handled_until INTEGER,
+    alert         TEXT
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE job_runs (
+    id         INTEGER PRIMARY KEY AUTOINCREMENT,
+    job        TEXT NOT NULL,
+    due_at     INTEGER,
+    started_at INTEGER NOT NULL,
+    late       INTEGER NOT NULL DEFAULT 0,
+    state      TEXT NOT NULL,
+    detail     TEXT NOT NULL DEFAULT '',
+    times      INTEGER NOT NULL DEFAULT 1,
+    runner     INTEGER NOT NULL,
+    session    TEXT,
+    UNIQUE (job, due_at)
+) STRICT;
+CREATE INDEX job_runs_open ON job_runs (id) WHERE state IN ('waiting', 'running');

@@ -1,0 +1,156 @@
+//! `/cron`, typed on a phone as often as not: with curly quotes, long dashes or no quotes at all.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::{Desk, Draft};
+use crate::config::Config;
+use crate::misuse::misuse;
+use crate::store::{Db, Person, Source};
+use crate::words;
+
+const USAGE: &str = "Add a job with `/cron add NAME SCHEDULE | PROMPT`, such as \
+    `/cron add news weekdays at 8 | Sum up the news`, or with the options `--schedule`, `--prompt`, `--script`, \
+    `--deliver`, `--timezone`, `--grace` and `--timeout`. `/cron run`, `pause`, `resume`, `remove` and `history` \
+    take a job's name.";
+const OPTIONS: [&str; 7] = ["schedule", "prompt", "script", "deliver", "timezone", "grace", "timeout"];
+const QUOTES: [(char, char); 5] = [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’'), ('„', '“')];
+
+pub fn command(
+    db: &Db,
+    config: &Config,
+    person: &Person,
+    source: &Source,
+    cwd: &Path,
+    argument: &str,
+) -> Result<String> {
+    let desk = Desk::open(db, config, person, Some(source))?;
+    let (verb, rest) = words::first_word(argument);
+    let name = Some(unquoted(rest)).filter(|name| !name.is_empty());
+    match (&*verb, name) {
+        ("", _) => Ok(format!("{}\n\n{USAGE}", desk.list()?)),
+        ("list" | "ls", _) => desk.list(),
+        ("history", _) => desk.history(name),
+        ("add" | "create", Some(_)) => desk.add(draft(rest)?, Some(cwd.to_owned())),
+        ("run", Some(name)) => desk.run(name),
+        ("pause", Some(name)) => desk.pause(name),
+        ("resume", Some(name)) => desk.resume(name),
+        ("remove" | "rm" | "delete", Some(name)) => desk.remove(name),
+        ("help", _) => Ok(USAGE.into()),
+        _ => Err(misuse!("{USAGE}")),
+    }
+}
+
+fn draft(text: &str) -> Result<Draft> {
+    let (head, mut rest) = text.split_at(end_of_value(text));
+    let (name, head) = first_item(head);
+    let (schedule, prompt) = match head.split_once('|') {
+        _ if closing_quote(head).is_some() => first_item(head),
+        Some(halves) => halves,
+        None => (head, ""),
+    };
+    let prompt =
+        Some(unquoted(prompt.trim_start_matches('|')).to_owned()).filter(|prompt| !prompt.is_empty());
+    let mut draft = Draft { name: name.into(), schedule: schedule.trim().into(), prompt, ..Draft::default() };
+    while let Some((option, after)) = option_at(rest) {
+        let (value, more) = after.split_at(end_of_value(after));
+        let value = unquoted(value).to_owned();
+        match option {
+            "schedule" if !draft.schedule.is_empty() => {
+                return Err(misuse!("Put a name of several words in quotes."));
+            }
+            "schedule" => draft.schedule = value,
+            "prompt" => draft.prompt = Some(value),
+            "script" => draft.script = Some(value),
+            "deliver" => draft.deliver = Some(value),
+            "timezone" => draft.timezone = Some(value),
+            "grace" => draft.grace = Some(Draft::duration(&value)?),
+            _ => draft.timeout = Some(Draft::duration(&value)?),
+        }
+        rest = more;
+    }
+    match draft.schedule.is_empty() || (draft.prompt.is_none() && draft.script.is_none()) {
+        true => Err(misuse!("A job needs a name, a schedule and a prompt or script. {USAGE}")),
+        false => Ok(draft),
+    }
+}
+
+/// The option that `text` starts with, and what follows it.
+fn option_at(text: &str) -> Option<(&'static str, &str)> {
+    let text = ["--", "—", "–"].into_iter().find_map(|dash| text.trim_start().strip_prefix(dash))?;
+    let (word, rest) = text.split_once(|c: char| c.is_whitespace() || c == '=').unwrap_or((text, ""));
+    OPTIONS
+        .into_iter()
+        .find(|option| word.eq_ignore_ascii_case(option))
+        .map(|option| (option, rest.trim_start()))
+}
+
+/// A value runs to the next option that is not inside its quotes.
+fn end_of_value(text: &str) -> usize {
+    let from = closing_quote(text).unwrap_or(0);
+    let starts_option = |at: &usize| {
+        let after_space = *at == 0 || text[..*at].ends_with(char::is_whitespace);
+        after_space && option_at(&text[*at..]).is_some()
+    };
+    text[from..]
+        .match_indices(['-', '—', '–'])
+        .map(|(at, _)| from + at)
+        .find(starts_option)
+        .unwrap_or(text.len())
+}
+
+/// Where the quote that `text` opens is closed, at the end of a word.
+fn closing_quote(text: &str) -> Option<usize> {
+    let (open, close) = QUOTES.into_iter().find(|(open, _)| text.starts_with(*open))?;
+    let ends_word = |at: &usize| text[at + close.len_utf8()..].chars().next().is_none_or(char::is_whitespace);
+    text.match_indices(close).map(|(at, _)| at).filter(|at| *at >= open.len_utf8()).find(ends_word)
+}
+
+/// A word or a quotation, and the rest.
+fn first_item(text: &str) -> (&str, &str) {
+    let from = closing_quote(text).unwrap_or(0);
+    let (item, rest) =
+        text.split_at(text[from..].find(char::is_whitespace).map_or(text.len(), |at| from + at));
+    (unquoted(item), rest.trim())
+}
+
+/// Without the quotes around it, if they are one pair.
+fn unquoted(text: &str) -> &str {
+    let text = text.trim();
+    let inside = |(open, close): (char, char)| text.strip_prefix(open)?.strip_suffix(close);
+    let closes_at_end = closing_quote(text).is_some_and(|at| text[at..].chars().nth(1).is_none());
+    QUOTES.into_iter().find_map(inside).filter(|_| closes_at_end).unwrap_or(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_can_be_typed_in_many_ways() {
+        let prompt = Some("Say what's new".to_owned());
+        let expected =
+            Draft { name: "news".into(), schedule: "every day at 9".into(), prompt, ..Draft::default() };
+        for text in [
+            "news every day at 9 | Say what's new",
+            "news \"every day at 9\" Say what's new",
+            "news --schedule 'every day at 9' --prompt 'Say what's new'",
+            "news —schedule “every day at 9” —prompt “Say what's new”",
+            "news --prompt Say what's new\n--schedule=every day at 9",
+            "'news' every day at 9 --prompt Say what's new",
+        ] {
+            assert_eq!(draft(text).unwrap(), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_script_keeps_its_own_quotes_and_options() {
+        let script = |text: &str| {
+            draft(&format!("a --schedule @daily --script {text} --deliver none")).unwrap().script.unwrap()
+        };
+        assert_eq!(script("df -h --output=pcent | grep '9'"), "df -h --output=pcent | grep '9'");
+        assert_eq!(script("'wget --timeout 5 x'"), "wget --timeout 5 x");
+        assert_eq!(script("\"$HOME/bin/a\" \"b c\""), "\"$HOME/bin/a\" \"b c\"");
+    }
+}

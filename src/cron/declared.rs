@@ -1,0 +1,78 @@
+//! The `[[cron]]` entries of `bot.toml`, which the store mirrors so that all jobs work alike.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+
+use super::Draft;
+use super::schedule::Schedule;
+use crate::clock::Time;
+use crate::config::{Config, CronSettings};
+use crate::misuse::misuse;
+use crate::store::{Db, Job, Person, blob_hash};
+use crate::words;
+
+pub fn check(config: &Config) -> Result<()> {
+    let mut names = HashSet::new();
+    for entry in &config.cron {
+        let problem = match job(entry, Time::now()) {
+            Ok(job) if names.insert(job.id.clone()) => continue,
+            Ok(_) => "Two jobs have this name. Rename one.".to_owned(),
+            Err(error) => error.to_string(),
+        };
+        let (file, name) = (config.paths.config.display(), words::one_line(&entry.name, 40));
+        return Err(misuse!("{file}, [[cron]] \"{name}\": {problem}"));
+    }
+    Ok(())
+}
+
+fn job(entry: &CronSettings, now: Time) -> Result<Job> {
+    match (entry.no_agent, &entry.script) {
+        (Some(true), None) => return Err(misuse!("`no_agent = true` needs a `script`.")),
+        (Some(false), Some(_)) => {
+            return Err(misuse!("A `script` runs with no model. Set `no_agent = true`."));
+        }
+        _ => {}
+    }
+    let draft = Draft {
+        name: entry.name.clone(),
+        schedule: entry.schedule.clone(),
+        prompt: entry.prompt.clone(),
+        script: entry.script.clone(),
+        deliver: entry.deliver.clone(),
+        timezone: entry.timezone.clone(),
+        grace: entry.grace,
+        timeout: entry.timeout,
+    };
+    let job = draft.into_job(&Person::owner(), now)?;
+    let job = Job { id: format!("declared:{}", job.name.to_lowercase()), created_at: Time(0), ..job };
+    Ok(Job { declared: Some(blob_hash(&serde_json::to_vec(&job)?)), created_at: now, ..job })
+}
+
+/// The jobs to save and the ids to delete for the store to match the settings.
+pub fn changes(stored: &[Job], config: &Config, now: Time) -> Result<(Vec<Job>, Vec<String>)> {
+    let declared: Vec<Job> = config.cron.iter().map(|entry| job(entry, now)).collect::<Result<_>>()?;
+    let is_gone = |old: &&Job| old.declared.is_some() && declared.iter().all(|new| new.id != old.id);
+    let gone = stored.iter().filter(is_gone).map(|old| old.id.clone()).collect();
+    let changed = declared.into_iter().filter_map(|new| match stored.iter().find(|old| old.id == new.id) {
+        Some(old) if old.declared == new.declared => None,
+        Some(old) if old.schedule == new.schedule => {
+            Some(Job { paused: old.paused, created_at: old.created_at, ..new })
+        }
+        old => Some(Job { paused: old.is_some_and(|old| old.paused), ..new }),
+    });
+    Ok((changed.collect(), gone))
+}
+
+pub fn mirror_declared(db: &Db, config: &Config) -> Result<()> {
+    let now = Time::now();
+    let (changed, gone) = changes(&db.jobs()?, config, now)?;
+    for job in changed {
+        // A new schedule has missed nothing, whatever an earlier one of that name did.
+        if job.created_at == now && Schedule::of(&job)?.once().is_none() {
+            db.set_job_clock(&job.id, now)?;
+        }
+        db.save_job(&job)?;
+    }
+    gone.iter().try_for_each(|id| db.delete_job(id))
+}

@@ -1,0 +1,68 @@
+//! Where a job's results go, and whether its creator may still have them.
+
+use anyhow::Result;
+use baton_api::Platform;
+
+use crate::config::Config;
+use crate::misuse::misuse;
+use crate::store::{Address, Db, Destination, Job, Person};
+use crate::words;
+
+pub fn parse(text: &str) -> Result<Destination> {
+    let text = text.trim().to_lowercase();
+    if let Ok(mut chat) = text.parse::<Address>() {
+        // On Telegram the ids of people are positive and those of groups negative.
+        chat.direct |= chat.platform == Platform::Telegram && chat.id > 0;
+        return Ok(Destination::Chat(chat));
+    }
+    match (&*text, Platform::named(&text)) {
+        ("" | "here" | "origin", _) => Ok(Destination::Direct(None)),
+        ("none" | "local", _) => Ok(Destination::Nowhere),
+        (_, Some(platform)) => Ok(Destination::Direct(Some(platform))),
+        _ => Err(misuse!(
+            "Cannot deliver to {}. Write telegram or discord for your direct chat, a chat's id such as \
+             telegram:-100123, or none.",
+            words::code(&words::clip(&text, 40))
+        )),
+    }
+}
+
+/// A direct chat goes by its person, so that it follows them to a new account.
+pub fn of_chat(chat: &Address) -> Destination {
+    match chat.direct && chat.topic.is_none() {
+        true => Destination::Direct(Some(chat.platform)),
+        false => Destination::Chat(chat.clone()),
+    }
+}
+
+pub fn is_own(config: &Config, person: &Person, chat: &Address) -> bool {
+    chat.direct && config.account_of(&person.0, chat.platform) == Some(chat.id)
+}
+
+/// The chat as the settings stand now.
+pub fn resolve(config: &Config, job: &Job) -> Option<Address> {
+    let direct = |platform| Some(Address::direct(platform, config.account_of(&job.person.0, platform)?));
+    match &job.destination {
+        Destination::Nowhere => None,
+        Destination::Chat(chat) if !chat.direct || is_own(config, &job.person, chat) => Some(chat.clone()),
+        Destination::Chat(chat) => direct(chat.platform),
+        Destination::Direct(Some(platform)) => direct(*platform),
+        Destination::Direct(None) => {
+            let linked = || Platform::ALL.into_iter().filter_map(direct);
+            linked().find(|chat| config.token(chat.platform).is_some()).or_else(|| linked().next())
+        }
+    }
+}
+
+/// Whether the job's creator is still served: listed in `[users]`, or a guest where that is allowed.
+pub fn has_access(db: &Db, config: &Config, job: &Job) -> Result<bool> {
+    if job.person.is_owner() || config.users.contains_key(&job.person.0) {
+        return Ok(true);
+    }
+    match (&job.destination, job.space) {
+        (Destination::Chat(chat), Some(space)) if job.person.0.starts_with("guest:") => {
+            db.is_open(chat.platform, space)
+        }
+        _ => Ok(false),
+    }
+}

@@ -1,0 +1,93 @@
+//! A job as someone asks for it, and the checks that make it a [`Job`].
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::schedule::Schedule;
+use super::{destination, zone};
+use crate::clock::Time;
+use crate::misuse::misuse;
+use crate::store::{Action, Job, Person, random_hex};
+use crate::words;
+
+const LONGEST_NAME: usize = 80;
+const LARGEST_ACTION: usize = 64 << 10;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Draft {
+    pub name: String,
+    pub schedule: String,
+    pub prompt: Option<String>,
+    pub script: Option<String>,
+    pub deliver: Option<String>,
+    pub timezone: Option<String>,
+    pub grace: Option<Duration>,
+    pub timeout: Option<Duration>,
+}
+
+impl Draft {
+    /// Words such as "tomorrow" count from `now`.
+    pub fn into_job(self, person: &Person, now: Time) -> Result<Job> {
+        let name = self.name.trim();
+        if name.is_empty() || name.chars().count() > LONGEST_NAME || name.contains(char::is_control) {
+            return Err(misuse!("A job needs a name of 1 to {LONGEST_NAME} characters, on one line."));
+        }
+        let (schedule, zone_in_schedule) = zone::split_off(&self.schedule);
+        let zone_given = filled(self.timezone).as_deref().map(zone::named).transpose()?;
+        let zone = zone_in_schedule.or(zone_given).unwrap_or_else(zone::system);
+        if Schedule::parse(schedule, zone, now)?.next_after(Time(0)).is_none() {
+            return Err(misuse!(
+                "The schedule {} never comes. Check its day and month.",
+                words::code(schedule)
+            ));
+        }
+        if self.timeout.is_some_and(|timeout| timeout.is_zero()) {
+            return Err(misuse!("A job's timeout must be above zero."));
+        }
+        Ok(Job {
+            id: random_hex(16),
+            person: person.clone(),
+            name: name.to_owned(),
+            schedule: schedule.to_owned(),
+            zone: zone.name().to_owned(),
+            created_at: now,
+            action: action(filled(self.prompt), filled(self.script), person)?,
+            destination: destination::parse(self.deliver.as_deref().unwrap_or_default())?,
+            space: None,
+            cwd: None,
+            grace: self.grace,
+            timeout: self.timeout,
+            paused: false,
+            declared: None,
+        })
+    }
+
+    /// Reads the value of `--grace` or `--timeout`.
+    pub fn duration(text: &str) -> Result<Duration> {
+        let seconds = text.trim().parse().map(Duration::from_secs);
+        let duration = seconds.or_else(|_| humantime::parse_duration(text.trim())).map_err(|_| {
+            misuse!(
+                "{} is not a length of time, such as 90s, 15m or 6h.",
+                words::code(&words::clip(text, 40))
+            )
+        })?;
+        Ok(duration.min(Duration::from_hours(10 * 365 * 24)))
+    }
+}
+
+fn filled(text: Option<String>) -> Option<String> {
+    text.filter(|text| !text.trim().is_empty())
+}
+
+fn action(prompt: Option<String>, script: Option<String>, person: &Person) -> Result<Action> {
+    match (prompt, script) {
+        (Some(text), _) | (_, Some(text)) if text.len() > LARGEST_ACTION => {
+            Err(misuse!("A job's prompt or script may be 64 KiB at most. Put the rest in a file."))
+        }
+        (Some(prompt), None) => Ok(Action::Prompt(prompt)),
+        (None, Some(script)) if person.is_owner() => Ok(Action::Script(script)),
+        (None, Some(_)) => Err(misuse!("Only the owner can schedule a script. Give a prompt instead.")),
+        _ => Err(misuse!("A job needs either a prompt for the model or a script, and not both.")),
+    }
+}

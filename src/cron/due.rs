@@ -1,0 +1,237 @@
+//! What falls due, and claiming it. An occurrence is claimed in the transaction that moves its
+//! job's clock past it, so no crash can make it run twice.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::outcome::{self, Ending, SILENT};
+use super::schedule::Schedule;
+use super::{declared, destination, zone};
+use crate::clock::Time;
+use crate::config::Config;
+use crate::store::{Action, Db, Job, Request, Run, RunState, RunnerId, Session, Source, Work};
+use crate::words;
+
+const DEFAULT_GRACE: Duration = Duration::from_hours(1);
+/// A run this close to its time is on time, whatever its job's grace.
+const PUNCTUAL: Duration = Duration::from_secs(10);
+/// A clock that goes back by more was wrong before, and jobs follow it instead of waiting.
+const CORRECTION: Duration = Duration::from_hours(3);
+/// How long a one-time job stays listed after its run.
+const KEEP_FINISHED: Duration = Duration::from_hours(7 * 24);
+
+/// A claimed run whose script the caller must now run, and then `finish`.
+pub struct ScriptRun {
+    pub run: i64,
+    pub job: Job,
+    pub script: String,
+}
+
+#[derive(Debug, PartialEq)]
+enum Step {
+    /// The occurrences from `first` to `last` have come.
+    Claim {
+        first: Time,
+        last: Time,
+    },
+    Rewind,
+    Forget,
+}
+
+/// When a job next runs, which is in the past if it is overdue.
+pub fn next_run(job: &Job, schedule: &Schedule, clock: Option<Time>) -> Option<Time> {
+    let start = if schedule.once().is_some() { Time(0) } else { job.created_at };
+    schedule.next_after(clock.unwrap_or(start))
+}
+
+fn next_step(job: &Job, schedule: &Schedule, clock: Option<Time>, now: Time) -> Option<(Time, Step)> {
+    if schedule.once().is_none() && clock.is_some_and(|clock| clock > now + CORRECTION) {
+        return Some((now, Step::Rewind));
+    }
+    match next_run(job, schedule, clock) {
+        Some(_) if job.paused => None,
+        Some(first) => Some((first, Step::Claim { first, last: schedule.latest(first, now) })),
+        None => clock.filter(|_| job.declared.is_none()).map(|clock| (clock + KEEP_FINISHED, Step::Forget)),
+    }
+}
+
+/// What an open run needs from the scheduler.
+enum Need {
+    Start,
+    Abandon,
+    Stop,
+}
+
+fn next_need(db: &Db, run: &Run, is_alive: &dyn Fn(RunnerId) -> bool) -> Result<Option<(Time, Need)>> {
+    let at_once = |need| Some((run.started_at.min(Time::now()), need));
+    let Some(session) = &run.session else {
+        return Ok(match run.state {
+            RunState::Waiting => at_once(Need::Start),
+            _ => at_once(Need::Abandon).filter(|_| !is_alive(run.runner)),
+        });
+    };
+    // After a crash an agent's turn is still in the inbox, and goes on like any other.
+    let Some(turn) = db.front(session)? else { return Ok(at_once(Need::Abandon)) };
+    let timeout = db.job(&run.job)?.and_then(|job| job.timeout).filter(|_| !turn.stopped);
+    Ok(timeout.map(|timeout| (run.started_at + timeout, Need::Stop)))
+}
+
+/// When [`advance`] next has something to do. It only reads.
+pub fn next_step_at(db: &Db, config: &Config, is_alive: &dyn Fn(RunnerId) -> bool) -> Result<Option<Time>> {
+    let (now, jobs) = (Time::now(), db.jobs()?);
+    if declared::changes(&jobs, config, now)? != Default::default() {
+        return Ok(Some(now));
+    }
+    let mut times = Vec::new();
+    for job in &jobs {
+        let Ok(schedule) = Schedule::of(job) else { continue };
+        times.extend(next_step(job, &schedule, db.job_clock(&job.id)?, now).map(|(at, _)| at));
+    }
+    for run in db.open_runs()? {
+        times.extend(next_need(db, &run, is_alive)?.map(|(at, _)| at));
+    }
+    Ok(times.into_iter().min())
+}
+
+/// Does all that is due. What fell due before `up_since` is late.
+pub fn advance(
+    db: &Db,
+    config: &Config,
+    up_since: Time,
+    is_alive: &dyn Fn(RunnerId) -> bool,
+) -> Result<Vec<ScriptRun>> {
+    declared::mirror_declared(db, config)?;
+    // First, so that a run that a crash cut short is not in the way of the next.
+    let mut scripts = tend_runs(db, config, is_alive)?;
+    let now = Time::now();
+    for job in db.jobs()? {
+        let Ok(schedule) = Schedule::of(&job) else { continue };
+        match next_step(&job, &schedule, db.job_clock(&job.id)?, now).filter(|(at, _)| *at <= now) {
+            Some((_, Step::Claim { first, last })) => {
+                claim(db, &job, &schedule, (first, last), up_since, now)?
+            }
+            Some((_, Step::Rewind)) => db.set_job_clock(&job.id, now)?,
+            Some((_, Step::Forget)) => db.delete_job(&job.id)?,
+            None => {}
+        }
+    }
+    scripts.extend(tend_runs(db, config, is_alive)?);
+    Ok(scripts)
+}
+
+fn tend_runs(db: &Db, config: &Config, is_alive: &dyn Fn(RunnerId) -> bool) -> Result<Vec<ScriptRun>> {
+    let mut scripts = Vec::new();
+    for run in db.open_runs()? {
+        match next_need(db, &run, is_alive)?.filter(|(at, _)| *at <= Time::now()) {
+            Some((_, Need::Start)) => scripts.extend(start(db, config, &run)?),
+            Some((_, Need::Abandon)) => outcome::finish(db, config, run.id, Ending::Interrupted)?,
+            Some((_, Need::Stop)) => {
+                for turn in run.session.map(|session| db.queue(&session)).transpose()?.unwrap_or_default() {
+                    db.stop(&turn)?;
+                }
+            }
+            None => {}
+        }
+    }
+    Ok(scripts)
+}
+
+fn claim(
+    db: &Db,
+    job: &Job,
+    schedule: &Schedule,
+    (first, last): (Time, Time),
+    up_since: Time,
+    now: Time,
+) -> Result<()> {
+    const MOST_COUNTED: usize = 9999;
+    db.set_job_clock(&job.id, now)?;
+    let grace = job.grace.unwrap_or(DEFAULT_GRACE);
+    let missed = schedule.after(first).take_while(|time| *time <= last).take(MOST_COUNTED).count() as u32;
+    if schedule.once().is_none() && now.since(last) > grace.max(PUNCTUAL) {
+        let why = format!("Missed by more than its grace period of {}.", words::span(grace));
+        return db.skip_run(&job.id, first, missed + 1, &why);
+    }
+    if missed > 0 {
+        db.skip_run(&job.id, first, missed, "Missed while the gateway was not running.")?;
+    }
+    if db.open_runs()?.iter().any(|run| run.job == job.id) {
+        return db.skip_run(&job.id, last, 1, "The previous run had not ended.");
+    }
+    db.add_run(&job.id, Some(last), last < up_since || now.since(last) > PUNCTUAL).map(drop)
+}
+
+/// Starts a waiting run: an agent's in a fresh session, a script's by handing it to the caller.
+pub fn start(db: &Db, config: &Config, run: &Run) -> Result<Option<ScriptRun>> {
+    let Some(job) = db.job(&run.job)? else { return db.end_run(run, RunState::Skipped, "").map(|()| None) };
+    if !destination::has_access(db, config, &job)? {
+        return db.end_run(run, RunState::Skipped, "Its creator no longer has access.").map(|()| None);
+    }
+    let prompt = match &job.action {
+        Action::Prompt(prompt) => prompt,
+        Action::Script(script) => {
+            db.start_run(run.id, None)?;
+            return Ok(Some(ScriptRun { run: run.id, script: script.clone(), job }));
+        }
+    };
+    let private = destination::resolve(config, &job).is_none_or(|chat| chat.direct);
+    let (source, title) = (Source::Job { run: run.id, private }, Some(job.name.clone()));
+    let session = Session {
+        listed: false,
+        title,
+        cwd: job.cwd.clone(),
+        ..Session::new(job.person.clone(), source.label())
+    };
+    db.create_session(&session)?;
+    db.start_run(run.id, Some(&session.id))?;
+    let work = Work::text(brief(&job, prompt)?);
+    db.enqueue(&session.id, &Request { person: job.person, source, work })?;
+    Ok(None)
+}
+
+/// Without its origin, a reminder would read as a request to set one.
+fn brief(job: &Job, prompt: &str) -> Result<String> {
+    let now = zone::show(Time::now(), zone::named(&job.zone)?, false);
+    Ok(format!(
+        "[The scheduled job \"{}\" is due. It is {now}, {}. Do what it says now; if it is a reminder, write the \
+         reminder itself. Your reply is sent to the user, who cannot answer questions. If there is nothing worth \
+         sending, reply with {SILENT} alone.]\n\n{prompt}",
+        job.name, job.zone
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cron::Draft;
+    use crate::store::Person;
+
+    fn hours(hours: u64) -> Time {
+        Time(1_800_000_000_000) + Duration::from_hours(hours)
+    }
+
+    fn step(schedule: &str, clock: Option<Time>, now: Time) -> Option<(Time, Step)> {
+        let draft = Draft {
+            name: "a".into(),
+            schedule: schedule.into(),
+            prompt: Some("b".into()),
+            ..Draft::default()
+        };
+        let job = draft.into_job(&Person::owner(), hours(0)).unwrap();
+        next_step(&job, &Schedule::of(&job).unwrap(), clock, now)
+    }
+
+    #[test]
+    fn after_a_long_sleep_all_that_was_missed_is_one_claim() {
+        let claim = Step::Claim { first: hours(4), last: hours(9000) };
+        assert_eq!(step("every 2h", Some(hours(2)), hours(9001)), Some((hours(4), claim)));
+    }
+
+    #[test]
+    fn a_clock_set_back_repeats_nothing_unless_it_was_far_off() {
+        assert_eq!(step("every 1h", Some(hours(10)), hours(8)).unwrap().0, hours(11));
+        assert_eq!(step("every 1h", Some(hours(9000)), hours(8)), Some((hours(8), Step::Rewind)));
+        assert_eq!(step("in 10h", Some(hours(9000)), hours(8)).unwrap().1, Step::Forget);
+    }
+}

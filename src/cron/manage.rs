@@ -1,0 +1,265 @@
+//! Adding, listing and changing jobs, the same for `/cron`, `baton cron` and the model's tool.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::schedule::Schedule;
+use super::{Draft, destination, due, mirror_declared, report};
+use crate::clock::Time;
+use crate::config::Config;
+use crate::misuse::misuse;
+use crate::store::{self, Address, Db, Destination, Job, Person, Run, Source};
+use crate::words;
+
+const MOST_JOBS_OF_OWNER: usize = 1000;
+const MOST_JOBS_OF_MEMBER: usize = 100;
+const RUNS_SHOWN: u32 = 20;
+const NO_GATEWAY: &str =
+    "No gateway is running, and jobs run only while one is. Start it with `baton gateway`.";
+
+/// One person's view of their jobs. Every answer is Markdown.
+pub struct Desk<'a> {
+    db: &'a Db,
+    config: &'a Config,
+    person: &'a Person,
+    chat: Option<&'a Address>,
+    space: Option<i64>,
+    /// Others will read the answers, so only jobs that deliver to this chat exist.
+    overheard: bool,
+}
+
+impl<'a> Desk<'a> {
+    /// For reading alone. `source` is `None` on the command line.
+    pub fn new(db: &'a Db, config: &'a Config, person: &'a Person, source: Option<&'a Source>) -> Desk<'a> {
+        let group = source.and_then(Source::group);
+        let space = group.map(|group| group.id);
+        Desk { db, config, person, chat: source.and_then(Source::chat), space, overheard: group.is_some() }
+    }
+
+    /// Like `new`, but first does what a running gateway would have done about `[[cron]]`.
+    pub fn open(
+        db: &'a Db,
+        config: &'a Config,
+        person: &'a Person,
+        source: Option<&'a Source>,
+    ) -> Result<Desk<'a>> {
+        if !store::gateway_is_running(&config.paths) {
+            mirror_declared(db, config)?;
+        }
+        Ok(Desk::new(db, config, person, source))
+    }
+
+    pub fn overheard(self, overheard: bool) -> Desk<'a> {
+        Desk { overheard: self.overheard || overheard, ..self }
+    }
+
+    fn visible(&self) -> Result<Vec<Job>> {
+        let mut jobs = self.db.jobs_of(self.person)?;
+        let delivers_here =
+            |job: &Job| self.chat.is_some_and(|chat| job.destination == Destination::Chat(chat.clone()));
+        jobs.retain(|job| !self.overheard || delivers_here(job));
+        Ok(jobs)
+    }
+
+    fn find(&self, name: &str) -> Result<Job> {
+        let jobs = self.visible()?;
+        if let Some(job) = jobs.iter().find(|job| same_name(&job.name, name)) {
+            return Ok(job.clone());
+        }
+        let hint = match words::nearest(name, jobs.iter().map(|job| &*job.name)) {
+            Some(nearest) => format!("Did you mean {}?", words::code(nearest)),
+            None => "List the jobs to see their names.".into(),
+        };
+        Err(misuse!("There is no job named {}. {hint}", words::code(&words::one_line(name, 80))))
+    }
+
+    fn next_run(&self, job: &Job) -> Result<Option<Time>> {
+        Ok(due::next_run(job, &Schedule::of(job)?, self.db.job_clock(&job.id)?))
+    }
+
+    fn with_gateway_warning(&self, text: String) -> String {
+        if store::gateway_is_running(&self.config.paths) { text } else { format!("{text}\n\n{NO_GATEWAY}") }
+    }
+
+    /// The job that `add` would save. `cwd` is where the owner's job will run.
+    pub fn prepare(&self, draft: Draft, cwd: Option<PathBuf>) -> Result<Job> {
+        let now = Time::now();
+        let mut job = draft.into_job(self.person, now)?;
+        let schedule = Schedule::of(&job)?;
+        if schedule.next_after(now).is_none() {
+            let (text, now) = (words::code(&job.schedule), report::moment(now, &schedule));
+            return Err(misuse!("The schedule {text} is in the past. It is now {now}."));
+        }
+        if let (Destination::Direct(None), Some(chat)) = (&job.destination, self.chat) {
+            (job.destination, job.space) = (destination::of_chat(chat), self.space);
+        }
+        job.cwd = cwd.filter(|_| self.person.is_owner());
+        self.check_destination(&job)?;
+        self.check_room(&job)?;
+        Ok(job)
+    }
+
+    fn check_destination(&self, job: &Job) -> Result<()> {
+        let may_reach = |chat: &Address| {
+            Some(chat) == self.chat
+                || destination::is_own(self.config, self.person, chat)
+                || (self.person.is_owner() && !chat.direct)
+        };
+        match &job.destination {
+            Destination::Chat(chat) if !may_reach(chat) => Err(misuse!(
+                "You cannot have a job deliver to {chat}. Add it from the chat that it should write to."
+            )),
+            Destination::Direct(Some(platform)) if destination::resolve(self.config, job).is_none() => {
+                Err(misuse!("You have no {platform} account linked. The owner links one with `baton pair`."))
+            }
+            _ if !destination::has_access(self.db, self.config, job)? => {
+                Err(misuse!("A guest's job can only deliver to this chat. Leave out where to deliver."))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_room(&self, job: &Job) -> Result<()> {
+        let mut active = vec![job.clone()];
+        for other in self.db.jobs_of(self.person)? {
+            if other.declared.is_some()
+                || self.next_run(&other)?.is_some()
+                || self.open_run(&other)?.is_some()
+            {
+                active.push(other);
+            }
+        }
+        let most = if self.person.is_owner() { MOST_JOBS_OF_OWNER } else { MOST_JOBS_OF_MEMBER };
+        let allowed = self.config.limits.member_messages_per_minute;
+        if active[1..].iter().any(|other| same_name(&other.name, &job.name)) {
+            Err(misuse!(
+                "You have a job named {} already. Remove it, or pick another name.",
+                words::code(&job.name)
+            ))
+        } else if active.len() > most {
+            Err(misuse!("You have {most} jobs, which is the limit. Remove some first."))
+        } else if !self.person.is_owner() && active.iter().map(runs_in_a_minute).sum::<usize>() > allowed {
+            Err(misuse!(
+                "Your jobs would run more than {allowed} times a minute, which is the limit. Space them out."
+            ))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn add(&self, draft: Draft, cwd: Option<PathBuf>) -> Result<String> {
+        let job = self.prepare(draft, cwd)?;
+        for finished in self.db.jobs_of(self.person)?.iter().filter(|other| same_name(&other.name, &job.name))
+        {
+            self.db.delete_job(&finished.id)?;
+        }
+        self.db.save_job(&job)?;
+        Ok(self.with_gateway_warning(report::added(self.config, &job, &Schedule::of(&job)?, self.chat)))
+    }
+
+    pub fn list(&self) -> Result<String> {
+        let describe = |job: &Job| {
+            let last = self.db.runs_of(&job.id, 1)?.pop();
+            Ok(report::listed(self.config, job, &Schedule::of(job)?, self.next_run(job)?, last, self.chat))
+        };
+        let lines = self.visible()?.iter().map(describe).collect::<Result<Vec<_>>>()?;
+        Ok(match (lines.is_empty(), self.overheard) {
+            (true, true) => "None of your jobs delivers to this chat.".into(),
+            (true, false) => "You have no scheduled jobs.".into(),
+            (false, _) => self.with_gateway_warning(lines.join("\n")),
+        })
+    }
+
+    /// The latest runs of one job, or of all.
+    pub fn history(&self, name: Option<&str>) -> Result<String> {
+        let jobs = name.map_or_else(|| self.visible(), |name| self.find(name).map(|job| vec![job]))?;
+        let mut runs = Vec::new();
+        for job in &jobs {
+            let schedule = Schedule::of(job)?;
+            runs.extend(
+                self.db
+                    .runs_of(&job.id, RUNS_SHOWN)?
+                    .iter()
+                    .map(|run| (run.id, report::ran(job, &schedule, run))),
+            );
+        }
+        runs.sort_by_key(|(id, _)| std::cmp::Reverse(*id));
+        let lines: Vec<String> = runs.into_iter().take(RUNS_SHOWN as usize).map(|(_, line)| line).collect();
+        Ok(if lines.is_empty() { "No runs yet.".into() } else { lines.join("\n") })
+    }
+
+    fn open_run(&self, job: &Job) -> Result<Option<Run>> {
+        Ok(self.db.open_runs()?.into_iter().find(|run| run.job == job.id))
+    }
+
+    /// A run outside the schedule, or the one that is under way.
+    pub fn request_run(&self, name: &str) -> Result<Run> {
+        let job = self.find(name)?;
+        let run = match self.open_run(&job)? {
+            None => self.db.add_run(&job.id, None, false)?,
+            open => open,
+        };
+        run.ok_or_else(|| anyhow::anyhow!("The run could not be recorded"))
+    }
+
+    pub fn run(&self, name: &str) -> Result<String> {
+        let job = self.find(name)?;
+        let label = words::code(&job.name);
+        if self.request_run(name)?.state == store::RunState::Running {
+            return Ok(format!("{label} is running already."));
+        }
+        Ok(match store::gateway_is_running(&self.config.paths) {
+            true => format!("Running {label}. {}", report::result_goes(self.config, &job, self.chat)),
+            false => {
+                format!("No gateway is running, so {label} waits for one. `baton cron run` needs no gateway.")
+            }
+        })
+    }
+
+    pub fn pause(&self, name: &str) -> Result<String> {
+        let job = Job { paused: true, ..self.find(name)? };
+        self.db.save_job(&job)?;
+        Ok(format!("Paused {}.", words::code(&job.name)))
+    }
+
+    pub fn resume(&self, name: &str) -> Result<String> {
+        let job = self.find(name)?;
+        let schedule = Schedule::of(&job)?;
+        // What a pause left out is not made up for, but a reminder is never dropped.
+        if job.paused && schedule.once().is_none() {
+            self.db.set_job_clock(&job.id, Time::now())?;
+        }
+        let (label, next) = (words::code(&job.name), self.next_run(&job)?);
+        let next = next.ok_or_else(|| misuse!("{label} has finished. Add it again with a new schedule."))?;
+        self.db.save_job(&Job { paused: false, ..job })?;
+        Ok(self
+            .with_gateway_warning(format!("Resumed {label}. Next run: {}.", report::moment(next, &schedule))))
+    }
+
+    pub fn remove(&self, name: &str) -> Result<String> {
+        let job = self.find(name)?;
+        let label = words::code(&job.name);
+        if job.declared.is_some() {
+            return Err(misuse!("{label} comes from `[[cron]]` in bot.toml. Delete it there, or pause it."));
+        }
+        if let Some(session) = self.open_run(&job)?.and_then(|run| run.session) {
+            self.db.queue(&session)?.iter().try_for_each(|turn| self.db.stop(turn))?;
+        }
+        self.db.delete_job(&job.id)?;
+        Ok(format!("Removed {label}."))
+    }
+}
+
+fn same_name(one: &str, other: &str) -> bool {
+    one.trim().to_lowercase() == other.trim().to_lowercase()
+}
+
+/// In a minute that starts with a run.
+fn runs_in_a_minute(job: &Job) -> usize {
+    let Ok(schedule) = Schedule::of(job) else { return 0 };
+    let mut runs = schedule.after(Time::now()).peekable();
+    let end = runs.peek().map(|first| *first + Duration::from_mins(1));
+    runs.take_while(|time| Some(*time) < end).count()
+}

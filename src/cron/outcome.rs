@@ -1,0 +1,173 @@
+//! The end of a run: its record, its delivery and its alert.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::schedule::Schedule;
+use super::{destination, zone};
+use crate::clock::Time;
+use crate::config::Config;
+use crate::store::{
+    Action, Address, Alert, Db, Job, Letter, Request, Run, RunState, Source, Work, blob_hash,
+};
+use crate::{secrets, words};
+
+/// The reply of an agent job that has nothing to say.
+pub const SILENT: &str = "[SILENT]";
+/// How much of a result the job's history and the chat's session keep.
+const KEPT_BYTES: usize = 16 << 10;
+/// A reminder that the model took this long over is late too.
+const SLOW: Duration = Duration::from_mins(10);
+const ALERT_AGAIN: Duration = Duration::from_hours(24);
+const MOST_ALERTS: u32 = 3;
+
+#[derive(Clone, Debug)]
+pub enum Ending {
+    /// Blank to stay silent.
+    Said(String),
+    Failed {
+        why: String,
+        output: String,
+    },
+    Interrupted,
+}
+
+pub fn finish_agent_run(db: &Db, config: &Config, run: i64, outcome: Result<&str, &str>) -> Result<()> {
+    let ending = match outcome {
+        Ok(reply) if is_silent(reply) => Ending::Said(String::new()),
+        Ok(reply) => Ending::Said(reply.to_owned()),
+        Err(error) => Ending::Failed { why: "its turn did not finish".into(), output: error.to_owned() },
+    };
+    finish(db, config, run, ending)
+}
+
+/// Models dress the marker up, and explain themselves before or after it.
+fn is_silent(reply: &str) -> bool {
+    let is_marker =
+        |line: &str| line.trim_matches([' ', '*', '`', '_', '.', '\r']).eq_ignore_ascii_case(SILENT);
+    let mut lines = reply.trim().lines();
+    lines.next().is_some_and(is_marker) || lines.next_back().is_some_and(is_marker)
+}
+
+pub fn finish(db: &Db, config: &Config, run: i64, ending: Ending) -> Result<()> {
+    let Some(run) = db.job_run(run)?.filter(|run| run.state.is_open()) else { return Ok(()) };
+    let (state, detail) = match &ending {
+        Ending::Said(text) if text.trim().is_empty() => (RunState::Silent, String::new()),
+        Ending::Said(text) => (RunState::Done, text.clone()),
+        Ending::Failed { why, output } => (RunState::Failed, format!("{why}\n{output}")),
+        Ending::Interrupted => (RunState::Interrupted, "It was cut short, and is not run again.".into()),
+    };
+    db.end_run(&run, state, &words::head_and_tail(&secrets::mask(&detail), KEPT_BYTES))?;
+    let Some(job) = db.job(&run.job)? else { return Ok(()) };
+    let letters = letters(db, &job, &run, ending)?;
+    match destination::resolve(config, &job) {
+        Some(chat) if !letters.is_empty() && destination::has_access(db, config, &job)? => {
+            deliver(db, config, &job, &run, &chat, &letters)
+        }
+        _ => Ok(()),
+    }
+}
+
+fn letters(db: &Db, job: &Job, run: &Run, ending: Ending) -> Result<Vec<Letter>> {
+    let schedule = Schedule::of(job)?;
+    let (name, once) = (words::code(&job.name), schedule.once().is_some());
+    let late = run.due_at.filter(|due| once && (run.late || due.elapsed() > SLOW));
+    let late =
+        late.map(|due| format!("⏰ This is late: it was due {}.", zone::show(due, schedule.zone, false)));
+    let mut alert = match ending {
+        Ending::Said(text) => {
+            db.set_job_alert(&job.id, None)?;
+            return Ok(match &job.action {
+                _ if text.trim().is_empty() => Vec::new(),
+                Action::Prompt(_) => {
+                    vec![Letter::markdown(late.map(|late| late + "\n\n").unwrap_or_default() + &text)]
+                }
+                Action::Script(_) => late.into_iter().chain([text]).map(Letter::plain).collect(),
+            });
+        }
+        Ending::Interrupted if once => {
+            vec![format!("⚠️ The job {name} was interrupted, and is not run again.")]
+        }
+        Ending::Interrupted => return Ok(Vec::new()),
+        Ending::Failed { why, output } => {
+            match next_alert(db.job_alert(&job.id)?, &format!("{why}{output}"), Time::now()) {
+                Some(alert) => db.set_job_alert(&job.id, Some(&alert))?,
+                None if once || run.due_at.is_none() => {}
+                None => return Ok(Vec::new()),
+            }
+            let output = words::head_and_tail(output.trim(), 2000);
+            let mut alert = vec![format!("⚠️ The job {name} failed: {}.", words::escape(&why))];
+            alert.extend((!output.is_empty()).then(|| words::fenced("", &output)));
+            alert.extend(
+                (!once)
+                    .then(|| "This alert comes at most once a day; `/cron history` shows every run.".into()),
+            );
+            alert
+        }
+    };
+    // The reminder itself must arrive, even if no model could word it.
+    if let (true, Action::Prompt(prompt)) = (once, &job.action) {
+        alert.push(format!("It said: {}", words::escape(prompt)));
+        alert.extend(late);
+    }
+    Ok(vec![Letter::markdown(alert.join("\n\n"))])
+}
+
+/// What to remember if a failure is news. Digits are left out, being mostly times and process ids.
+fn next_alert(last: Option<Alert>, failure: &str, now: Time) -> Option<Alert> {
+    let fingerprint = blob_hash(failure.replace(|c: char| c.is_ascii_digit(), "").as_bytes());
+    match last.filter(|last| now.since(last.since) < ALERT_AGAIN) {
+        None => Some(Alert { fingerprint, count: 1, since: now }),
+        Some(last) if last.fingerprint == fingerprint || last.count >= MOST_ALERTS => None,
+        Some(last) => Some(Alert { fingerprint, count: last.count + 1, since: last.since }),
+    }
+}
+
+fn deliver(db: &Db, config: &Config, job: &Job, run: &Run, chat: &Address, letters: &[Letter]) -> Result<()> {
+    // A chat that has blocked the bot should not come back to a month of reports.
+    if db.chat(chat)?.blocked.is_some() && Schedule::of(job)?.once().is_none() {
+        return Ok(());
+    }
+    let mut sent = Vec::new();
+    for letter in letters {
+        let letter = Letter { text: secrets::mask(&letter.text), ..letter.clone() };
+        db.post(chat, &letter)?;
+        sent.push(letter.text);
+    }
+    let session = db.session_of_chat(chat, &job.person)?;
+    // Behind a long turn, a frequent job must not take the room of people's own messages.
+    if db.queue_length(&session)? * 2 < config.limits.queue_length {
+        let sent = words::head_and_tail(&sent.join("\n"), KEPT_BYTES);
+        let work =
+            Work::Note { text: format!("The scheduled job \"{}\" sent this to the chat:\n{sent}", job.name) };
+        let source = Source::Job { run: run.id, private: chat.direct };
+        db.enqueue(&session, &Request { person: job.person.clone(), source, work })?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn silence_is_the_marker_on_a_line_of_its_own() {
+        assert!(["[SILENT]", "**[silent]**.", "Nothing new.\n\n[SILENT]\n"].into_iter().all(is_silent));
+        assert!(
+            !["The server is silent.", "I would say [SILENT], but the disk is full."]
+                .into_iter()
+                .any(is_silent)
+        );
+    }
+
+    #[test]
+    fn a_failure_is_news_when_it_changes_or_a_day_has_passed() {
+        let first = next_alert(None, "12:00 no route", Time(0));
+        assert_eq!(next_alert(first.clone(), "12:05 no route", Time(1)), None);
+        assert!(next_alert(first.clone(), "12:05 no route", Time(0) + ALERT_AGAIN).is_some());
+        let third = next_alert(next_alert(first, "disk full", Time(2)), "no memory", Time(3));
+        assert_eq!(third.as_ref().map(|alert| alert.count), Some(3));
+        assert_eq!(next_alert(third, "yet another", Time(4)), None);
+    }
+}
