@@ -247,7 +247,7 @@ impl Phrase {
             return Ok(Rule::Every { from: now, step: self.length()? });
         }
         match self.days {
-            Some(days @ 2..) if !(days == 7 && !self.weekdays.is_empty()) => self.every_days(days, zone, now),
+            Some(days @ 2..) if days != 7 || self.weekdays.is_empty() => self.every_days(days, zone, now),
             None if self.months == 0
                 && self.weekdays.is_empty()
                 && !self.names_a_date()

@@ -34,7 +34,7 @@ pub use goals::{Goal, GoalStatus};
 pub use ids::{Address, Person, RunnerId, Seq, SessionId, TurnId, random_hex};
 pub use inbox::{Request, Source, Turn, Work};
 pub use job_runs::{Run, RunState};
-pub use jobs::{Action, Alert, Destination, Job};
+pub use jobs::{Action, Alert, Destination, Job, gateway_is_running};
 pub use log::{Body, Entry, ImageRef, Trim, blob_hash};
 pub use outbox::{Letter, Parcel, Preview};
 pub use sessions::Session;
