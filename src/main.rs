@@ -5,6 +5,7 @@ mod clock;
 mod config;
 mod cron;
 mod http;
+mod media;
 mod message;
 mod misuse;
 mod provider;

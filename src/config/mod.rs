@@ -15,7 +15,7 @@ use baton_api::Platform;
 use secrecy::{ExposeSecret, SecretString};
 
 pub use edit::{edit, table_at, write_private};
-pub use paths::{Paths, expand_home};
+pub use paths::{Paths, cargo_home, expand_home};
 pub use settings::*;
 
 use crate::misuse::misuse;

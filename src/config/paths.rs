@@ -46,6 +46,11 @@ impl Paths {
         self.home.join("state.db")
     }
 
+    /// What commands printed, for the model to page through.
+    pub fn output(&self) -> PathBuf {
+        self.home.join("output")
+    }
+
     /// Lock files, which mean nothing once their process has ended.
     pub fn run(&self) -> PathBuf {
         self.home.join("run")
@@ -57,4 +62,9 @@ pub fn expand_home(path: &Path) -> PathBuf {
         (Ok(rest), Some(home)) => home.join(rest).components().collect(),
         _ => path.to_owned(),
     }
+}
+
+pub fn cargo_home() -> PathBuf {
+    let named = std::env::var_os("CARGO_HOME").filter(|home| !home.is_empty());
+    named.map_or_else(|| expand_home(Path::new("~/.cargo")), PathBuf::from)
 }

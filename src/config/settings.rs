@@ -10,7 +10,7 @@ use baton_api::Platform;
 use secrecy::SecretString;
 use serde::Deserialize;
 
-use super::{Paths, values};
+use super::{Paths, cargo_home, values};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -154,7 +154,9 @@ pub struct ToolSettings {
     #[serde(deserialize_with = "values::duration")]
     pub approval_timeout: Duration,
     pub writable: Vec<PathBuf>,
+    pub keep_env: Vec<String>,
     pub allow_private_network: bool,
+    pub allow_hosts: Vec<String>,
     pub max_steps: NonZeroU32,
     pub skills: Vec<PathBuf>,
 }
@@ -165,8 +167,10 @@ impl Default for ToolSettings {
             workspace: "~/baton".into(),
             approval: Approval::Auto,
             approval_timeout: Duration::from_mins(15),
-            writable: Vec::new(),
+            writable: vec![cargo_home().join("registry"), cargo_home().join("git")],
+            keep_env: Vec::new(),
             allow_private_network: false,
+            allow_hosts: Vec::new(),
             max_steps: const { NonZeroU32::new(100).unwrap() },
             skills: Vec::new(),
         }

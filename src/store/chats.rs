@@ -79,6 +79,11 @@ impl Db {
         self.exists("SELECT 1 FROM shares WHERE session = ?", [session])
     }
 
+    /// The groups that a session has been in.
+    pub fn groups_of(&self, session: &SessionId) -> Result<Vec<Address>> {
+        self.column("SELECT chat FROM shares WHERE session = ?", [session])
+    }
+
     /// Sends what was bound for `from` to `to`, now and for scheduled jobs.
     pub fn redirect(&self, from: &Address, to: &Address) -> Result<()> {
         self.run("UPDATE outbox SET chat = ?2 WHERE chat = ?1", [from, to])?;

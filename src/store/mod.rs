@@ -13,6 +13,7 @@ mod log;
 mod notes;
 mod open;
 mod outbox;
+mod processes;
 mod runner;
 mod search;
 mod sessions;
@@ -37,6 +38,7 @@ pub use job_runs::{Run, RunState};
 pub use jobs::{Action, Alert, Destination, Job, gateway_is_running};
 pub use log::{Body, Entry, ImageRef, Trim, blob_hash};
 pub use outbox::{Letter, Parcel, Preview};
+pub use processes::Process;
 pub use sessions::Session;
 pub use writer::Attention;
 

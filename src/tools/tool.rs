@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::config::Config;
 use crate::message::{Image, ToolSchema};
@@ -89,6 +89,12 @@ pub struct Permission {
 pub trait Approver: Send + Sync {
     /// The error tells the model why not: denied, expired, or nobody to ask.
     async fn approve(&self, permission: Permission) -> Result<()>;
+}
+
+/// The schema of a tool whose arguments are the object's `properties`.
+pub fn schema(name: &str, description: &str, properties: Value, required: &[&str]) -> ToolSchema {
+    let parameters = json!({"type": "object", "properties": properties, "required": required});
+    ToolSchema { name: name.into(), description: description.into(), parameters }
 }
 
 pub fn parse<T: DeserializeOwned>(arguments: Value) -> Result<T> {

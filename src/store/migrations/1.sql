@@ -174,6 +174,17 @@ CREATE TABLE facts (
 
 -- Processes that tools started.
 
+CREATE TABLE processes (
+    id         INTEGER PRIMARY KEY AUTOINCREMENT,
+    tag        INTEGER NOT NULL,
+    session    TEXT REFERENCES sessions ON DELETE SET NULL,
+    runner     INTEGER NOT NULL,
+    command    TEXT NOT NULL,
+    started_at INTEGER NOT NULL,
+    ending     TEXT
+) STRICT;
+CREATE INDEX processes_by_session ON processes (session);
+
 -- Checkpoints.
 
 -- Scheduled jobs.

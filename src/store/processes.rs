@@ -1,0 +1,59 @@
+//! The commands that tools started, so that any Baton process can find and stop them.
+
+use anyhow::Result;
+use rusqlite::{Row, params};
+
+use super::{Db, RunnerId, SessionId};
+use crate::clock::Time;
+
+#[derive(Clone, Debug)]
+pub struct Process {
+    pub id: i64,
+    /// The mark that every process of the command carries.
+    pub tag: i64,
+    pub runner: RunnerId,
+    pub command: String,
+    pub started_at: Time,
+    /// `None` for as long as any of its processes may be alive.
+    pub ending: Option<String>,
+}
+
+const SELECT: &str = "SELECT id, tag, runner, command, started_at, ending FROM processes";
+
+fn process(row: &Row) -> rusqlite::Result<Process> {
+    let (id, tag, runner, command, started_at, ending) = row.try_into()?;
+    Ok(Process { id, tag, runner, command, started_at, ending })
+}
+
+impl Db {
+    pub fn add_process(&self, tag: i64, session: Option<&SessionId>, command: &str) -> Result<i64> {
+        let sql = "INSERT INTO processes (tag, session, runner, command, started_at) VALUES (?, ?, ?, ?, ?)";
+        self.run(sql, params![tag, session, self.me, command, Time::now()])?;
+        Ok(self.connection.last_insert_rowid())
+    }
+
+    /// The first ending stands.
+    pub fn end_process(&self, id: i64, ending: &str) -> Result<()> {
+        let sql = "UPDATE processes SET ending = ? WHERE id = ? AND ending IS NULL";
+        self.run(sql, params![ending, id]).map(drop)
+    }
+
+    pub fn forget_process(&self, id: i64) -> Result<()> {
+        self.run("DELETE FROM processes WHERE id = ?", [id]).map(drop)
+    }
+
+    /// Forgets the ended ones that have no session, and all but the newest `keep` of the rest.
+    pub fn prune_processes(&self, keep: u32) -> Result<()> {
+        let sql = "DELETE FROM processes WHERE ending IS NOT NULL AND (session IS NULL
+                   OR id NOT IN (SELECT id FROM processes WHERE ending IS NOT NULL ORDER BY id DESC LIMIT ?))";
+        self.run(sql, [keep]).map(drop)
+    }
+
+    pub fn processes(&self) -> Result<Vec<Process>> {
+        self.all(SELECT, [], process)
+    }
+
+    pub fn processes_of(&self, session: &SessionId) -> Result<Vec<Process>> {
+        self.all(&format!("{SELECT} WHERE session = ? ORDER BY id"), [session], process)
+    }
+}

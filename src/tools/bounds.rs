@@ -1,0 +1,150 @@
+//! What may be read and written. The sandbox and the file tools both go by this.
+
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::disk;
+use super::tool::Scope;
+use crate::config::{Approval, Config, cargo_home, expand_home};
+
+/// Keys, logins and histories, and the sockets of services that would act outside the sandbox.
+const CREDENTIALS: &str = "
+    ~/.ssh ~/.gnupg ~/.aws ~/.azure ~/.kube ~/.docker ~/.config/gcloud ~/.config/gh ~/.config/glab-cli
+    ~/.config/op ~/.config/rclone ~/.netrc ~/.git-credentials ~/.config/git/credentials ~/.pypirc
+    ~/.gem/credentials ~/.pgpass ~/.vault-token ~/.terraform.d/credentials.tfrc.json
+    ~/.cache/huggingface/token ~/.password-store ~/.local/share/keyrings ~/.local/share/kwalletd
+    ~/.mozilla ~/.config/google-chrome ~/.config/chromium ~/Library/Keychains
+    ~/.bash_history ~/.zsh_history ~/.baton ~/.hermes ~/.codex ~/.claude
+    /etc/shadow /etc/ssl/private /run/user /run/docker.sock /run/dbus /run/systemd/private";
+
+/// Every path in here is free of links and `..`.
+#[derive(Clone)]
+pub struct Bounds {
+    pub workspace: PathBuf,
+    pub writable: Vec<PathBuf>,
+    /// Neither readable nor writable, even inside a writable folder.
+    pub hidden: Vec<PathBuf>,
+    /// The device and inode of Baton's own files, which a hard link gives another name.
+    own_files: Vec<(u64, u64)>,
+}
+
+impl Bounds {
+    pub fn of(scope: &Scope) -> Bounds {
+        let config = &scope.config;
+        let database = ["state.db", "state.db-wal", "state.db-shm"].map(|name| config.paths.home.join(name));
+        let own: Vec<_> =
+            database.into_iter().chain([config.paths.env_file(), config.paths.config.clone()]).collect();
+        let own_files =
+            own.iter().filter_map(|file| file.metadata().ok()).map(|file| identity(&file)).collect();
+
+        let state = real(&config.paths.home);
+        let mut hidden: Vec<_> =
+            own.iter().map(|file| real(file)).chain(state_folder(config, &state)).collect();
+        let mut writable = vec![PathBuf::from("/")];
+        if config.tools.approval != Approval::Off {
+            hidden.extend(credentials().map(|path| real(&path)).filter(|path| *path != state));
+            writable = vec![scope.cwd.clone(), std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
+            writable.extend(config.tools.writable.iter().map(|path| config.resolve(path)));
+        }
+        let writable = outermost(writable.iter().map(|path| real(path)).collect());
+        Bounds { workspace: real(&scope.cwd), writable, hidden: outermost(hidden), own_files }
+    }
+
+    /// Where a path from the model really leads, if that may be read.
+    pub fn readable(&self, path: &str) -> Result<PathBuf> {
+        ensure!(!path.is_empty(), "Bad arguments: the path is empty.");
+        let found = follow(&self.workspace.join(expand_home(Path::new(path))))
+            .with_context(|| format!("{path} leads through a loop of links."))?;
+        ensure!(!self.hides(&found), "{path} is off limits: it holds credentials or Baton's own state.");
+        Ok(found)
+    }
+
+    pub fn writable(&self, path: &str) -> Result<PathBuf> {
+        let found = self.readable(path)?;
+        ensure!(
+            self.lets_write(&found),
+            "{} is outside the workspace, {}. The owner can allow it with /cd or tools.writable.",
+            found.display(),
+            self.workspace.display()
+        );
+        Ok(found)
+    }
+
+    pub fn lets_write(&self, path: &Path) -> bool {
+        self.writable.iter().any(|folder| path.starts_with(folder))
+    }
+
+    pub fn hides(&self, path: &Path) -> bool {
+        // File tools run inside Baton, whose entry in /proc shows its keys.
+        let in_proc = path.strip_prefix("/proc").ok().and_then(Path::to_str);
+        in_proc.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()) || rest == "kcore")
+            || self.hidden.iter().any(|hidden| path.starts_with(hidden))
+            || path.symlink_metadata().is_ok_and(|file| self.own_files.contains(&identity(&file)))
+    }
+
+    /// Relative to the workspace, where it is inside.
+    pub fn name(&self, path: &Path) -> String {
+        let relative = path.strip_prefix(&self.workspace).ok().filter(|rest| !rest.as_os_str().is_empty());
+        relative.unwrap_or(path).display().to_string()
+    }
+}
+
+fn identity(file: &Metadata) -> (u64, u64) {
+    (file.dev(), file.ino())
+}
+
+/// All of it, unless the owner put the workspace inside: then everything beside the workspace.
+fn state_folder(config: &Config, state: &Path) -> Vec<PathBuf> {
+    let workspace = real(&config.workspace());
+    match state.read_dir() {
+        Ok(entries) if workspace.starts_with(state) => {
+            entries.flatten().map(|entry| entry.path()).filter(|path| !workspace.starts_with(path)).collect()
+        }
+        _ => vec![state.to_owned()],
+    }
+}
+
+fn credentials() -> impl Iterator<Item = PathBuf> {
+    // Without a token in it, this file only says which registry to use, and npm needs that.
+    let npm = expand_home(Path::new("~/.npmrc"));
+    let settings = disk::read(&real(&npm), disk::MAX_FILE_BYTES).unwrap_or_default();
+    let npm = ["_auth", "_password"]
+        .iter()
+        .any(|key| String::from_utf8_lossy(&settings).contains(key))
+        .then_some(npm);
+    let cargo = ["credentials", "credentials.toml"].map(|name| cargo_home().join(name));
+    CREDENTIALS.split_whitespace().map(|path| expand_home(Path::new(path))).chain(cargo).chain(npm)
+}
+
+fn outermost(mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
+    paths.sort();
+    paths.dedup_by(|inner, outer| inner.starts_with(outer));
+    paths
+}
+
+pub fn real(path: &Path) -> PathBuf {
+    follow(path).unwrap_or_else(|| path.to_owned())
+}
+
+/// Like `canonicalize`, but the path, or the target of a link in it, need not exist yet.
+fn follow(path: &Path) -> Option<PathBuf> {
+    fn walk(mut at: PathBuf, path: &Path, links_left: &mut u8) -> Option<PathBuf> {
+        for part in path.components() {
+            match part {
+                Component::CurDir => {}
+                Component::ParentDir => _ = at.pop(),
+                _ => at.push(part),
+            }
+            if let Ok(target) = at.read_link() {
+                *links_left = links_left.checked_sub(1)?;
+                at.pop();
+                at = walk(at, &target, links_left)?;
+            }
+        }
+        Some(at)
+    }
+    walk(PathBuf::new(), &std::path::absolute(path).ok()?, &mut 40)
+}

@@ -1,0 +1,114 @@
+//! Running other programs, and making sure that none outlives its welcome.
+
+mod census;
+mod output;
+mod script;
+mod tree;
+
+use std::ffi::OsStr;
+use std::fmt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use tokio::process::Command;
+
+pub use output::{MAX_KEPT_BYTES, Spool, page};
+pub use script::{ScriptRun, run_script};
+pub use tree::{Tree, clean_up, forget_jobs, prune, stop, stop_jobs, stop_own};
+
+use crate::config::Config;
+use crate::{secrets, words};
+
+/// Linux takes no longer argument.
+const MAX_SCRIPT_BYTES: usize = 128 * 1024 - 1;
+
+/// Nobody is there to answer a prompt or to leave a pager.
+const UNATTENDED: [(&str, &str); 6] = [
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("GIT_EDITOR", "true"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("NO_COLOR", "1"),
+    ("PYTHONUNBUFFERED", "1"),
+];
+
+/// A command with no input, and no key or token in its environment.
+pub fn command(config: &Config, program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    for (name, value) in std::env::vars_os() {
+        if is_credential(&name.to_string_lossy(), &value.to_string_lossy()) {
+            command.env_remove(name);
+        }
+    }
+    let kept = config.tools.keep_env.iter().filter_map(|name| Some((name, config.env(name)?)));
+    command.envs(UNATTENDED).envs(kept).stdin(Stdio::null());
+    command
+}
+
+fn is_credential(name: &str, value: &str) -> bool {
+    // These are the names of settings, and git refuses to start with one missing.
+    !name.starts_with("GIT_CONFIG_KEY_") && (secrets::is_secret_name(name) || secrets::mask(value) != value)
+}
+
+pub fn check_script(script: &str) -> Result<()> {
+    ensure!(!script.trim().is_empty(), "The command is empty.");
+    ensure!(!script.contains('\0'), "The command holds a NUL character.");
+    ensure!(script.len() <= MAX_SCRIPT_BYTES, "The command is over 128 KiB. Put it in a file and run that.");
+    Ok(())
+}
+
+/// Bash where there is one, since that is what models and people write.
+pub fn shell(config: &Config, script: &str, cwd: &Path) -> Result<Command> {
+    std::fs::create_dir_all(cwd)
+        .with_context(|| format!("Cannot use {} as the working directory", cwd.display()))?;
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
+    let bash = folders.map(|folder| folder.join("bash")).find(|bash| bash.is_file());
+    let mut shell = command(config, bash.unwrap_or_else(|| "/bin/sh".into()));
+    shell.args(["-c", "--", script]).current_dir(cwd).env("PWD", cwd);
+    Ok(shell)
+}
+
+/// Reads until `end` comes, and then until the output closes or `linger` has passed.
+pub async fn read_until<T>(read: impl Future, end: impl Future<Output = T>, linger: Duration) -> T {
+    tokio::pin!(read, end);
+    tokio::select! {
+        _ = &mut read => end.await,
+        outcome = &mut end => {
+            tokio::time::timeout(linger, read).await.ok();
+            outcome
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Exited(i32),
+    Killed(i32),
+    TimedOut(Duration),
+}
+
+impl Ending {
+    pub fn succeeded(self) -> bool {
+        self == Ending::Exited(0)
+    }
+}
+
+impl From<ExitStatus> for Ending {
+    fn from(status: ExitStatus) -> Ending {
+        status.code().map_or_else(|| Ending::Killed(status.signal().unwrap_or_default()), Ending::Exited)
+    }
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Ending::Exited(status) => write!(f, "exit status {status}"),
+            Ending::Killed(signal) => write!(f, "killed by signal {signal}"),
+            Ending::TimedOut(limit) => write!(f, "timed out after {}", words::span(*limit)),
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! A command and everything that it starts, on record so that any Baton process can end it.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::process::{Child, Command};
+use tokio::task::spawn_blocking;
+
+use super::{Ending, census};
+use crate::config::Paths;
+use crate::store::{Process, SessionId, Store};
+use crate::{secrets, words};
+
+/// How many ended commands keep their output.
+const KEPT: u32 = 50;
+
+/// Dropping it kills whatever of the command is still alive.
+pub struct Tree {
+    pub id: i64,
+    tag: i64,
+    store: Store,
+    ended: bool,
+}
+
+impl Tree {
+    /// The record comes first, so no crash can leave a process that nobody knows of.
+    pub async fn spawn(
+        store: &Store,
+        session: Option<&SessionId>,
+        label: &str,
+        mut command: Command,
+    ) -> Result<(Tree, Child)> {
+        let (tag, session, label) =
+            (census::new_tag(), session.cloned(), words::one_line(&secrets::mask(label), 200));
+        let id = store.write_lazily(move |db| db.add_process(tag, session.as_ref(), &label)).await?;
+        let tree = Tree { id, tag, store: store.clone(), ended: false };
+        census::mark(&mut command, tag);
+        let child = command.spawn();
+        Ok((
+            tree,
+            child.with_context(|| format!("Cannot start {}", command.as_std().get_program().display()))?,
+        ))
+    }
+
+    /// Waits for the first process. Past the limit, kills them all.
+    pub async fn wait(&self, child: &mut Child, limit: Duration) -> Result<Ending> {
+        if let Ok(status) = tokio::time::timeout(limit, child.wait()).await {
+            return Ok(status?.into());
+        }
+        kill(vec![self.tag]).await?;
+        Ok(Ending::TimedOut(limit))
+    }
+
+    pub async fn is_alive(&self) -> bool {
+        let tag = self.tag;
+        spawn_blocking(move || census::any_alive(tag)).await.unwrap_or(true)
+    }
+
+    /// For a tree that is no longer alive. Without an ending to remember, it leaves no record.
+    pub async fn end(mut self, ending: Option<Ending>) -> Result<()> {
+        self.ended = true;
+        let id = self.id;
+        let record = self.store.write_lazily(move |db| match ending {
+            Some(ending) => db.end_process(id, &ending.to_string()),
+            None => db.forget_process(id),
+        });
+        record.await
+    }
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        if self.ended {
+            return;
+        }
+        // At once, so that whoever dropped it can count on the files holding still.
+        census::kill(&[self.tag]);
+        let (id, store) = (self.id, self.store.clone());
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            runtime.spawn(async move { store.write_lazily(move |db| db.forget_process(id)).await });
+        }
+    }
+}
+
+async fn kill(tags: Vec<i64>) -> Result<()> {
+    Ok(spawn_blocking(move || census::kill(&tags)).await?)
+}
+
+/// Kills those that have not ended, and says how many they were.
+pub async fn stop(store: &Store, mut processes: Vec<Process>, ending: &'static str) -> Result<usize> {
+    processes.retain(|process| process.ending.is_none());
+    let count = processes.len();
+    if count > 0 {
+        kill(processes.iter().map(|process| process.tag).collect()).await?;
+        // Another Baton process may be just about to start its command, and records the end itself.
+        processes.retain(|process| process.runner == store.me() || !store.is_alive(process.runner));
+        store
+            .write_lazily(move |db| {
+                processes.iter().try_for_each(|process| db.end_process(process.id, ending))
+            })
+            .await?;
+    }
+    Ok(count)
+}
+
+/// Kills all of a session's commands, whichever Baton process started them.
+pub async fn stop_jobs(store: &Store, session: &SessionId) -> Result<usize> {
+    stop(store, store.read(|db| db.processes_of(session))?, "stopped").await
+}
+
+pub async fn stop_own(store: &Store) -> Result<()> {
+    let mut processes = store.read(|db| db.processes())?;
+    processes.retain(|process| process.runner == store.me());
+    stop(store, processes, "stopped when Baton exited").await.map(drop)
+}
+
+/// Kills what dead Baton processes left behind.
+pub async fn clean_up(store: &Store) -> Result<()> {
+    let mut processes = store.read(|db| db.processes())?;
+    processes.retain(|process| process.ending.is_none() && !store.is_alive(process.runner));
+    stop(store, processes, "stopped after Baton crashed").await.map(drop)
+}
+
+/// Kills a session's commands and deletes their output, before the session itself is deleted.
+pub async fn forget_jobs(store: &Store, paths: &Paths, session: &SessionId) -> Result<()> {
+    stop_jobs(store, session).await?;
+    let session = session.clone();
+    store
+        .write(move |db| {
+            db.processes_of(&session)?.iter().try_for_each(|process| db.forget_process(process.id))
+        })
+        .await?;
+    prune(store, paths).await
+}
+
+/// Forgets old commands, and deletes the output of all that are forgotten.
+pub async fn prune(store: &Store, paths: &Paths) -> Result<()> {
+    store.write_lazily(|db| db.prune_processes(KEPT)).await?;
+    // Files first: a command's record is older than its file.
+    let files: Vec<_> = paths.output().read_dir().into_iter().flatten().flatten().collect();
+    let known = store.read(|db| db.processes())?;
+    for file in files {
+        if !known.iter().any(|process| file.file_name() == *process.id.to_string()) {
+            std::fs::remove_file(file.path()).ok();
+        }
+    }
+    Ok(())
+}

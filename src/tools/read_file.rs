@@ -1,0 +1,91 @@
+//! The `read_file` tool: text by the page, PDFs as text, and pictures.
+
+use anyhow::{Context, Result, bail, ensure};
+use async_trait::async_trait;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::bounds::Bounds;
+use super::disk;
+use super::tool::{Output, Scope, Tool, parse, schema};
+use crate::media::{self, Media};
+use crate::message::{Image, ToolSchema};
+use crate::{secrets, words};
+
+const PAGE_BYTES: usize = 32_000;
+
+pub struct ReadFile;
+
+#[derive(Deserialize)]
+struct Arguments {
+    path: String,
+    offset: Option<usize>,
+    limit: Option<usize>,
+}
+
+#[async_trait]
+impl Tool for ReadFile {
+    fn schema(&self) -> ToolSchema {
+        let properties = json!({
+            "path": {"type": "string"},
+            "offset": {"type": "integer", "description": "First line, from 1"},
+            "limit": {"type": "integer", "description": "Lines"},
+        });
+        schema("read_file", "Read a text file, PDF or image.", properties, &["path"])
+    }
+
+    fn offered(&self, scope: &Scope) -> bool {
+        scope.may_see_host()
+    }
+
+    async fn run(&self, scope: &Scope, arguments: Value) -> Result<Output> {
+        let (arguments, bounds) = (parse(arguments)?, Bounds::of(scope));
+        tokio::task::spawn_blocking(move || read(&bounds, arguments)).await?
+    }
+}
+
+fn read(bounds: &Bounds, Arguments { path, offset, limit }: Arguments) -> Result<Output> {
+    let found = bounds.readable(&path)?;
+    ensure!(!found.is_dir(), "{path} is a folder. List it with search_files.");
+    let bytes = disk::read(&found, disk::MAX_FILE_BYTES).with_context(|| format!("Cannot read {path}"))?;
+    if bytes.trim_ascii().is_empty() {
+        return Ok(Output::text(format!("[{path} is empty.]")));
+    }
+    match media::read(&path, &bytes)? {
+        Media::Text(text) => page(&secrets::mask(&text), offset.unwrap_or(1).max(1), limit).map(Output::text),
+        Media::Image { mime, bytes } => {
+            Ok(Output { images: vec![Image { mime, bytes }], ..Output::text(format!("The image {path}.")) })
+        }
+        Media::Audio => bail!("{path} is sound, which read_file cannot read."),
+    }
+}
+
+fn page(text: &str, first: usize, limit: Option<usize>) -> Result<String> {
+    let total = text.lines().count();
+    ensure!(first <= total, "The file has only {}.", words::count(total as u64, "line"));
+    let (mut page, mut last) = (String::new(), first - 1);
+    for line in text.split_inclusive('\n').skip(first - 1).take(limit.unwrap_or(total).max(1)) {
+        if !page.is_empty() && page.len() + line.len() > PAGE_BYTES {
+            break;
+        }
+        page += &words::head_and_tail(line, PAGE_BYTES);
+        last += 1;
+    }
+    if last < total {
+        page += &format!("[Lines {first} to {last} of {total}. Go on with offset {}.]", last + 1);
+    }
+    Ok(page)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_page_says_where_the_next_begins() {
+        assert_eq!(page("a\nb\nc", 1, None).unwrap(), "a\nb\nc");
+        assert_eq!(page("a\nb\nc", 2, Some(1)).unwrap(), "b\n[Lines 2 to 2 of 3. Go on with offset 3.]");
+        assert_eq!(page("a\n", 2, None).unwrap_err().to_string(), "The file has only 1 line.");
+        assert!(page(&"x".repeat(1 << 20), 1, None).unwrap().len() < PAGE_BYTES + 100);
+    }
+}

@@ -1,0 +1,54 @@
+//! Gives package managers somewhere to download to, since their own caches are out of bounds.
+
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use tokio::process::Command;
+
+use crate::config::{cargo_home, expand_home};
+use crate::tools::bounds::{Bounds, real};
+
+/// The variable that moves a cache, and where the cache is without it.
+const CACHES: [(&str, &str); 11] = [
+    ("npm_config_cache", "~/.npm"),
+    ("npm_config_devdir", "~/.cache/node-gyp"),
+    ("YARN_CACHE_FOLDER", "~/.cache/yarn"),
+    ("BUN_INSTALL_CACHE_DIR", "~/.bun/install/cache"),
+    ("DENO_DIR", "~/.cache/deno"),
+    ("PIP_CACHE_DIR", "~/.cache/pip"),
+    ("UV_CACHE_DIR", "~/.cache/uv"),
+    ("POETRY_CACHE_DIR", "~/.cache/pypoetry"),
+    ("GOCACHE", "~/.cache/go-build"),
+    ("GOMODCACHE", "~/go/pkg/mod"),
+    ("CCACHE_DIR", "~/.cache/ccache"),
+];
+
+/// This user's own folder in the temp folder.
+pub fn scratch() -> Result<PathBuf> {
+    let user = rustix::process::geteuid().as_raw();
+    let scratch = std::env::temp_dir().join(format!("baton-{user}"));
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&scratch).ok();
+    ensure!(
+        scratch.symlink_metadata().is_ok_and(|found| found.is_dir() && found.uid() == user),
+        "The sandbox needs {} to be a folder of this user's. Remove it, or set TMPDIR.",
+        scratch.display()
+    );
+    Ok(scratch)
+}
+
+pub fn redirect(command: &mut Command, bounds: &Bounds, scratch: &Path) {
+    for (variable, usual) in CACHES {
+        let cache = std::env::var_os(variable).map_or_else(|| expand_home(Path::new(usual)), PathBuf::from);
+        if !bounds.lets_write(&real(&cache)) {
+            command.env(variable, scratch.join(variable.to_lowercase()));
+        }
+    }
+    // Cargo cannot move its downloads alone, so it gets another home with the same settings.
+    if !bounds.lets_write(&real(&cargo_home().join("registry"))) {
+        let home = scratch.join("cargo");
+        std::fs::create_dir(&home).ok();
+        symlink(cargo_home().join("config.toml"), home.join("config.toml")).ok();
+        command.env("CARGO_HOME", home);
+    }
+}

@@ -1,0 +1,129 @@
+//! Builds the Landlock rules, and has the command enter them just before it starts.
+
+use std::io;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use landlock::{ABI, Access, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, path_beneath_rules};
+use tokio::process::Command;
+
+use super::caches;
+use super::cover::Cover;
+use crate::tools::bounds::Bounds;
+
+/// Older kernels enforce as much of this as they know.
+const RIGHTS: ABI = ABI::V9;
+
+/// Name prefixes in /dev. Disks and memory are not among them.
+const DEVICES: [&str; 12] =
+    ["null", "zero", "full", "random", "urandom", "ptmx", "pts", "shm", "dri", "nvidia", "kfd", "dxg"];
+
+pub fn why_no_sandbox() -> Option<&'static str> {
+    const GET_VERSION: u32 = 1;
+    // SAFETY: with this flag the call reads no memory.
+    match unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, GET_VERSION) } {
+        2.. => None,
+        1 => Some("this kernel's Landlock cannot move files between folders; it takes Linux 5.19 or later"),
+        _ => Some(
+            "Landlock is not available; it takes Linux 5.19 or later, with landlock among its security modules",
+        ),
+    }
+}
+
+pub fn confine(command: &mut Command, bounds: &Bounds) -> Result<()> {
+    ensure!(
+        !bounds.hides(&bounds.workspace),
+        "The working directory holds credentials or Baton's own state. The owner can move with /cd."
+    );
+    // A rule needs something to hold on to, and a cache may not have been used yet.
+    for folder in &bounds.writable {
+        std::fs::create_dir(folder).ok();
+    }
+    let scratch = caches::scratch()?;
+    caches::redirect(command, bounds, &scratch);
+    command.env_remove("SSH_AUTH_SOCK");
+
+    let hidden: Vec<_> = bounds.hidden.iter().filter(|path| path.exists()).cloned().collect();
+    let exposed: Vec<_> = hidden.iter().filter(|path| bounds.lets_write(path)).cloned().collect();
+    let cover = if exposed.is_empty() { None } else { Cover::new(bounds, &exposed) };
+    let uncovered = if cover.is_some() { &[][..] } else { &exposed[..] };
+    if !uncovered.is_empty() {
+        // The temp folder itself may be one of those that can take no new file.
+        command.env("TMPDIR", &scratch);
+    }
+    let rules = rules(&bounds.writable, hidden, uncovered).context("Cannot set up the sandbox")?;
+    let enter = move || {
+        cover.as_ref().map_or(Ok(()), Cover::apply)?;
+        drop_capabilities()?;
+        // SAFETY: both calls take numbers alone.
+        unsafe {
+            check(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1usize, 0usize, 0usize, 0usize))?;
+            check(libc::syscall(libc::SYS_landlock_restrict_self, rules.as_raw_fd(), 0u32))
+        }
+    };
+    // SAFETY: between fork and exec the closure only makes system calls.
+    unsafe { command.pre_exec(enter) };
+    Ok(())
+}
+
+fn rules(writable: &[PathBuf], mut unreadable: Vec<PathBuf>, unwritable: &[PathBuf]) -> Result<OwnedFd> {
+    unreadable.push("/dev".into());
+    let readable = around(Path::new("/"), &unreadable);
+    let writable =
+        writable.iter().filter(|folder| !unreadable.iter().any(|hidden| folder.starts_with(hidden)));
+    let writable = writable.flat_map(|folder| around(folder, unwritable));
+    let devices = children(Path::new("/dev")).filter(|device| {
+        let name = device.file_name().unwrap_or_default().to_string_lossy();
+        name == "tty" || DEVICES.iter().any(|prefix| name.starts_with(prefix))
+    });
+    let all = AccessFs::from_all(RIGHTS);
+    let rules = Ruleset::default()
+        .handle_access(all)?
+        .create()?
+        // Build tools list every folder above the project.
+        .add_rules(path_beneath_rules(["/"], AccessFs::ReadDir))?
+        .add_rules(path_beneath_rules(readable, AccessFs::from_read(RIGHTS) | AccessFs::ResolveUnix))?
+        .add_rules(path_beneath_rules(
+            writable.chain(devices),
+            all & !(AccessFs::MakeBlock | AccessFs::MakeChar),
+        ))?;
+    Option::from(rules).context("Landlock is not available")
+}
+
+/// A rule holds for all that is below it, so to leave something out, its siblings are named instead.
+fn around(path: &Path, left_out: &[PathBuf]) -> Vec<PathBuf> {
+    if left_out.iter().any(|other| other == path) {
+        Vec::new()
+    } else if left_out.iter().any(|other| other.starts_with(path)) {
+        children(path).flat_map(|child| around(&child, left_out)).collect()
+    } else {
+        vec![path.to_owned()]
+    }
+}
+
+/// A rule on a link would hold for its target, so links are left out.
+fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink())).map(|entry| entry.path())
+}
+
+/// Root could otherwise read Baton's memory or look under a cover. It keeps its rights over files,
+/// users and low ports.
+fn drop_capabilities() -> io::Result<()> {
+    const VERSION_3: u32 = 0x2008_0522;
+    // CHOWN, DAC_OVERRIDE, FOWNER, FSETID, KILL, SETGID, SETUID and NET_BIND_SERVICE.
+    const KEPT: u32 = 0b100_1111_1011;
+    let mut header = [VERSION_3, 0];
+    let mut sets = [[0u32; 3]; 2];
+    // SAFETY: the two arrays have the layouts that this version of the calls expects.
+    unsafe {
+        check(libc::syscall(libc::SYS_capget, header.as_mut_ptr(), sets.as_mut_ptr()))?;
+        sets = [sets[0].map(|set| set & KEPT), [0; 3]];
+        check(libc::syscall(libc::SYS_capset, header.as_mut_ptr(), sets.as_ptr()))
+    }
+}
+
+pub fn check(returned: impl Into<i64>) -> io::Result<()> {
+    if returned.into() < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+}

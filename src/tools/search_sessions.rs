@@ -1,0 +1,76 @@
+//! The `search_sessions` tool: full-text search of what was said before.
+
+use anyhow::Result;
+use async_trait::async_trait;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::tool::{Output, Role, Scope, Tool, parse, schema};
+use crate::message::ToolSchema;
+use crate::store::{Body, Db};
+use crate::words;
+
+const MAX_HITS: usize = 12;
+const CANDIDATES: u32 = 500;
+const EXCERPT_CHARS: usize = 500;
+
+pub struct SearchSessions;
+
+#[derive(Deserialize)]
+struct Arguments {
+    #[serde(alias = "query")]
+    words: String,
+}
+
+#[async_trait]
+impl Tool for SearchSessions {
+    fn schema(&self) -> ToolSchema {
+        let description = "Search earlier conversations for messages that hold all the words.";
+        schema("search_sessions", description, json!({"words": {"type": "string"}}), &["words"])
+    }
+
+    fn offered(&self, scope: &Scope) -> bool {
+        scope.role == Role::Worker
+    }
+
+    async fn run(&self, scope: &Scope, arguments: Value) -> Result<Output> {
+        let Arguments { words } = parse(arguments)?;
+        let hits = scope.store.read(|db| search(db, scope, &words))?;
+        Ok(Output::text(if hits.is_empty() { "Nothing found.".into() } else { hits.join("\n") }))
+    }
+}
+
+fn search(db: &Db, scope: &Scope, wanted: &str) -> Result<Vec<String>> {
+    let group = scope.source.group();
+    // The result stays in this session, so whoever can read it must be able to read the source.
+    let readers = db.groups_of(&scope.session)?;
+    let mut hits = Vec::new();
+    for (id, entry) in db.search(&scope.person, group, wanted, CANDIDATES)? {
+        let shared = db.groups_of(&id)?;
+        let seen_by_all = !readers.is_empty() && readers.iter().all(|reader| shared.contains(reader));
+        if hits.len() == MAX_HITS {
+            break;
+        } else if scope.private || id == scope.session || seen_by_all {
+            let who = match &entry.body {
+                Body::User { speaker, .. } => speaker.as_deref().unwrap_or("user"),
+                _ => "you",
+            };
+            let said = excerpt(entry.body.speech().unwrap_or_default(), wanted);
+            hits.push(format!(
+                "[{}, {}] {who}: {said}",
+                db.session(&id)?.label(),
+                entry.at.utc().date_naive()
+            ));
+        }
+    }
+    Ok(hits)
+}
+
+/// The part of `text` around the first of the words.
+fn excerpt(text: &str, wanted: &str) -> String {
+    let word = wanted.split_whitespace().next().unwrap_or_default().to_lowercase();
+    // Lower case can differ in length, so this may be a little off.
+    let at = text.to_lowercase().find(&word).unwrap_or(0);
+    let start = text.floor_char_boundary(at.saturating_sub(EXCERPT_CHARS / 4));
+    format!("{}{}", if start > 0 { "…" } else { "" }, words::one_line(&text[start..], EXCERPT_CHARS))
+}

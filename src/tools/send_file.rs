@@ -1,0 +1,60 @@
+//! The `send_file` tool: a file from the workspace to the chat that asked.
+
+use anyhow::{Context, Result, ensure};
+use async_trait::async_trait;
+use baton_api::{Platform, Upload};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::bounds::Bounds;
+use super::disk;
+use super::tool::{Output, Scope, Tool, parse, schema};
+use crate::message::ToolSchema;
+use crate::{media, secrets};
+
+pub struct SendFile;
+
+#[derive(Deserialize)]
+struct Arguments {
+    path: String,
+}
+
+/// What the platform takes from a bot.
+fn max_mib(platform: Platform) -> u64 {
+    match platform {
+        Platform::Telegram => 50,
+        Platform::Discord => 10,
+    }
+}
+
+#[async_trait]
+impl Tool for SendFile {
+    fn schema(&self) -> ToolSchema {
+        let description = "Send a workspace file to this chat. Up to 50 MiB on Telegram, 10 on Discord.";
+        schema("send_file", description, json!({"path": {"type": "string"}}), &["path"])
+    }
+
+    fn offered(&self, scope: &Scope) -> bool {
+        scope.may_change_host() && scope.source.chat().is_some()
+    }
+
+    async fn run(&self, scope: &Scope, arguments: Value) -> Result<Output> {
+        let Arguments { path } = parse(arguments)?;
+        let chat = scope.source.chat().context("There is no chat to send it to.")?.clone();
+        let (bounds, platform) = (Bounds::of(scope), chat.platform);
+        let upload = tokio::task::spawn_blocking(move || load(&bounds, &path, platform)).await??;
+        let done = format!("{} is on its way to the chat.", upload.name);
+        scope.store.write(move |db| db.post_file(&chat, &upload)).await?;
+        Ok(Output::text(done))
+    }
+}
+
+fn load(bounds: &Bounds, path: &str, platform: Platform) -> Result<Upload> {
+    let found = bounds.writable(path)?;
+    let bytes = disk::read(&found, max_mib(platform) << 20)
+        .with_context(|| format!("Cannot send {path} on {platform}"))?;
+    ensure!(!bytes.is_empty(), "{path} is empty, and chats refuse empty files.");
+    let text = media::decode_text(&bytes).unwrap_or_default();
+    ensure!(secrets::mask(&text) == text, "{path} holds a key or token, so it is not sent.");
+    Ok(Upload { name: found.file_name().unwrap_or_default().to_string_lossy().into_owned(), bytes })
+}
