@@ -195,6 +195,7 @@ impl Db {
 
     pub fn finish(&self, turn: &Turn) -> Result<()> {
         self.wake(Wake::Session(turn.session.clone()));
+        self.restore_after(turn)?;
         self.run("DELETE FROM inbox WHERE id = ?", [turn.id]).map(drop)
     }
 

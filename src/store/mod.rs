@@ -3,6 +3,7 @@
 mod access;
 mod approvals;
 mod chats;
+mod checkpoints;
 mod facts;
 mod goals;
 mod ids;
@@ -17,6 +18,7 @@ mod processes;
 mod runner;
 mod search;
 mod sessions;
+mod snapshots;
 mod watchers;
 mod writer;
 
@@ -31,6 +33,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
 
 pub use approvals::Question;
+pub use checkpoints::{Checkpoint, Holder, Holding, Outcome};
 pub use goals::{Goal, GoalStatus};
 pub use ids::{Address, Person, RunnerId, Seq, SessionId, TurnId, random_hex};
 pub use inbox::{Request, Source, Turn, Work};
@@ -40,6 +43,7 @@ pub use log::{Body, Entry, ImageRef, Trim, blob_hash};
 pub use outbox::{Letter, Parcel, Preview};
 pub use processes::Process;
 pub use sessions::Session;
+pub use snapshots::{Restored, copy_database, is_sound};
 pub use writer::Attention;
 
 use crate::config::Paths;

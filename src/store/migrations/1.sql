@@ -185,7 +185,37 @@ CREATE TABLE processes (
 ) STRICT;
 CREATE INDEX processes_by_session ON processes (session);
 
--- Checkpoints.
+-- Checkpoints. Folders are paths as bytes, and trees are the names of files in the state folder.
+
+CREATE TABLE checkpoints (
+    id      INTEGER PRIMARY KEY AUTOINCREMENT,
+    session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    turn    INTEGER,
+    folder  BLOB NOT NULL,
+    label   TEXT NOT NULL,
+    at      INTEGER NOT NULL,
+    before  TEXT NOT NULL,
+    after   TEXT,
+    summary TEXT NOT NULL DEFAULT '',
+    notice  TEXT
+) STRICT;
+CREATE INDEX checkpoints_by_turn ON checkpoints (turn);
+CREATE INDEX checkpoints_by_session ON checkpoints (session);
+
+CREATE TABLE checkpoint_scans (
+    folder BLOB PRIMARY KEY,
+    tree   TEXT NOT NULL,
+    at     INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE checkpoint_sweep (at INTEGER NOT NULL, written_since INTEGER NOT NULL) STRICT;
+INSERT INTO checkpoint_sweep VALUES (0, 0);
+
+-- Where a restored snapshot puts a session once its running turn has ended.
+CREATE TABLE restores (
+    turn     INTEGER PRIMARY KEY REFERENCES inbox ON DELETE CASCADE,
+    position TEXT NOT NULL
+) STRICT;
 
 -- Scheduled jobs.
 

@@ -1,0 +1,110 @@
+//! The difference between two trees, and the sum of several such differences.
+
+use std::collections::{BTreeMap, HashSet};
+use std::ffi::{OsStr, OsString};
+
+use super::tree::{Item, Node, Stamp, Tree, Why, parents};
+
+pub type Changes = BTreeMap<OsString, Change>;
+
+/// `None` means that nothing was there. `before` is never `Skipped`, so it can always be put back.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Change {
+    pub before: Option<Node>,
+    pub after: Option<Node>,
+}
+
+#[derive(Debug, Default)]
+pub struct Comparison {
+    pub changes: Changes,
+    /// Paths that were changed, moved or deleted without a copy of what they held.
+    pub beyond_undo: Vec<OsString>,
+}
+
+pub fn compare(before: &Tree, after: &Tree) -> Comparison {
+    let skipped_before: HashSet<_> = before
+        .values()
+        .filter(|item| item.node.skipped().is_some() && item.stamp != Stamp::default())
+        .map(|item| item.stamp.identity)
+        .collect();
+    // What was skipped and then renamed looks new, but a rollback must not delete the only copy.
+    let was_moved_here = |path: &OsStr| {
+        !before.contains_key(path)
+            && after.get(path).is_some_and(|item| skipped_before.contains(&item.stamp.identity))
+    };
+    let gone = before.iter().filter(|(path, _)| !after.contains_key(*path));
+    let pairs = (after.iter().map(|(path, new)| (path, before.get(path), Some(new))))
+        .chain(gone.map(|(path, old)| (path, Some(old), None)));
+
+    let mut comparison = Comparison::default();
+    for (path, old, new) in pairs.filter(|(_, old, new)| old != new) {
+        let change = Change { before: node(old), after: node(new) };
+        let undoable = match (&change.before, &change.after) {
+            (Some(Node::Skipped(Why::Ignored | Why::OffLimits)), _) => false,
+            (Some(Node::Skipped(_)), _) => {
+                comparison.beyond_undo.push(path.clone());
+                false
+            }
+            (None, Some(Node::Skipped(Why::Ignored | Why::OffLimits))) => false,
+            (None, _) => !is_hidden(before, path) && !parents(path).chain([&**path]).any(was_moved_here),
+            (_, None) => !is_hidden(after, path),
+            (old, new) => old != new,
+        };
+        if undoable {
+            comparison.changes.insert(path.clone(), change);
+        }
+    }
+    comparison
+}
+
+fn node(item: Option<&Item>) -> Option<Node> {
+    item.map(|item| item.node.clone())
+}
+
+/// Whether a path lies in a folder that the scan did not enter.
+fn is_hidden(tree: &Tree, path: &OsStr) -> bool {
+    parents(path).find_map(|parent| tree.get(parent)).is_some_and(|item| item.node.skipped().is_some())
+}
+
+/// Changes are kept as two trees that hold the changed paths alone.
+pub fn split(changes: &Changes) -> [Tree; 2] {
+    let side = |pick: fn(&Change) -> &Option<Node>| {
+        let item = |change| pick(change).clone().map(|node| Item { node, stamp: Stamp::default() });
+        changes.iter().filter_map(|(path, change)| Some((path.clone(), item(change)?))).collect()
+    };
+    [side(|change| &change.before), side(|change| &change.after)]
+}
+
+pub fn join(before: &Tree, after: &Tree) -> Changes {
+    let change = |path| Change { before: node(before.get(path)), after: node(after.get(path)) };
+    before.keys().chain(after.keys()).map(|path| (path.clone(), change(path))).collect()
+}
+
+#[derive(Debug, Default)]
+pub struct Sum {
+    pub changes: Changes,
+    /// Paths that someone else changed between two of the checkpoints.
+    pub interleaved: HashSet<OsString>,
+}
+
+pub fn sum(oldest_first: impl IntoIterator<Item = Changes>) -> Sum {
+    let mut sum = Sum::default();
+    for (path, change) in oldest_first.into_iter().flatten() {
+        match sum.changes.get_mut(&path) {
+            Some(so_far) => {
+                if differs_from_record(&so_far.after, &change.before) {
+                    sum.interleaved.insert(path);
+                }
+                so_far.after = change.after;
+            }
+            None => drop(sum.changes.insert(path, change)),
+        }
+    }
+    sum.changes.retain(|_, change| change.before != change.after);
+    sum
+}
+
+/// Nothing is known to differ from what was skipped.
+pub fn differs_from_record(recorded: &Option<Node>, found: &Option<Node>) -> bool {
+    !matches!(recorded, Some(Node::Skipped(_))) && recorded != found
+}

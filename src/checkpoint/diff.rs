@@ -1,0 +1,68 @@
+//! Changes as a unified diff of bounded size.
+
+use std::ffi::OsStr;
+use std::time::Duration;
+
+use similar::TextDiff;
+
+use super::changes::{Change, Changes};
+use super::objects::Objects;
+use super::report::name;
+use super::tree::Node;
+use crate::{secrets, words};
+
+const LARGEST_COMPARED: u64 = 1 << 20;
+
+pub fn unified(objects: &Objects, changes: &Changes, max_bytes: usize) -> String {
+    // One long file must not crowd out the others.
+    let share = (max_bytes / changes.len().max(1)).max(max_bytes / 4);
+    let mut text = String::new();
+    for (done, (path, change)) in changes.iter().enumerate() {
+        if text.len() >= max_bytes {
+            text += &format!("[… and {} …]\n", words::count((changes.len() - done) as u64, "more change"));
+            break;
+        }
+        text += &words::head_and_tail(&secrets::mask(&one(objects, path, change)), share);
+    }
+    text
+}
+
+fn one(objects: &Objects, path: &OsStr, Change { before, after }: &Change) -> String {
+    let path = name(path);
+    let (was, is) = (kind(before), kind(after));
+    let mut text = match (before, after) {
+        (None, _) => format!("# {path}: new {is}\n"),
+        (_, None) => format!("# {path}: deleted {was}\n"),
+        _ if was != is => format!("# {path}: was {was}, now {is}\n"),
+        _ => String::new(),
+    };
+    let content = |node: &Option<Node>| node.as_ref().and_then(Node::content);
+    if content(before) == content(after) || matches!(after, Some(Node::Skipped(_))) {
+        return text;
+    }
+    let lines = |node| match content(node) {
+        Some(hash) => {
+            String::from_utf8(objects.get(hash, LARGEST_COMPARED)?).ok().filter(|t| !t.contains('\0'))
+        }
+        None => Some(String::new()),
+    };
+    let side = |prefix, node| content(node).map_or("/dev/null".into(), |_| format!("{prefix}/{path}"));
+    text += &match lines(before).zip(lines(after)) {
+        Some((old, new)) => {
+            let diff = TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(&old, &new);
+            diff.unified_diff().header(&side("a", before), &side("b", after)).to_string()
+        }
+        None => format!("# {path}: the content is binary or too large to show\n"),
+    };
+    text
+}
+
+fn kind(node: &Option<Node>) -> String {
+    match node {
+        Some(Node::File { mode, .. }) => format!("file ({mode:o})"),
+        Some(Node::Folder { mode }) => format!("folder ({mode:o})"),
+        Some(Node::Link(target)) => format!("link to {}", name(target.as_os_str())),
+        Some(Node::Skipped(_)) => "content that was not saved".into(),
+        None => String::new(),
+    }
+}

@@ -1,0 +1,158 @@
+//! Snapshots of Baton's own settings and database: `/snapshot` and `baton snapshot`.
+
+mod rebuild;
+mod settings;
+mod shelf;
+
+use anyhow::Result;
+
+use super::wait;
+use crate::config::Paths;
+use crate::misuse::misuse;
+use crate::store::{self, Restored, Store};
+use crate::words;
+use shelf::{Shelf, Snapshot};
+
+const USAGE: &str = "`/snapshot create [label]` takes one, `/snapshot restore ID_OR_LABEL` goes back to one, and \
+                     `/snapshot prune N` keeps only the newest N.";
+const BEFORE_RESTORE: &str = "before-restore";
+const LONGEST_LABEL: usize = 80;
+const LISTED: usize = 30;
+
+/// All of `/snapshot`, as Markdown.
+pub async fn snapshot_command(store: &Store, paths: &Paths, argument: &str) -> Result<String> {
+    run(Some(store.clone()), paths, argument).await
+}
+
+/// The same for a process that has not opened the database, which may be damaged.
+pub async fn snapshot_offline(paths: &Paths, argument: &str) -> Result<String> {
+    run(None, paths, argument).await
+}
+
+async fn run(store: Option<Store>, paths: &Paths, argument: &str) -> Result<String> {
+    let (verb, rest) = words::first_word(argument);
+    let (paths, rest) = (paths.clone(), words::one_line(rest.trim_matches(['"', '\'']), LONGEST_LABEL + 1));
+    let work = move || {
+        let command = Command { shelf: Shelf::open(&paths)?, paths, store };
+        match (verb.as_str(), rest.as_str()) {
+            ("" | "list", "") => command.list(),
+            ("create", label) => command.create(label),
+            ("restore", name) => command.restore(name),
+            ("prune", keep) => command.prune(keep),
+            _ => Err(misuse!("That is not something to do with snapshots. {USAGE}")),
+        }
+    };
+    tokio::task::spawn_blocking(work).await?
+}
+
+struct Command {
+    shelf: Shelf,
+    paths: Paths,
+    store: Option<Store>,
+}
+
+impl Command {
+    fn store(&self) -> Result<Store> {
+        self.store.clone().map_or_else(|| Store::open(&self.paths), Ok)
+    }
+
+    fn list(&self) -> Result<String> {
+        let snapshots = self.shelf.list()?;
+        if snapshots.is_empty() {
+            return Ok(format!("No snapshots yet. {USAGE}"));
+        }
+        let line = |snapshot: &Snapshot| {
+            let partial = if snapshot.has_database() { "" } else { ", settings only" };
+            format!("- {}, {}{partial}", snapshot.title(), snapshot.about.at.ago())
+        };
+        let mut lines: Vec<_> = snapshots.iter().take(LISTED).map(line).collect();
+        if snapshots.len() > LISTED {
+            lines.push(format!("- and {} older", snapshots.len() - LISTED));
+        }
+        Ok(format!("Snapshots, newest first:\n\n{}\n\n{USAGE}", lines.join("\n")))
+    }
+
+    fn create(&self, label: &str) -> Result<String> {
+        if label.chars().count() > LONGEST_LABEL || label.contains(char::is_control) {
+            return Err(misuse!("A label is plain text of at most {LONGEST_LABEL} characters."));
+        }
+        let _exists = self.store()?;
+        let snapshot = self.shelf.create(Some(label.to_owned()).filter(|label| !label.is_empty()), true)?;
+        Ok(format!("Saved snapshot {}.", snapshot.title()))
+    }
+
+    fn prune(&self, keep: &str) -> Result<String> {
+        let keep = keep.parse().map_err(|_| misuse!("Say how many to keep, as in `/snapshot prune 5`."))?;
+        let snapshots = self.shelf.list()?;
+        let (kept, old) = snapshots.split_at(snapshots.len().min(keep));
+        old.iter().try_for_each(|snapshot| self.shelf.remove(snapshot))?;
+        Ok(format!("Removed {} and kept {}.", words::count(old.len() as u64, "snapshot"), kept.len()))
+    }
+
+    fn restore(&self, name: &str) -> Result<String> {
+        let rebuilding = self.store.is_none() && !store::is_sound(&self.paths.database())?;
+        let snapshot = self.chosen(name, rebuilding)?;
+        let copy = snapshot.has_database().then(|| self.shelf.working_copy(&snapshot)).transpose()?;
+        let (safety, mut lines) = match &copy {
+            None if rebuilding => {
+                return Err(misuse!("Snapshot {} holds no database. Restore another.", snapshot.title()));
+            }
+            Some((_, copy)) if rebuilding => {
+                rebuild::check_nothing_runs(&self.paths)?;
+                let safety = self.shelf.create(Some(BEFORE_RESTORE.into()), false)?;
+                let lines = rebuild::rebuild(&self.paths, copy, &safety.id)?;
+                (safety, lines)
+            }
+            _ => {
+                let store = self.store()?;
+                let safety = self.shelf.create(Some(BEFORE_RESTORE.into()), true)?;
+                let restored = copy.as_ref().map(|(_, copy)| merge(&store, copy)).transpose()?;
+                (safety, restored.as_ref().map(describe).unwrap_or_default())
+            }
+        };
+        lines.push(settings::restore(&self.paths, &snapshot, &self.shelf.list()?)?.into());
+        let (title, lines) = (snapshot.title(), lines.join("\n- "));
+        Ok(format!(
+            "Restored snapshot {title}.\n\n- {lines}\n\nWhat it replaced is in snapshot {}.",
+            safety.title()
+        ))
+    }
+
+    /// With a damaged database there is no need to ask which: the newest loses least.
+    fn chosen(&self, name: &str, rebuilding: bool) -> Result<Snapshot> {
+        if !name.is_empty() {
+            return self.shelf.find(name);
+        }
+        match self.shelf.list()?.into_iter().find(Snapshot::has_database) {
+            Some(newest) if rebuilding => Ok(newest),
+            Some(newest) => {
+                Err(misuse!("Name a snapshot by its id or label. The newest is {}.", newest.title()))
+            }
+            None if rebuilding && self.paths.database().exists() => Err(misuse!(
+                "There are no snapshots to rebuild from. To start afresh, move {} and the files whose names \
+                 begin the same way to another folder.",
+                self.paths.database().display()
+            )),
+            None => Err(misuse!("There are no snapshots yet. {USAGE}")),
+        }
+    }
+}
+
+fn merge(store: &Store, copy: &Paths) -> Result<Restored> {
+    let saved = Store::open(copy)?;
+    wait(store.write(move |db| saved.read(|saved| db.restore_from(saved))))
+}
+
+fn describe(restored: &Restored) -> Vec<String> {
+    let counts = [
+        (restored.moved, "session", "Put back to that point"),
+        (restored.revived, "deleted session", "Brought back"),
+        (restored.busy, "busy session", "To be put back when the running turn ends"),
+        (restored.paused_goals, "goal", "Paused until `/goal resume`"),
+        (restored.jobs_put_back, "job", "Put back"),
+        (restored.jobs_removed, "newer job", "Removed"),
+    ];
+    let counts = counts.into_iter().filter(|(number, ..)| *number > 0);
+    let lines = counts.map(|(number, noun, what)| format!("{what}: {}.", words::count(number, noun)));
+    lines.chain(["Newer sessions are kept.".into()]).collect()
+}
