@@ -51,6 +51,10 @@ impl Paths {
         self.home.join("output")
     }
 
+    pub fn skills(&self) -> PathBuf {
+        self.home.join("skills")
+    }
+
     /// Lock files, which mean nothing once their process has ended.
     pub fn run(&self) -> PathBuf {
         self.home.join("run")

@@ -207,6 +207,8 @@ pub struct McpSettings {
     pub env: BTreeMap<String, SecretString>,
     pub url: Option<String>,
     pub headers: BTreeMap<String, SecretString>,
+    /// Tools that run unasked under `approval = "auto"`, or `"*"` for all.
+    pub allow: Vec<String>,
     #[serde(deserialize_with = "values::some_duration")]
     pub timeout: Option<Duration>,
 }

@@ -2,7 +2,7 @@
 
 use super::bounds::Bounds;
 use super::tool::Scope;
-use super::{disk, notes};
+use super::{disk, notes, skills};
 use crate::{media, secrets, words};
 
 const PROJECT_FILE: &str = "AGENTS.md";
@@ -15,6 +15,7 @@ pub fn instructions(scope: &Scope) -> String {
         parts.push(format!("Working directory: {} ({}).", scope.cwd.display(), std::env::consts::OS));
         parts.extend(project_rules(scope));
     }
+    parts.extend(skills::listing(scope));
     parts.extend(notes::recall(scope));
     secrets::mask(&parts.join("\n\n"))
 }

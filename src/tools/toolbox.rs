@@ -3,10 +3,11 @@
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
+use super::mcp::Mcp;
 use super::tool::{Output, Scope, Tool};
 use super::{
-    edit_file, jobs, notes, process, read_file, search_files, search_sessions, send_file, shell, web_fetch,
-    write_file,
+    edit_file, jobs, notes, process, read_file, schedule, screenshot, search_files, search_sessions,
+    send_file, shell, skills, web_fetch, write_file,
 };
 use crate::message::{ToolCall, ToolSchema};
 use crate::store::Store;
@@ -24,20 +25,26 @@ const BUILT_IN: &[&dyn Tool] = &[
     &search_sessions::SearchSessions,
     &notes::Notes,
     &send_file::SendFile,
+    &schedule::Schedule,
+    &screenshot::Screenshot,
+    &skills::ReadSkill,
 ];
 
 /// Tools that can page stay well under this.
 const MAX_RESULT_BYTES: usize = 40_000;
 
-pub struct Toolbox {}
+pub struct Toolbox {
+    mcp: Mcp,
+}
 
 impl Toolbox {
     pub fn new() -> Toolbox {
-        Toolbox {}
+        Toolbox { mcp: Mcp::default() }
     }
 
     pub async fn schemas(&self, scope: &Scope) -> Vec<ToolSchema> {
-        offered(scope).map(|tool| tool.schema()).collect()
+        let of_servers = self.mcp.schemas(scope).await;
+        offered(scope).map(|tool| tool.schema()).chain(of_servers).collect()
     }
 
     /// Whatever goes wrong becomes a failed output, for the model to read.
@@ -52,12 +59,16 @@ impl Toolbox {
         if let Some(tool) = offered(scope).find(|tool| tool.schema().name == call.name) {
             return tool.run(scope, arguments(call)?).await;
         }
+        if let Some((server, offer)) = self.mcp.find(scope, &call.name) {
+            return server.call(scope, offer, arguments(call)?).await;
+        }
         let names: Vec<_> = self.schemas(scope).await.into_iter().map(|schema| schema.name).collect();
         bail!("There is no tool `{}` here. The tools are: {}.", words::clip(&call.name, 80), names.join(", "))
     }
 
     /// Background jobs end with the Baton process that collects their output.
     pub async fn shut_down(&self, store: &Store) {
+        self.mcp.shut_down().await;
         if let Err(error) = process::stop_own(store).await {
             tracing::warn!("cannot record the end of background jobs: {error:#}");
         }

@@ -1,0 +1,164 @@
+//! MCP's streamable HTTP transport on Baton's own client. rmcp's would bring a second reqwest.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use futures_util::stream::{BoxStream, StreamExt, TryStreamExt};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue};
+use reqwest::redirect::Policy;
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
+use rmcp::model::ClientJsonRpcMessage;
+use rmcp::transport::streamable_http_client::{
+    SseError, StreamableHttpClient, StreamableHttpClientTransport, StreamableHttpClientTransportConfig,
+    StreamableHttpError, StreamableHttpPostResponse,
+};
+use secrecy::ExposeSecret;
+use sse_stream::{Sse, SseStream};
+
+use super::settings::expand;
+use crate::config::{Config, McpSettings};
+
+const SESSION: &str = "mcp-session-id";
+const LARGEST_RESPONSE: usize = 32 << 20;
+
+type Headers = HashMap<HeaderName, HeaderValue>;
+type Failure = StreamableHttpError<io::Error>;
+
+#[derive(Clone)]
+pub struct Http(reqwest::Client);
+
+pub fn transport(config: &Config, settings: &McpSettings) -> Result<StreamableHttpClientTransport<Http>> {
+    let mut headers = Headers::new();
+    for (name, value) in &settings.headers {
+        let value = HeaderValue::try_from(expand(config, value.expose_secret())?.trim());
+        let mut value = value.ok().with_context(|| format!("The header {name} has a line break"))?;
+        value.set_sensitive(true);
+        headers.insert(name.try_into()?, value);
+    }
+    // The headers hold keys, so they go to no other host.
+    let same_origin = Policy::custom(|hop| match hop.previous() {
+        [first, rest @ ..] if rest.len() < 5 && first.origin() == hop.url().origin() => hop.follow(),
+        _ => hop.stop(),
+    });
+    let client = Http(crate::http::builder()?.redirect(same_origin).build()?);
+    let url = expand(config, settings.url.as_deref().unwrap_or_default().trim())?;
+    let options = StreamableHttpClientTransportConfig::with_uri(url).custom_headers(headers);
+    Ok(StreamableHttpClientTransport::with_client(client, options))
+}
+
+/// rmcp wraps a transport's error in the names of its types.
+pub fn explain(error: impl std::fmt::Display) -> anyhow::Error {
+    let text = error.to_string();
+    anyhow!("{}", text.rsplit("Client error: ").next().unwrap_or(&text))
+}
+
+/// Without the URL, which may hold a key.
+fn broken(error: reqwest::Error) -> io::Error {
+    io::Error::other(format!("{:#}", anyhow::Error::new(error.without_url())))
+}
+
+impl Http {
+    fn request(&self, method: Method, uri: &str, session: Option<&str>, headers: Headers) -> RequestBuilder {
+        let request = self.0.request(method, uri).header(ACCEPT, "application/json, text/event-stream");
+        let request = request.headers(headers.into_iter().collect());
+        session.into_iter().fold(request, |request, session| request.header(SESSION, session))
+    }
+}
+
+async fn send(request: RequestBuilder) -> Result<Response, Failure> {
+    request.send().await.map_err(|error| Failure::Client(broken(error)))
+}
+
+fn accepted(response: Response, in_session: bool) -> Result<Response, Failure> {
+    let refusal = |cure| Failure::Client(io::Error::other(format!("HTTP {}{cure}", response.status())));
+    match response.status() {
+        status if status.is_success() => Ok(response),
+        StatusCode::NOT_FOUND if in_session => Err(Failure::SessionExpired),
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+            Err(refusal("; put the server's key in `headers`"))
+        }
+        StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED => {
+            Err(refusal("; `url` must be a streamable HTTP endpoint, which often ends in /mcp"))
+        }
+        _ => Err(refusal("")),
+    }
+}
+
+fn bounded(response: Response) -> BoxStream<'static, io::Result<io::Cursor<Vec<u8>>>> {
+    let mut total = 0;
+    let chunks = response.bytes_stream().map(move |chunk| {
+        let chunk = chunk.map_err(broken)?;
+        total += chunk.len();
+        if total > LARGEST_RESPONSE {
+            Err(io::Error::other("the response is over 32 MiB"))
+        } else {
+            Ok(io::Cursor::new(chunk.into()))
+        }
+    });
+    chunks.boxed()
+}
+
+fn is_event_stream(response: &Response) -> bool {
+    response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"))
+}
+
+impl StreamableHttpClient for Http {
+    type Error = io::Error;
+
+    async fn post_message(
+        &self,
+        uri: Arc<str>,
+        message: ClientJsonRpcMessage,
+        session: Option<Arc<str>>,
+        _bearer: Option<String>,
+        headers: Headers,
+    ) -> Result<StreamableHttpPostResponse, Failure> {
+        let request = self.request(Method::POST, &uri, session.as_deref(), headers).json(&message);
+        let response = accepted(send(request).await?, session.is_some())?;
+        if response.status() == StatusCode::ACCEPTED || !matches!(message, ClientJsonRpcMessage::Request(_)) {
+            return Ok(StreamableHttpPostResponse::Accepted);
+        }
+        let session = response.headers().get(SESSION).and_then(|id| id.to_str().ok()).map(str::to_owned);
+        if is_event_stream(&response) {
+            return Ok(StreamableHttpPostResponse::Sse(
+                SseStream::from_bytes_stream(bounded(response)).boxed(),
+                session,
+            ));
+        }
+        let body =
+            bounded(response).map_ok(io::Cursor::into_inner).try_concat().await.map_err(Failure::Client)?;
+        let not_mcp = |_| Failure::Client(io::Error::other("the answer is not MCP; check `url`"));
+        Ok(StreamableHttpPostResponse::Json(serde_json::from_slice(&body).map_err(not_mcp)?, session))
+    }
+
+    async fn get_stream(
+        &self,
+        uri: Arc<str>,
+        session: Option<Arc<str>>,
+        last_event: Option<String>,
+        _bearer: Option<String>,
+        headers: Headers,
+    ) -> Result<BoxStream<'static, Result<Sse, SseError>>, Failure> {
+        let request = self.request(Method::GET, &uri, session.as_deref(), headers);
+        let response =
+            send(last_event.into_iter().fold(request, |request, id| request.header("last-event-id", id)))
+                .await?;
+        if response.status() == StatusCode::METHOD_NOT_ALLOWED {
+            return Err(Failure::ServerDoesNotSupportSse);
+        }
+        let response = Some(accepted(response, session.is_some())?).filter(is_event_stream);
+        Ok(SseStream::from_bytes_stream(bounded(response.ok_or(Failure::ServerDoesNotSupportSse)?)).boxed())
+    }
+
+    async fn delete_session(
+        &self,
+        uri: Arc<str>,
+        session: Arc<str>,
+        _bearer: Option<String>,
+        headers: Headers,
+    ) -> Result<(), Failure> {
+        send(self.request(Method::DELETE, &uri, Some(&session), headers)).await.map(drop)
+    }
+}

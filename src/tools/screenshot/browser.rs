@@ -1,0 +1,79 @@
+//! Finding Chromium, and running it once with a profile that is thrown away.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use url::Url;
+
+use crate::tools::Scope;
+use crate::tools::process::{self, Ending, Spool, Tree};
+use crate::words;
+
+const NAMES: [&str; 5] = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"];
+const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
+    --disable-component-update --disable-sync --disable-extensions --disable-dev-shm-usage --password-store=basic \
+    --use-mock-keychain --hide-scrollbars";
+/// The first lets the page's scripts and requests settle. A page that keeps a request open never
+/// does, and is taken as it stands.
+const WAYS_TO_WAIT: [(&str, Duration); 2] =
+    [("--virtual-time-budget=5000", Duration::from_secs(15)), ("--timeout=5000", Duration::from_secs(45))];
+
+pub fn find() -> Option<PathBuf> {
+    let path = std::env::var_os("PATH")?;
+    let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
+    let runs = |file: &PathBuf| {
+        file.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    };
+    folders.flat_map(|folder| NAMES.map(|name| folder.join(name))).find(runs)
+}
+
+pub async fn shoot(scope: &Scope, url: &Url, width: u32, height: u32) -> Result<Vec<u8>> {
+    let browser = find().context("Chromium is no longer on PATH.")?;
+    for (wait, limit) in WAYS_TO_WAIT {
+        let scratch = tempfile::Builder::new().prefix("baton-browser-").tempdir()?;
+        let mut command = command(scope, &browser, scratch.path());
+        command.arg(wait).arg(format!("--window-size={width},{height}")).arg(url.as_str());
+        let (tree, mut child) = Tree::spawn(&scope.store, None, "browser", command).await?;
+        let (mut stderr, mut log) =
+            (child.stderr.take().context("The browser has no pipe.")?, Spool::new(4000));
+        let ending = process::read_until(
+            log.fill(&mut stderr),
+            tree.wait(&mut child, limit),
+            Duration::from_millis(100),
+        )
+        .await?;
+        match std::fs::read(scratch.path().join("page.png")) {
+            Ok(png) => return Ok(png),
+            Err(_) if matches!(ending, Ending::TimedOut(_)) => {}
+            Err(_) => bail!(explain(ending, &log.text())),
+        }
+    }
+    bail!("The page did not load within a minute.")
+}
+
+fn command(scope: &Scope, browser: &Path, scratch: &Path) -> tokio::process::Command {
+    let mut command = process::command(&scope.config, browser);
+    command.args(FLAGS.split_whitespace());
+    command.arg(format!("--user-data-dir={}", scratch.join("profile").display()));
+    command.arg(format!("--screenshot={}", scratch.join("page.png").display()));
+    // As root it does not start otherwise.
+    if rustix::process::geteuid().is_root() {
+        command.arg("--no-sandbox");
+    }
+    // What a page downloads, and what a killed browser leaves, goes with the profile.
+    command.envs(["HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "TMPDIR"].map(|name| (name, scratch)));
+    command.current_dir(scratch).stdout(Stdio::null()).stderr(Stdio::piped());
+    command
+}
+
+fn explain(ending: Ending, log: &str) -> String {
+    match log.split_whitespace().rfind(|word| word.starts_with("net::ERR_")) {
+        Some(cause) if log.contains("Page load failed") => {
+            format!("The page did not load: {cause}. Is its server running?")
+        }
+        _ => format!("The browser took no picture ({ending}):\n{}", words::head_and_tail(log.trim(), 1000)),
+    }
+}

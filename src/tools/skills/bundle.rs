@@ -1,0 +1,101 @@
+//! The files of a skill. Those in the state folder's `skills/` are the only ones there that the
+//! model may read.
+
+use std::ffi::OsStr;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::media;
+use crate::store::blob_hash;
+use crate::tools::bounds::{Bounds, real};
+use crate::tools::{Scope, disk};
+
+pub const MAIN_FILE: &str = "SKILL.md";
+const LARGEST_TEXT: u64 = 1 << 20;
+const MOST_FILES: usize = 2000;
+const LARGEST_COPY: u64 = 100 << 20;
+
+pub struct Reader {
+    bounds: Bounds,
+    installed: PathBuf,
+}
+
+impl Reader {
+    pub fn new(scope: &Scope) -> Reader {
+        Reader { bounds: Bounds::of(scope), installed: real(&scope.config.paths.skills()) }
+    }
+
+    /// A link in a skill leads nowhere that the file tools may not go.
+    fn locate(&self, folder: &Path, file: &Path) -> Result<PathBuf> {
+        let stays_inside =
+            file.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+        ensure!(stays_inside, "`file` is a path relative to the skill's folder.");
+        let path = real(&folder.join(file));
+        if path.starts_with(&self.installed) {
+            Ok(path)
+        } else {
+            self.bounds.readable(&path.to_string_lossy())
+        }
+    }
+
+    pub fn text(&self, folder: &Path, file: &Path) -> Result<String> {
+        let path = self.locate(folder, file)?;
+        ensure!(path.is_file(), "The skill has no such file.");
+        let text = media::decode_text(&disk::read(&path, LARGEST_TEXT)?).context("The file is not text.")?;
+        Ok(text.replace("\r\n", "\n"))
+    }
+
+    /// A folder from which commands can run the skill's scripts: its own or, since the sandbox
+    /// hides the state folder, a copy.
+    pub fn within_reach(&self, folder: &Path, files: &[PathBuf]) -> Result<PathBuf> {
+        if !self.bounds.hides(&real(folder)) {
+            return Ok(folder.to_owned());
+        }
+        let sources: Vec<_> =
+            files.iter().filter_map(|file| Some((file, self.locate(folder, file).ok()?))).collect();
+        let stamp = |(_, path): &(_, PathBuf)| {
+            path.metadata().map(|file| (path.clone(), file.len(), file.modified().ok()))
+        };
+        let stamps = sources.iter().map(stamp).collect::<Result<Vec<_>, _>>()?;
+        ensure!(
+            stamps.iter().map(|(_, bytes, _)| bytes).sum::<u64>() <= LARGEST_COPY,
+            "The skill is over 100 MiB. The owner can move it to a folder named in tools.skills."
+        );
+        let copy = std::env::temp_dir()
+            .join(format!("baton-skill-{}", &blob_hash(format!("{stamps:?}").as_bytes())[..12]));
+        let is_ours = copy
+            .symlink_metadata()
+            .is_ok_and(|copy| copy.is_dir() && copy.uid() == rustix::process::geteuid().as_raw());
+        if is_ours && sources.iter().all(|(file, _)| copy.join(file).exists()) {
+            return Ok(copy);
+        }
+        let fresh = tempfile::Builder::new()
+            .prefix("baton-skill-")
+            .permissions(PermissionsExt::from_mode(0o700))
+            .tempdir()?;
+        for (file, source) in sources {
+            let target = fresh.path().join(file);
+            std::fs::create_dir_all(target.parent().unwrap_or(fresh.path()))?;
+            std::fs::copy(source, target)?;
+        }
+        let fresh = fresh.keep();
+        Ok(if std::fs::rename(&fresh, &copy).is_ok() { copy } else { fresh })
+    }
+}
+
+pub fn is_clutter(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(b".") || name == "node_modules" || name == "__pycache__"
+}
+
+/// All but `SKILL.md`, relative to the folder.
+pub fn files(folder: &Path) -> Vec<PathBuf> {
+    let mut walk = ignore::WalkBuilder::new(folder);
+    walk.standard_filters(false)
+        .sort_by_file_name(Ord::cmp)
+        .filter_entry(|entry| !is_clutter(entry.file_name()));
+    let files = walk.build().flatten().filter(|entry| entry.path().is_file());
+    let names = files.filter_map(|entry| Some(entry.path().strip_prefix(folder).ok()?.to_owned()));
+    names.filter(|name| name != Path::new(MAIN_FILE)).take(MOST_FILES).collect()
+}

@@ -1,0 +1,105 @@
+//! Finding skills, and reading their front matter.
+
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::bundle::{MAIN_FILE, Reader, is_clutter};
+use crate::tools::Scope;
+use crate::words;
+
+const MOST_FOLDERS: usize = 2000;
+
+pub struct Skill {
+    pub description: String,
+    pub folder: PathBuf,
+}
+
+pub type Skills = BTreeMap<String, Skill>;
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+pub struct FrontMatter {
+    name: Option<String>,
+    description: Option<String>,
+}
+
+/// The skills' folders, those of the project first. They may be sorted into subfolders.
+pub fn folders(scope: &Scope) -> impl Iterator<Item = PathBuf> {
+    let configured = scope.config.tools.skills.iter().map(|path| scope.config.resolve(path));
+    let roots =
+        [scope.cwd.join(".agents/skills")].into_iter().chain(configured).chain([scope.config.paths.skills()]);
+    let mut pending: Vec<(PathBuf, u8)> = roots.rev().map(|root| (root, 0)).collect();
+    let visits = std::iter::from_fn(move || {
+        let (folder, depth) = pending.pop()?;
+        if folder.join(MAIN_FILE).is_file() {
+            return Some(Some(folder));
+        }
+        let entries =
+            folder.read_dir().into_iter().flatten().flatten().filter(|_| depth < 3).take(MOST_FOLDERS);
+        let mut inner: Vec<PathBuf> =
+            entries.filter(|entry| !is_clutter(&entry.file_name())).map(|entry| entry.path()).collect();
+        inner.sort();
+        pending.extend(inner.into_iter().rev().filter(|path| path.is_dir()).map(|path| (path, depth + 1)));
+        Some(None)
+    });
+    visits.take(MOST_FOLDERS).flatten()
+}
+
+pub fn find(scope: &Scope) -> Skills {
+    let (mut skills, reader) = (Skills::new(), LazyCell::new(|| Reader::new(scope)));
+    for folder in folders(scope) {
+        let text = match reader.text(&folder, Path::new(MAIN_FILE)) {
+            Ok(text) => text,
+            Err(error) => {
+                tracing::warn!("the skill in {} is left out: {error:#}", folder.display());
+                continue;
+            }
+        };
+        let (front, body) = split(&text);
+        let name = front.name.filter(|name| !name.trim().is_empty());
+        let name =
+            name.unwrap_or_else(|| folder.file_name().unwrap_or_default().to_string_lossy().into_owned());
+        let first_line = || {
+            body.lines()
+                .find(|line| !line.trim().is_empty())
+                .unwrap_or_default()
+                .trim_start_matches('#')
+                .to_owned()
+        };
+        let description = front.description.unwrap_or_else(first_line);
+        skills.entry(words::one_line(&name, 64)).or_insert(Skill { description, folder });
+    }
+    skills
+}
+
+pub fn split(text: &str) -> (FrontMatter, &str) {
+    let Some((yaml, body)) = text.trim_start().strip_prefix("---").and_then(|rest| rest.split_once("\n---"))
+    else {
+        return (FrontMatter::default(), text);
+    };
+    // Many published skills have a colon in an unquoted description, which YAML refuses.
+    let field = |key: &str| {
+        yaml.lines()
+            .find_map(|line| Some(line.strip_prefix(key)?.trim().trim_matches(['"', '\'']).to_owned()))
+    };
+    let by_line = |_| FrontMatter { name: field("name:"), description: field("description:") };
+    (serde_yaml_ng::from_str(yaml).unwrap_or_else(by_line), body.trim_start_matches('-'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn front_matter_is_read_as_people_write_it() {
+        for description in ["\"Use when: asked\"", "Use when: asked", ">-\n  Use when:\n  asked"] {
+            let text =
+                format!("---\nname: pdf\ndescription: {description}\nmetadata:\n  version: 1\n---\nBody");
+            let front = FrontMatter { name: Some("pdf".into()), description: Some("Use when: asked".into()) };
+            assert_eq!(split(&text), (front, "\nBody"));
+        }
+        assert_eq!(split("# Title"), (FrontMatter::default(), "# Title"));
+    }
+}
