@@ -121,6 +121,12 @@ impl Config {
             self.providers.values().flat_map(|provider| provider.api_key.iter().chain(&provider.api_keys));
         let tokens = [&self.telegram.token, &self.discord.token].into_iter().flatten();
         let headers = self.mcp.values().flat_map(|server| server.headers.values());
+        let provider_headers = self.providers.values().flat_map(|provider| &provider.headers);
+        let is_credential = |name: &str| {
+            secrets::is_secret_name(&name.replace('-', "_")) || name.to_lowercase().ends_with("authorization")
+        };
+        let headers =
+            headers.chain(provider_headers.filter(|(name, _)| is_credential(name)).map(|(_, value)| value));
         let variables = self.mcp.values().flat_map(|server| &server.env).chain(&self.env_file);
         let variables = variables.filter(|(name, _)| secrets::is_secret_name(name)).map(|(_, value)| value);
         for secret in keys.chain(tokens).chain(headers).chain(variables) {

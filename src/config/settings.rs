@@ -69,6 +69,17 @@ pub struct ProviderSettings {
     pub api_key_command: Option<String>,
     pub tools: Option<bool>,
     pub context_window: Option<u64>,
+    #[serde(deserialize_with = "values::thinking")]
+    pub thinking: Option<Thinking>,
+    pub headers: BTreeMap<String, SecretString>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Thinking {
+    Adaptive,
+    Effort(String),
+    /// In tokens.
+    Budget(u64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

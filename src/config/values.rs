@@ -7,6 +7,8 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use toml::Value;
 
+use super::Thinking;
+
 pub fn account<'de, D: Deserializer<'de>>(input: D) -> Result<Option<i64>, D::Error> {
     let id = match Value::deserialize(input)? {
         Value::Integer(id) => Some(id),
@@ -40,6 +42,18 @@ pub fn url<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Err
     match url::Url::parse(text) {
         Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(Some(text.to_owned())),
         _ => Err(D::Error::custom("expected a URL that starts with http:// or https://")),
+    }
+}
+
+pub fn thinking<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Thinking>, D::Error> {
+    const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
+    match Value::deserialize(input)? {
+        Value::String(word) if word == "adaptive" => Ok(Some(Thinking::Adaptive)),
+        Value::String(word) if EFFORTS.contains(&&*word) => Ok(Some(Thinking::Effort(word))),
+        Value::Integer(tokens @ 1024..) => Ok(Some(Thinking::Budget(tokens as u64))),
+        _ => Err(D::Error::custom(
+            "expected \"adaptive\", an effort such as \"low\" or \"high\", or a budget of 1024 tokens or more",
+        )),
     }
 }
 

@@ -103,3 +103,10 @@ pub struct Failure {
     /// The prompt was too large for some route, and could not be made to fit.
     pub too_large: bool,
 }
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Failure {
+        let other = |error| Failure { advice: crate::secrets::mask(&format!("{error:#}")), too_large: false };
+        error.downcast().unwrap_or_else(other)
+    }
+}

@@ -1,5 +1,164 @@
 //! The one path of every model call: classify a fault, then wait, rotate, shrink or fall back.
 
+mod advice;
 mod call;
+mod classify;
+mod discover;
+mod errand;
+mod fault;
+mod health;
+mod keys;
+mod route;
+mod run;
+mod step;
+
+use std::collections::HashMap;
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::Duration;
+
+use anyhow::Result;
 
 pub use call::{Call, Completion, Failure, Fit, Patience, Repair, Subject, Task};
+pub use discover::list_models;
+pub use health::{health, window};
+
+use crate::clock::Time;
+use crate::config::{Config, TaskSettings};
+use crate::message::{Message, Prompt};
+use crate::provider::{self, Line};
+use crate::store::{Db, Rest, Store};
+use discover::Found;
+use errand::{Generate, Transcribe};
+use keys::{Key, Keyring};
+use run::Run;
+
+/// One serves a whole process.
+pub struct Recovery {
+    store: Store,
+    http: reqwest::Client,
+    keyring: Keyring,
+    /// The model in use while `model.default` is not set.
+    discovered: OnceLock<Found>,
+    /// When each model was refused its long context. An account may gain it, so this is not saved.
+    long_context_refused: Mutex<HashMap<String, Time>>,
+}
+
+impl Recovery {
+    pub fn new(store: Store, http: reqwest::Client) -> Recovery {
+        let (keyring, discovered, long_context_refused) = Default::default();
+        Recovery { store, http, keyring, discovered, long_context_refused }
+    }
+
+    /// Dropping the future cancels the request or the wait.
+    pub async fn complete(&self, call: Call<'_>, subject: &mut dyn Subject) -> Result<Completion, Failure> {
+        let models = self.chain(call).await?;
+        let run = Run::new(self, call, subject, &models, call.config.model.discover)?;
+        let done = run.finish(&Generate { emit: call.emit }).await?;
+        let (answer, mut usage) = (done.output.answer, done.output.usage);
+        if usage.input == 0 {
+            usage.input = done.prompt_tokens;
+        }
+        if usage.output == 0 {
+            usage.output = Message::Assistant(answer.clone()).estimate_tokens();
+        }
+        Ok(Completion {
+            answer,
+            usage,
+            model: done.model,
+            fell_back: done.fell_back,
+            cut_short: done.output.cut_short,
+        })
+    }
+
+    pub async fn transcribe(&self, call: Call<'_>, name: &str, audio: &[u8]) -> Result<String, Failure> {
+        let models = transcribers(call.config);
+        if models.is_empty() {
+            return Err(anyhow::anyhow!(
+                "No model is set up to transcribe audio. Set `tasks.transcribe.model` in bot.toml, for example to \"openai/whisper-1\"."
+            )
+            .into());
+        }
+        let mut nothing = Prompt::default();
+        let run = Run::new(self, call, &mut nothing, &models, false)?;
+        Ok(run.finish(&Transcribe { name, audio }).await?.output)
+    }
+
+    /// The `provider/model` that a chat tries first. `model` is the session's own, if it has one.
+    pub async fn first_choice(&self, config: &Config, model: Option<&str>) -> Result<String> {
+        if let Some(named) = model.or(config.model.default.as_deref()) {
+            return Ok(named.to_owned());
+        }
+        let found = match self.discovered.get() {
+            Some(found) => found.clone(),
+            None => self.discover_first(config).await?,
+        };
+        Ok(self.discovered.get_or_init(|| found).model.clone())
+    }
+
+    /// What discovery found and where, if it chose the model.
+    pub fn origin_of_choice(&self) -> Option<String> {
+        self.discovered.get().map(Found::sentence)
+    }
+
+    /// The task's model, the task's chain, the session's model, then the global chain.
+    async fn chain(&self, call: Call<'_>) -> Result<Vec<String>> {
+        let (config, none) = (call.config, TaskSettings::default());
+        let task = match call.task {
+            Task::Chat => &none,
+            Task::Judge => &config.tasks.judge,
+            Task::Compress => &config.tasks.compress,
+            Task::Cron => &config.tasks.cron,
+        };
+        let own = match self.first_choice(config, call.model).await {
+            Err(_) if task.model.is_some() => None,
+            own => Some(own?),
+        };
+        let first = task.model.clone().or(own.clone());
+        let chain = first.into_iter().chain(task.fallback_chain.clone()).chain(own);
+        Ok(chain.chain(config.model.fallback_chain.clone()).collect())
+    }
+
+    fn line<'a>(&'a self, config: &Config, key: &'a Key) -> Line<'a> {
+        let (stall, max_bytes) = (config.recovery.stall_timeout, config.limits.response_bytes);
+        Line { http: &self.http, key: key.expose(), stall, max_bytes }
+    }
+
+    /// What is known about providers only saves requests, so a store in trouble fails no call.
+    async fn record(&self, write: impl FnOnce(&Db) -> Result<()> + Send + 'static) {
+        if let Err(error) = self.store.write_lazily(write).await {
+            tracing::warn!("cannot record a provider's state: {error:#}");
+        }
+    }
+
+    fn rests(&self, now: Time) -> Vec<Rest> {
+        let rests = self.store.read(|db| db.rests(now));
+        rests
+            .inspect_err(|error| tracing::warn!("cannot read providers' rests: {error:#}"))
+            .unwrap_or_default()
+    }
+
+    fn keep_on_standard_tier(&self, model: String) {
+        self.long_context_refused.lock().unwrap_or_else(PoisonError::into_inner).insert(model, Time::now());
+    }
+
+    fn is_on_standard_tier(&self, model: &str) -> bool {
+        let refused = self.long_context_refused.lock().unwrap_or_else(PoisonError::into_inner);
+        refused.get(model).is_some_and(|when| when.elapsed() < Duration::from_hours(1))
+    }
+}
+
+/// `tasks.transcribe`, or else the speech model of each known provider that is in use or has a key.
+fn transcribers(config: &Config) -> Vec<String> {
+    let task = &config.tasks.transcribe;
+    let named: Vec<_> = task.model.iter().chain(&task.fallback_chain).cloned().collect();
+    if !named.is_empty() {
+        return named;
+    }
+    let configured = provider::configured_models(config);
+    let in_use = configured.iter().filter_map(|(_, model)| Some(provider::resolve(config, model).ok()?.0));
+    let in_use = in_use.filter_map(|endpoint| Some((endpoint.preset?, endpoint.name)));
+    let found = discover::with_keys(config)
+        .filter(|_| config.model.discover)
+        .map(|preset| (preset, preset.name.into()));
+    in_use.chain(found).filter_map(|(preset, name)| Some(format!("{name}/{}", preset.transcriber?))).collect()
+}

@@ -172,6 +172,22 @@ CREATE TABLE facts (
 
 -- What is known about providers.
 
+-- A blank key or model stands for all of them.
+CREATE TABLE rests (
+    provider   TEXT NOT NULL,
+    key        TEXT NOT NULL,
+    model      TEXT NOT NULL,
+    reason     TEXT NOT NULL,
+    not_before INTEGER NOT NULL,
+    until      INTEGER NOT NULL,
+    PRIMARY KEY (provider, key, model)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE models (
+    name    TEXT PRIMARY KEY,
+    lessons TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+
 -- Processes that tools started.
 
 CREATE TABLE processes (

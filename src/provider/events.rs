@@ -1,0 +1,130 @@
+//! Splits a response into server-sent events, as loosely as real servers write them.
+//!
+//! A standard parser would lose llama.cpp's `error:` lines, a last event without its blank line,
+//! and bodies that are not a stream at all.
+
+use serde_json::Value;
+
+#[derive(Debug, PartialEq)]
+pub enum Event {
+    Json(Value),
+    /// The text of an event that its name marks as an error.
+    Error(String),
+    Done,
+}
+
+#[derive(Default)]
+pub struct Splitter {
+    line: Vec<u8>,
+    name: String,
+    data: String,
+    /// The lines that belong to no event: the whole body, if it is not a stream.
+    stray: String,
+}
+
+impl Splitter {
+    pub fn push(&mut self, bytes: &[u8]) -> Vec<Event> {
+        let mut events = Vec::new();
+        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+            self.line.extend_from_slice(piece);
+            if piece.ends_with(b"\n") {
+                events.extend(self.end_line());
+            }
+        }
+        events
+    }
+
+    /// The last events, and the text that was in none.
+    pub fn finish(mut self) -> (Vec<Event>, String) {
+        (self.push(b"\n\n"), self.stray)
+    }
+
+    fn end_line(&mut self) -> Option<Event> {
+        let bytes = std::mem::take(&mut self.line);
+        let line = String::from_utf8_lossy(&bytes);
+        let line = line.trim_start_matches('\u{feff}').trim_end();
+        match line.split_once(':') {
+            _ if line.is_empty() => return self.end_event(),
+            Some(("data", data)) if self.data.is_empty() => {
+                self.data.push_str(data.trim_start());
+                // Some servers leave out the blank line, so a first line that is whole counts at once.
+                if let Some(event) = self.parse() {
+                    (self.name, self.data) = Default::default();
+                    return Some(event);
+                }
+            }
+            Some(("data", data)) => self.data.push_str(data),
+            Some(("error", data)) => return Some(Event::Error(data.into())),
+            Some(("event", name)) => self.name = name.trim().into(),
+            Some(("" | "id" | "retry", _)) => {}
+            _ if self.data.is_empty() => self.stray.extend([line, "\n"]),
+            _ => self.data.push_str(line),
+        }
+        None
+    }
+
+    fn parse(&self) -> Option<Event> {
+        match serde_json::from_str(&self.data) {
+            Ok(_) if self.name == "error" => Some(Event::Error(self.data.clone())),
+            Ok(json) => Some(Event::Json(json)),
+            Err(_) => (self.data == "[DONE]").then_some(Event::Done),
+        }
+    }
+
+    fn end_event(&mut self) -> Option<Event> {
+        let parsed = self.parse();
+        let (name, data) = (std::mem::take(&mut self.name), std::mem::take(&mut self.data));
+        parsed.or((name == "error").then_some(Event::Error(data)))
+    }
+}
+
+/// Whether an event or body reports a failure, in any provider's way.
+pub fn reports_error(json: &Value) -> bool {
+    let set = |value: &Value| match value {
+        Value::Object(fields) => fields.values().any(|field| !field.is_null() && field != "" && field != 0),
+        other => other.as_str().is_some_and(|text| !text.is_empty()),
+    };
+    let choice = &json["choices"][0];
+    let failed = |reason: &Value| {
+        matches!(reason.as_str(), Some("error" | "network_error" | "abort" | "insufficient_system_resource"))
+    };
+    let bare = json["choices"].is_null() && json["type"].is_null();
+    [&json["error"], &choice["error"], &json["response"]["error"], &json[0]["error"]].into_iter().any(set)
+        || matches!(json["type"].as_str(), Some("error" | "response.failed" | "response.error"))
+        || json["object"] == "error"
+        || failed(&choice["finish_reason"])
+        || failed(&choice["native_finish_reason"])
+        || json["base_resp"]["status_code"].as_i64().is_some_and(|code| code != 0)
+        || (bare && !json["code"].is_null() && (set(&json["message"]) || set(&json["msg"])))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn events_survive_any_chunking() {
+        let stream = ": hi\r\n\r\ndata: {\"a\":\"é\"}\r\ndata:2\n\ndata: {\"b\":\ndata: 3}\n\n\
+                      event: error\ndata: oops\n\nerror: {}\n\ndata: [DONE]";
+        for size in 1..stream.len() {
+            let mut splitter = Splitter::default();
+            let mut events: Vec<_> =
+                stream.as_bytes().chunks(size).flat_map(|bytes| splitter.push(bytes)).collect();
+            events.extend(splitter.finish().0);
+            let json = [json!({"a": "é"}), json!(2), json!({"b": 3})].map(Event::Json);
+            let rest = [Event::Error("oops".into()), Event::Error(" {}".into()), Event::Done];
+            assert_eq!(events, json.into_iter().chain(rest).collect::<Vec<_>>());
+        }
+    }
+
+    #[test]
+    fn a_blank_error_field_is_no_error() {
+        assert!(!reports_error(&json!({"choices": [], "error": null, "base_resp": {"status_code": 0}})));
+        assert!(!reports_error(&json!({"choices": [], "error": {"message": "", "code": 0}})));
+        assert!(reports_error(
+            &json!({"choices": [{"finish_reason": "stop", "native_finish_reason": "error"}]})
+        ));
+    }
+}

@@ -1,0 +1,230 @@
+//! One HTTP exchange with a provider, within limits of time and size.
+
+use std::error::Error;
+use std::time::Duration;
+
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use reqwest::multipart::{Form, Part};
+use reqwest::{Client, RequestBuilder, Response};
+use serde_json::Value;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::draft::{Decoder, Draft};
+use super::events::{Event, Splitter, reports_error};
+use super::{Endpoint, Output, Quirk, Reply, Target, anthropic, chat, history, responses};
+use crate::config::Api;
+use crate::message::Prompt;
+
+/// How an exchange went wrong, as it was seen and before anyone judges why.
+#[derive(Clone, Debug)]
+pub enum Mishap {
+    /// An error response, or the part of a 200 that reports an error.
+    Refused {
+        status: u16,
+        headers: HeaderMap,
+        body: String,
+    },
+    /// No connection was made. Holds the chain of causes.
+    Unreachable(String),
+    Dropped(String),
+    Stalled(Duration),
+    /// The response outgrew `limits.response_bytes`.
+    Oversized,
+    /// There is no key, or none that can be sent.
+    NoKey(String),
+    Filtered,
+    WindowFull,
+    /// The output limit was reached before any text.
+    OutputSpent,
+    Empty,
+}
+
+/// The means to reach a provider with one key.
+#[derive(Clone, Copy)]
+pub struct Line<'a> {
+    pub http: &'a Client,
+    /// Empty for a server that needs none.
+    pub key: &'a str,
+    /// The longest wait for progress. Keep-alives are not progress.
+    pub stall: Duration,
+    pub max_bytes: usize,
+}
+
+impl Line<'_> {
+    pub async fn generate(
+        self,
+        target: &Target,
+        prompt: Prompt,
+        output: &mut (dyn FnMut(Output) + Send),
+    ) -> Result<Reply, Mishap> {
+        let (request, mut decoder) = self.compose(target, prompt);
+        let response = self.send(&target.endpoint, request).await?;
+        let mut draft = Draft::new(output);
+        self.read_stream(response, &mut *decoder, &mut draft).await?;
+        decoder.finish(&mut draft);
+        draft.into_reply(target.name())
+    }
+
+    fn compose(self, target: &Target, prompt: Prompt) -> (RequestBuilder, Box<dyn Decoder>) {
+        let prompt = history::adapt(prompt, target);
+        let (path, body, decoder): (_, _, Box<dyn Decoder>) = match target.endpoint.api {
+            Api::Openai => ("chat/completions", chat::body(&prompt, target), Box::<chat::Reader>::default()),
+            Api::Responses => {
+                ("responses", responses::body(&prompt, target), Box::<responses::Reader>::default())
+            }
+            Api::Anthropic => {
+                ("messages", anthropic::body(&prompt, target), Box::<anthropic::Reader>::default())
+            }
+        };
+        (self.http.post(target.endpoint.url(path)).json(&body), decoder)
+    }
+
+    pub async fn transcribe(self, target: &Target, name: &str, audio: &[u8]) -> Result<String, Mishap> {
+        // Telegram calls its voice notes `.oga`, which servers know only as `.ogg`.
+        let extension = name.rsplit_once('.').map_or("ogg".into(), |(_, end)| end.to_ascii_lowercase());
+        let extension = if matches!(&*extension, "oga" | "opus") { "ogg" } else { &extension };
+        let file = Part::bytes(audio.to_vec()).file_name(format!("audio.{extension}"));
+        let form = Form::new().text("model", target.model.clone()).part("file", file);
+        let request = self.http.post(target.endpoint.url("audio/transcriptions")).multipart(form);
+        self.fetch(&target.endpoint, request, |json| Some(json["text"].as_str()?.trim().to_owned())).await
+    }
+
+    /// Sends a request whose answer is one piece of JSON, from which `read` must get a value.
+    pub(super) async fn fetch<T>(
+        self,
+        endpoint: &Endpoint,
+        request: RequestBuilder,
+        read: impl FnOnce(&Value) -> Option<T>,
+    ) -> Result<T, Mishap> {
+        let mut response = self.send(endpoint, request).await?;
+        let body = self.read_up_to(&mut response, self.max_bytes).await;
+        let value = serde_json::from_str(&body).ok().as_ref().and_then(read);
+        value.ok_or_else(|| refused(&response, body))
+    }
+
+    async fn send(self, endpoint: &Endpoint, request: RequestBuilder) -> Result<Response, Mishap> {
+        let request = request.headers(self.credentials(endpoint)?).headers(endpoint.headers.clone());
+        let sent = timeout(self.stall, request.send()).await.map_err(|_| Mishap::Stalled(self.stall))?;
+        let mut response = sent.map_err(broken)?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let body = self.read_up_to(&mut response, 64 << 10).await;
+        Err(refused(&response, body))
+    }
+
+    fn credentials(self, endpoint: &Endpoint) -> Result<HeaderMap, Mishap> {
+        let secret = |text: &str| {
+            let value = HeaderValue::from_str(text).ok().filter(|_| text.is_ascii());
+            let mut value =
+                value.ok_or(Mishap::NoKey("The key holds a line break or a stray character.".into()))?;
+            value.set_sensitive(true);
+            Ok(value)
+        };
+        let mut headers = HeaderMap::new();
+        if endpoint.api == Api::Anthropic {
+            headers.insert("anthropic-version", HeaderValue::from_static(anthropic::VERSION));
+        }
+        match endpoint.api {
+            _ if self.key.is_empty() && endpoint.needs_key() => {
+                return Err(Mishap::NoKey("There is no key.".into()));
+            }
+            _ if self.key.is_empty() => None,
+            Api::Anthropic => headers.insert("x-api-key", secret(self.key)?),
+            _ if endpoint.quirks.contains(&Quirk::KeyHeader) => headers.insert("api-key", secret(self.key)?),
+            _ => headers.insert(AUTHORIZATION, secret(&format!("Bearer {}", self.key))?),
+        };
+        Ok(headers)
+    }
+
+    /// As much of a body as arrives in time.
+    async fn read_up_to(self, response: &mut Response, limit: usize) -> String {
+        let (mut body, deadline) = (Vec::new(), Instant::now() + self.stall);
+        while body.len() < limit
+            && let Ok(Ok(Some(chunk))) = timeout_at(deadline, response.chunk()).await
+        {
+            body.extend_from_slice(&chunk);
+        }
+        String::from_utf8_lossy(&body).into_owned()
+    }
+
+    async fn read_stream(
+        self,
+        mut response: Response,
+        decoder: &mut dyn Decoder,
+        draft: &mut Draft<'_>,
+    ) -> Result<(), Mishap> {
+        let (mut splitter, mut size, mut deadline) = (Splitter::default(), 0, Instant::now() + self.stall);
+        while !draft.closed {
+            let chunk = match timeout_at(deadline, response.chunk()).await {
+                Ok(Ok(Some(chunk))) => chunk,
+                Ok(Err(error)) if draft.ending.is_none() => return Err(broken(error)),
+                Err(_) if draft.ending.is_none() => return Err(Mishap::Stalled(self.stall)),
+                // With the reply whole, only its token counts can be lost.
+                _ => return read_remains(splitter, decoder, draft).map_err(|body| refused(&response, body)),
+            };
+            size += chunk.len();
+            if size > self.max_bytes {
+                return Err(Mishap::Oversized);
+            }
+            for event in splitter.push(&chunk) {
+                if !is_keep_alive(&event) {
+                    deadline = Instant::now() + self.stall;
+                }
+                apply(event, decoder, draft).map_err(|body| refused(&response, body))?;
+            }
+        }
+        // Only a connection whose body was read to its end is used again.
+        tokio::spawn(async move { timeout(Duration::from_secs(2), response.chunk()).await.map(drop) });
+        Ok(())
+    }
+}
+
+fn is_keep_alive(event: &Event) -> bool {
+    let Event::Json(json) = event else { return false };
+    let blank = |field: &Value| field.is_null() || field == "" || field == "assistant";
+    let delta = json["choices"][0]["delta"].as_object();
+    matches!(json["type"].as_str(), Some("ping" | "keepalive"))
+        || delta.is_some_and(|delta| delta.values().all(blank))
+}
+
+/// The error is the text of an event that reports one.
+fn apply(event: Event, decoder: &mut dyn Decoder, draft: &mut Draft) -> Result<(), String> {
+    match event {
+        _ if draft.closed => {}
+        Event::Error(text) => return Err(text),
+        Event::Json(json) if reports_error(&json) => return Err(json.to_string()),
+        Event::Json(json) => decoder.event(&json, draft),
+        Event::Done => draft.close(),
+    }
+    Ok(())
+}
+
+/// Reads an unterminated last event, or a body that was never a stream.
+fn read_remains(splitter: Splitter, decoder: &mut dyn Decoder, draft: &mut Draft) -> Result<(), String> {
+    let (events, stray) = splitter.finish();
+    events.into_iter().try_for_each(|event| apply(event, decoder, draft))?;
+    if stray.is_empty() || draft.ending.is_some() {
+        return Ok(());
+    }
+    if let Some(body) = serde_json::from_str(&stray).ok().filter(|body| !reports_error(body)) {
+        decoder.whole(&body, draft);
+    }
+    draft.ending.map(drop).ok_or(stray)
+}
+
+fn refused(response: &Response, body: String) -> Mishap {
+    Mishap::Refused { status: response.status().as_u16(), headers: response.headers().clone(), body }
+}
+
+/// The cause that matters, such as a bad certificate, is at the end of the chain.
+fn broken(error: reqwest::Error) -> Mishap {
+    let error = error.without_url();
+    let chain = std::iter::successors(Some(&error as &dyn Error), |cause| (*cause).source());
+    let cause = chain.last().map(ToString::to_string).unwrap_or_default();
+    if error.is_connect() || error.is_timeout() {
+        Mishap::Unreachable(cause)
+    } else {
+        Mishap::Dropped(format!("The connection broke: {cause}."))
+    }
+}

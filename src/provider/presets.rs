@@ -1,0 +1,171 @@
+//! The providers that need no table in `bot.toml`.
+
+use super::Quirk::{self, *};
+use crate::config::Api;
+
+#[derive(Debug)]
+pub struct Preset {
+    pub name: &'static str,
+    pub label: &'static str,
+    /// Empty where each customer has their own.
+    pub base_url: &'static str,
+    pub key_variable: Option<&'static str>,
+    pub api: Api,
+    /// What to chat with when nothing is configured. Without one, the server's list decides.
+    pub model: Option<&'static str>,
+    pub transcriber: Option<&'static str>,
+    pub quirks: &'static [Quirk],
+    pub traits: &'static [Trait],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Trait {
+    /// Runs on the user's machine, and needs no key.
+    Local,
+    /// Discovery looks for it on its usual port.
+    Probed,
+    /// Used only when named: it shares its key variable with another preset.
+    Variant,
+    /// Its limits count all models together.
+    SharedBuckets,
+    /// The path, from the server's root, that gives the windows of the models now loaded.
+    LoadedModelsAt(&'static str),
+}
+
+const fn hosted(name: &'static str, label: &'static str, url: &'static str, key: &'static str) -> Preset {
+    Preset { key_variable: Some(key), ..local(name, label, url, &[]) }
+}
+
+const fn local(
+    name: &'static str,
+    label: &'static str,
+    url: &'static str,
+    traits: &'static [Trait],
+) -> Preset {
+    let api = Api::Openai;
+    Preset {
+        name,
+        label,
+        base_url: url,
+        key_variable: None,
+        api,
+        model: None,
+        transcriber: None,
+        quirks: &[],
+        traits,
+    }
+}
+
+/// In the order that discovery prefers.
+pub const PRESETS: &[Preset] = &[
+    Preset {
+        api: Api::Anthropic,
+        model: Some("claude-sonnet-4-5"),
+        ..hosted("anthropic", "Anthropic", "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY")
+    },
+    Preset {
+        model: Some("gpt-5"),
+        transcriber: Some("whisper-1"),
+        quirks: &[CompletionTokens, CacheKey],
+        ..hosted("openai", "OpenAI", "https://api.openai.com/v1", "OPENAI_API_KEY")
+    },
+    Preset {
+        model: Some("openrouter/auto"),
+        quirks: &[AlwaysCap],
+        ..hosted("openrouter", "OpenRouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY")
+    },
+    Preset {
+        model: Some("gemini-flash-latest"),
+        quirks: &[SignedCalls],
+        ..hosted(
+            "gemini",
+            "Gemini",
+            "https://generativelanguage.googleapis.com/v1beta/openai",
+            "GEMINI_API_KEY",
+        )
+    },
+    Preset {
+        model: Some("deepseek-chat"),
+        quirks: &[EchoReasoning],
+        ..hosted("deepseek", "DeepSeek", "https://api.deepseek.com/v1", "DEEPSEEK_API_KEY")
+    },
+    Preset {
+        model: Some("openai/gpt-oss-120b"),
+        transcriber: Some("whisper-large-v3-turbo"),
+        ..hosted("groq", "Groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY")
+    },
+    Preset {
+        model: Some("mistral-medium-latest"),
+        transcriber: Some("voxtral-mini-latest"),
+        quirks: &[StrictHistory, NoExtras],
+        ..hosted("mistral", "Mistral", "https://api.mistral.ai/v1", "MISTRAL_API_KEY")
+    },
+    Preset { model: Some("grok-4"), ..hosted("xai", "xAI", "https://api.x.ai/v1", "XAI_API_KEY") },
+    Preset { model: Some("glm-4.6"), ..hosted("zai", "Z.AI", "https://api.z.ai/api/paas/v4", "ZAI_API_KEY") },
+    Preset {
+        model: Some("glm-4.6"),
+        traits: &[Trait::Variant],
+        ..hosted("zai-coding", "Z.AI Coding Plan", "https://api.z.ai/api/coding/paas/v4", "ZAI_API_KEY")
+    },
+    Preset {
+        model: Some("MiniMax-M2"),
+        ..hosted("minimax", "MiniMax", "https://api.minimax.io/v1", "MINIMAX_API_KEY")
+    },
+    Preset {
+        model: Some("kimi-k2.5"),
+        quirks: &[EchoReasoning],
+        ..hosted("moonshot", "Moonshot", "https://api.moonshot.ai/v1", "MOONSHOT_API_KEY")
+    },
+    Preset {
+        model: Some("qwen-plus"),
+        ..hosted(
+            "qwen",
+            "Qwen",
+            "https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
+            "DASHSCOPE_API_KEY",
+        )
+    },
+    Preset {
+        model: Some("Hermes-4-405B"),
+        traits: &[Trait::SharedBuckets],
+        ..hosted("nous", "Nous Portal", "https://inference-api.nousresearch.com/v1", "NOUS_API_KEY")
+    },
+    Preset {
+        quirks: &[CompletionTokens, CacheKey, KeyHeader],
+        ..hosted("azure", "Azure OpenAI", "", "AZURE_OPENAI_API_KEY")
+    },
+    Preset {
+        key_variable: Some("OLLAMA_API_KEY"),
+        ..local(
+            "ollama",
+            "Ollama",
+            "http://localhost:11434/v1",
+            &[Trait::Local, Trait::Probed, Trait::LoadedModelsAt("/api/ps")],
+        )
+    },
+    local("llamacpp", "llama.cpp", "http://localhost:8080/v1", &[Trait::Local, Trait::Probed]),
+    local(
+        "lmstudio",
+        "LM Studio",
+        "http://localhost:1234/v1",
+        &[Trait::Local, Trait::Probed, Trait::LoadedModelsAt("/api/v0/models")],
+    ),
+    local("vllm", "vLLM", "http://localhost:8000/v1", &[Trait::Local]),
+    Preset {
+        key_variable: Some("LITELLM_PROXY_API_KEY"),
+        ..local("litellm", "LiteLLM", "http://localhost:4000/v1", &[Trait::Local])
+    },
+];
+
+impl Preset {
+    /// Case and punctuation do not count, so `llama.cpp` and `Z.AI` are names too.
+    pub fn named(name: &str) -> Option<&'static Preset> {
+        let bare = |name: &str| name.to_lowercase().replace(['.', '-', '_', ' '], "");
+        let name = bare(name);
+        PRESETS.iter().find(|preset| bare(preset.name) == name)
+    }
+
+    pub fn is(&self, wanted: Trait) -> bool {
+        self.traits.contains(&wanted)
+    }
+}

@@ -1,0 +1,184 @@
+//! The one pure function that says why a request failed.
+//!
+//! The body outranks the status, since providers send an empty balance as a 500 and a rate limit
+//! as a 413. The status decides only where the words do not.
+
+mod report;
+mod sizes;
+#[cfg(test)]
+mod tests;
+mod wait;
+mod wording;
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use reqwest::header::HeaderMap;
+
+use super::fault::{Fault, Outlook, Reason, Remedy};
+use crate::clock::Time;
+use crate::provider::{Mishap, Quirk};
+use crate::words;
+use report::Report;
+use sizes::Sizes;
+use wording::*;
+
+/// Compiled at first use, so a process that meets no fault pays nothing.
+type Pattern = LazyLock<Regex>;
+
+macro_rules! pattern {
+    ($source:expr) => {
+        std::sync::LazyLock::new(|| regex::Regex::new($source).expect("the pattern is valid"))
+    };
+}
+use pattern;
+
+pub fn classify(mishap: &Mishap, now: Time) -> Fault {
+    use Reason::*;
+    match mishap {
+        Mishap::Refused { status, headers, body } => refusal(&Report::read(*status, body), headers, now),
+        Mishap::Unreachable(cause) if cause.contains("certificate") => Fault::new(SslCertVerification, cause),
+        Mishap::Unreachable(cause) => Fault::new(Timeout, format!("Cannot connect: {cause}.")),
+        Mishap::Dropped(cause) => Fault::new(StreamDrop, cause),
+        Mishap::Stalled(time) => Fault {
+            outlook: Outlook::Slow,
+            ..Fault::new(Timeout, format!("Nothing came for {}.", words::span(*time)))
+        },
+        Mishap::Oversized => Fault {
+            retryable: false,
+            ..Fault::new(ServerError, "The response outgrew limits.response_bytes.")
+        },
+        Mishap::NoKey(problem) => Fault { outlook: Outlook::Stubborn, ..Fault::new(Auth, problem) },
+        Mishap::Filtered => Fault::new(ContentPolicyBlocked, "The reply was withheld."),
+        Mishap::WindowFull => Fault::new(ContextOverflow, "The window filled before the reply was complete."),
+        Mishap::OutputSpent => Fault {
+            remedies: Vec::new(),
+            ..Fault::new(OutputCap, "The output limit was reached before the model wrote any answer.")
+        },
+        Mishap::Empty => {
+            Fault { outlook: Outlook::Stubborn, ..Fault::new(ServerError, "The reply was empty.") }
+        }
+    }
+}
+
+fn refusal(report: &Report, headers: &HeaderMap, now: Time) -> Fault {
+    let sizes = Sizes::read(report);
+    let reason = by_wording(report, &sizes).unwrap_or_else(|| by_status(report));
+    // OpenRouter holds credit back for requests in flight, and says when it will be free.
+    let temporary = report.status == 402 && headers.contains_key("retry-after");
+    let mut fault = Fault::new(if temporary { Reason::RateLimit } else { reason }, &report.message);
+    fault.retry_after = wait::stated(report, headers, fault.reason == Reason::RateLimit, now);
+    match fault.reason {
+        Reason::ContextOverflow => fault.context_limit = sizes.window,
+        Reason::OutputCap => (fault.context_limit, fault.output_limit) = (sizes.window, sizes.output_limit()),
+        Reason::RateLimit if let Some(limit) = sizes::bucket_too_small(report) => {
+            (fault.retryable, fault.should_compress) = (false, true);
+            fault.remedies.push(Remedy::FitWithin(limit));
+        }
+        Reason::RateLimit if report.says(&SPENT_FOR_THE_DAY) => fault.outlook = Outlook::Lingering,
+        Reason::Overloaded if report.has_code("1305") => fault.outlook = Outlook::Lingering,
+        Reason::ThinkingSignature if report.says(&WANTS_SIGNED_CALLS) => {
+            fault.remedies.insert(0, Remedy::Adopt(Quirk::SignedCalls));
+        }
+        Reason::ThinkingSignature if report.says(&WANTS_REASONING_BACK) => {
+            fault.remedies.insert(0, Remedy::Adopt(Quirk::EchoReasoning));
+        }
+        Reason::InvalidRequest | Reason::ModelIncompatible => fault.remedies = remedies(report, fault.reason),
+        _ => {}
+    }
+    match headers.get("x-should-retry").map(|advice| advice == "true") {
+        Some(true) => fault.retryable = true,
+        Some(false) if fault.retry_after.is_none() => fault.retryable = false,
+        _ if fault.retry_after.is_some() && fault.reason == Reason::InvalidRequest => fault.retryable = true,
+        _ => {}
+    }
+    fault
+}
+
+/// The order matters: each test may assume that those above it failed.
+fn by_wording(report: &Report, sizes: &Sizes) -> Option<Reason> {
+    use Reason::*;
+    let says = |pattern| report.says(pattern);
+    let has_code = |codes: &[&str]| codes.iter().any(|code| report.has_code(code));
+    let throttled = report.status == 429;
+    Some(match () {
+        _ if report.is_page => return None,
+        _ if says(&LONG_CONTEXT) => LongContextTier,
+        _ if says(&CERTIFICATE) => SslCertVerification,
+        _ if says(&REASONING_STATE) && !says(&UNKNOWN_FIELD) => ThinkingSignature,
+        _ if says(&CONTENT_POLICY) || has_code(&["1301"]) => ContentPolicyBlocked,
+        _ if says(&BAD_KEY) => Auth,
+        _ if says(&NO_MONEY) || has_code(&["1113"]) => Billing,
+        _ if says(&TIMED_BUCKET) && report.status != 402 => RateLimit,
+        _ if says(&QUOTA_SPENT) || report.status == 402 => Billing,
+        _ if says(&BUSY) || has_code(&["1305"]) => Overloaded,
+        _ if says(&HEAVY_PAYLOAD) && sizes.window.is_none() && !says(&OVERFLOW) => PayloadTooLarge,
+        _ if let Some(reason) = sizes.verdict() => reason,
+        _ if says(&OVERFLOW) && !(throttled && says(&THROTTLED)) => ContextOverflow,
+        _ if says(&THROTTLED) && !matches!(report.status, 401 | 413) => RateLimit,
+        _ if says(&UNKNOWN_FIELD) && !says(&MISSING_ABILITY) => InvalidRequest,
+        _ if says(&MISSING_ABILITY) || says(&NO_SUCH_MODEL) && !throttled && report.status != 503 => {
+            ModelIncompatible
+        }
+        _ if says(&MALFORMED) && !throttled => InvalidRequest,
+        _ if says(&NOT_ALLOWED) && !throttled => Auth,
+        _ if matches!(report.status, 401..=499) => return None,
+        _ if says(&TIMED_OUT) => Timeout,
+        _ if says(&CUT_OFF) && report.status != 503 => StreamDrop,
+        _ if says(&CALLERS_FAULT) && report.status < 500 => InvalidRequest,
+        _ => return None,
+    })
+}
+
+fn by_status(report: &Report) -> Reason {
+    match report.status {
+        // A firewall's challenge page says nothing about the key.
+        403 if report.is_page => Reason::ServerError,
+        401 | 403 | 407 => Reason::Auth,
+        402 => Reason::Billing,
+        404 if report.text.contains("model") => Reason::ModelIncompatible,
+        408 | 504 | 522 | 524 | 598 | 599 => Reason::Timeout,
+        413 => Reason::PayloadTooLarge,
+        429 => Reason::RateLimit,
+        451 => Reason::ContentPolicyBlocked,
+        495 | 526 => Reason::SslCertVerification,
+        498 | 503 | 529 => Reason::Overloaded,
+        499 => Reason::StreamDrop,
+        409 | 424 | 425 => Reason::ServerError,
+        300..=499 => Reason::InvalidRequest,
+        _ if report.says(&TIMED_OUT) && report.is_page => Reason::Timeout,
+        _ => Reason::ServerError,
+    }
+}
+
+/// What a refusal names is what to change.
+fn remedies(report: &Report, reason: Reason) -> Vec<Remedy> {
+    use Quirk::*;
+    let names = |words: &[&str]| words.iter().any(|word| report.text.contains(word));
+    let unable = reason == Reason::ModelIncompatible;
+    let out_of_turn = names(&["must alternate"]);
+    let image = names(&["image", "vision", "multimodal", "multi modal", "content must be a string", "图片"]);
+    let quirks = [
+        (CompletionTokens, names(&["max tokens"]) && names(&["max completion tokens"])),
+        (PlainMaxTokens, names(&["max completion tokens"])),
+        (
+            NoExtras,
+            names(&[
+                "stream options",
+                "include usage",
+                "prompt cache key",
+                "cache control",
+                "encrypted content",
+            ]),
+        ),
+        (NoReasoning, names(&["reasoning content", "reasoning details", "extra content"])),
+        (NoThinking, names(&["thinking", "effort", "output config"])),
+        (StrictHistory, names(&["tool call id", "after role tool"])),
+        (NoSystem, names(&["system role", "system message", "developer instruction"])),
+        (NoImages, image && (unable || names(&["content must be a string"]))),
+        (NoTools, out_of_turn || unable && names(&["tool", "function call"]) || report.says(&TOOLS_FIELD)),
+        (NoSystem, out_of_turn),
+    ];
+    let adopted = quirks.into_iter().filter(|(_, named)| *named).map(|(quirk, _)| Remedy::Adopt(quirk));
+    adopted.chain(image.then_some(Remedy::DropImages)).collect()
+}

@@ -1,0 +1,1 @@
+//! Errors as providers word them, with model-labelled reasons.

@@ -1,0 +1,156 @@
+//! How providers put each kind of fault. Patterns match [`Report::text`](super::Report), where
+//! codes read as words and apostrophes are gone.
+
+use super::{Pattern, pattern};
+
+pub static LONG_CONTEXT: Pattern = pattern!(
+    "(extra usage|credits?|beta|subscription|tier).{0,60}(long|1m|extended) context\
+     |(long|1m|extended) context.{0,60}(extra usage|credits|beta|subscription|tier|not (yet )?available)"
+);
+
+pub static CERTIFICATE: Pattern = pattern!(
+    "certificate verif|cert verification|self signed cert|(local issuer|peer|ssl|first) certificate\
+     |certificate (has expired|signed by unknown)|failed to verify certificate|x509:"
+);
+
+pub static REASONING_STATE: Pattern = pattern!(
+    "thought signature|signature.{0,40}thinking|thinking.{0,40}signature|redacted thinking\
+     |thinking blocks?.{0,60}(modified|must|cannot|invalid)|(start with|must contain|missing).{0,20}thinking\
+     |thinking\\.thinking|assistant message cannot (be|contain) thinking\
+     |encrypted content.{0,200}(verified|decrypt|match|invalid)|(invalid|decrypt).{0,20}encrypted content\
+     |(reasoning (content|details|text)|thinking).{0,60}(missing|passed back|be preserved)\
+     |missing.{0,20}reasoning (content|details|item)|required reasoning item\
+     |type reasoning was provided without|item with id rs "
+);
+pub static WANTS_SIGNED_CALLS: Pattern = pattern!("thought signature");
+pub static WANTS_REASONING_BACK: Pattern = pattern!("reasoning content");
+
+pub static CONTENT_POLICY: Pattern = pattern!(
+    "content (management |safety |moderation )?(polic|filter)|content exists risk|policy violation\
+     |usage (polic|guideline)|(safety|moderation) (system|reason|check|filter|polic|guideline|block|violation)\
+     |(blocked|flagged|rejected|filtered|refused).{0,40}(safety|moderation|guardrail|harmful|abuse|risk)\
+     |(input|prompt|content|request|message|output) (was|is|has been) flagged|flagged (as|for)\
+     |(inappropriate|sensitive|unsafe|prohibited|harmful) (content|words|information)|high risk\
+     |data ?inspection failed|(input|output) (new )?sensitive|cyber policy|prompt (was )?blocked\
+     |guardrail (intervened|polic)|content (was |is )?(blocked|moderat)|responsible ai\
+     |敏感|不安全|违规|内容安全|内容审核"
+);
+
+/// Outranks any mention of money in the same breath.
+pub static BAD_KEY: Pattern = pattern!(
+    "(invalid|incorrect|wrong|missing|expired|bad|malformed|no) (x |or missing |or expired )?\
+     (api ?key|api token|access token|bearer token|auth credentials|authentication|credentials)\
+     |(api ?key|access token|auth token|oauth token|security token|credentials?|jwt)\
+     .{0,40}(invalid|not valid|expired|revoked|incorrect|leaked|not found|missing)\
+     |invalid subscription key|令牌已过期|无效的令牌|身份验证失败|鉴权失败"
+);
+
+/// Outranks any mention of a rate.
+pub static NO_MONEY: Pattern = pattern!(
+    "(insufficient|not enough|no|out of|negative|zero|low) (account |available |remaining |user )?(balance|credit|funds)\
+     |(balance|credits?|funds).{0,30}(too low|insufficient|depleted|exhausted|used up|not enough|run out)\
+     |(more|any|all available|purchase|add|buy) credits?.{0,3}( |$).{0,30}(afford|yet|spending|continue|or fewer)\
+     |requires more credits|can only afford|(included|monthly) credits|credits error|out of extra usage\
+     |(spend(ing)?|billing|credit) (hard )?(limit|cap)|specified (workspace )?api usage limits\
+     |budget.{0,20}exceeded|exceeded budget|over budget|key limit exceeded\
+     |arrear|overdue|good standing|past due|delinquent|unpaid|payment required|positive balance\
+     |billing (error|not active|disabled|to be enabled|account)|(enable|set up) billing|not active.{0,60}billing\
+     |(plan|package|subscription|trial|free tier).{0,30}(has expired|is expired|ended|been exhausted)\
+     |余额|欠费|充值|额度不足|额度已用尽|套餐已到期"
+);
+
+/// A limit that fills again with time.
+pub static TIMED_BUCKET: Pattern = pattern!(
+    "(tokens?|requests?|calls?|models|model|project|user) (per|/) ?(min|sec|hour|day|week)|per (minute|second|hour)\
+     |(^|[^a-z])(tpm|rpm|tpd|rpd|qps|itpm|otpm)([^a-z]|$)|(daily|hourly|weekly) .{0,20}(limit|quota|allocation)\
+     |(limit|quota).{0,40}(will )?(resets?|refresh)|retry info|quota failure|quota exceeded for\
+     |current quota.{0,300}resource exhausted|resource has been exhausted|allocated quota|throttling\
+     |too many tokens, please wait"
+);
+pub static SPENT_FOR_THE_DAY: Pattern = pattern!("per day per|limit: 0([^0-9.]|$)");
+
+pub static QUOTA_SPENT: Pattern = pattern!(
+    "insufficient (user )?quota|exceeded (your )?current quota|payment method|top up|recharge\
+     |quota.{0,15}(used up|not enough)|(purchase|buy) (more )?credits"
+);
+
+pub static BUSY: Pattern = pattern!(
+    "overload|(at|over|no|out of|insufficient|maximum) capacity|capacity (exceeded|exhausted|constraint|limit)\
+     |(high|heavy) (demand|traffic|load)|(server|service|system|model|engine)s? (is |are )?(too |currently |very )?busy\
+     |too busy|queue (is )?(full|exceeded)|loading model|model is (currently |still )?loading|model not ready\
+     |no (slots?|healthy upstream|available (server|worker|instance))|insufficient system resource\
+     |繁忙|负载|访问量过大|拥挤"
+);
+
+pub static HEAVY_PAYLOAD: Pattern = pattern!(
+    "(payload|entity|body|image|file|content|request)( size)? (is |was )?too (large|big)|too many images\
+     |(payload|body|request|image|file|message) size.{0,40}(exceed|limit|larger)|exceeds the maximum size\
+     |(image|payload|body).{0,60}(exceed|larger than).{0,50}(mb|bytes|pixels|size)|too much media\
+     |exceeded limit on max bytes|too many total text bytes|at most [0-9]+ image|max(imum)? (number of|of [0-9]+) images"
+);
+
+pub static OVERFLOW: Pattern = pattern!(
+    "context ?(length|window|size|limit)? (has been |is |was )?(exceed|overflow|full|too)\
+     |(exceed|longer than|greater than|larger than|beyond|over|fit).{0,60}(context|max model len|model length|max seq|sequence length)\
+     |maximum (context|prompt|input|sequence) (length|size|tokens)|overflows\
+     |(prompt|input|messages?|conversation|context|history)( length| tokens?)? (is |are |was )?too (long|large)\
+     |too (large|long) for (the |this |requested )?model|too many (input |prompt )?tokens|tokens limit reached\
+     |(prompt|input|total)( message)?( token)? (length|count|tokens?).{0,40}(exceed|longer)|prompt exceeds\
+     |exceeds? (the )?(model token limit|max message tokens|maximum number of tokens)|exceeded model token limit\
+     |range of input length|reduce the length of|inputs must have less than|inputs tokens \\+ max new tokens\
+     |max tokens must be at least 1, got|超长|过长|上下文.{0,12}(超|限)|超[出过].{0,12}(长度|上下文)"
+);
+
+pub static THROTTLED: Pattern = pattern!(
+    "rate ?limit|too many (concurrent )?requests|throttl|resource exhausted|usage limit|slow down\
+     |concurren(t|cy).{0,30}(limit|exceed)|high (concurrency|frequency)|request limit|限流|频率|并发|速率"
+);
+
+pub static UNKNOWN_FIELD: Pattern = pattern!(
+    "(unsupported|unknown|unrecognized|unexpected) (parameter|params|field|name|key|request argument|value|property)\
+     |extra (inputs|fields) (are )?not permitted|extra forbidden|property .{0,80}is unsupported|additional properties"
+);
+pub static TOOLS_FIELD: Pattern =
+    pattern!("(parameter|params?|field|name|argument supplied):? tools([^.\\[a-z]|$)|body; tools;");
+
+pub static MISSING_ABILITY: Pattern = pattern!(
+    "(not|doesnt|dont|cannot) support.{0,30}(tool|function|image|vision|multi ?modal|chat|thinking|system)\
+     |(tools?|tool use|tool calling|function calling|images?|image (input|url)s?|vision|multi ?modal|developer instruction)\
+     ( is| are)? (not|only) (currently |yet )?(supported|enabled|available)\
+     |no endpoints found|not a (multi ?modal|vision|chat|vlm)|unknown variant image|enable auto tool choice\
+     |requires? (the )?jinja|only supported in v1/|(not supported|not accessible) (in|via|by) .{0,30}(v1/|endpoint)\
+     |does not work with the specified model|不支持.{0,8}(图|工具|函数)"
+);
+
+pub static NO_SUCH_MODEL: Pattern = pattern!(
+    "(^|[^a-z])(model|deployment)s?[^;]{0,100}(not found|not exist|doesnt exist|decommission|deprecated|retired\
+     |no longer (available|supported)|not available|end of (its )?life)|model (is )?not supported\
+     |(unknown|invalid|unsupported|no such|not a valid) model|model (identifier|id|name) is invalid\
+     |(not|dont) have access to (the |this )?model|not allowed to access model|no models? loaded\
+     |no allowed providers|non serverless|not found error.{0,20}model:|model:.{0,80}not found error\
+     |on demand throughput|模型不存在"
+);
+
+/// Faults of the request that some servers send as a 500, where no retry can help.
+pub static MALFORMED: Pattern = pattern!(
+    "must alternate|system role not supported|jinja|chat template|system message must be\
+     |failed to parse (messages|tools)|invalid (message|tool|function) (format|schema|role)"
+);
+
+pub static NOT_ALLOWED: Pattern = pattern!(
+    "unauthori[sz]ed|unauthenticated|authenticat(ion|e).{0,10}(error|fail|required)|permission (denied|error)\
+     |access denied|invalid token|token (has |is )?expired|login fail\
+     |(organization|account|key|project|workspace).{0,40}(disabled|deactivated|suspended|banned|restricted|blocked)\
+     |location is not supported|unsupported country|only authorized for"
+);
+
+pub static TIMED_OUT: Pattern = pattern!("timed? ?out|deadline (exceeded|expired)|took too long|超时");
+
+pub static CUT_OFF: Pattern = pattern!(
+    "disconnect|connection (was )?(reset|closed|lost|aborted|terminated|broken)|network error|socket hang up\
+     |stream.{0,20}(ended|closed|interrupted|terminated|aborted|read error)|unexpected eof|premature\
+     |incomplete chunked|peer closed|broken pipe|econnreset|payload is not completed"
+);
+
+pub static CALLERS_FAULT: Pattern =
+    pattern!("invalid (request|param|argument|prompt)|bad request|validation");

@@ -1,0 +1,41 @@
+//! What the store knows about providers, for `/status`.
+
+use anyhow::Result;
+
+use super::route::Route;
+use crate::clock::Time;
+use crate::config::Config;
+use crate::store::{Db, Rest};
+use crate::{provider, words};
+
+/// In tokens, from the settings or from what the provider has said.
+pub fn window(db: &Db, config: &Config, model: &str) -> Result<Option<u64>> {
+    if provider::check_model(config, model).is_err() {
+        return Ok(None);
+    }
+    Ok(Route::open(db, config, model)?.window())
+}
+
+/// A line of Markdown for each provider that the settings use or that is resting.
+pub fn health(db: &Db, config: &Config) -> Result<Vec<String>> {
+    let rests = db.rests(Time::now())?;
+    let models = provider::configured_models(config);
+    let named = models.iter().filter_map(|(_, model)| provider::resolve(config, model).ok());
+    let mut providers: Vec<String> = Vec::new();
+    for name in named.map(|(endpoint, _)| endpoint.name).chain(rests.iter().map(|rest| rest.provider.clone()))
+    {
+        if !providers.contains(&name) {
+            providers.push(name);
+        }
+    }
+    let line = |name: &String| {
+        let own: Vec<_> = rests.iter().filter(|rest| rest.provider == *name).map(describe).collect();
+        format!("{}: {}", words::code(name), if own.is_empty() { "ready".into() } else { own.join("; ") })
+    };
+    Ok(providers.iter().map(line).collect())
+}
+
+fn describe(rest: &Rest) -> String {
+    let who = if rest.model.is_empty() { "a key".into() } else { words::code(&rest.model) };
+    format!("{who} is resting for {} ({})", words::span(rest.until.remaining()), words::code(&rest.reason))
+}

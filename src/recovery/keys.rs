@@ -1,0 +1,104 @@
+//! Where a provider's keys come from, in the order that they are tried.
+
+use std::collections::HashMap;
+use std::process::Stdio;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use secrecy::{ExposeSecret, SecretString};
+
+use crate::config::{self, Config};
+use crate::provider::Endpoint;
+use crate::{secrets, words};
+
+const COMMAND_TIME: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Debug)]
+pub struct Key {
+    secret: SecretString,
+    /// Stands for the key in the store, which never holds the key itself.
+    pub fingerprint: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Keys {
+    /// Never empty: a provider without keys has one blank key.
+    pub pool: Vec<Key>,
+    pub may_change: bool,
+    /// Why `api_key_command` gave no key.
+    pub problem: Option<String>,
+}
+
+/// The last output of each `api_key_command`. Its lock lets many turns share one run.
+#[derive(Default)]
+pub struct Keyring(Mutex<HashMap<String, Arc<tokio::sync::Mutex<Option<Key>>>>>);
+
+impl Key {
+    pub fn new(secret: &str) -> Key {
+        let secret = secret.trim();
+        secrets::remember(secret);
+        Key { secret: secret.into(), fingerprint: blake3::hash(secret.as_bytes()).to_hex()[..16].to_owned() }
+    }
+
+    pub fn expose(&self) -> &str {
+        self.secret.expose_secret()
+    }
+}
+
+impl Keyring {
+    /// Reads `.env` afresh. The command runs again only if its last key is the `refused` one.
+    pub async fn keys(&self, config: &Config, endpoint: &Endpoint, refused: Option<&Key>) -> Keys {
+        let settings = config.providers.get(&endpoint.name);
+        let command = settings.and_then(|settings| settings.api_key_command.as_deref());
+        let mut keys = Keys { pool: Vec::new(), may_change: command.is_some(), problem: None };
+        if let Some(command) = command {
+            match self.key_from(command, refused).await {
+                Ok(key) => keys.pool.push(key),
+                Err(problem) => keys.problem = Some(problem),
+            }
+        }
+        let written =
+            settings.into_iter().flat_map(|settings| settings.api_key.iter().chain(&settings.api_keys));
+        keys.pool.extend(written.map(|key| Key::new(key.expose_secret())));
+        if let Some(variable) = &endpoint.key_variable {
+            let file = config::read_env_file(&config.paths);
+            let in_file = file.as_ref().unwrap_or(&config.env_file).get(variable);
+            keys.may_change |= in_file.is_some();
+            keys.pool.extend(std::env::var(variable).ok().map(|key| Key::new(&key)));
+            keys.pool.extend(in_file.map(|key| Key::new(key.expose_secret())));
+        }
+        keys.pool.retain(|key| !key.expose().is_empty());
+        if keys.pool.is_empty() {
+            keys.pool.push(Key::new(""));
+        }
+        keys
+    }
+
+    async fn key_from(&self, command: &str, refused: Option<&Key>) -> Result<Key, String> {
+        let slot =
+            self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(command.into()).or_default().clone();
+        let mut last = slot.lock().await;
+        last.take_if(|key| refused.is_some_and(|refused| refused.fingerprint == key.fingerprint));
+        match &*last {
+            Some(key) => Ok(key.clone()),
+            None => {
+                Ok(last.insert(run(command).await.map_err(|why| format!("api_key_command {why}."))?).clone())
+            }
+        }
+    }
+}
+
+async fn run(command: &str) -> Result<Key, String> {
+    let mut shell = tokio::process::Command::new("/bin/sh");
+    let running = shell.args(["-c", command]).stdin(Stdio::null()).kill_on_drop(true).output();
+    let output = tokio::time::timeout(COMMAND_TIME, running).await;
+    let output = output.map_err(|_| format!("took over {}", words::span(COMMAND_TIME)))?;
+    let output = output.map_err(|error| format!("could not start: {error}"))?;
+    if !output.status.success() {
+        let said = secrets::mask(&String::from_utf8_lossy(&output.stderr));
+        return Err(format!("failed ({}): {}", output.status, words::one_line(&said, 200)));
+    }
+    // Password managers print the secret first, and notes after it.
+    let printed = String::from_utf8_lossy(&output.stdout);
+    printed.lines().find(|line| !line.trim().is_empty()).map(Key::new).ok_or_else(|| "printed nothing".into())
+}

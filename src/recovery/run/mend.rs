@@ -1,0 +1,87 @@
+//! Cures a fault by changing the request.
+
+use baton_api::FaultReport;
+
+use super::{Lane, Run};
+use crate::provider::Quirk;
+use crate::recovery::fault::{Fault, Remedy};
+use crate::recovery::route::STANDARD_TIER;
+use crate::recovery::{Failure, Repair};
+use crate::words;
+
+impl Run<'_> {
+    /// Applies the first remedy that changes anything, and says where the request goes next.
+    pub(super) async fn mend(
+        &mut self,
+        lane: &Lane,
+        fault: &Fault,
+        report: &mut Option<FaultReport>,
+    ) -> Result<Option<Lane>, Failure> {
+        let shrink = fault.should_compress.then_some(Remedy::Shrink);
+        for remedy in fault.remedies.iter().copied().chain(shrink) {
+            if !self.routes[lane.route].admits(remedy, fault, self.call.config) {
+                continue;
+            }
+            // A summary takes a while, so the user hears of it first.
+            if remedy == Remedy::Shrink {
+                self.announce(report, "compress");
+            }
+            self.routes[lane.route].tried.push(remedy);
+            if !self.apply(remedy, lane.route, fault).await? {
+                continue;
+            }
+            let loses_something =
+                matches!(remedy, Remedy::Adopt(Quirk::NoTools | Quirk::NoImages) | Remedy::FitWithin(_));
+            if loses_something && let Some(spare) = self.yield_to_a_spare(lane.route).await {
+                self.announce(report, "fallback");
+                return Ok(Some(spare));
+            }
+            self.announce(report, if fault.should_compress { "compress" } else { "repair" });
+            return Ok(Some(lane.clone()));
+        }
+        Ok(None)
+    }
+
+    async fn apply(&mut self, remedy: Remedy, route: usize, fault: &Fault) -> anyhow::Result<bool> {
+        let route = &mut self.routes[route];
+        let name = route.target.name();
+        match remedy {
+            Remedy::Shrink => return self.subject.repair(Repair::Shrink(route.fit(self.call.config))).await,
+            Remedy::DropImages => return self.subject.repair(Repair::DropImages).await,
+            Remedy::DropReasoning => {
+                self.subject.repair(Repair::DropReasoning).await?;
+            }
+            Remedy::LowerCap => route.lower_cap(fault),
+            Remedy::FitWithin(tokens) => route.narrowed = Some(tokens),
+            Remedy::LeaveLongContext => {
+                route.narrowed = Some(STANDARD_TIER);
+                route.target.drop_long_context_beta();
+                self.recovery.keep_on_standard_tier(name);
+            }
+            Remedy::Adopt(quirk) => {
+                route.target.quirks.insert(quirk);
+                let lacks = match quirk {
+                    Quirk::NoTools => "cannot use tools",
+                    Quirk::NoImages => "cannot see images",
+                    Quirk::NoThinking => "refuses the `thinking` setting",
+                    _ => return Ok(true),
+                };
+                route.notice = Some(format!("{} {lacks}, so it answers without.", words::code(&name)));
+            }
+        }
+        Ok(true)
+    }
+
+    /// A configured spare that may take the request whole is better than this route with less.
+    async fn yield_to_a_spare(&mut self, route: usize) -> Option<Lane> {
+        let may_discover = std::mem::take(&mut self.may_discover);
+        self.routes[route..].rotate_left(1);
+        let last = self.routes.len() - 1;
+        let spare = self.choose().await.filter(|lane| lane.wait.is_none() && lane.route != last);
+        if spare.is_none() {
+            self.routes[route..].rotate_right(1);
+        }
+        self.may_discover = may_discover;
+        spare
+    }
+}

@@ -1,0 +1,278 @@
+//! One call, from its first request to an answer or a failure.
+
+mod choose;
+mod mend;
+#[cfg(test)]
+mod tests;
+
+use baton_api::{Event, FaultReport};
+use tokio::time::Instant;
+
+use super::classify::classify;
+use super::errand::Errand;
+use super::fault::{Fault, Reason};
+use super::keys::Key;
+use super::route::{Route, Sent};
+use super::step::{Scope, Standing, Step, next_step};
+use super::{Call, Failure, Patience, Recovery, Subject, advice};
+use crate::clock::Time;
+use crate::provider::{self, Mishap};
+use crate::store::Rest;
+
+/// A smaller prompt fits any window, so the server is not asked for its own.
+const SURELY_FITS: u64 = 1200;
+
+pub struct Run<'a> {
+    recovery: &'a Recovery,
+    call: Call<'a>,
+    subject: &'a mut dyn Subject,
+    /// In order of preference.
+    routes: Vec<Route>,
+    may_discover: bool,
+    /// This call's own rests, which outlast the shared ones.
+    rests: Vec<Rest>,
+    began: (Time, Instant),
+}
+
+/// The next request: where it goes, and not before when.
+#[derive(Clone)]
+struct Lane {
+    route: usize,
+    key: Key,
+    wait: Option<Wait>,
+}
+
+#[derive(Clone)]
+struct Wait {
+    until: Time,
+    reason: String,
+    /// Every route is down, so the caller's patience bounds it.
+    parked: bool,
+}
+
+pub struct Success<T> {
+    pub output: T,
+    /// `provider/model`.
+    pub model: String,
+    pub fell_back: bool,
+    /// An estimate.
+    pub prompt_tokens: u64,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(
+        recovery: &'a Recovery,
+        call: Call<'a>,
+        subject: &'a mut dyn Subject,
+        models: &[String],
+        may_discover: bool,
+    ) -> Result<Run<'a>, Failure> {
+        let began = (Time::now(), Instant::now());
+        let mut run =
+            Run { recovery, call, subject, routes: Vec::new(), may_discover, rests: Vec::new(), began };
+        for model in models {
+            run.add_route(model)?;
+        }
+        Ok(run)
+    }
+
+    pub async fn finish<E: Errand>(mut self, errand: &E) -> Result<Success<E::Output>, Failure> {
+        let first_choice = self.routes.first().map(|route| route.target.name());
+        let mut next = self.choose().await;
+        while let Some(mut lane) = next {
+            if !self.wait(&mut lane).await {
+                break;
+            }
+            next = match self.attempt(&lane, errand).await? {
+                Ok(output) => {
+                    self.succeeded(&lane).await;
+                    let route = &self.routes[lane.route];
+                    let model = route.target.name();
+                    let fell_back = first_choice.as_ref() != Some(&model);
+                    return Ok(Success { output, model, fell_back, prompt_tokens: route.sent.tokens });
+                }
+                Err(fault) => self.recover(lane, fault).await?,
+            };
+        }
+        Err(self.failure())
+    }
+
+    /// The wall clock, or the runtime's if that is ahead: waits are slept on the runtime's.
+    fn now(&self) -> Time {
+        Time::now().max(self.began.0 + self.began.1.elapsed())
+    }
+
+    fn deadline(&self) -> Option<Time> {
+        match self.call.patience {
+            Patience::Until(deadline) => Some(deadline),
+            Patience::GiveUp => None,
+        }
+    }
+
+    /// The outer error ends the call, and the inner one is the provider's.
+    async fn attempt<E: Errand>(
+        &mut self,
+        lane: &Lane,
+        errand: &E,
+    ) -> Result<Result<E::Output, Fault>, Failure> {
+        let config = self.call.config;
+        self.ask_for_window(lane).await;
+        let route = &mut self.routes[lane.route];
+        if let Some(notice) = route.notice.take() {
+            (self.call.emit)(Event::notice(notice));
+        }
+        route.target.max_tokens = route.cap(config);
+        let prompt = self.subject.prompt(route.fit(config)).await?;
+        route.sent = Sent::of(&prompt);
+        let problem = route.keys.as_ref().and_then(|keys| keys.problem.clone());
+        let outcome = match problem.filter(|_| lane.key.expose().is_empty()) {
+            Some(problem) => Err(Mishap::NoKey(problem)),
+            None => errand.send(self.recovery.line(config, &lane.key), &route.target, prompt).await,
+        };
+        Ok(outcome.map_err(|mishap| classify(&mishap, self.now())))
+    }
+
+    async fn ask_for_window(&mut self, lane: &Lane) {
+        let route = &mut self.routes[lane.route];
+        if !route.should_ask_for_window() || self.subject.size() < SURELY_FITS {
+            return;
+        }
+        let endpoint = &route.target.endpoint;
+        let listed = self.recovery.brief_line(self.call.config, &lane.key).windows(endpoint).await;
+        let window = match listed {
+            Ok(list) => provider::window_of(&list, &route.target.model, endpoint),
+            Err(Mishap::Unreachable(_) | Mishap::Refused { status: 503, .. }) => return,
+            Err(_) => None,
+        };
+        if window.is_some() || !endpoint.loads_on_demand() {
+            route.learn_window(window);
+            self.save_lessons(lane.route).await;
+        }
+    }
+
+    /// Where to go after a fault, if anywhere.
+    async fn recover(&mut self, lane: Lane, fault: Fault) -> Result<Option<Lane>, Failure> {
+        let lane = Lane { wait: None, ..lane };
+        self.routes[lane.route].last_fault = Some(fault.clone());
+        if fault.context_limit.is_some() {
+            self.routes[lane.route].learn_window(fault.context_limit);
+            self.save_lessons(lane.route).await;
+        }
+        let mut report = Some(self.describe(&lane, &fault));
+        if let Some(next) = self.mend(&lane, &fault, &mut report).await? {
+            return Ok(Some(next));
+        }
+        let (action, next) = match next_step(&fault, self.count_failure(&lane, &fault)) {
+            Step::Stop => ("give_up", None),
+            Step::Retry(wait) => {
+                if let Some(stated) = fault.retry_after {
+                    self.share(self.rest(&lane, &fault, stated)).await;
+                }
+                let wait =
+                    Wait { until: self.now() + wait, reason: fault.reason.name().into(), parked: false };
+                ("retry", Some(Lane { wait: Some(wait), ..lane }))
+            }
+            Step::Rest { avoid, come_back } => self.move_on(&lane, &fault, avoid, come_back).await,
+        };
+        self.announce(&mut report, action);
+        Ok(next)
+    }
+
+    fn count_failure(&mut self, lane: &Lane, fault: &Fault) -> Standing {
+        let patient = self.deadline().is_some_and(|deadline| self.now() < deadline);
+        let route = &mut self.routes[lane.route];
+        let key = if Scope::of(fault) == Scope::Route { "" } else { &lane.key.fingerprint };
+        let failures = route.failures.entry(key.into()).or_default();
+        *failures += 1;
+        Standing {
+            failures: *failures,
+            patient,
+            key_may_change: route.keys.as_ref().is_some_and(|keys| keys.may_change),
+            unit: self.call.config.recovery.first_backoff,
+            jitter: fastrand::f64(),
+        }
+    }
+
+    fn describe(&self, lane: &Lane, fault: &Fault) -> FaultReport {
+        let target = &self.routes[lane.route].target;
+        let seconds = |wait: std::time::Duration| match wait.subsec_millis() {
+            0 => Some(wait.as_secs().into()),
+            _ => serde_json::Number::from_f64(wait.as_millis() as f64 / 1000.0),
+        };
+        FaultReport {
+            reason: fault.reason.name().into(),
+            provider: target.endpoint.name.clone(),
+            model: target.model.clone(),
+            action: String::new(),
+            retry_after_s: fault.retry_after.and_then(seconds),
+            context_limit: fault.context_limit,
+        }
+    }
+
+    /// Reports a fault with the first action taken on it.
+    fn announce(&self, report: &mut Option<FaultReport>, action: &str) {
+        if let Some(report) = report.take() {
+            tracing::warn!(report.reason, report.provider, report.model, action, "provider fault");
+            (self.call.emit)(Event::Fault(FaultReport { action: action.into(), ..report }));
+        }
+    }
+
+    /// `false` if the caller's patience ran out first.
+    async fn wait(&mut self, lane: &mut Lane) -> bool {
+        let Some(wait) = lane.wait.take() else { return true };
+        let until =
+            self.deadline().filter(|_| wait.parked).map_or(wait.until, |deadline| deadline.min(wait.until));
+        if until > self.now() {
+            let text = self.status(lane, &wait);
+            self.subject.waits().await;
+            (self.call.emit)(Event::Waiting { text, until: until.0 });
+            tokio::time::sleep(until.since(self.now())).await;
+        }
+        if wait.reason == Reason::Auth.name() {
+            lane.key = self.refresh_keys(lane).await.unwrap_or(lane.key.clone());
+        }
+        wait.until <= self.now().max(until)
+    }
+
+    fn status(&self, lane: &Lane, wait: &Wait) -> String {
+        let route = &self.routes[lane.route];
+        let detail = route.last_fault.as_ref().map(|fault| match fault.retryable {
+            true => advice::quote(fault),
+            false => {
+                let cure = advice::cure(fault, &route.target.endpoint, self.call.config);
+                format!("{}\n{}", advice::quote(fault), cure.replace('`', ""))
+            }
+        });
+        let tokens = if route.sent.tokens > 0 { route.sent.tokens } else { self.subject.size() };
+        advice::status(&wait.reason, &route.target, detail, self.now().since(self.began.0), tokens)
+    }
+
+    async fn succeeded(&mut self, lane: &Lane) {
+        if self.routes[lane.route].keep_what_worked() {
+            self.save_lessons(lane.route).await;
+        }
+        self.end_rests(lane).await;
+    }
+
+    async fn save_lessons(&mut self, route: usize) {
+        let (name, lessons) = (self.routes[route].target.name(), self.routes[route].lessons.clone());
+        self.recovery.record(move |db| db.set_lessons(&name, &lessons)).await;
+    }
+
+    fn failure(&self) -> Failure {
+        let explain = |route: &Route| match &route.last_fault {
+            Some(fault) => advice::explain(fault, &route.target, self.call.config),
+            None => format!("{} was not tried.", crate::words::code(&route.target.name())),
+        };
+        let (tried, untried): (Vec<_>, Vec<_>) =
+            self.routes.iter().partition(|route| route.last_fault.is_some());
+        let mut lines: Vec<_> =
+            if tried.is_empty() { untried } else { tried }.into_iter().map(explain).collect();
+        if self.deadline().is_some_and(|deadline| deadline <= self.now()) {
+            lines.insert(0, "No model answered within `recovery.patience`.".into());
+        }
+        let too_large =
+            self.routes.iter().flat_map(|route| &route.last_fault).any(|fault| fault.should_compress);
+        Failure { advice: lines.join("\n\n"), too_large }
+    }
+}

@@ -1,0 +1,1 @@
+//! The schedule of retries, on a paused clock.
