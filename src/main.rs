@@ -1,6 +1,8 @@
 //! Baton: an LLM agent with one conversation across the terminal, Telegram and Discord.
 
+mod agent;
 mod checkpoint;
+mod cli;
 mod clock;
 mod config;
 mod cron;
@@ -11,8 +13,12 @@ mod misuse;
 mod provider;
 mod recovery;
 mod secrets;
+mod session;
 mod store;
 mod tools;
 mod words;
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    media::run_if_pdf_reader();
+    cli::main()
+}

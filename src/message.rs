@@ -80,9 +80,16 @@ pub fn estimate_tokens(text: &str) -> u64 {
     (ascii.div_ceil(4) + wide) as u64
 }
 
+impl Answer {
+    pub fn estimate_tokens(&self) -> u64 {
+        let calls = self.calls.iter().map(|call| Message::FRAMING_TOKENS + estimate_tokens(&call.arguments));
+        estimate_tokens(&self.text) + calls.sum::<u64>()
+    }
+}
+
 impl Message {
-    const FRAMING_TOKENS: u64 = 8;
-    const IMAGE_TOKENS: u64 = 1200;
+    pub const FRAMING_TOKENS: u64 = 8;
+    pub const IMAGE_TOKENS: u64 = 1200;
 
     pub fn user(text: impl Into<String>) -> Message {
         Message::User { text: text.into(), images: Vec::new() }
@@ -93,11 +100,7 @@ impl Message {
             Message::User { text, images } | Message::ToolResult { text, images, .. } => {
                 estimate_tokens(text) + images.len() as u64 * Self::IMAGE_TOKENS
             }
-            Message::Assistant(answer) => {
-                let calls =
-                    answer.calls.iter().map(|call| Self::FRAMING_TOKENS + estimate_tokens(&call.arguments));
-                estimate_tokens(&answer.text) + calls.sum::<u64>()
-            }
+            Message::Assistant(answer) => answer.estimate_tokens(),
         };
         content + Self::FRAMING_TOKENS
     }

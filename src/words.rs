@@ -15,6 +15,15 @@ pub fn one_line(text: &str, limit: usize) -> String {
     clip(&text.split_whitespace().take(limit).collect::<Vec<_>>().join(" "), limit)
 }
 
+/// One line of `text`, from just before the first of `words` that it holds.
+pub fn excerpt(text: &str, words: &str, limit: usize) -> String {
+    let folded = text.to_lowercase();
+    let found = words.to_lowercase().split_whitespace().find_map(|word| folded.find(word)).unwrap_or(0);
+    let skipped = folded[..found].chars().count().saturating_sub(limit / 4);
+    let rest = text.char_indices().nth(skipped).map_or(text, |(place, _)| &text[place..]);
+    format!("{}{}", if skipped > 0 { "…" } else { "" }, one_line(rest, limit))
+}
+
 /// The start and end of a text that is longer than `max_bytes`, with a note of what is missing.
 pub fn head_and_tail(text: &str, max_bytes: usize) -> String {
     if text.len() <= max_bytes {

@@ -10,6 +10,7 @@ mod goals;
 mod healing;
 mod memory;
 mod onboarding;
+mod operation;
 mod rollback;
 mod sessions;
 mod snapshots;

@@ -267,17 +267,25 @@ impl Default for Limits {
     fn default() -> Self {
         Limits {
             message_bytes: 4 << 20,
-            queue_length: 200,
-            member_messages_per_minute: 120,
+            queue_length: 1000,
+            member_messages_per_minute: 300,
             concurrent_turns: const { NonZeroUsize::new(2000).unwrap() },
             response_bytes: 64 << 20,
         }
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct MonitorSettings {
     #[serde(deserialize_with = "values::listen")]
     pub listen: Option<SocketAddr>,
+    #[serde(deserialize_with = "values::duration")]
+    pub unhealthy_after: Duration,
+}
+
+impl Default for MonitorSettings {
+    fn default() -> Self {
+        MonitorSettings { listen: None, unhealthy_after: Duration::from_mins(2) }
+    }
 }

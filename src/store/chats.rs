@@ -3,7 +3,7 @@
 use anyhow::Result;
 use rusqlite::params;
 
-use super::{Address, Db, Person, SessionId, Wake};
+use super::{Address, Db, Person, Session, SessionId, Wake};
 use crate::clock::Time;
 
 #[derive(Clone, Debug, Default)]
@@ -40,6 +40,20 @@ impl Db {
             self.run("INSERT OR IGNORE INTO shares VALUES (?, ?)", params![session, chat])?;
         }
         self.set_on_chat(chat, "session", session)
+    }
+
+    /// The session that a chat is on, begun if need be. A direct chat is only ever on a session of
+    /// its person's, even if the account has been paired with someone else since.
+    pub fn session_of_chat(&self, chat: &Address, person: &Person) -> Result<SessionId> {
+        if let Some(session) = self.chat(chat)?.session
+            && (!chat.direct || self.session(&session)?.owner == *person)
+        {
+            return Ok(session);
+        }
+        let holder = if chat.direct { person.clone() } else { Person::group(chat) };
+        let session = Session::new(holder, chat.platform.to_string());
+        self.create_session(&session)?;
+        self.bind(chat, &session.id).map(|()| session.id)
     }
 
     pub fn set_mirror(&self, chat: &Address, on: bool) -> Result<()> {

@@ -18,11 +18,14 @@ pub struct Goal {
     pub source: Source,
     pub iterations: u32,
     pub tokens: u64,
+    /// The session's own total when `tokens` was last brought up to date.
+    pub session_tokens: u64,
     /// The iterations and tokens already spent when it was last resumed: limits count from there.
     pub resumed_at: (u32, u64),
     pub errors_in_a_row: u32,
     pub stalls_in_a_row: u32,
     pub best_attempt: Option<String>,
+    pub best_failed_checks: usize,
     pub missing: Option<String>,
     /// A hash of the last iteration's outcome, to notice when nothing moves.
     pub last_outcome: Option<String>,
@@ -36,6 +39,49 @@ pub enum GoalStatus {
     Active,
     Paused(String),
     Done(String),
+}
+
+impl Goal {
+    pub fn new(text: &str, person: Person, source: Source) -> Goal {
+        Goal {
+            text: text.into(),
+            subgoals: Vec::new(),
+            revision: 0,
+            status: GoalStatus::Active,
+            person,
+            source,
+            iterations: 0,
+            tokens: 0,
+            session_tokens: 0,
+            resumed_at: (0, 0),
+            errors_in_a_row: 0,
+            stalls_in_a_row: 0,
+            best_attempt: None,
+            best_failed_checks: 0,
+            missing: None,
+            last_outcome: None,
+            evidence: String::new(),
+        }
+    }
+
+    pub fn count_tokens(&mut self, session_tokens: u64) {
+        self.tokens += session_tokens.saturating_sub(self.session_tokens);
+        self.session_tokens = session_tokens;
+    }
+
+    /// The command of each `check:` line, in a list or in backticks too.
+    pub fn checks(&self) -> Vec<&str> {
+        let lines = std::iter::once(&self.text).chain(&self.subgoals).flat_map(|text| text.lines());
+        let labelled =
+            lines.filter_map(|line| line.trim_start_matches([' ', '\t', '-', '*']).split_once(':'));
+        let commands = labelled
+            .filter(|(label, _)| label.eq_ignore_ascii_case("check"))
+            .map(|(_, command)| command.trim());
+        let bare = commands.map(|command| {
+            command.strip_prefix('`').and_then(|rest| rest.strip_suffix('`')).unwrap_or(command)
+        });
+        bare.filter(|command| !command.is_empty()).collect()
+    }
 }
 
 impl Db {

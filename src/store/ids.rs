@@ -87,6 +87,10 @@ impl Person {
         self.0 == OWNER
     }
 
+    pub fn is_guest(&self) -> bool {
+        self.0.starts_with("guest:")
+    }
+
     pub fn is_group(&self) -> bool {
         self.0.starts_with("group:")
     }

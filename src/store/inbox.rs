@@ -28,6 +28,7 @@ pub enum Source {
     Chat {
         chat: Address,
         input: String,
+        space: Option<i64>,
         speaker: Option<String>,
     },
     /// One run of a scheduled job. `private` unless its result goes to a group.
@@ -77,6 +78,18 @@ impl Source {
         }
     }
 
+    pub fn speaker(&self) -> Option<String> {
+        match self {
+            Source::Chat { speaker, .. } => speaker.clone(),
+            _ => None,
+        }
+    }
+
+    /// Whether it is the `baton -p` of this process, where nobody is there to wait or to answer.
+    pub fn is_one_shot_of(&self, process: RunnerId) -> bool {
+        *self == Source::Terminal { runner: process, interactive: false }
+    }
+
     pub fn group(&self) -> Option<&Address> {
         self.chat().filter(|chat| !chat.direct)
     }
@@ -96,6 +109,12 @@ pub struct Turn {
     /// More pieces of the message may come until then.
     pub held_until: Time,
     pub parked_since: Option<Time>,
+}
+
+impl Turn {
+    pub fn has_begun(&self) -> bool {
+        self.attempts > 0 || self.logged
+    }
 }
 
 const SELECT: &str =
@@ -149,6 +168,30 @@ impl Db {
 
     pub fn queue(&self, session: &SessionId) -> Result<Vec<Turn>> {
         self.all(&format!("{SELECT} WHERE session = ? ORDER BY id"), [session], turn)
+    }
+
+    /// The messages that have steered `front`.
+    pub fn logged_behind(&self, front: &Turn) -> Result<Vec<Turn>> {
+        let sql = format!("{SELECT} WHERE session = ? AND id > ? AND logged ORDER BY id");
+        self.all(&sql, params![front.session, front.id], turn)
+    }
+
+    pub fn held(&self, session: &SessionId) -> Result<Vec<Turn>> {
+        let sql = format!("{SELECT} WHERE session = ? AND held_until > ? ORDER BY id");
+        self.all(&sql, params![session, Time::now()], turn)
+    }
+
+    pub fn has_work(&self, session: &SessionId, runner: RunnerId) -> Result<bool> {
+        self.exists("SELECT 1 FROM inbox WHERE session = ? AND runner = ?", params![session, runner])
+    }
+
+    /// A turn that is gone counts as stopped.
+    pub fn is_stopped(&self, id: TurnId) -> Result<bool> {
+        Ok(self.value("SELECT stopped FROM inbox WHERE id = ?", [id])?.unwrap_or(true))
+    }
+
+    pub fn busy_session_count(&self) -> Result<u64> {
+        self.count("SELECT count(DISTINCT session) FROM inbox", [])
     }
 
     pub fn queue_length(&self, session: &SessionId) -> Result<u64> {

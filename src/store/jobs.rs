@@ -122,20 +122,3 @@ impl Db {
         self.run(sql, params![id, alert.map(to_json).transpose()?]).map(drop)
     }
 }
-
-impl Db {
-    pub fn session_of_chat(&self, chat: &Address, person: &Person) -> Result<super::SessionId> {
-        if let Some(session) = self.chat(chat)?.session {
-            return Ok(session);
-        }
-        let holder = if chat.direct { person.clone() } else { Person::group(chat) };
-        let session = super::Session::new(holder, chat.platform.to_string());
-        self.create_session(&session)?;
-        self.bind(chat, &session.id)?;
-        Ok(session.id)
-    }
-}
-
-pub fn gateway_is_running(paths: &crate::config::Paths) -> bool {
-    std::fs::File::open(paths.run().join("gateway.lock")).is_ok_and(|lock| lock.try_lock_shared().is_err())
-}

@@ -18,13 +18,23 @@ pub struct Letter {
     pub answers: Option<String>,
     /// The turn whose preview it replaces.
     pub ends: Option<TurnId>,
+    /// It is worth sending only while this turn has not begun.
+    pub while_waiting: Option<TurnId>,
     pub file_name: Option<String>,
 }
 
 impl Letter {
     pub fn markdown(text: impl Into<String>) -> Letter {
         let (text, format) = (text.into(), Format::Markdown);
-        Letter { text, format, buttons: Vec::new(), answers: None, ends: None, file_name: None }
+        Letter {
+            text,
+            format,
+            buttons: Vec::new(),
+            answers: None,
+            ends: None,
+            while_waiting: None,
+            file_name: None,
+        }
     }
 
     pub fn plain(text: impl Into<String>) -> Letter {

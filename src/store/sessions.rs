@@ -55,6 +55,10 @@ impl Session {
         self.name.as_deref().or(self.title.as_deref()).unwrap_or(&self.id.0)
     }
 
+    pub fn is_blank(&self) -> bool {
+        self.name.is_none() && self.title.is_none() && self.head.is_none()
+    }
+
     /// What to type to get back to it.
     pub fn handle(&self) -> &str {
         self.name.as_deref().unwrap_or(&self.id.0)
@@ -176,6 +180,20 @@ impl Db {
     pub fn delete_session(&self, id: &SessionId) -> Result<()> {
         self.unindex_session(id)?;
         self.change_session(id, "DELETE FROM sessions WHERE id = ?", [id])
+    }
+
+    pub fn discard_if_unused(&self, id: &SessionId) -> Result<()> {
+        self.run(
+            "DELETE FROM sessions WHERE id = ?1 AND name IS NULL AND title IS NULL AND head IS NULL
+             AND NOT EXISTS (SELECT 1 FROM chats WHERE session = ?1) AND NOT EXISTS (SELECT 1 FROM inbox WHERE session = ?1)
+             AND NOT EXISTS (SELECT 1 FROM entries WHERE session = ?1)",
+            [id],
+        )?;
+        Ok(())
+    }
+
+    pub fn tokens_used(&self, id: &SessionId) -> Result<u64> {
+        self.count("SELECT sum(input + output) FROM usage WHERE session = ?", [id])
     }
 
     pub fn add_usage(&self, id: &SessionId, model: &str, usage: Usage) -> Result<()> {

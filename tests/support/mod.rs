@@ -5,6 +5,7 @@ pub mod provider;
 pub mod pty;
 pub mod server;
 pub mod telegram;
+pub mod world;
 
 use std::time::{Duration, Instant};
 

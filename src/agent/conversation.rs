@@ -1,0 +1,170 @@
+//! A session's context as recovery sees it: something to fit to a window, and to repair.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use baton_api::Event;
+
+use super::compress::{self, Keep};
+use super::context::{self, Context};
+use super::{Agent, Said, system};
+use crate::clock::Time;
+use crate::message::Prompt;
+use crate::recovery::{Completion, Fit, Repair, Subject};
+use crate::store::{Body, Db, Seq, Trim, blob_hash};
+
+pub struct Conversation<'a> {
+    agent: &'a Agent<'a>,
+    /// The system prompt and the tools.
+    frame: Prompt,
+    overhead: u64,
+    context: Context,
+    summary_failed: bool,
+    parked: bool,
+}
+
+impl<'a> Conversation<'a> {
+    pub fn new(agent: &'a Agent<'a>) -> Conversation<'a> {
+        let scope = &agent.scope;
+        let system = system::prompt(scope, scope.config.model.tools);
+        let frame = Prompt { system, cache_key: Some(scope.session.to_string()), ..Prompt::default() };
+        let parked = agent.turn.parked_since.is_some();
+        Conversation { agent, frame, overhead: 0, context: Context::default(), summary_failed: false, parked }
+    }
+
+    /// Before each step, since an MCP server may have come up meanwhile.
+    pub async fn gather_tools(&mut self) {
+        if self.agent.scope.config.model.tools {
+            self.frame.tools = self.agent.toolbox.schemas(&self.agent.scope).await;
+        }
+        self.overhead = self.frame.estimate_tokens();
+    }
+
+    pub fn refresh(&mut self) -> Result<()> {
+        let scope = &self.agent.scope;
+        self.context = scope.store.read(|db| Context::load(db, &scope.session))?;
+        Ok(())
+    }
+
+    pub async fn concluded(&mut self, completion: Completion) -> Result<Said> {
+        if std::mem::take(&mut self.parked) {
+            let turn = self.agent.turn.id;
+            self.agent.scope.store.insist_lazily(move |db| db.unpark(turn)).await?;
+        }
+        Ok(Said { completion, system: self.frame.system.clone() })
+    }
+
+    /// Takes the mildest step that makes the context smaller. `false` if none is left.
+    async fn shrink(&mut self, room: u64, overflowed: bool) -> Result<bool> {
+        let entries = &self.context.entries;
+        let latest_step = entries.iter().rposition(|entry| matches!(entry.body, Body::Assistant { .. }));
+        let latest_step = entries[latest_step.unwrap_or(0)..].first().map_or(Seq(0), |entry| entry.seq);
+        if self.trim(Trim::ToolOutput, latest_step).await? {
+            return Ok(true);
+        }
+        let spare = room.saturating_sub(self.overhead);
+        if let Some(keep) = compress::plan(&self.context, spare, overflowed)
+            && self.summarise(keep, spare).await?
+        {
+            return Ok(true);
+        }
+        Ok(self.drop_images(overflowed).await?
+            || (overflowed && self.trim(Trim::ToolOutput, Seq(i64::MAX)).await?))
+    }
+
+    async fn summarise(&mut self, keep: Keep, spare: u64) -> Result<bool> {
+        if self.summary_failed {
+            return Ok(false);
+        }
+        let outcome = self.agent.compress(keep, None, spare / 4).await;
+        self.summary_failed = outcome.is_err();
+        self.refresh()?;
+        match outcome {
+            Ok(None) => return Ok(false),
+            Ok(Some(_)) => {
+                (self.agent.emit)(Event::notice("Older turns were summarised to fit the model's window."))
+            }
+            Err(error) => {
+                (self.agent.emit)(Event::notice(format!("Older turns could not be summarised: {error:#}")))
+            }
+        }
+        Ok(!self.summary_failed)
+    }
+
+    /// Earlier turns' images go first.
+    async fn drop_images(&mut self, even_the_latest: bool) -> Result<bool> {
+        let request = self.context.entries.iter().rfind(|entry| entry.body.starts_turn());
+        let dropped = self.trim(Trim::Images, request.map_or(Seq(0), |entry| entry.seq)).await?
+            || (even_the_latest && self.trim(Trim::Images, Seq(i64::MAX)).await?);
+        if dropped {
+            (self.agent.emit)(Event::notice(
+                "Images were left out of the request, because the model could not take them.",
+            ));
+        }
+        Ok(dropped)
+    }
+
+    /// Trims the entries before `before`, if that changes any.
+    async fn trim(&mut self, what: Trim, before: Seq) -> Result<bool> {
+        let affected = |body: &Body| match (what, body) {
+            (Trim::ToolOutput, Body::ToolResult { text, .. }) => context::is_worth_trimming(text),
+            (Trim::Reasoning, Body::Assistant { answer, .. }) => answer.reasoning.is_some(),
+            _ => what == Trim::Images && !context::images_of(body).is_empty(),
+        };
+        let last = self.context.entries.iter().rfind(|entry| entry.seq < before && affected(&entry.body));
+        let Some(through) = last.map(|entry| entry.seq) else { return Ok(false) };
+        let (session, origin) = (self.agent.session(), self.agent.origin());
+        let record = move |db: &Db| db.append(&session, &origin, Body::Trimmed { what, through });
+        self.agent.scope.store.insist_lazily(record).await?;
+        self.refresh()?;
+        Ok(true)
+    }
+
+    fn leave_out_tools(&mut self) {
+        self.frame.tools.clear();
+        self.overhead = self.frame.estimate_tokens();
+        (self.agent.emit)(Event::notice(
+            "The model's window is too small for tools, so it answers without them.",
+        ));
+    }
+}
+
+#[async_trait]
+impl Subject for Conversation<'_> {
+    async fn prompt(&mut self, fit: Fit) -> Result<Prompt> {
+        if let Some(room) = fit.room {
+            if !self.frame.tools.is_empty() && self.overhead > room * 4 / 5 {
+                self.leave_out_tools();
+            }
+            while self.size() > room * 9 / 10 && self.shrink(room, false).await? {}
+        }
+        let scope = &self.agent.scope;
+        let mut images = HashMap::new();
+        for image in self.context.images() {
+            let bytes = scope.store.read(|db| db.blob(&scope.session, &image.hash))?;
+            images.extend(bytes.map(|bytes| (image.hash.clone(), bytes)));
+        }
+        let messages = self.context.messages(&blob_hash(self.frame.system.as_bytes()), &images);
+        Ok(Prompt { messages, ..self.frame.clone() })
+    }
+
+    async fn repair(&mut self, repair: Repair) -> Result<bool> {
+        match repair {
+            Repair::Shrink(fit) => self.shrink(fit.room.unwrap_or(u64::MAX).min(self.size()), true).await,
+            Repair::DropImages => self.drop_images(true).await,
+            Repair::DropReasoning => self.trim(Trim::Reasoning, Seq(i64::MAX)).await,
+        }
+    }
+
+    fn size(&self) -> u64 {
+        self.context.size(self.overhead)
+    }
+
+    async fn waits(&mut self) {
+        if !std::mem::replace(&mut self.parked, true) {
+            let turn = self.agent.turn.id;
+            self.agent.scope.store.write_lazily(move |db| db.park(turn, Time::now())).await.ok();
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! Notices a turn that will never end by itself.
+
+use std::collections::VecDeque;
+
+use crate::message::ToolCall;
+
+/// The same call with the same result this often among the latest calls is a loop.
+const REPEATS: usize = 5;
+const REMEMBERED: usize = 15;
+
+pub struct Runaway {
+    max_steps: u32,
+    steps: u32,
+    latest: VecDeque<blake3::Hash>,
+}
+
+impl Runaway {
+    pub fn new(max_steps: u32) -> Runaway {
+        Runaway { max_steps, steps: 0, latest: VecDeque::new() }
+    }
+
+    pub fn saw(&mut self, call: &ToolCall, result: &str) {
+        if self.latest.len() == REMEMBERED {
+            self.latest.pop_front();
+        }
+        self.latest.push_back(blake3::hash([&call.name, &call.arguments, result].join("\0").as_bytes()));
+    }
+
+    pub fn forget_repeats(&mut self) {
+        self.latest.clear();
+    }
+
+    /// Why the turn must end now, if it must.
+    pub fn end_of_step(&mut self) -> Option<String> {
+        self.steps += 1;
+        if self.latest.iter().filter(|call| Some(*call) == self.latest.back()).count() >= REPEATS {
+            return Some(format!(
+                "Stopped: the model repeated one tool call {REPEATS} times with the same result. Tell it what to try instead."
+            ));
+        }
+        (self.steps >= self.max_steps).then(|| {
+            format!(
+                "Stopped at the limit of {} steps. Say \"continue\" to go on, or raise `tools.max_steps`.",
+                self.steps
+            )
+        })
+    }
+}

@@ -1,0 +1,168 @@
+//! The command line: arguments, and wiring the parts together for each.
+
+mod chat;
+mod gateway;
+mod logging;
+mod monitor;
+mod opening;
+mod print;
+mod sessions;
+
+use std::io::{IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Args, CommandFactory, Parser, Subcommand};
+
+use crate::config::{OWNER, Paths};
+use crate::misuse::Misuse;
+use crate::session::pairing;
+use crate::store::{self, Store};
+use crate::{secrets, words};
+
+/// An LLM agent with one conversation across the terminal, Telegram and Discord.
+#[derive(Parser)]
+#[command(name = "baton", version)]
+struct Cli {
+    #[command(flatten)]
+    talk: Talk,
+    /// Read this file instead of bot.toml in $BATON_HOME (by default ~/.baton)
+    #[arg(long, value_name = "PATH", global = true)]
+    config: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Args, Default, PartialEq)]
+struct Talk {
+    /// Resume the latest session, or the named one
+    #[arg(short = 'c', long = "continue", value_name = "NAME", group = "which")]
+    latest: Option<Option<String>>,
+    /// Resume that session
+    #[arg(short, long, value_name = "ID_OR_NAME", group = "which")]
+    resume: Option<String>,
+    /// Use that session, creating it if needed
+    #[arg(short, long, value_name = "NAME", group = "which")]
+    session: Option<String>,
+    /// Send one message or slash command, print the reply and exit; piped input is appended
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    print: Option<String>,
+    /// With -p, print one JSON event a line
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve Telegram, Discord and scheduled jobs
+    Gateway,
+    /// List, search, export or delete your sessions
+    #[command(subcommand)]
+    Sessions(sessions::Action),
+    /// Print a code that links a Telegram or Discord account
+    Pair {
+        /// Whom the code is for; any name but `owner` is a member
+        #[arg(default_value = OWNER)]
+        user: String,
+    },
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let serves = matches!(cli.command, Some(Command::Gateway));
+    logging::start(serves);
+    let mut runtime = if serves {
+        tokio::runtime::Builder::new_multi_thread()
+    } else {
+        tokio::runtime::Builder::new_current_thread()
+    };
+    let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4));
+    let outcome = runtime.worker_threads(workers).enable_all().build().map_err(anyhow::Error::from).and_then(
+        |runtime| {
+            let outcome = runtime.block_on(run(cli));
+            runtime.shutdown_background();
+            outcome
+        },
+    );
+    outcome.unwrap_or_else(|error| {
+        let cure = if store::is_damage(&error) {
+            "\nstate.db is damaged, and has been left as it is. `baton snapshot` lists your snapshots, and \
+             `baton snapshot restore ID` rebuilds it from one, keeping the damaged file."
+        } else if store::may_pass(&error) {
+            "\nNothing was stored. Check that the disk has room and that no other program holds state.db, then try again."
+        } else {
+            ""
+        };
+        tell(&format!("baton: {error:#}{cure}"));
+        ExitCode::from(if error.is::<Misuse>() || store::is_damage(&error) { 2 } else { 1 })
+    })
+}
+
+async fn run(cli: Cli) -> Result<ExitCode> {
+    let paths = Paths::find(cli.config.as_deref())?;
+    let Some(command) = cli.command else {
+        let at_a_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
+        let one_shot = cli.talk.print.is_some() || cli.talk.json || !at_a_terminal;
+        return if one_shot {
+            print::run(&paths, &cli.talk).await
+        } else {
+            chat::run(&paths, &cli.talk).await
+        };
+    };
+    if cli.talk != Talk::default() {
+        return Err(crate::misuse::misuse!(
+            "-c, -r, -s, -p and --json are for chatting. Leave them out before a subcommand."
+        ));
+    }
+    match command {
+        Command::Gateway => gateway::run(&paths).await,
+        Command::Sessions(action) => sessions::run(&paths, action).await,
+        Command::Pair { user } => pair(&paths, &user).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "baton", &mut script);
+            say(&String::from_utf8_lossy(&script));
+            Ok(ExitCode::SUCCESS)
+        }
+    }
+}
+
+async fn pair(paths: &Paths, user: &str) -> Result<ExitCode> {
+    let code = pairing::new_code(&Store::open(paths)?, user).await?;
+    say(&format!("/pair {code}"));
+    let (role, lasts) = (
+        if user == OWNER { "the owner".into() } else { format!("the member {user}") },
+        words::span(pairing::CODE_LASTS),
+    );
+    tell(&format!(
+        "Send that to the bot in a direct chat, to link the account as {role}. It works once, for {lasts}."
+    ));
+    if !store::gateway_is_running(paths) {
+        tell("The gateway is not running. Start it with `baton gateway`.");
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A line on standard output. A reader that has gone, such as `head`, is no error.
+pub fn say(text: &str) {
+    let mut out = std::io::stdout().lock();
+    let safe = out.is_terminal().then(|| baton_terminal::printable(text));
+    writeln!(out, "{}", safe.as_deref().unwrap_or(text)).and_then(|()| out.flush()).ok();
+}
+
+/// Markdown on standard output: styled for a terminal, and as it is for a pipe.
+pub fn show(markdown: &str) {
+    if std::io::stdout().is_terminal() {
+        writeln!(std::io::stdout(), "{}", baton_terminal::for_stdout(markdown).trim_end()).ok();
+    } else {
+        say(markdown);
+    }
+}
+
+/// Status and advice, on standard error.
+pub fn tell(text: &str) {
+    writeln!(std::io::stderr(), "{}", baton_terminal::printable(&secrets::mask(text))).ok();
+}

@@ -1,0 +1,174 @@
+//! `baton sessions`: the owner's sessions, without opening one.
+
+use std::collections::HashSet;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use chrono::Local;
+use clap::Subcommand;
+use serde_json::{Value, json};
+
+use super::{say, tell};
+use crate::clock::Time;
+use crate::config::Paths;
+use crate::session::{lookup, search_results};
+use crate::store::{Body, Entry, Person, Seq, Session, Store};
+use crate::{tools, words};
+
+#[derive(Subcommand)]
+pub enum Action {
+    /// List them, newest first
+    List {
+        #[arg(long)]
+        json: bool,
+    },
+    /// Find the messages that hold all of these words
+    Search {
+        #[arg(required = true)]
+        words: Vec<String>,
+    },
+    /// Print a whole transcript as Markdown
+    Export {
+        name: String,
+        #[arg(long)]
+        json: bool,
+    },
+    /// Delete a session and its text for good
+    Delete { name: String },
+}
+
+pub async fn run(paths: &Paths, action: Action) -> Result<ExitCode> {
+    let (store, owner) = (Store::open(paths)?, Person::owner());
+    let find = |name: &str| store.read(|db| lookup::find(db, &owner, None, name));
+    match action {
+        Action::List { json } => list(&store.read(|db| db.sessions_of(&owner, u32::MAX))?, json),
+        Action::Search { words } => {
+            let hits = store.read(|db| search_results(db, &owner, None, &words.join(" "), 50))?;
+            hits.iter().for_each(|(session, excerpt)| {
+                say(&format!("{}  {}  {excerpt}", session.id, session.label()))
+            });
+            if hits.is_empty() {
+                tell("Nothing holds all of those words.");
+            }
+        }
+        Action::Export { name, json } => {
+            let session = find(&name)?;
+            let entries = store.read(|db| db.entries_after(&session.id, Seq(0)))?;
+            say(&if json {
+                transcript_json(&session, &entries).to_string()
+            } else {
+                transcript(&session, &entries)
+            });
+        }
+        Action::Delete { name } => delete(&store, paths, find(&name)?).await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn list(sessions: &[Session], json: bool) {
+    if json {
+        return say(&Value::from_iter(sessions.iter().map(session_json)).to_string());
+    }
+    if sessions.is_empty() {
+        return tell("There are no sessions yet. `baton` starts one.");
+    }
+    let width = sessions
+        .iter()
+        .filter_map(|session| Some(session.name.as_ref()?.chars().count()))
+        .max()
+        .unwrap_or(0)
+        .max(4);
+    say(&format!("{:10}  {:width$}  {:8}  {:11}  TITLE", "ID", "NAME", "WHERE", "WHEN"));
+    for session in sessions {
+        let (name, title) = (session.name.as_deref().unwrap_or("-"), session.title.as_deref().unwrap_or(""));
+        say(&format!(
+            "{:10}  {name:width$}  {:8}  {:11}  {title}",
+            session.id,
+            session.origin,
+            session.updated_at.ago()
+        ));
+    }
+}
+
+async fn delete(store: &Store, paths: &Paths, session: Session) -> Result<()> {
+    tools::forget_jobs(store, paths, &session.id).await?;
+    let id = session.id.clone();
+    store.write(move |db| db.delete_session(&id)).await?;
+    say(&format!("Deleted {}.", session.handle()));
+    if !store.scrub()? {
+        tell("Another program is reading state.db, so traces stay in its write-ahead log until that ends.");
+    }
+    tell("Snapshots taken earlier still hold it; `baton snapshot prune 0` removes those.");
+    Ok(())
+}
+
+/// The entries that undo, retry or restore took out of the history.
+fn undone(session: &Session, entries: &[Entry]) -> HashSet<Seq> {
+    let mut next = session.head;
+    let off_the_line = entries.iter().rev().filter(|entry| {
+        let on_the_line = next == Some(entry.seq);
+        if on_the_line {
+            next = entry.parent;
+        }
+        !on_the_line
+    });
+    off_the_line.map(|entry| entry.seq).collect()
+}
+
+fn transcript(session: &Session, entries: &[Entry]) -> String {
+    let undone = undone(session, entries);
+    let section = |entry: &Entry| {
+        let (who, text) = match &entry.body {
+            Body::User { person, speaker, text, .. } => {
+                (speaker.clone().unwrap_or(person.0.clone()), text.clone())
+            }
+            Body::Assistant { answer, model, .. } => {
+                let calls = answer.calls.iter().map(|call| {
+                    format!("\n\nCalls {}:\n{}", call.name, words::fenced("json", &call.arguments))
+                });
+                (format!("Baton ({model})"), format!("{}{}", answer.text, calls.collect::<String>()))
+            }
+            Body::ToolResult { name, text, .. } => (format!("Result of {name}"), words::fenced("", text)),
+            Body::Note { text } => ("Note".into(), text.clone()),
+            Body::Unfinished { why } => ("Not finished".into(), why.clone()),
+            Body::Summary { text, .. } => ("Summary".into(), text.clone()),
+            Body::Reset => ("Reset".into(), "The model starts afresh here.".into()),
+            Body::Trimmed { .. } => return None,
+        };
+        let at = entry.at.utc().with_timezone(&Local).format("%Y-%m-%d %H:%M");
+        let mark = if undone.contains(&entry.seq) { " · undone" } else { "" };
+        Some(format!("\n\n## {who} · {} · {at}{mark}\n\n{}", entry.origin, text.trim()))
+    };
+    format!("# {}{}", session.label(), entries.iter().filter_map(section).collect::<String>())
+}
+
+fn timestamp(time: Time) -> String {
+    time.utc().to_rfc3339_opts(chrono::SecondsFormat::Millis, true)
+}
+
+fn session_json(session: &Session) -> Value {
+    json!({
+        "id": session.id, "name": session.name, "title": session.title, "model": session.model,
+        "cwd": session.cwd, "origin": session.origin, "forked_from": session.forked_from,
+        "created_at": timestamp(session.created_at), "updated_at": timestamp(session.updated_at),
+    })
+}
+
+fn transcript_json(session: &Session, entries: &[Entry]) -> Value {
+    let undone = undone(session, entries);
+    let entry_json = |entry: &Entry| {
+        let mut value = json!(entry.body);
+        let place = json!({
+            "seq": entry.seq, "parent": entry.parent, "at": timestamp(entry.at),
+            "origin": entry.origin, "undone": undone.contains(&entry.seq),
+        });
+        if let (Some(fields), Value::Object(place)) = (value.as_object_mut(), place) {
+            fields.remove("reasoning");
+            fields.extend(place);
+        }
+        value
+    };
+    let mut value = session_json(session);
+    value["entries"] = entries.iter().map(entry_json).collect();
+    value
+}

@@ -1,0 +1,211 @@
+//! Setting, changing and stopping work that goes on by itself.
+
+use anyhow::Result;
+use baton_api::commands::Command;
+
+use super::{Answer, Asker, usage};
+use crate::misuse::misuse;
+use crate::session::intake;
+use crate::store::{Db, Goal, GoalStatus, Work};
+use crate::words;
+
+/// Waiting messages stay: they are answered next.
+pub fn stop(db: &Db, asker: &Asker) -> Result<Answer> {
+    let front = db.front(&asker.session)?;
+    if let Some(turn) = &front
+        && turn.request.person.is_owner()
+        && !asker.person.is_owner()
+    {
+        return Err(misuse!("This turn is the owner's, and only they can stop it."));
+    }
+    let mut stopped = Vec::new();
+    if let Some(turn) = front {
+        db.stop(&turn)?;
+        stopped.push("Stopping.");
+    }
+    if let Some(goal) =
+        db.goal(&asker.session)?.filter(|goal| goal.status == GoalStatus::Active && may_change(asker, goal))
+    {
+        pause(db, asker, goal, "stopped with /stop")?;
+        stopped.push("The goal is paused; `/goal resume` goes on.");
+    }
+    let kill_jobs_of = asker.person.is_owner().then(|| asker.session.clone());
+    let text = if stopped.is_empty() {
+        "No turn is running. Any background jobs are stopped.".into()
+    } else {
+        stopped.join(" ")
+    };
+    Ok(Answer { kill_jobs_of, ..text.into() })
+}
+
+fn may_change(asker: &Asker, goal: &Goal) -> bool {
+    goal.person == asker.person || asker.person.is_owner()
+}
+
+fn pause(db: &Db, asker: &Asker, mut goal: Goal, why: &str) -> Result<()> {
+    if goal.status == GoalStatus::Active {
+        goal.count_tokens(db.tokens_used(&asker.session)?);
+    }
+    goal.status = GoalStatus::Paused(why.into());
+    db.save_goal(&asker.session, &goal)?;
+    db.queue(&asker.session)?
+        .iter()
+        .filter(|turn| turn.request.work == Work::Goal)
+        .try_for_each(|turn| db.stop(turn))
+}
+
+fn own_goal(db: &Db, asker: &Asker) -> Result<Goal> {
+    let goal = db
+        .goal(&asker.session)?
+        .ok_or_else(|| misuse!("This session has no goal. `/goal TEXT` sets one."))?;
+    if may_change(asker, &goal) { Ok(goal) } else { Err(misuse!("This goal is someone else's.")) }
+}
+
+pub fn goal(db: &Db, asker: &Asker, argument: &str) -> Result<Answer> {
+    Ok(match argument.to_lowercase().as_str() {
+        "" | "status" => match db.goal(&asker.session)? {
+            Some(goal) => describe(db, asker, goal)?,
+            None => {
+                "This session has no goal. `/goal TEXT` sets one; a line `check: COMMAND` must then pass too."
+                    .into()
+            }
+        },
+        "pause" | "stop" => {
+            pause(db, asker, unfinished(own_goal(db, asker)?)?, "paused with /goal pause")?;
+            "The goal is paused. `/goal resume` goes on.".into()
+        }
+        "resume" => return resume(db, asker),
+        "clear" => {
+            pause(db, asker, own_goal(db, asker)?, "cleared")?;
+            db.clear_goal(&asker.session)?;
+            "The goal is cleared.".into()
+        }
+        _ => {
+            if db.goal(&asker.session)?.is_some_and(|goal| goal.status == GoalStatus::Active) {
+                return Err(misuse!(
+                    "A goal is already running here. Add to it with /subgoal, or end it with `/goal clear`."
+                ));
+            }
+            return start(db, asker, Goal::new(argument, asker.person.clone(), asker.source.clone()));
+        }
+    }
+    .into())
+}
+
+fn unfinished(goal: Goal) -> Result<Goal> {
+    match goal.status {
+        GoalStatus::Done(_) => {
+            Err(misuse!("The goal is done. Add to it with /subgoal, or set another with `/goal TEXT`."))
+        }
+        _ => Ok(goal),
+    }
+}
+
+fn resume(db: &Db, asker: &Asker) -> Result<Answer> {
+    let goal = unfinished(own_goal(db, asker)?)?;
+    if db.queue(&asker.session)?.iter().any(|turn| turn.request.work == Work::Goal && !turn.stopped) {
+        return Ok("The goal is already running.".into());
+    }
+    if goal.person != asker.person {
+        return Err(misuse!("Only the person who set this goal can resume it."));
+    }
+    let (source, resumed_at) = (asker.source.clone(), (goal.iterations, goal.tokens));
+    start(
+        db,
+        asker,
+        Goal {
+            status: GoalStatus::Active,
+            source,
+            resumed_at,
+            errors_in_a_row: 0,
+            stalls_in_a_row: 0,
+            ..goal
+        },
+    )
+}
+
+fn start(db: &Db, asker: &Asker, mut goal: Goal) -> Result<Answer> {
+    goal.session_tokens = db.tokens_used(&asker.session)?;
+    save(db, asker, &goal)?;
+    intake::enqueue(db, asker, Work::Goal, None)?;
+    let limit = words::count(asker.config.goal.max_iterations.into(), "iteration");
+    Ok(Answer {
+        starts_work: true,
+        ..format!("Working on the goal, for up to {limit}. /stop pauses it.").into()
+    })
+}
+
+fn save(db: &Db, asker: &Asker, goal: &Goal) -> Result<()> {
+    if !goal.person.is_owner() && !goal.checks().is_empty() {
+        return Err(misuse!(
+            "A `check:` line runs a command on the host, so only the owner's goals can have one."
+        ));
+    }
+    db.save_goal(&asker.session, goal)
+}
+
+pub fn subgoal(db: &Db, asker: &Asker, argument: &str) -> Result<Answer> {
+    let mut goal = own_goal(db, asker)?;
+    let (word, rest) = words::first_word(argument);
+    let text = match (word.as_str(), rest.parse::<usize>()) {
+        ("" | "list", _) if rest.is_empty() => return Ok(criteria(&goal).into()),
+        ("remove", _) if rest.is_empty() => return Err(usage(Command::Subgoal)),
+        ("clear", _) if rest.is_empty() => {
+            goal.subgoals.clear();
+            "Removed every subgoal.".into()
+        }
+        ("remove", Ok(number)) if (1..=goal.subgoals.len()).contains(&number) => {
+            format!("Removed “{}”.", words::escape(&goal.subgoals.remove(number - 1)))
+        }
+        ("remove", Ok(number)) => return Err(misuse!("There is no subgoal {number}. /subgoal lists them.")),
+        _ => {
+            goal.subgoals.push(argument.into());
+            if matches!(goal.status, GoalStatus::Done(_)) {
+                goal.status = GoalStatus::Paused("a criterion was added after it was done".into());
+            }
+            let idle =
+                if goal.status == GoalStatus::Active { "" } else { " `/goal resume` goes on with it." };
+            format!("Added subgoal {}.{idle}", goal.subgoals.len())
+        }
+    };
+    goal.revision += 1;
+    save(db, asker, &goal)?;
+    Ok(text.into())
+}
+
+fn criteria(goal: &Goal) -> String {
+    let line = |(place, text): (usize, &String)| {
+        format!("{}. {}", place + 1, words::escape(&words::one_line(text, 300)))
+    };
+    match goal.subgoals.iter().enumerate().map(line).collect::<Vec<_>>().join("\n") {
+        list if list.is_empty() => "There are no subgoals. `/subgoal TEXT` adds one.".into(),
+        list => list,
+    }
+}
+
+pub fn standing(goal: &Goal) -> String {
+    match &goal.status {
+        GoalStatus::Active => "active".into(),
+        GoalStatus::Paused(why) => format!("paused ({why})"),
+        GoalStatus::Done(_) => "done".into(),
+    }
+}
+
+fn describe(db: &Db, asker: &Asker, mut goal: Goal) -> Result<String> {
+    if goal.status == GoalStatus::Active {
+        goal.count_tokens(db.tokens_used(&asker.session)?);
+    }
+    let (iterations, tokens) =
+        (words::count(goal.iterations.into(), "iteration"), words::count(goal.tokens, "token"));
+    let mut parts = vec![format!(
+        "**Goal:** {}\n**Status:** {}, after {iterations} and {tokens}",
+        words::escape(&words::clip(&goal.text, 1000)),
+        standing(&goal)
+    )];
+    parts.extend((!goal.subgoals.is_empty()).then(|| criteria(&goal)));
+    parts.extend(
+        goal.missing
+            .map(|missing| format!("**Missing:** {}", words::escape(&words::one_line(&missing, 400)))),
+    );
+    Ok(parts.join("\n\n"))
+}

@@ -1,0 +1,72 @@
+//! Moving a session to another model, or to a chat.
+
+use anyhow::Result;
+use baton_api::{Button, Platform};
+
+use super::{Answer, Asker};
+use crate::misuse::misuse;
+use crate::session::{access, recap};
+use crate::store::{self, Db, Letter};
+use crate::{provider, words};
+
+pub fn model(db: &Db, asker: &Asker, argument: &str) -> Result<Answer> {
+    if !argument.is_empty() {
+        return switch_model(db, asker, argument);
+    }
+    let model = asker
+        .app
+        .model_of(&db.session(&asker.session)?)
+        .map_or("whichever is found first".into(), |model| words::code(&model));
+    let buttons = provider::known_models(asker.config)
+        .into_iter()
+        .map(|model| Button::new(words::clip(&model, 60), format!("/model {model}")));
+    let buttons =
+        buttons.filter(|button| button.command.len() <= Button::MAX_COMMAND_BYTES).take(10).collect();
+    Ok(Answer {
+        buttons,
+        ..format!(
+            "The model is {model}. `/model PROVIDER/MODEL` picks another, and `/model default` goes back."
+        )
+        .into()
+    })
+}
+
+fn switch_model(db: &Db, asker: &Asker, model: &str) -> Result<Answer> {
+    let session = asker.managed(db)?;
+    if !asker.person.is_owner() && db.front(&session.id)?.is_some_and(|turn| turn.request.person.is_owner()) {
+        return Err(misuse!("The owner's turn is running. Try again when it has ended."));
+    }
+    if model.eq_ignore_ascii_case("default") {
+        db.set_model(&session.id, None)?;
+        return Ok("This session uses the default model again.".into());
+    }
+    // The owner pays, so members choose among the models that the settings name.
+    let known = provider::known_models(asker.config);
+    if !asker.person.is_owner() && !known.iter().any(|known| known == model) {
+        return Err(misuse!("You can choose among the models that /model offers."));
+    }
+    provider::check_model(asker.config, model)?;
+    db.set_model(&session.id, Some(model))?;
+    Ok(format!("This session now goes to {}.", words::code(model)).into())
+}
+
+pub fn handoff(db: &Db, asker: &Asker, target: &str) -> Result<Answer> {
+    let Some(platform) = Platform::named(target) else { return switch_model(db, asker, target) };
+    let session = db.session(&asker.session)?;
+    if session.owner != asker.person {
+        return Err(misuse!(
+            "This session is not your own, so it cannot move to your direct chat. `/fork NAME` makes a copy that is."
+        ));
+    }
+    let chat = access::direct_chat(asker.config, &asker.person.0, platform).ok_or_else(|| {
+        misuse!("You have no {platform} chat with Baton yet. `baton setup` connects and pairs it.")
+    })?;
+    db.bind(&chat, &session.id)?;
+    db.post(&chat, &Letter::markdown(recap(db, &session)?))?;
+    let waits = if store::gateway_is_running(&asker.config.paths) {
+        ""
+    } else {
+        " It arrives once `baton gateway` is running."
+    };
+    Ok(format!("Sent **{}** to {platform}.{waits}", words::escape(session.label())).into())
+}

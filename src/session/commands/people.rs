@@ -1,0 +1,28 @@
+//! Commands about who is served.
+
+use anyhow::Result;
+use baton_api::commands::Command;
+
+use super::{Answer, Asker, switch};
+use crate::misuse::misuse;
+use crate::session::pairing;
+use crate::store::{Db, Source};
+
+/// `/pair` anywhere but in a direct chat. Others may have read the code, so it is used up.
+pub fn misplaced_code(db: &Db, code: &str) -> Result<Answer> {
+    db.redeem_pair_code(&pairing::normalised(code))?;
+    Ok("`/pair` works only in a direct chat with the bot. Get a new code from `baton pair`, and send it there.".into())
+}
+
+pub fn open(db: &Db, asker: &Asker, argument: &str) -> Result<Answer> {
+    let Source::Chat { chat, space: Some(space), .. } = &asker.source else {
+        return Err(misuse!("Send /open in the group or server that it is for."));
+    };
+    let open = switch(argument, Command::Open)?.unwrap_or(true);
+    db.set_open(chat.platform, *space, open)?;
+    Ok(match open {
+        true => "Everyone here is now served, as a member: no commands or files on the host. `/open off` ends that.",
+        false => "Only those in `[users]` are served here.",
+    }
+    .into())
+}

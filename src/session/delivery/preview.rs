@@ -1,0 +1,165 @@
+//! Typing, and the one message that is edited to show a turn's progress. All of it is cosmetic:
+//! it is skipped whenever replies could use the allowance.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use baton_api::{Adapter, Format, Outgoing, Part, Progress, SendError};
+use tokio::sync::watch;
+
+use super::courier::Courier;
+use crate::clock::Time;
+use crate::store::{Preview, TurnId, random_hex};
+use crate::words;
+
+/// A quick reply needs neither.
+const TYPING_AFTER: Duration = Duration::from_millis(250);
+const PREVIEW_AFTER: Duration = Duration::from_millis(700);
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+/// More than one message holds: a preview shows only the first.
+const DRAFT_CHARACTERS: usize = 6000;
+
+#[derive(Clone)]
+pub struct Show {
+    turn: TurnId,
+    answers: String,
+    progress: watch::Receiver<Progress>,
+    began: Instant,
+}
+
+impl Show {
+    pub fn new(turn: TurnId, answers: &str, progress: watch::Receiver<Progress>) -> Show {
+        Show { turn, answers: answers.into(), progress, began: Instant::now() }
+    }
+}
+
+/// What a courier has shown so far.
+#[derive(Default)]
+pub struct Shown {
+    turn: Option<TurnId>,
+    typed_at: Option<Instant>,
+    part: Option<(Part, Instant)>,
+    /// Other messages were sent after the preview.
+    pub buried: bool,
+}
+
+impl Courier {
+    /// How soon to look again, or `None` if no turn is running.
+    pub async fn show_progress(&mut self, adapter: &Arc<dyn Adapter>) -> Result<Option<Duration>> {
+        let Some(show) = self.calls.borrow().clone().filter(|show| show.progress.has_changed().is_ok())
+        else {
+            return Ok(None);
+        };
+        if self.shown.turn != Some(show.turn) {
+            self.shown = Shown { turn: Some(show.turn), ..Shown::default() };
+        }
+        let spare = self
+            .limits(&**adapter)
+            .iter()
+            .all(|limit| self.app.couriers.paces.has_spare(*limit, Instant::now()));
+        if !spare || show.began.elapsed() < TYPING_AFTER {
+            return Ok(Some(LOOK_EVERY));
+        }
+        let (text, waiting) = {
+            let progress = show.progress.borrow();
+            (describe(&progress, Time::now()), progress.waiting.is_some())
+        };
+        if !text.is_empty() && show.began.elapsed() >= PREVIEW_AFTER {
+            self.update(&**adapter, &show, &text).await?;
+        }
+        if !waiting
+            && self
+                .shown
+                .typed_at
+                .is_none_or(|at| at.elapsed() > adapter.capabilities().typing_lasts * 9 / 10)
+        {
+            self.shown.typed_at = Some(Instant::now());
+            let (adapter, chat) = (adapter.clone(), self.chat(&**adapter).await?);
+            tokio::spawn(async move { adapter.typing(&chat).await });
+        }
+        Ok(Some(if waiting { LOOK_EVERY * 4 } else { LOOK_EVERY }))
+    }
+
+    async fn update(&mut self, adapter: &dyn Adapter, show: &Show, text: &str) -> Result<()> {
+        let (limits, turn) = (self.limits(adapter), show.turn);
+        if self.shown.part.as_ref().is_some_and(|(_, at)| at.elapsed() < limits[0].gap * 5 / 4) {
+            return Ok(());
+        }
+        let Some(part) = adapter.render(text, Format::Markdown).into_iter().next() else { return Ok(()) };
+        let unchanged = self.shown.part.as_ref().is_some_and(|(shown, _)| *shown == part);
+        let (known, running) = self.app.store.read(|db| Ok((db.preview(turn)?, db.turn(turn)?.is_some())))?;
+        // Without a nonce, sending again a preview that may have arrived could show it twice.
+        let unsure = known.as_ref().is_some_and(|known| {
+            known.message.is_none() && known.at.elapsed() >= adapter.capabilities().nonce_lasts
+        });
+        if unchanged || unsure || !running {
+            return Ok(());
+        }
+        for limit in limits {
+            self.app.couriers.paces.book(limit, Instant::now());
+        }
+        let first = known.is_none();
+        let mut preview =
+            known.unwrap_or_else(|| Preview { nonce: random_hex(20), message: None, at: Time::now() });
+        let (chat, nonce, answers) =
+            (self.chat(adapter).await?, preview.nonce.clone(), Some(show.answers.clone()));
+        let message = Outgoing {
+            chat,
+            part: part.clone(),
+            buttons: Vec::new(),
+            file: None,
+            nonce,
+            answers,
+            maybe_repeat: false,
+        };
+        let outcome = match preview.message {
+            Some(id) => self.counted(adapter.edit(id, &message).await),
+            None => {
+                self.save(turn, Some(preview.clone())).await?;
+                self.shown.buried = false;
+                let sent = self.counted(adapter.send(&message).await);
+                preview.message = sent.as_ref().ok().copied();
+                let never_arrived =
+                    first && matches!(&sent, Err(error) if !matches!(error, SendError::Unknown(_)));
+                self.save(turn, Some(preview).filter(|_| !never_arrived)).await?;
+                sent.map(drop)
+            }
+        };
+        match outcome {
+            Ok(()) | Err(SendError::Rejected(_)) => self.shown.part = Some((part, Instant::now())),
+            Err(error) => return Err(error.into()),
+        }
+        Ok(())
+    }
+
+    async fn save(&self, turn: TurnId, preview: Option<Preview>) -> Result<()> {
+        let save = move |db: &crate::store::Db| {
+            preview.as_ref().map_or_else(|| db.forget_preview(turn), |preview| db.save_preview(turn, preview))
+        };
+        self.app.store.insist(save).await
+    }
+}
+
+fn describe(progress: &Progress, now: Time) -> String {
+    let steps: Vec<_> =
+        progress.steps.iter().map(|step| format!("▸ {}", words::code(&words::one_line(step, 100)))).collect();
+    let waiting = progress.waiting.as_ref().map(|(text, until)| {
+        format!(
+            "⏳ {}\nNext try in {}. /stop ends the wait.",
+            words::escape(text),
+            countdown(Time(*until).since(now))
+        )
+    });
+    let parts =
+        [steps.join("\n"), waiting.unwrap_or_default(), words::clip(progress.draft.trim(), DRAFT_CHARACTERS)];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+/// Coarse, so that a long wait costs few edits.
+fn countdown(left: Duration) -> String {
+    match left.as_secs() {
+        seconds @ 0..60 => format!("{} s", (seconds / 5 + 1) * 5),
+        seconds => format!("{} min", seconds.div_ceil(60)),
+    }
+}

@@ -1,0 +1,74 @@
+//! Linking a chat account to a name in `[users]`, with a code from `baton pair`.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use baton_api::Origin;
+
+use super::App;
+use crate::clock::Time;
+use crate::config;
+use crate::misuse::misuse;
+use crate::store::{Address, Db, Person, Store};
+use crate::{secrets, words};
+
+pub const CODE_LASTS: Duration = Duration::from_mins(10);
+const TRIES_AN_HOUR: u64 = 5;
+/// Without the letters and digits that look alike.
+const ALPHABET: &[u8; 32] = b"ABCDEFGHJKLMNPQRSTUVWXYZ23456789";
+
+pub async fn new_code(store: &Store, name: &str) -> Result<String> {
+    config::check_user_name(name).map_err(|problem| misuse!("Cannot pair: {problem}"))?;
+    let mut bytes = [0; 8];
+    getrandom::fill(&mut bytes)
+        .map_err(|error| anyhow::anyhow!("The system gave no random numbers: {error}"))?;
+    let code: String = bytes.iter().map(|byte| char::from(ALPHABET[usize::from(byte % 32)])).collect();
+    let (stored, person) = (code.clone(), Person(name.into()));
+    store.write(move |db| db.add_pair_code(&stored, &person, Time::now() + CODE_LASTS)).await?;
+    Ok(code)
+}
+
+pub fn normalised(typed: &str) -> String {
+    typed.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_uppercase()).collect()
+}
+
+/// The answer to `/pair CODE` in a direct chat. Whoever keeps guessing gets none.
+pub fn redeem(app: &App, db: &Db, origin: &Origin, typed: &str) -> Result<Option<String>> {
+    let tries =
+        db.count_pair_try(&Address::direct(origin.chat.platform, origin.user), Duration::from_hours(1))?;
+    if tries > TRIES_AN_HOUR {
+        return Ok(
+            (tries == TRIES_AN_HOUR + 1).then(|| "Too many tries. Wait an hour, then use a new code.".into())
+        );
+    }
+    let linked = db.atomically(|db| {
+        let Some(person) = db.redeem_pair_code(&normalised(typed))? else { return Ok(None) };
+        link(app, origin, &person).map(|()| Some(person))
+    });
+    Ok(Some(match linked {
+        Ok(Some(person)) => {
+            format!("Paired as **{}**. Send a message, or /help for the commands.", words::escape(&person.0))
+        }
+        Ok(None) => "That code is wrong, used or expired. `baton pair` prints a new one.".into(),
+        Err(error) if crate::store::may_pass(&error) => return Err(error),
+        Err(error) => format!(
+            "The code is right, but the link could not be saved. {}",
+            secrets::mask(&format!("{error:#}"))
+        ),
+    }))
+}
+
+/// `bot.toml` stays the one list of who is served, so deleting a line there revokes the link.
+fn link(app: &App, origin: &Origin, person: &Person) -> Result<()> {
+    let (current, platform) = (app.config(), origin.chat.platform);
+    config::edit(&current.paths, |document| {
+        if let Some(former) = current.person_with(platform, origin.user).filter(|former| *former != person.0)
+        {
+            config::table_at(document, &["users", former])?.remove(platform.key());
+        }
+        config::table_at(document, &["users", &person.0])?
+            .insert(platform.key(), toml_edit::value(origin.user));
+        Ok(())
+    })?;
+    super::reload::apply(app)
+}

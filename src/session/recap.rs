@@ -1,0 +1,47 @@
+//! Where a session left off, from its log alone.
+
+use std::ops::ControlFlow;
+
+use anyhow::Result;
+
+use crate::store::{Body, Db, Entry, Session};
+use crate::words;
+
+const EXCHANGES: usize = 3;
+
+pub fn recap(db: &Db, session: &Session) -> Result<String> {
+    let (mut exchanges, mut outcome) = (Vec::new(), None);
+    db.walk_back(&session.id, |entry| {
+        match &entry.body {
+            Body::Reset => return ControlFlow::Break(()),
+            Body::User { speaker, text, steers: false, .. } => {
+                let asked = line(speaker.as_deref().unwrap_or("You"), text);
+                exchanges.push(format!(
+                    "{}\n{asked}\n{}",
+                    heading(&entry),
+                    outcome.take().unwrap_or_default()
+                ));
+            }
+            Body::Note { text } => exchanges.push(format!("{}\n{}", heading(&entry), line("Baton", text))),
+            Body::Assistant { answer, .. } if answer.calls.is_empty() => {
+                outcome = Some(line("Baton", &answer.text))
+            }
+            Body::Unfinished { .. } => outcome = Some("(not finished)".into()),
+            _ => {}
+        }
+        if exchanges.len() < EXCHANGES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    })?;
+    exchanges.reverse();
+    let body =
+        if exchanges.is_empty() { "Nothing has been said yet.".into() } else { exchanges.join("\n\n") };
+    let busy = if db.front(&session.id)?.is_some() { "\n\nA turn is under way." } else { "" };
+    Ok(format!("Resumed **{}**.\n\n{}{busy}", words::escape(session.label()), body.trim_end()))
+}
+
+fn heading(entry: &Entry) -> String {
+    format!("*{}, {}*", words::escape(&entry.origin), entry.at.ago())
+}
+
+fn line(speaker: &str, text: &str) -> String {
+    format!("**{}:** {}", words::escape(speaker), words::escape(&words::one_line(text, 200)))
+}
