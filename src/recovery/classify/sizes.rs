@@ -7,25 +7,13 @@ use crate::recovery::fault::Reason;
 /// In these patterns `#` stands for the number that is wanted.
 macro_rules! figure {
     ($source:expr) => {
-        pattern!(&$source.replace('#', "([0-9]+k?)"))
+        pattern!(&$source.replace('#', "([0-9]+)"))
     };
 }
 
-static WINDOW: Pattern = figure!(
-    "(?:context (?:length|window|size|limit)|prompt length|input length|model length|sequence length|max model len)\
-     (?: limit)?(?: for this model| of this model)?(?: is| of|:|=)?(?: only)? ?\\(?#(?: tokens|[^0-9 ]|$| and| for| \\(| [^+>])\
-     |[0-9] (?:tokens )?> #(?: maximum|[^0-9 ]|$| tokens)|n ctx(?::|=) ?#|tokens allowed \\(?#\
-     |with # maximum context|input length should be \\[[0-9]+, ?#|model token limit:? #\
-     |max new tokens must be <= #|inputs must have less than #|max size: # tokens\
-     |(?:the|configured|token|allowed|maximum|models?) (?:limit|length|maximum|input length)(?: of| is|:)? \\(?#\
-     |while limit is #|cannot exceed # tokens|# token (?:context|limit)"
-);
-/// Wordings in which the first number after "context length" is the prompt's.
-static WINDOW_AFTER_SUM: Pattern =
-    figure!("[0-9] \\+ [0-9]+ > #|context (?:length|window|size) \\(?[0-9]+.{0,20}exceeds[^0-9]{0,50}#");
 static INPUT: Pattern = figure!(
-    "# (?:in (?:the|your) (?:messages|prompt)|of text input|input tokens|inputs tokens|tokens from the input)\
-     |# \\+ [0-9]+ >|(?:input|prompt) tokens?(?: count)? ?[(:=] ?#"
+    "# (?:in (?:the|your) (?:messages|prompt)|of text input|inputs? tokens|tokens from the input)\
+     |# \\+ [0-9]+ >|(?:input|prompt) tokens?(?: count)? ?[(:=] ?#|contains # characters"
 );
 static TOOL_INPUT: Pattern = figure!("# (?:in the functions|of tool input)");
 static OUTPUT: Pattern = figure!(
@@ -34,16 +22,15 @@ static OUTPUT: Pattern = figure!(
 );
 static CAP_REFUSED: Pattern = pattern!(
     "max(imum)? ?(completion |output |new )?tokens.{0,80}(too (large|high|big)|must (be (less|at most|<|between|in|no)|not)\
-     |(should|cannot) (be|exceed)|exceed|greater than|less than|range|at most|>|不合法|非法|范围)\
+     |(should|cannot) (be|exceed)|exceed|(greater|larger|less) than|above|range|at most|>|不合法|非法|范围)\
      |(range of|invalid|exceeds the).{0,12}max ?(completion |output )?tokens|at most [0-9]+ (completion|output) tokens\
      |less than or equal.{0,80}max (completion |output )?tokens|maximum tokens you requested exceeds"
 );
-static CAP_TOO_SMALL: Pattern = pattern!(
-    "budget tokens|thinking budget|at least 1|below minimum|must be (greater|positive)|>= ?[0-9]{1,2}[^0-9]"
+static OTHER_BOUND: Pattern = pattern!(
+    "budget tokens|thinking budget|at least 1[^0-9]|below minimum|(must|should) be (greater|positive|a valid|an integer)|>= ?[0-9]{1,2}[^0-9]"
 );
-static CAP: Pattern = figure!(
-    "at most #|(?:than or equal to|<=|less than|no more than|not exceed|cannot exceed|limit of|maximum(?: value)? (?:of|is)) ?#\
-     |[0-9] > #|\\[[0-9]+, ?#|between [0-9]+ and #|to # \\((?:ex|in)clusive|max (?:model len|total tokens)=#"
+static ABOUT_THE_PROMPT: Pattern = pattern!(
+    "\\(prompt|(prompt|input) (tokens?|length|and|plus|\\+|has|contains|exceeds)|inputs tokens|messages have|total (number of )?tokens[^=]"
 );
 
 pub struct Sizes {
@@ -53,46 +40,66 @@ pub struct Sizes {
     output: Option<u64>,
     /// `input` is only a lower bound.
     input_is_floor: bool,
+    blames_prompt: bool,
     /// The error is about the cap's value. Holds the largest allowed, if stated.
     cap_refused: Option<Option<u64>>,
 }
 
 fn number(pattern: &Pattern, text: &str) -> Option<u64> {
-    let digits = pattern.captures(text)?.iter().skip(1).flatten().next()?.as_str();
-    let thousands = digits.strip_suffix('k').and_then(|digits| digits.parse::<u64>().ok()?.checked_mul(1000));
-    thousands.or_else(|| digits.parse().ok()).filter(|number| *number <= u32::MAX.into())
+    let digits = pattern.captures(text)?.iter().skip(1).flatten().next()?;
+    digits.as_str().parse::<u32>().ok().map(u64::from)
+}
+
+/// The first number that the words around it mark as a bound, rather than as what was sent.
+fn stated_limit(text: &str) -> Option<u64> {
+    static NUMBER: Pattern = pattern!(
+        "(?:[:=(>,\\[]|(?:is|of|only|to|than|most|and|with|the|exceeds?|limit|length|size|window|allowed|tokens|max|maximum) ) ?([0-9]+)(k?)"
+    );
+    // The last cue before the number decides. Those in the group mark a bound.
+    static CUE: Pattern = pattern!(
+        "(max(?:imum)?(?: value)?|limit|context|n ctx|at most|up to|less than|more than|not exceed|allowed|range|between|<=|>|范围)\
+         |requested|received|given|got|resulted|contains|has|have|current|total of|by |too large:|value of|provided|code|id:"
+    );
+    static SENT: Pattern = pattern!(
+        "^\\)? ?(?:tokens)?\\)?,? ?(?:exceed|is (?:longer|greater|larger|too)|must be|cannot|which exceeds|[>+]|bytes|char|pixel|[a-z]*[0-9]+[a-z])"
+    );
+    static BOUND: Pattern = pattern!("^ (?:tokens? )?(?:maximum|context|limit)");
+    NUMBER.captures_iter(text).find_map(|found| {
+        let (before, after) = (&text[..found.get(1)?.start()], &text[found.get(0)?.end()..]);
+        let clause = &before[before.rfind(". ").max(before.rfind("; ")).unwrap_or(0)..];
+        let cued = CUE.captures_iter(clause).last().is_some_and(|cue| cue.get(1).is_some());
+        let value = found[1].parse::<u32>().ok()?.checked_mul(if found[2].is_empty() { 1 } else { 1000 })?;
+        // MiniMax ends many errors with 2013, its code for a bad parameter.
+        let plausible = value >= 256 && value != 2013 && !SENT.is_match(after);
+        (plausible && (cued || BOUND.is_match(after)))
+            .then(|| u64::from(value) - u64::from(after.starts_with(" (exclusive")))
+    })
 }
 
 impl Sizes {
     pub fn read(report: &Report) -> Sizes {
         let text = &report.text;
-        if !text.contains("token") && !text.contains("length") && !text.contains("context") {
-            return Sizes {
-                window: None,
-                input: None,
-                output: None,
-                input_is_floor: false,
-                cap_refused: None,
-            };
-        }
-        let input = number(&INPUT, text).map(|input| input + number(&TOOL_INPUT, text).unwrap_or(0));
-        let blames_prompt =
-            ["(prompt", "prompt tokens", "input tokens", "input length", "prompt length", "inputs", "total"];
-        let about_cap = report.says(&CAP_REFUSED) && !report.says(&CAP_TOO_SMALL);
-        let about_cap = about_cap
-            && (text.contains("max total tokens") || !blames_prompt.iter().any(|words| text.contains(words)));
-        let field = report.field("n_ctx").and_then(|window| window.parse().ok());
-        let window = field.or_else(|| number(&WINDOW_AFTER_SUM, text)).or_else(|| number(&WINDOW, text));
-        // MiniMax ends many errors with its code for a bad parameter.
-        let window = window.filter(|window| *window >= 256 && *window != 2013);
-        let cap_refused = (about_cap && input.is_none())
-            .then(|| number(&CAP, text).map(|cap| cap.saturating_sub(text.contains("(exclusive)").into())));
+        let counts_tokens = ["token", "context", "input length", "prompt length", "model len"]
+            .iter()
+            .any(|word| text.contains(word));
+        let find = |pattern| counts_tokens.then(|| number(pattern, text)).flatten();
+        let (input, output) =
+            (find(&INPUT).map(|input| input + find(&TOOL_INPUT).unwrap_or(0)), find(&OUTPUT));
+        let counts_tokens = counts_tokens && !report.says(&OTHER_BOUND);
+        let blames_prompt = counts_tokens && report.says(&ABOUT_THE_PROMPT);
+        let about_cap = counts_tokens && input.is_none() && !blames_prompt && report.says(&CAP_REFUSED);
+        let field = report
+            .field("n_ctx")
+            .and_then(|window| window.parse::<u32>().ok())
+            .filter(|window| *window >= 256);
+        let limit = field.map(u64::from).or_else(|| counts_tokens.then(|| stated_limit(text)).flatten());
         Sizes {
-            window: window.filter(|_| cap_refused.is_none() && !text.contains("bytes")),
-            input,
-            output: number(&OUTPUT, text),
+            window: limit.filter(|_| !about_cap),
+            input: input.map(|input| if text.contains("characters") { input / 4 } else { input }),
+            output,
             input_is_floor: text.contains("at least") || text.contains("characters"),
-            cap_refused,
+            blames_prompt,
+            cap_refused: about_cap.then_some(limit),
         }
     }
 
@@ -101,17 +108,19 @@ impl Sizes {
         if self.cap_refused.is_some() {
             return Some(Reason::OutputCap);
         }
-        let (window, output) = (self.window?, self.output?);
-        let room = window.saturating_sub(self.input?);
+        let window = self.window?;
+        let (Some(input), Some(output)) = (self.input, self.output) else {
+            return self.blames_prompt.then_some(Reason::ContextOverflow);
+        };
+        let room = window.saturating_sub(input);
         let ample = room >= 1024 && (room >= window / 4 || room >= 16_384) && !self.input_is_floor;
         let cap_to_blame = output > room && (ample || output >= window && room >= window / 4);
         Some(if cap_to_blame { Reason::OutputCap } else { Reason::ContextOverflow })
     }
 
     pub fn output_limit(&self) -> Option<u64> {
-        self.cap_refused
-            .unwrap_or_else(|| Some(self.window?.saturating_sub(self.input?)))
-            .filter(|limit| *limit > 0)
+        let room = || Some(self.window?.saturating_sub(self.input?));
+        self.cap_refused.unwrap_or_else(room).filter(|limit| *limit > 0)
     }
 }
 

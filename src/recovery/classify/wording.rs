@@ -16,10 +16,10 @@ pub static CERTIFICATE: Pattern = pattern!(
 pub static REASONING_STATE: Pattern = pattern!(
     "thought signature|signature.{0,40}thinking|thinking.{0,40}signature|redacted thinking\
      |thinking blocks?.{0,60}(modified|must|cannot|invalid)|(start with|must contain|missing).{0,20}thinking\
-     |thinking\\.thinking|assistant message cannot (be|contain) thinking\
+     |thinking\\.thinking|\\.signature: |assistant message cannot (be|contain) thinking\
      |encrypted content.{0,200}(verified|decrypt|match|invalid)|(invalid|decrypt).{0,20}encrypted content\
      |(reasoning (content|details|text)|thinking).{0,60}(missing|passed back|be preserved)\
-     |missing.{0,20}reasoning (content|details|item)|required reasoning item\
+     |(missing|must (include|have|contain)).{0,20}reasoning (content|details|item)|required reasoning item\
      |type reasoning was provided without|item with id rs "
 );
 pub static WANTS_SIGNED_CALLS: Pattern = pattern!("thought signature");
@@ -40,8 +40,9 @@ pub static CONTENT_POLICY: Pattern = pattern!(
 pub static BAD_KEY: Pattern = pattern!(
     "(invalid|incorrect|wrong|missing|expired|bad|malformed|no) (x |or missing |or expired )?\
      (api ?key|api token|access token|bearer token|auth credentials|authentication|credentials)\
-     |(api ?key|access token|auth token|oauth token|security token|credentials?|jwt)\
+     |(api ?key|access token|auth(orization)? token|oauth token|security token|credentials?|jwt)\
      .{0,40}(invalid|not valid|expired|revoked|incorrect|leaked|not found|missing)\
+     |(account|organization).{0,30}(deactivated|banned|terminated)\
      |invalid subscription key|令牌已过期|无效的令牌|身份验证失败|鉴权失败"
 );
 
@@ -51,7 +52,7 @@ pub static NO_MONEY: Pattern = pattern!(
      |(balance|credits?|funds).{0,30}(too low|insufficient|depleted|exhausted|used up|not enough|run out)\
      |(more|any|all available|purchase|add|buy) credits?.{0,3}( |$).{0,30}(afford|yet|spending|continue|or fewer)\
      |requires more credits|can only afford|(included|monthly) credits|credits error|out of extra usage\
-     |(spend(ing)?|billing|credit) (hard )?(limit|cap)|specified (workspace )?api usage limits\
+     |terminal quota|(spend(ing)?|billing|credit) (hard )?(limit|cap)|specified (workspace )?api usage limits\
      |budget.{0,20}exceeded|exceeded budget|over budget|key limit exceeded\
      |arrear|overdue|good standing|past due|delinquent|unpaid|payment required|positive balance\
      |billing (error|not active|disabled|to be enabled|account)|(enable|set up) billing|not active.{0,60}billing\
@@ -83,7 +84,8 @@ pub static BUSY: Pattern = pattern!(
 );
 
 pub static HEAVY_PAYLOAD: Pattern = pattern!(
-    "(payload|entity|body|image|file|content|request)( size)? (is |was )?too (large|big)|too many images\
+    "(payload|entity|body|image|file|content|request)( size)? (that )?(is |was )?too (large|big)|too many images\
+     |string with maximum length [0-9]{6}\
      |(payload|body|request|image|file|message) size.{0,40}(exceed|limit|larger)|exceeds the maximum size\
      |(image|payload|body).{0,60}(exceed|larger than).{0,50}(mb|bytes|pixels|size)|too much media\
      |exceeded limit on max bytes|too many total text bytes|at most [0-9]+ image|max(imum)? (number of|of [0-9]+) images"
@@ -95,7 +97,8 @@ pub static OVERFLOW: Pattern = pattern!(
      |maximum (context|prompt|input|sequence) (length|size|tokens)|overflows\
      |(prompt|input|messages?|conversation|context|history)( length| tokens?)? (is |are |was )?too (long|large)\
      |too (large|long) for (the |this |requested )?model|too many (input |prompt )?tokens|tokens limit reached\
-     |(prompt|input|total)( message)?( token)? (length|count|tokens?).{0,40}(exceed|longer)|prompt exceeds\
+     |(prompt|input|total)( message)?( token)? (length|count|tokens?).{0,40}(exceed|longer)|(prompt|input) exceeds\
+     |token limit exceeded|maximum number of input tokens\
      |exceeds? (the )?(model token limit|max message tokens|maximum number of tokens)|exceeded model token limit\
      |range of input length|reduce the length of|inputs must have less than|inputs tokens \\+ max new tokens\
      |max tokens must be at least 1, got|超长|过长|上下文.{0,12}(超|限)|超[出过].{0,12}(长度|上下文)"
@@ -105,6 +108,8 @@ pub static THROTTLED: Pattern = pattern!(
     "rate ?limit|too many (concurrent )?requests|throttl|resource exhausted|usage limit|slow down\
      |concurren(t|cy).{0,30}(limit|exceed)|high (concurrency|frequency)|request limit|限流|频率|并发|速率"
 );
+
+pub static COME_BACK: Pattern = pattern!("retry|try again|reset|rate limit|too many");
 
 pub static UNKNOWN_FIELD: Pattern = pattern!(
     "(unsupported|unknown|unrecognized|unexpected) (parameter|params|field|name|key|request argument|value|property)\
@@ -123,7 +128,7 @@ pub static MISSING_ABILITY: Pattern = pattern!(
 );
 
 pub static NO_SUCH_MODEL: Pattern = pattern!(
-    "(^|[^a-z])(model|deployment)s?[^;]{0,100}(not found|not exist|doesnt exist|decommission|deprecated|retired\
+    "(^|[^a-z])(model|deployment)s?[^;]{0,100}(not found([^ ]|$| [^t])|not exist|doesnt exist|decommission|deprecated|retired\
      |no longer (available|supported)|not available|end of (its )?life)|model (is )?not supported\
      |(unknown|invalid|unsupported|no such|not a valid) model|model (identifier|id|name) is invalid\
      |(not|dont) have access to (the |this )?model|not allowed to access model|no models? loaded\
