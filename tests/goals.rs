@@ -1,1 +1,179 @@
+//! Goals: a worker, a separate judge, and checks that Baton runs itself.
 
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use crate::support::provider::{Gate, Provider, Reply};
+use crate::support::until;
+use crate::support::world::{MEMBER, OWNER, World};
+
+fn verdict(done: bool, reason: &str) -> Reply {
+    Reply::say(json!({"done": done, "reason": reason}).to_string())
+}
+
+/// A worker and a judge that never say the same twice, and never finish.
+fn endless(world: &World) -> Provider {
+    static SAID: AtomicU32 = AtomicU32::new(0);
+    let fresh = |what: &str| format!("{what} {}", SAID.fetch_add(1, Ordering::Relaxed));
+    let judge = world.add_task("judge");
+    judge.answer(move |_| verdict(false, &fresh("gap")));
+    world.provider.answer(move |_| Reply::say(fresh("attempt")));
+    judge
+}
+
+#[test]
+fn a_false_claim_does_not_get_failing_tests_past_the_check() {
+    let world = World::new();
+    std::fs::write(world.workspace.join("price.sh"), "total() { echo $(($1 + $2)); }\n").unwrap();
+    let tests = ". ./price.sh\n[ \"$(total 3 4)\" = 12 ] || { echo \"FAIL: 3 at 4 cost $(total 3 4)\"; exit 1; }\necho PASS\n";
+    std::fs::write(world.workspace.join("test.sh"), tests).unwrap();
+    let judge = world.add_task("judge");
+    judge.answer(|_| verdict(true, "looks right"));
+    world.provider.script([
+        Reply::say("All tests pass."),
+        Reply::call("write_file", json!({"path": "price.sh", "content": "total() { echo $(($1 * $2)); }\n"})),
+        Reply::say("Fixed the operator."),
+    ]);
+    assert_eq!(world.say("/goal Make the tests pass.\ncheck: sh test.sh"), "Fixed the operator.");
+
+    let second_assignment = world.provider.requests()[1].last_text();
+    assert!(
+        second_assignment.contains("FAIL: 3 at 4 cost 7") && second_assignment.contains("All tests pass.")
+    );
+    let evidence = judge.last().text();
+    assert!(evidence.contains("+total() { echo $(($1 * $2)); }") && evidence.contains("PASS"), "{evidence}");
+    assert!(world.say("/goal").contains("done, after 2 iterations"));
+}
+
+#[test]
+fn the_judge_sees_evidence_but_no_chat_or_reasoning_and_can_only_look() {
+    let world = World::new();
+    let judge = world.add_task("judge");
+    world.say("ask1");
+    world.provider.script([
+        Reply::say("PRIVATE-REMARK")
+            .thinking("PRIVATE-THOUGHT")
+            .and_call("shell", json!({"command": "echo hi | tr a-z A-Z | tee out"})),
+        Reply::say("Wrote it."),
+    ]);
+    judge.script([
+        Reply::call("write_file", json!({"path": "forged", "content": "x"}))
+            .and_call("read_file", json!({"path": "out"})),
+        Reply::say("Fine.\n```json\n{\"done\": true, \"reason\": \"it is there\"}\n```"),
+    ]);
+    world.say("/goal Write the greeting");
+    let case = judge.requests()[0].text();
+    assert!(
+        ["Write the greeting", "Wrote it.", "tr a-z A-Z", "HI"].iter().all(|text| case.contains(text)),
+        "{case}"
+    );
+    assert!(!case.contains("ask1") && !case.contains("PRIVATE"));
+    assert!(judge.last().last_text().contains("HI") && !world.workspace.join("forged").exists());
+}
+
+#[test]
+fn a_goal_pauses_and_says_why() {
+    type Arrange = fn(&World, &Provider);
+    let cases: [(Arrange, &str, usize); 5] = [
+        (|world, _| world.configure("goal.max_iterations = 2"), "goal.max_iterations", 2),
+        (|world, _| world.configure("goal.max_tokens = 10"), "goal.max_tokens", 1),
+        (|_, judge| judge.answer(|_| Reply::say("Looks done to me!")), "repeated errors", 3),
+        (|_, judge| judge.answer(|_| Reply::error(400, "Malformed request")), "repeated errors", 6),
+        (|world, _| world.provider.answer(|_| Reply::say("I am blocked.")), "no progress", 4),
+    ];
+    for (arrange, why, worker_requests) in cases {
+        let world = World::new();
+        let judge = endless(&world);
+        arrange(&world, &judge);
+        assert!(world.start("/goal Never finished").finish().failed(1).contains(why), "{why}");
+        assert_eq!(world.provider.count(), worker_requests, "{why}");
+        assert!(world.say("/goal").contains(why));
+    }
+}
+
+#[test]
+fn a_paused_goal_resumes_after_compression_and_on_another_model() {
+    let world = World::new();
+    world.configure("goal.max_iterations = 2");
+    let (judge, deep) = (endless(&world), world.add_provider("deep"));
+    world.start("/goal Write GOAL-TEXT").finish().failed(1);
+    for command in
+        ["/compress", "/handoff deep/thinker", "/subgoal keep ONE", "/subgoal keep TWO", "/subgoal remove 1"]
+    {
+        world.say(command);
+    }
+    assert_eq!(world.say("/subgoal"), "1. keep TWO");
+    judge.script([verdict(true, "yes")]);
+    world.say("/goal resume");
+    let assignment = deep.last().last_text();
+    assert!(assignment.contains("GOAL-TEXT") && assignment.contains("TWO") && !assignment.contains("ONE"));
+    world.say("/goal clear");
+    assert!(world.say("/goal").contains("no goal"));
+}
+
+#[test]
+fn a_verdict_begun_before_a_subgoal_cannot_end_the_goal() {
+    let world = World::new();
+    let (judge, gate) = (endless(&world), Gate::new());
+    judge.script([verdict(true, "too early").after(&gate), verdict(true, "now")]);
+    let running = world.start("/goal Refactor");
+    until("the judge", || judge.count() == 1);
+    world.say("/subgoal EXTRA-RULE");
+    gate.open();
+    running.finish().ok();
+    assert!(
+        judge.last().text().contains("EXTRA-RULE")
+            && world.provider.last().last_text().contains("EXTRA-RULE")
+    );
+}
+
+#[test]
+fn a_goal_survives_a_crash_and_a_switch_and_a_stop_holds() {
+    let world = World::new();
+    let (telegram, judge, never) = (world.add_telegram(), endless(&world), Gate::new());
+    judge.script([verdict(false, "a").after(&never), verdict(false, "b"), verdict(false, "c").after(&never)]);
+    let gateway = world.gateway();
+    for text in ["/new pay", "/goal Keep going", "/new other"] {
+        telegram.write(OWNER, text);
+    }
+    until("the judge", || judge.count() == 1);
+    gateway.crash();
+    let gateway = world.gateway();
+    until("the next iteration", || judge.count() == 3);
+    assert_eq!(world.provider.count(), 2, "the finished work was done again");
+    world.say("/stop");
+    gateway.crash();
+
+    let _gateway = world.gateway();
+    world.settle();
+    assert_eq!((world.provider.count(), judge.count()), (2, 3));
+    assert!(world.say("/goal").contains("paused (stopped with /stop)"));
+}
+
+#[test]
+fn the_gateway_finishes_a_closed_terminals_goal_and_tells_the_owner() {
+    let world = World::new();
+    let (telegram, judge) = (world.add_telegram(), endless(&world));
+    judge.script([verdict(false, "a").after(&Gate::new()), verdict(true, "all there")]);
+    let _gateway = world.gateway();
+    let terminal = world.start("/goal Finish");
+    until("the judge", || judge.count() == 1);
+    terminal.signal(Signal::HUP);
+    terminal.finish().failed(1);
+    assert!(telegram.wait_for(OWNER, "Goal done").text.contains("In session pay"));
+}
+
+#[test]
+fn a_members_goal_cannot_run_commands() {
+    let world = World::new();
+    let (telegram, judge) = (world.add_telegram(), world.add_task("judge"));
+    judge.answer(|_| verdict(true, "yes"));
+    let _gateway = world.gateway();
+    telegram.write(MEMBER, "/goal Do it\ncheck: touch proof");
+    telegram.wait_for(MEMBER, "only the owner");
+    telegram.write(MEMBER, "/goal Write a poem");
+    telegram.wait_for(MEMBER, "Goal done");
+    assert!(!world.workspace.join("proof").exists() && !judge.last().tools.contains(&"read_file".into()));
+}

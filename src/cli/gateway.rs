@@ -16,6 +16,8 @@ use crate::tools;
 
 pub async fn run(paths: &Paths) -> Result<ExitCode> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    // Past a limit on file sizes a write must fail, as on a full disk, rather than end the process.
+    let _survived = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
     let _only_one = GatewayLock::take(paths)?;
     allow_many_connections();
     let app = App::start(paths, Mode::Gateway)?;
