@@ -11,6 +11,7 @@ mod healing;
 mod memory;
 mod onboarding;
 mod operation;
+mod real_model;
 mod rollback;
 mod sessions;
 mod snapshots;

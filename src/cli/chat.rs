@@ -2,20 +2,20 @@
 
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::sync::mpsc::Sender;
 
 use anyhow::Result;
 use baton_api::{Choice, Console, Event};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::mpsc;
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 
 use super::{Talk, opening, tell};
 use crate::config::Paths;
-use crate::session::{App, Ending, Mode, News, Report, Seat, Taken, Watch, queued_notice, recap, reload};
-use crate::store::Wake;
+use crate::session::{App, Ending, Mode, Report, Seat, Taken, Watch, queued_notice, recap, reload};
 
 struct Keyboard {
     seat: Seat,
-    lines: mpsc::UnboundedSender<String>,
+    lines: UnboundedSender<String>,
 }
 
 impl Console for Keyboard {
@@ -38,73 +38,100 @@ pub async fn run(paths: &Paths, talk: &Talk) -> Result<ExitCode> {
 async fn chat(app: &App, talk: &Talk) -> Result<()> {
     opening::find_model(app, true).await?;
     let session = opening::session(app, talk).await?;
-    let (seat, mut reports) = Seat::take(app.clone(), session.id.clone(), opening::current_folder()?, true);
+    let (seat, reports) = Seat::take(app.clone(), session.id.clone(), opening::current_folder()?, true);
     let (screen, events) = std::sync::mpsc::channel();
-    let show = |event| drop(screen.send(event));
-    let (mut watch, mut changes) = (Watch::begin(app, session.id.clone()).await?, seat.changes());
-    watch.look()?.into_iter().for_each(show);
+    let mut relay = Relay { watch: Watch::begin(app, session.id.clone()).await?, seat: seat.clone(), screen };
     if session.head.is_some() {
-        show(Event::notice(app.store.read(|db| recap(db, &session))?));
+        relay.show([Event::notice(app.store.read(|db| recap(db, &session))?)]);
     }
+    relay.look();
 
-    let (lines, mut typed) = mpsc::unbounded_channel();
-    let (keyboard, history) =
-        (Arc::new(Keyboard { seat: seat.clone(), lines }), app.config().paths.home.join("history"));
-    let mut terminal = tokio::task::spawn_blocking(move || baton_terminal::chat(keyboard, events, &history));
-    let mut settings =
-        std::pin::pin!(reload::follow(app.clone(), |problem| show(Event::Failed { text: problem })));
     let (mut terminate, mut hangup) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
-    loop {
-        tokio::select! {
-            biased;
-            Some(report) = reports.recv() => {
-                if report.session == seat.session() {
-                    events_of(report).into_iter().for_each(show);
-                }
-                if !reports.is_empty() {
-                    continue;
-                }
-            }
-            Some(line) = typed.recv() => match seat.submit(&line, "").await {
-                Ok(Taken::Answered(answer)) => {
-                    if let Some(session) = answer.switched_to {
-                        show(Event::Idle);
-                        watch = Watch::begin(app, session).await?;
-                    }
-                    show(Event::Notice { text: answer.text, buttons: answer.buttons });
-                }
-                Ok(Taken::Queued { ahead: 0, .. }) => {}
-                Ok(Taken::Queued { ahead, .. }) => show(Event::notice(queued_notice(ahead))),
-                Err(error) => show(Event::Failed { text: Ending::explain(&error) }),
-            },
-            _ = changes.changed() => {}
-            left = &mut terminal => break left??,
-            () = &mut settings => {}
-            _ = terminate.recv() => break,
-            _ = hangup.recv() => break,
-        }
-        let news = watch.look().unwrap_or_default();
-        if news.contains(&Event::Busy) {
-            // Should the other process die, this one takes its turn over.
-            app.wake(Wake::Session(seat.session()));
-        }
-        news.into_iter().for_each(show);
+    let (lines, mut typed) = mpsc::unbounded_channel();
+    let keyboard = Arc::new(Keyboard { seat: seat.clone(), lines });
+    let history = app.config().paths.home.join("history");
+    let mut terminal = tokio::task::spawn_blocking(move || baton_terminal::chat(keyboard, events, &history));
+    let left = tokio::select! {
+        () = relay.run(reports, &mut typed) => None,
+        left = &mut terminal => Some(left),
+        _ = terminate.recv() => None,
+        _ = hangup.recv() => None,
+    };
+    // A line that was entered just before leaving still counts.
+    while let Ok(line) = typed.try_recv() {
+        relay.submit(&line).await;
     }
+    // With no more events to come, the chat puts the terminal back as it found it.
+    drop(relay);
+    let left = match left {
+        Some(left) => left,
+        None => terminal.await,
+    };
     seat.leave().await;
-    farewell(&seat)
+    farewell(&seat)?;
+    Ok(left??)
 }
 
-fn events_of(report: Report) -> Vec<Event> {
-    let last = match report.news {
-        News::Event(event) => return vec![event],
-        News::Ended(Ending::Reply(text)) => Some(Event::Reply { session: report.session.0, text }),
-        News::Ended(Ending::Notice(text) | Ending::Iteration { verdict: text, .. }) => {
-            Some(Event::notice(text))
+/// Carries typed lines to the core, and its events to the screen.
+struct Relay {
+    seat: Seat,
+    watch: Watch,
+    screen: Sender<Event>,
+}
+
+impl Relay {
+    async fn run(&mut self, mut reports: UnboundedReceiver<Report>, typed: &mut UnboundedReceiver<String>) {
+        let screen = self.screen.clone();
+        let broken = move |text| drop(screen.send(Event::Failed { text }));
+        let mut settings = std::pin::pin!(reload::follow(self.seat.app.clone(), broken));
+        let mut changes = self.seat.changes();
+        loop {
+            tokio::select! {
+                biased;
+                Some(line) = typed.recv() => self.submit(&line).await,
+                Some(report) = reports.recv() => {
+                    let events = self.watch.hear(report);
+                    self.show(events);
+                }
+                _ = changes.changed() => {}
+                () = &mut settings => return,
+            }
+            if reports.is_empty() {
+                self.look();
+            }
         }
-        News::Ended(Ending::Failed { text, .. }) => Some(Event::Failed { text }),
-        News::Ended(Ending::Silent) => None,
-    };
-    last.into_iter().chain([Event::Idle]).collect()
+    }
+
+    async fn submit(&mut self, line: &str) {
+        if let Err(error) = self.try_submit(line).await {
+            self.show([Event::Failed { text: Ending::explain(&error) }]);
+        }
+    }
+
+    async fn try_submit(&mut self, line: &str) -> Result<()> {
+        match self.seat.submit(line, "").await? {
+            Taken::Answered(answer) => {
+                if let Some(session) = answer.switched_to {
+                    self.show([Event::Idle]);
+                    self.watch = Watch::begin(&self.seat.app, session).await?;
+                }
+                self.show([Event::Notice { text: answer.text, buttons: answer.buttons }]);
+            }
+            Taken::Queued { ahead: 0, .. } => {}
+            Taken::Queued { ahead, .. } => self.show([Event::notice(queued_notice(ahead))]),
+        }
+        Ok(())
+    }
+
+    /// A look that fails is made up for by the next.
+    fn look(&mut self) {
+        let events = self.watch.look().unwrap_or_default();
+        self.show(events);
+    }
+
+    fn show(&self, events: impl IntoIterator<Item = Event>) {
+        events.into_iter().for_each(|event| drop(self.screen.send(event)));
+    }
 }
 
 fn farewell(seat: &Seat) -> Result<()> {

@@ -1,17 +1,33 @@
 //! Turning what came with a message into text and images for the model.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use baton_api::{Attachment, AttachmentKind, Event};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use baton_api::{Attachment, AttachmentKind, Event, SendError};
 use futures_util::future::join_all;
+use tokio::sync::Semaphore;
 
 use super::{App, platforms};
 use crate::agent::Agent;
+use crate::config::Paths;
 use crate::media::{self, Media};
 use crate::message::Image;
 use crate::recovery::Task;
-use crate::words;
+use crate::{secrets, words};
+
+const DOWNLOAD_ATTEMPTS: u32 = 4;
+const LONGEST_FLOOD_WAIT: Duration = Duration::from_secs(60);
+
+/// Decoding one file can take hundreds of megabytes, so few are decoded at once.
+static DECODERS: Semaphore = Semaphore::const_new(2);
+
+/// One attachment, as the model gets it.
+struct Piece {
+    text: String,
+    image: Option<Image>,
+}
 
 /// What could not be read is named in a notice. If that leaves nothing, the turn fails.
 pub async fn gather(
@@ -21,72 +37,123 @@ pub async fn gather(
     attachments: &[Attachment],
     files: &[PathBuf],
 ) -> Result<(String, Vec<Image>)> {
-    let downloads = join_all(
-        attachments
-            .iter()
-            .map(async |attachment| (attachment.name.clone(), download(app, agent, attachment).await)),
-    );
-    let mut sources = downloads.await;
+    let mut pieces = join_all(attachments.iter().map(|attachment| from_chat(app, agent, attachment))).await;
     for path in files {
-        sources.push((path.file_name().unwrap_or_default().to_string_lossy().into(), read_file(path).await));
+        pieces.push(from_disk(agent, path).await);
     }
     let (mut parts, mut images, mut problems) = (vec![text.to_owned()], Vec::new(), Vec::new());
-    for (name, bytes) in sources {
-        match async { understand(agent, &name, bytes?).await }.await {
-            Ok((part, image)) => {
-                parts.push(part);
+    for piece in pieces {
+        match piece {
+            Ok(Piece { text, image }) => {
+                parts.push(text);
                 images.extend(image);
             }
-            Err(error) => problems.push(format!("Could not read {}: {error:#}", words::code(&name))),
+            Err(error) => problems.push(secrets::mask(&format!("{error:#}"))),
         }
     }
     parts.retain(|part| !part.trim().is_empty());
     ensure!(!parts.is_empty(), "{}", problems.join("\n"));
     for problem in problems {
-        parts.push(format!("[{problem}]"));
+        parts.push(format!("[An attachment is missing, and the sender was told: {problem}]"));
         (agent.emit)(Event::notice(problem));
     }
     Ok((parts.join("\n\n"), images))
 }
 
-async fn understand(agent: &Agent<'_>, name: &str, bytes: Vec<u8>) -> Result<(String, Option<Image>)> {
-    let owned_name = name.to_owned();
-    let (media, bytes) =
-        tokio::task::spawn_blocking(move || (media::read(&owned_name, &bytes), bytes)).await?;
-    Ok(match media? {
-        Media::Text(text) => (format!("[Attached file {name}]\n{}", words::fenced("", &text)), None),
-        Media::Image { mime, bytes } => (format!("[Attached image {name}]"), Some(Image { mime, bytes })),
+async fn from_chat(app: &App, agent: &Agent<'_>, attachment: &Attachment) -> Result<Piece> {
+    if attachment.kind == AttachmentKind::Unsupported {
+        let what = words::escape(&attachment.name);
+        bail!("Baton cannot read this {what}. Send text, a photo, a document or a voice note.");
+    }
+    media::check_size(&label(&attachment.name), attachment.size.unwrap_or(0))?;
+    let bytes = download(app, agent, attachment)
+        .await
+        .map_err(|error| anyhow!("{} could not be downloaded: {error:#}", label(&attachment.name)))?;
+    understand(agent, &attachment.name, bytes).await
+}
+
+/// Shown like a tool call, since nothing else tells a mention that attached from one that did not.
+async fn from_disk(agent: &Agent<'_>, path: &Path) -> Result<Piece> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    (agent.emit)(Event::Tool { name: "attach".into(), summary: name.to_string() });
+    let bytes = read_file(&agent.scope.config.paths, path, &label(&name)).await;
+    let piece = async { understand(agent, &name, bytes?).await }.await;
+    (agent.emit)(Event::ToolDone { name: "attach".into(), ok: piece.is_ok(), diff: None });
+    piece
+}
+
+async fn understand(agent: &Agent<'_>, name: &str, bytes: Vec<u8>) -> Result<Piece> {
+    let (label, permit) = (label(name), DECODERS.acquire().await?);
+    let named = label.clone();
+    let decode = move || {
+        let _permit = permit;
+        (media::read(&named, &bytes), bytes)
+    };
+    let (media, bytes) = tokio::task::spawn_blocking(decode).await?;
+    let (text, image) = match media? {
+        Media::Text(text) => {
+            let limit = agent.scope.config.limits.message_bytes;
+            ensure!(
+                text.len() <= limit,
+                "{label} holds more than {} of text. Send a part of it, or raise `limits.message_bytes`.",
+                words::count(limit as u64, "byte")
+            );
+            (format!("[Attached file {label}]\n{}", words::fenced("", &secrets::mask(&text))), None)
+        }
+        Media::Image { mime, bytes } => (format!("[Attached image {label}]"), Some(Image { mime, bytes })),
         Media::Audio => {
-            let heard =
-                agent.recovery.transcribe(agent.call(Task::Chat, None, agent.emit)?, name, &bytes).await?;
+            let call = agent.call(Task::Chat, None, agent.emit)?;
+            let heard = agent.recovery.transcribe(call, name, &bytes).await;
+            let heard = heard.with_context(|| format!("{label} could not be transcribed"))?;
+            ensure!(!heard.is_empty(), "No speech was heard in {label}. Record it again, or type it.");
             (format!("[Voice note, transcribed]\n{heard}"), None)
         }
-    })
+    };
+    Ok(Piece { text, image })
+}
+
+/// A file's name is anyone's to choose, so it is kept short and cannot act as Markdown.
+fn label(name: &str) -> String {
+    words::code(&words::one_line(name, 100))
 }
 
 async fn download(app: &App, agent: &Agent<'_>, attachment: &Attachment) -> Result<Vec<u8>> {
-    if attachment.kind == AttachmentKind::Unsupported {
-        bail!("Baton reads text, photos, documents and voice notes. Send it as one of those.");
+    let config = &agent.scope.config;
+    let platform = agent.turn.request.source.chat().context("it came from no chat.")?.platform;
+    let adapter = platforms::adapter(config, platform, app.http.clone());
+    let adapter = adapter.with_context(|| format!("{platform} has no token in bot.toml."))?;
+    let mut attempts = 0;
+    loop {
+        let error = match adapter.download(attachment, media::MAX_BYTES).await {
+            Ok(bytes) => return Ok(bytes),
+            Err(error) => error,
+        };
+        attempts += 1;
+        let pause = match error {
+            SendError::Flood(pause) if pause <= LONGEST_FLOOD_WAIT => Some(pause),
+            SendError::Unsent(_) | SendError::Unknown(_) => Some(config.recovery.first_backoff * attempts),
+            _ => None,
+        };
+        match pause.filter(|_| attempts < DOWNLOAD_ATTEMPTS) {
+            Some(pause) => tokio::time::sleep(pause).await,
+            None => bail!("{}. Send it again.", error.to_string().trim_end_matches('.')),
+        }
     }
-    check_size(attachment.size.unwrap_or(0))?;
-    let platform = agent.turn.request.source.chat().context("It came from no chat.")?.platform;
-    let adapter = platforms::adapter(&agent.scope.config, platform, app.http.clone());
-    Ok(adapter
-        .with_context(|| format!("{platform} has no token."))?
-        .download(attachment, media::MAX_BYTES)
-        .await?)
 }
 
-async fn read_file(path: &Path) -> Result<Vec<u8>> {
-    check_size(tokio::fs::metadata(path).await?.len())?;
-    Ok(tokio::fs::read(path).await?)
-}
-
-fn check_size(bytes: u64) -> Result<()> {
+async fn read_file(paths: &Paths, path: &Path, label: &str) -> Result<Vec<u8>> {
+    let unreadable = |error| anyhow!("{label} could not be opened: {error}.");
+    let file = tokio::fs::metadata(path).await.map_err(unreadable)?;
+    // Closing any of these would drop this process's locks on the database.
+    let is_this_file = |suffix: &&str| {
+        let mut own = paths.database().into_os_string();
+        own.push(suffix);
+        std::fs::metadata(own).is_ok_and(|own| (own.dev(), own.ino()) == (file.dev(), file.ino()))
+    };
     ensure!(
-        bytes <= media::MAX_BYTES,
-        "It is larger than {} MiB. Send a smaller part of it.",
-        media::MAX_BYTES >> 20
+        !["", "-wal", "-shm"].iter().any(is_this_file),
+        "{label} is Baton's own database. Attach the output of `baton sessions export` instead."
     );
-    Ok(())
+    media::check_size(label, file.len())?;
+    tokio::fs::read(path).await.map_err(unreadable)
 }

@@ -1,11 +1,12 @@
-//! Following a session from a terminal: what other processes write becomes events.
+//! Following a session from a terminal: this process's turns and those of others, as one row of events.
 
 use anyhow::Result;
 use baton_api::{Event, Progress};
 
-use super::{App, approvals};
+use super::{App, Ending, News, Report, approvals};
 use crate::agent::Context;
-use crate::store::{Attention, Body, Db, Entry, Seq, SessionId, TurnId, Wake};
+use crate::message::Answer;
+use crate::store::{Attention, Body, Db, Entry, Seq, Session, SessionId, Turn, TurnId, Wake};
 use crate::{recovery, tools, words};
 
 pub struct Watch {
@@ -13,9 +14,35 @@ pub struct Watch {
     session: SessionId,
     seen: Seq,
     asked: i64,
-    /// The turn that another process is running, and how much of it has been shown.
-    remote: Option<(TurnId, Progress, Attention)>,
-    facts: Option<Event>,
+    local: Option<Local>,
+    remote: Option<Remote>,
+    /// What the status line was last worked out from.
+    facts: Option<Facts>,
+}
+
+/// A turn that this process is running.
+#[derive(Default)]
+struct Local {
+    writing: bool,
+    /// Notices that would have split the answer, and follow it instead.
+    remarks: Vec<Event>,
+}
+
+/// A turn that another process is running.
+struct Remote {
+    turn: TurnId,
+    shown: Progress,
+    /// The model's last finished text. The draft lags behind the log, and may still hold it.
+    finished: String,
+    _attention: Attention,
+}
+
+#[derive(PartialEq)]
+struct Facts {
+    name: Option<String>,
+    model: String,
+    head: Option<Seq>,
+    window: Option<u64>,
 }
 
 impl Watch {
@@ -27,20 +54,48 @@ impl Watch {
             db.wake(Wake::Session(watched.clone()));
             db.last_seq(&watched)
         });
-        Ok(Watch { app: app.clone(), session, seen: seen.await?, asked: 0, remote: None, facts: None })
+        let seen = seen.await?;
+        Ok(Watch { app: app.clone(), session, seen, asked: 0, local: None, remote: None, facts: None })
     }
 
-    /// What has happened since the last look.
+    /// The events for news of a turn that this process runs.
+    pub fn hear(&mut self, report: Report) -> Vec<Event> {
+        if report.session != self.session {
+            return Vec::new();
+        }
+        let mut events = Vec::new();
+        if self.local.is_none() {
+            // The turn before this one may have run elsewhere, and its end comes first.
+            events = self.look().unwrap_or_default();
+            events.push(Event::Busy);
+        }
+        let local = self.local.get_or_insert_default();
+        match report.news {
+            News::Event(Event::Busy) => {}
+            News::Event(remark @ Event::Notice { .. }) if local.writing => local.remarks.push(remark),
+            News::Event(event) => {
+                local.writing = matches!(event, Event::Delta { .. });
+                events.push(event);
+                events.append(&mut local.remarks);
+            }
+            News::Ended(ending) => {
+                events.extend(last_word(&self.session, ending));
+                events.append(&mut local.remarks);
+                events.push(Event::Idle);
+                self.local = None;
+            }
+        }
+        events
+    }
+
+    /// What the store shows to have happened since the last look.
     pub fn look(&mut self) -> Result<Vec<Event>> {
         let (app, mut events) = (self.app.clone(), Vec::new());
         app.store.read(|db| {
-            for entry in db.entries_after(&self.session, self.seen)? {
-                self.seen = entry.seq;
-                if entry.writer != app.store.me() {
-                    events.extend(self.retell(entry));
-                }
+            self.follow_log(db, &mut events)?;
+            if self.local.is_none() {
+                self.follow_remote_turn(db, &mut events)?;
             }
-            self.follow_remote_turn(db, &mut events)?;
             for question in db.open_questions()? {
                 if question.session == self.session && question.id > self.asked {
                     self.asked = question.id;
@@ -50,32 +105,34 @@ impl Watch {
                     });
                 }
             }
-            let facts = self.facts(db)?;
-            if self.facts.replace(facts.clone()).as_ref() != Some(&facts) {
-                events.push(facts);
-            }
+            events.extend(self.new_facts(db, db.session(&self.session)?)?);
             Ok(events)
         })
     }
 
-    fn retell(&mut self, entry: Entry) -> Vec<Event> {
-        if let Some((_, shown, _)) = &mut self.remote
-            && matches!(entry.body, Body::Assistant { .. } | Body::Unfinished { .. })
-        {
-            *shown = Progress::default();
+    fn follow_log(&mut self, db: &Db, events: &mut Vec<Event>) -> Result<()> {
+        for entry in db.entries_after(&self.session, self.seen)? {
+            let foreign = entry.writer != self.app.store.me();
+            // The next turn has begun elsewhere, but the end of ours has yet to be heard.
+            if foreign && self.local.is_some() {
+                break;
+            }
+            self.seen = entry.seq;
+            let steers_from_elsewhere =
+                matches!(entry.body, Body::User { steers: true, .. }) && entry.origin != "terminal";
+            if foreign || steers_from_elsewhere {
+                events.extend(self.retell(entry));
+            }
         }
+        Ok(())
+    }
+
+    fn retell(&mut self, entry: Entry) -> Vec<Event> {
         match entry.body {
             Body::User { person, speaker, text, .. } => {
                 vec![Event::Message { origin: entry.origin, speaker: speaker.unwrap_or(person.0), text }]
             }
-            Body::Assistant { answer, .. } if answer.calls.is_empty() => {
-                vec![Event::Reply { session: self.session.to_string(), text: answer.text }]
-            }
-            Body::Assistant { answer, .. } => answer
-                .calls
-                .iter()
-                .map(|call| Event::Tool { name: call.name.clone(), summary: tools::summary(call) })
-                .collect(),
+            Body::Assistant { answer, .. } => self.retell_answer(answer),
             Body::ToolResult { name, ok, .. } => vec![Event::ToolDone { name, ok, diff: None }],
             Body::Note { text } => vec![Event::notice(words::escape(&text))],
             Body::Unfinished { why } => vec![Event::Failed { text: why }],
@@ -84,39 +141,82 @@ impl Watch {
         }
     }
 
+    fn retell_answer(&mut self, answer: Answer) -> Vec<Event> {
+        let mut shown = Progress::default();
+        if let Some(remote) = &mut self.remote {
+            shown = std::mem::take(&mut remote.shown);
+            remote.finished.clone_from(&answer.text);
+        }
+        if answer.calls.is_empty() {
+            return vec![Event::Reply { session: self.session.to_string(), text: answer.text }];
+        }
+        let calls = answer.calls.iter();
+        let calls = calls.map(|call| Event::Tool { name: call.name.clone(), summary: tools::summary(call) });
+        catch_up(shown.draft.trim(), answer.text.trim()).into_iter().chain(calls).collect()
+    }
+
     fn follow_remote_turn(&mut self, db: &Db, events: &mut Vec<Event>) -> Result<()> {
-        let store = &self.app.store;
-        let front = db.front(&self.session)?.filter(|turn| turn.runner != store.me());
-        if self.remote.take_if(|(turn, ..)| Some(*turn) != front.as_ref().map(|front| front.id)).is_some() {
-            events.push(Event::Idle);
+        let front = db.front(&self.session)?.filter(|turn| turn.runner != self.app.store.me());
+        if self.remote.take_if(|remote| front.as_ref().is_none_or(|front| front.id != remote.turn)).is_some()
+        {
+            // Where one turn follows another, the first ended before the second's message.
+            let next = events.iter().rposition(|event| matches!(event, Event::Message { .. }));
+            events.insert(next.filter(|_| front.is_some()).unwrap_or(events.len()), Event::Idle);
         }
-        let Some(front) = front else { return Ok(()) };
-        let (_, shown, _) = self.remote.get_or_insert_with(|| {
+        let Some(Turn { id: turn, .. }) = front else { return Ok(()) };
+        let remote = self.remote.get_or_insert_with(|| {
             events.push(Event::Busy);
-            (front.id, Progress::default(), store.attend())
+            // Should the other process die, this one takes its turn over.
+            self.app.wake(Wake::Session(self.session.clone()));
+            Remote {
+                turn,
+                shown: Progress::default(),
+                finished: String::new(),
+                _attention: self.app.store.attend(),
+            }
         });
-        let Some(now) = db.draft(front.id)? else { return Ok(()) };
-        let fresh = now.draft.strip_prefix(&shown.draft).unwrap_or_else(|| {
-            events.push(Event::Discard);
-            &now.draft
-        });
-        if !fresh.is_empty() {
-            events.push(Event::Delta { text: fresh.into() });
+        let Some(mut now) = db.draft(turn)? else { return Ok(()) };
+        if remote.finished.trim().starts_with(now.draft.trim()) {
+            now.draft.clear();
         }
-        if let Some((text, until)) = now.waiting.clone().filter(|_| now.waiting != shown.waiting) {
+        events.extend(catch_up(&remote.shown.draft, &now.draft));
+        if let Some((text, until)) = now.waiting.clone().filter(|_| now.waiting != remote.shown.waiting) {
             events.push(Event::Waiting { text, until });
         }
-        *shown = now;
+        remote.shown = now;
         Ok(())
     }
 
-    fn facts(&self, db: &Db) -> Result<Event> {
-        let (session, config) = (db.session(&self.session)?, self.app.config());
+    fn new_facts(&mut self, db: &Db, session: Session) -> Result<Option<Event>> {
         let model = self.app.model_of(&session).unwrap_or_default();
-        let context_percent = match recovery::window(db, &config, &model)? {
+        let window = recovery::window(db, &self.app.config(), &model)?;
+        let name = session.name.or(session.title);
+        let facts = Some(Facts { name: name.clone(), model: model.clone(), head: session.head, window });
+        if facts == self.facts {
+            return Ok(None);
+        }
+        self.facts = facts;
+        let context_percent = match window {
             Some(window) => Some((Context::load(db, &session.id)?.size(0) * 100 / window.max(1)) as u32),
             None => None,
         };
-        Ok(Event::Session { id: session.id.0, name: session.name.or(session.title), model, context_percent })
+        Ok(Some(Event::Session { id: session.id.0, name, model, context_percent }))
+    }
+}
+
+/// The events that turn the draft on the screen into `text`.
+fn catch_up(shown: &str, text: &str) -> Vec<Event> {
+    let rest = text.strip_prefix(shown);
+    let fresh = Some(rest.unwrap_or(text)).filter(|fresh| !fresh.is_empty());
+    let discard = rest.is_none().then_some(Event::Discard);
+    discard.into_iter().chain(fresh.map(|text| Event::Delta { text: text.into() })).collect()
+}
+
+fn last_word(session: &SessionId, ending: Ending) -> Option<Event> {
+    match ending {
+        Ending::Reply(text) => Some(Event::Reply { session: session.to_string(), text }),
+        Ending::Notice(text) | Ending::Iteration { verdict: text, .. } => Some(Event::notice(text)),
+        Ending::Failed { text, .. } => Some(Event::Failed { text }),
+        Ending::Silent => None,
     }
 }

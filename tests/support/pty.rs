@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize};
+use rustix::process::{Pid, Signal, kill_process};
 
 const ROWS: u16 = 40;
 const COLUMNS: u16 = 100;
@@ -120,6 +121,11 @@ impl Pty {
             assert!(Instant::now() < deadline, "gave up waiting for {what:?} on this screen:\n{screen}");
             std::thread::sleep(Duration::from_millis(10));
         }
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        let pid = Pid::from_raw(self.child.process_id().unwrap().try_into().unwrap()).unwrap();
+        kill_process(pid, signal).unwrap();
     }
 
     /// Waits for the child to end, and returns its exit status.

@@ -27,7 +27,8 @@ use baton_api::{Console, Event};
 
 pub use controls::printable;
 
-/// Holds the chat until the user leaves or the terminal goes away. It blocks, so give it a thread.
+/// Holds the chat until the user leaves, the events end or the terminal goes away. It blocks, so
+/// give it a thread.
 pub fn chat(console: Arc<dyn Console>, events: Receiver<Event>, history_file: &Path) -> io::Result<()> {
     let (end, ended) = mpsc::channel();
     let hung_up = end.clone();

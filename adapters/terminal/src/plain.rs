@@ -22,7 +22,13 @@ pub fn run(console: Arc<dyn Console>, events: Receiver<Event>) -> io::Result<()>
     let (sender, happenings) = mpsc::channel();
     forward_interrupts(sender.clone())?;
     forward_lines(sender.clone());
-    thread::spawn(move || events.iter().try_for_each(|event| sender.send(Happening::Event(event)).ok()));
+    thread::spawn(move || {
+        events
+            .iter()
+            .map(Happening::Event)
+            .chain([Happening::End])
+            .try_for_each(|next| sender.send(next).ok())
+    });
 
     let width = screen::size().columns;
     let mut view = View::new(width);

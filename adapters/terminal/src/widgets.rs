@@ -7,7 +7,8 @@ use crate::markdown;
 use crate::text::{Line, hang, paragraphs};
 use crate::theme::{ACCENT, BAD, ELSEWHERE, FAINT, GOOD, PLAIN, STRONG, WARNING};
 
-const MAX_DIFF_ROWS: usize = 40;
+/// Of a diff, or of a message from elsewhere.
+const MAX_ROWS: usize = 40;
 
 pub fn banner(width: usize) -> Vec<Line> {
     let keys = " · /help for commands · @path attaches a file · Ctrl-D leaves";
@@ -16,8 +17,14 @@ pub fn banner(width: usize) -> Vec<Line> {
 
 pub fn message(origin: &str, speaker: &str, text: &str, width: usize) -> Vec<Line> {
     let label = Line::new(origin, ELSEWHERE.bold()).with(&format!(" · {speaker}"), ELSEWHERE);
-    let body = hang(&Line::new("❯ ", ELSEWHERE.bold()), &paragraphs(text, STRONG, width.saturating_sub(2)));
-    [label.wrap(width), body].concat()
+    // The text of an attached document comes with the message.
+    let rows = paragraphs(
+        &text.lines().take(MAX_ROWS).collect::<Vec<_>>().join("\n"),
+        STRONG,
+        width.saturating_sub(2),
+    );
+    let body = hang(&Line::new("❯ ", ELSEWHERE.bold()), &rows);
+    [label.wrap(width), body, left_out(text.lines().count())].concat()
 }
 
 /// Baton's own words, set off from the model's by a bar.
@@ -55,11 +62,12 @@ pub fn diff(unified: &str, width: usize) -> Vec<Line> {
         };
         Line::new("  ", PLAIN).with(line, style).truncate(width)
     };
-    let mut rows: Vec<Line> = lines.iter().take(MAX_DIFF_ROWS).map(row).collect();
-    if lines.len() > MAX_DIFF_ROWS {
-        rows.push(Line::new(&format!("  … {} more lines", lines.len() - MAX_DIFF_ROWS), FAINT));
-    }
-    rows
+    lines.iter().take(MAX_ROWS).map(row).chain(left_out(lines.len())).collect()
+}
+
+fn left_out(lines: usize) -> Vec<Line> {
+    let more = lines.checked_sub(MAX_ROWS).filter(|more| *more > 0);
+    more.map(|more| Line::new(&format!("  … and {more} more"), FAINT)).into_iter().collect()
 }
 
 pub fn wait(text: &str, millis_left: i64, width: usize) -> Vec<Line> {

@@ -83,7 +83,7 @@ impl Completions {
         if spec.completes() {
             let offer = |choice: baton_api::Choice| {
                 let about = choice.label.strip_prefix(&choice.value).unwrap_or(&choice.label);
-                Offer { about: about.trim_start_matches([' ', '·']).to_owned(), value: choice.value }
+                Offer { about: about.trim_start_matches(' ').to_owned(), value: choice.value }
             };
             return self.0.complete(spec.name, typed).into_iter().map(offer).collect();
         }

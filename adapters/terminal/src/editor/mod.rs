@@ -8,12 +8,14 @@ use std::fs::{OpenOptions, Permissions};
 use std::io;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
-use std::sync::mpsc::Receiver;
+use std::sync::mpsc::{Receiver, TryRecvError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use baton_api::{Console, Event};
 use crossterm::cursor::MoveToPreviousLine;
+use crossterm::execute;
+use crossterm::style::Print;
 use crossterm::terminal::{self, Clear, ClearType};
 use reedline::{ExternalOutput, FileBackedHistory, Reedline, RepaintSignal, Signal};
 
@@ -39,8 +41,15 @@ pub fn run(console: Arc<dyn Console>, events: Receiver<Event>, history_file: &Pa
         }
     }
     let colour = screen::has_colour();
-    let state =
-        State { view, events, colour, live: Vec::new(), repaint: editor.repaint_signal(), hint: None };
+    let state = State {
+        view,
+        events,
+        colour,
+        live: Vec::new(),
+        repaint: editor.repaint_signal(),
+        hint: None,
+        ended: false,
+    };
     let chat = Chat { console, state: Arc::new(Mutex::new(state)) };
     let mut editor = editor
         .use_bracketed_paste(true)
@@ -59,12 +68,14 @@ pub fn run(console: Arc<dyn Console>, events: Receiver<Event>, history_file: &Pa
 
     let prompt = prompt::Prompt::Live(chat.clone());
     loop {
-        let Signal::Success(line) = editor.read_line(&prompt)? else {
-            return crossterm::execute!(
-                io::stdout(),
-                MoveToPreviousLine(1),
-                Clear(ClearType::FromCursorDown)
-            );
+        let line = match editor.read_line(&prompt) {
+            Ok(Signal::Success(line)) => line,
+            // Ctrl-D has left an empty prompt on the row above.
+            Ok(_) => return execute!(io::stdout(), MoveToPreviousLine(1), Clear(ClearType::FromCursorDown)),
+            Err(_) if chat.state().ended => {
+                return execute!(io::stdout(), Print('\r'), Clear(ClearType::FromCursorDown));
+            }
+            Err(error) => return Err(error),
         };
         // Between two reads the terminal would echo keys, and take Ctrl-C for a signal.
         terminal::enable_raw_mode()?;
@@ -99,6 +110,8 @@ struct Chat {
 struct State {
     view: View,
     events: Receiver<Event>,
+    /// The core has hung up.
+    ended: bool,
     colour: bool,
     live: Vec<Line>,
     repaint: RepaintSignal,
@@ -115,7 +128,9 @@ impl Chat {
 impl State {
     /// Returns whether there was any news.
     fn catch_up(&mut self) -> bool {
-        let events: Vec<Event> = self.events.try_iter().collect();
+        let next =
+            || self.events.try_recv().map_err(|error| self.ended = error == TryRecvError::Disconnected).ok();
+        let events: Vec<Event> = std::iter::from_fn(next).collect();
         if events.is_empty() {
             return false;
         }
@@ -134,6 +149,9 @@ impl ExternalOutput for Chat {
         let mut state = self.state();
         let news = state.catch_up();
         let output = state.view.take_output();
+        if state.ended && output.is_empty() {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        }
         if news || state.view.is_busy() || !state.live.is_empty() {
             let live = state.view.live(screen::size(), view::now());
             if news || live != state.live {

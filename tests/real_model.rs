@@ -1,0 +1,176 @@
+//! Against a real llama.cpp server, which `scripts/local-model` installs on first use. Run them with
+//! `cargo test --test e2e real_model -- --ignored --test-threads 1`.
+
+use std::net::TcpListener;
+use std::process::{Command, Output, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+
+use crate::support::pty::Pty;
+use crate::support::until;
+use crate::support::world::{OWNER, SESSION, World};
+
+const FORMATS: [&str; 3] = ["openai", "responses", "anthropic"];
+
+/// Dropping it is a `kill -9`.
+struct Llama {
+    size: &'static str,
+    port: u16,
+    pid: Pid,
+}
+
+impl Llama {
+    fn start(size: &'static str, window: u32, options: &[&str]) -> Llama {
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        Llama::start_on(port, size, window, options)
+    }
+
+    fn start_on(port: u16, size: &'static str, window: u32, options: &[&str]) -> Llama {
+        let started = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/local-model"))
+            .args(["start", &port.to_string(), &window.to_string(), "--temp", "0"])
+            .args(options)
+            .env("LOCAL_MODEL", size)
+            .stderr(Stdio::inherit())
+            .output()
+            .unwrap();
+        assert!(started.status.success(), "the server did not start");
+        let pid = String::from_utf8(started.stdout).unwrap().trim().parse().unwrap();
+        Llama { size, port, pid: Pid::from_raw(pid).unwrap() }
+    }
+
+    /// A world whose only model is this server's, with no tools.
+    fn world(&self, api: &str, max_tokens: u32) -> World {
+        let (world, Llama { size, port, .. }) = (World::new(), self);
+        world.configure(&format!(
+            "model = {{ default = 'local/SmolLM2-{size}-Instruct', max_tokens = {max_tokens} }}
+             providers.local = {{ base_url = 'http://127.0.0.1:{port}/v1', api = '{api}', tools = false }}"
+        ));
+        world
+    }
+}
+
+impl Drop for Llama {
+    fn drop(&mut self) {
+        kill_process(self.pid, Signal::KILL).ok();
+    }
+}
+
+/// Unlike `World::say`, it has no deadline: a long prompt takes minutes on a slow machine.
+fn say(world: &World, text: &str) -> Output {
+    world.command(&["-s", SESSION, "-p", text]).output().unwrap()
+}
+
+/// The log's entries of one kind, oldest first.
+fn logged(world: &World, kind: &str) -> Vec<Value> {
+    let database = world.database();
+    let mut query = database.prepare("SELECT body FROM entries ORDER BY seq").unwrap();
+    let bodies = query.query_map([], |row| row.get::<_, Value>(0)).unwrap();
+    bodies.map(Result::unwrap).filter(|body| body["kind"] == kind).collect()
+}
+
+#[test]
+#[ignore = "needs llama.cpp"]
+fn a_conversation_goes_from_the_terminal_to_both_platforms_and_back() {
+    let llama = Llama::start("135M", 2048, &[]);
+    let world = llama.world("openai", 16);
+    let (telegram, discord) = (world.add_telegram(), world.add_discord());
+    let (_gateway, chat) = (world.gateway(), discord.dm(OWNER));
+    let terminal = Pty::spawn(&world.command(&["-s", SESSION]));
+    let opening_of_answer = |number: usize| {
+        until("the answer", || logged(&world, "assistant").len() == number);
+        let answer = &logged(&world, "assistant")[number - 1];
+        answer["text"].as_str().unwrap().split_whitespace().take(3).collect::<Vec<_>>().join(" ")
+    };
+
+    terminal.wait_for("pay · local/");
+    terminal.type_line("What is the capital of France?");
+    terminal.wait_for(&opening_of_answer(1));
+
+    telegram.write(OWNER, "/resume pay");
+    telegram.wait_for(OWNER, "capital of France");
+    telegram.write(OWNER, "Which river runs through it?");
+    telegram.wait_for(OWNER, &opening_of_answer(2));
+
+    discord.slash(OWNER, chat, "resume", "pay");
+    discord.wait_for(chat, "Which river");
+    discord.slash(OWNER, chat, "ask", "Name one museum there.");
+    discord.wait_for(chat, &opening_of_answer(3));
+
+    terminal.wait_for("Telegram · owner\n❯ Which river runs through it?");
+    terminal.wait_for("Discord · owner\n❯ Name one museum there.");
+    terminal.type_line("Which city are we talking about?");
+    terminal.wait_for(&opening_of_answer(4));
+    // The server's own count shows that each turn was given all those before it.
+    let prompts: Vec<_> =
+        logged(&world, "assistant").iter().map(|answer| answer["usage"]["input"].as_u64()).collect();
+    assert!(prompts.is_sorted_by(|earlier, later| earlier < later), "{prompts:?}");
+}
+
+#[test]
+#[ignore = "needs llama.cpp"]
+fn thirty_turns_outgrow_a_window_of_2048_tokens_on_each_format() {
+    let llama = Llama::start("135M", 2048, &[]);
+    for api in FORMATS {
+        let world = llama.world(api, 12);
+        for day in 1..=30 {
+            let entry = format!(
+                "Day {day} of the walk: we left the village soon after dawn, followed the river north for {} \
+                 kilometres, ate bread and cheese by an old mill, and reached the next inn before the rain \
+                 began. Say one kind thing about that day.",
+                day + 7
+            );
+            let turn = say(&world, &entry);
+            assert!(turn.status.success(), "{api}, turn {day}: {turn:?}");
+        }
+        assert_eq!((logged(&world, "user").len(), logged(&world, "assistant").len()), (30, 30), "{api}");
+        assert!(!logged(&world, "summary").is_empty(), "{api} never compressed");
+    }
+}
+
+#[test]
+#[ignore = "needs llama.cpp"]
+fn a_server_killed_in_mid_reply_and_restarted_gives_one_whole_answer() {
+    let (question, options) = ("Tell me a long story about a lighthouse.", ["--ignore-eos"]);
+    let llama = Llama::start("135M", 2048, &options);
+    let world = llama.world("openai", 64);
+    world.configure("recovery.first_backoff = '500ms'");
+    let terminal = Pty::spawn(&world.command(&["-s", SESSION]));
+    terminal.wait_for("pay · local/");
+    terminal.type_line(question);
+    let is_writing = |screen: &str| {
+        screen
+            .split_once(question)
+            .and_then(|(_, rest)| rest.split_once("Working"))
+            .is_some_and(|(draft, _)| draft.contains(char::is_alphabetic))
+    };
+    terminal.wait_until("the first words", is_writing);
+    let port = llama.port;
+    drop(llama);
+    terminal.wait_for("Next try");
+    assert_eq!(logged(&world, "assistant").len(), 0);
+
+    let _llama = Llama::start_on(port, "135M", 2048, &options);
+    world.settle();
+    let answers = logged(&world, "assistant");
+    assert_eq!((logged(&world, "user").len(), answers.len()), (1, 1));
+    assert_eq!(answers[0]["usage"]["output"], 64);
+    let undisturbed = world.run(&["-p", question]).ok();
+    assert_eq!(answers[0]["text"].as_str().unwrap().trim(), undisturbed);
+}
+
+#[test]
+#[ignore = "needs llama.cpp"]
+fn the_model_makes_a_tool_call_that_baton_runs_on_each_format() {
+    let llama = Llama::start("360M", 4096, &[]);
+    for api in FORMATS {
+        let world = llama.world(api, 48);
+        // A model this small cannot use the result, so the turn ends after its first call.
+        world.configure("providers.local.tools = true\ntools.max_steps = 1");
+        std::fs::write(world.workspace.join("notes.txt"), "the code is 7391").unwrap();
+        say(&world, "Call the read_file tool with the path notes.txt.");
+        let results = logged(&world, "tool_result");
+        let read = |result: &Value| result["text"].as_str().unwrap().contains("the code is 7391");
+        assert!(results.iter().any(read), "{api}: {results:?} after {:?}", logged(&world, "assistant"));
+    }
+}
