@@ -3,9 +3,11 @@
 mod support;
 
 mod attachments;
+mod bench;
 mod config;
 mod cron;
 mod discord;
+mod faults;
 mod goals;
 mod healing;
 mod memory;

@@ -72,21 +72,22 @@ fn list(sessions: &[Session], json: bool) {
     if sessions.is_empty() {
         return tell("There are no sessions yet. `baton` starts one.");
     }
-    let width = sessions
-        .iter()
-        .filter_map(|session| Some(session.name.as_ref()?.chars().count()))
-        .max()
-        .unwrap_or(0)
-        .max(4);
-    say(&format!("{:10}  {:width$}  {:8}  {:11}  TITLE", "ID", "NAME", "WHERE", "WHEN"));
-    for session in sessions {
-        let (name, title) = (session.name.as_deref().unwrap_or("-"), session.title.as_deref().unwrap_or(""));
-        say(&format!(
-            "{:10}  {name:width$}  {:8}  {:11}  {title}",
-            session.id,
-            session.origin,
-            session.updated_at.ago()
-        ));
+    let row = |session: &Session| {
+        let (name, title) =
+            (session.name.clone().unwrap_or("-".into()), session.title.clone().unwrap_or_default());
+        [session.id.to_string(), name, session.origin.clone(), session.updated_at.ago(), title]
+    };
+    let heading = ["ID", "NAME", "WHERE", "WHEN", "TITLE"].map(String::from);
+    let rows: Vec<_> = std::iter::once(heading).chain(sessions.iter().map(row)).collect();
+    let widths =
+        [0, 1, 2, 3, 4].map(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+    for row in &rows {
+        say(row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell:width$}  "))
+            .collect::<String>()
+            .trim_end());
     }
 }
 

@@ -26,3 +26,10 @@ pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
 pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
     wait_for(what, || holds().then_some(()));
 }
+
+/// The N of each word such as `askN` or `gotN`, in order.
+pub fn markers(text: &str, word: &str) -> Vec<u32> {
+    text.split(|c: char| !c.is_alphanumeric())
+        .filter_map(|found| found.strip_prefix(word)?.parse().ok())
+        .collect()
+}

@@ -135,8 +135,10 @@ impl World {
     }
 
     /// `baton` with these arguments and nothing of the test's own environment but `PATH`.
+    /// `BATON_BINARY` names another build to run.
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_baton"));
+        let binary = std::env::var_os("BATON_BINARY").unwrap_or(env!("CARGO_BIN_EXE_baton").into());
+        let mut command = Command::new(binary);
         command.args(arguments).current_dir(&self.workspace).env_clear().stdin(Stdio::null());
         command.env("PATH", std::env::var_os("PATH").unwrap()).env("LANG", "C.UTF-8");
         command.env("HOME", &self.root).env("BATON_HOME", &self.home).envs(self.env.borrow().clone());

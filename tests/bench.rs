@@ -1,0 +1,198 @@
+//! The benchmarks that `scripts/bench` runs on a release build. They print figures, and fail only
+//! on a wrong answer. They read /proc, so they need Linux.
+
+use std::ops::Range;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use crate::support::provider::{Reply, echo};
+use crate::support::telegram::Telegram;
+use crate::support::world::{Process, World};
+
+const FIRST_USER: i64 = 10_000;
+
+fn with_users(world: &World, count: i64) -> Range<i64> {
+    let users = FIRST_USER..FIRST_USER + count;
+    world.configure(&users.clone().map(|id| format!("users.user{id}.telegram = {id}\n")).collect::<String>());
+    users
+}
+
+fn median_ms(runs: usize, mut run: impl FnMut() -> Duration) -> f64 {
+    run();
+    let mut times: Vec<_> = (0..runs).map(|_| run()).collect();
+    times.sort();
+    times[runs / 2].as_secs_f64() * 1000.0
+}
+
+fn time(mut command: Command) -> Duration {
+    let started = Instant::now();
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    started.elapsed()
+}
+
+/// From the moment that the users write until the last has the reply.
+fn answer_all(telegram: &Telegram, users: Range<i64>, number: i64) -> Duration {
+    let started = Instant::now();
+    users.clone().for_each(|user| telegram.write(user, &format!("ask{number}")));
+    users.map(|user| telegram.wait_for(user, &format!("got{number}")).at).max().unwrap() - started
+}
+
+fn mib(process: &Process, field: &str) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", process.pid())).unwrap();
+    let line = status.lines().find(|line| line.starts_with(field)).unwrap();
+    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+}
+
+fn cpu_time(process: &Process) -> Duration {
+    let threads = std::fs::read_dir(format!("/proc/{}/task", process.pid())).unwrap();
+    let stats =
+        threads.filter_map(|thread| std::fs::read_to_string(thread.ok()?.path().join("schedstat")).ok());
+    stats.map(|stat| Duration::from_nanos(stat.split(' ').next().unwrap().parse().unwrap())).sum()
+}
+
+#[test]
+#[ignore = "a benchmark"]
+fn latency() {
+    let world = World::new();
+    let (telegram, mut users) = (world.add_telegram(), with_users(&world, 100));
+    println!("one-shot turn: {:.1} ms", median_ms(41, || time(world.command(&["-p", "ask1"]))));
+    let _gateway = world.gateway();
+    let reply = median_ms(41, || {
+        // Leaves the platform's allowance full.
+        std::thread::sleep(Duration::from_millis(100));
+        let user = users.next().unwrap();
+        answer_all(&telegram, user..user + 1, 1)
+    });
+    println!("message to reply: {reply:.1} ms");
+    std::thread::sleep(Duration::from_secs(1));
+    println!("50 chats at once: {:.0?}", answer_all(&telegram, users.start..users.start + 50, 1));
+}
+
+#[test]
+#[ignore = "a benchmark"]
+fn idle() {
+    const WATCHED: Duration = Duration::from_secs(30);
+    let world = World::new();
+    let _platforms = (world.add_telegram(), world.add_discord());
+    let gateway = world.gateway();
+    std::thread::sleep(Duration::from_secs(2));
+    let before = cpu_time(&gateway);
+    std::thread::sleep(WATCHED);
+    let share = cpu_time(&gateway).saturating_sub(before).div_duration_f64(WATCHED) * 100.0;
+    println!("idle gateway on both platforms: {:.1} MiB, {share:.3}% of a core", mib(&gateway, "VmRSS"));
+}
+
+#[test]
+#[ignore = "a benchmark"]
+fn a_thousand_chats() {
+    for (pacing, sends_per_second) in [("Telegram's 30 sends a second", 30), ("no send limit", 1_000_000)] {
+        let world = World::new();
+        let (telegram, users) = (world.add_telegram(), with_users(&world, 1000));
+        world.configure(&format!("telegram.sends_per_second = {sends_per_second}"));
+        world.provider.answer(|request| echo(request).delayed(Duration::from_secs(2)));
+        let gateway = world.gateway();
+        let took = answer_all(&telegram, users, 1);
+        let (cpu, peak) = (cpu_time(&gateway), mib(&gateway, "VmHWM"));
+        println!(
+            "1,000 chats on a 2 s model, {pacing}: {took:.2?}, {cpu:.2?} of Baton's CPU, peak {peak:.0} MiB"
+        );
+    }
+}
+
+#[test]
+#[ignore = "a benchmark"]
+fn fifty_thousand_turns() {
+    let world = World::new();
+    let (telegram, users) = (world.add_telegram(), with_users(&world, 2000));
+    world.configure("telegram.sends_per_second = 1000000");
+    let (gateway, started) = (world.gateway(), Instant::now());
+    for round in 1..=25 {
+        for first in users.clone().step_by(200) {
+            answer_all(&telegram, first..first + 200, round);
+            world.provider.take_requests();
+        }
+        if round % 5 == 0 {
+            println!("after {} turns: {:.1} MiB", round * 2000, mib(&gateway, "VmRSS"));
+        }
+    }
+    let (rate, cpu) = (50_000.0 / started.elapsed().as_secs_f64(), cpu_time(&gateway) / 50_000);
+    println!("{rate:.0} turns a second beside the fakes, at {cpu:.2?} of Baton's CPU a turn");
+}
+
+/// Adds the sessions `{name}1` and up, of `length` messages each, as Baton would have stored them.
+fn fill(world: &World, name: &str, sessions: u32, length: u32) {
+    let words = "'message ' || i || ' of ' || id || ', about as long as a line of chat tends to be'";
+    let sql = format!(
+        "PRAGMA synchronous = OFF; PRAGMA cache_size = -500000; BEGIN;
+         WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {sessions})
+         INSERT INTO sessions (id, owner, name, folded_name, head, listed, origin, created_at, updated_at)
+         SELECT '{name}' || i, 'owner', '{name}' || i, '{name}' || i, {length}, 1, 'terminal', i, i FROM n;
+         WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {length})
+         INSERT INTO entries (session, seq, parent, at, origin, writer, body)
+         SELECT id, i, nullif(i - 1, 0), i, 'terminal', 0, iif(i % 2,
+             json_object('kind', 'user', 'person', 'owner', 'text', {words}),
+             json_object('kind', 'assistant', 'text', {words}, 'model', 'main/worker', 'system', '',
+                 'usage', json_object('input', 1, 'cached', 0, 'output', 1)))
+         FROM sessions CROSS JOIN n WHERE id LIKE '{name}%';
+         INSERT INTO search (rowid, words) SELECT id, body ->> 'text' FROM entries WHERE session LIKE '{name}%';
+         COMMIT;"
+    );
+    world.database().execute_batch(&sql).unwrap();
+}
+
+#[test]
+#[ignore = "a benchmark"]
+fn a_large_store() {
+    let (empty, large) = (World::new(), World::new());
+    for (world, sessions, length) in [(&empty, 1, 2), (&large, 10_000, 100)] {
+        world.say("/status");
+        fill(world, "old", sessions, length);
+        fill(world, "long", 1, if sessions == 1 { 2 } else { 100_000 });
+        world.run(&["-r", "long1", "-p", "/compress"]).ok();
+    }
+    for (what, session, text) in [
+        ("a turn", "old1", "ask1"),
+        ("a resume", "pay", "/resume old1"),
+        ("/sessions", "pay", "/sessions"),
+        ("a turn after 100,000 compressed messages", "long1", "ask1"),
+    ] {
+        let [empty, large] =
+            [&empty, &large].map(|world| median_ms(21, || time(world.command(&["-r", session, "-p", text]))));
+        println!("{what}: {empty:.1} ms on an empty store, {large:.1} ms on a million messages");
+    }
+}
+
+#[test]
+#[ignore = "a benchmark"]
+fn a_checkpoint() {
+    let world = World::new();
+    for number in 0..10_000 {
+        let folder = world.workspace.join(format!("part{}/unit{}", number / 1000, number / 20));
+        std::fs::create_dir_all(&folder).unwrap();
+        std::fs::write(folder.join(format!("file{number}.txt")), number.to_string().repeat(200)).unwrap();
+    }
+    let git = |arguments: &str| {
+        let mut git = Command::new("git");
+        git.args(["-c", "user.name=bench", "-c", "user.email=bench@example.com", "-c", "gc.auto=0"]);
+        git.args(arguments.split(' ')).current_dir(&world.workspace);
+        time(git)
+    };
+    // Both tools read a file again while it is as new as their last look at it.
+    std::thread::sleep(Duration::from_secs(3));
+    for arguments in ["init", "add .", "commit -qm files"] {
+        git(arguments);
+    }
+    world.provider.answer(|request| {
+        if request.after_tool() { echo(request) } else { Reply::call("shell", json!({"command": "true"})) }
+    });
+    let [without, with] = [false, true].map(|enabled| {
+        world.configure(&format!("checkpoints.enabled = {enabled}"));
+        median_ms(21, || time(world.command(&["-p", "ask1"])))
+    });
+    // A turn takes two: one before and one after.
+    let (checkpoint, status) = ((with - without) / 2.0, median_ms(21, || git("status --porcelain")));
+    println!("10,000 unchanged files: {checkpoint:.1} ms a checkpoint, {status:.1} ms for git status");
+}
