@@ -10,7 +10,7 @@ use tokio::task::JoinSet;
 
 use super::{monitor, opening};
 use crate::config::{OWNER, Paths};
-use crate::session::{App, Mode, platforms, reload};
+use crate::session::{App, Mode, jobs, platforms, reload};
 use crate::store::{GatewayLock, Wake};
 use crate::tools;
 
@@ -30,6 +30,7 @@ pub async fn run(paths: &Paths) -> Result<ExitCode> {
     for platform in Platform::ALL {
         parts.spawn(platforms::serve(app.clone(), platform));
     }
+    parts.spawn(jobs::serve(app.clone()));
     parts.spawn(reload::follow(app.clone(), |problem| tracing::error!("{problem}")));
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "the gateway is running");
     tokio::spawn(advise(app.clone()));

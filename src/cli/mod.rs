@@ -1,6 +1,7 @@
 //! The command line: arguments, and wiring the parts together for each.
 
 mod chat;
+mod cron;
 mod gateway;
 mod logging;
 mod monitor;
@@ -60,6 +61,11 @@ enum Command {
     /// List, search, export or delete your sessions
     #[command(subcommand)]
     Sessions(sessions::Action),
+    /// Add, list and run scheduled jobs
+    Cron {
+        #[command(subcommand)]
+        action: Option<cron::Action>,
+    },
     /// Print a code that links a Telegram or Discord account
     Pair {
         /// Whom the code is for; any name but `owner` is a member
@@ -120,6 +126,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
     match command {
         Command::Gateway => gateway::run(&paths).await,
         Command::Sessions(action) => sessions::run(&paths, action).await,
+        Command::Cron { action } => cron::run(&paths, action).await,
         Command::Pair { user } => pair(&paths, &user).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

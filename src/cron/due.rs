@@ -126,15 +126,27 @@ fn tend_runs(db: &Db, config: &Config, is_alive: &dyn Fn(RunnerId) -> bool) -> R
         match next_need(db, &run, is_alive)?.filter(|(at, _)| *at <= Time::now()) {
             Some((_, Need::Start)) => scripts.extend(start(db, config, &run)?),
             Some((_, Need::Abandon)) => outcome::finish(db, config, run.id, Ending::Interrupted)?,
-            Some((_, Need::Stop)) => {
-                for turn in run.session.map(|session| db.queue(&session)).transpose()?.unwrap_or_default() {
-                    db.stop(&turn)?;
-                }
-            }
+            Some((_, Need::Stop)) => stop(db, &run)?,
             None => {}
         }
     }
     Ok(scripts)
+}
+
+/// Records the runs that a crash cut short, for a process that does not [`advance`].
+pub fn abandon_dead_runs(db: &Db, config: &Config, is_alive: &dyn Fn(RunnerId) -> bool) -> Result<()> {
+    for run in db.open_runs()? {
+        if let Some((_, Need::Abandon)) = next_need(db, &run, is_alive)? {
+            outcome::finish(db, config, run.id, Ending::Interrupted)?;
+        }
+    }
+    Ok(())
+}
+
+/// Stops an agent's run, if it has not ended.
+pub fn stop(db: &Db, run: &Run) -> Result<()> {
+    let Some(session) = run.session.as_ref().filter(|_| run.state.is_open()) else { return Ok(()) };
+    db.queue(session)?.iter().try_for_each(|turn| db.stop(turn))
 }
 
 fn claim(

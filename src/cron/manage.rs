@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::schedule::Schedule;
-use super::{Draft, destination, due, mirror_declared, report};
+use super::{Draft, declared, destination, due, report};
 use crate::clock::Time;
 use crate::config::Config;
 use crate::misuse::misuse;
@@ -46,7 +46,7 @@ impl<'a> Desk<'a> {
         source: Option<&'a Source>,
     ) -> Result<Desk<'a>> {
         if !store::gateway_is_running(&config.paths) {
-            mirror_declared(db, config)?;
+            declared::mirror_declared(db, config)?;
         }
         Ok(Desk::new(db, config, person, source))
     }
@@ -244,9 +244,7 @@ impl<'a> Desk<'a> {
         if job.declared.is_some() {
             return Err(misuse!("{label} comes from `[[cron]]` in bot.toml. Delete it there, or pause it."));
         }
-        if let Some(session) = self.open_run(&job)?.and_then(|run| run.session) {
-            self.db.queue(&session)?.iter().try_for_each(|turn| self.db.stop(turn))?;
-        }
+        self.open_run(&job)?.map_or(Ok(()), |run| due::stop(self.db, &run))?;
         self.db.delete_job(&job.id)?;
         Ok(format!("Removed {label}."))
     }

@@ -14,8 +14,8 @@ mod schedule;
 mod zone;
 
 pub use command::command;
-pub use declared::{check, mirror_declared};
+pub use declared::check;
 pub use draft::Draft;
-pub use due::{ScriptRun, advance, next_step_at, start};
+pub use due::{ScriptRun, abandon_dead_runs, advance, next_step_at, start, stop};
 pub use manage::Desk;
 pub use outcome::{Ending, finish, finish_agent_run};

@@ -37,9 +37,19 @@ pub fn finish_agent_run(db: &Db, config: &Config, run: i64, outcome: Result<&str
     let ending = match outcome {
         Ok(reply) if is_silent(reply) => Ending::Said(String::new()),
         Ok(reply) => Ending::Said(reply.to_owned()),
-        Err(error) => Ending::Failed { why: "its turn did not finish".into(), output: error.to_owned() },
+        Err(error) => Ending::Failed { why: why_unfinished(db, run)?, output: error.to_owned() },
     };
     finish(db, config, run, ending)
+}
+
+fn why_unfinished(db: &Db, run: i64) -> Result<String> {
+    if let Some(run) = db.job_run(run)?
+        && let Some(timeout) = db.job(&run.job)?.and_then(|job| job.timeout)
+        && run.started_at.elapsed() >= timeout
+    {
+        return Ok(format!("timed out after {}", words::span(timeout)));
+    }
+    Ok("its turn did not finish".into())
 }
 
 /// Models dress the marker up, and explain themselves before or after it.

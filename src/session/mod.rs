@@ -9,6 +9,7 @@ mod ending;
 mod goal;
 mod host;
 mod intake;
+pub mod jobs;
 mod live;
 pub mod lookup;
 pub mod metrics;

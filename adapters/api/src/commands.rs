@@ -77,7 +77,12 @@ pub const TABLE: &[Spec] = &[
     anyone(Command::Search, "search", "words", "Search your sessions"),
     anyone(Command::Memory, "memory", "[forget N|clear]", "Show or delete the notes kept about you"),
     anyone(Command::Model, "model", "[provider/model]", "Show or pick the model"),
-    anyone(Command::Handoff, "handoff", "provider/model|telegram|discord", "Move this session to a model or a chat"),
+    anyone(
+        Command::Handoff,
+        "handoff",
+        "provider/model|telegram|discord",
+        "Move this session to a model or a chat",
+    ),
     anyone(Command::Compress, "compress", "[here N|focus topic]", "Summarise older turns to free up context"),
     anyone(Command::Usage, "usage", "", "Show this session's tokens by model"),
     owner(Command::Cd, "cd", "[folder]", "Show or change the working directory"),
@@ -125,7 +130,9 @@ mod tests {
 
     #[test]
     fn a_command_keeps_its_multi_line_argument() {
-        let Line::Command(spec, argument) = parse(" /GOAL fix it\ncheck: make ") else { panic!("not a command") };
+        let Line::Command(spec, argument) = parse(" /GOAL fix it\ncheck: make ") else {
+            panic!("not a command")
+        };
         assert_eq!((spec.command, argument), (Command::Goal, "fix it\ncheck: make"));
     }
 

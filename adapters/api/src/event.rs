@@ -8,27 +8,56 @@ use crate::Button;
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
     /// The facts for a status line, sent at first and whenever they change.
-    Session { id: String, name: Option<String>, model: String, context_percent: Option<u32> },
+    Session {
+        id: String,
+        name: Option<String>,
+        model: String,
+        context_percent: Option<u32>,
+    },
     /// Someone wrote to the session from another surface. `origin` is a label such as "Telegram".
-    Message { origin: String, speaker: String, text: String },
+    Message {
+        origin: String,
+        speaker: String,
+        text: String,
+    },
     /// A turn has begun, here or elsewhere. `Idle` follows, however it ends.
     Busy,
     /// More of the text that the model is writing.
-    Delta { text: String },
+    Delta {
+        text: String,
+    },
     /// The deltas since the last `Tool` were cut short, and are not part of the answer.
     Discard,
     Fault(FaultReport),
     /// The turn waits. `text` is a few lines of plain text; `until` is in Unix milliseconds.
-    Waiting { text: String, until: i64 },
+    Waiting {
+        text: String,
+        until: i64,
+    },
     /// A tool call begins. The deltas before it were a remark, and are complete.
-    Tool { name: String, summary: String },
-    ToolDone { name: String, ok: bool, diff: Option<String> },
+    Tool {
+        name: String,
+        summary: String,
+    },
+    ToolDone {
+        name: String,
+        ok: bool,
+        diff: Option<String>,
+    },
     /// Baton's own words, in Markdown: a command's answer, a question, advice.
-    Notice { text: String, buttons: Vec<Button> },
+    Notice {
+        text: String,
+        buttons: Vec<Button>,
+    },
     /// The whole answer, in Markdown. Deltas, if there were any, spelled out its start.
-    Reply { session: String, text: String },
+    Reply {
+        session: String,
+        text: String,
+    },
     /// The turn or command failed or was stopped. `text` is Markdown with the cause and the cure.
-    Failed { text: String },
+    Failed {
+        text: String,
+    },
     Idle,
 }
 

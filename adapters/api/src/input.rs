@@ -29,7 +29,16 @@ pub struct Input {
 impl Input {
     pub fn text(origin: Origin, bot: i64, id: impl ToString, text: impl Into<String>) -> Input {
         let (id, text) = (id.to_string(), text.into());
-        Input { origin, bot, id, text, quote: None, attachments: Vec::new(), more_within: None, overheard: false }
+        Input {
+            origin,
+            bot,
+            id,
+            text,
+            quote: None,
+            attachments: Vec::new(),
+            more_within: None,
+            overheard: false,
+        }
     }
 }
 

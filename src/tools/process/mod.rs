@@ -16,7 +16,7 @@ use anyhow::{Context, Result, ensure};
 use tokio::process::Command;
 
 pub use output::{MAX_KEPT_BYTES, Spool, page};
-pub use script::{ScriptRun, run_script};
+pub use script::run_script;
 pub use tree::{Tree, clean_up, forget_jobs, prune, stop, stop_jobs, stop_own};
 
 use crate::config::Config;

@@ -1,0 +1,120 @@
+//! `baton cron`: the owner's scheduled jobs.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use clap::{ArgGroup, Args, Subcommand};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::{opening, say, show, tell};
+use crate::config::Paths;
+use crate::cron::{Desk, Draft};
+use crate::session::{App, Mode, jobs};
+use crate::store::{self, Db, Person, RunState};
+
+#[derive(Subcommand)]
+pub enum Action {
+    /// Add a job, and print its next runs
+    Add(Box<NewJob>),
+    /// List the jobs
+    List,
+    /// Run a job now, in this terminal, and print its result
+    Run { name: String },
+    /// Keep a job from running until it is resumed
+    Pause { name: String },
+    /// Let a paused job run again
+    Resume { name: String },
+    /// Delete a job and its history, ending a run that is under way
+    Remove { name: String },
+    /// Show the latest runs of one job, or of all
+    History { name: Option<String> },
+}
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("action").required(true)))]
+pub struct NewJob {
+    name: String,
+    /// Such as "every 30m", "weekdays at 18:30", "in 20m", "2030-01-31 09:00" or "0 9 * * MON"
+    #[arg(long)]
+    schedule: String,
+    /// What to ask the model, in a fresh session
+    #[arg(long, group = "action", allow_hyphen_values = true)]
+    prompt: Option<String>,
+    /// A shell command to run in this folder with no model; its standard output is delivered
+    #[arg(long, group = "action", value_name = "COMMAND")]
+    script: Option<String>,
+    /// telegram, discord, a chat such as telegram:-100123, or none [default: your direct chat]
+    #[arg(long, value_name = "WHERE")]
+    deliver: Option<String>,
+    /// Such as Europe/Berlin [default: the system's]
+    #[arg(long, value_name = "ZONE")]
+    timezone: Option<String>,
+    /// How late a missed run may still start [default: 1h]
+    #[arg(long, value_name = "LENGTH")]
+    grace: Option<String>,
+    /// How long a run may take [default for a script: 10m]
+    #[arg(long, value_name = "LENGTH")]
+    timeout: Option<String>,
+}
+
+impl NewJob {
+    fn draft(self) -> Result<Draft> {
+        let NewJob { name, schedule, prompt, script, deliver, timezone, grace, timeout } = self;
+        let length = |text: Option<String>| text.as_deref().map(Draft::duration).transpose();
+        Ok(Draft {
+            name,
+            schedule,
+            prompt,
+            script,
+            deliver,
+            timezone,
+            grace: length(grace)?,
+            timeout: length(timeout)?,
+        })
+    }
+}
+
+pub async fn run(paths: &Paths, action: Option<Action>) -> Result<ExitCode> {
+    let app = App::start(paths, Mode::Terminal)?;
+    let outcome = match action.unwrap_or(Action::List) {
+        Action::Add(job) => {
+            at_desk(&app, |desk| desk.add(job.draft()?, Some(opening::current_folder()?))).await
+        }
+        Action::List => at_desk(&app, |desk| desk.list()).await,
+        Action::Run { name } => run_here(&app, name).await,
+        Action::Pause { name } => at_desk(&app, move |desk| desk.pause(&name)).await,
+        Action::Resume { name } => at_desk(&app, move |desk| desk.resume(&name)).await,
+        Action::Remove { name } => at_desk(&app, move |desk| desk.remove(&name)).await,
+        Action::History { name } => at_desk(&app, move |desk| desk.history(name.as_deref())).await,
+    };
+    app.close().await;
+    outcome.map(|()| ExitCode::SUCCESS)
+}
+
+async fn at_desk(app: &App, act: impl FnOnce(Desk) -> Result<String> + Send + 'static) -> Result<()> {
+    let config = app.config();
+    let act = move |db: &Db| act(Desk::open(db, &config, &Person::owner(), None)?);
+    app.store.write(act).await.map(|answer| show(&answer))
+}
+
+async fn run_here(app: &App, name: String) -> Result<()> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let stop = async {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    };
+    let run = jobs::run_now(app, name, stop).await?;
+    match run.state {
+        RunState::Done if run.session.is_some() => show(&run.detail),
+        RunState::Done => say(run.detail.trim_end_matches('\n')),
+        RunState::Silent => tell("The job had nothing to say."),
+        RunState::Failed => bail!("The job failed: {}", run.detail.trim_end()),
+        _ => bail!("{}", run.detail),
+    }
+    if !store::gateway_is_running(&app.config().paths) && !app.store.read(Db::chats_owed)?.is_empty() {
+        tell("No gateway is running, so messages to chats wait for one. Start it with `baton gateway`.");
+    }
+    Ok(())
+}

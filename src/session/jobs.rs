@@ -1,0 +1,118 @@
+//! Waiting for scheduled jobs to fall due, and running their scripts. An agent job is a turn in the inbox.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::task::JoinSet;
+
+use super::App;
+use crate::clock::Time;
+use crate::cron::{self, Desk, Ending, ScriptRun};
+use crate::store::{Db, Person, Run, RunState};
+use crate::tools;
+
+/// Timers stand still while a laptop sleeps and ignore a clock that is set, so the wall clock is read this often.
+const LONGEST_SLEEP: Duration = Duration::from_secs(20);
+const AFTER_AN_ERROR: Duration = Duration::from_secs(5);
+const SCRIPT_TIMEOUT: Duration = Duration::from_mins(10);
+const LARGEST_OUTPUT: usize = 64 << 10;
+
+/// Runs until it is dropped, which kills the scripts that are under way.
+pub async fn serve(app: App) {
+    let (up_since, mut scripts) = (Time::now(), JoinSet::new());
+    loop {
+        let pause = step(&app, up_since, &mut scripts).await.unwrap_or_else(|error| {
+            tracing::error!("cannot run the scheduled jobs: {error:#}");
+            AFTER_AN_ERROR
+        });
+        tokio::select! {
+            () = app.jobs_changed.notified() => {}
+            () = tokio::time::sleep(pause) => {}
+            Some(_) = scripts.join_next() => {}
+        }
+    }
+}
+
+/// Does what is due, and says how long to wait before looking again.
+async fn step(app: &App, up_since: Time, scripts: &mut JoinSet<()>) -> Result<Duration> {
+    let (config, store) = (app.config(), app.store.clone());
+    let next = store.read(|db| cron::next_step_at(db, &config, &|runner| store.is_alive(runner)))?;
+    let wait = next.map_or(LONGEST_SLEEP, Time::remaining);
+    if !wait.is_zero() {
+        return Ok(wait.min(LONGEST_SLEEP));
+    }
+    // A script that outlived its Baton process must not overlap the job's next run.
+    tools::clean_up(&store).await?;
+    let advance = move |db: &Db| cron::advance(db, &config, up_since, &|runner| store.is_alive(runner));
+    for script in app.store.write(advance).await? {
+        scripts.spawn(see_through(app.clone(), script, std::future::pending()));
+    }
+    Ok(Duration::ZERO)
+}
+
+/// Runs one of the owner's jobs in this process, outside its schedule, unless `stop` comes first.
+pub async fn run_now(app: &App, name: String, stop: impl Future<Output = ()>) -> Result<Run> {
+    tools::clean_up(&app.store).await?;
+    let (config, store) = (app.config(), app.store.clone());
+    let begin = move |db: &Db| {
+        cron::abandon_dead_runs(db, &config, &|runner| store.is_alive(runner))?;
+        let run = Desk::open(db, &config, &Person::owner(), None)?.request_run(&name)?;
+        anyhow::ensure!(run.state == RunState::Waiting, "That job is running already.");
+        Ok((cron::start(db, &config, &run)?, db.job(&run.job)?.and_then(|job| job.timeout), run.id))
+    };
+    let (script, timeout, run) = app.store.write(begin).await?;
+    match script {
+        Some(script) => see_through(app.clone(), script, stop).await,
+        None => {
+            tokio::select! {
+                () = until(app, |db| has_ended(db, run)) => {}
+                () = tokio::time::sleep(timeout.unwrap_or(Duration::MAX)) => {}
+                () = stop => {}
+            }
+            app.store.write(move |db| db.job_run(run)?.map_or(Ok(()), |run| cron::stop(db, &run))).await?;
+            until(app, |db| has_ended(db, run)).await;
+        }
+    }
+    app.store.read(|db| db.job_run(run))?.ok_or_else(|| anyhow::anyhow!("The job was removed meanwhile."))
+}
+
+fn has_ended(db: &Db, run: i64) -> Result<bool> {
+    Ok(db.job_run(run)?.is_none_or(|run| !run.state.is_open()))
+}
+
+async fn until(app: &App, holds: impl Fn(&Db) -> Result<bool>) {
+    let mut changes = app.changes.subscribe();
+    while !app.store.read(&holds).unwrap_or(false) && changes.changed().await.is_ok() {}
+}
+
+async fn see_through(app: App, script: ScriptRun, stop: impl Future<Output = ()>) {
+    let ending = tokio::select! {
+        biased;
+        // Closing kills the script, which is no failure of the job. The next gateway records it.
+        () = app.closing.cancelled() => return,
+        () = stop => Ending::Interrupted,
+        () = until(&app, |db| Ok(db.job(&script.job.id)?.is_none())) => Ending::Interrupted,
+        ending = execute(&app, &script) => ending,
+    };
+    tracing::info!(run = script.run, failed = !matches!(ending, Ending::Said(_)), "script job ended");
+    let config = app.config();
+    if let Err(error) =
+        app.store.insist(move |db| cron::finish(db, &config, script.run, ending.clone())).await
+    {
+        tracing::error!("cannot record a job's result: {error:#}");
+    }
+}
+
+async fn execute(app: &App, ScriptRun { job, script, .. }: &ScriptRun) -> Ending {
+    let config = app.config();
+    let cwd = job.cwd.clone().unwrap_or_else(|| config.workspace());
+    let timeout = job.timeout.unwrap_or(SCRIPT_TIMEOUT);
+    match tools::run_script(&config, &app.store, script, &cwd, timeout, LARGEST_OUTPUT).await {
+        Ok(ran) if ran.ending.succeeded() => Ending::Said(ran.stdout),
+        Ok(ran) => Ending::Failed {
+            why: ran.ending.to_string(),
+            output: if ran.stderr.trim().is_empty() { ran.stdout } else { ran.stderr },
+        },
+        Err(error) => Ending::Failed { why: "it could not be started".into(), output: format!("{error:#}") },
+    }
+}
