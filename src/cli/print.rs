@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use baton_api::Event;
 use baton_api::commands::{self, Command, Line};
+use baton_api::markdown::without_markup;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -14,7 +15,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use super::{Talk, opening, say, show, tell};
 use crate::clock::Time;
 use crate::config::Paths;
-use crate::misuse::misuse;
+use crate::misuse::{Misuse, misuse};
 use crate::session::{App, Ending, Mode, News, Report, Seat, Taken, queued_notice};
 use crate::store::{Body, GoalStatus, Seq, Work};
 use crate::{media, words};
@@ -54,6 +55,10 @@ async fn converse(app: &App, talk: &Talk) -> Result<ExitCode> {
     let ending = ending.await;
     seat.leave().await;
     let (text, status) = match ending {
+        // A pipe gets the model's words as they were written, and Baton's own without their markup.
+        Ok(Ending::Notice(text)) if !talk.json && !std::io::stdout().is_terminal() => {
+            (without_markup(&text), 0)
+        }
         Ok(Ending::Reply(text) | Ending::Notice(text)) => (text, 0),
         Ok(Ending::Iteration { result, status: GoalStatus::Done(_), .. }) => (result, 0),
         Ok(Ending::Iteration { .. }) => ("The goal is not done.".into(), 1),
@@ -70,7 +75,7 @@ async fn converse(app: &App, talk: &Talk) -> Result<ExitCode> {
         (0, true) => say(&serde_json::to_string(&Event::Reply { session: seat.session().0, text })?),
         (0, false) => show(&text),
         (_, json) => {
-            tell(&text);
+            tell(&without_markup(&text));
             if json {
                 say(&serde_json::to_string(&Event::Failed { text })?);
             }
@@ -120,7 +125,11 @@ impl Exchange<'_> {
         ];
         let (session, began) = (self.seat.session(), Time::now());
         let before = store.read(|db| db.last_seq(&session))?;
-        match self.seat.submit(typed, piped).await? {
+        let taken = match self.seat.submit(typed, piped).await {
+            Err(error) if error.is::<Misuse>() => return Ok(Ending::failure(&error)),
+            taken => taken?,
+        };
+        match taken {
             Taken::Answered(answer) if !answer.starts_work => return Ok(Ending::Notice(answer.text)),
             Taken::Answered(answer) => self.print(&Event::notice(answer.text)),
             Taken::Queued { ahead: 0, .. } => {}
@@ -218,7 +227,7 @@ impl Exchange<'_> {
                 ));
             }
             Event::Tool { name, summary } => tell(&format!("▸ {name} {summary}")),
-            Event::Notice { text, .. } => tell(text),
+            Event::Notice { text, .. } => tell(&without_markup(text)),
             _ => {}
         }
     }

@@ -41,7 +41,7 @@ impl Ending {
         secrets::mask(&format!("{error:#}{cure}"))
     }
 
-    fn failure(error: &anyhow::Error) -> Ending {
+    pub fn failure(error: &anyhow::Error) -> Ending {
         Ending::Failed { text: Ending::explain(error), misuse: error.is::<Misuse>() }
     }
 

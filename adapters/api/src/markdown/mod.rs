@@ -46,6 +46,11 @@ pub fn utf16_len(text: &str) -> usize {
     if text.is_ascii() { text.len() } else { text.chars().map(char::len_utf16).sum() }
 }
 
+/// What a reader sees of `markdown`, with no style.
+pub fn without_markup(markdown: &str) -> String {
+    parse::parse(markdown).text
+}
+
 #[derive(Default)]
 struct Document {
     text: String,
