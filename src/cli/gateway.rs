@@ -26,6 +26,7 @@ pub async fn run(paths: &Paths) -> Result<ExitCode> {
         parts.spawn(monitor::serve(app.clone(), monitor::bind(address).await?));
     }
     tools::clean_up(&app.store).await?;
+    app.store.sweep_lock_files();
     app.wake(Wake::Everything);
     for platform in Platform::ALL {
         parts.spawn(platforms::serve(app.clone(), platform));

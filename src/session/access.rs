@@ -9,7 +9,7 @@ use baton_api::{Origin, Platform};
 
 use super::{App, lock};
 use crate::config::{Config, OWNER};
-use crate::store::{Address, Db, Person, Session, SessionId, Source, Turn};
+use crate::store::{Address, Db, Person, Request, Session, SessionId, Source, Turn};
 
 pub fn person_at(db: &Db, config: &Config, origin: &Origin) -> Result<Option<Person>> {
     let platform = origin.chat.platform;
@@ -21,8 +21,14 @@ pub fn person_at(db: &Db, config: &Config, origin: &Origin) -> Result<Option<Per
 }
 
 /// For work that outlasts the message that began it, such as a goal.
-pub fn is_still_served(config: &Config, person: &Person) -> bool {
-    person.is_owner() || person.is_guest() || config.users.contains_key(&person.0)
+pub fn is_still_served(db: &Db, config: &Config, request: &Request) -> Result<bool> {
+    let person = &request.person;
+    match &request.source {
+        Source::Chat { chat, space: Some(space), .. } if person.is_guest() => {
+            db.is_open(chat.platform, *space)
+        }
+        _ => Ok(person.is_owner() || person.is_guest() || config.users.contains_key(&person.0)),
+    }
 }
 
 /// A direct chat reads only its own person's sessions, even if the account has changed hands.

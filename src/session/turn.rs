@@ -153,8 +153,8 @@ fn scope(app: &App, turn: &Turn) -> Result<Scope> {
     let (config, request) = (app.config(), &turn.request);
     let (session, shared) =
         app.store.read(|db| Ok((db.session(&turn.session)?, db.is_shared(&turn.session)?)))?;
-    if !super::access::is_still_served(&config, &request.person) {
-        bail!("{} is no longer in `[users]`.", words::escape(&request.person.0));
+    if !app.store.read(|db| super::access::is_still_served(db, &config, request))? {
+        bail!("{} no longer has access to Baton.", words::escape(&request.person.0));
     }
     Ok(Scope {
         cwd: session.cwd.unwrap_or_else(|| config.workspace()),

@@ -177,6 +177,11 @@ impl Store {
         self.0.runner.sees_alive(runner)
     }
 
+    /// Removes the lock files that killed processes left behind.
+    pub fn sweep_lock_files(&self) {
+        self.0.runner.sweep();
+    }
+
     /// Finishes pending writes and folds the write-ahead log into `state.db` if no one else has it open.
     pub fn close(&self) {
         self.0.reader.lock().unwrap_or_else(PoisonError::into_inner).take();
@@ -203,7 +208,9 @@ fn error_code(error: &anyhow::Error) -> Option<ErrorCode> {
 /// Whether the database refused for a reason that is not the write's own.
 pub fn may_pass(error: &anyhow::Error) -> bool {
     use ErrorCode::*;
-    matches!(error_code(error), Some(DatabaseBusy | DatabaseLocked | DiskFull | SystemIoFailure | CannotOpen))
+    let passing =
+        [DatabaseBusy, DatabaseLocked, DiskFull, SystemIoFailure, CannotOpen, ReadOnly, OutOfMemory];
+    error_code(error).is_some_and(|code| passing.contains(&code))
 }
 
 pub fn is_damage(error: &anyhow::Error) -> bool {

@@ -1,8 +1,9 @@
 //! Which processes are alive. Each holds a file lock, which the OS frees however the process ends
 //! and, unlike a timed lease, keeps while a laptop sleeps.
 
-use std::fs::{File, TryLockError};
+use std::fs::{DirEntry, File, TryLockError};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
@@ -40,6 +41,19 @@ impl Runner {
         }
     }
 
+    pub fn sweep(&self) {
+        let files = std::fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        // A new file may be that of a process which is about to lock it.
+        let is_old = |file: &DirEntry| {
+            let age =
+                file.metadata().and_then(|facts| facts.modified()).ok().and_then(|at| at.elapsed().ok());
+            age > Some(Duration::from_mins(1))
+        };
+        for id in files.filter(is_old).filter_map(|file| id_in(file.file_name().to_str()?)) {
+            self.sees_alive(id);
+        }
+    }
+
     pub fn resign(&self) {
         std::fs::remove_file(self.folder.join(file_name(self.id))).ok();
     }
@@ -47,4 +61,8 @@ impl Runner {
 
 fn file_name(id: RunnerId) -> String {
     format!("{:016x}.lock", id.0)
+}
+
+fn id_in(file_name: &str) -> Option<RunnerId> {
+    i64::from_str_radix(file_name.strip_suffix(".lock")?, 16).ok().map(RunnerId)
 }
