@@ -67,12 +67,6 @@ pub struct Usage {
     pub output: u64,
 }
 
-impl Usage {
-    pub fn total(self) -> u64 {
-        self.input.saturating_add(self.output)
-    }
-}
-
 /// A guess for when no provider has counted: four ASCII characters a token, or one of any other.
 pub fn estimate_tokens(text: &str) -> u64 {
     let wide = if text.is_ascii() { 0 } else { text.chars().filter(|c| !c.is_ascii()).count() };

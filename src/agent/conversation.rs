@@ -10,34 +10,56 @@ use super::compress::{self, Keep};
 use super::context::{self, Context};
 use super::{Agent, Said, system};
 use crate::clock::Time;
-use crate::message::Prompt;
+use crate::message::{Prompt, ToolSchema};
 use crate::recovery::{Completion, Fit, Repair, Subject};
 use crate::store::{Body, Db, Seq, Trim, blob_hash};
 
 pub struct Conversation<'a> {
     agent: &'a Agent<'a>,
-    /// The system prompt and the tools.
+    system: String,
+    tools: Vec<ToolSchema>,
+    /// The system prompt and the tools, as the latest route was offered them.
     frame: Prompt,
     overhead: u64,
     context: Context,
     summary_failed: bool,
-    parked: bool,
+    /// A window of at most this size has no room for the tools.
+    too_small_for_tools: Option<u64>,
+    /// This process has waited for a provider since the last answer.
+    waited: bool,
 }
 
 impl<'a> Conversation<'a> {
     pub fn new(agent: &'a Agent<'a>) -> Conversation<'a> {
-        let scope = &agent.scope;
-        let system = system::prompt(scope, scope.config.model.tools);
-        let frame = Prompt { system, cache_key: Some(scope.session.to_string()), ..Prompt::default() };
-        let parked = agent.turn.parked_since.is_some();
-        Conversation { agent, frame, overhead: 0, context: Context::default(), summary_failed: false, parked }
+        Conversation {
+            agent,
+            system: system::prompt(&agent.scope),
+            tools: Vec::new(),
+            frame: Prompt::default(),
+            overhead: 0,
+            context: Context::default(),
+            summary_failed: false,
+            too_small_for_tools: None,
+            waited: false,
+        }
     }
 
     /// Before each step, since an MCP server may have come up meanwhile.
     pub async fn gather_tools(&mut self) {
         if self.agent.scope.config.model.tools {
-            self.frame.tools = self.agent.toolbox.schemas(&self.agent.scope).await;
+            self.tools = self.agent.toolbox.schemas(&self.agent.scope).await;
         }
+        self.offer_tools(true);
+    }
+
+    fn offer_tools(&mut self, offered: bool) {
+        let tools = if offered { self.tools.clone() } else { Vec::new() };
+        let system = match tools.is_empty() {
+            true => self.system.clone(),
+            false => format!("{}\n\n{}", self.system, system::WITH_TOOLS),
+        };
+        let cache_key = Some(self.agent.scope.session.to_string());
+        self.frame = Prompt { system, tools, cache_key, messages: Vec::new() };
         self.overhead = self.frame.estimate_tokens();
     }
 
@@ -48,7 +70,7 @@ impl<'a> Conversation<'a> {
     }
 
     pub async fn concluded(&mut self, completion: Completion) -> Result<Said> {
-        if std::mem::take(&mut self.parked) {
+        if std::mem::take(&mut self.waited) || self.agent.turn.parked_since.is_some() {
             let turn = self.agent.turn.id;
             self.agent.scope.store.insist_lazily(move |db| db.unpark(turn)).await?;
         }
@@ -69,8 +91,21 @@ impl<'a> Conversation<'a> {
         {
             return Ok(true);
         }
+        // Some servers cut a prompt that is too long without a word, so the guess has to do.
+        let too_long = overflowed || self.size() > room;
         Ok(self.drop_images(overflowed).await?
-            || (overflowed && self.trim(Trim::ToolOutput, Seq(i64::MAX)).await?))
+            || (too_long && self.trim(Trim::ToolOutput, Seq(i64::MAX)).await?))
+    }
+
+    /// After a provider has refused the prompt as too long.
+    async fn make_smaller(&mut self, room: Option<u64>) -> Result<bool> {
+        if self.shrink(room.unwrap_or(u64::MAX).min(self.size()), true).await? {
+            return Ok(true);
+        }
+        let mostly_tools = !self.frame.tools.is_empty() && self.overhead > self.size() / 2;
+        let Some(room) = room.filter(|_| mostly_tools) else { return Ok(false) };
+        self.leave_out_tools(room);
+        Ok(true)
     }
 
     async fn summarise(&mut self, keep: Keep, spare: u64) -> Result<bool> {
@@ -121,9 +156,9 @@ impl<'a> Conversation<'a> {
         Ok(true)
     }
 
-    fn leave_out_tools(&mut self) {
-        self.frame.tools.clear();
-        self.overhead = self.frame.estimate_tokens();
+    fn leave_out_tools(&mut self, room: u64) {
+        self.too_small_for_tools = Some(room);
+        self.offer_tools(false);
         (self.agent.emit)(Event::notice(
             "The model's window is too small for tools, so it answers without them.",
         ));
@@ -133,9 +168,13 @@ impl<'a> Conversation<'a> {
 #[async_trait]
 impl Subject for Conversation<'_> {
     async fn prompt(&mut self, fit: Fit) -> Result<Prompt> {
+        let offered = fit.tools && fit.room.is_none_or(|room| Some(room) > self.too_small_for_tools);
+        if offered == self.frame.tools.is_empty() {
+            self.offer_tools(offered);
+        }
         if let Some(room) = fit.room {
             if !self.frame.tools.is_empty() && self.overhead > room * 4 / 5 {
-                self.leave_out_tools();
+                self.leave_out_tools(room);
             }
             while self.size() > room * 9 / 10 && self.shrink(room, false).await? {}
         }
@@ -151,7 +190,7 @@ impl Subject for Conversation<'_> {
 
     async fn repair(&mut self, repair: Repair) -> Result<bool> {
         match repair {
-            Repair::Shrink(fit) => self.shrink(fit.room.unwrap_or(u64::MAX).min(self.size()), true).await,
+            Repair::Shrink(fit) => self.make_smaller(fit.room).await,
             Repair::DropImages => self.drop_images(true).await,
             Repair::DropReasoning => self.trim(Trim::Reasoning, Seq(i64::MAX)).await,
         }
@@ -162,7 +201,7 @@ impl Subject for Conversation<'_> {
     }
 
     async fn waits(&mut self) {
-        if !std::mem::replace(&mut self.parked, true) {
+        if !std::mem::replace(&mut self.waited, true) {
             let turn = self.agent.turn.id;
             self.agent.scope.store.write_lazily(move |db| db.park(turn, Time::now())).await.ok();
         }

@@ -39,6 +39,7 @@ pub enum Patience {
 pub struct Fit {
     /// The tokens that the prompt may use, if the window is known. Room for the reply is set aside.
     pub room: Option<u64>,
+    pub tools: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

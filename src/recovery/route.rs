@@ -32,7 +32,7 @@ pub struct Route {
     pub narrowed: Option<u64>,
     /// A cap that fits beside this one prompt.
     cap_for_now: Option<u64>,
-    /// By key fingerprint, or under "" for faults that any key would meet.
+    /// By key fingerprint, or under a fixed name for faults that any key would meet.
     pub failures: HashMap<String, u32>,
     pub tried: Vec<Remedy>,
     pub sent: Sent,
@@ -113,7 +113,10 @@ impl Route {
 
     pub fn fit(&self, config: &Config) -> Fit {
         let reply = |window: u64| self.cap(config).unwrap_or(DEFAULT_CAP.min(window / 4)).min(window / 2);
-        Fit { room: self.window().map(|window| window - reply(window)) }
+        Fit {
+            room: self.window().map(|window| window - reply(window)),
+            tools: !self.target.has(Quirk::NoTools),
+        }
     }
 
     /// Whether the remedy would change anything that has not been changed already.

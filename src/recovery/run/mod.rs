@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use super::classify::classify;
 use super::errand::Errand;
-use super::fault::{Fault, Reason};
+use super::fault::{Fault, Outlook, Reason};
 use super::keys::Key;
 use super::route::{Route, Sent};
 use super::step::{Scope, Standing, Step, next_step};
@@ -181,7 +181,12 @@ impl<'a> Run<'a> {
     fn count_failure(&mut self, lane: &Lane, fault: &Fault) -> Standing {
         let patient = self.deadline().is_some_and(|deadline| self.now() < deadline);
         let route = &mut self.routes[lane.route];
-        let key = if Scope::of(fault) == Scope::Route { "" } else { &lane.key.fingerprint };
+        let key = match Scope::of(fault) {
+            // A stall has its own one retry, whatever quicker faults came before it.
+            Scope::Route if fault.outlook == Outlook::Slow => "stalls",
+            Scope::Route => "",
+            Scope::Key | Scope::Bucket => &lane.key.fingerprint,
+        };
         let failures = route.failures.entry(key.into()).or_default();
         *failures += 1;
         Standing {

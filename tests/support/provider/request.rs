@@ -112,8 +112,7 @@ fn anthropic_turns(body: &Value) -> Vec<Turn> {
 
 fn markers(turns: &[Turn]) -> Vec<u32> {
     let texts = turns.iter().filter(|turn| turn.role == "user").map(|turn| &turn.text);
-    let words = texts.flat_map(|text| text.split(|c: char| !c.is_alphanumeric()));
-    words.filter_map(|word| word.strip_prefix("ask")?.parse().ok()).collect()
+    texts.flat_map(|text| crate::support::markers(text, "ask")).collect()
 }
 
 impl Request {
