@@ -8,6 +8,7 @@ mod monitor;
 mod opening;
 mod print;
 mod sessions;
+mod snapshot;
 
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
@@ -66,6 +67,11 @@ enum Command {
         #[command(subcommand)]
         action: Option<cron::Action>,
     },
+    /// List, create, restore or prune snapshots of the settings and the database
+    Snapshot {
+        #[command(subcommand)]
+        action: Option<snapshot::Action>,
+    },
     /// Print a code that links a Telegram or Discord account
     Pair {
         /// Whom the code is for; any name but `owner` is a member
@@ -95,8 +101,7 @@ pub fn main() -> ExitCode {
     );
     outcome.unwrap_or_else(|error| {
         let cure = if store::is_damage(&error) {
-            "\nstate.db is damaged, and has been left as it is. `baton snapshot` lists your snapshots, and \
-             `baton snapshot restore ID` rebuilds it from one, keeping the damaged file."
+            &format!("\n{}", store::DAMAGE_CURE)
         } else if store::may_pass(&error) {
             "\nNothing was stored. Check that the disk has room and that no other program holds state.db, then try again."
         } else {
@@ -127,6 +132,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         Command::Gateway => gateway::run(&paths).await,
         Command::Sessions(action) => sessions::run(&paths, action).await,
         Command::Cron { action } => cron::run(&paths, action).await,
+        Command::Snapshot { action } => snapshot::run(&paths, action).await,
         Command::Pair { user } => pair(&paths, &user).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

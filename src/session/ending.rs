@@ -33,11 +33,7 @@ pub type Finish = Box<dyn Fn(&Db) -> Result<Ending> + Send + Sync>;
 
 impl Ending {
     pub fn explain(error: &anyhow::Error) -> String {
-        let cure = if store::is_damage(error) {
-            "\n\nstate.db is damaged. `baton snapshot restore ID` rebuilds it."
-        } else {
-            ""
-        };
+        let cure = if store::is_damage(error) { &format!("\n\n{}", store::DAMAGE_CURE) } else { "" };
         secrets::mask(&format!("{error:#}{cure}"))
     }
 

@@ -20,7 +20,8 @@ impl PlatformHost {
 }
 
 fn not_stored(error: anyhow::Error) -> NotStored {
-    NotStored(format!("state.db: {error:#}"))
+    let cure = if store::is_damage(&error) { &format!(". {}", store::DAMAGE_CURE) } else { "" };
+    NotStored(format!("state.db: {error:#}{cure}"))
 }
 
 #[async_trait]

@@ -213,6 +213,9 @@ pub fn may_pass(error: &anyhow::Error) -> bool {
     error_code(error).is_some_and(|code| passing.contains(&code))
 }
 
+pub const DAMAGE_CURE: &str = "state.db is damaged, and has been left as it is. Stop Baton and run \
+    `baton snapshot restore`, which rebuilds it from the newest snapshot and keeps the damaged file.";
+
 pub fn is_damage(error: &anyhow::Error) -> bool {
     matches!(error_code(error), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
 }

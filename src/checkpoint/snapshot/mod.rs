@@ -13,8 +13,6 @@ use crate::store::{self, Restored, Store};
 use crate::words;
 use shelf::{Shelf, Snapshot};
 
-const USAGE: &str = "`/snapshot create [label]` takes one, `/snapshot restore ID_OR_LABEL` goes back to one, and \
-                     `/snapshot prune N` keeps only the newest N.";
 const BEFORE_RESTORE: &str = "before-restore";
 const LONGEST_LABEL: usize = 80;
 const LISTED: usize = 30;
@@ -39,7 +37,7 @@ async fn run(store: Option<Store>, paths: &Paths, argument: &str) -> Result<Stri
             ("create", label) => command.create(label),
             ("restore", name) => command.restore(name),
             ("prune", keep) => command.prune(keep),
-            _ => Err(misuse!("That is not something to do with snapshots. {USAGE}")),
+            _ => Err(misuse!("That is not something to do with snapshots. {}", command.usage())),
         }
     };
     tokio::task::spawn_blocking(work).await?
@@ -56,10 +54,18 @@ impl Command {
         self.store.clone().map_or_else(|| Store::open(&self.paths), Ok)
     }
 
+    fn usage(&self) -> String {
+        let name = if self.store.is_some() { "/snapshot" } else { "baton snapshot" };
+        format!(
+            "`{name} create [label]` takes one, `{name} restore ID_OR_LABEL` goes back to one, and \
+             `{name} prune N` keeps only the newest N."
+        )
+    }
+
     fn list(&self) -> Result<String> {
         let snapshots = self.shelf.list()?;
         if snapshots.is_empty() {
-            return Ok(format!("No snapshots yet. {USAGE}"));
+            return Ok(format!("No snapshots yet. {}", self.usage()));
         }
         let line = |snapshot: &Snapshot| {
             let partial = if snapshot.has_database() { "" } else { ", settings only" };
@@ -69,7 +75,7 @@ impl Command {
         if snapshots.len() > LISTED {
             lines.push(format!("- and {} older", snapshots.len() - LISTED));
         }
-        Ok(format!("Snapshots, newest first:\n\n{}\n\n{USAGE}", lines.join("\n")))
+        Ok(format!("Snapshots, newest first:\n\n{}\n\n{}", lines.join("\n"), self.usage()))
     }
 
     fn create(&self, label: &str) -> Result<String> {
@@ -133,7 +139,7 @@ impl Command {
                  begin the same way to another folder.",
                 self.paths.database().display()
             )),
-            None => Err(misuse!("There are no snapshots yet. {USAGE}")),
+            None => Err(misuse!("There are no snapshots yet. {}", self.usage())),
         }
     }
 }

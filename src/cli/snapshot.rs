@@ -1,0 +1,40 @@
+//! `baton snapshot`. It loads neither the settings nor the database up front, since it mends both.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Subcommand;
+
+use super::show;
+use crate::checkpoint::snapshot_offline;
+use crate::config::Paths;
+
+#[derive(Subcommand)]
+pub enum Action {
+    /// List them, newest first (the default)
+    List,
+    /// Save the settings and a consistent copy of the database
+    Create { label: Vec<String> },
+    /// Go back to one, or rebuild a damaged state.db from it
+    Restore {
+        /// May be left out when state.db is damaged, to take the newest
+        #[arg(value_name = "ID_OR_LABEL")]
+        name: Vec<String>,
+    },
+    /// Delete all but the newest N
+    Prune {
+        #[arg(value_name = "N")]
+        keep: usize,
+    },
+}
+
+pub async fn run(paths: &Paths, action: Option<Action>) -> Result<ExitCode> {
+    let argument = match action.unwrap_or(Action::List) {
+        Action::List => "list".into(),
+        Action::Create { label } => format!("create {}", label.join(" ")),
+        Action::Restore { name } => format!("restore {}", name.join(" ")),
+        Action::Prune { keep } => format!("prune {keep}"),
+    };
+    show(&snapshot_offline(paths, &argument).await?);
+    Ok(ExitCode::SUCCESS)
+}
