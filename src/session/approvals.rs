@@ -58,7 +58,7 @@ fn decided(allowed: bool) -> Result<()> {
 
 fn ask(app: &App, db: &Db, turn: &Turn, permission: &Permission) -> Result<i64> {
     let session = db.session(&turn.session)?;
-    let (name, action) = (words::escape(session.label()), words::fenced("sh", &permission.action));
+    let (name, action) = (words::escape(session.label()), words::fenced("sh", &visible(&permission.action)));
     let text = format!("**Allow this in {name}?** {}\n\n{action}", permission.why);
     let id = db.ask(turn.id, &text, &permission.grants)?;
     db.wake(Wake::Session(turn.session.clone()));
@@ -79,6 +79,18 @@ fn ask(app: &App, db: &Db, turn: &Turn, permission: &Permission) -> Result<i64> 
         _ => bail!(NOBODY_TO_ASK),
     }
     Ok(id)
+}
+
+/// Spells out what a screen would hide or act on, so that what is read is what would run.
+fn visible(action: &str) -> String {
+    let show = |c: char| match c {
+        '\n' | '\t' => c.into(),
+        '\0'..' ' | '\x7f'..='\u{9f}' | '\u{200b}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' => {
+            c.escape_unicode().to_string()
+        }
+        _ => c.into(),
+    };
+    action.chars().map(show).collect()
 }
 
 pub fn buttons(question: i64) -> Vec<Button> {
