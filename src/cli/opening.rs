@@ -15,6 +15,7 @@ pub fn current_folder() -> Result<PathBuf> {
 }
 
 pub async fn session(app: &App, talk: &Talk) -> Result<Session> {
+    crate::tools::clean_up(&app.store).await?;
     let owner = Person::owner();
     if let Some(wanted) = talk.resume.as_ref().or(talk.latest.as_ref().and_then(Option::as_ref)) {
         return app.store.read(|db| lookup::find(db, &owner, None, wanted));
