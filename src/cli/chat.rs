@@ -49,7 +49,7 @@ async fn chat(app: &App, talk: &Talk) -> Result<()> {
     let (mut terminate, mut hangup) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
     let (lines, mut typed) = mpsc::unbounded_channel();
     let keyboard = Arc::new(Keyboard { seat: seat.clone(), lines });
-    let history = app.config().paths.home.join("history");
+    let history = app.config().paths.history();
     let mut terminal = tokio::task::spawn_blocking(move || baton_terminal::chat(keyboard, events, &history));
     let left = tokio::select! {
         () = relay.run(reports, &mut typed) => None,

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use chrono::Local;
 use clap::Subcommand;
 use serde_json::{Value, json};
@@ -93,6 +93,12 @@ fn list(sessions: &[Session], json: bool) {
 
 async fn delete(store: &Store, paths: &Paths, session: Session) -> Result<()> {
     tools::forget_jobs(store, paths, &session.id).await?;
+    let entries = store.read(|db| db.entries_after(&session.id, Seq(0)))?;
+    let said = entries.iter().filter(|entry| matches!(entry.body, Body::User { .. }));
+    let said: Vec<_> = said.filter_map(|entry| entry.body.speech()).collect();
+    baton_terminal::forget_typed(&paths.history(), &said).with_context(|| {
+        format!("Nothing was deleted, because {} cannot be edited", paths.history().display())
+    })?;
     let id = session.id.clone();
     store.write(move |db| db.delete_session(&id)).await?;
     say(&format!("Deleted {}.", session.handle()));

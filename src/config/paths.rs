@@ -51,6 +51,11 @@ impl Paths {
         self.home.join("output")
     }
 
+    /// The lines typed in the terminal.
+    pub fn history(&self) -> PathBuf {
+        self.home.join("history")
+    }
+
     pub fn skills(&self) -> PathBuf {
         self.home.join("skills")
     }

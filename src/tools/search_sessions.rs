@@ -55,7 +55,7 @@ fn search(db: &Db, scope: &Scope, wanted: &str) -> Result<Vec<String>> {
                 Body::User { speaker, .. } => speaker.as_deref().unwrap_or("user"),
                 _ => "you",
             };
-            let said = excerpt(entry.body.speech().unwrap_or_default(), wanted);
+            let said = words::excerpt(entry.body.speech().unwrap_or_default(), wanted, EXCERPT_CHARS);
             hits.push(format!(
                 "[{}, {}] {who}: {said}",
                 db.session(&id)?.label(),
@@ -64,13 +64,4 @@ fn search(db: &Db, scope: &Scope, wanted: &str) -> Result<Vec<String>> {
         }
     }
     Ok(hits)
-}
-
-/// The part of `text` around the first of the words.
-fn excerpt(text: &str, wanted: &str) -> String {
-    let word = wanted.split_whitespace().next().unwrap_or_default().to_lowercase();
-    // Lower case can differ in length, so this may be a little off.
-    let at = text.to_lowercase().find(&word).unwrap_or(0);
-    let start = text.floor_char_boundary(at.saturating_sub(EXCERPT_CHARS / 4));
-    format!("{}{}", if start > 0 { "…" } else { "" }, words::one_line(&text[start..], EXCERPT_CHARS))
 }

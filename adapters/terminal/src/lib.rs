@@ -8,6 +8,7 @@
 
 mod controls;
 mod editor;
+mod history;
 mod markdown;
 mod picker;
 mod plain;
@@ -26,6 +27,7 @@ use std::thread;
 use baton_api::{Console, Event};
 
 pub use controls::printable;
+pub use history::forget_typed;
 
 /// Holds the chat until the user leaves, the events end or the terminal goes away. It blocks, so
 /// give it a thread.
