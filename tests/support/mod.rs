@@ -1,5 +1,6 @@
 //! Fakes of the outside world, and a scratch home to run the binary in.
 
+pub mod calls;
 pub mod discord;
 pub mod provider;
 pub mod pty;

@@ -1,0 +1,134 @@
+//! Tests with other programs: Chromium, a published MCP server and everyday build tools.
+//! `.ci/run` installs them and runs these.
+
+use std::path::PathBuf;
+
+use axum::Router;
+use axum::response::Html;
+use axum::routing::get;
+use serde_json::json;
+
+use crate::support::calls::{assert_has, assert_lacks};
+use crate::support::provider::Reply;
+use crate::support::server::Server;
+use crate::support::world::World;
+
+/// The size of the last picture, and whether its middle is a full green.
+fn look_at(mut images: Vec<Vec<u8>>) -> ((u32, u32), bool) {
+    let picture = image::load_from_memory(&images.pop().expect("no picture was sent")).unwrap().into_rgb8();
+    let [red, green, blue] = picture.get_pixel(picture.width() / 2, picture.height() / 2).0;
+    (picture.dimensions(), red < 20 && green > 235 && blue < 20)
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_judge_receives_a_screenshot_of_a_local_page() {
+    let page = "<button id=b style='position:fixed;inset:10%;width:80%;height:80%'></button>
+        <script>b.style.background = '#0f0'</script>";
+    let site = Server::start(Router::new().route("/pricing", get(Html(page))));
+    let world = World::new();
+    let judge = world.add_task("judge");
+    judge.script([
+        Reply::call("screenshot", json!({"url": format!("{}/pricing", site.url)})),
+        Reply::say(r#"{"done": true, "reason": "it fills the page"}"#),
+    ]);
+    world.say("/goal The button on /pricing is the largest element");
+    assert_eq!(look_at(judge.last().images()), ((1280, 800), true));
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_worker_sees_a_file_with_its_styles_and_nothing_off_limits() {
+    let world = World::new();
+    world.put("site/my page.html", "<link rel=stylesheet href=a.css><link rel=stylesheet href=hidden.css>");
+    world.put("site/a.css", "html { background: #0f0 }");
+    let hidden = world.put("../.ssh/b.css", "html { background: red }");
+    std::os::unix::fs::symlink(hidden, world.workspace.join("site/hidden.css")).unwrap();
+    world.call("screenshot", json!({"url": "site/my page.html", "width": 600, "height": 500}));
+    assert_eq!(look_at(world.provider.last().images()), ((600, 500), true));
+    assert_has(&world.call("screenshot", json!({"url": "absent.html"})), "no file absent.html");
+
+    world.set_env("PATH", world.root.display());
+    world.say("hello");
+    assert!(!world.provider.last().tools.contains(&"screenshot".into()));
+}
+
+#[test]
+#[ignore = "needs mcp-server-filesystem"]
+fn the_published_filesystem_server_reads_unasked_and_writes_when_allowed() {
+    let world = World::new();
+    let note = world.put("../notes/a.txt", "remember the milk");
+    world.configure("mcp.files = { command = 'mcp-server-filesystem', args = ['~/notes'] }");
+    assert_has(&world.call("mcp__files", json!({})), "mcp__files__read_text_file");
+    assert_eq!(world.call("mcp__files__read_text_file", json!({"path": note})), "remember the milk");
+    assert_has(
+        &world.call("mcp__files__read_text_file", json!({"path": world.put("b", "")})),
+        "Access denied",
+    );
+
+    let write = json!({"path": note, "content": "bought"});
+    assert_has(&world.call("mcp__files__write_file", write.clone()), "Denied");
+    world.configure("mcp.files.allow = ['write_file']");
+    world.call("mcp__files__write_file", write);
+    assert_eq!(world.text_of("../notes/a.txt").unwrap(), "bought");
+}
+
+/// Runs `script` where a write outside the workspace is seen to fail.
+#[track_caller]
+fn succeeds_in_the_sandbox(world: &World, script: &str) -> String {
+    let result = world.shell(&format!("set -e; if touch ~/outside 2>/dev/null; then exit 99; fi; {script}"));
+    assert!(result.ends_with("[exit status 0]"), "{result}");
+    assert_lacks(&result, "ermission denied");
+    result
+}
+
+#[test]
+#[ignore = "needs git"]
+fn git_works_in_the_sandbox() {
+    let world = World::new();
+    world.put("../.gitconfig", "[user]\nname = Test\nemail = test@example.com\n");
+    let script =
+        "git init -qb main; echo 1 > a; git add a; git commit -qm one; git switch -qc side; echo 2 > a
+        git stash -q; git stash pop -q; git commit -qam two; git switch -q main; git merge -q side; git gc -q
+        git clone -q . copy; git -C copy log --format=%s";
+    assert_has(&succeeds_in_the_sandbox(&world, script), "two\none\n");
+}
+
+#[test]
+#[ignore = "needs cargo"]
+fn cargo_works_in_the_sandbox() {
+    let world = World::new();
+    for (variable, usual) in [("RUSTUP_HOME", ".rustup"), ("CARGO_HOME", ".cargo")] {
+        let folder =
+            std::env::var_os(variable).map_or(std::env::home_dir().unwrap().join(usual), PathBuf::from);
+        world.set_env(variable, folder.display());
+    }
+    // Baton's own build has left this dependency in cargo's cache.
+    let manifest =
+        "[workspace]\n[package]\nname = 'demo'\nedition = '2024'\n[dependencies]\nstrsim = '0.11'\n";
+    world.put("Cargo.toml", manifest);
+    world.put("src/lib.rs", "#[test] fn near() { assert_eq!(strsim::levenshtein(\"a\", \"b\"), 1) }");
+    assert_has(&succeeds_in_the_sandbox(&world, "cargo test --offline"), "1 passed");
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn pytest_works_in_the_sandbox() {
+    let world = World::new();
+    let test = "import multiprocessing\ndef test_it(tmp_path):\n    (tmp_path / 'a').write_text('x')\n    \
+                with multiprocessing.Pool(1) as pool:\n        assert pool.map(abs, [-1]) == [1]\n";
+    world.put("test_it.py", test);
+    assert_has(&succeeds_in_the_sandbox(&world, "pytest -q"), "1 passed in");
+}
+
+#[test]
+#[ignore = "needs npm"]
+fn npm_works_in_the_sandbox() {
+    let world = World::new();
+    world.put("../.npmrc", "offline=true\nupdate-notifier=false\naudit=false\n");
+    world.put("dep/package.json", r#"{"name": "dep", "version": "1.0.0"}"#);
+    world.put("dep/index.js", "console.log('from the dependency')");
+    world.put("package.json", r#"{"scripts": {"test": "node -e \"require('dep')\""}}"#);
+    let script = "npm pack ./dep; npm install ./dep-1.0.0.tgz; npm test";
+    assert_has(&succeeds_in_the_sandbox(&world, script), "from the dependency");
+}

@@ -1,0 +1,83 @@
+//! Having the model call a tool, and seeing what came of it.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use super::provider::Reply;
+use super::telegram::Telegram;
+use super::world::World;
+use super::{until, wait_for};
+
+pub fn shell(command: &str) -> Reply {
+    Reply::call("shell", json!({"command": command}))
+}
+
+impl World {
+    /// What the model is told when it makes this call in a turn begun with `-p`.
+    #[track_caller]
+    pub fn call(&self, tool: &str, arguments: Value) -> String {
+        self.provider.script([Reply::call(tool, arguments)]);
+        self.say("use a tool");
+        self.tool_result()
+    }
+
+    #[track_caller]
+    pub fn shell(&self, command: &str) -> String {
+        self.call("shell", json!({"command": command}))
+    }
+
+    /// The same in a turn begun in a Telegram chat.
+    #[track_caller]
+    pub fn call_from(&self, telegram: &Telegram, chat: i64, user: i64, call: Reply) -> String {
+        let done = format!("done {}.", self.provider.count());
+        self.provider.script([call, Reply::say(&done)]);
+        telegram.write_in(chat, user, "@baton_test_bot use a tool");
+        telegram.wait_for(chat, &done);
+        self.tool_result()
+    }
+
+    /// The latest result that the model was given.
+    #[track_caller]
+    pub fn tool_result(&self) -> String {
+        self.provider.last().turns.into_iter().rfind(|turn| turn.role == "tool").expect("no tool ran").text
+    }
+
+    /// Writes a file, with its folders. The path starts at the workspace.
+    pub fn put(&self, path: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.workspace.join(path);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, content).unwrap();
+        path
+    }
+
+    pub fn text_of(&self, path: &str) -> Option<String> {
+        std::fs::read_to_string(self.workspace.join(path)).ok()
+    }
+
+    /// Waits for a command to write a process id into this file.
+    #[track_caller]
+    pub fn pid_in(&self, path: &str) -> u32 {
+        wait_for(&format!("a process id in {path}"), || self.text_of(path)?.strip_suffix('\n')?.parse().ok())
+    }
+}
+
+pub fn is_alive(pid: u32) -> bool {
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat"));
+    stat.is_ok_and(|stat| !stat.contains(") Z "))
+}
+
+#[track_caller]
+pub fn wait_for_death(pid: u32) {
+    until(&format!("process {pid} to end"), || !is_alive(pid));
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, wanted: &str) {
+    assert!(text.contains(wanted), "no {wanted:?} in:\n{text}");
+}
+
+#[track_caller]
+pub fn assert_lacks(text: &str, unwanted: &str) {
+    assert!(!text.contains(unwanted), "{unwanted:?} in:\n{text}");
+}
