@@ -18,6 +18,8 @@ use super::{until, wait_for};
 pub const TOKEN: &str = "NzAwMDAwMDAwMDAwMDAwMDA3.GtEsT0.only-the-fake-discord-takes-this-token";
 pub const BOT: i64 = 700_000_000_000_000_007;
 pub const OTHER_BOT: i64 = 700_000_000_000_000_008;
+/// The role that Discord made for the bot, which has its name.
+pub const ROLE: i64 = 700_000_000_000_000_009;
 pub const SERVER: i64 = 600_000_000_000_000_006;
 
 /// The kinds of call that a fault can be aimed at.
@@ -76,6 +78,11 @@ impl Discord {
 
     pub fn heartbeat_every(&self, millis: u64) {
         self.state().heartbeat_ms = Some(millis);
+    }
+
+    /// New sessions are told nothing about the server, as when that is slow to come.
+    pub fn keep_server_unavailable(&self) {
+        self.state().server_unavailable = true;
     }
 
     /// From now on the bot may neither read nor post there. Slash commands still reach it.

@@ -58,7 +58,7 @@ impl Lane {
                     self.settling.see(message.id.get());
                 }
                 Step::Order(order) => {
-                    self.join().await;
+                    self.join(order.id.get()).await;
                     self.bot.accept(vec![order.input]).await;
                     order.stored.send_replace(true);
                 }
@@ -113,8 +113,10 @@ impl Lane {
         moves
     }
 
-    async fn join(&mut self) {
+    /// What came before `id` was not for the bot, and no later catch-up may take it to be.
+    async fn join(&mut self, id: u64) {
         if !std::mem::replace(&mut self.cursor.joined, true) {
+            self.cursor.after = self.cursor.after.max(id - 1);
             self.cursor.save(&self.bot).await;
         }
     }
@@ -133,7 +135,7 @@ impl Lane {
             return None;
         }
         if admitted {
-            self.join().await;
+            self.join(message.id.get()).await;
         }
         Some(input)
     }

@@ -16,6 +16,9 @@ use crate::lane::{Lane, Step};
 use crate::rest::{Channel, patiently};
 
 const SERVER_PREFIX: &str = "server/";
+const ROLE_PREFIX: &str = "role/";
+/// The id up to which the direct chats of everyone served have a cursor.
+const DIRECT_KEY: &str = "direct/";
 const FETCHES_AT_ONCE: usize = 4;
 /// Discord frowns on bots that open many direct chats.
 const DIRECT_CHATS_OPENED: usize = 25;
@@ -68,10 +71,15 @@ struct Router {
     servers: HashMap<GuildId, Watched>,
     fetches: Arc<Semaphore>,
     tasks: JoinSet<()>,
-    opening: JoinSet<Vec<Cursor>>,
+    /// Gives the id of the moment of connecting, and the direct chats that were opened then.
+    opening: JoinSet<(u64, Vec<Cursor>)>,
 }
 
 pub(crate) async fn run(bot: Arc<Bot>, mut arrivals: mpsc::UnboundedReceiver<Arrival>) {
+    // Catching up begins before Discord has described the servers.
+    let roles = bot.recall(ROLE_PREFIX).await;
+    let roles = roles.iter().filter_map(|(server, role)| Some((server.parse().ok()?, role.parse().ok()?)));
+    *bot.roles.lock().unwrap() = roles.collect();
     let cursors = Cursor::recall_all(&bot).await;
     let mut router = Router {
         bot,
@@ -88,9 +96,9 @@ pub(crate) async fn run(bot: Arc<Bot>, mut arrivals: mpsc::UnboundedReceiver<Arr
                 Some(arrival) => router.route(arrival).await,
                 None => return,
             },
-            Some(Ok(cursors)) = router.opening.join_next() => for cursor in cursors {
-                router.watch(cursor).await;
-            },
+            Some(Ok((connected, cursors))) = router.opening.join_next() => {
+                router.adopt_direct_chats(connected, cursors).await
+            }
         }
     }
 }
@@ -151,7 +159,10 @@ impl Router {
     async fn survey(&mut self, server: Server) {
         let is_mine = |role: &&Role| role.tags.as_ref().is_some_and(|tags| tags.bot_id == Some(self.bot.id));
         if let Some(role) = server.roles.iter().find(is_mine) {
-            self.bot.roles.lock().unwrap().insert(server.id.into(), role.id);
+            let known = self.bot.roles.lock().unwrap().insert(server.id.into(), role.id);
+            if known != Some(role.id) {
+                self.bot.save(&format!("{ROLE_PREFIX}{}", server.id), Some(role.id.to_string())).await;
+            }
         }
         let key = format!("{SERVER_PREFIX}{}/", server.id);
         let heard = self.bot.recall(&key).await.pop().and_then(|(_, value)| value.parse::<u64>().ok());
@@ -185,10 +196,13 @@ impl Router {
         let (bot, connected) = (self.bot.clone(), id_at(now()));
         self.opening.abort_all();
         self.opening.spawn(async move {
+            // Someone added since the last session may have written while there was none.
+            let earlier = bot.recall(DIRECT_KEY).await.pop().and_then(|(_, id)| id.parse().ok());
             let mut cursors = Vec::new();
             for user in users {
                 if let Ok(channel) = patiently("open a direct chat", || bot.rest.direct_channel(user)).await {
-                    let after = channel.last_message_id.map_or(0, u64::from).min(connected);
+                    let after =
+                        channel.last_message_id.map_or(0, u64::from).min(earlier.unwrap_or(connected));
                     cursors.push(Cursor {
                         channel: channel.id,
                         place: Place::Direct { user },
@@ -197,8 +211,17 @@ impl Router {
                     });
                 }
             }
-            cursors
+            (connected, cursors)
         });
+    }
+
+    async fn adopt_direct_chats(&mut self, connected: u64, cursors: Vec<Cursor>) {
+        for cursor in cursors {
+            let channel = cursor.channel;
+            self.watch(cursor).await;
+            self.tell(channel, Step::CatchUp);
+        }
+        self.bot.save(DIRECT_KEY, Some(connected.to_string())).await;
     }
 
     /// Does nothing if the channel has a lane already.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use super::state::{Kind, State, user};
-use super::{BOT, SERVER, Shared, TOKEN};
+use super::{BOT, ROLE, SERVER, Shared, TOKEN};
 
 pub mod intent {
     pub const GUILDS: u64 = 1;
@@ -110,12 +110,13 @@ impl State {
         self.hang_up(Outbound::Cut);
         self.session = Some(Session { id, intents, events: Vec::new(), socket: Some(socket.clone()) });
         self.dispatch("READY", ready);
-        if intents & intent::GUILDS != 0 {
+        if intents & intent::GUILDS != 0 && !self.server_unavailable {
             let all = |kind| self.channels.iter().filter(move |(_, found)| **found == kind);
             let [channels, threads] = [Kind::Text, Kind::Thread]
                 .map(|kind| Vec::from_iter(all(kind).map(|(&id, _)| self.channel(id))));
+            let roles = json!([{ "id": ROLE.to_string(), "tags": { "bot_id": BOT.to_string() } }]);
             let server =
-                json!({ "id": SERVER.to_string(), "channels": channels, "threads": threads, "roles": [] });
+                json!({ "id": SERVER.to_string(), "channels": channels, "threads": threads, "roles": roles });
             self.dispatch("GUILD_CREATE", server);
         }
         Ok(())

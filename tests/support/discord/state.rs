@@ -39,6 +39,7 @@ pub struct Interaction {
 pub struct State {
     pub url: String,
     pub content_withheld: bool,
+    pub server_unavailable: bool,
     pub heartbeat_ms: Option<u64>,
     pub channels: BTreeMap<i64, Kind>,
     pub closed: HashSet<i64>,
