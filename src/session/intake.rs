@@ -41,7 +41,10 @@ pub fn from_chat(app: &App, db: &Db, input: Input) -> Result<Option<Answer>> {
     let (config, chat) = (app.config(), Address::of(&origin));
     let person = access::person_at(db, &config, &origin)?;
     let continues_nothing = || Ok::<_, anyhow::Error>(held_piece(db, &chat, person.as_ref())?.is_none());
-    if (person.is_none() && !chat.direct) || (overheard && continues_nothing()?) {
+    if person.is_none() && !chat.direct {
+        return pairing::void_if_code(db, &text).map(|()| None);
+    }
+    if overheard && continues_nothing()? {
         return Ok(None);
     }
     if !db.first_sight(&format!("{}:{bot}:{}:{id}", chat.platform.key(), origin.chat.id))? {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use baton_api::Origin;
+use baton_api::commands::{self, Command, Line};
 
 use super::App;
 use crate::clock::Time;
@@ -30,6 +31,16 @@ pub async fn new_code(store: &Store, name: &str) -> Result<String> {
 
 pub fn normalised(typed: &str) -> String {
     typed.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_uppercase()).collect()
+}
+
+/// For a stranger's message in a group, where others may have read the code.
+pub fn void_if_code(db: &Db, text: &str) -> Result<()> {
+    match commands::parse(text) {
+        Line::Command(spec, code) if spec.command == Command::Pair => {
+            db.redeem_pair_code(&normalised(code)).map(drop)
+        }
+        _ => Ok(()),
+    }
 }
 
 /// The answer to `/pair CODE` in a direct chat. Whoever keeps guessing gets none.

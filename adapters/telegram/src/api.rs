@@ -28,6 +28,8 @@ pub struct Api {
 pub struct Identity {
     pub id: i64,
     pub username: String,
+    /// In groups, Telegram withholds all but commands and replies.
+    pub in_privacy_mode: bool,
 }
 
 impl Api {
@@ -49,7 +51,11 @@ impl Api {
     pub async fn identity(&self) -> Result<Identity, Failure> {
         let me = self.call(&GetMe::new()).await?;
         match (me["id"].as_i64(), me["username"].as_str()) {
-            (Some(id), Some(username)) => Ok(Identity { id, username: username.to_owned() }),
+            (Some(id), Some(username)) => Ok(Identity {
+                id,
+                username: username.to_owned(),
+                in_privacy_mode: me["can_read_all_group_messages"] == false,
+            }),
             _ => Err(Failure::Garbled(200)),
         }
     }

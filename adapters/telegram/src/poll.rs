@@ -18,6 +18,8 @@ const POLL_SECONDS: u32 = 25;
 const MIN_EMPTY_POLL: Duration = Duration::from_secs(1);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const MAX_PAUSE: Duration = Duration::from_secs(30);
+const PRIVACY_MODE: &str = "The Telegram bot is in privacy mode, so in groups it gets only commands and replies to it. \
+    For mentions too, make it an admin, or send /setprivacy to @BotFather and add it to the group again.";
 
 pub async fn listen(api: &Arc<Api>, host: &dyn Host) -> Refusal {
     let mut poller = Poller { api, host, pause: FIRST_PAUSE };
@@ -31,6 +33,9 @@ pub async fn listen(api: &Arc<Api>, host: &dyn Host) -> Refusal {
         }
     };
     tracing::info!(bot = bot.username, "connected to Telegram");
+    if bot.in_privacy_mode {
+        tracing::info!("{PRIVACY_MODE}");
+    }
     host.report(Health::Connected);
     tokio::spawn(publish_menu(api.clone()));
     poller.run(&bot).await

@@ -22,7 +22,8 @@ pub struct Courier {
     pub address: Address,
     pub calls: watch::Receiver<Option<Show>>,
     pub shown: Shown,
-    failures: u32,
+    /// Calls in a row that failed.
+    pub failures: u32,
 }
 
 enum Next {

@@ -127,7 +127,9 @@ impl Courier {
             }
         };
         match outcome {
-            Ok(()) | Err(SendError::Rejected(_)) => self.shown.part = Some((part, Instant::now())),
+            Ok(()) | Err(SendError::Rejected(_)) => {
+                (self.shown.part, self.failures) = (Some((part, Instant::now())), 0)
+            }
             Err(error) => return Err(error.into()),
         }
         Ok(())

@@ -183,7 +183,11 @@ impl State {
 
     fn perform(&mut self, method: &str, params: &Value, document: Document) -> Result<Value, Refusal> {
         match method {
-            "getme" => return Ok(wire_user(BOT_ID)),
+            "getme" => {
+                let mut me = wire_user(BOT_ID);
+                me["can_read_all_group_messages"] = false.into();
+                return Ok(me);
+            }
             "sendmessage" | "senddocument" => return self.store(params, document),
             "editmessagetext" => return self.edit(params),
             "getfile" => return self.locate(params),

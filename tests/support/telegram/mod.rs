@@ -160,6 +160,10 @@ impl Telegram {
         self.shared.state().chat(chat).blocked = blocked;
     }
 
+    pub fn end_flood(&self, chat: i64) {
+        self.shared.state().chat(chat).flooded_until = None;
+    }
+
     pub fn delete_topic(&self, chat: i64, topic: i64) {
         self.shared.state().chat(chat).deleted_topics.insert(topic);
     }

@@ -15,7 +15,7 @@ fn update(chat: i64, fields: Value) -> Value {
 }
 
 fn read_all(updates: &[Value]) -> Vec<Input> {
-    inputs(updates, &Identity { id: 99, username: "Baton_bot".to_owned() })
+    inputs(updates, &Identity { id: 99, username: "Baton_bot".to_owned(), in_privacy_mode: false })
 }
 
 fn read(chat: i64, fields: Value) -> Option<Input> {
