@@ -114,6 +114,7 @@ fn by_wording(report: &Report, sizes: &Sizes) -> Option<Reason> {
         // Only the link tells Qwen's throttle from OpenAI's spent quota.
         _ if throttled && report.written.contains("#token-limit") => RateLimit,
         _ if says(&QUOTA_SPENT) || report.status == 402 => Billing,
+        _ if says(&NOT_ENTITLED) => ModelIncompatible,
         _ if says(&BUSY) || has_code(&["1305"]) => Overloaded,
         _ if says(&HEAVY_PAYLOAD) && sizes.window.is_none() && !says(&OVERFLOW) => PayloadTooLarge,
         _ if !throttled && let Some(reason) = sizes.verdict() => reason,

@@ -30,7 +30,7 @@ static OTHER_BOUND: Pattern = pattern!(
     "budget tokens|thinking budget|at least 1[^0-9]|below minimum|(must|should) be (greater|positive|a valid|an integer)|>= ?[0-9]{1,2}[^0-9]"
 );
 static ABOUT_THE_PROMPT: Pattern = pattern!(
-    "\\(prompt|(prompt|input) (tokens?|length|and|plus|\\+|has|contains|exceeds)|inputs tokens|messages have|total (number of )?tokens[^=]"
+    "\\(prompt|(prompt|input) (tokens?|length|and|plus|\\+|has|contains|exceeds|(is|of|was) [0-9]+ tokens)|inputs tokens|messages have|total (number of )?tokens[^=]"
 );
 
 pub struct Sizes {

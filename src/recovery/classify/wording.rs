@@ -20,7 +20,7 @@ pub static REASONING_STATE: Pattern = pattern!(
      |encrypted content.{0,200}(verified|decrypt|match|invalid)|(invalid|decrypt).{0,20}encrypted content\
      |(reasoning (content|details|text)|thinking).{0,60}(missing|passed back|be preserved)\
      |(missing|must (include|have|contain)).{0,20}reasoning (content|details|item)|required reasoning item\
-     |type reasoning was provided without|item with id rs "
+     |type reasoning was provided without|item with id rs |reasoning item.{0,60}(not found|expired)"
 );
 pub static WANTS_SIGNED_CALLS: Pattern = pattern!("thought signature");
 pub static WANTS_REASONING_BACK: Pattern = pattern!("reasoning content");
@@ -57,6 +57,7 @@ pub static NO_MONEY: Pattern = pattern!(
      |arrear|overdue|good standing|past due|delinquent|unpaid|payment required|positive balance\
      |billing (error|not active|disabled|to be enabled|account)|(enable|set up) billing|not active.{0,60}billing\
      |(plan|package|subscription|trial|free tier).{0,30}(has expired|is expired|ended|been exhausted)\
+     |(requires|needs?) an? (paid |active |[a-z]+ )?(subscription|plan)|limit for (this|the) billing (cycle|period)\
      |余额|欠费|充值|额度不足|额度已用尽|套餐已到期"
 );
 
@@ -78,7 +79,7 @@ pub static QUOTA_SPENT: Pattern = pattern!(
 pub static BUSY: Pattern = pattern!(
     "overload|(at|over|no|out of|insufficient|maximum) capacity|capacity (exceeded|exhausted|constraint|limit)\
      |(high|heavy) (demand|traffic|load)|(server|service|system|model|engine)s? (is |are )?(too |currently |very )?busy\
-     |too busy|queue (is )?(full|exceeded)|loading model|model is (currently |still )?loading|model not ready\
+     |too busy|queue (is )?(full|exceeded)|loading model|model is (currently |still )?loading|model not ready|service unavailable error\
      |no (slots?|healthy upstream|available (server|worker|instance))|insufficient system resource\
      |繁忙|负载|访问量过大|拥挤"
 );
@@ -88,7 +89,7 @@ pub static HEAVY_PAYLOAD: Pattern = pattern!(
      |string with maximum length [0-9]{6}\
      |(payload|body|request|image|file|message) size.{0,40}(exceed|limit|larger)|exceeds the maximum size\
      |(image|payload|body).{0,60}(exceed|larger than).{0,50}(mb|bytes|pixels|size)|too much media\
-     |exceeded limit on max bytes|too many total text bytes|at most [0-9]+ image|max(imum)? (number of|of [0-9]+) images"
+     |exceeded limit on max bytes|request buffer limit|too many total text bytes|at most [0-9]+ image|max(imum)? (number of|of [0-9]+) images"
 );
 
 pub static OVERFLOW: Pattern = pattern!(
@@ -123,17 +124,23 @@ pub static MISSING_ABILITY: Pattern = pattern!(
      |(tools?|tool use|tool calling|function calling|images?|image (input|url)s?|vision|multi ?modal|developer instruction)\
      ( is| are)? (not|only) (currently |yet )?(supported|enabled|available)\
      |no endpoints found|not a (multi ?modal|vision|chat|vlm)|unknown variant image|enable auto tool choice\
-     |requires? (the )?jinja|only supported in v1/|(not supported|not accessible) (in|via|by) .{0,30}(v1/|endpoint)\
+     |missing data required for image|requires? (the )?jinja|only supported in v1/|(not supported|not accessible) (in|via|by) .{0,30}(v1/|endpoint)\
      |does not work with the specified model|不支持.{0,8}(图|工具|函数)"
 );
 
 pub static NO_SUCH_MODEL: Pattern = pattern!(
     "(^|[^a-z])(model|deployment)s?[^;]{0,100}(not found([^ ]|$| [^t])|not exist|doesnt exist|decommission|deprecated|retired\
-     |no longer (available|supported)|not available|end of (its )?life)|model (is )?not supported\
+     |no longer (available|supported)|not available|end of (its )?life)|model (is )?not supported|(^|[:;.] )model( [^ ]+){1,4} is not supported\
      |(unknown|invalid|unsupported|no such|not a valid) model|model (identifier|id|name) is invalid\
      |(not|dont) have access to (the |this )?model|not allowed to access model|no models? loaded\
      |no allowed providers|non serverless|not found error.{0,20}model:|model:.{0,80}not found error\
      |on demand throughput|模型不存在"
+);
+
+/// The key works, but not for this model. No wait changes that, whatever the status says.
+pub static NOT_ENTITLED: Pattern = pattern!(
+    "(plan|subscription|tier) does not (yet )?include|not (included )?in (your |the )?(current )?plan\
+     |is only available (on|to|for|via) |must be verified to (use|stream|generate)|no available channel"
 );
 
 /// Faults of the request that some servers send as a 500, where no retry can help.
