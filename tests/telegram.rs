@@ -23,3 +23,9 @@ fn settle(world: &World, telegram: &Telegram) {
     world.settle();
     assert_eq!(telegram.refusals(), [""; 0]);
 }
+
+#[track_caller]
+fn wait_for_flood_wait(world: &World) {
+    let (database, sql) = (world.database(), "SELECT count(*) FROM chats WHERE flood_until > 0");
+    until("a flood wait to be saved", || database.query_row(sql, [], |row| row.get(0)) == Ok(1));
+}

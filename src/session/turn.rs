@@ -117,7 +117,7 @@ async fn work(app: &App, agent: &Agent<'_>, live: &Live) -> Result<Finish> {
             let (session, origin, text) = (turn.session.clone(), turn.request.source.label(), text.clone());
             Ok(Box::new(move |db| {
                 db.title_if_untitled(&session, &words::one_line(&text, 48))?;
-                db.append(&session, &origin, Body::Note { text: text.clone() }).map(|_| Ending::Silent)
+                db.append_aside(&session, &origin, Body::Note { text: text.clone() }).map(|()| Ending::Silent)
             }))
         }
     }

@@ -10,21 +10,16 @@ use crate::clock::Time;
 pub struct ChatState {
     pub session: Option<SessionId>,
     pub mirror: bool,
-    pub flood_until: Time,
     /// The platform's reason for taking nothing from the bot.
     pub blocked: Option<String>,
 }
 
 impl Db {
     pub fn chat(&self, chat: &Address) -> Result<ChatState> {
-        let state = self.one(
-            "SELECT session, mirror, flood_until, blocked FROM chats WHERE chat = ?",
-            [chat],
-            |row| {
-                let (session, mirror, flood_until, blocked) = row.try_into()?;
-                Ok(ChatState { session, mirror, flood_until, blocked })
-            },
-        )?;
+        let state = self.one("SELECT session, mirror, blocked FROM chats WHERE chat = ?", [chat], |row| {
+            let (session, mirror, blocked) = row.try_into()?;
+            Ok(ChatState { session, mirror, blocked })
+        })?;
         Ok(state.unwrap_or_default())
     }
 
@@ -60,8 +55,14 @@ impl Db {
         self.set_on_chat(chat, "mirror", on)
     }
 
+    /// All the topics of a chat share one wait.
+    pub fn flood_until(&self, chat: &Address) -> Result<Time> {
+        let sql = "SELECT flood_until FROM chats WHERE chat = ?";
+        Ok(self.value(sql, [Address { topic: None, ..*chat }])?.unwrap_or_default())
+    }
+
     pub fn set_flood_wait(&self, chat: &Address, until: Time) -> Result<()> {
-        self.set_on_chat(chat, "flood_until", until)
+        self.set_on_chat(&Address { topic: None, ..*chat }, "flood_until", until)
     }
 
     pub fn block(&self, chat: &Address, why: &str) -> Result<()> {
@@ -102,6 +103,9 @@ impl Db {
     pub fn redirect(&self, from: &Address, to: &Address) -> Result<()> {
         self.run("UPDATE outbox SET chat = ?2 WHERE chat = ?1", [from, to])?;
         self.run("UPDATE OR IGNORE chats SET chat = ?2 WHERE chat = ?1", [from, to])?;
+        let take_over = "UPDATE chats SET session = (SELECT session FROM chats WHERE chat = ?1)
+                         WHERE chat = ?2 AND session IS NULL";
+        self.run(take_over, [from, to])?;
         self.run("DELETE FROM chats WHERE chat = ?", [from])?;
         self.run("UPDATE OR IGNORE shares SET chat = ?2 WHERE chat = ?1", [from, to])?;
         self.run("UPDATE OR IGNORE sessions SET owner = ?2 WHERE owner = ?1", [from, to].map(Person::group))?;

@@ -132,6 +132,14 @@ impl Db {
         Ok(entry)
     }
 
+    /// Appends without making the session the latest, since nobody has been at work in it.
+    pub fn append_aside(&self, session: &SessionId, origin: &str, body: Body) -> Result<()> {
+        let before = self.session(session)?;
+        self.append(session, origin, body)?;
+        let sql = "UPDATE sessions SET origin = ?, updated_at = ? WHERE id = ?";
+        self.run(sql, params![before.origin, before.updated_at, session]).map(drop)
+    }
+
     pub(super) fn insert_entry(&self, session: &SessionId, entry: &Entry) -> Result<()> {
         self.run(
             "INSERT INTO entries (session, seq, parent, at, origin, writer, body) VALUES (?, ?, ?, ?, ?, ?, ?)",

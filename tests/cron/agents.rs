@@ -27,6 +27,21 @@ fn a_job_starts_fresh_and_its_text_joins_the_chats_session() {
 }
 
 #[test]
+fn a_delivery_does_not_change_which_session_is_continued() {
+    let world = World::new();
+    let telegram = world.add_telegram();
+    let _gateway = world.gateway();
+    telegram.write(OWNER, "ask1");
+    telegram.wait_for(OWNER, "got1");
+    world.say("ask2");
+    add(&world, "disk", "in 1s", &["--script", "echo full"]);
+    telegram.wait_for(OWNER, "full");
+    world.settle();
+    world.run(&["-c", "-p", "ask3"]).ok();
+    assert_eq!(world.provider.last().asked(), [2, 3]);
+}
+
+#[test]
 fn a_job_is_told_its_origin_and_cannot_schedule_more() {
     let world = World::new();
     let more = json!({"action": "add", "name": "more", "schedule": "in 1h", "prompt": "again"});

@@ -256,10 +256,6 @@ impl Discord {
         self.state().identifies
     }
 
-    pub fn heartbeats(&self) -> usize {
-        self.state().heartbeats
-    }
-
     /// How many calls of this kind have come, failed ones too.
     pub fn calls(&self, call: Call) -> usize {
         self.state().calls.iter().filter(|&&made| made == call).count()

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::{settle, start};
+use super::{settle, start, wait_for_flood_wait};
 use crate::support::provider::{Gate, Reply};
 use crate::support::telegram::Fault;
 use crate::support::world::{MEMBER, OWNER};
@@ -107,25 +107,23 @@ fn only_a_send_that_may_have_arrived_is_marked_as_a_repeat() {
 
 #[test]
 fn a_long_penalty_outlasts_a_restart_and_keeps_the_answer() {
-    let (world, telegram, mut gateway) = start();
+    let (world, telegram, gateway) = start();
     telegram.fail("sendMessage", [Fault::Flood(1000)]);
     telegram.write(OWNER, "ask1");
-    gateway.wait_for_log("a wait of 1000 s");
-    let (database, waits) = (world.database(), "SELECT count(*) FROM chats WHERE flood_until > 0");
-    until("the wait to be saved", || database.query_row(waits, [], |row| row.get(0)) == Ok(1));
+    wait_for_flood_wait(&world);
     gateway.crash();
 
     let gateway = world.gateway();
     world.provider.script([Reply::say("got2, slowly").paced(Duration::from_millis(400))]);
     telegram.write(OWNER, "ask2");
-    until("the second answer", || world.say("/status").contains("**Outbox:** 2 messages"));
+    until("the second answer", || world.say("/status").contains("Outbox: 2 messages"));
     telegram.write(MEMBER, "ask3");
     telegram.wait_for(MEMBER, "got3");
     assert_eq!(telegram.unwelcome_calls(OWNER), 0);
     gateway.crash();
 
     telegram.end_flood(OWNER);
-    database.execute("UPDATE chats SET flood_until = 0", []).unwrap();
+    world.database().execute("UPDATE chats SET flood_until = 0", []).unwrap();
     let _gateway = world.gateway();
     settle(&world, &telegram);
     assert_eq!(markers(&telegram.screen(OWNER), "got"), [1, 2]);
@@ -147,7 +145,7 @@ fn a_chat_that_blocked_the_bot_is_left_alone_and_shown_until_it_writes_again() {
     let (world, telegram, gateway) = start();
     telegram.set_blocked(MEMBER, true);
     telegram.write(MEMBER, "/usage");
-    until("the status", || world.say("/status").contains("**Blocked:** `telegram:"));
+    until("the status", || world.say("/status").contains("Blocked: telegram:@1002"));
     gateway.crash();
     let _gateway = world.gateway();
     telegram.write(OWNER, "/status");

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{settle, start};
+use super::{settle, start, wait_for_flood_wait};
 use crate::support::telegram::{BOT_NAME, Fault};
 use crate::support::world::{MEMBER, OWNER, STRANGER, World};
 use crate::support::{markers, until};
@@ -54,6 +54,21 @@ fn each_topic_has_its_own_session() {
         assert_eq!(telegram.wait_for(GROUP, &format!("got{number}")).topic, Some(topic));
         assert_eq!(world.provider.last().asked(), history);
     }
+}
+
+#[test]
+fn topics_share_a_flood_wait_and_a_session_outlives_its_topic() {
+    let (world, telegram, _gateway) = start();
+    telegram.fail("sendMessage", [Fault::Flood(3)]);
+    telegram.send(GROUP, OWNER, in_topic(7, "/usage"));
+    wait_for_flood_wait(&world);
+    telegram.delete_topic(GROUP, 8);
+    telegram.send(GROUP, OWNER, in_topic(8, "ask1"));
+    assert_eq!(telegram.wait_for(GROUP, "got1").topic, None);
+    assert_eq!(telegram.unwelcome_calls(GROUP), 0);
+    telegram.write_in(GROUP, OWNER, &mention("ask2"));
+    until("the request", || world.provider.count() == 2);
+    assert_eq!(world.provider.last().asked(), [1, 2]);
 }
 
 #[test]

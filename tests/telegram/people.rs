@@ -5,6 +5,7 @@ use serde_json::json;
 use super::groups::mention;
 use super::{settle, start};
 use crate::support::provider::Reply;
+use crate::support::until;
 use crate::support::world::{MEMBER, OWNER, STRANGER};
 
 const GROUP: i64 = -123;
@@ -98,7 +99,7 @@ fn a_picker_offers_untitled_sessions_and_its_buttons_resume_them() {
     telegram.write(OWNER, "ask4");
     settle(&world, &telegram);
     assert_eq!(world.provider.last().asked(), [2, 4]);
-    crate::support::until("the button's spinner to stop", || telegram.calls("answerCallbackQuery") == 1);
+    until("the button's spinner to stop", || telegram.calls("answerCallbackQuery") == 1);
 }
 
 #[test]

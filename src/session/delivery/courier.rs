@@ -65,13 +65,14 @@ impl Courier {
         let Some(adapter) = self.app.platforms.listening(self.address.platform) else {
             return Ok(Next::Done);
         };
-        let (state, parcel) =
-            self.app.store.read(|db| Ok((db.chat(&self.address)?, db.next_parcel(&self.address)?)))?;
+        let chat = &self.address;
+        let (state, flood_until, parcel) =
+            self.app.store.read(|db| Ok((db.chat(chat)?, db.flood_until(chat)?, db.next_parcel(chat)?)))?;
         if state.blocked.is_some() {
             return Ok(Next::Done);
         }
-        if !state.flood_until.remaining().is_zero() {
-            return Ok(Next::After(state.flood_until.remaining()));
+        if !flood_until.remaining().is_zero() {
+            return Ok(Next::After(flood_until.remaining()));
         }
         match parcel {
             Some(parcel) => self.deliver(&*adapter, parcel).await.map(|()| Next::Again),

@@ -84,7 +84,6 @@ impl State {
         let data = &heard["d"];
         match heard["op"].as_u64() {
             Some(1) => {
-                self.heartbeats += 1;
                 drop(socket.send(frame(json!({ "op": 11 }))));
                 Ok(())
             }

@@ -52,7 +52,6 @@ pub struct State {
     pub whispers: Vec<(i64, String)>,
     pub session: Option<Session>,
     pub identifies: usize,
-    pub heartbeats: usize,
     pub calls: Vec<Call>,
     pub planned_faults: Vec<(Call, Fault)>,
     /// When each flooded route opens again.
