@@ -7,6 +7,7 @@ mod clock;
 mod config;
 mod cron;
 mod http;
+mod import;
 mod media;
 mod message;
 mod misuse;

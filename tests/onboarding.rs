@@ -1,1 +1,287 @@
+//! From nothing to a paired phone: the first run, `baton setup` and `baton doctor`.
 
+use std::fs::read_to_string;
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::json;
+
+use crate::support::discord::{self, Discord};
+use crate::support::provider::{Provider, Reply};
+use crate::support::pty::Pty;
+use crate::support::telegram::{self, Telegram};
+use crate::support::wait_for;
+use crate::support::world::{OWNER, World};
+
+/// No model and no people. Discovery is off, since it would look beyond the fakes.
+fn newcomer(settings: &str) -> World {
+    let world = World::new();
+    std::fs::write(world.config_path(), format!("[model]\ndiscover = false\n{settings}")).unwrap();
+    world
+}
+
+/// Waits until the last line has each question, and answers it.
+#[track_caller]
+fn answer(terminal: &Pty, dialogue: &[(&str, &str)]) {
+    for (question, answer) in dialogue {
+        let is_asked = |screen: &str| {
+            screen.lines().last().is_some_and(|line| line.contains(question) && line.ends_with([':', ']']))
+        };
+        let before = terminal.wait_until(question, is_asked);
+        terminal.type_line(answer);
+        terminal.wait_until("the next line", |screen| screen.lines().count() > before.lines().count());
+    }
+}
+
+fn code_for(terminal: &Pty, platform: &str) -> String {
+    wait_for("a pairing code", || {
+        let screen = terminal.screen();
+        let (instructions, _) =
+            screen.split_once(&format!("direct chat on {platform}:"))?.1.split_once("Waiting")?;
+        Some(instructions.trim().strip_prefix("/pair ")?.to_owned())
+    })
+}
+
+#[test]
+fn setup_goes_from_nothing_to_paired_accounts() {
+    let (telegram, discord, spare) = (Telegram::start(), Discord::start(), Provider::start());
+    let world = newcomer(&format!(
+        "[telegram]\napi_url = '{}'\n[discord]\napi_url = '{}'\n[providers.groq]\nbase_url = '{}'\n",
+        telegram.url(),
+        discord.url(),
+        spare.url()
+    ));
+    world.provider.require_key("right$key-1234");
+    world.provider.models([json!({"id": "small"}), json!({"id": "large"})]);
+    let (mut terminal, url) = (Pty::spawn(&world.command(&["setup"])), world.provider.url());
+    let provider = [("Provider", "other"), ("name", "work"), ("Address", &url), ("API", "")];
+    answer(&terminal, &[("Provider", "antropic")]);
+    answer(&terminal, &provider);
+    answer(&terminal, &[("API key", "wrong-key-1234")]);
+    answer(&terminal, &provider);
+    answer(&terminal, &[("API key", " export WORK_API_KEY=\"right$key-1234\""), ("Model [small]", "2")]);
+    answer(
+        &terminal,
+        &[("takes over", "y"), ("Provider", "Groq"), ("API key", "spare-key-1234"), ("Model [m]", "")],
+    );
+    answer(
+        &terminal,
+        &[
+            ("Telegram bot", "1:wrong-key-1234"),
+            ("Telegram bot", telegram::TOKEN),
+            ("Discord bot", discord::TOKEN),
+        ],
+    );
+    telegram.write(OWNER, &format!("/pair {}", code_for(&terminal, "Telegram")));
+    telegram.wait_for(OWNER, "Paired as");
+    let code = code_for(&terminal, "Discord");
+    wait_for("Discord to connect", || discord.connected().then_some(()));
+    discord.slash(OWNER, discord.dm(OWNER), "pair", &code);
+    let screen = terminal.wait_for("baton doctor");
+    assert_eq!(terminal.exit_code(), 0);
+    for wanted in
+        ["Did you mean anthropic?", "Incorrect API key", "does not accept the bot token", "oauth2/authorize"]
+    {
+        assert!(screen.contains(wanted), "{screen}");
+    }
+    let shown = terminal.raw() + &read_to_string(world.config_path()).unwrap();
+    assert!(
+        ["key-1234", telegram::TOKEN, discord::TOKEN].iter().all(|secret| !shown.contains(secret)),
+        "{shown}"
+    );
+    for file in [world.config_path(), world.home.join(".env")] {
+        assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    }
+
+    let _gateway = world.gateway();
+    telegram.write(OWNER, "ask1");
+    telegram.wait_for(OWNER, "got1");
+    assert_eq!(world.provider.last().model, "large");
+    world.provider.require_key("revoked");
+    discord.write(OWNER, discord.dm(OWNER), "ask2");
+    discord.wait_for(discord.dm(OWNER), "got2");
+    assert_eq!(spare.last().key, "spare-key-1234");
+}
+
+#[test]
+fn setup_run_again_changes_only_what_was_answered() {
+    let (world, telegram) = (World::new(), Telegram::start());
+    let settings = format!(
+        "# Zoë's bot\n[model]\n# The cheap one.\ndefault = \"main/worker\"   # for now\ndiscover = false\n\n\
+         [providers.main]\nbase_url = '{}'\napi_key = \"old-key-1234\" # rotate it\n\n[goal]\nmax_iterations = 7\n\n\
+         [telegram]\napi_url = '{}'\n",
+        world.provider.url(),
+        telegram.url()
+    );
+    let variables = format!("# Tokens\nexport TELEGRAM_BOT_TOKEN='{}'\n", telegram::TOKEN);
+    std::fs::write(world.config_path(), &settings).unwrap();
+    std::fs::write(world.home.join(".env"), &variables).unwrap();
+    let rest = [("takes over", ""), ("Change the token? [y/N]", ""), ("Discord bot", "")];
+
+    let mut terminal = Pty::spawn(&world.command(&["setup"]));
+    answer(&terminal, &[("Change the model or its key? [y/N]", "")]);
+    answer(&terminal, &rest);
+    code_for(&terminal, "Telegram");
+    terminal.type_line("");
+    assert_eq!(terminal.exit_code(), 0);
+    assert_eq!(read_to_string(world.config_path()).unwrap(), settings);
+
+    world.provider.require_key("new-key-1234");
+    let _gateway = world.gateway();
+    let mut terminal = Pty::spawn(&world.command(&["setup"]));
+    answer(
+        &terminal,
+        &[("its key? [Y/n]", ""), ("Provider", ""), ("Address", ""), ("API key", "new-key-1234")],
+    );
+    answer(&terminal, &[("Model [worker]", "better")]);
+    answer(&terminal, &rest);
+    telegram.write(OWNER, &format!("/pair {}", code_for(&terminal, "Telegram")));
+    assert_eq!(terminal.exit_code(), 0);
+    let expected = settings.replace("worker", "better").replace("old-key", "new-key");
+    assert_eq!(
+        read_to_string(world.config_path()).unwrap(),
+        format!("{expected}\n[users.owner]\ntelegram = {OWNER}\n")
+    );
+    assert_eq!(read_to_string(world.home.join(".env")).unwrap(), variables);
+}
+
+#[test]
+fn a_key_is_tried_on_a_model_and_not_saved_if_it_fails() {
+    let world = newcomer("");
+    world.configure(&format!("providers.openrouter.base_url = '{}'", world.provider.url()));
+    world.provider.models((0..50).map(|n| json!({"id": format!("vendor/model-{n}")})));
+    world.provider.script([Reply::error(401, "No auth credentials found")]);
+    let mut terminal = Pty::spawn(&world.command(&["setup"]));
+    answer(
+        &terminal,
+        &[("Provider", "1"), ("API key", "wrong-key-1234"), ("Model", "el-42"), ("Model", "1")],
+    );
+    answer(&terminal, &[("Use it anyway?", ""), ("Provider", "")]);
+    assert_eq!(world.provider.last().model, "vendor/model-42");
+    terminal.wait_until("the key's prompt", |screen| screen.matches("API key (").count() == 2);
+    terminal.send("half\x03");
+    terminal.wait_for("Stopped.");
+    assert_eq!(terminal.exit_code(), 1);
+    assert!(
+        !world.home.join(".env").exists()
+            && !read_to_string(world.config_path()).unwrap().contains("default")
+    );
+}
+
+#[test]
+fn a_first_chat_asks_for_a_provider_and_a_pipe_gets_the_steps() {
+    let world = newcomer("");
+    assert!(world.run(&["-p", "ask1"]).failed(2).contains("1. Run `baton setup`"));
+    assert!(world.run(&["setup"]).failed(1).contains("Stopped."));
+    let terminal = Pty::spawn(&world.command(&[]));
+    answer(
+        &terminal,
+        &[("Provider", "llama.cpp"), ("Address", &world.provider.url()), ("API key", ""), ("Model [m]", "")],
+    );
+    terminal.wait_until("the status line", |screen| {
+        screen.split_once("adds a fallback").is_some_and(|(_, chat)| chat.contains("llamacpp/m"))
+    });
+    terminal.type_line("ask1");
+    terminal.wait_for("got1");
+    assert_eq!(world.say("ask2"), "got2");
+}
+
+#[test]
+fn a_first_run_uses_a_key_from_the_environment_and_says_so() {
+    let world = World::new();
+    std::fs::write(world.config_path(), format!("providers.openai.base_url = '{}'", world.provider.url()))
+        .unwrap();
+    world.set_env("OPENAI_API_KEY", "found-key-1234");
+    let run = world.run(&["-p", "ask1"]);
+    assert!(run.stderr.contains("Using openai/m, because OPENAI_API_KEY is set."), "{run:?}");
+    assert_eq!((run.ok(), world.provider.last().key), ("got1".into(), "found-key-1234".into()));
+}
+
+fn finding<'a>(report: &'a str, start: &str) -> &'a str {
+    report
+        .lines()
+        .find(|line| line.starts_with(start))
+        .unwrap_or_else(|| panic!("no {start:?} in:\n{report}"))
+}
+
+#[test]
+fn doctor_passes_a_healthy_installation() {
+    let world = World::new();
+    let _fakes = (world.add_telegram(), world.add_discord(), world.add_task("judge"));
+    let report = world.run(&["doctor"]).ok();
+    assert!(
+        finding(&report, "warn  Gateway").contains("Not running") && report.contains("chmod 600"),
+        "{report}"
+    );
+    let _gateway = world.gateway();
+    let report =
+        wait_for("a clean bill", || Some(world.run(&["doctor"])).filter(|run| run.code == Some(0))).ok();
+    for part in [
+        "Settings",
+        "Database",
+        "Model     main/worker",
+        "Model     judge/helper",
+        "Telegram",
+        "Discord",
+        "Gateway",
+    ] {
+        finding(&report, &format!("ok    {part}"));
+    }
+    assert!(report.contains("Sandbox"));
+}
+
+#[test]
+fn doctor_gives_a_cure_for_each_failure_and_shows_no_secret() {
+    let world = World::new();
+    let (_telegram, _discord, spare) =
+        (world.add_telegram(), world.add_discord(), world.add_provider("spare"));
+    world.configure(
+        "model.fallback_chain = ['spare/m']\nproviders.main.api_keys = ['secret-key-second']\n\
+         telegram.token = '1:secret-key-telegram'\ntools.workspace = 'bot.toml/inside'",
+    );
+    world.unset("users.owner.discord");
+    world.provider.require_key("secret-key-main");
+    spare.answer(|_| Reply::error(402, "Insufficient credits"));
+    let mut gateway = world.spawn(&["gateway"]);
+    gateway.wait_for_log("Telegram is off");
+    let run = world.run(&["doctor"]);
+    assert_eq!(run.code, Some(1));
+    for (start, cure) in [
+        ("FAIL  Model     main/worker", "Key 2 of 2"),
+        ("FAIL  Model     main/worker", "[providers.main]"),
+        ("FAIL  Model     spare/m", "Add credit"),
+        ("FAIL  Telegram", "@BotFather"),
+        ("warn  Discord", "baton pair"),
+        ("FAIL  Workspace", "tools.workspace"),
+        ("FAIL  Gateway", "Telegram"),
+    ] {
+        assert!(
+            finding(&run.stdout, start).contains(cure) && !run.stdout.contains("secret-key"),
+            "{}",
+            run.stdout
+        );
+    }
+}
+
+#[test]
+fn doctor_reports_broken_settings_and_a_damaged_database_together() {
+    let world = World::new();
+    world.configure("model.defualt = 'x'");
+    std::fs::write(world.home.join("state.db"), "no database, though long enough to be one").unwrap();
+    let run = world.run(&["doctor"]);
+    assert!(finding(&run.stdout, "FAIL  Settings").contains("Did you mean `default`?"));
+    assert!(
+        finding(&run.stdout, "FAIL  Database").contains("damaged") && run.stdout.contains("snapshot restore")
+    );
+    assert_eq!(run.code, Some(2));
+}
+
+#[test]
+fn completions_know_the_subcommands() {
+    let world = World::new();
+    let script = world.run(&["completions", "bash"]).ok();
+    let trial = format!(
+        "{script}\nCOMP_WORDS=(baton service un); COMP_CWORD=2; _baton baton un service; echo $COMPREPLY"
+    );
+    let completed = std::process::Command::new("bash").args(["-c", &trial]).output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&completed.stdout).trim(), "uninstall");
+}

@@ -2,12 +2,16 @@
 
 mod chat;
 mod cron;
+mod doctor;
 mod gateway;
+mod import;
 mod logging;
 mod monitor;
 mod opening;
 mod print;
+mod service;
 mod sessions;
+mod setup;
 mod snapshot;
 
 use std::io::{IsTerminal, Write};
@@ -57,6 +61,13 @@ struct Talk {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Choose a model, connect Telegram and Discord, and link your accounts
+    Setup,
+    /// Check the settings, providers, platforms, database, sandbox and gateway
+    Doctor,
+    /// Keep the gateway running, with systemd or launchd
+    #[command(subcommand)]
+    Service(service::Action),
     /// Serve Telegram, Discord and scheduled jobs
     Gateway,
     /// List, search, export or delete your sessions
@@ -78,6 +89,9 @@ enum Command {
         #[arg(default_value = OWNER)]
         user: String,
     },
+    /// Move in from another agent
+    #[command(subcommand)]
+    Import(import::Source),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -129,6 +143,10 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         ));
     }
     match command {
+        Command::Setup => setup::run(&paths).await,
+        Command::Doctor => doctor::run(&paths).await,
+        Command::Service(action) => service::run(&paths, action),
+        Command::Import(source) => import::run(&paths, source).await,
         Command::Gateway => gateway::run(&paths).await,
         Command::Sessions(action) => sessions::run(&paths, action).await,
         Command::Cron { action } => cron::run(&paths, action).await,

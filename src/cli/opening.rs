@@ -1,11 +1,10 @@
 //! What `baton` does before the first message: find a model, and the session that the flags name.
 
-use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::{Talk, tell};
+use super::{Talk, setup, tell};
 use crate::misuse::misuse;
 use crate::session::{App, lookup, reload};
 use crate::store::{Db, Person, Session};
@@ -49,6 +48,10 @@ pub async fn find_model(app: &App, may_ask: bool) -> Result<()> {
             app.discovered_model.get_or_init(|| model);
             app.recovery.origin_of_choice().inspect(|origin| tell(origin));
             Ok(())
+        }
+        Err(_) if may_ask => {
+            setup::first_model(&config.paths).await?;
+            reload::apply(app)
         }
         Err(error) => Err(error),
     }

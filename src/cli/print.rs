@@ -43,7 +43,8 @@ async fn converse(app: &App, talk: &Talk) -> Result<ExitCode> {
     let (seat, mut reports) = Seat::take(app.clone(), session.id, opening::current_folder()?, false);
     let ending = async {
         if matches!(command, None | Some(Command::Ask)) && session.model.is_none() {
-            opening::find_model(app, !talk.json).await?;
+            let may_ask = !talk.json && std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
+            opening::find_model(app, may_ask).await?;
         }
         if talk.print.is_none() && piped.trim().is_empty() {
             return Err(misuse!(

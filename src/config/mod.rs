@@ -1,6 +1,7 @@
 //! `bot.toml` and `.env`: reading, checking and editing them.
 
 mod edit;
+pub mod env_file;
 mod explain;
 mod paths;
 mod settings;
@@ -14,9 +15,10 @@ use anyhow::Result;
 use baton_api::Platform;
 use secrecy::{ExposeSecret, SecretString};
 
-pub use edit::{edit, table_at, write_private};
+pub use edit::{Changes, edit, set, table_at, write_private};
 pub use paths::{Paths, cargo_home, expand_home};
 pub use settings::*;
+pub use values::is_web_address;
 
 use crate::misuse::misuse;
 use crate::secrets;
@@ -150,6 +152,11 @@ pub fn token_variable(platform: Platform) -> &'static str {
     }
 }
 
+/// Where the key of a provider without a preset is kept.
+pub fn key_variable_for(provider: &str) -> String {
+    format!("{}_API_KEY", provider.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
+}
+
 pub fn check_user_name(name: &str) -> Result<(), String> {
     if name != OWNER && name.eq_ignore_ascii_case(OWNER) {
         Err(format!("the user name `{name}` would be a member. Write `{OWNER}` in lower case."))
@@ -162,17 +169,14 @@ pub fn check_user_name(name: &str) -> Result<(), String> {
 
 /// Reads `.env` as it is now.
 pub fn read_env_file(paths: &Paths) -> Result<BTreeMap<String, SecretString>> {
-    let text = read_text(&paths.env_file())?.unwrap_or_default().replace("\r\n", "\n");
-    let problem = |error| {
-        let bad = if let dotenvy::Error::LineParse(bad, _) = &error { bad.trim() } else { "" };
-        let line = explain::line_at(&text, text.find(bad).unwrap_or(0));
-        misuse!(
-            "{}, line {line}: expected NAME=value. Quote a value with spaces.",
-            paths.env_file().display()
-        )
-    };
-    let pairs = dotenvy::from_read_iter(text.as_bytes());
-    pairs.map(|pair| pair.map(|(name, value)| (name, value.into())).map_err(problem)).collect()
+    Ok(read_variables(&paths.env_file())?.into_iter().map(|(name, value)| (name, value.into())).collect())
+}
+
+pub fn read_variables(file: &Path) -> Result<BTreeMap<String, String>> {
+    let text = read_text(file)?.unwrap_or_default();
+    let assignments = env_file::parse(&text)
+        .map_err(|(at, cure)| misuse!("{}, line {}: {cure}", file.display(), explain::line_at(&text, at)))?;
+    Ok(assignments.into_iter().map(|assignment| (assignment.name, assignment.value)).collect())
 }
 
 /// A small text file in whatever encoding an editor saved it, or `None` if there is no such file.

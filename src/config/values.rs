@@ -39,10 +39,12 @@ pub fn some_duration<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Durat
 pub fn url<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
     let text = String::deserialize(input)?;
     let text = text.trim().trim_end_matches('/');
-    match url::Url::parse(text) {
-        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(Some(text.to_owned())),
-        _ => Err(D::Error::custom("expected a URL that starts with http:// or https://")),
-    }
+    let cure = "expected a URL that starts with http:// or https://";
+    is_web_address(text).then(|| Some(text.to_owned())).ok_or_else(|| D::Error::custom(cure))
+}
+
+pub fn is_web_address(text: &str) -> bool {
+    url::Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
 }
 
 pub fn thinking<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Thinking>, D::Error> {

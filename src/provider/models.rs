@@ -66,7 +66,7 @@ pub fn window_of(list: &[Listed], model: &str, endpoint: &Endpoint) -> Option<u6
 }
 
 /// The listed chat model most like `usual`, since a preset may outlive the model that it names.
-pub fn pick_model<'a>(list: &'a [Listed], usual: &str) -> Option<&'a str> {
+pub fn pick_model<'a>(ids: impl DoubleEndedIterator<Item = &'a str>, usual: &str) -> Option<&'a str> {
     const NOT_FOR_CHAT: [&str; 10] =
         ["embed", "rerank", "whisper", "tts", "audio", "image", "moderation", "guard", "realtime", "minilm"];
     let chats = |id: &&str| !NOT_FOR_CHAT.iter().any(|word| id.to_lowercase().contains(word));
@@ -74,21 +74,18 @@ pub fn pick_model<'a>(list: &'a [Listed], usual: &str) -> Option<&'a str> {
         let shared = bare(id).bytes().zip(usual.bytes()).take_while(|(a, b)| a == b).count();
         (bare(id) == usual, shared)
     };
-    list.iter().rev().map(|entry| entry.id.as_str()).filter(chats).max_by_key(likeness)
+    ids.rev().filter(chats).max_by_key(likeness)
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]
     fn a_retired_model_gives_way_to_its_nearest_relative() {
-        let ids = ["text-embed-1", "big-2", "small-2-1", "small-2"].map(|id| json!({"id": id}));
-        let list = read_list(&json!({"data": ids})).unwrap();
-        assert_eq!(pick_model(&list, "small-2"), Some("small-2"));
-        assert_eq!(pick_model(&list, "small-1"), Some("small-2-1"));
-        assert_eq!(pick_model(&list, ""), Some("big-2"));
+        let ids = ["text-embed-1", "big-2", "small-2-1", "small-2"];
+        assert_eq!(pick_model(ids.into_iter(), "small-2"), Some("small-2"));
+        assert_eq!(pick_model(ids.into_iter(), "small-1"), Some("small-2-1"));
+        assert_eq!(pick_model(ids.into_iter(), ""), Some("big-2"));
     }
 }

@@ -2,13 +2,11 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use futures_util::future::join_all;
 
-use super::classify::classify;
+use super::Recovery;
 use super::keys::Key;
-use super::{Recovery, advice};
-use crate::clock::Time;
 use crate::config::Config;
 use crate::misuse::misuse;
 use crate::provider::{self, Endpoint, Line, PRESETS, Preset, Trait};
@@ -90,7 +88,8 @@ impl Recovery {
         let key = self.keyring.keys(config, &endpoint, None).await.pool.swap_remove(0);
         let listed = self.brief_line(config, &key).models(&endpoint).await.unwrap_or_default();
         let usual = endpoint.preset.and_then(|preset| preset.model);
-        let model = provider::pick_model(&listed, usual.unwrap_or_default()).or(usual)?;
+        let model = provider::pick_model(listed.iter().map(|model| &*model.id), usual.unwrap_or_default())
+            .or(usual)?;
         let evidence = match (endpoint.preset, &endpoint.key_variable) {
             (Some(preset), _) if preset.is(Trait::Local) => {
                 format!("{} is running at {}", preset.label, endpoint.host())
@@ -105,34 +104,5 @@ impl Recovery {
     pub(super) fn brief_line<'a>(&'a self, config: &Config, key: &'a Key) -> Line<'a> {
         let line = self.line(config, key);
         Line { stall: line.stall.min(Duration::from_secs(4)), ..line }
-    }
-}
-
-/// A provider's models. The request also tests `key`, or else the configured one. An error has
-/// the cause and the cure.
-pub async fn list_models(
-    http: &reqwest::Client,
-    config: &Config,
-    provider: &str,
-    key: Option<&str>,
-) -> Result<Vec<String>> {
-    let endpoint = Endpoint::named(config, provider)?;
-    let mut keys = super::keys::Keyring::default().keys(config, &endpoint, None).await;
-    if let (None, Some(problem)) = (key, keys.problem) {
-        return Err(anyhow!(problem));
-    }
-    let key = key.map_or_else(|| keys.pool.swap_remove(0), Key::new);
-    let line = Line {
-        http,
-        key: key.expose(),
-        stall: Duration::from_secs(15),
-        max_bytes: config.limits.response_bytes,
-    };
-    match line.models(&endpoint).await {
-        Ok(listed) => Ok(listed.into_iter().map(|model| model.id).collect()),
-        Err(mishap) => {
-            let fault = classify(&mishap, Time::now());
-            Err(anyhow!("{} {}", advice::quote(&fault), advice::cure(&fault, &endpoint, config)))
-        }
     }
 }

@@ -2,6 +2,7 @@
 
 mod advice;
 mod call;
+mod check;
 mod classify;
 mod discover;
 mod errand;
@@ -19,7 +20,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 pub use call::{Call, Completion, Failure, Fit, Patience, Repair, Subject, Task};
-pub use discover::list_models;
+pub use check::{Check, Refused};
 pub use health::{health, window};
 
 use crate::clock::Time;

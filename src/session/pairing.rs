@@ -77,9 +77,7 @@ fn link(app: &App, origin: &Origin, person: &Person) -> Result<()> {
         {
             config::table_at(document, &["users", former])?.remove(platform.key());
         }
-        config::table_at(document, &["users", &person.0])?
-            .insert(platform.key(), toml_edit::value(origin.user));
-        Ok(())
+        config::set(document, &["users", &person.0, platform.key()], origin.user.into())
     })?;
     super::reload::apply(app)
 }

@@ -2,6 +2,7 @@
 
 pub mod calls;
 pub mod discord;
+pub mod hermes;
 pub mod provider;
 pub mod pty;
 pub mod server;

@@ -45,7 +45,7 @@ impl Adapter for Telegram {
 
     async fn introduce(&self) -> Result<String, Refusal> {
         match self.api.identity().await {
-            Ok(bot) => Ok(format!("@{0}, at https://t.me/{0}", bot.username)),
+            Ok(bot) => Ok(format!("The Telegram bot is @{0}, at https://t.me/{0}", bot.username)),
             Err(failure) => Err(failure.refusal().unwrap_or_else(|| {
                 Refusal(format!("{failure}. Check the network and telegram.api_url, then try again."))
             })),

@@ -1,0 +1,212 @@
+//! `baton doctor`: tries each part, and gives a cure for what fails.
+
+use std::os::unix::fs::PermissionsExt;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use baton_api::Platform;
+use futures_util::future::join_all;
+use reqwest::Client;
+
+use super::say;
+use crate::config::{Approval, Config, OWNER, Paths};
+use crate::recovery::{Check, Recovery};
+use crate::session::platforms::{self, Pulse};
+use crate::session::reload;
+use crate::store::{self, Store};
+use crate::{provider, secrets, tools, words};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Verdict {
+    Good,
+    Warning,
+    Failure,
+}
+
+#[derive(Default)]
+struct Findings(Vec<Verdict>);
+
+impl Findings {
+    fn add(&mut self, verdict: Verdict, part: &str, text: &str) {
+        let mark = match verdict {
+            Verdict::Good => "ok",
+            Verdict::Warning => "warn",
+            Verdict::Failure => "FAIL",
+        };
+        let text = secrets::mask(text).replace("\n\n", "\n").replace('\n', &format!("\n{:16}", ""));
+        say(&format!("{mark:6}{part:10}{text}"));
+        self.0.push(verdict);
+    }
+
+    fn judge(&mut self, part: &str, outcome: Result<String>) {
+        match outcome {
+            Ok(text) => self.add(Verdict::Good, part, &text),
+            Err(error) => self.add(Verdict::Failure, part, &format!("{error:#}")),
+        }
+    }
+
+    fn count(&self, wanted: Verdict) -> u64 {
+        self.0.iter().filter(|verdict| **verdict == wanted).count() as u64
+    }
+}
+
+pub async fn run(paths: &Paths) -> Result<ExitCode> {
+    let (mut findings, http) = (Findings::default(), crate::http::client()?);
+    let config = settings(&mut findings, paths);
+    let store = database(&mut findings, paths);
+    if let Some(config) = &config {
+        models(&mut findings, config, store.as_ref(), &http).await;
+        for platform in Platform::ALL {
+            chat_platform(&mut findings, config, &http, platform).await;
+        }
+        sandbox(&mut findings, config);
+        gateway(&mut findings, config, store.as_ref())?;
+    }
+    let (failures, warnings) = (findings.count(Verdict::Failure), findings.count(Verdict::Warning));
+    say(&format!("\n{}, {}.", words::count(failures, "failure"), words::count(warnings, "warning")));
+    Ok(ExitCode::from(if config.is_none() { 2 } else { u8::from(failures > 0) }))
+}
+
+fn settings(findings: &mut Findings, paths: &Paths) -> Option<Config> {
+    let config = reload::load(paths);
+    match &config {
+        Ok(_) if paths.config.exists() => {
+            findings.add(Verdict::Good, "Settings", &paths.config.to_string_lossy())
+        }
+        Ok(_) => findings.add(Verdict::Good, "Settings", "There is no bot.toml, so the defaults apply."),
+        Err(error) => {
+            let text = format!("{error:#}\nMend that first: most other checks need the settings.");
+            findings.add(Verdict::Failure, "Settings", &text);
+        }
+    }
+    for file in [&paths.config, &paths.env_file()] {
+        if file.metadata().is_ok_and(|file| file.permissions().mode() & 0o077 != 0) {
+            let text = format!(
+                "Its mode lets others read it, and it may hold keys.\nRun: chmod 600 {}",
+                file.display()
+            );
+            findings.add(Verdict::Warning, "Secrets", &text);
+        }
+    }
+    config.ok()
+}
+
+fn database(findings: &mut Findings, paths: &Paths) -> Option<Store> {
+    let file = paths.database();
+    let open = || {
+        let size = file.metadata().map_or(0, |file| file.len());
+        anyhow::ensure!(
+            size == 0 || store::is_sound(&file)?,
+            "{} is damaged.\n`baton snapshot` lists your snapshots, and `baton snapshot restore ID` rebuilds it.",
+            file.display()
+        );
+        Store::open(paths)
+    };
+    let store = open();
+    match &store {
+        Ok(_) => findings.add(Verdict::Good, "Database", &format!("{} is sound.", file.display())),
+        Err(error) if store::may_pass(error) => {
+            let cure = "Check its permissions, that the disk has room, and that no other program holds it.";
+            findings.add(Verdict::Failure, "Database", &format!("{error:#}\n{cure}"));
+        }
+        Err(error) => findings.add(Verdict::Failure, "Database", &format!("{error:#}")),
+    }
+    store.ok()
+}
+
+async fn models(findings: &mut Findings, config: &Config, store: Option<&Store>, http: &Client) {
+    let mut named: Vec<(String, String)> = Vec::new();
+    if let (None, Some(store)) = (&config.model.default, store) {
+        let recovery = Recovery::new(store.clone(), http.clone());
+        match recovery.first_choice(config, None).await {
+            Ok(model) => named.push(("found by discovery".into(), model)),
+            Err(error) => findings.judge("Model", Err(error)),
+        }
+    }
+    for (setting, model) in provider::configured_models(config) {
+        if named.iter().all(|(_, other)| other != model) {
+            named.push((setting, model.to_owned()));
+        }
+    }
+    let check = Check { http, config, key: None };
+    let tries = named.iter().map(async |(setting, model)| {
+        let outcome = if setting.contains("transcribe") {
+            let (endpoint, _) = provider::resolve(config, model)?;
+            check.models(&endpoint.name).await.map(|_| "has a provider that answers")
+        } else {
+            check.reply(model).await.map(|()| "answers")
+        };
+        match outcome {
+            Ok(verdict) => Ok(format!("{model} ({setting}) {verdict}.")),
+            Err(error) => Err(anyhow::anyhow!("{model} ({setting}): {error}")),
+        }
+    });
+    join_all(tries).await.into_iter().for_each(|outcome| findings.judge("Model", outcome));
+}
+
+async fn chat_platform(findings: &mut Findings, config: &Config, http: &Client, platform: Platform) {
+    let part = platform.to_string();
+    let Some(adapter) = platforms::adapter(config, platform, http.clone()) else {
+        return findings.add(Verdict::Good, &part, "Off: it has no token. `baton setup` adds one.");
+    };
+    findings.judge(&part, adapter.introduce().await.map_err(Into::into));
+    if config.account_of(OWNER, platform).is_none() {
+        findings.add(Verdict::Warning, &part, "The owner has no account here. `baton pair` links one.");
+    }
+}
+
+fn sandbox(findings: &mut Findings, config: &Config) {
+    match (config.tools.approval, tools::why_no_sandbox()) {
+        (Approval::Off, _) => findings.add(
+            Verdict::Warning,
+            "Sandbox",
+            "tools.approval is \"off\", so commands run unasked. Set it to \"auto\".",
+        ),
+        (_, Some(why)) => findings.add(
+            Verdict::Warning,
+            "Sandbox",
+            &format!("There is none: {why}.\nUntil there is, commands wait for your approval."),
+        ),
+        (_, None) => findings.add(Verdict::Good, "Sandbox", "Landlock is available to confine commands."),
+    }
+    let workspace = config.workspace();
+    let nearest = workspace.ancestors().find(|folder| folder.exists());
+    if !nearest.is_some_and(|at| at.is_dir() && rustix::fs::access(at, rustix::fs::Access::WRITE_OK).is_ok())
+    {
+        let text =
+            format!("{} is not a folder that you can write. Change tools.workspace.", workspace.display());
+        findings.add(Verdict::Failure, "Workspace", &text);
+    }
+}
+
+fn gateway(findings: &mut Findings, config: &Config, store: Option<&Store>) -> Result<()> {
+    let Some(store) = store else { return Ok(()) };
+    let served: Vec<_> =
+        Platform::ALL.into_iter().filter(|platform| config.token(*platform).is_some()).collect();
+    if !store::gateway_is_running(&config.paths) {
+        if served.is_empty() && config.cron.is_empty() && store.read(|db| db.jobs())?.is_empty() {
+            findings.add(Verdict::Good, "Gateway", "Not running. Only chats and scheduled jobs need it.");
+        } else {
+            let text = "Not running, so chats get no answer and jobs do not run.\n\
+                        Run `baton service install`, or `baton gateway` in a terminal.";
+            findings.add(Verdict::Warning, "Gateway", text);
+        }
+        return Ok(());
+    }
+    const CURE: &str = "See its log; `baton service status` shows the last lines.";
+    findings.add(Verdict::Good, "Gateway", "Running.");
+    let patience = config.monitor.unhealthy_after;
+    for platform in served {
+        let pulse = store.read(|db| Pulse::saved(db, platform))?;
+        if pulse.trouble.is_some() || pulse.heard_at.is_none_or(|at| at.elapsed() > patience) {
+            findings.add(Verdict::Failure, "Gateway", &format!("{platform}: {}\n{CURE}", pulse.describe()));
+        }
+    }
+    if let (_, Some(since)) = store.read(|db| db.backlog())?
+        && since.elapsed() > patience
+    {
+        let text = format!("A message has waited {} to be sent.\n{CURE}", words::span(since.elapsed()));
+        findings.add(Verdict::Failure, "Gateway", &text);
+    }
+    Ok(())
+}

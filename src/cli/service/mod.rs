@@ -1,0 +1,188 @@
+//! `baton service`: the gateway as a service of the user's own.
+
+mod launchd;
+mod systemd;
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, Stdio};
+
+use anyhow::{Context, Result, anyhow};
+use baton_api::Platform;
+use clap::Subcommand;
+
+use super::{say, tell};
+use crate::config::{self, Config, Paths, token_variable};
+use crate::misuse::misuse;
+use crate::session::reload;
+use crate::{provider, secrets, store};
+
+const MARK: &str = "Written by `baton service install`";
+/// What the gateway and its commands need of the shell that installs them.
+const CARRIED: [&str; 13] = [
+    "PATH",
+    "LANG",
+    "TZ",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "OLLAMA_HOST",
+    "AZURE_OPENAI_ENDPOINT",
+    "HTTPS_PROXY",
+    "https_proxy",
+    "HTTP_PROXY",
+    "http_proxy",
+    "NO_PROXY",
+    "no_proxy",
+];
+
+#[derive(Subcommand)]
+pub enum Action {
+    /// Start the gateway now and from now on; run it again after an upgrade
+    Install,
+    /// Say whether the service is running
+    Status,
+    /// Stop the service and remove it; settings and sessions stay
+    Uninstall,
+}
+
+/// How the gateway is started.
+struct Launch {
+    program: String,
+    arguments: Vec<String>,
+    environment: Vec<(&'static str, String)>,
+    home: String,
+}
+
+trait Manager {
+    fn file(&self) -> PathBuf;
+    fn definition(&self, launch: &Launch) -> Result<String>;
+    /// How a definition names its state folder.
+    fn home_setting(&self, home: &str) -> String;
+    /// Starts it afresh, and at each login.
+    fn start(&self) -> Result<()>;
+    /// Stops it, and removes its file.
+    fn remove(&self) -> Result<()>;
+    /// Whether it runs, and the manager's account of it.
+    fn status(&self) -> Result<(bool, String)>;
+    fn advice(&self, launch: &Launch) -> String;
+}
+
+pub fn run(paths: &Paths, action: Action) -> Result<ExitCode> {
+    let manager: &dyn Manager = if cfg!(target_os = "macos") { &launchd::Launchd } else { &systemd::Systemd };
+    let file = manager.file();
+    let installed = config::read_text(&file)?;
+    if installed.as_ref().is_some_and(|text| !text.contains(MARK)) && !matches!(action, Action::Status) {
+        return Err(misuse!(
+            "Baton did not write {}, and left it alone. Move it away first.",
+            file.display()
+        ));
+    }
+    match (action, installed) {
+        (Action::Install, installed) => install(paths, manager, installed)?,
+        (Action::Uninstall, None) => say("The service is not installed."),
+        (Action::Uninstall, Some(_)) => {
+            manager.remove()?;
+            say(&format!("Removed the service. Settings and sessions stay in {}.", paths.home.display()));
+        }
+        (Action::Status, None) => {
+            say("The service is not installed. `baton service install` does that.");
+            if store::gateway_is_running(paths) {
+                say("A gateway is running outside it.");
+            }
+            return Ok(ExitCode::FAILURE);
+        }
+        (Action::Status, Some(_)) => {
+            let (runs, account) = manager.status()?;
+            say(&secrets::mask(account.trim_end()));
+            if !runs {
+                say(
+                    "The service is not running. `baton doctor` looks for the cause, and `baton service install` starts it.",
+                );
+                return Ok(ExitCode::FAILURE);
+            }
+            say("The service is running.");
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn install(paths: &Paths, manager: &dyn Manager, installed: Option<String>) -> Result<()> {
+    let (config, launch, file) = (reload::load(paths)?, launch(paths)?, manager.file());
+    if installed.as_ref().is_some_and(|text| !text.contains(&manager.home_setting(&launch.home))) {
+        return Err(misuse!(
+            "{} serves another state folder. Run `baton service uninstall` first.",
+            file.display()
+        ));
+    }
+    let is_displaced = installed.is_none() && store::gateway_is_running(paths);
+    let definition = manager.definition(&launch)?;
+    paths.create_home()?;
+    let folder = file.parent().unwrap_or(Path::new("/"));
+    std::fs::create_dir_all(folder).with_context(|| format!("Cannot create {}", folder.display()))?;
+    config::write_private(&file, definition.as_bytes())?;
+    if let Err(error) = manager.start() {
+        if installed.is_none() {
+            manager.remove().or_else(|_| std::fs::remove_file(&file)).ok();
+        }
+        return Err(error);
+    }
+    say(&format!("Installed and started {}.\n{}", file.display(), manager.advice(&launch)));
+    if is_displaced {
+        tell("Another gateway is running. The service takes over once you stop that one.");
+    }
+    for name in only_in_shell(&config) {
+        let file = paths.env_file();
+        tell(&format!(
+            "The service will not see {name}, which only this shell has. Add it to {}.",
+            file.display()
+        ));
+    }
+    Ok(())
+}
+
+fn launch(paths: &Paths) -> Result<Launch> {
+    let text = |path: &Path| {
+        path.to_str().map(str::to_owned).ok_or_else(|| misuse!("{} is not UTF-8. Rename it.", path.display()))
+    };
+    let mut arguments = vec!["gateway".to_owned()];
+    if paths.config != paths.home.join("bot.toml") {
+        arguments.extend(["--config".into(), text(&paths.config)?]);
+    }
+    Ok(Launch {
+        program: text(&std::env::current_exe()?)?,
+        arguments,
+        environment: CARRIED.into_iter().filter_map(|name| Some((name, std::env::var(name).ok()?))).collect(),
+        home: text(&paths.home)?,
+    })
+}
+
+/// The keys and tokens in use that are in the environment but not in `.env`.
+fn only_in_shell(config: &Config) -> Vec<String> {
+    let endpoints =
+        provider::known_models(config).into_iter().flat_map(|model| provider::resolve(config, &model));
+    let tokens = Platform::ALL.into_iter().filter(|platform| config.platform(*platform).token.is_none());
+    let mut names: Vec<_> = endpoints
+        .filter_map(|(endpoint, _)| endpoint.key_variable)
+        .chain(tokens.map(|platform| token_variable(platform).to_owned()))
+        .filter(|name| config.env(name).is_some() && !config.env_file.contains_key(name))
+        .collect();
+    names.sort();
+    names.dedup();
+    names
+}
+
+/// Whether the program succeeded, and all that it printed.
+fn consult(program: &str, arguments: &[&str]) -> Result<(bool, String)> {
+    let output = Command::new(program).args(arguments).stdin(Stdio::null()).output().map_err(|error| {
+        anyhow!(
+            "Cannot run {program}: {error}. Without it, run `baton gateway` under a supervisor of your own."
+        )
+    })?;
+    Ok((output.status.success(), String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into()))
+}
+
+fn order(program: &str, arguments: &[&str], cure: &str) -> Result<()> {
+    match consult(program, arguments)? {
+        (true, _) => Ok(()),
+        (false, said) => Err(anyhow!("`{program} {}` failed: {}\n{cure}", arguments.join(" "), said.trim())),
+    }
+}

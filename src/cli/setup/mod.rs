@@ -1,0 +1,67 @@
+//! `baton setup`: from nothing to a paired phone. Each step is checked, then saved.
+
+mod ask;
+mod model;
+mod platform;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use baton_api::Platform;
+
+use super::say;
+use crate::config::{self, Config, Paths};
+use crate::{secrets, store};
+
+pub async fn run(paths: &Paths) -> Result<ExitCode> {
+    paths.create_home()?;
+    if !paths.config.exists() {
+        config::write_private(&paths.config, b"")?;
+    }
+    Config::load(paths)?;
+    let http = crate::http::client()?;
+    say(&format!(
+        "Each step is saved in {} as you go. Enter takes the answer in brackets.",
+        paths.home.display()
+    ));
+    say("\nStep 1 of 5: the model");
+    model::default(paths, &http).await?;
+    say("\nStep 2 of 5: a fallback");
+    model::fallback(paths, &http).await?;
+    let mut working = Vec::new();
+    for (step, platform) in (3..).zip(Platform::ALL) {
+        say(&format!("\nStep {step} of 5: {platform}"));
+        if platform::token(paths, &http, platform).await? {
+            working.push(platform);
+        }
+    }
+    say("\nStep 5 of 5: your accounts");
+    platform::pair(paths, &working).await?;
+
+    say("\nDone. Next:\n  baton                   chats in this terminal");
+    if !working.is_empty() && !store::gateway_is_running(paths) {
+        say("  baton service install   keeps the bot online (or `baton gateway`, in a terminal)");
+    }
+    say("  baton doctor            checks everything");
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The one step that a first chat cannot do without.
+pub async fn first_model(paths: &Paths) -> Result<()> {
+    say("No model is set up, and none was found. Choose a provider:");
+    model::default(paths, &crate::http::client()?).await?;
+    say("`baton setup` adds a fallback, Telegram and Discord.\n");
+    Ok(())
+}
+
+fn complain(problem: &str) {
+    say(&format!("✗ {}", secrets::mask(problem)));
+}
+
+/// Says where a secret went, and whether it will be overruled.
+fn saved_variable(paths: &Paths, name: &str, value: &str) {
+    say(&format!("✓ Saved as {name} in {}, which only you can read.", paths.env_file().display()));
+    if std::env::var(name).is_ok_and(|other| !other.trim().is_empty() && other.trim() != value) {
+        say(&format!("This shell has another {name}, which comes first. Unset it."));
+    }
+}

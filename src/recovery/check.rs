@@ -1,0 +1,108 @@
+//! Trying a provider once, with no retry or fallback, for `baton setup` and `baton doctor`.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+
+use super::advice;
+use super::classify::classify;
+use super::fault::{Fault, Reason};
+use super::keys::{Key, Keyring};
+use crate::clock::Time;
+use crate::config::Config;
+use crate::message::{Message, Prompt};
+use crate::provider::{self, Endpoint, Line, Mishap, Quirk, Target};
+
+const LIST_TIME: Duration = Duration::from_secs(15);
+/// A local server may have to load the model first.
+const REPLY_TIME: Duration = Duration::from_secs(90);
+/// The least that the Responses API takes.
+const REPLY_TOKENS: u64 = 16;
+
+pub struct Check<'a> {
+    pub http: &'a reqwest::Client,
+    pub config: &'a Config,
+    /// In place of the configured keys.
+    pub key: Option<&'a str>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{cause} {cure}")]
+pub struct Refused {
+    pub cause: String,
+    pub cure: String,
+    /// Nothing can work until the key or the address is changed.
+    pub is_basic: bool,
+}
+
+impl Check<'_> {
+    pub async fn models(&self, provider: &str) -> Result<Vec<String>> {
+        let endpoint = Endpoint::named(self.config, provider)?;
+        let keys = self.keys(&endpoint).await?;
+        match self.line(&keys[0], LIST_TIME).models(&endpoint).await {
+            Ok(listed) => Ok(listed.into_iter().map(|model| model.id).collect()),
+            Err(mishap) => Err(self.explain(&mishap, &endpoint).into()),
+        }
+    }
+
+    /// Asks for a few tokens with each key, since some providers list their models to anyone.
+    pub async fn reply(&self, model: &str) -> Result<()> {
+        let (endpoint, model) = provider::resolve(self.config, model)?;
+        let mut target = Target { max_tokens: Some(REPLY_TOKENS), ..Target::new(endpoint, model) };
+        target.quirks.insert(Quirk::NoThinking);
+        let keys = self.keys(&target.endpoint).await?;
+        for (index, key) in keys.iter().enumerate() {
+            let prompt = Prompt { messages: vec![Message::user("Say OK.")], ..Prompt::default() };
+            let mishap = match self.line(key, REPLY_TIME).generate(&target, prompt, &mut |_| {}).await {
+                Ok(_) | Err(Mishap::OutputSpent | Mishap::Empty) => continue,
+                // Recovery would adapt the request, so the key and the model are good.
+                Err(mishap) if !classify(&mishap, Time::now()).remedies.is_empty() => continue,
+                Err(mishap) => mishap,
+            };
+            let mut refused = self.explain(&mishap, &target.endpoint);
+            if keys.len() > 1 {
+                refused.cause = format!("Key {} of {}: {}", index + 1, keys.len(), refused.cause);
+            }
+            return Err(refused.into());
+        }
+        Ok(())
+    }
+
+    /// Never empty.
+    async fn keys(&self, endpoint: &Endpoint) -> Result<Vec<Key>> {
+        if let Some(key) = self.key {
+            return Ok(vec![Key::new(key)]);
+        }
+        let mut keys = Keyring::default().keys(self.config, endpoint, None).await;
+        keys.pool.dedup_by(|a, b| a.fingerprint == b.fingerprint);
+        match keys.problem {
+            Some(problem) => Err(anyhow!("{problem} Mend it under [providers.{}].", endpoint.name)),
+            None => Ok(keys.pool),
+        }
+    }
+
+    fn line<'a>(&'a self, key: &'a Key, stall: Duration) -> Line<'a> {
+        Line { http: self.http, key: key.expose(), stall, max_bytes: self.config.limits.response_bytes }
+    }
+
+    fn explain(&self, mishap: &Mishap, endpoint: &Endpoint) -> Refused {
+        let fault = classify(mishap, Time::now());
+        Refused {
+            cause: format!("{}.", advice::quote(&fault).trim_end_matches('.')),
+            cure: self.cure(&fault, endpoint),
+            is_basic: fault.reason == Reason::Auth || matches!(mishap, Mishap::Unreachable(_)),
+        }
+    }
+
+    /// A chat's cures name slash commands, which are of no use here.
+    fn cure(&self, fault: &Fault, endpoint: &Endpoint) -> String {
+        let (name, host) = (&endpoint.name, endpoint.host());
+        match fault.reason {
+            Reason::Auth | Reason::SslCertVerification => advice::cure(fault, endpoint, self.config),
+            Reason::Billing => format!("Add credit to the account at {host}."),
+            Reason::Timeout | Reason::StreamDrop => format!("Check that {host} is up and can be reached."),
+            _ if fault.retryable => "The provider is busy or in trouble. Try again later.".into(),
+            _ => format!("Check the model's name, and `base_url` and `api` under [providers.{name}]."),
+        }
+    }
+}

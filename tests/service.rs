@@ -1,0 +1,95 @@
+//! `baton service`, against a stand-in for `systemctl`.
+#![cfg(target_os = "linux")]
+
+use std::fs::read_to_string;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::support::world::World;
+
+const SYSTEMCTL: &str = r#"#!/bin/sh
+[ "$1" = --user ] || exit 64
+[ -e "$HOME/no-bus" ] && { echo "Failed to connect to bus: No medium found" >&2; exit 1; }
+echo "$2" >> "$HOME/calls"
+case $2 in
+  enable|restart|disable) [ -f "$HOME/.config/systemd/user/baton.service" ] || exit 5;;
+  status) [ -e "$HOME/crashed" ] && { echo "Active: failed"; exit 3; }; echo "Active: active (running)";;
+esac
+"#;
+
+/// The stand-in is the only program on `PATH`.
+fn with_systemctl() -> (World, PathBuf) {
+    let world = World::new();
+    let program = world.root.join("systemctl");
+    std::fs::write(&program, SYSTEMCTL).unwrap();
+    std::fs::set_permissions(program, PermissionsExt::from_mode(0o755)).unwrap();
+    world.set_env("PATH", world.root.display());
+    let unit = world.root.join(".config/systemd/user/baton.service");
+    (world, unit)
+}
+
+#[test]
+fn the_service_is_installed_watched_and_removed() {
+    let (world, unit) = with_systemctl();
+    world.set_env("TELEGRAM_BOT_TOKEN", "1:only-in-the-shell");
+    assert_eq!(world.run(&["service", "status"]).code, Some(1));
+    for _ in 0..2 {
+        let run = world.run(&["service", "install"]);
+        assert!(run.stderr.contains("will not see TELEGRAM_BOT_TOKEN") && run.ok().contains("enable-linger"));
+    }
+    let text = read_to_string(&unit).unwrap();
+    assert!(text.contains("baton\" \"gateway\"\n") && !text.contains("only-in-the-shell"), "{text}");
+    assert!(text.contains(&format!("Environment=\"BATON_HOME={}\"\n", world.home.display())));
+    assert!(world.run(&["service", "status"]).ok().contains("active (running)"));
+    std::fs::write(world.root.join("crashed"), "").unwrap();
+    let status = world.run(&["service", "status"]);
+    assert!(status.code == Some(1) && status.stdout.contains("baton doctor"));
+
+    world.run(&["service", "uninstall"]).ok();
+    assert!(world.run(&["service", "uninstall"]).ok().contains("not installed"));
+    assert!(!unit.exists() && world.config_path().exists());
+    let calls = read_to_string(world.root.join("calls")).unwrap().replace('\n', " ");
+    assert_eq!(calls, "daemon-reload enable restart ".repeat(2) + "status status disable daemon-reload ");
+}
+
+#[test]
+fn a_failed_install_leaves_nothing_and_other_units_are_left_alone() {
+    let (world, unit) = with_systemctl();
+    std::fs::write(world.root.join("no-bus"), "").unwrap();
+    let problem = world.run(&["service", "install"]).failed(1);
+    assert!(problem.contains("No medium found") && problem.contains("login session") && !unit.exists());
+    std::fs::remove_file(world.root.join("no-bus")).unwrap();
+
+    world.run(&["service", "install"]).ok();
+    world.set_env("BATON_HOME", world.root.join("second").display());
+    assert!(world.run(&["service", "install"]).failed(2).contains("another state folder"));
+    std::fs::write(&unit, "[Service]\n").unwrap();
+    for action in ["install", "uninstall"] {
+        assert!(world.run(&["service", action]).failed(2).contains("did not write"));
+    }
+    assert_eq!(read_to_string(&unit).unwrap(), "[Service]\n");
+}
+
+#[test]
+#[ignore = "needs systemd-analyze"]
+fn systemd_accepts_the_unit_and_reads_awkward_paths_back() {
+    let (world, unit) = with_systemctl();
+    let home = world.root.join("100% \"my\" $HOME\\state");
+    let settings = world.root.join("my %h settings.toml");
+    std::fs::rename(world.config_path(), &settings).unwrap();
+    world.set_env("BATON_HOME", home.display());
+    world.run(&["service", "install", "--config", settings.to_str().unwrap()]).ok();
+    let verify = |level: &str| {
+        let mut command = Command::new("systemd-analyze");
+        command.args(["--user", "verify"]).arg(&unit).env_clear().env("SYSTEMD_LOG_LEVEL", level);
+        let output = command.env("HOME", &world.root).env("XDG_RUNTIME_DIR", &world.root).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+    };
+    let complaints = verify("info");
+    assert!(!complaints.contains("baton.service"), "{complaints}");
+    let parsed = verify("debug");
+    assert!(parsed.contains(&format!("Environment: BATON_HOME={}\n", home.display())), "{parsed}");
+    assert!(parsed.contains(settings.to_str().unwrap()), "{parsed}");
+}
