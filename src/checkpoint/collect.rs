@@ -1,7 +1,8 @@
 //! Keeping the store within its size: the newest records stay, and objects that none names go.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use blake3::Hash;
@@ -13,6 +14,8 @@ use crate::store::{Holder, Holding};
 
 const KEPT_FOR: Duration = Duration::from_hours(90 * 24);
 const SWEPT_EVERY: Duration = Duration::from_hours(24);
+/// A reply waits for the sweep, and some disks take milliseconds over each removal.
+const TIDYING: Duration = Duration::from_millis(300);
 
 impl Keeper {
     /// Sweeps once enough was written since the last time, unless the store is in use elsewhere.
@@ -25,9 +28,20 @@ impl Keeper {
         let Some(sole) = self.objects.into_sole()? else { return Ok(()) };
         let sizes = sole.sizes()?;
         let holdings = self.store.read(|db| db.checkpoint_holdings())?;
-        let (kept, dropped) = choose(&sole.0, holdings, &sizes, self.store_bytes - slack);
+        let room = self.store_bytes - slack;
+        let (kept, dropped) = choose(&sole.0, holdings, &sizes, room);
         super::wait(self.store.write(move |db| db.record_sweep(&dropped)))?;
-        sizes.keys().filter(|hash| !kept.contains(hash)).for_each(|hash| sole.remove(*hash));
+
+        let mut garbage: Vec<_> = sizes.iter().filter(|(hash, _)| !kept.contains(*hash)).collect();
+        garbage.sort_unstable_by_key(|(_, size)| Reverse(**size));
+        let (mut used, started) = (sizes.values().sum::<u64>(), Instant::now());
+        for (hash, size) in garbage {
+            if used <= room && started.elapsed() > TIDYING {
+                break;
+            }
+            sole.remove(*hash);
+            used -= size;
+        }
         Ok(())
     }
 }

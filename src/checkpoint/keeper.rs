@@ -39,8 +39,8 @@ impl Keeper {
     }
 
     fn open(store: Store, paths: &Paths, file_bytes: u64, store_bytes: u64) -> Result<Keeper> {
-        let limits =
-            Limits { file_bytes, bytes: store_bytes / 2, entries: 50_000, time: Duration::from_secs(5) };
+        let time = Duration::from_secs(5);
+        let limits = Limits { file_bytes, bytes: store_bytes / 2, entries: 50_000, time, time_to_grow: time };
         Ok(Keeper {
             store,
             objects: Objects::open(paths)?,
@@ -57,8 +57,12 @@ impl Keeper {
     }
 
     fn scan(&self, root: &Path, earlier: &Tree, same_cover: bool) -> Result<Tree> {
-        let Keeper { objects, off_limits, limits, .. } = self;
-        Scan { root, objects, off_limits, limits: *limits, earlier, same_cover }.run()
+        let (Keeper { objects, off_limits, .. }, mut limits) = (self, self.limits);
+        // A folder that is known to be too large must not cost every turn the whole allowance.
+        if !same_cover && report::is_partial(earlier) {
+            limits.time_to_grow = Duration::from_millis(500);
+        }
+        Scan { root, objects, off_limits, limits, earlier, same_cover }.run()
     }
 
     pub fn begin(&self, session: SessionId, turn: TurnId, root: &Path, label: String) -> Result<()> {

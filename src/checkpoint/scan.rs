@@ -21,6 +21,8 @@ pub struct Limits {
     pub bytes: u64,
     pub entries: u64,
     pub time: Duration,
+    /// The part of `time` in which to cover more than the earlier scan did.
+    pub time_to_grow: Duration,
 }
 
 pub struct Scan<'a> {
@@ -51,7 +53,7 @@ struct Found {
 struct Walk<'a> {
     scan: &'a Scan<'a>,
     started: SystemTime,
-    deadline: Instant,
+    clock: Instant,
     entries_left: AtomicI64,
     bytes_left: AtomicI64,
 }
@@ -68,7 +70,7 @@ impl Scan<'_> {
         let walk = Walk {
             scan: self,
             started: SystemTime::now(),
-            deadline: Instant::now() + self.limits.time,
+            clock: Instant::now(),
             entries_left: allowance(self.limits.entries),
             bytes_left: allowance(self.limits.bytes),
         };
@@ -108,8 +110,9 @@ impl Walk<'_> {
     }
 
     fn enter(&self, folder: &Pending, found: &mut Found) -> Result<()> {
-        let was_covered = self.scan.same_cover && self.scan.earlier.contains_key(&folder.path);
-        let skipped = if was_covered || (self.entries_left.load(Relaxed) > 0 && self.in_time()) {
+        let earlier = self.scan.earlier.get(&folder.path);
+        let must_see = self.scan.same_cover && earlier.is_some();
+        let skipped = if must_see || (self.entries_left.load(Relaxed) > 0 && self.in_time(earlier)) {
             self.list(&folder.path, &folder.ignores, found)?
         } else {
             Some(Why::OverBudget)
@@ -189,7 +192,7 @@ impl Walk<'_> {
         // Only reading it can tell whether such a file has changed.
         let must_see = self.scan.same_cover && earlier.is_some_and(|item| item.stamp.size == stamp.size);
         let affordable =
-            || (known.is_some() || self.in_time()) && spend(&self.bytes_left, on_disk(stamp.size));
+            || (known.is_some() || self.in_time(earlier)) && spend(&self.bytes_left, on_disk(stamp.size));
         match known {
             _ if !must_see && !affordable() => Ok(Node::Skipped(Why::OverBudget)),
             Some(content) => Ok(Node::File { mode: mode_of(metadata), content }),
@@ -197,8 +200,10 @@ impl Walk<'_> {
         }
     }
 
-    fn in_time(&self) -> bool {
-        Instant::now() < self.deadline
+    fn in_time(&self, earlier: Option<&Item>) -> bool {
+        let Limits { time, time_to_grow, .. } = self.scan.limits;
+        let was_covered = earlier.is_some_and(|item| item.node.skipped().is_none());
+        self.clock.elapsed() < if was_covered { time } else { time_to_grow }
     }
 }
 
