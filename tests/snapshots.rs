@@ -18,8 +18,7 @@ fn snapshot(world: &World, arguments: &[&str]) -> String {
 }
 
 fn ids(text: &str) -> Vec<&str> {
-    let is_id = |word: &&str| regex::Regex::new(r"^\d{8}_\d{6}$").unwrap().is_match(word);
-    text.split('`').filter(is_id).collect()
+    regex::Regex::new(r"\b\d{8}_\d{6}\b").unwrap().find_iter(text).map(|id| id.as_str()).collect()
 }
 
 #[test]
@@ -124,7 +123,8 @@ fn a_busy_session_is_put_back_when_its_turn_ends() {
 
 #[test]
 fn a_damaged_database_is_reported_kept_and_rebuilt_even_beside_broken_settings() {
-    let damages: [fn(&fs::File); 3] = [
+    let damages: [fn(&fs::File); 4] = [
+        |file| file.set_len(0).unwrap(),
         |file| file.write_all_at(&[7; 200], 0).unwrap(),
         |file| file.set_len(10_000).unwrap(),
         |file| file.write_all_at(&vec![7; file.metadata().unwrap().len() as usize - 4096], 4096).unwrap(),
@@ -144,8 +144,8 @@ fn a_damaged_database_is_reported_kept_and_rebuilt_even_beside_broken_settings()
         assert_eq!(ids(&snapshot(&world, &[])).len(), 1);
 
         let report = snapshot(&world, &["restore"]);
-        let kept = report.split('`').find(|word| word.contains("state.db.damaged-")).unwrap();
-        assert!(fs::read(kept).unwrap() == damaged, "the damaged file was changed");
+        let kept = report.split([' ', '`', '\n']).find(|word| word.contains("state.db.damaged-")).unwrap();
+        assert!(fs::read(kept.trim_end_matches('.')).unwrap() == damaged, "the damaged file was changed");
         assert_eq!(world.history(), [1]);
         assert_lacks(&fs::read_to_string(world.config_path()).unwrap(), "sam");
     }

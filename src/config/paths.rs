@@ -56,6 +56,10 @@ impl Paths {
         self.home.join("history")
     }
 
+    pub fn snapshots(&self) -> PathBuf {
+        self.home.join("snapshots")
+    }
+
     pub fn skills(&self) -> PathBuf {
         self.home.join("skills")
     }

@@ -90,6 +90,7 @@ impl Store {
 
     pub fn open_with_wakes(paths: &Paths) -> Result<(Store, mpsc::UnboundedReceiver<Wake>)> {
         paths.create_home()?;
+        open::check_not_emptied(paths)?;
         let writing = open::for_writing(&paths.database())?;
         let reading = open::for_reading(&paths.database())?;
         let runner = Runner::register(paths.run())?;

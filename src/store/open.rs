@@ -3,17 +3,29 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, TransactionBehavior};
+use rusqlite::{Connection, TransactionBehavior, ffi};
 
 use super::{is_damage, may_pass};
+use crate::config::Paths;
 use crate::misuse::misuse;
 
 /// A released migration never changes. `user_version` counts those that have been applied.
 const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// SQLite takes an empty file for a new database. Beside a snapshot, it is one that lost everything.
+pub fn check_not_emptied(paths: &Paths) -> Result<()> {
+    let has_snapshots =
+        || paths.snapshots().read_dir().into_iter().flatten().flatten().any(|entry| entry.path().is_dir());
+    if paths.database().metadata().is_ok_and(|file| file.len() == 0) && has_snapshots() {
+        let cause = Some(format!("{} is empty", paths.database().display()));
+        bail!(rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_CORRUPT), cause));
+    }
+    Ok(())
+}
 
 pub fn for_writing(path: &Path) -> Result<Connection> {
     let started = Instant::now();

@@ -52,7 +52,7 @@ pub struct Shelf {
 impl Shelf {
     pub fn open(live: &Paths) -> Result<Shelf> {
         live.create_home()?;
-        let folder = live.home.join("snapshots");
+        let folder = live.snapshots();
         let lock = fs::create_dir_all(&folder)
             .and_then(|()| File::create(folder.join(".lock")))
             .and_then(|lock| lock.lock().map(|()| lock))
