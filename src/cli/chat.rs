@@ -118,7 +118,10 @@ impl Relay {
                 self.show([Event::Notice { text: answer.text, buttons: answer.buttons }]);
             }
             Taken::Queued { ahead: 0, .. } => {}
-            Taken::Queued { ahead, .. } => self.show([Event::notice(queued_notice(ahead))]),
+            Taken::Queued { ahead, .. } => {
+                let notice = self.seat.app.store.read(|db| queued_notice(db, &self.seat.session(), ahead))?;
+                self.show([Event::notice(notice)]);
+            }
         }
         Ok(())
     }

@@ -134,7 +134,9 @@ impl Exchange<'_> {
             Taken::Answered(answer) if !answer.starts_work => return Ok(Ending::Notice(answer.text)),
             Taken::Answered(answer) => self.print(&Event::notice(answer.text)),
             Taken::Queued { ahead: 0, .. } => {}
-            Taken::Queued { ahead, .. } => self.print(&Event::notice(queued_notice(ahead))),
+            Taken::Queued { ahead, .. } => {
+                self.print(&Event::notice(store.read(|db| queued_notice(db, &session, ahead))?))
+            }
         }
         let mut running = false;
         loop {

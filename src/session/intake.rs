@@ -70,7 +70,8 @@ pub fn from_chat(app: &App, db: &Db, input: Input) -> Result<Option<Answer>> {
         Ok(Taken::Queued { turn, ahead })
             if ahead > 0 && db.front(&asker.session)?.is_some_and(|front| front.has_begun()) =>
         {
-            db.post(&chat, &Letter { while_waiting: Some(turn), ..letter(&queued_notice(ahead)) })?;
+            let notice = queued_notice(db, &asker.session, ahead)?;
+            db.post(&chat, &Letter { while_waiting: Some(turn), ..letter(&notice) })?;
         }
         Ok(Taken::Queued { .. }) => {}
         Err(error) if store::may_pass(&error) => return Err(error),
@@ -79,8 +80,13 @@ pub fn from_chat(app: &App, db: &Db, input: Input) -> Result<Option<Answer>> {
     Ok(None)
 }
 
-pub fn queued_notice(ahead: u64) -> String {
-    format!("Queued behind {}. /stop ends the one that is running.", words::count(ahead, "turn"))
+pub fn queued_notice(db: &Db, session: &SessionId, ahead: u64) -> Result<String> {
+    // People answer a question with "yes", which is only a message.
+    let advice = match db.open_questions()?.iter().any(|question| question.session == *session) {
+        true => "The one that is running waits for the owner's /approve or /deny.",
+        false => "/stop ends the one that is running.",
+    };
+    Ok(format!("Queued behind {}. {advice}", words::count(ahead, "turn")))
 }
 
 /// The person to serve, or else what to tell the sender, if anything.

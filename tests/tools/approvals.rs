@@ -107,6 +107,17 @@ fn a_terminals_question_is_answered_by_a_button_on_discord() {
 }
 
 #[test]
+fn a_plain_yes_approves_nothing_and_is_told_what_does() {
+    let world = World::new();
+    let telegram = world.add_telegram();
+    let _gateway = world.gateway();
+    question(&world, &telegram, 1, DELETE);
+    telegram.write(OWNER, "yes");
+    telegram.wait_for(OWNER, "/approve or /deny");
+    assert_eq!(runs(&world), 0);
+}
+
+#[test]
 fn a_member_cannot_answer() {
     let world = World::new();
     let telegram = world.add_telegram();
