@@ -81,7 +81,7 @@ fn notes_last_across_sessions_until_they_are_deleted() {
     assert_has(&prompt(), "1. Drinks tea\n2. Lives in Oslo\n3. Has a cat\n\n");
     world.call("notes", json!({"forget": 3}));
     world.say("/memory forget 1");
-    assert!(world.say("/memory").starts_with("- **2** Lives in Oslo\n\n"));
+    assert!(world.say("/memory").starts_with("• 2 Lives in Oslo\n\n"));
     assert_has(&world.start("/memory forget 1").finish().failed(2), "no note 1");
     world.say("/memory clear");
     assert_lacks(&prompt(), "Oslo");

@@ -98,17 +98,26 @@ fn git_works_in_the_sandbox() {
 #[ignore = "needs cargo"]
 fn cargo_works_in_the_sandbox() {
     let world = World::new();
-    for (variable, usual) in [("RUSTUP_HOME", ".rustup"), ("CARGO_HOME", ".cargo")] {
-        let folder =
-            std::env::var_os(variable).map_or(std::env::home_dir().unwrap().join(usual), PathBuf::from);
-        world.set_env(variable, folder.display());
+    let toolchains =
+        std::env::var_os("RUSTUP_HOME").map_or(std::env::home_dir().unwrap().join(".rustup"), PathBuf::from);
+    world.set_env("RUSTUP_HOME", toolchains.display());
+    world.set_env("TMPDIR", world.put("../temp/keep", "").parent().unwrap().display());
+    world.put("../.cargo/config.toml", "");
+    let package =
+        |name| format!("[workspace]\nexclude = ['dep']\n[package]\nname = '{name}'\nedition = '2024'\n");
+    world.put("dep/Cargo.toml", package("dep"));
+    world.put("dep/src/lib.rs", "pub const SEVEN: u8 = 7;");
+    // A dependency from git goes through cargo's download cache, with no network.
+    let dependency = format!("[dependencies]\ndep.git = 'file://{}/dep'", world.workspace.display());
+    world.put("Cargo.toml", package("demo") + &dependency);
+    world.put("src/lib.rs", "#[test] fn seven() { assert_eq!(dep::SEVEN, 7) }");
+    let script = "(cd dep; git init -q; git add .; git -c user.name=T -c user.email=t@example.com commit -qm dep --allow-empty)
+        cargo test --lib";
+    for writable in ["['~/.cargo/registry', '~/.cargo/git']", "[]"] {
+        world.configure(&format!("tools.writable = {writable}"));
+        assert_has(&succeeds_in_the_sandbox(&world, script), "1 passed");
+        std::fs::remove_file(world.workspace.join("Cargo.lock")).unwrap();
     }
-    // Baton's own build has left this dependency in cargo's cache.
-    let manifest =
-        "[workspace]\n[package]\nname = 'demo'\nedition = '2024'\n[dependencies]\nstrsim = '0.11'\n";
-    world.put("Cargo.toml", manifest);
-    world.put("src/lib.rs", "#[test] fn near() { assert_eq!(strsim::levenshtein(\"a\", \"b\"), 1) }");
-    assert_has(&succeeds_in_the_sandbox(&world, "cargo test --offline"), "1 passed");
 }
 
 #[test]

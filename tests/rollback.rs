@@ -25,7 +25,7 @@ fn checkpoints_are_listed_shown_undone_and_the_undoing_undone() {
     assert_has(&list, "1. second");
     assert_has(&list, "2. first");
     assert_lacks(&list, "only a look");
-    assert_has(&world.say("/rollback diff 2"), "-one\n+two\n");
+    assert_has(&world.say("/rollback diff 2"), "-one\n+two");
     assert_eq!(world.workspace.read_dir().unwrap().count(), 2, "something was left in the user's folder");
 
     world.say("/rollback 2");
@@ -59,7 +59,7 @@ fn what_only_the_user_changed_is_left_alone() {
         texts.each_ref().map(Option::as_deref),
         [Some("old"), Some("between turns"), Some("old"), None, None, Some("after")]
     );
-    assert_has(&report, "`/rollback 1` brings them back: `both`");
+    assert_has(&report, "/rollback 1 brings them back: both");
     world.say("/rollback 1");
     assert_eq!(world.text_of("both").unwrap(), "the user's too");
 }
@@ -79,8 +79,8 @@ fn ignored_and_large_files_are_skipped_and_reported() {
     assert_has(&run.stderr, "cannot undo the change to");
     assert_has(&run.stderr, "video");
     let list = world.say("/rollback");
-    assert_has(&list, "max_file_mib`: `");
-    assert_has(&list, "`run.log`");
+    assert_has(&list, "max_file_mib: renamed, video");
+    assert_has(&list, "ignored: .git, run.log");
 
     world.say("/rollback 1");
     assert!(world.text_of(".gitignore").is_some() && world.text_of("renamed").is_some());
@@ -167,7 +167,7 @@ fn a_turn_that_was_stopped_or_crashed_is_rolled_back_too() {
 fn a_new_session_in_the_same_folder_can_roll_back() {
     let world = World::new();
     change(&world, "make it", "touch made");
-    assert_has(&world.run(&["-p", "/rollback 1"]).ok(), "Removed: `made`");
+    assert_has(&world.run(&["-p", "/rollback 1"]).ok(), "Removed: made");
     assert_eq!(world.text_of("made"), None);
 }
 
