@@ -5,9 +5,9 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use baton_api::Event;
 use baton_api::commands::{self, Command, Line};
 use baton_api::markdown::without_markup;
+use baton_api::{Event, Wait};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -222,10 +222,11 @@ impl Exchange<'_> {
             Event::Fault(fault) => {
                 tell(&format!("{}/{}: {} ({})", fault.provider, fault.model, fault.reason, fault.action))
             }
-            Event::Waiting { text, until } => {
+            Event::Waiting(Wait { text, since, until }) => {
                 tell(&format!(
-                    "{}. Next try in {}.",
+                    "{}; {} elapsed. Next try in {}.",
                     text.replace('\n', "; "),
+                    words::span(Time(*since).elapsed()),
                     words::span(Time(*until + 999).remaining())
                 ));
             }

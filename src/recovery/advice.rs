@@ -1,7 +1,5 @@
 //! What people are told about a fault: its cause and its cure.
 
-use std::time::Duration;
-
 use super::fault::{Fault, Outlook, Reason};
 use crate::config::Config;
 use crate::provider::{Endpoint, Target};
@@ -61,16 +59,10 @@ pub fn cure(fault: &Fault, endpoint: &Endpoint, config: &Config) -> String {
     }
 }
 
-/// The lines of a status block, in plain text. The surfaces add the countdown.
-pub fn status(
-    reason: &str,
-    target: &Target,
-    detail: Option<String>,
-    elapsed: Duration,
-    tokens: u64,
-) -> String {
+/// The lines of a status block, in plain text. The surfaces add the countdown and the time elapsed.
+pub fn status(reason: &str, target: &Target, detail: Option<String>, tokens: u64) -> String {
     let head = format!("{} at {}, model {}", reason.replace('_', " "), target.endpoint.name, target.model);
-    let foot = format!("{} elapsed · context about {}", words::span(elapsed), words::count(tokens, "token"));
+    let foot = format!("Context: about {}", words::count(tokens, "token"));
     [Some(format!("Waiting: {head}")), detail, Some(foot)]
         .into_iter()
         .flatten()

@@ -180,9 +180,8 @@ impl Watch {
             now.draft.clear();
         }
         events.extend(catch_up(&remote.shown.draft, &now.draft));
-        if let Some((text, until)) = now.waiting.clone().filter(|_| now.waiting != remote.shown.waiting) {
-            events.push(Event::Waiting { text, until });
-        }
+        events
+            .extend(now.waiting.clone().filter(|_| now.waiting != remote.shown.waiting).map(Event::Waiting));
         remote.shown = now;
         Ok(())
     }

@@ -70,10 +70,11 @@ fn a_parked_turn_shows_one_status_message_and_outlasts_any_number_of_crashes() {
     let mut gateway = world.gateway();
     telegram.write(OWNER, "ask1");
     let status = telegram.wait_for(OWNER, "Next try in").text;
-    for part in ["overloaded at main", "model worker", "elapsed", "context about"] {
+    for part in ["overloaded at main", "model worker", "elapsed", "Context: about"] {
         assert!(status.contains(part), "{status}");
     }
-    until("an edit", || telegram.messages(OWNER)[0].edits > 0);
+    let (database, sql) = (world.database(), "SELECT count(message) FROM previews");
+    until("the status message to be on record", || database.query_row(sql, [], |row| row.get(0)) == Ok(1));
     for _ in 0..5 {
         gateway.crash();
         world.provider.take_requests();

@@ -29,11 +29,7 @@ pub enum Event {
     /// The deltas since the last `Tool` were cut short, and are not part of the answer.
     Discard,
     Fault(FaultReport),
-    /// The turn waits. `text` is a few lines of plain text; `until` is in Unix milliseconds.
-    Waiting {
-        text: String,
-        until: i64,
-    },
+    Waiting(Wait),
     /// A tool call begins. The deltas before it were a remark, and are complete.
     Tool {
         name: String,
@@ -79,14 +75,23 @@ pub struct FaultReport {
     pub context_limit: Option<u64>,
 }
 
+/// A turn's wait for a provider. Times are Unix milliseconds, so that each surface keeps its own clock running.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Wait {
+    /// A few lines of plain text.
+    pub text: String,
+    /// When the model was first asked.
+    pub since: i64,
+    pub until: i64,
+}
+
 /// A running turn's events, folded into what there is to show at this moment.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
     /// A line for each of the latest tool calls.
     pub steps: Vec<String>,
     pub draft: String,
-    /// The text and end of the current wait.
-    pub waiting: Option<(String, i64)>,
+    pub waiting: Option<Wait>,
 }
 
 impl Progress {
@@ -99,7 +104,7 @@ impl Progress {
                 self.draft.push_str(text);
             }
             Event::Discard => self.draft.clear(),
-            Event::Waiting { text, until } => self.waiting = Some((text.clone(), *until)),
+            Event::Waiting(wait) => self.waiting = Some(wait.clone()),
             Event::Tool { name, summary } => {
                 self.waiting = None;
                 self.draft.clear();

@@ -15,6 +15,6 @@ mod output;
 pub use adapter::{Adapter, Capabilities, Health, Host, NotStored, Refusal};
 pub use chat::{Chat, Origin, Platform};
 pub use console::{Choice, Console};
-pub use event::{Event, FaultReport, Progress};
+pub use event::{Event, FaultReport, Progress, Wait};
 pub use input::{Attachment, AttachmentKind, Input};
 pub use output::{Button, Format, Outgoing, Part, SendError, Upload};

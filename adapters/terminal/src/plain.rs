@@ -36,9 +36,7 @@ pub fn run(console: Arc<dyn Console>, events: Receiver<Event>) -> io::Result<()>
     for happening in happenings {
         let mut rows = Vec::new();
         match happening {
-            Happening::Event(Event::Waiting { text, until }) => {
-                rows = widgets::wait(&text, until - view::now(), width)
-            }
+            Happening::Event(Event::Waiting(wait)) => rows = widgets::wait(&wait, view::now(), width),
             Happening::Event(event) => view.apply(event, view::now()),
             Happening::Line(line) => {
                 prompted = false;

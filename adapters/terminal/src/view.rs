@@ -2,7 +2,7 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use baton_api::{Button, Event};
+use baton_api::{Button, Event, Wait};
 
 use crate::markdown::Stream;
 use crate::picker::Picker;
@@ -33,7 +33,7 @@ pub struct View {
     answer_grew: bool,
     /// The name and summary of each tool call under way.
     running: Vec<(String, String)>,
-    waiting: Option<(String, i64)>,
+    waiting: Option<Wait>,
     picker: Option<Picker>,
 }
 
@@ -109,7 +109,7 @@ impl View {
             }
             Event::Discard => self.discard_answer(),
             Event::Fault(report) => self.print(Kind::Step, widgets::fault(&report, self.width)),
-            Event::Waiting { text, until } => self.waiting = Some((text, until)),
+            Event::Waiting(wait) => self.waiting = Some(wait),
             Event::Tool { name, summary } => {
                 self.finish_answer();
                 self.running.push((name, summary));
@@ -156,8 +156,8 @@ impl View {
     }
 
     fn activity(&self, width: usize, now: i64) -> Vec<Line> {
-        if let Some((text, until)) = &self.waiting {
-            return widgets::wait(text, until.saturating_sub(now), width);
+        if let Some(wait) = &self.waiting {
+            return widgets::wait(wait, now, width);
         }
         let Some(since) = self.busy_since else { return Vec::new() };
         if self.picker.as_ref().is_some_and(Picker::is_approval) {
@@ -307,10 +307,10 @@ mod tests {
     #[test]
     fn a_wait_counts_down() {
         let mut view = blank_view();
-        view.apply(Event::Waiting { text: "Rate limit".into(), until: 62_000 }, 0);
+        view.apply(Event::Waiting(Wait { text: "Rate limit".into(), since: -4000, until: 62_000 }), 0);
         let live = |now| paint(&view.live(Size { columns: 60, rows: 24 }, now), false);
-        assert_eq!(live(0), "\n▎ Rate limit\n▎ Next try in 1m 02s");
-        assert_eq!(live(60_500), "\n▎ Rate limit\n▎ Next try in 2s");
+        assert_eq!(live(0), "\n▎ Rate limit\n▎ Next try in 1m 02s · 4s elapsed");
+        assert_eq!(live(60_500), "\n▎ Rate limit\n▎ Next try in 2s · 1m 04s elapsed");
     }
 
     #[test]

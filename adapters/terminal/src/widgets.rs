@@ -1,6 +1,6 @@
 //! How each thing other than Markdown looks.
 
-use baton_api::FaultReport;
+use baton_api::{FaultReport, Wait};
 use nu_ansi_term::Style;
 
 use crate::markdown;
@@ -70,13 +70,14 @@ fn left_out(lines: usize) -> Vec<Line> {
     more.map(|more| Line::new(&format!("  … and {more} more"), FAINT)).into_iter().collect()
 }
 
-pub fn wait(text: &str, millis_left: i64, width: usize) -> Vec<Line> {
-    let countdown = match u64::try_from(millis_left) {
+pub fn wait(wait: &Wait, now: i64, width: usize) -> Vec<Line> {
+    let elapsed = duration(now.saturating_sub(wait.since).max(0).unsigned_abs() / 1000);
+    let countdown = match u64::try_from(wait.until.saturating_sub(now)) {
         Ok(left @ 1..) => format!("Next try in {}", duration(left.div_ceil(1000))),
         _ => "Trying again".to_owned(),
     };
-    let mut rows = paragraphs(text, PLAIN, width.saturating_sub(2));
-    rows.push(Line::new(&countdown, WARNING.bold()));
+    let mut rows = paragraphs(&wait.text, PLAIN, width.saturating_sub(2));
+    rows.push(Line::new(&countdown, WARNING.bold()).with(&format!(" · {elapsed} elapsed"), PLAIN));
     rows.iter().map(|row| Line::new("▎ ", WARNING).then(row)).collect()
 }
 

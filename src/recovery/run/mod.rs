@@ -230,7 +230,7 @@ impl<'a> Run<'a> {
         if until > self.now() {
             let text = self.status(lane, &wait);
             self.subject.waits().await;
-            (self.call.emit)(Event::Waiting { text, until: until.0 });
+            (self.call.emit)(Event::Waiting(baton_api::Wait { text, since: self.began.0.0, until: until.0 }));
             tokio::time::sleep(until.since(self.now())).await;
         }
         if wait.reason == Reason::Auth.name() {
@@ -249,7 +249,7 @@ impl<'a> Run<'a> {
             }
         });
         let tokens = if route.sent.tokens > 0 { route.sent.tokens } else { self.subject.size() };
-        advice::status(&wait.reason, &route.target, detail, self.now().since(self.began.0), tokens)
+        advice::status(&wait.reason, &route.target, detail, tokens)
     }
 
     async fn succeeded(&mut self, lane: &Lane) {

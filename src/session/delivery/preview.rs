@@ -146,11 +146,13 @@ impl Courier {
 fn describe(progress: &Progress, now: Time) -> String {
     let steps: Vec<_> =
         progress.steps.iter().map(|step| format!("▸ {}", words::code(&words::one_line(step, 100)))).collect();
-    let waiting = progress.waiting.as_ref().map(|(text, until)| {
+    let waiting = progress.waiting.as_ref().map(|wait| {
+        let (left, elapsed) = (Time(wait.until).since(now), now.since(Time(wait.since)));
         format!(
-            "⏳ {}\nNext try in {}. /stop ends the wait.",
-            words::escape(text),
-            countdown(Time(*until).since(now))
+            "⏳ {}\nNext try in {} · {} elapsed. /stop ends the wait.",
+            words::escape(&wait.text),
+            coarse(left + Duration::from_secs(if left.as_secs() < 60 { 5 } else { 59 })),
+            coarse(elapsed)
         )
     });
     let parts =
@@ -158,10 +160,10 @@ fn describe(progress: &Progress, now: Time) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
-/// Coarse, so that a long wait costs few edits.
-fn countdown(left: Duration) -> String {
-    match left.as_secs() {
-        seconds @ 0..60 => format!("{} s", (seconds / 5 + 1) * 5),
-        seconds => format!("{} min", seconds.div_ceil(60)),
+/// Rounded down, so that a long wait costs few edits.
+fn coarse(time: Duration) -> String {
+    match time.as_secs() {
+        seconds @ 0..60 => format!("{} s", seconds / 5 * 5),
+        seconds => format!("{} min", seconds / 60),
     }
 }
