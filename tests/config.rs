@@ -41,6 +41,7 @@ fn a_file_loads_however_it_was_saved() {
         utf16[2..].to_vec(),
         utf16,
         latin1,
+        format!("```toml\n{}```\n", text.replace(" = ", "\u{a0}=\u{a0}")).into(),
         text.replace('\n', "\r").into(),
     ] {
         std::fs::write(world.config_path(), bytes).unwrap();

@@ -222,7 +222,11 @@ fn models_keys_and_tokens_come_over_and_work() {
     );
     assert!(std::fs::read_to_string(&variables).unwrap().contains("TELEGRAM_BOT_TOKEN=1:token-1234\n"));
     assert_eq!(variables.metadata().unwrap().permissions().mode() & 0o777, 0o600);
-    assert!(import(&world).starts_with("There is nothing new"));
+    let again = import(&world);
+    assert!(
+        again.starts_with("There is nothing new") && !again.contains("SPARE") && !again.contains("MY_KEY"),
+        "{again}"
+    );
 
     world.provider.require_key("revoked");
     assert_eq!(world.say("ask1"), "got1");

@@ -57,7 +57,6 @@ fn setup_goes_from_nothing_to_paired_accounts() {
     answer(&terminal, &[("Provider", "antropic")]);
     answer(&terminal, &provider);
     answer(&terminal, &[("API key", "wrong-key-1234")]);
-    answer(&terminal, &provider);
     answer(&terminal, &[("API key", " export WORK_API_KEY=\"right$key-1234\""), ("Model [small]", "2")]);
     answer(
         &terminal,

@@ -8,13 +8,13 @@ use baton_api::Platform;
 use futures_util::future::join_all;
 use reqwest::Client;
 
-use super::say;
+use super::{say, wrap};
 use crate::config::{Approval, Config, OWNER, Paths};
 use crate::recovery::{Check, Recovery};
 use crate::session::platforms::{self, Pulse};
 use crate::session::reload;
 use crate::store::{self, Store};
-use crate::{provider, secrets, tools, words};
+use crate::{provider, tools, words};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Verdict {
@@ -33,8 +33,7 @@ impl Findings {
             Verdict::Warning => "warn",
             Verdict::Failure => "FAIL",
         };
-        let text = secrets::mask(text).replace("\n\n", "\n").replace('\n', &format!("\n{:16}", ""));
-        say(&format!("{mark:6}{part:10}{text}"));
+        wrap::item(&format!("{mark:6}{part:10}"), text);
         self.0.push(verdict);
     }
 

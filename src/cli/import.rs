@@ -7,11 +7,11 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::Subcommand;
 
-use super::say;
+use super::{say, wrap};
 use crate::config::{Config, Paths, expand_home};
 use crate::import::{Hermes, Report};
 use crate::misuse::misuse;
-use crate::{secrets, store};
+use crate::store;
 
 #[derive(Subcommand)]
 pub enum Source {
@@ -57,7 +57,8 @@ async fn rehearse(hermes: &Hermes, paths: &Paths) -> Result<Report> {
 fn print(report: &Report, folder: &Path, dry_run: bool) {
     let list = |heading: &str, lines: &[String]| {
         if !lines.is_empty() {
-            say(&secrets::mask(&format!("{heading}\n  - {}", lines.join("\n  - "))));
+            say(heading);
+            lines.iter().for_each(|line| wrap::item("  - ", line));
         }
     };
     if report.added.is_empty() {

@@ -13,6 +13,7 @@ mod service;
 mod sessions;
 mod setup;
 mod snapshot;
+mod wrap;
 
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
-use super::{Config, Paths, env_file, read_text};
+use super::{Config, Paths, env_file, pasted, read_text};
 
 /// Settings and variables that can be tried out before they are saved.
 #[derive(Default)]
@@ -61,7 +61,7 @@ pub fn edit(paths: &Paths, change: impl FnOnce(&mut DocumentMut) -> Result<()>) 
 }
 
 fn edited(paths: &Paths, change: impl FnOnce(&mut DocumentMut) -> Result<()>) -> Result<(String, Config)> {
-    let before = read_text(&paths.config)?.unwrap_or_default();
+    let before = pasted::mend(read_text(&paths.config)?.unwrap_or_default());
     // Our own errors never quote the file, which holds secrets; toml_edit's do.
     Config::parse(&before, paths)?;
     let mut document: DocumentMut = before.parse().ok().context("bot.toml cannot be edited")?;

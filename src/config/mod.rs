@@ -3,6 +3,7 @@
 mod edit;
 pub mod env_file;
 mod explain;
+mod pasted;
 mod paths;
 mod settings;
 mod values;
@@ -37,7 +38,7 @@ impl Config {
             }
             text => text.unwrap_or_default(),
         };
-        Config::parse(&text, paths)
+        Config::parse(&pasted::mend(text), paths)
     }
 
     pub fn parse(text: &str, paths: &Paths) -> Result<Config> {

@@ -14,7 +14,6 @@ use crate::store::{Action, Db, Job, Person, Store, blob_hash};
 use crate::words;
 
 pub async fn import(hermes: &Hermes, config: &Config, store: &Store, report: &mut Report) -> Result<()> {
-    let mut any_runs = false;
     for saved in &hermes.jobs {
         let id = text(&saved["id"]).unwrap_or_else(|| blob_hash(saved.to_string().as_bytes()));
         let key = format!("import/hermes/job/{id}");
@@ -31,7 +30,6 @@ pub async fn import(hermes: &Hermes, config: &Config, store: &Store, report: &mu
         };
         let lacks = lacks(saved, &job);
         job.paused = !lacks.is_empty() || saved["enabled"] == false || saved["state"] == "paused";
-        any_runs |= !job.paused;
         if matches!(job.action, Action::Script(_)) {
             report.to_do.push(format!(
                 "Keep {}: the job \"{name}\" runs from there.",
@@ -53,9 +51,6 @@ pub async fn import(hermes: &Hermes, config: &Config, store: &Store, report: &mu
                 .left_out
                 .push(format!("the model of the job \"{}\": all jobs use tasks.cron.model", job.name));
         }
-    }
-    if any_runs {
-        report.to_do.push("Stop Hermes's gateway, or both programs will run the jobs.".into());
     }
     Ok(())
 }

@@ -12,9 +12,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use baton_api::Platform;
 use serde_json::Value;
 
-use crate::config::{self, Config, Paths};
+use crate::config::{self, Config, Paths, token_variable};
 use crate::misuse::misuse;
 use crate::secrets;
 use crate::store::{HermesDb, Store};
@@ -70,6 +71,12 @@ impl Hermes {
         jobs::import(self, &config, &store, &mut report).await?;
         people::report_unlinked(self, &config, &mut report);
         self.report_other_files(&mut report);
+        let serves =
+            Platform::ALL.into_iter().any(|platform| self.variable(token_variable(platform)).is_some());
+        if !report.added.is_empty() && (serves || !self.jobs.is_empty()) {
+            let why = "two programs cannot share a bot, and both would run the jobs";
+            report.to_do.insert(0, format!("Stop Hermes's gateway first: {why}."));
+        }
         Ok(report)
     }
 
@@ -89,6 +96,7 @@ impl Hermes {
             ("memories", "tell the model what it should remember"),
             ("SOUL.md", "put standing instructions in AGENTS.md, in the working directory"),
             ("auth.json", "Baton uses API keys, not logins"),
+            ("pairing", "link each person with `baton pair NAME`"),
             ("profiles", "each is a Hermes home, which you can import in turn"),
         ] {
             let path = self.folder.join(name);

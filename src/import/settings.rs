@@ -45,7 +45,7 @@ pub fn import(hermes: &Hermes, paths: &Paths, report: &mut Report) -> Result<()>
         .iter()
         .map(|name| format!("Hermes had no {name}. `baton setup` asks for the key."));
     report.to_do.extend(lacking);
-    report_unmapped(hermes, &routes, report);
+    report_unmapped(hermes, &Config::load(paths)?, &routes, report);
     Ok(())
 }
 
@@ -141,7 +141,7 @@ impl Mapper<'_> {
     }
 }
 
-fn report_unmapped(hermes: &Hermes, routes: &Routes, report: &mut Report) {
+fn report_unmapped(hermes: &Hermes, config: &Config, routes: &Routes, report: &mut Report) {
     let is_filled = |value: &Value| match value {
         Value::Array(items) => !items.is_empty(),
         Value::Object(fields) => !fields.is_empty(),
@@ -152,7 +152,8 @@ fn report_unmapped(hermes: &Hermes, routes: &Routes, report: &mut Report) {
     let sections: Vec<_> = sections.map(|(name, _)| &**name).collect();
     let lists = Platform::ALL.map(people::allow_list);
     let is_unmapped = |name: &&String| {
-        hermes.variable(name).is_some() && !routes.used.contains(*name) && !lists.contains(name)
+        let is_new = |value: String| config.env_file.values().all(|ours| ours.expose_secret() != value);
+        hermes.variable(name).is_some_and(is_new) && !routes.used.contains(*name) && !lists.contains(name)
     };
     let variables: Vec<_> = hermes.variables.keys().filter(is_unmapped).map(String::as_str).collect();
     for (file, names) in [("config.yaml", sections), (".env", variables)] {

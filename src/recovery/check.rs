@@ -31,8 +31,8 @@ pub struct Check<'a> {
 pub struct Refused {
     pub cause: String,
     pub cure: String,
-    /// Nothing can work until the key or the address is changed.
-    pub is_basic: bool,
+    pub blames_key: bool,
+    pub blames_address: bool,
 }
 
 impl Check<'_> {
@@ -90,7 +90,8 @@ impl Check<'_> {
         Refused {
             cause: format!("{}.", advice::quote(&fault).trim_end_matches('.')),
             cure: self.cure(&fault, endpoint),
-            is_basic: fault.reason == Reason::Auth || matches!(mishap, Mishap::Unreachable(_)),
+            blames_key: fault.reason == Reason::Auth,
+            blames_address: matches!(mishap, Mishap::Unreachable(_)),
         }
     }
 

@@ -9,9 +9,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use baton_api::Platform;
 
-use super::say;
+use super::{say, wrap};
 use crate::config::{self, Config, Paths};
-use crate::{secrets, store};
+use crate::store;
 
 pub async fn run(paths: &Paths) -> Result<ExitCode> {
     paths.create_home()?;
@@ -55,7 +55,7 @@ pub async fn first_model(paths: &Paths) -> Result<()> {
 }
 
 fn complain(problem: &str) {
-    say(&format!("✗ {}", secrets::mask(problem)));
+    wrap::item("✗ ", problem);
 }
 
 /// Says where a secret went, and whether it will be overruled.

@@ -58,15 +58,15 @@ async fn answers(check: &Check<'_>, model: &str) -> bool {
     let outcome = check.reply(model).await;
     match &outcome {
         Ok(()) => say("✓ It answers."),
-        Err(error) => complain(&cause(error, check)),
+        Err(error) => complain(&cause(error)),
     }
     outcome.is_ok()
 }
 
-/// The cure for a key that was just typed is to type another, not to edit a file.
-fn cause(error: &anyhow::Error, check: &Check) -> String {
+/// The cure for a bad key is to type another here, not to edit a file.
+fn cause(error: &anyhow::Error) -> String {
     match error.downcast_ref::<Refused>() {
-        Some(refused) if refused.is_basic && check.key.is_some() => refused.cause.clone(),
+        Some(refused) if refused.blames_key => format!("The key was refused: {}", refused.cause),
         _ => error.to_string(),
     }
 }
@@ -95,9 +95,9 @@ async fn choose(paths: &Paths, http: &Client, current: Option<&str>) -> Result<S
                 continue;
             }
         };
-        let key = ask_key(&config, &endpoint)?;
+        let Some((key, listed)) = connect(http, &config, &endpoint).await? else { continue };
         let check = Check { http, config: &config, key: key.as_deref() };
-        if let Some(model) = pick_model(&check, &endpoint, current).await? {
+        if let Some(model) = pick_model(&check, &endpoint, &listed, current).await? {
             save(paths, changes, &endpoint, key.as_deref(), &config)?;
             return Ok(model);
         }
@@ -184,28 +184,54 @@ fn ask_key(config: &Config, endpoint: &Endpoint) -> Result<Option<String>> {
     Ok(ask::secret(&format!("API key (hidden{hint})"))?.or(unsaved))
 }
 
-/// `None` to start again from the provider.
-async fn pick_model(check: &Check<'_>, endpoint: &Endpoint, current: Option<&str>) -> Result<Option<String>> {
-    let listed = match check.models(&endpoint.name).await {
-        Ok(listed) => listed,
-        Err(error) if error.downcast_ref::<Refused>().is_none_or(|refused| refused.is_basic) => {
-            complain(&cause(&error, check));
+/// The key to save, if any, and the provider's models. `None` to start again from the provider.
+async fn connect(
+    http: &Client,
+    config: &Config,
+    endpoint: &Endpoint,
+) -> Result<Option<(Option<String>, Vec<String>)>> {
+    let mut key = ask_key(config, endpoint)?;
+    loop {
+        let error = match (Check { http, config, key: key.as_deref() }).models(&endpoint.name).await {
+            Ok(listed) => return Ok(Some((key, listed))),
+            Err(error) => error,
+        };
+        let blame =
+            error.downcast_ref::<Refused>().map(|refused| (refused.blames_key, refused.blames_address));
+        if blame == Some((false, false)) {
+            // Not every server has a list.
+            return Ok(Some((key, Vec::new())));
+        }
+        complain(&cause(&error));
+        key = if blame == Some((false, true)) {
+            None
+        } else {
+            ask::secret("API key (hidden; Enter goes back)")?
+        };
+        if key.is_none() {
             return Ok(None);
         }
-        // Not every server has a list.
-        Err(_) => Vec::new(),
-    };
+    }
+}
+
+/// `None` to start again from the provider.
+async fn pick_model(
+    check: &Check<'_>,
+    endpoint: &Endpoint,
+    listed: &[String],
+    current: Option<&str>,
+) -> Result<Option<String>> {
     let prefix = format!("{}/", endpoint.name);
     let usual = endpoint.preset.and_then(|preset| preset.model).unwrap_or_default();
     let current = current.and_then(|model| model.strip_prefix(&prefix));
     let suggested =
         current.or(provider::pick_model(listed.iter().map(String::as_str), usual)).unwrap_or(usual);
-    let mut shown = &listed[..listed.len().min(MODELS_SHOWN)];
-    if shown.len() < listed.len() {
+    let mut options = if listed.len() > MODELS_SHOWN { Vec::new() } else { listed.to_vec() };
+    if listed.is_empty() {
+        say("It gave no list of models, so type a model's name.");
+    } else if options.is_empty() {
         say(&format!("It has {} models. Type a name, or a part of one to search.", listed.len()));
-        shown = &[];
     }
-    let mut options = shown.to_vec();
     loop {
         ask::menu(&options);
         let typed = ask::pick("Model", &options, suggested)?;

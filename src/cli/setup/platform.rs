@@ -10,7 +10,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
 use super::{ask, complain, saved_variable};
-use crate::cli::say;
+use crate::cli::{say, wrap};
 use crate::config::{Changes, Config, OWNER, Paths, token_variable};
 use crate::session::{App, Mode, pairing, platforms};
 use crate::store::{self, GatewayLock, Store};
@@ -55,7 +55,7 @@ async fn introduce(config: &Config, http: &Client, platform: Platform) -> bool {
     let Some(adapter) = platforms::adapter(config, platform, http.clone()) else { return false };
     let outcome = adapter.introduce().await;
     match &outcome {
-        Ok(introduction) => say(&format!("✓ {introduction}")),
+        Ok(introduction) => wrap::item("✓ ", introduction),
         Err(refusal) => complain(&refusal.0),
     }
     outcome.is_ok()
