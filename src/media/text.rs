@@ -10,7 +10,7 @@ const SAMPLE_BYTES: usize = 64 * 1024;
 pub fn decode_text(bytes: &[u8]) -> Option<String> {
     let text = match by_byte_order_mark(bytes) {
         Some(text) => text,
-        None if is_binary(bytes) => unmarked_utf16(bytes)?,
+        None if is_binary(bytes) => padded_utf8(bytes).or_else(|| unmarked_utf16(bytes))?,
         None => utf8_or_code_page(bytes),
     };
     (!is_binary(text.as_bytes())).then(|| text.replace("\r\n", "\n").replace('\r', "\n"))
@@ -31,6 +31,13 @@ fn by_byte_order_mark(bytes: &[u8]) -> Option<String> {
         [0, 0, 0xFE, 0xFF, body @ ..] => utf32(body, u32::from_be_bytes),
         _ => Encoding::for_bom(bytes).map(|(encoding, _)| encoding.decode(bytes).0.into_owned()),
     }
+}
+
+/// Fixed-width exports and logs cut by a crash are text with a run of NULs here and there.
+fn padded_utf8(bytes: &[u8]) -> Option<String> {
+    let runs = bytes.chunk_by(|a, b| (*a == 0) == (*b == 0)).filter(|run| run[0] == 0).count();
+    let text = std::str::from_utf8(bytes).ok()?.replace('\0', "");
+    (runs * 16 <= text.len() && !is_binary(text.as_bytes())).then_some(text)
 }
 
 fn unmarked_utf16(bytes: &[u8]) -> Option<String> {
@@ -92,6 +99,16 @@ mod tests {
             [(FRENCH, WINDOWS_1252), (RUSSIAN, WINDOWS_1251), (JAPANESE, SHIFT_JIS), (CHINESE, GBK)]
         {
             assert_eq!(decode_text(&page.encode(text).0).as_deref(), Some(text));
+        }
+    }
+
+    #[test]
+    fn stray_nuls_do_not_make_it_utf16() {
+        for padding in ["\0", "\0\0", "\0\0\0\0\0"] {
+            assert_eq!(
+                decode_text(FRENCH.replace('\n', &format!("{padding}\n")).as_bytes()).unwrap(),
+                FRENCH
+            );
         }
     }
 
