@@ -96,7 +96,7 @@ fn letters(db: &Db, job: &Job, run: &Run, ending: Ending) -> Result<Vec<Letter>>
                 Action::Script(_) => late.into_iter().chain([text]).map(Letter::plain).collect(),
             });
         }
-        Ending::Interrupted if once => {
+        Ending::Interrupted if once && run.due_at.is_some() => {
             vec![format!("⚠️ The job {name} was interrupted, and is not run again.")]
         }
         Ending::Interrupted => return Ok(Vec::new()),

@@ -63,21 +63,27 @@ pub async fn run_now(app: &App, name: String, stop: impl Future<Output = ()>) ->
     let (script, timeout, run) = app.store.write(begin).await?;
     match script {
         Some(script) => see_through(app.clone(), script, stop).await,
-        None => {
-            tokio::select! {
-                () = until(app, |db| has_ended(db, run)) => {}
-                () = tokio::time::sleep(timeout.unwrap_or(Duration::MAX)) => {}
-                () = stop => {}
-            }
-            app.store.write(move |db| db.job_run(run)?.map_or(Ok(()), |run| cron::stop(db, &run))).await?;
-            until(app, |db| has_ended(db, run)).await;
-        }
+        None => await_agent(app, run, timeout.unwrap_or(Duration::MAX), stop).await?,
     }
     app.store.read(|db| db.job_run(run))?.ok_or_else(|| anyhow::anyhow!("The job was removed meanwhile."))
 }
 
-fn has_ended(db: &Db, run: i64) -> Result<bool> {
-    Ok(db.job_run(run)?.is_none_or(|run| !run.state.is_open()))
+async fn await_agent(app: &App, run: i64, timeout: Duration, stop: impl Future<Output = ()>) -> Result<()> {
+    let ended = || until(app, move |db| Ok(db.job_run(run)?.is_none_or(|run| !run.state.is_open())));
+    let interrupted = tokio::select! {
+        () = ended() => return Ok(()),
+        () = tokio::time::sleep(timeout) => false,
+        () = stop => true,
+    };
+    let config = app.config();
+    let end = move |db: &Db| {
+        db.job_run(run)?.map_or(Ok(()), |run| cron::stop(db, &run))?;
+        // Whoever stopped it needs no alert.
+        if interrupted { cron::finish(db, &config, run, Ending::Interrupted) } else { Ok(()) }
+    };
+    app.store.write(end).await?;
+    ended().await;
+    Ok(())
 }
 
 async fn until(app: &App, holds: impl Fn(&Db) -> Result<bool>) {

@@ -27,7 +27,7 @@ mod write_file;
 
 pub use instructions::instructions;
 pub use mcp::check_mcp;
-pub use process::{Ending, clean_up, forget_jobs, run_script, stop_jobs};
+pub use process::{clean_up, forget_jobs, run_script, stop_jobs};
 pub use sandbox::why_no_sandbox;
 pub use tool::{Approver, Output, Permission, Role, Scope, Tool};
 pub use toolbox::{Toolbox, may_change_files, summary};

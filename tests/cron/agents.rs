@@ -1,5 +1,6 @@
 //! Jobs that give a prompt to the model.
 
+use rustix::process::Signal;
 use serde_json::json;
 
 use super::{add, cron, history_with};
@@ -94,4 +95,21 @@ fn a_reminder_arrives_even_if_the_model_fails_or_hangs() {
     assert!(telegram.wait_for(OWNER, "Feed the cat").text.contains("timed out after 2"));
     add(&world, "fails", "in 1s", &["--prompt", "Call Kim"]);
     assert!(telegram.wait_for(OWNER, "Call Kim").text.contains("failed"));
+}
+
+#[test]
+fn ctrl_c_on_a_trial_run_alerts_nobody_and_leaves_the_reminder_to_come() {
+    let world = World::new();
+    let telegram = world.add_telegram();
+    world.provider.script([Reply::say("never").after(&Gate::new())]);
+    add(&world, "later", "in 2h", &["--prompt", "ask1"]);
+    let run = world.spawn(&["cron", "run", "later"]);
+    until("the request", || world.provider.count() == 1);
+    run.signal(Signal::INT);
+    assert!(run.finish().failed(1).contains("cut short"));
+    let _gateway = world.gateway();
+    world.settle();
+    assert_eq!((telegram.screen(OWNER).as_str(), world.provider.count()), ("", 1));
+    let list = cron(&world, &["list"]);
+    assert!(list.contains("Next") && list.contains("interrupted"), "{list}");
 }

@@ -35,6 +35,22 @@ fn floods_errors_and_lost_responses_neither_lose_nor_repeat_a_reply() {
 }
 
 #[test]
+fn a_flood_limit_on_the_last_edit_is_waited_out_and_the_same_message_is_finished() {
+    let (world, discord, _gateway) = start();
+    let gate = Gate::new();
+    world.provider.script([Reply::say("half of").then(&gate, " it")]);
+    discord.write(OWNER, CHANNEL, &mention("ask1"));
+    let preview = discord.wait_for(CHANNEL, "half of");
+    discord.fail_next(Call::Edit, Fault::Flood(1.5));
+    gate.open();
+    settle(&world, &discord, CHANNEL, "half of it");
+    assert_eq!(
+        (discord.messages(CHANNEL), discord.calls(Call::Edit)),
+        (vec![(preview, "half of it".into())], 2)
+    );
+}
+
+#[test]
 fn a_preview_whose_response_was_lost_becomes_the_reply_even_after_a_crash() {
     let (world, discord, gateway) = start();
     discord.fail_next(Call::Send, Fault::LostResponse);
