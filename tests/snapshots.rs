@@ -24,7 +24,7 @@ fn ids(text: &str) -> Vec<&str> {
 #[test]
 fn snapshots_are_created_listed_and_pruned() {
     let world = World::new();
-    assert_has(&snapshot(&world, &[]), "`baton snapshot create");
+    assert_has(&snapshot(&world, &[]), "baton snapshot create [label]");
     let made = [
         snapshot(&world, &["create"]),
         world.say("/snapshot create ../before it"),
@@ -144,11 +144,21 @@ fn a_damaged_database_is_reported_kept_and_rebuilt_even_beside_broken_settings()
         assert_eq!(ids(&snapshot(&world, &[])).len(), 1);
 
         let report = snapshot(&world, &["restore"]);
-        let kept = report.split([' ', '`', '\n']).find(|word| word.contains("state.db.damaged-")).unwrap();
+        let kept = report.split([' ', '\n']).find(|word| word.contains("state.db.damaged-")).unwrap();
         assert!(fs::read(kept.trim_end_matches('.')).unwrap() == damaged, "the damaged file was changed");
         assert_eq!(world.history(), [1]);
         assert_lacks(&fs::read_to_string(world.config_path()).unwrap(), "sam");
     }
+}
+
+/// Overwrites one page, which leaves a database that still opens.
+fn damage_the_notes(world: &World) {
+    world.call("notes", json!({"add": "Drinks tea"}));
+    world.database().execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
+    let sql = "SELECT (rootpage - 1) * page_size FROM sqlite_schema, pragma_page_size WHERE name = 'notes'";
+    let offset: u32 = world.database().query_row(sql, [], |row| row.get(0)).unwrap();
+    let file = fs::File::options().write(true).open(world.home.join("state.db")).unwrap();
+    file.write_all_at(&[7; 100], offset.into()).unwrap();
 }
 
 #[test]
@@ -156,11 +166,7 @@ fn a_rebuild_rescues_newer_sessions_that_can_still_be_read() {
     let world = World::new();
     snapshot(&world, &["create"]);
     world.say("ask1");
-    world.call("notes", json!({"add": "Drinks tea"}));
-    let sql = "SELECT (rootpage - 1) * page_size FROM sqlite_schema, pragma_page_size WHERE name = 'notes'";
-    let offset: u32 = world.database().query_row(sql, [], |row| row.get(0)).unwrap();
-    let file = fs::File::options().write(true).open(world.home.join("state.db")).unwrap();
-    file.write_all_at(&[7; 100], offset.into()).unwrap();
+    damage_the_notes(&world);
     assert_has(&world.start("/memory").finish().failed(2), "state.db is damaged");
     assert_has(&snapshot(&world, &["restore"]), "Rescued from the damaged file: 1 newer session");
     assert_eq!(world.history(), [1]);
@@ -179,4 +185,15 @@ fn with_no_sound_snapshot_nothing_is_touched() {
     snapshot(&world, &["prune", "0"]);
     assert_has(&world.run(&["snapshot", "restore"]).failed(2), "To start afresh");
     assert_eq!(fs::read_to_string(world.home.join("state.db")).unwrap(), garbage);
+}
+
+#[test]
+fn a_database_is_not_rebuilt_under_a_running_gateway() {
+    let world = World::new();
+    snapshot(&world, &["create"]);
+    let gateway = world.gateway();
+    damage_the_notes(&world);
+    assert_has(&world.run(&["snapshot", "restore"]).failed(2), "Stop the gateway");
+    gateway.crash();
+    assert_has(&snapshot(&world, &["restore"]), "rebuilt");
 }

@@ -211,3 +211,31 @@ fn spend(left: &AtomicI64, amount: u64) -> bool {
     let amount = amount as i64;
     left.fetch_update(Relaxed, Relaxed, |left| (left >= amount).then(|| left - amount)).is_ok()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Paths;
+
+    #[test]
+    fn with_no_time_to_grow_what_was_covered_stays_covered() {
+        let (home, workspace) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let paths = Paths { home: home.path().into(), config: home.path().join("bot.toml") };
+        let (objects, off_limits) = (&Objects::open(&paths).unwrap(), &OffLimits::new(&paths));
+        let root = &resolve(workspace.path());
+        let scan = |earlier: &Tree, time_to_grow| {
+            let limits =
+                Limits { file_bytes: 99, bytes: 1 << 20, entries: 99, time: Duration::MAX, time_to_grow };
+            Scan { root, objects, off_limits, limits, earlier, same_cover: false }.run().unwrap()
+        };
+        fs::create_dir(root.join("old")).unwrap();
+        fs::write(root.join("old/file"), "one").unwrap();
+        let earlier = scan(&Tree::new(), Duration::MAX);
+        fs::write(root.join("old/file"), "changed").unwrap();
+        fs::create_dir(root.join("new")).unwrap();
+
+        let tree = scan(&earlier, Duration::ZERO);
+        assert_eq!(tree[OsStr::new("old/file")].node.content(), Some(blake3::hash(b"changed")));
+        assert_eq!(tree[OsStr::new("new")].node, Node::Skipped(Why::OverBudget));
+    }
+}

@@ -1,11 +1,13 @@
 //! `baton snapshot`. It loads neither the settings nor the database up front, since it mends both.
 
+use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use baton_api::markdown::without_markup;
 use clap::Subcommand;
 
-use super::show;
+use super::{say, show};
 use crate::checkpoint::snapshot_offline;
 use crate::config::Paths;
 
@@ -35,6 +37,11 @@ pub async fn run(paths: &Paths, action: Option<Action>) -> Result<ExitCode> {
         Action::Restore { name } => format!("restore {}", name.join(" ")),
         Action::Prune { keep } => format!("prune {keep}"),
     };
-    show(&snapshot_offline(paths, &argument).await?);
+    let answer = snapshot_offline(paths, &argument).await?;
+    if std::io::stdout().is_terminal() {
+        show(&answer)
+    } else {
+        say(&without_markup(&answer))
+    }
     Ok(ExitCode::SUCCESS)
 }

@@ -35,7 +35,6 @@ use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
 use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
 
-pub use approvals::Question;
 pub use checkpoints::{Checkpoint, Holder, Holding, Outcome};
 pub use gateway_lock::{GatewayLock, gateway_is_running};
 pub use goals::{Goal, GoalStatus};

@@ -29,5 +29,5 @@ pub use instructions::instructions;
 pub use mcp::check_mcp;
 pub use process::{clean_up, forget_jobs, run_script, stop_jobs};
 pub use sandbox::why_no_sandbox;
-pub use tool::{Approver, Output, Permission, Role, Scope, Tool};
+pub use tool::{Approver, Output, Permission, Role, Scope};
 pub use toolbox::{Toolbox, may_change_files, summary};

@@ -38,6 +38,18 @@ fn with_nobody_to_ask_what_cannot_be_undone_is_denied_and_the_turn_goes_on() {
 }
 
 #[test]
+fn a_scheduled_job_is_denied_at_once_though_the_owner_has_a_chat() {
+    let world = World::new();
+    let telegram = world.add_telegram();
+    world.provider.script([shell(DELETE)]);
+    let _gateway = world.gateway();
+    world.run(&["cron", "add", "tidy", "--schedule", "in 1s", "--prompt", "ask1"]).ok();
+    telegram.wait_for(OWNER, "got1");
+    assert_has(&world.tool_result(), "nobody to ask");
+    assert_lacks(&telegram.screen(OWNER), "Allow this");
+}
+
+#[test]
 fn ask_asks_before_every_command_and_change_but_not_before_a_look() {
     let world = World::new();
     world.configure("tools.approval = 'ask'");
