@@ -206,6 +206,10 @@ fn finding<'a>(report: &'a str, start: &str) -> &'a str {
 fn doctor_passes_a_healthy_installation() {
     let world = World::new();
     let _fakes = (world.add_telegram(), world.add_discord(), world.add_task("judge"));
+    world.configure(&format!(
+        "providers.speech.base_url = '{}/no-list'\ntasks.transcribe.model = 'speech/m'",
+        world.provider.url()
+    ));
     let report = world.run(&["doctor"]).ok();
     assert!(
         finding(&report, "warn  Gateway").contains("Not running") && report.contains("chmod 600"),

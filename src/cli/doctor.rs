@@ -10,7 +10,7 @@ use reqwest::Client;
 
 use super::{say, wrap};
 use crate::config::{Approval, Config, OWNER, Paths};
-use crate::recovery::{Check, Recovery};
+use crate::recovery::{Check, Recovery, Refused};
 use crate::session::platforms::{self, Pulse};
 use crate::session::reload;
 use crate::store::{self, Store};
@@ -131,7 +131,14 @@ async fn models(findings: &mut Findings, config: &Config, store: Option<&Store>,
     let tries = named.iter().map(async |(setting, model)| {
         let outcome = if setting.contains("transcribe") {
             let (endpoint, _) = provider::resolve(config, model)?;
-            check.models(&endpoint.name).await.map(|_| "has a provider that answers")
+            // A speech server need not have a list of models.
+            let was_reached = |error: &anyhow::Error| {
+                error
+                    .downcast_ref::<Refused>()
+                    .is_some_and(|refused| !refused.blames_key && !refused.blames_address)
+            };
+            let failure = check.models(&endpoint.name).await.err().filter(|error| !was_reached(error));
+            failure.map_or(Ok("can be reached"), Err)
         } else {
             check.reply(model).await.map(|()| "answers")
         };
