@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use chrono::{Datelike, Days, Month, Months, NaiveDate, NaiveDateTime, NaiveTime, Timelike, Weekday};
-use chrono_tz::Tz;
 
 use super::schedule::{Rule, pattern};
-use super::zone;
+use super::zone::{self, Zone};
 use crate::clock::Time;
 use crate::words;
 
@@ -45,7 +44,7 @@ enum Spoken {
 const DEFAULT_HOUR: u32 = 9;
 const LONGEST_DAYS: f64 = 36_600.0;
 
-pub fn read(text: &str, zone: Tz, now: Time) -> Result<Rule> {
+pub fn read(text: &str, zone: Zone, now: Time) -> Result<Rule> {
     let text = text.to_lowercase().replace("a.m.", "am").replace("p.m.", "pm").replace("half an hour", "30m");
     let (mut phrase, tokens) = (Phrase::default(), tokens(&text));
     let mut rest = &tokens[..];
@@ -240,7 +239,7 @@ impl Phrase {
         Ok(self.elapsed + Duration::from_hours(24) * self.days.unwrap_or(0))
     }
 
-    fn repeating(&self, zone: Tz, now: Time) -> Result<Rule> {
+    fn repeating(&self, zone: Zone, now: Time) -> Result<Rule> {
         if self.from_now || self.year.is_some() || self.days == Some(0) {
             return Err("it cannot both repeat and name one day".into());
         } else if !self.elapsed.is_zero() {
@@ -255,16 +254,16 @@ impl Phrase {
             {
                 Err("it does not say how often, as in `every day at 9` or `every 9m`".into())
             }
-            _ => self.patterns(zone::local(now, zone).date_naive()),
+            _ => self.patterns(zone::local(now, zone).date()),
         }
     }
 
-    fn every_days(&self, days: u32, zone: Tz, now: Time) -> Result<Rule> {
+    fn every_days(&self, days: u32, zone: Zone, now: Time) -> Result<Rule> {
         let fits_weekday = self.weekdays.is_empty() || (self.weekdays.len() == 1 && days.is_multiple_of(7));
         if self.times.len() > 1 || self.names_a_date() || self.months > 0 || !fits_weekday {
             return Err("every few days or weeks takes one time of day, and at most one weekday".into());
         }
-        let now = zone::local(now, zone).naive_local();
+        let now = zone::local(now, zone);
         let first = match self.names_a_time() || !self.weekdays.is_empty() {
             true => self.first_match(now, &self.times_of_day())?,
             false => now + Days::new(days.into()),
@@ -298,14 +297,14 @@ impl Phrase {
         self.times_of_day().into_iter().map(at).collect::<Result<_>>().map(Rule::Patterns)
     }
 
-    fn single(&self, zone: Tz, now: Time) -> Result<Time> {
+    fn single(&self, zone: Zone, now: Time) -> Result<Time> {
         if !self.elapsed.is_zero() {
             let unclear = "put `in` before it to run once, or `every` to repeat";
             return if self.from_now { Ok(now + self.length()?) } else { Err(unclear.into()) };
         } else if self.times.len() > 1 || self.weekdays.len() > 1 || self.dates.len() > 1 {
             return Err("it names several days or times, so it needs `every`".into());
         }
-        let wall = self.wall_time(zone::local(now, zone).naive_local())?;
+        let wall = self.wall_time(zone::local(now, zone))?;
         zone::instant(wall, zone).ok_or_else(|| "there is no such time".into())
     }
 

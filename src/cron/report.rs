@@ -14,7 +14,7 @@ fn local(time: Time, schedule: &Schedule) -> String {
 }
 
 pub fn moment(time: Time, schedule: &Schedule) -> String {
-    format!("{} ({})", local(time, schedule), schedule.zone)
+    format!("{} ({})", local(time, schedule), schedule.zone.name())
 }
 
 fn place(config: &Config, job: &Job, here: Option<&Address>) -> String {
@@ -49,7 +49,7 @@ pub fn added(config: &Config, job: &Job, schedule: &Schedule, here: Option<&Addr
         result_goes(config, job, here),
         action(job, 300),
         if schedule.once().is_some() { "It runs once" } else { "Next runs" },
-        schedule.zone,
+        schedule.zone.name(),
         lines.collect::<Vec<_>>().join("\n")
     )
 }

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 use chrono::{DateTime, Days, NaiveDateTime};
-use chrono_tz::Tz;
 use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule};
 
-use super::{phrase, zone};
+use super::phrase;
+use super::zone::{self, Zone};
 use crate::clock::Time;
 use crate::misuse::misuse;
 use crate::store::Job;
@@ -16,7 +16,7 @@ use crate::words;
 
 #[derive(Clone, Debug)]
 pub struct Schedule {
-    pub zone: Tz,
+    pub zone: Zone,
     rule: Rule,
 }
 
@@ -39,7 +39,7 @@ pub enum Rule {
 
 impl Schedule {
     /// Words such as "tomorrow" count from `now`.
-    pub fn parse(text: &str, zone: Tz, now: Time) -> Result<Schedule> {
+    pub fn parse(text: &str, zone: Zone, now: Time) -> Result<Schedule> {
         let text = text.trim();
         let rule = if text.len() > 200 {
             Err("it is over 200 characters long".into())
@@ -76,17 +76,13 @@ impl Schedule {
                 Some(Time(after.0 + step - (after.0 - from.0).rem_euclid(step)))
             }
             Rule::EveryDays { first, days } => {
-                let passed =
-                    (zone::local(after, self.zone).date_naive() - first.date()).num_days().max(0) as u64;
+                let passed = (zone::local(after, self.zone).date() - first.date()).num_days().max(0) as u64;
                 let nth =
                     |n: u64| zone::instant(first.checked_add_days(Days::new(n * *days as u64))?, self.zone);
                 (passed / *days as u64..).map_while(nth).find(|time| *time > after)
             }
             Rule::Patterns(patterns) => {
-                let after = zone::local(Time(after.0 - after.0.rem_euclid(1000)), self.zone);
-                let next =
-                    patterns.iter().filter_map(|pattern| pattern.find_next_occurrence(&after, false).ok());
-                next.min().map(|time| Time(time.timestamp_millis()))
+                patterns.iter().filter_map(|pattern| zone::next_match(pattern, after, self.zone)).min()
             }
         }
     }

@@ -5,17 +5,24 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 
-const NEW_YORK: Tz = Tz::America__New_York;
 /// A Wednesday.
 const NOW: &str = "2027-01-06T14:10:00-05:00";
+
+fn new_york() -> Zone {
+    zone::named("America/New_York").unwrap()
+}
 
 fn at(time: &str) -> Time {
     Time(DateTime::parse_from_rfc3339(time).unwrap().timestamp_millis())
 }
 
 fn runs(text: &str, now: &str, count: usize, format: &str) -> String {
-    let schedule = Schedule::parse(text, NEW_YORK, at(now)).unwrap();
-    let shown = schedule.after(at(now)).map(|time| zone::local(time, NEW_YORK).format(format).to_string());
+    let schedule = Schedule::parse(text, new_york(), at(now)).unwrap();
+    let shown = schedule.after(at(now)).map(|time| {
+        let wall = zone::local(time, new_york());
+        let season = if (time.utc().naive_utc() - wall).num_hours() == 4 { "EDT" } else { "EST" };
+        wall.format(&format.replace("%Z", season)).to_string()
+    });
     shown.take(count).collect::<Vec<_>>().join(", ")
 }
 
@@ -107,7 +114,7 @@ fn a_bad_schedule_names_the_bad_part() {
         ("monday and friday", "`every`"),
         ("", "names no time"),
     ] {
-        let error = Schedule::parse(text, NEW_YORK, at(NOW)).unwrap_err().to_string();
+        let error = Schedule::parse(text, new_york(), at(NOW)).unwrap_err().to_string();
         let cause = error.split("Schedules look like").next().unwrap();
         assert!(cause.contains(expected), "{text}: {error}");
     }
@@ -158,7 +165,7 @@ proptest! {
     fn no_mix_of_words_panics(
         text in "((every|in|at|next|tonight|last day|other|mon|may|days|weeks|months|years|h|pm|th|é|\\*|[0-9:./-]{1,5}) ?){0,7}",
     ) {
-        if let Ok(schedule) = Schedule::parse(&text, NEW_YORK, at(NOW)) {
+        if let Ok(schedule) = Schedule::parse(&text, new_york(), at(NOW)) {
             prop_assert!(schedule.next_after(at(NOW)).is_none_or(|next| next > at(NOW)));
         }
     }
@@ -168,7 +175,7 @@ proptest! {
         text in prop::sample::select(&["every 7h", "0 9,10 * * MON", "every 3 days at 2:30", "in 1h"][..]),
         minutes in 10_000..200_000u64,
     ) {
-        let (schedule, now) = (Schedule::parse(text, NEW_YORK, at(NOW)).unwrap(), at(NOW) + Duration::from_mins(minutes));
+        let (schedule, now) = (Schedule::parse(text, new_york(), at(NOW)).unwrap(), at(NOW) + Duration::from_mins(minutes));
         let past: Vec<Time> = schedule.after(at(NOW)).take_while(|time| *time <= now).collect();
         prop_assert_eq!(schedule.latest(past[0], now), past[past.len() - 1]);
     }
