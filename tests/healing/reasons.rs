@@ -105,6 +105,7 @@ fn content_policy_blocked_goes_nowhere_else_and_is_not_sent_again() {
 fn self_signed_server() -> (u16, String, Arc<std::sync::Mutex<usize>>) {
     let made = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
     let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
+    #[expect(deprecated, reason = "ring is the only provider that is built in")]
     let tls = ServerConfig::builder().with_no_client_auth();
     let acceptor =
         TlsAcceptor::from(Arc::new(tls.with_single_cert(vec![made.cert.der().clone()], key.into()).unwrap()));
