@@ -100,13 +100,16 @@ impl Message {
     }
 }
 
+impl ToolSchema {
+    pub fn estimate_tokens(&self) -> u64 {
+        estimate_tokens(&self.description) + estimate_tokens(&self.parameters.to_string()) + 16
+    }
+}
+
 impl Prompt {
     pub fn estimate_tokens(&self) -> u64 {
-        let schema = |tool: &ToolSchema| {
-            estimate_tokens(&tool.description) + estimate_tokens(&tool.parameters.to_string()) + 16
-        };
         estimate_tokens(&self.system)
-            + self.tools.iter().map(schema).sum::<u64>()
+            + self.tools.iter().map(ToolSchema::estimate_tokens).sum::<u64>()
             + self.messages.iter().map(Message::estimate_tokens).sum::<u64>()
     }
 }

@@ -10,7 +10,7 @@ use super::compress::{self, Keep};
 use super::context::{self, Context};
 use super::{Agent, Said, system};
 use crate::clock::Time;
-use crate::message::{Prompt, ToolSchema};
+use crate::message::{Prompt, ToolSchema, estimate_tokens};
 use crate::recovery::{Completion, Fit, Repair, Subject};
 use crate::store::{Body, Db, Seq, Trim, blob_hash};
 
@@ -18,8 +18,9 @@ pub struct Conversation<'a> {
     agent: &'a Agent<'a>,
     system: String,
     tools: Vec<ToolSchema>,
-    /// The system prompt and the tools, as the latest route was offered them.
-    frame: Prompt,
+    /// Whether the latest route got the tools.
+    offers_tools: bool,
+    /// The tokens of the system prompt and those tools.
     overhead: u64,
     context: Context,
     summary_failed: bool,
@@ -35,7 +36,7 @@ impl<'a> Conversation<'a> {
             agent,
             system: system::prompt(&agent.scope),
             tools: Vec::new(),
-            frame: Prompt::default(),
+            offers_tools: false,
             overhead: 0,
             context: Context::default(),
             summary_failed: false,
@@ -53,14 +54,21 @@ impl<'a> Conversation<'a> {
     }
 
     fn offer_tools(&mut self, offered: bool) {
-        let tools = if offered { self.tools.clone() } else { Vec::new() };
-        let system = match tools.is_empty() {
-            true => self.system.clone(),
-            false => format!("{}\n\n{}", self.system, system::WITH_TOOLS),
-        };
-        let cache_key = Some(self.agent.scope.session.to_string());
-        self.frame = Prompt { system, tools, cache_key, messages: Vec::new() };
-        self.overhead = self.frame.estimate_tokens();
+        self.offers_tools = offered && !self.tools.is_empty();
+        let tools = self.offered_tools().iter().map(ToolSchema::estimate_tokens);
+        self.overhead = estimate_tokens(&self.system_prompt()) + tools.sum::<u64>();
+    }
+
+    fn offered_tools(&self) -> &[ToolSchema] {
+        if self.offers_tools { &self.tools } else { &[] }
+    }
+
+    fn system_prompt(&self) -> String {
+        if self.offers_tools {
+            format!("{}\n\n{}", self.system, system::WITH_TOOLS)
+        } else {
+            self.system.clone()
+        }
     }
 
     pub fn refresh(&mut self) -> Result<()> {
@@ -74,7 +82,7 @@ impl<'a> Conversation<'a> {
             let turn = self.agent.turn.id;
             self.agent.scope.store.insist_lazily(move |db| db.unpark(turn)).await?;
         }
-        Ok(Said { completion, system: self.frame.system.clone() })
+        Ok(Said { completion, system: self.system_prompt() })
     }
 
     /// Takes the mildest step that makes the context smaller. `false` if none is left.
@@ -102,7 +110,7 @@ impl<'a> Conversation<'a> {
         if self.shrink(room.unwrap_or(u64::MAX).min(self.size()), true).await? {
             return Ok(true);
         }
-        let mostly_tools = !self.frame.tools.is_empty() && self.overhead > self.size() / 2;
+        let mostly_tools = self.offers_tools && self.overhead > self.size() / 2;
         let Some(room) = room.filter(|_| mostly_tools) else { return Ok(false) };
         self.leave_out_tools(room);
         Ok(true)
@@ -169,11 +177,11 @@ impl<'a> Conversation<'a> {
 impl Subject for Conversation<'_> {
     async fn prompt(&mut self, fit: Fit) -> Result<Prompt> {
         let offered = fit.tools && fit.room.is_none_or(|room| Some(room) > self.too_small_for_tools);
-        if offered == self.frame.tools.is_empty() {
+        if offered != self.offers_tools {
             self.offer_tools(offered);
         }
         if let Some(room) = fit.room {
-            if !self.frame.tools.is_empty() && self.overhead > room * 4 / 5 {
+            if self.offers_tools && self.overhead > room * 4 / 5 {
                 self.leave_out_tools(room);
             }
             while self.size() > room * 9 / 10 && self.shrink(room, false).await? {}
@@ -184,8 +192,13 @@ impl Subject for Conversation<'_> {
             let bytes = scope.store.read(|db| db.blob(&scope.session, &image.hash))?;
             images.extend(bytes.map(|bytes| (image.hash.clone(), bytes)));
         }
-        let messages = self.context.messages(&blob_hash(self.frame.system.as_bytes()), &images);
-        Ok(Prompt { messages, ..self.frame.clone() })
+        let system = self.system_prompt();
+        Ok(Prompt {
+            messages: self.context.messages(&blob_hash(system.as_bytes()), &images),
+            system,
+            tools: self.offered_tools().to_vec(),
+            cache_key: Some(scope.session.to_string()),
+        })
     }
 
     async fn repair(&mut self, repair: Repair) -> Result<bool> {
