@@ -1,6 +1,8 @@
 //! The benchmarks that `scripts/bench` runs on a release build. They print figures, and fail only
 //! on a wrong answer. They read /proc, so they need Linux.
 
+mod side_by_side;
+
 use std::ops::Range;
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -55,24 +57,6 @@ fn cpu_time(process: &Process) -> Duration {
 
 #[test]
 #[ignore = "a benchmark"]
-fn latency() {
-    let world = World::new();
-    let (telegram, mut users) = (world.add_telegram(), with_users(&world, 100));
-    println!("one-shot turn: {:.1} ms", median_ms(41, || time(world.command(&["-p", "ask1"]))));
-    let _gateway = world.gateway();
-    let reply = median_ms(41, || {
-        // Leaves the platform's allowance full.
-        std::thread::sleep(Duration::from_millis(100));
-        let user = users.next().unwrap();
-        answer_all(&telegram, user..user + 1, 1)
-    });
-    println!("message to reply: {reply:.1} ms");
-    std::thread::sleep(Duration::from_secs(1));
-    println!("50 chats at once: {:.0?}", answer_all(&telegram, users.start..users.start + 50, 1));
-}
-
-#[test]
-#[ignore = "a benchmark"]
 fn idle() {
     const WATCHED: Duration = Duration::from_secs(30);
     let world = World::new();
@@ -82,7 +66,7 @@ fn idle() {
     let before = cpu_time(&gateway);
     std::thread::sleep(WATCHED);
     let share = cpu_time(&gateway).saturating_sub(before).div_duration_f64(WATCHED) * 100.0;
-    println!("idle gateway on both platforms: {:.1} MiB, {share:.3}% of a core", mib(&gateway, "VmRSS"));
+    println!("idle gateway on both platforms: {share:.3}% of a core");
 }
 
 #[test]

@@ -179,6 +179,11 @@ async fn serve(state: &Shared, request: Request) -> Response {
         Content::Said(said) if request.format == Format::Transcription => {
             return Json(json!({"text": said.text})).into_response();
         }
+        Content::Said(said) if request.body["stream"] != true => {
+            let message = json!({"role": "assistant", "content": said.text});
+            return Json(json!({"choices": [{"index": 0, "message": message, "finish_reason": "stop"}]}))
+                .into_response();
+        }
         Content::Said(said) => said,
     };
     let frames = frames::of(&request, &said);

@@ -24,7 +24,7 @@ pub fn check(request: &Request) -> Verdict {
         Format::Responses => responses(request),
         Format::Anthropic => anthropic(request),
     }?;
-    require(body["stream"] == true, "this server only streams")?;
+    require(body["stream"] == true || request.format == Format::Chat, "this route only streams")?;
     require(body.get("tools").is_none() || !request.tools.is_empty(), "tools must not be an empty list")?;
     require(request.tools.iter().all(|name| is_identifier(name, 64)), "a tool's name is malformed")?;
     require(request.tools.iter().collect::<HashSet<_>>().len() == request.tools.len(), "tool names repeat")?;

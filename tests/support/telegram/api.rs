@@ -70,21 +70,33 @@ async fn call(
 }
 
 async fn parameters(request: Request) -> Option<(Value, Document)> {
-    if !request.headers().get("content-type")?.as_bytes().starts_with(b"multipart/") {
+    let kind = request.headers().get("content-type").map_or(&b""[..], |kind| kind.as_bytes());
+    if kind.starts_with(b"application/json") {
         return Some((Json::from_request(request, &()).await.ok()?.0, None));
+    } else if !kind.starts_with(b"multipart/") {
+        let body = Bytes::from_request(request, &()).await.ok()?;
+        let fields = url::form_urlencoded::parse(&body);
+        return Some((
+            fields.map(|(name, text)| (name.to_string(), form_value(&name, &text))).collect(),
+            None,
+        ));
     }
     let mut form = Multipart::from_request(request, &()).await.ok()?;
     let (mut params, mut document) = (json!({}), None);
     while let Some(field) = form.next_field().await.ok()? {
         let (name, file_name) = (field.name()?.to_owned(), field.file_name().map(str::to_owned));
         let bytes = field.bytes().await.ok()?;
-        match (file_name, serde_json::from_slice(&bytes)) {
-            (Some(file_name), _) => document = Some((file_name, bytes.to_vec())),
-            (None, Ok(value)) if name != "caption" => params[name] = value,
-            (None, _) => params[name] = String::from_utf8_lossy(&bytes).into(),
+        match file_name {
+            Some(file_name) => document = Some((file_name, bytes.to_vec())),
+            None => params[&name] = form_value(&name, &String::from_utf8_lossy(&bytes)),
         }
     }
     Some((params, document))
+}
+
+/// In a form, all but the message's own words is JSON.
+fn form_value(name: &str, text: &str) -> Value {
+    serde_json::from_str(text).ok().filter(|_| !matches!(name, "text" | "caption")).unwrap_or(text.into())
 }
 
 fn respond(shared: &Shared, result: Result<Value, Refusal>) -> Response {
