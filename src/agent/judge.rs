@@ -81,16 +81,27 @@ impl Agent<'_> {
     }
 }
 
-/// The last JSON object with a boolean `done`, whatever fences or prose surround it.
+/// The last JSON object with a boolean `done`, whatever fences or prose surround it. A judge that
+/// says no may quote a yes, even inside JSON that is broken, so a no outranks it.
 fn verdict_in(text: &str) -> Option<Verdict> {
-    let (mut rest, mut last) = (&text[text.ceil_char_boundary(text.len().saturating_sub(64_000))..], None);
+    // Models break lines inside strings, which JSON forbids.
+    let text =
+        text[text.ceil_char_boundary(text.len().saturating_sub(64_000))..].replace(char::is_control, " ");
+    let (mut rest, mut last) = (&*text, None::<Verdict>);
     while let Some(start) = rest.find('{') {
         let mut values = serde_json::Deserializer::from_str(&rest[start..]).into_iter::<Value>();
         let Some(Ok(value)) = values.next() else {
             rest = &rest[start + 1..];
+            let value =
+                rest.trim_start().strip_prefix("\"done\"").map(|it| it.trim_start_matches([' ', ':']));
+            if value.is_some_and(|value| value.starts_with("false")) {
+                last = Some(Verdict { done: false, reason: words::clip(rest.trim(), 2000) });
+            }
             continue;
         };
-        if let Some(done) = value["done"].as_bool() {
+        if let Some(done) = value["done"].as_bool()
+            && !(done && last.as_ref().is_some_and(|earlier| !earlier.done))
+        {
             last = Some(Verdict {
                 done,
                 reason: value["reason"].as_str().unwrap_or("No reason was given.").trim().into(),
@@ -109,6 +120,22 @@ mod tests {
     fn a_verdict_is_found_among_prose() {
         let text = "Format: {\"done\": true}? Let me see {x}.\n```json\n{\"done\": false, \"reason\": \"no {test}\"}\n```\nBye";
         assert_eq!(verdict_in(text), Some(Verdict { done: false, reason: "no {test}".into() }));
+    }
+
+    #[test]
+    fn a_quoted_yes_does_not_overturn_a_no() {
+        for text in [
+            r#"{"done": false, "reason": "it only printed {"done": true} itself"}"#,
+            r#"{"done": false, "reason": "no test"} Once there is one, I will say {"done": true}."#,
+        ] {
+            assert_eq!(verdict_in(text).map(|verdict| verdict.done), Some(false), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_reason_may_run_over_lines() {
+        let verdict = verdict_in("{\"done\": true, \"reason\": \"one\ntwo\"}");
+        assert_eq!(verdict, Some(Verdict { done: true, reason: "one two".into() }));
     }
 
     #[test]
