@@ -177,3 +177,32 @@ fn a_members_goal_cannot_run_commands() {
     telegram.wait_for(MEMBER, "Goal done");
     assert!(!world.workspace.join("proof").exists() && !judge.last().tools.contains(&"read_file".into()));
 }
+
+#[test]
+fn a_check_typed_on_one_line_is_named_and_run() {
+    let world = World::new();
+    world.configure("goal.max_iterations = 1");
+    let judge = world.add_task("judge");
+    judge.answer(|_| verdict(true, "yes"));
+    let told = world.start("/goal Make it. check: test -f made").finish().failed(1);
+    assert!(told.contains("test -f made") && told.contains("1 check failed"), "{told}");
+}
+
+#[test]
+fn a_paused_goal_is_not_replaced_by_a_near_miss_or_by_a_member() {
+    const GROUP: i64 = -123;
+    let world = World::new();
+    world.configure("goal.max_iterations = 1");
+    let (telegram, _judge) = (world.add_telegram(), endless(&world));
+    world.start("/goal Write GOAL-TEXT").finish().failed(1);
+    world.start("/goal continue").finish().failed(1);
+    world.say("/subgoal one");
+    assert!(world.say("/subgoal delete #1").contains("Removed"));
+    assert!(world.say("/goal").contains("GOAL-TEXT"));
+
+    let _gateway = world.gateway();
+    telegram.write_in(GROUP, OWNER, "/goal Write another");
+    telegram.wait_for(GROUP, "Goal paused");
+    telegram.write_in(GROUP, MEMBER, "/goal Mine");
+    telegram.wait_for(GROUP, "Someone else's goal");
+}

@@ -63,7 +63,7 @@ fn own_goal(db: &Db, asker: &Asker) -> Result<Goal> {
 
 pub fn goal(db: &Db, asker: &Asker, argument: &str) -> Result<Answer> {
     Ok(match argument.to_lowercase().as_str() {
-        "" | "status" => match db.goal(&asker.session)? {
+        "" | "status" | "show" | "list" => match db.goal(&asker.session)? {
             Some(goal) => describe(db, asker, goal)?,
             None => {
                 "This session has no goal. `/goal TEXT` sets one; a line `check: COMMAND` must then pass too."
@@ -74,17 +74,24 @@ pub fn goal(db: &Db, asker: &Asker, argument: &str) -> Result<Answer> {
             pause(db, asker, unfinished(own_goal(db, asker)?)?, "paused with /goal pause")?;
             "The goal is paused. `/goal resume` goes on.".into()
         }
-        "resume" => return resume(db, asker),
-        "clear" => {
+        "resume" | "continue" => return resume(db, asker),
+        "help" => return Err(usage(Command::Goal)),
+        "clear" | "cancel" | "delete" | "remove" => {
             pause(db, asker, own_goal(db, asker)?, "cleared")?;
             db.clear_goal(&asker.session)?;
             "The goal is cleared.".into()
         }
         _ => {
-            if db.goal(&asker.session)?.is_some_and(|goal| goal.status == GoalStatus::Active) {
-                return Err(misuse!(
-                    "A goal is already running here. Add to it with /subgoal, or end it with `/goal clear`."
-                ));
+            match db.goal(&asker.session)? {
+                Some(Goal { status: GoalStatus::Active, .. }) => {
+                    return Err(misuse!(
+                        "A goal is already running here. Add to it with /subgoal, or end it with `/goal clear`."
+                    ));
+                }
+                Some(goal @ Goal { status: GoalStatus::Paused(_), .. }) if !may_change(asker, &goal) => {
+                    return Err(misuse!("Someone else's goal is paused here. Set yours in a /new session."));
+                }
+                _ => {}
             }
             return start(db, asker, Goal::new(argument, asker.person.clone(), asker.source.clone()));
         }
@@ -129,10 +136,26 @@ fn start(db: &Db, asker: &Asker, mut goal: Goal) -> Result<Answer> {
     save(db, asker, &goal)?;
     intake::enqueue(db, asker, Work::Goal, None)?;
     let limit = words::count(asker.config.goal.max_iterations.into(), "iteration");
+    let checks = must_pass(&goal);
     Ok(Answer {
         starts_work: true,
-        ..format!("Working on the goal, for up to {limit}. /stop pauses it.").into()
+        ..format!("Working on the goal, for up to {limit}. /stop pauses it.{checks}").into()
     })
+}
+
+/// Says which checks were understood, so that one that was taken for prose does not go unnoticed.
+fn must_pass(goal: &Goal) -> String {
+    let checks: Vec<_> =
+        goal.checks().iter().map(|check| words::code(&words::one_line(check, 200))).collect();
+    let mentions_one =
+        || std::iter::once(&goal.text).chain(&goal.subgoals).any(|text| text.contains("check:"));
+    if !checks.is_empty() {
+        format!(" It is not done until Baton has run {} with success.", checks.join(" and "))
+    } else if mentions_one() {
+        " No command will be run as a check: for that, send `/subgoal check: COMMAND`.".into()
+    } else {
+        String::new()
+    }
 }
 
 fn save(db: &Db, asker: &Asker, goal: &Goal) -> Result<()> {
@@ -147,7 +170,8 @@ fn save(db: &Db, asker: &Asker, goal: &Goal) -> Result<()> {
 pub fn subgoal(db: &Db, asker: &Asker, argument: &str) -> Result<Answer> {
     let mut goal = own_goal(db, asker)?;
     let (word, rest) = words::first_word(argument);
-    let text = match (word.as_str(), rest.parse::<usize>()) {
+    let word = if matches!(&*word, "delete" | "rm") { "remove" } else { &word };
+    let text = match (word, rest.trim_start_matches('#').parse::<usize>()) {
         ("" | "list", _) if rest.is_empty() => return Ok(criteria(&goal).into()),
         ("remove", _) if rest.is_empty() => return Err(usage(Command::Subgoal)),
         ("clear", _) if rest.is_empty() => {
