@@ -99,6 +99,29 @@ fn compacted_history_is_kept_once_and_the_model_gets_the_live_context() {
 }
 
 #[test]
+fn history_stays_in_order_when_a_compaction_dropped_its_latest_rows() {
+    let world = World::new();
+    let hermes = Hermes::new(&world);
+    hermes.session("pay", "cli", None, "");
+    let exchange =
+        |n: u32| hermes.say("pay", &[("user", &format!("ask{n}")), ("assistant", &format!("got{n}"))]);
+    (1..=3).for_each(exchange);
+    hermes.compact(
+        "pay",
+        &[("assistant", "[CONTEXT COMPACTION] gist"), ("user", "ask2"), ("assistant", "got2")],
+    );
+    exchange(4);
+    import(&world);
+
+    let session = export(&world, "pay");
+    let said = session["entries"].as_array().unwrap().iter().filter(|entry| entry["kind"] != "summary");
+    let text = said.map(|entry| entry["text"].as_str().unwrap()).collect::<Vec<_>>().join(" ");
+    assert_eq!(text, "ask1 got1 ask2 got2 ask3 got3 ask4 got4");
+    world.say("go on");
+    assert_eq!(markers(&world.provider.last().text(), "got"), [2, 4]);
+}
+
+#[test]
 fn a_message_that_shares_its_row_with_a_summary_is_kept() {
     let end = "--- END OF CONTEXT SUMMARY — respond to the message below, not the summary above ---";
     for row in [

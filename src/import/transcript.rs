@@ -10,9 +10,11 @@ use crate::store::Body;
 pub fn arrange(older: Vec<Line>, mut live: Vec<Line>) -> Vec<Line> {
     let mut log = without_copies(&older);
     let mut tail = live.split_off(live.iter().rposition(is_summary).map_or(0, |place| place + 1));
-    let boundary = match live.pop() {
+    let mut boundary = match live.pop() {
         Some(summary) => {
-            let summary = with_opening(summary, &live);
+            let summary = quoting(summary, &live, |quoted, text| {
+                format!("The conversation began:\n{quoted}\n\n{text}")
+            });
             live.retain(|line| !is_summary(line));
             let copied = shared_start(&log, &live);
             log.extend(live.drain(copied..));
@@ -21,8 +23,16 @@ pub fn arrange(older: Vec<Line>, mut live: Vec<Line>) -> Vec<Line> {
         None => log.last().map(|last| Line { at: last.at, body: Body::Reset, images: Vec::new() }),
     };
     let (start, length) = longest_run(&log, &tail);
-    for (copy, original) in tail.iter_mut().zip(log.drain(start..start + length)) {
-        copy.at = original.at;
+    if start + length == log.len() {
+        for (copy, original) in tail.iter_mut().zip(log.drain(start..)) {
+            copy.at = original.at;
+        }
+    } else if let Some(summary) = boundary.take_if(|line| is_summary(line)) {
+        // Hermes dropped later rows from the context. Moving the copied ones past them would
+        // reorder the history, so they stay in place and the summary quotes them.
+        let answered = tail[..length].iter().rposition(|line| !matches!(line.body, Body::User { .. }));
+        let copies: Vec<_> = tail.drain(..answered.map_or(0, |place| place + 1)).collect();
+        boundary = Some(quoting(summary, &copies, |quoted, text| format!("{text}\n\nIt went on:\n{quoted}")));
     }
     log.into_iter().chain(boundary).chain(tail).collect()
 }
@@ -41,7 +51,7 @@ fn without_copies(older: &[Line]) -> Vec<Line> {
 }
 
 /// A summary in Baton stands for all that came before, so it quotes the rows that Hermes kept there.
-fn with_opening(mut summary: Line, opening: &[Line]) -> Line {
+fn quoting(mut summary: Line, kept: &[Line], join: fn(&str, &str) -> String) -> Line {
     let quote = |line: &Line| match &line.body {
         Body::User { text, .. } => format!("User: {text}"),
         Body::Assistant { answer, .. } => {
@@ -53,9 +63,9 @@ fn with_opening(mut summary: Line, opening: &[Line]) -> Line {
         Body::Summary { text, .. } => text.clone(),
         _ => String::new(),
     };
-    if let (Body::Summary { text, .. }, false) = (&mut summary.body, opening.is_empty()) {
-        let quoted: Vec<_> = opening.iter().map(quote).collect();
-        *text = format!("The conversation began:\n{}\n\n{text}", quoted.join("\n"));
+    if let (Body::Summary { text, .. }, false) = (&mut summary.body, kept.is_empty()) {
+        let quoted: Vec<_> = kept.iter().map(quote).collect();
+        *text = join(&quoted.join("\n"), text);
     }
     summary
 }
