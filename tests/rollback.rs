@@ -82,7 +82,7 @@ fn ignored_and_large_files_are_skipped_and_reported() {
     assert_has(&list, "max_file_mib: renamed, video");
     assert_has(&list, "ignored: .git, run.log");
 
-    world.say("/rollback 1");
+    assert_has(&world.say("/rollback 1"), "also changed run.log: ignored");
     assert!(world.text_of(".gitignore").is_some() && world.text_of("renamed").is_some());
     assert!(["run.log", ".git/HEAD", "video"].iter().all(|file| world.text_of(file).unwrap() == "new\n"));
 }

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::{OsStr, OsString};
+use std::path::Path;
 
+use super::ignores::is_repository;
 use super::tree::{Item, Node, Stamp, Tree, Why, parents};
 
 pub type Changes = BTreeMap<OsString, Change>;
@@ -19,6 +21,8 @@ pub struct Comparison {
     pub changes: Changes,
     /// Paths that were changed, moved or deleted without a copy of what they held.
     pub beyond_undo: Vec<OsString>,
+    /// The same, because the ignore files leave them out.
+    pub ignored: Vec<OsString>,
 }
 
 pub fn compare(before: &Tree, after: &Tree) -> Comparison {
@@ -40,6 +44,10 @@ pub fn compare(before: &Tree, after: &Tree) -> Comparison {
     for (path, old, new) in pairs.filter(|(_, old, new)| old != new) {
         let change = Change { before: node(old), after: node(new) };
         let undoable = match (&change.before, &change.after) {
+            (Some(Node::Skipped(Why::Ignored)), _) if !is_repository(Path::new(path)) => {
+                comparison.ignored.push(path.clone());
+                false
+            }
             (Some(Node::Skipped(Why::Ignored | Why::OffLimits)), _) => false,
             (Some(Node::Skipped(_)), _) => {
                 comparison.beyond_undo.push(path.clone());

@@ -51,7 +51,11 @@ impl Ignores {
 
     pub fn leave_out(&self, path: &Path, is_folder: bool) -> bool {
         let mut verdicts = self.0.iter().rev().map(|rules| rules.matched(path, is_folder));
-        path.file_name().is_some_and(|name| REPOSITORIES.iter().any(|repository| name == *repository))
+        is_repository(path)
             || verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
     }
+}
+
+pub fn is_repository(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| REPOSITORIES.iter().any(|repository| name == *repository))
 }

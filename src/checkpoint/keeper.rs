@@ -95,7 +95,15 @@ impl Keeper {
             )
         });
         let notices: Vec<String> = open.notice.into_iter().chain(loss.clone()).collect();
-        let (outcome, written) = (self.outcome(&comparison.changes, loss)?, self.objects.written());
+        // Builds change ignored files all the time, so only a rollback or a diff mentions them.
+        let ignored = (!comparison.ignored.is_empty()).then(|| {
+            format!(
+                "The turn also changed {}: ignored, so no copy was kept.",
+                report::names(&comparison.ignored, 5)
+            )
+        });
+        let uncovered = loss.into_iter().chain(ignored).reduce(|a, b| format!("{a}\n\n{b}"));
+        let (outcome, written) = (self.outcome(&comparison.changes, uncovered)?, self.objects.written());
         wait(self.store.write_lazily(move |db| {
             db.record_scan(&open.folder, &latest, written)?;
             db.close_checkpoint(open.id, outcome.as_ref())
