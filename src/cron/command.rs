@@ -44,6 +44,9 @@ pub fn command(
 
 fn draft(text: &str) -> Result<Draft> {
     let (head, mut rest) = text.split_at(end_of_value(text));
+    if starts_with_schedule(head) {
+        return Err(misuse!("Give the job a name before its schedule. {USAGE}"));
+    }
     let (name, head) = first_item(head);
     let (schedule, prompt) = match head.split_once('|') {
         _ if closing_quote(head).is_some() => first_item(head),
@@ -74,6 +77,16 @@ fn draft(text: &str) -> Result<Draft> {
         true => Err(misuse!("A job needs a name, a schedule and a prompt or script. {USAGE}")),
         false => Ok(draft),
     }
+}
+
+/// Else "every monday at 9" would be a job named "every" that runs once.
+fn starts_with_schedule(text: &str) -> bool {
+    const REPEATS: [&str; 5] = ["daily", "everyday", "weekends", "weekly", "monthly"];
+    let (first, rest) = words::first_word(text);
+    let repeats = REPEATS.contains(&&*first) || first.ends_with("days");
+    !rest.is_empty()
+        && (matches!(&*first, "every" | "each" | "in" | "at" | "on" | "tomorrow" | "tonight")
+            || (repeats && matches!(&*words::first_word(rest).0, "at" | "on")))
 }
 
 /// The option that `text` starts with, and what follows it.
@@ -141,6 +154,17 @@ mod tests {
             "'news' every day at 9 --prompt Say what's new",
         ] {
             assert_eq!(draft(text).unwrap(), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_schedule_does_not_lose_its_first_word_to_a_missing_name() {
+        for text in ["every monday at 9 | x", "Weekdays at 18:30 | x", "daily at 9 | x", "tomorrow 9:00 | x"]
+        {
+            assert!(draft(text).unwrap_err().to_string().starts_with("Give the job a name"), "{text}");
+        }
+        for text in ["daily every day at 9 | x", "daily --schedule @daily --prompt x", "'daily' at 9 | x"] {
+            assert_eq!(draft(text).unwrap().name, "daily");
         }
     }
 

@@ -45,7 +45,14 @@ const DEFAULT_HOUR: u32 = 9;
 const LONGEST_DAYS: f64 = 36_600.0;
 
 pub fn read(text: &str, zone: Zone, now: Time) -> Result<Rule> {
-    let text = text.to_lowercase().replace("a.m.", "am").replace("p.m.", "pm").replace("half an hour", "30m");
+    const SAME: [(&str, &str); 5] = [
+        ("a.m.", "am"),
+        ("p.m.", "pm"),
+        ("half an hour", "30m"),
+        ("half hour", "30m"),
+        ("day after tomorrow", "2d"),
+    ];
+    let text = SAME.iter().fold(text.to_lowercase(), |text, (long, short)| text.replace(long, short));
     let (mut phrase, tokens) = (Phrase::default(), tokens(&text));
     let mut rest = &tokens[..];
     while !rest.is_empty() {

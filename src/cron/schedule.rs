@@ -40,11 +40,12 @@ pub enum Rule {
 impl Schedule {
     /// Words such as "tomorrow" count from `now`.
     pub fn parse(text: &str, zone: Zone, now: Time) -> Result<Schedule> {
-        let text = text.trim();
+        // Phones and word processors turn the hyphen of a range into a dash.
+        let text = &*text.trim().replace('–', "-");
         let rule = if text.len() > 200 {
             Err("it is over 200 characters long".into())
-        } else if let Ok(time) = DateTime::parse_from_rfc3339(text) {
-            Ok(Rule::Once(Time(time.timestamp_millis())))
+        } else if let Some(time) = with_offset(text) {
+            Ok(Rule::Once(time))
         } else if is_pattern(text) {
             pattern(text).map(|pattern| Rule::Patterns(vec![pattern]))
         } else {
@@ -106,6 +107,15 @@ impl Schedule {
         }
         known
     }
+}
+
+/// A date and time that states its offset from UTC, with or without seconds.
+fn with_offset(text: &str) -> Option<Time> {
+    let in_minutes = || DateTime::parse_from_str(&text.replacen('T', " ", 1), "%Y-%m-%d %H:%M%#z");
+    DateTime::parse_from_rfc3339(text)
+        .or_else(|_| in_minutes())
+        .ok()
+        .map(|time| Time(time.timestamp_millis()))
 }
 
 fn is_pattern(text: &str) -> bool {
