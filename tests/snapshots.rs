@@ -1,7 +1,7 @@
 //! Snapshots of the settings and the database, and rebuilding a damaged one.
 
 use std::fs;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 
 use serde_json::json;
 
@@ -32,6 +32,8 @@ fn snapshots_are_created_listed_and_pruned() {
     ];
     let newest_first: Vec<_> = made.iter().rev().map(|reply| ids(reply)[0]).collect();
     assert_eq!(ids(&world.say("/snapshot")), newest_first);
+    let copy = world.home.join("snapshots").join(newest_first[0]).join("state.db");
+    assert_eq!(copy.metadata().unwrap().mode() & 0o777, 0o600);
     assert_has(&world.run(&["snapshot", "restore", "lsat"]).failed(2), "Did you mean `last`?");
     assert_has(&world.run(&["snapshot", "restore"]).failed(2), "Name a snapshot");
     assert_has(&world.start("/snapshot prune").finish().failed(2), "how many");

@@ -1,6 +1,7 @@
 //! Copying the database, and taking sessions, goals and jobs back from such a copy.
 
 use std::fs::File;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -43,6 +44,8 @@ fn open_read_only(path: &Path) -> Result<Connection> {
 /// A consistent copy, taken through SQLite while others go on writing.
 pub fn copy_database(from: &Path, to: &Path) -> Result<()> {
     let copy = || -> Result<()> {
+        // SQLite would let everyone read it, and a copy may be carried out of the state folder.
+        File::options().write(true).create_new(true).mode(0o600).open(to)?;
         open_read_only(from)?.execute("VACUUM INTO ?", [to.to_string_lossy()])?;
         Ok(File::open(to)?.sync_all()?)
     };
