@@ -3,6 +3,9 @@
 //! A standard parser would lose llama.cpp's `error:` lines, a last event without its blank line,
 //! and bodies that are not a stream at all.
 
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 use serde_json::Value;
 
 #[derive(Debug, PartialEq)]
@@ -10,6 +13,8 @@ pub enum Event {
     Json(Value),
     /// The text of an event that its name marks as an error.
     Error(String),
+    /// It began as JSON and cannot be read, so part of the reply may be missing.
+    Garbled,
     Done,
 }
 
@@ -20,6 +25,8 @@ pub struct Splitter {
     data: String,
     /// The lines that belong to no event: the whole body, if it is not a stream.
     stray: String,
+    /// The escape of a character's first UTF-16 half, whose second is yet to come.
+    first_half: Option<String>,
 }
 
 impl Splitter {
@@ -63,18 +70,43 @@ impl Splitter {
         None
     }
 
-    fn parse(&self) -> Option<Event> {
-        match serde_json::from_str(&self.data) {
+    fn parse(&mut self) -> Option<Event> {
+        let mut json = serde_json::from_str(&self.data);
+        if json.is_err() && self.data.contains("\\u") {
+            self.join_halves();
+            json = serde_json::from_str(&self.data);
+        }
+        match json {
             Ok(_) if self.name == "error" => Some(Event::Error(self.data.clone())),
             Ok(json) => Some(Event::Json(json)),
             Err(_) => (self.data == "[DONE]").then_some(Event::Done),
         }
     }
 
+    /// A proxy that cuts text by UTF-16 units may put each half of an emoji in its own event.
+    fn join_halves(&mut self) {
+        static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+            let (first, second) = (r"\\u[dD][89abAB]..", r"\\u[dD][c-fC-F]..");
+            Regex::new(&format!(r"\\\\|{first}{second}|({first})|({second})")).expect("the pattern is valid")
+        });
+        let joined = ESCAPE.replace_all(&self.data, |found: &Captures| {
+            if found.get(1).is_some() {
+                self.first_half = Some(found[0].into());
+                String::new()
+            } else if found.get(2).is_some() {
+                self.first_half.take().map_or("\u{fffd}".into(), |first| first + &found[0])
+            } else {
+                found[0].into()
+            }
+        });
+        self.data = joined.into_owned();
+    }
+
     fn end_event(&mut self) -> Option<Event> {
         let parsed = self.parse();
         let (name, data) = (std::mem::take(&mut self.name), std::mem::take(&mut self.data));
-        parsed.or((name == "error").then_some(Event::Error(data)))
+        let garbled = data.starts_with('{').then_some(Event::Garbled);
+        parsed.or((name == "error").then_some(Event::Error(data))).or(garbled)
     }
 }
 

@@ -195,6 +195,8 @@ fn apply(event: Event, decoder: &mut dyn Decoder, draft: &mut Draft) -> Result<(
         Event::Error(text) => return Err(text),
         Event::Json(json) if reports_error(&json) => return Err(json.to_string()),
         Event::Json(json) => decoder.event(&json, draft),
+        // Before the reply is whole, this leaves it without an ending.
+        Event::Garbled => draft.closed = true,
         Event::Done => draft.close(),
     }
     Ok(())

@@ -94,3 +94,30 @@ fn a_provider_without_tools_hears_of_none_even_in_the_history() {
     assert!(last.tools.is_empty() && last.turns.iter().all(|turn| turn.call_ids.is_empty()));
     assert!(last.text().contains("seen") && !last.text().contains("Use your tools"));
 }
+
+/// A Chat Completions stream with these events ahead of a clean finish.
+fn stream(events: &[String]) -> Reply {
+    let finish = json!({"choices": [{"delta": {}, "finish_reason": "stop"}]}).to_string();
+    let events = events.iter().map(String::as_str).chain([&*finish, "[DONE]"]);
+    Reply::raw(200, events.map(|event| format!("data: {event}\n\n")).collect::<String>())
+}
+
+fn chunk(escaped: &str) -> String {
+    format!(r#"{{"choices":[{{"delta":{{"content":"{escaped}"}}}}]}}"#)
+}
+
+#[test]
+fn an_emoji_split_between_events_is_joined() {
+    let world = World::new();
+    world.provider.script([stream(&[chunk(r"a \\ud83d \ud83d"), "ping".into(), chunk(r"\ude00 b \ude00")])]);
+    assert_eq!(world.say("ask1"), "a \\ud83d 😀 b \u{fffd}");
+}
+
+#[test]
+fn an_event_that_cannot_be_read_leaves_no_hole_in_the_reply() {
+    let world = World::new();
+    world.provider.script([stream(&[chunk("do"), chunk(" not").replace("}]}", ""), chunk(" delete it")])]);
+    let events = world.events("ask1");
+    assert!(events.iter().any(|event| event["reason"] == "stream_drop"), "{events:?}");
+    assert_eq!(events.last().unwrap()["text"], "got1");
+}
