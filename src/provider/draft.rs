@@ -85,7 +85,9 @@ impl<'a> Draft<'a> {
     }
 
     pub fn into_reply(mut self, author: String) -> Result<Reply, Mishap> {
-        let text = self.text.finish();
+        // What was held back from a stream that broke may be reasoning.
+        let whole = matches!(self.ending, Some(Ending::Complete | Ending::OutputLimit));
+        let text = if whole { self.text.finish(self.output) } else { String::new() };
         let empty = text.is_empty() && self.calls.is_empty();
         let cut_short = match self.ending {
             None => return Err(Mishap::Dropped("The stream ended before the reply did.".into())),
