@@ -131,7 +131,9 @@ impl Route {
             Remedy::DropImages => self.sent.images && times < 2,
             Remedy::LowerCap => config.model.max_tokens.is_none() && times < 4,
             // This refusal has been seen on short prompts, which no shrinking would have saved.
-            Remedy::Shrink if fault.reason == Reason::LongContextTier => times == 0,
+            Remedy::Shrink if fault.reason == Reason::LongContextTier => {
+                times == 0 && self.sent.tokens > STANDARD_TIER / 2
+            }
             Remedy::Shrink => true,
             _ => times == 0,
         }

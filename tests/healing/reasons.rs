@@ -198,6 +198,17 @@ fn long_context_tier_lowers_the_window_without_saving_it() {
 }
 
 #[test]
+fn long_context_tier_on_a_short_prompt_costs_the_spare_nothing() {
+    let world = World::new();
+    let spare = world.add_provider("spare");
+    world.configure("model.fallback_chain = ['spare/other']\nproviders.spare.context_window = 128000");
+    let refusal = || Reply::error(429, "Extra usage is required for long context requests.");
+    world.provider.script([refusal(), refusal()]);
+    assert_eq!(healed(&world, 1), ["long_context_tier compress", "long_context_tier fallback"]);
+    assert!(!spare.last().tools.is_empty());
+}
+
+#[test]
 fn thinking_signature_is_repaired_once() {
     let world = World::new();
     world.configure("providers.main.api = 'anthropic'");
