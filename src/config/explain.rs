@@ -33,7 +33,10 @@ fn unknown_name(message: &str) -> Option<String> {
 }
 
 fn wrong_type(message: &str, line: &str) -> Option<String> {
-    let (_, expected) = message.strip_prefix("invalid ")?.rsplit_once(", expected ")?;
+    let is_about_a_value =
+        |rest: &&str| ["type", "value", "length"].iter().any(|kind| rest.starts_with(kind));
+    let (_, expected) =
+        message.strip_prefix("invalid ").filter(is_about_a_value)?.rsplit_once(", expected ")?;
     let expected = match expected {
         "a sequence" if line.trim_start().starts_with('[') => "written in double brackets, such as [[cron]]",
         "a sequence" => "a list, such as [\"a\", \"b\"]",
@@ -55,6 +58,8 @@ fn syntax(message: &str, line: &str) -> String {
         " The line has a no-break space; type a plain one."
     } else if message.contains("escape") || message.contains("unicode") {
         " Put text that has backslashes in 'single quotes'."
+    } else if message.contains("string, expected `") {
+        " Close the quotes on the same line."
     } else if message.contains("duplicate") {
         " Keep one of the two."
     } else {

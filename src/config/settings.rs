@@ -65,6 +65,7 @@ pub struct ProviderSettings {
     pub base_url: Option<String>,
     pub api_key: Option<SecretString>,
     pub api_keys: Vec<SecretString>,
+    #[serde(deserialize_with = "values::variable_name")]
     pub api_key_env: Option<String>,
     pub api_key_command: Option<String>,
     pub tools: Option<bool>,

@@ -43,6 +43,20 @@ pub fn url<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Err
     is_web_address(text).then(|| Some(text.to_owned())).ok_or_else(|| D::Error::custom(cure))
 }
 
+/// Errors quote this name, so a key that was pasted in its place must get no further.
+pub fn variable_name<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    let text = String::deserialize(input)?;
+    let name = text.trim();
+    let has = |kind: fn(&u8) -> bool| name.as_bytes().iter().any(kind);
+    let looks_random = name.len() >= 24 && has(u8::is_ascii_lowercase) && has(u8::is_ascii_digit);
+    if name.is_empty() || has(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_') || looks_random {
+        return Err(D::Error::custom(
+            "expected the name of a variable, such as \"OPENAI_API_KEY\". A key itself goes in `api_key`",
+        ));
+    }
+    Ok(Some(name.into()))
+}
+
 pub fn is_web_address(text: &str) -> bool {
     url::Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
 }

@@ -165,7 +165,9 @@ pub fn resolve(config: &Config, name: &str) -> Result<(Endpoint, String)> {
         }
         _ => {
             let known = known_models(config);
-            let example = words::nearest(name, known.iter().map(String::as_str)).unwrap_or("openai/gpt-5");
+            let well_formed =
+                known.iter().map(String::as_str).filter(|known| known.contains('/') && *known != name);
+            let example = words::nearest(name, well_formed).unwrap_or("openai/gpt-5");
             let name = words::code(&words::clip(name, 60));
             Err(misuse!("{name} is not of the form provider/model, such as `{example}`."))
         }
