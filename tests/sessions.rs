@@ -89,6 +89,21 @@ fn json_ends_with_the_reply() {
 }
 
 #[test]
+fn json_ends_with_one_failure_however_early_it_comes() {
+    let world = World::new();
+    let fails = |arguments: &[&str], cause: &str| {
+        let run = world.run(arguments);
+        let [event] = &run.events()[..] else { panic!("{run:?}") };
+        assert!(event["type"] == "failed" && event["text"].as_str().unwrap().contains(cause), "{event}");
+        assert!(run.failed(2).contains(cause));
+    };
+    fails(&["-r", "nope", "-p", "ask1", "--json"], "no session");
+    fails(&["--json"], "no terminal");
+    world.configure("modle = 1");
+    fails(&["-p", "ask1", "--json"], "unknown key");
+}
+
+#[test]
 fn undo_retry_and_reset_move_the_head_and_destroy_nothing() {
     let world = World::new();
     for text in ["ask1", "ask2", "ask3", "/undo"] {

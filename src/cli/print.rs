@@ -24,9 +24,18 @@ use crate::{media, words};
 const BEHIND_AN_OUTAGE: Duration = Duration::from_secs(30);
 
 pub async fn run(paths: &Paths, talk: &Talk) -> Result<ExitCode> {
-    let app = App::start(paths, Mode::Terminal)?;
-    let outcome = converse(&app, talk).await;
-    app.close().await;
+    let outcome = async {
+        let app = App::start(paths, Mode::Terminal)?;
+        let outcome = converse(&app, talk).await;
+        app.close().await;
+        outcome
+    };
+    let outcome = outcome.await;
+    if let Err(error) = &outcome
+        && talk.json
+    {
+        say(&serde_json::to_string(&Event::Failed { text: Ending::explain(error) })?);
+    }
     outcome
 }
 
@@ -65,12 +74,7 @@ async fn converse(app: &App, talk: &Talk) -> Result<ExitCode> {
         Ok(Ending::Iteration { .. }) => ("The goal is not done.".into(), 1),
         Ok(Ending::Failed { text, misuse }) => (text, if misuse { 2 } else { 1 }),
         Ok(Ending::Silent) => (String::new(), 0),
-        Err(error) => {
-            if talk.json {
-                say(&serde_json::to_string(&Event::Failed { text: Ending::explain(&error) })?);
-            }
-            return Err(error);
-        }
+        Err(error) => return Err(error),
     };
     match (status, talk.json) {
         (0, true) => say(&serde_json::to_string(&Event::Reply { session: seat.session().0, text })?),
