@@ -141,6 +141,16 @@ fn a_fork_goes_its_own_way_and_outlives_its_parent() {
 }
 
 #[test]
+fn undo_retry_and_reset_refuse_words_that_they_would_ignore() {
+    let world = World::new();
+    world.say("ask1");
+    for line in ["/undo 3", "/retry but shorter", "/reset is what I typed"] {
+        assert!(world.start(line).finish().failed(2).contains("nothing after it"), "{line}");
+    }
+    assert_eq!((world.provider.count(), world.history()), (1, vec![1]));
+}
+
+#[test]
 fn a_title_renames() {
     let world = World::new();
     world.say("ask1");

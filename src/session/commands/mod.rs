@@ -86,6 +86,10 @@ pub fn run_now(db: &Db, asker: &Asker, spec: &Spec, argument: &str) -> Result<Op
     if spec.needs_argument() && argument.is_empty() {
         return Err(usage(spec.command));
     }
+    // Ignoring the 3 of `/undo 3` would change the history in a way that was not asked for.
+    if matches!(spec.command, Command::Undo | Command::Retry | Command::Reset) && !argument.is_empty() {
+        return Err(misuse!("Send /{} with nothing after it. {}.", spec.name, spec.about));
+    }
     Ok(Some(match spec.command {
         Command::New => sessions::new(db, asker, argument)?,
         Command::Resume | Command::Sessions if argument.is_empty() => sessions::list(db, asker)?,
