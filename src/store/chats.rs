@@ -33,6 +33,11 @@ impl Db {
     pub fn bind(&self, chat: &Address, session: &SessionId) -> Result<()> {
         if !chat.direct {
             self.run("INSERT OR IGNORE INTO shares VALUES (?, ?)", params![session, chat])?;
+            // Whoever turned it on did so for the last session, and this one may be someone else's.
+            self.run(
+                "UPDATE chats SET mirror = 0 WHERE chat = ? AND session IS NOT ?",
+                params![chat, session],
+            )?;
         }
         self.set_on_chat(chat, "session", session)
     }

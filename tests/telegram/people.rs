@@ -116,6 +116,18 @@ fn only_its_owner_can_confirm_that_a_private_session_comes_into_a_group() {
 }
 
 #[test]
+fn a_members_mirror_does_not_carry_over_to_a_session_that_the_owner_brings_in() {
+    let (world, telegram, _gateway) = start();
+    world.say("ask1");
+    telegram.write_in(GROUP, MEMBER, "/mirror on");
+    telegram.write_in(GROUP, OWNER, "/resume pay --share");
+    telegram.wait_for(GROUP, "got1");
+    world.say("ask2");
+    settle(&world, &telegram);
+    assert!(!telegram.screen(GROUP).contains("got2"));
+}
+
+#[test]
 fn only_the_owner_can_press_an_approval_button() {
     let (world, telegram, _gateway) = start();
     let job = json!({"action": "add", "name": "planted", "schedule": "@yearly", "script": "true"});
