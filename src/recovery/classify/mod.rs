@@ -103,6 +103,7 @@ fn by_wording(report: &Report, sizes: &Sizes) -> Option<Reason> {
     let throttled = report.status == 429;
     Some(match () {
         _ if report.is_page => return None,
+        _ if says(&BAD_SCHEMA) => InvalidRequest,
         _ if says(&LONG_CONTEXT) => LongContextTier,
         _ if says(&CERTIFICATE) => SslCertVerification,
         _ if says(&REASONING_STATE) && !says(&UNKNOWN_FIELD) => ThinkingSignature,

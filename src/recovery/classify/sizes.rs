@@ -79,9 +79,17 @@ fn stated_limit(text: &str) -> Option<u64> {
 impl Sizes {
     pub fn read(report: &Report) -> Sizes {
         let text = &report.text;
-        let counts_tokens = ["token", "context", "input length", "prompt length", "model len"]
-            .iter()
-            .any(|word| text.contains(word));
+        let counts_tokens = [
+            "token",
+            "context",
+            "input length",
+            "prompt length",
+            "model len",
+            "n ctx",
+            "length of the messages",
+        ]
+        .iter()
+        .any(|word| text.contains(word));
         let find = |pattern| counts_tokens.then(|| number(pattern, text)).flatten();
         let (input, output) =
             (find(&INPUT).map(|input| input + find(&TOOL_INPUT).unwrap_or(0)), find(&OUTPUT));

@@ -3,6 +3,9 @@
 
 use super::{Pattern, pattern};
 
+/// These quote a tool's own names, which may be any word below.
+pub static BAD_SCHEMA: Pattern = pattern!("invalid schema for (function|tool)");
+
 pub static LONG_CONTEXT: Pattern = pattern!(
     "(extra usage|credits?|beta|subscription|tier).{0,60}(long|1m|extended) context\
      |(long|1m|extended) context.{0,60}(extra usage|credits|beta|subscription|tier|not (yet )?available)"
@@ -89,7 +92,7 @@ pub static HEAVY_PAYLOAD: Pattern = pattern!(
      |string with maximum length [0-9]{6}\
      |(payload|body|request|image|file|message) size.{0,40}(exceed|limit|larger)|exceeds the maximum size\
      |(image|payload|body).{0,60}(exceed|larger than).{0,50}(mb|bytes|pixels|size)|too much media\
-     |exceeded limit on max bytes|request buffer limit|too many total text bytes|at most [0-9]+ image|max(imum)? (number of|of [0-9]+) images"
+     |exceeded limit on max bytes|request buffer limit|buffer the request body|too many total text bytes|at most [0-9]+ image|max(imum)? (number of|of [0-9]+) images"
 );
 
 pub static OVERFLOW: Pattern = pattern!(
@@ -99,7 +102,7 @@ pub static OVERFLOW: Pattern = pattern!(
      |(prompt|input|messages?|conversation|context|history)( length| tokens?)? (is |are |was )?too (long|large)\
      |too (large|long) for (the |this |requested )?model|too many (input |prompt )?tokens|tokens limit reached\
      |(prompt|input|total)( message)?( token)? (length|count|tokens?).{0,40}(exceed|longer)|(prompt|input) exceeds\
-     |token limit exceeded|maximum number of input tokens\
+     |cannot truncate prompt|token limit exceeded|maximum number of input tokens\
      |exceeds? (the )?(model token limit|max message tokens|maximum number of tokens)|exceeded model token limit\
      |range of input length|reduce the length of|inputs must have less than|inputs tokens \\+ max new tokens\
      |max tokens must be at least 1, got|超长|过长|上下文.{0,12}(超|限)|超[出过].{0,12}(长度|上下文)"
