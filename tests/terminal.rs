@@ -185,6 +185,33 @@ fn a_turn_from_telegram_streams_in_under_its_origin() {
 }
 
 #[test]
+fn an_undo_from_elsewhere_is_shown_and_ones_own_only_once() {
+    let world = World::new();
+    world.say("ask1");
+    world.say("ask2");
+    let terminal = open(&world);
+    terminal.type_line("/undo");
+    assert!(!settled(&terminal, "Took back").contains("from elsewhere"));
+    world.say("/undo");
+    terminal.wait_for("taken back from elsewhere");
+}
+
+#[test]
+fn leaving_a_session_in_the_middle_of_a_turn_says_where_the_reply_will_be() {
+    let (world, gate) = (World::new(), Gate::new());
+    world.provider.script([Reply::say("so far").then(&gate, ", so good")]);
+    let terminal = open(&world);
+    terminal.type_line("ask1");
+    terminal.wait_for("so far");
+    terminal.type_line("/new other");
+    terminal.wait_for("/resume pay");
+    gate.open();
+    world.settle();
+    terminal.type_line("/resume pay");
+    terminal.wait_for("so far, so good");
+}
+
+#[test]
 fn a_message_from_telegram_that_steers_the_terminals_turn_is_shown() {
     let (world, gate) = (World::new(), Gate::new());
     let telegram = world.add_telegram();

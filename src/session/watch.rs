@@ -13,6 +13,8 @@ pub struct Watch {
     app: App,
     session: SessionId,
     seen: Seq,
+    /// The head at the last look, unless this process may have moved it since.
+    head: Option<Seq>,
     asked: i64,
     local: Option<Local>,
     remote: Option<Remote>,
@@ -55,7 +57,16 @@ impl Watch {
             db.last_seq(&watched)
         });
         let seen = seen.await?;
-        Ok(Watch { app: app.clone(), session, seen, asked: 0, local: None, remote: None, facts: None })
+        Ok(Watch {
+            app: app.clone(),
+            session,
+            seen,
+            head: None,
+            asked: 0,
+            local: None,
+            remote: None,
+            facts: None,
+        })
     }
 
     /// The events for news of a turn that this process runs.
@@ -63,6 +74,7 @@ impl Watch {
         if report.session != self.session {
             return Vec::new();
         }
+        self.head = None;
         let mut events = Vec::new();
         if self.local.is_none() {
             // The turn before this one may have run elsewhere, and its end comes first.
@@ -92,6 +104,11 @@ impl Watch {
     pub fn look(&mut self) -> Result<Vec<Event>> {
         let (app, mut events) = (self.app.clone(), Vec::new());
         app.store.read(|db| {
+            let session = db.session(&self.session)?;
+            // An undo writes no entry, so only the head shows it.
+            if std::mem::replace(&mut self.head, session.head) > session.head && self.local.is_none() {
+                events.push(Event::notice("The last turn was taken back from elsewhere."));
+            }
             self.follow_log(db, &mut events)?;
             if self.local.is_none() {
                 self.follow_remote_turn(db, &mut events)?;
@@ -105,7 +122,7 @@ impl Watch {
                     });
                 }
             }
-            events.extend(self.new_facts(db, db.session(&self.session)?)?);
+            events.extend(self.new_facts(db, session)?);
             Ok(events)
         })
     }
