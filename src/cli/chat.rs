@@ -12,6 +12,8 @@ use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use super::{Talk, opening, tell};
 use crate::config::Paths;
 use crate::session::{App, Ending, Mode, Report, Seat, Taken, Watch, queued_notice, recap, reload};
+use crate::store::SessionId;
+use crate::words;
 
 struct Keyboard {
     seat: Seat,
@@ -109,10 +111,14 @@ impl Relay {
     }
 
     async fn try_submit(&mut self, line: &str) -> Result<()> {
+        let before = self.seat.session();
         match self.seat.submit(line, "").await? {
             Taken::Answered(answer) => {
                 if let Some(session) = answer.switched_to {
                     self.show([Event::Idle]);
+                    if session != before {
+                        self.show(self.left_behind(&before)?);
+                    }
                     self.watch = Watch::begin(&self.seat.app, session).await?;
                 }
                 self.show([Event::Notice { text: answer.text, buttons: answer.buttons }]);
@@ -124,6 +130,16 @@ impl Relay {
             }
         }
         Ok(())
+    }
+
+    /// Only the current session is on the screen, so a reply that is owed in another would go unseen.
+    fn left_behind(&self, session: &SessionId) -> Result<Option<Event>> {
+        let store = &self.seat.app.store;
+        if !store.read(|db| db.has_work(session, store.me()))? {
+            return Ok(None);
+        }
+        let back = words::code(&format!("/resume {}", store.read(|db| db.session(session))?.handle()));
+        Ok(Some(Event::notice(format!("The turn goes on out of sight. {back} shows its reply."))))
     }
 
     /// A look that fails is made up for by the next.
