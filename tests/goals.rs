@@ -206,3 +206,23 @@ fn a_paused_goal_is_not_replaced_by_a_near_miss_or_by_a_member() {
     telegram.write_in(GROUP, MEMBER, "/goal Mine");
     telegram.wait_for(GROUP, "Someone else's goal");
 }
+
+#[test]
+fn work_that_was_never_judged_reaches_the_next_judge() {
+    let world = World::new();
+    let (judge, never) = (world.add_task("judge"), Gate::new());
+    judge.script([Reply::say("Hmm."), verdict(true, "too late").after(&never), verdict(true, "yes")]);
+    let write =
+        |word: &str| Reply::call("shell", json!({"command": format!("echo {word} | tr a-z A-Z > {word}")}));
+    world.provider.script([write("first"), Reply::say("One."), write("second"), Reply::say("Two.")]);
+    let running = world.start("/goal Write both");
+    until("the second judge", || judge.count() == 2);
+    world.say("/stop");
+    running.finish().failed(1);
+    world.say("/goal resume");
+    let case = judge.last().text();
+    assert!(
+        ["echo first", "+FIRST", "echo second", "+SECOND"].iter().all(|text| case.contains(text)),
+        "{case}"
+    );
+}

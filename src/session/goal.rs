@@ -59,9 +59,13 @@ pub async fn iterate(app: &App, agent: &Agent<'_>, live: &Live) -> Result<Finish
         turn::end_checkpoint(app, turn, live).await;
     }
     let diff = checkpoint::diff_of(store, &agent.scope.config, turn.id).await.unwrap_or_default();
+    let mut earlier = goal.evidence.clone();
+    for unjudged in &goal.unjudged {
+        earlier += &checkpoint::diff_of(store, &agent.scope.config, *unjudged).await.unwrap_or_default();
+    }
     let calls = store.read(|db| calls_made(db, &turn.session))?;
     let changes = if diff.is_empty() { "No file changes were recorded." } else { &diff };
-    let evidence = format!("{}\n\n## Iteration {}\n{calls}\n{changes}", goal.evidence, goal.iterations + 1);
+    let evidence = format!("{earlier}\n\n## Iteration {}\n{calls}\n{changes}", goal.iterations + 1);
     let case = Case {
         brief: brief(&goal),
         result: result.clone(),
@@ -92,8 +96,12 @@ pub async fn iterate(app: &App, agent: &Agent<'_>, live: &Live) -> Result<Finish
 async fn work(app: &App, agent: &Agent<'_>, goal: &Goal) -> Result<String> {
     let (store, turn) = (&app.store, agent.turn.clone());
     if !turn.logged {
-        let (turn, text) = (turn.clone(), assignment(goal));
-        store.insist_lazily(move |db| turn::log_message(db, &turn, &text, &[])).await?;
+        let (turn, title, text) = (turn.clone(), words::one_line(&goal.text, 48), assignment(goal));
+        let log = move |db: &Db| {
+            db.title_if_untitled(&turn.session, &title)?;
+            turn::log_message(db, &turn, &text, &[])
+        };
+        store.insist_lazily(log).await?;
     } else if let Some(Body::Assistant { answer, .. }) =
         store.read(|db| db.latest(&turn.session, |_| true))?.map(|entry| entry.body)
     {
@@ -172,6 +180,7 @@ fn after_round(mut goal: Goal, round: &Round) -> (Goal, String) {
     (goal.errors_in_a_row, goal.last_outcome) = (0, Some(outcome));
     goal.missing = Some(missing).filter(|missing| !missing.is_empty());
     goal.evidence = words::head_and_tail(&round.evidence, EVIDENCE_KEPT_BYTES);
+    goal.unjudged.clear();
     let reason = words::escape(&words::one_line(reason, 400));
     let line = match (done, round.failed_checks.len()) {
         (true, 0) if stale => "The criteria changed while the judge was at work.".into(),
@@ -187,6 +196,7 @@ fn after_round(mut goal: Goal, round: &Round) -> (Goal, String) {
 
 /// An iteration that was stopped, set aside or failed.
 pub fn interrupted(db: &Db, config: &Config, turn: &Turn, why: &str, for_good: bool) -> Result<Ending> {
+    keep_evidence(db, turn)?;
     let active = db.goal(&turn.session)?.filter(|goal| goal.status == GoalStatus::Active && !turn.stopped);
     let Some(mut goal) = active else {
         let verdict = "**Goal stopped.** /goal shows where it stands.".into();
@@ -198,6 +208,16 @@ pub fn interrupted(db: &Db, config: &Config, turn: &Turn, why: &str, for_good: b
     };
     goal.errors_in_a_row = if for_good { MAX_ERRORS } else { goal.errors_in_a_row + 1 };
     advance(db, config, turn, goal, String::new(), why.into())
+}
+
+/// Work that no judge ruled on is not done again, so the next judge must see it.
+fn keep_evidence(db: &Db, turn: &Turn) -> Result<()> {
+    let Some(mut goal) = db.goal(&turn.session)?.filter(|_| turn.logged) else { return Ok(()) };
+    let calls = calls_made(db, &turn.session)?;
+    let evidence = format!("{}\n\n## An iteration that was cut short\n{calls}\n", goal.evidence);
+    goal.evidence = words::head_and_tail(&evidence, EVIDENCE_KEPT_BYTES);
+    goal.unjudged.push(turn.id);
+    db.save_goal(&turn.session, &goal)
 }
 
 /// Saves the goal, and queues its next iteration behind whatever came meanwhile.

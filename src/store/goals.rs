@@ -4,7 +4,7 @@ use anyhow::Result;
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::{Db, Person, SessionId, Source, Wake, from_json, to_json};
+use super::{Db, Person, SessionId, Source, TurnId, Wake, from_json, to_json};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Goal {
@@ -31,6 +31,9 @@ pub struct Goal {
     pub last_outcome: Option<String>,
     /// What the worker changed and ran in earlier iterations, for the judge.
     pub evidence: String,
+    /// Iterations since the last verdict, whose file changes are not in `evidence` yet.
+    #[serde(default)]
+    pub unjudged: Vec<TurnId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -61,6 +64,7 @@ impl Goal {
             missing: None,
             last_outcome: None,
             evidence: String::new(),
+            unjudged: Vec::new(),
         }
     }
 
