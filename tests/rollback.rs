@@ -179,3 +179,15 @@ fn checkpoints_can_be_turned_off() {
     assert!(!world.home.join("checkpoints").exists());
     assert_has(&world.say("/rollback"), "Checkpoints are off");
 }
+
+#[test]
+fn credentials_in_the_home_folder_are_not_copied() {
+    let world = World::new();
+    world.put("../.ssh/id", "PRIVATE-KEY");
+    world.put("../note", "PLAIN-NOTE");
+    world.say("/cd ~");
+    world.call("write_file", json!({"path": "note", "content": "x"}));
+    let objects = world.home.join("checkpoints/objects").read_dir().unwrap();
+    let kept: Vec<_> = objects.map(|object| std::fs::read(object.unwrap().path()).unwrap()).collect();
+    assert!(kept.contains(&b"PLAIN-NOTE".to_vec()) && !kept.contains(&b"PRIVATE-KEY".to_vec()));
+}

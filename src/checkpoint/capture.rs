@@ -16,11 +16,12 @@ use crate::config::Paths;
 pub struct OffLimits(Vec<(u64, u64)>);
 
 impl OffLimits {
-    pub fn new(paths: &Paths) -> OffLimits {
+    /// Besides `hidden`, Baton's state and the system's own folders.
+    pub fn new(paths: &Paths, hidden: &[PathBuf]) -> OffLimits {
         let state =
             ["", "state.db", "state.db-wal", "state.db-shm", ".env"].map(|name| paths.home.join(name));
         let system = ["/proc", "/sys", "/dev"].map(PathBuf::from);
-        let all = state.iter().chain(&system).chain([&paths.config]);
+        let all = state.iter().chain(&system).chain([&paths.config]).chain(hidden);
         OffLimits(all.filter_map(|path| path.metadata().ok()).map(|found| identity(&found)).collect())
     }
 

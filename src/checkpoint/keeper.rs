@@ -1,6 +1,6 @@
 //! Taking and reading checkpoints: trees go to the object store, and their names to the database.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -11,9 +11,9 @@ use super::objects::Objects;
 use super::scan::{Limits, Scan};
 use super::tree::Tree;
 use super::{report, wait};
-use crate::config::{Config, Paths};
+use crate::config::{Approval, Config, Paths};
 use crate::store::{Checkpoint, Outcome, SessionId, Store, TurnId};
-use crate::words;
+use crate::{tools, words};
 
 /// Its methods block.
 pub struct Keeper {
@@ -34,17 +34,28 @@ impl Keeper {
         let (store, paths) = (store.clone(), config.paths.clone());
         let sizes = [config.checkpoints.max_file_mib, config.checkpoints.max_store_mib];
         let [file_bytes, store_bytes] = sizes.map(|mib| mib.saturating_mul(1 << 20));
-        tokio::task::spawn_blocking(move || work(Keeper::open(store, &paths, file_bytes, store_bytes)?))
-            .await?
+        let confined = config.tools.approval != Approval::Off;
+        tokio::task::spawn_blocking(move || {
+            // What the tools may not read must not reach the judge or a chat by way of a diff.
+            let hidden: Vec<_> = tools::credentials().filter(|_| confined).collect();
+            work(Keeper::open(store, &paths, &hidden, file_bytes, store_bytes)?)
+        })
+        .await?
     }
 
-    fn open(store: Store, paths: &Paths, file_bytes: u64, store_bytes: u64) -> Result<Keeper> {
+    fn open(
+        store: Store,
+        paths: &Paths,
+        hidden: &[PathBuf],
+        file_bytes: u64,
+        store_bytes: u64,
+    ) -> Result<Keeper> {
         let time = Duration::from_secs(5);
         let limits = Limits { file_bytes, bytes: store_bytes / 2, entries: 50_000, time, time_to_grow: time };
         Ok(Keeper {
             store,
             objects: Objects::open(paths)?,
-            off_limits: OffLimits::new(paths),
+            off_limits: OffLimits::new(paths, hidden),
             limits,
             store_bytes,
         })

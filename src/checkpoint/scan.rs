@@ -221,7 +221,7 @@ mod tests {
     fn with_no_time_to_grow_what_was_covered_stays_covered() {
         let (home, workspace) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
         let paths = Paths { home: home.path().into(), config: home.path().join("bot.toml") };
-        let (objects, off_limits) = (&Objects::open(&paths).unwrap(), &OffLimits::new(&paths));
+        let (objects, off_limits) = (&Objects::open(&paths).unwrap(), &OffLimits::new(&paths, &[]));
         let root = &resolve(workspace.path());
         let scan = |earlier: &Tree, time_to_grow| {
             let limits =

@@ -107,7 +107,7 @@ fn state_folder(config: &Config, state: &Path) -> Vec<PathBuf> {
     }
 }
 
-fn credentials() -> impl Iterator<Item = PathBuf> {
+pub fn credentials() -> impl Iterator<Item = PathBuf> {
     // Without a token in it, this file only says which registry to use, and npm needs that.
     let npm = expand_home(Path::new("~/.npmrc"));
     let settings = disk::read(&real(&npm), disk::MAX_FILE_BYTES).unwrap_or_default();

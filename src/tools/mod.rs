@@ -25,6 +25,7 @@ mod toolbox;
 mod web_fetch;
 mod write_file;
 
+pub use bounds::credentials;
 pub use instructions::instructions;
 pub use mcp::check_mcp;
 pub use process::{clean_up, forget_jobs, run_script, stop_jobs};
