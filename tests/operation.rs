@@ -151,3 +151,15 @@ fn the_monitor_reports_a_quiet_platform_and_a_stuck_outbox() {
         status == 503 && text.contains("Telegram has gone quiet") && text.contains("the outbox is stuck")
     });
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn output_that_meets_a_full_disk_is_a_failure() {
+    let world = World::new();
+    for arguments in [&["-s", "pay", "-p", "ask1"][..], &["sessions", "export", "pay"]] {
+        let full = std::fs::File::create("/dev/full").unwrap();
+        let run = world.command(arguments).stdout(full).output().unwrap();
+        assert_eq!(run.status.code(), Some(1), "{arguments:?}");
+        assert!(String::from_utf8_lossy(&run.stderr).contains("incomplete"));
+    }
+}

@@ -15,9 +15,10 @@ mod setup;
 mod snapshot;
 mod wrap;
 
-use std::io::{IsTerminal, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::OnceLock;
 
 use anyhow::Result;
 use clap::{Args, CommandFactory, Parser, Subcommand};
@@ -114,6 +115,12 @@ pub fn main() -> ExitCode {
             outcome
         },
     );
+    let outcome = outcome.and_then(|status| match OUTPUT_LOST.get() {
+        Some(error) => {
+            Err(anyhow::anyhow!("The output is incomplete, because it could not be written: {error}"))
+        }
+        None => Ok(status),
+    });
     outcome.unwrap_or_else(|error| {
         let cure = if store::is_damage(&error) {
             &format!("\n{}", store::DAMAGE_CURE)
@@ -130,7 +137,7 @@ pub fn main() -> ExitCode {
 async fn run(cli: Cli) -> Result<ExitCode> {
     let paths = Paths::find(cli.config.as_deref())?;
     let Some(command) = cli.command else {
-        let at_a_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
+        let at_a_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
         let one_shot = cli.talk.print.is_some() || cli.talk.json || !at_a_terminal;
         return if one_shot {
             print::run(&paths, &cli.talk).await
@@ -178,17 +185,24 @@ async fn pair(paths: &Paths, user: &str) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+/// Why standard output was cut short. The work goes on, but must not end in a success.
+static OUTPUT_LOST: OnceLock<io::Error> = OnceLock::new();
+
 /// A line on standard output. A reader that has gone, such as `head`, is no error.
 pub fn say(text: &str) {
-    let mut out = std::io::stdout().lock();
+    let mut out = io::stdout().lock();
     let safe = out.is_terminal().then(|| baton_terminal::printable(text));
-    writeln!(out, "{}", safe.as_deref().unwrap_or(text)).and_then(|()| out.flush()).ok();
+    if let Err(error) = writeln!(out, "{}", safe.as_deref().unwrap_or(text)).and_then(|()| out.flush())
+        && error.kind() != io::ErrorKind::BrokenPipe
+    {
+        OUTPUT_LOST.set(error).ok();
+    }
 }
 
 /// Markdown on standard output: styled for a terminal, and as it is for a pipe.
 pub fn show(markdown: &str) {
-    if std::io::stdout().is_terminal() {
-        writeln!(std::io::stdout(), "{}", baton_terminal::for_stdout(markdown).trim_end()).ok();
+    if io::stdout().is_terminal() {
+        writeln!(io::stdout(), "{}", baton_terminal::for_stdout(markdown).trim_end()).ok();
     } else {
         say(markdown);
     }
@@ -196,5 +210,5 @@ pub fn show(markdown: &str) {
 
 /// Status and advice, on standard error.
 pub fn tell(text: &str) {
-    writeln!(std::io::stderr(), "{}", baton_terminal::printable(&secrets::mask(text))).ok();
+    writeln!(io::stderr(), "{}", baton_terminal::printable(&secrets::mask(text))).ok();
 }
