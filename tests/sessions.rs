@@ -74,6 +74,16 @@ fn piped_input_is_appended_and_paths_are_messages() {
 }
 
 #[test]
+fn a_flag_in_place_of_the_message_is_not_sent() {
+    let world = World::new();
+    for flag in ["--json", "-c"] {
+        assert!(world.run(&["-p", flag]).failed(2).contains("right after -p"));
+    }
+    assert_eq!(world.say("- ask1"), "got1");
+    assert_eq!(world.provider.count(), 1);
+}
+
+#[test]
 fn json_ends_with_the_reply() {
     let world = World::new();
     let events = world.events("ask1");

@@ -54,11 +54,23 @@ struct Talk {
     #[arg(short, long, value_name = "NAME", group = "which")]
     session: Option<String>,
     /// Send one message or slash command, print the reply and exit; piped input is appended
-    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true, value_parser = not_a_flag)]
     print: Option<String>,
     /// With -p, print one JSON event a line
     #[arg(long)]
     json: bool,
+}
+
+/// A message may start with a hyphen, but `-p --json` has left the message out.
+fn not_a_flag(text: &str) -> Result<String, &'static str> {
+    let is_it = |flag: &clap::Arg| {
+        flag.get_long().is_some_and(|long| text == format!("--{long}"))
+            || flag.get_short().is_some_and(|short| text == format!("-{short}"))
+    };
+    if text.starts_with('-') && Cli::command().get_arguments().any(is_it) {
+        return Err("that is a flag. Put the message right after -p, or leave -p out if it is piped in");
+    }
+    Ok(text.into())
 }
 
 #[derive(Subcommand)]
