@@ -110,7 +110,14 @@ impl Recovery {
             Task::Compress => &config.tasks.compress,
             Task::Cron => &config.tasks.cron,
         };
-        let own = match self.first_choice(config, call.model).await {
+        let gone = call.model.filter(|model| provider::check_model(config, model).is_err());
+        if let Some(model) = gone {
+            (call.emit)(baton_api::Event::notice(format!(
+                "The provider of {} is no longer in the settings, so the default model is used. `/model` picks another.",
+                crate::words::code(model)
+            )));
+        }
+        let own = match self.first_choice(config, call.model.filter(|_| gone.is_none())).await {
             Err(_) if task.model.is_some() => None,
             own => Some(own?),
         };

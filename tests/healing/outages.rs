@@ -152,3 +152,14 @@ fn handoff_to_a_platform_sends_a_recap_and_binds_the_chat() {
     discord.wait_for(discord.dm(OWNER), "got2");
     assert_eq!(world.provider.count(), 2);
 }
+
+#[test]
+fn a_session_outlives_the_provider_that_it_was_handed_to() {
+    let world = World::new();
+    let _deep = world.add_provider("deep");
+    world.say("/handoff deep/thinker");
+    world.unset("providers.deep");
+    let run = world.start("ask1").finish();
+    assert!(run.stderr.contains("deep/thinker is no longer in the settings"), "{run:?}");
+    assert_eq!(run.ok(), "got1");
+}
