@@ -122,7 +122,10 @@ impl Storm {
     /// clears the count of Discord connections, and lets a turn that was cut twice finish.
     fn restart(&self) -> Process {
         let database = self.world.database();
-        database.execute("DELETE FROM facts WHERE key = 'adapter/discord/identifies'", []).unwrap();
+        assert_eq!(
+            database.execute("DELETE FROM facts WHERE key LIKE 'adapter/discord/%/identifies'", []),
+            Ok(1)
+        );
         let sql = "SELECT json_group_array(id) FROM inbox WHERE attempts >= 2";
         let cut_twice: String = database.query_row(sql, [], |row| row.get(0)).unwrap();
         drop(database);
