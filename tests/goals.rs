@@ -45,6 +45,7 @@ fn a_false_claim_does_not_get_failing_tests_past_the_check() {
     let evidence = judge.last().text();
     assert!(evidence.contains("+total() { echo $(($1 * $2)); }") && evidence.contains("PASS"), "{evidence}");
     assert!(world.say("/goal").contains("done, after 2 iterations"));
+    assert!(world.say("/rollback").contains("/goal Make the tests pass."));
 }
 
 #[test]

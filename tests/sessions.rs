@@ -51,6 +51,14 @@ fn flags_find_a_session_by_name_id_or_age() {
 }
 
 #[test]
+fn a_name_matches_however_its_accents_are_composed() {
+    let world = World::new();
+    world.run(&["-s", "e\u{301}te\u{301}", "-p", "ask1"]).ok();
+    world.run(&["-r", "\u{c9}t\u{e9}", "-p", "ask2"]).ok();
+    assert_eq!(world.provider.last().asked(), [1, 2]);
+}
+
+#[test]
 fn an_unnamed_session_is_titled_by_its_first_message() {
     let world = World::new();
     world.run(&["-p", "Plan the\n  move to Lisbon"]).ok();

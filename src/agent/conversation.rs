@@ -111,7 +111,7 @@ impl<'a> Conversation<'a> {
             return Ok(true);
         }
         let mostly_tools = self.offers_tools && self.overhead > self.size() / 2;
-        let Some(room) = room.filter(|_| mostly_tools) else { return Ok(false) };
+        let Some(room) = room.filter(|room| mostly_tools && self.size() > room / 2) else { return Ok(false) };
         self.leave_out_tools(room);
         Ok(true)
     }

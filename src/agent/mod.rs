@@ -22,7 +22,7 @@ use crate::checkpoint;
 use crate::clock::Time;
 use crate::message::ToolCall;
 use crate::recovery::{Call, Completion, Patience, Recovery, Task};
-use crate::store::{Body, Db, SessionId, Turn};
+use crate::store::{Body, Db, SessionId, Turn, Work};
 use crate::tools::{self, Output, Scope, Toolbox};
 use conversation::Conversation;
 use runaway::Runaway;
@@ -124,9 +124,13 @@ impl Agent<'_> {
             return;
         }
         let Scope { store, config, session, cwd, .. } = &self.scope;
-        let request = store.read(|db| db.latest(session, Body::starts_turn)).ok().flatten();
-        let label =
-            crate::words::one_line(request.as_ref().and_then(|entry| entry.body.speech()).unwrap_or(""), 60);
+        let request = store.read(|db| match self.turn.request.work {
+            Work::Goal => Ok(db.goal(session)?.map(|goal| format!("/goal {}", goal.text))),
+            _ => Ok(db
+                .latest(session, Body::starts_turn)?
+                .and_then(|entry| Some(entry.body.speech()?.to_owned()))),
+        });
+        let label = crate::words::one_line(&request.ok().flatten().unwrap_or_default(), 60);
         if let Err(error) = checkpoint::begin(store, config, session, self.turn.id, cwd, &label).await {
             (self.emit)(Event::notice(format!(
                 "No checkpoint was taken, so /rollback cannot undo this turn: {error:#}"

@@ -135,6 +135,13 @@ impl Config {
         for secret in keys.chain(tokens).chain(headers).chain(variables) {
             secrets::remember(secret.expose_secret());
         }
+        for url in
+            self.providers.values().filter_map(|provider| url::Url::parse(provider.base_url.as_ref()?).ok())
+        {
+            let pairs =
+                url.query_pairs().filter(|(name, _)| secrets::is_secret_name(&name.replace('-', "_")));
+            pairs.for_each(|(_, value)| secrets::remember(&value));
+        }
         for name in self.providers.values().filter_map(|provider| provider.api_key_env.as_ref()) {
             secrets::remember(&self.env(name).unwrap_or_default());
         }

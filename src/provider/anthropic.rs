@@ -101,6 +101,8 @@ fn answer_blocks(answer: &Answer) -> Vec<Value> {
 
 #[derive(Default)]
 pub struct Reader {
+    /// It counts only once `message_stop` has come.
+    ending: Option<Ending>,
     layout: Vec<Value>,
     /// For each call, the index of its block.
     call_blocks: Vec<Value>,
@@ -168,9 +170,12 @@ impl Decoder for Reader {
             "content_block_delta" => self.delta(&event["index"], &event["delta"], draft),
             "message_delta" => {
                 self.usage(&event["usage"], draft);
-                draft.ending = event["delta"]["stop_reason"].as_str().map(Ending::named).or(draft.ending);
+                self.ending = event["delta"]["stop_reason"].as_str().map(Ending::named).or(self.ending);
             }
-            "message_stop" => draft.close(),
+            "message_stop" => {
+                draft.ending = self.ending;
+                draft.close();
+            }
             _ => {}
         }
     }

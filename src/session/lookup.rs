@@ -1,6 +1,7 @@
 //! Finding a session by what someone typed. Nobody finds another person's.
 
 use anyhow::Result;
+use unicode_normalization::UnicodeNormalization;
 
 use crate::misuse::misuse;
 use crate::store::{Address, Db, Person, Session, SessionId};
@@ -68,5 +69,7 @@ pub fn free_name(db: &Db, person: &Person, typed: &str, renaming: Option<&Sessio
 }
 
 pub fn tidy(typed: &str) -> String {
-    typed.trim().trim_matches(['"', '“', '”', '`']).split_whitespace().collect::<Vec<_>>().join(" ")
+    let words = typed.trim().trim_matches(['"', '“', '”', '`']).split_whitespace();
+    // Keyboards and file names differ in how they compose accents.
+    words.collect::<Vec<_>>().join(" ").nfc().collect()
 }

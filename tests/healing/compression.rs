@@ -151,3 +151,13 @@ fn a_failed_summary_changes_nothing() {
     world.provider.answer(echo);
     assert_eq!(world.history(), [1, 2, 3]);
 }
+
+#[test]
+fn tools_are_not_blamed_for_an_overflow_of_a_large_window() {
+    let world = World::new();
+    world.configure("providers.main.context_window = 200000");
+    let spare = super::add_spare(&world);
+    world.provider.answer(|_| Reply::error(400, "The prompt is too long"));
+    world.say("ask1");
+    assert!(world.provider.count() == 1 && !spare.last().tools.is_empty());
+}

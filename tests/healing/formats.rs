@@ -121,3 +121,16 @@ fn an_event_that_cannot_be_read_leaves_no_hole_in_the_reply() {
     assert!(events.iter().any(|event| event["reason"] == "stream_drop"), "{events:?}");
     assert_eq!(events.last().unwrap()["text"], "got1");
 }
+
+#[test]
+fn an_anthropic_stream_is_whole_only_with_its_last_event() {
+    let world = World::new();
+    world.configure("providers.main.api = 'anthropic'");
+    let events = [
+        json!({"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": "cut"}}),
+        json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}}),
+    ];
+    let body = events.map(|event| format!("data: {event}\n\n")).concat();
+    world.provider.script([Reply::raw(200, body).header("content-type", "text/event-stream")]);
+    assert_eq!(super::healed(&world, 1), ["stream_drop retry"]);
+}

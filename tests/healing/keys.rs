@@ -90,3 +90,14 @@ fn nous_portals_hourly_reset_rests_every_model() {
     assert_eq!(nous.count(), 1);
     assert!(world.say("/status").contains("resting for 29 min"));
 }
+
+#[test]
+fn a_key_in_the_base_url_is_masked_too() {
+    let world = World::new();
+    world.configure(&format!(
+        "providers.main.base_url = '{}?api-key=secret-in-the-url'",
+        world.provider.url()
+    ));
+    world.provider.script([Reply::error(400, "Malformed request to /v1?api-key=secret-in-the-url")]);
+    assert!(world.start("ask1").finish().failed(1).contains("api-key=[secret]"));
+}
