@@ -131,7 +131,9 @@ fn thirty_turns_outgrow_a_window_of_2048_tokens_on_each_format() {
 #[test]
 #[ignore = "needs llama.cpp"]
 fn a_server_killed_in_mid_reply_and_restarted_gives_one_whole_answer() {
-    let (question, options) = ("Tell me a long story about a lighthouse.", ["--ignore-eos"]);
+    let question = "Tell me a long story about a lighthouse.";
+    // A cached prompt is summed in another order, which can change a word of the second answer.
+    let options = ["--ignore-eos", "--no-cache-prompt"];
     let llama = Llama::start("135M", 2048, &options);
     let world = llama.world("openai", 64);
     world.configure("recovery.first_backoff = '500ms'");
