@@ -39,7 +39,7 @@ pub struct World {
 
 impl World {
     pub fn new() -> World {
-        let folder = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        let folder = TempDir::new_in(scratch_folder()).unwrap();
         let root = folder.path().canonicalize().unwrap();
         let (home, workspace) = (root.join("state"), root.join("project"));
         [&home, &workspace].into_iter().try_for_each(std::fs::create_dir).unwrap();
@@ -202,6 +202,15 @@ impl World {
             (self.database(), "SELECT (SELECT count(*) FROM inbox) + (SELECT count(*) FROM outbox)");
         until("the inbox and the outbox to empty", || database.query_row(sql, [], |row| row.get(0)) == Ok(0));
     }
+}
+
+/// The build's own scratch folder or, for a checkout that is itself in a temp folder, one in the user's cache.
+fn scratch_folder() -> PathBuf {
+    let in_build = PathBuf::from(env!("CARGO_TARGET_TMPDIR"));
+    let in_temp = ["/tmp", "/var/tmp", "/dev/shm"].iter().any(|temp| in_build.starts_with(temp));
+    let folder = if in_temp { std::env::home_dir().unwrap().join(".cache/baton-tests") } else { in_build };
+    std::fs::create_dir_all(&folder).unwrap();
+    folder
 }
 
 /// A running `baton`. Dropping it is a `kill -9`, and a failing test prints its log.

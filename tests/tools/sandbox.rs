@@ -11,16 +11,16 @@ use crate::support::world::{OWNER, Process, World};
 #[test]
 fn commands_write_only_in_the_workspace_temp_folders_and_what_the_owner_adds() {
     let world = World::new();
-    world.put("../shared/readme", "readable");
-    let write = "echo x > ../shared/new";
+    world.put("../beside/readme", "readable");
+    let write = "echo x > ../beside/new";
     assert_has(&world.shell(write), "if the sandbox is the cause");
-    assert_has(&world.shell("mv ../shared/readme . || rm ../shared/readme"), "Permission denied");
-    assert_eq!(world.text_of("../shared/new"), None);
-    let everyday = "t=$(mktemp) && cat ../shared/readme > $t && mkdir d && mv $t d/copy && ls > /dev/null";
+    assert_has(&world.shell("mv ../beside/readme . || rm ../beside/readme"), "Permission denied");
+    assert_eq!(world.text_of("../beside/new"), None);
+    let everyday = "t=$(mktemp) && cat ../beside/readme > $t && mkdir d && mv $t d/copy && ls > /dev/null";
     assert_eq!(world.shell(everyday), "[exit status 0]");
     assert_eq!(world.text_of("d/copy").unwrap(), "readable");
 
-    world.configure("tools.writable = ['~/shared']");
+    world.configure("tools.writable = ['~/beside']");
     assert_eq!(world.shell(write), "[exit status 0]");
 }
 
