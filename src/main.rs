@@ -16,6 +16,7 @@ mod recovery;
 mod secrets;
 mod session;
 mod store;
+mod sync;
 mod tools;
 mod words;
 

@@ -149,8 +149,7 @@ pub fn main() -> ExitCode {
 async fn run(cli: Cli) -> Result<ExitCode> {
     let paths = Paths::find(cli.config.as_deref())?;
     let Some(command) = cli.command else {
-        let at_a_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
-        let one_shot = cli.talk.print.is_some() || cli.talk.json || !at_a_terminal;
+        let one_shot = cli.talk.print.is_some() || cli.talk.json || !at_a_terminal();
         return if one_shot {
             print::run(&paths, &cli.talk).await
         } else {
@@ -179,6 +178,10 @@ async fn run(cli: Cli) -> Result<ExitCode> {
             Ok(ExitCode::SUCCESS)
         }
     }
+}
+
+fn at_a_terminal() -> bool {
+    io::stdin().is_terminal() && io::stdout().is_terminal()
 }
 
 async fn pair(paths: &Paths, user: &str) -> Result<ExitCode> {

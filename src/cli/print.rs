@@ -12,7 +12,7 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use super::{Talk, opening, say, show, tell};
+use super::{Talk, at_a_terminal, opening, say, show, tell};
 use crate::clock::Time;
 use crate::config::Paths;
 use crate::misuse::{Misuse, misuse};
@@ -52,8 +52,7 @@ async fn converse(app: &App, talk: &Talk) -> Result<ExitCode> {
     let (seat, mut reports) = Seat::take(app.clone(), session.id, opening::current_folder()?, false);
     let ending = async {
         if matches!(command, None | Some(Command::Ask)) && session.model.is_none() {
-            let may_ask = !talk.json && std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
-            opening::find_model(app, may_ask).await?;
+            opening::find_model(app, !talk.json && at_a_terminal()).await?;
         }
         if talk.print.is_none() && piped.trim().is_empty() {
             return Err(misuse!(

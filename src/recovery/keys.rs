@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 use std::process::Stdio;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::config::{self, Config};
 use crate::provider::Endpoint;
+use crate::sync::lock;
 use crate::{secrets, words};
 
 const COMMAND_TIME: Duration = Duration::from_secs(30);
@@ -75,8 +76,7 @@ impl Keyring {
     }
 
     async fn key_from(&self, command: &str, refused: Option<&Key>) -> Result<Key, String> {
-        let slot =
-            self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(command.into()).or_default().clone();
+        let slot = lock(&self.0).entry(command.into()).or_default().clone();
         let mut last = slot.lock().await;
         last.take_if(|key| refused.is_some_and(|refused| refused.fingerprint == key.fingerprint));
         match &*last {

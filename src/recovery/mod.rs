@@ -14,7 +14,7 @@ mod run;
 mod step;
 
 use std::collections::HashMap;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -28,6 +28,7 @@ use crate::config::{Config, TaskSettings};
 use crate::message::{Message, Prompt};
 use crate::provider::{self, Line};
 use crate::store::{Db, Rest, Store};
+use crate::sync::lock;
 use discover::Found;
 use errand::{Generate, Transcribe};
 use keys::{Key, Keyring};
@@ -146,11 +147,11 @@ impl Recovery {
     }
 
     fn keep_on_standard_tier(&self, model: String) {
-        self.long_context_refused.lock().unwrap_or_else(PoisonError::into_inner).insert(model, Time::now());
+        lock(&self.long_context_refused).insert(model, Time::now());
     }
 
     fn is_on_standard_tier(&self, model: &str) -> bool {
-        let refused = self.long_context_refused.lock().unwrap_or_else(PoisonError::into_inner);
+        let refused = lock(&self.long_context_refused);
         refused.get(model).is_some_and(|when| when.elapsed() < Duration::from_hours(1))
     }
 }

@@ -23,7 +23,7 @@ mod turn;
 mod watch;
 
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use tokio::sync::{Notify, mpsc};
@@ -40,6 +40,7 @@ pub use watch::Watch;
 use crate::config::{Config, Paths};
 use crate::recovery::Recovery;
 use crate::store::{Session, Store, Wake};
+use crate::sync::lock;
 use crate::tools::Toolbox;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -159,9 +160,4 @@ impl App {
         }
         self.changes.send_replace(());
     }
-}
-
-/// A panic in one turn must not spread to others through a poisoned lock.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -52,6 +52,7 @@ pub use snapshots::{Restored, copy_database, is_sound};
 pub use writer::Attention;
 
 use crate::config::Paths;
+use crate::sync::lock;
 use runner::Runner;
 use writer::{Durability, Writer};
 
@@ -101,7 +102,7 @@ impl Store {
 
     /// Runs at once on a consistent view, and never waits for a writer. Calls must not nest.
     pub fn read<T>(&self, read: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
-        let reader = self.0.reader.lock().unwrap_or_else(PoisonError::into_inner);
+        let reader = lock(&self.0.reader);
         let db = reader.as_ref().ok_or_else(writer::closed)?;
         let _view = db.connection.unchecked_transaction()?;
         read(db)
@@ -161,7 +162,7 @@ impl Store {
 
     /// Empties the write-ahead log, where deleted text would linger. `false` if it was in use.
     pub fn scrub(&self) -> Result<bool> {
-        let reader = self.0.reader.lock().unwrap_or_else(PoisonError::into_inner);
+        let reader = lock(&self.0.reader);
         let db = reader.as_ref().ok_or_else(writer::closed)?;
         Ok(db.value("PRAGMA wal_checkpoint(TRUNCATE)", [])? == Some(0))
     }
@@ -186,7 +187,7 @@ impl Store {
 
     /// Finishes pending writes and folds the write-ahead log into `state.db` if no one else has it open.
     pub fn close(&self) {
-        self.0.reader.lock().unwrap_or_else(PoisonError::into_inner).take();
+        lock(&self.0.reader).take();
         self.0.writer.stop();
         self.0.runner.resign();
     }

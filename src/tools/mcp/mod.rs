@@ -8,7 +8,7 @@ mod output;
 mod settings;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -22,6 +22,7 @@ pub use settings::check_mcp;
 use super::{Output, Permission, Scope};
 use crate::config::{Approval, Config, McpSettings};
 use crate::message::ToolSchema;
+use crate::sync::lock;
 use crate::words;
 use catalog::{Catalog, Offer};
 use link::Link;
@@ -63,7 +64,7 @@ impl Mcp {
     }
 
     pub async fn shut_down(&self) {
-        let servers = std::mem::take(&mut *self.servers.lock().unwrap_or_else(PoisonError::into_inner));
+        let servers = std::mem::take(&mut *lock(&self.servers));
         join_all(servers.values().map(|server| server.close())).await;
     }
 
@@ -72,7 +73,7 @@ impl Mcp {
         if !scope.may_change_host() {
             return Vec::new();
         }
-        let mut known = self.servers.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&self.servers);
         let mut current = Vec::new();
         for (name, settings) in &scope.config.mcp {
             let fingerprint = settings::fingerprint(&scope.config, settings);

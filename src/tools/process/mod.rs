@@ -8,7 +8,7 @@ mod tree;
 use std::ffi::OsStr;
 use std::fmt;
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
@@ -60,13 +60,17 @@ pub fn check_script(script: &str) -> Result<()> {
     Ok(())
 }
 
+/// Without relative ones, which would let the workspace supply a program.
+pub fn folders_on_path() -> Vec<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path).filter(|folder| folder.is_absolute()).collect()
+}
+
 /// Bash where there is one, since that is what models and people write.
 pub fn shell(config: &Config, script: &str, cwd: &Path) -> Result<Command> {
     std::fs::create_dir_all(cwd)
         .with_context(|| format!("Cannot use {} as the working directory", cwd.display()))?;
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
-    let bash = folders.map(|folder| folder.join("bash")).find(|bash| bash.is_file());
+    let bash = folders_on_path().into_iter().map(|folder| folder.join("bash")).find(|bash| bash.is_file());
     let mut shell = command(config, bash.unwrap_or_else(|| "/bin/sh".into()));
     shell.args(["-c", "--", script]).current_dir(cwd).env("PWD", cwd);
     Ok(shell)

@@ -22,12 +22,10 @@ const WAYS_TO_WAIT: [(&str, Duration); 2] =
     [("--virtual-time-budget=5000", Duration::from_secs(15)), ("--timeout=5000", Duration::from_secs(45))];
 
 pub fn find() -> Option<PathBuf> {
-    let path = std::env::var_os("PATH")?;
-    let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
     let runs = |file: &PathBuf| {
         file.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
     };
-    folders.flat_map(|folder| NAMES.map(|name| folder.join(name))).find(runs)
+    process::folders_on_path().into_iter().flat_map(|folder| NAMES.map(|name| folder.join(name))).find(runs)
 }
 
 pub async fn shoot(scope: &Scope, url: &Url, width: u32, height: u32) -> Result<Vec<u8>> {
