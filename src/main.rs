@@ -1,15 +1,13 @@
 //! Baton: an LLM agent with one conversation across the terminal, Telegram and Discord.
 
 mod agent;
-mod checkpoint;
 mod cli;
-mod clock;
 mod config;
 mod cron;
+mod domain;
 mod http;
 mod import;
 mod media;
-mod message;
 mod misuse;
 mod provider;
 mod recovery;
@@ -19,6 +17,7 @@ mod store;
 mod sync;
 mod tools;
 mod words;
+mod workspace;
 
 fn main() -> std::process::ExitCode {
     media::run_if_pdf_reader();

@@ -1,4 +1,4 @@
-//! The kind of error that is the user's to mend.
+//! The kind of error that is the user's to fix.
 
 /// Bad usage, bad configuration or a name that does not exist. The program exits with status 2.
 #[derive(Debug, thiserror::Error)]

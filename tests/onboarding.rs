@@ -248,7 +248,7 @@ fn doctor_gives_a_cure_for_each_failure_and_shows_no_secret() {
     gateway.wait_for_log("Telegram is off");
     let run = world.run(&["doctor"]);
     assert_eq!(run.code, Some(1));
-    for (start, cure) in [
+    for (start, fix) in [
         ("FAIL  Model     main/worker", "Key 2 of 2"),
         ("FAIL  Model     main/worker", "[providers.main]"),
         ("FAIL  Model     spare/m", "Add credit"),
@@ -258,7 +258,7 @@ fn doctor_gives_a_cure_for_each_failure_and_shows_no_secret() {
         ("FAIL  Gateway", "Telegram"),
     ] {
         assert!(
-            finding(&run.stdout, start).contains(cure) && !run.stdout.contains("secret-key"),
+            finding(&run.stdout, start).contains(fix) && !run.stdout.contains("secret-key"),
             "{}",
             run.stdout
         );

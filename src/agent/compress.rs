@@ -5,9 +5,9 @@ use async_trait::async_trait;
 
 use super::Agent;
 use super::context::{Context, spoken, tokens_of};
-use crate::message::{Message, Prompt, estimate_tokens};
+use crate::domain::{Body, Entry, Message, Prompt, Seq, estimate_tokens};
 use crate::recovery::{Fit, Repair, Subject, Task};
-use crate::store::{Body, Db, Entry, Seq};
+use crate::store::Db;
 use crate::words;
 
 /// What stays word for word.
@@ -65,7 +65,7 @@ impl Agent<'_> {
         }
         let (summary, origin) =
             (Body::Summary { text, keep_from: kept.first().map(|entry| entry.seq) }, self.origin());
-        store.insist_lazily(move |db: &Db| db.append(&session, &origin, summary.clone())).await?;
+        store.write_lazily_retrying(move |db: &Db| db.append(&session, &origin, summary.clone())).await?;
         Ok(Some(older.len()))
     }
 

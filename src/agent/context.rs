@@ -5,8 +5,10 @@ use std::ops::ControlFlow;
 
 use anyhow::Result;
 
-use crate::message::{Answer, Image, Message, ToolCall, estimate_tokens};
-use crate::store::{Body, Db, Entry, ImageRef, Seq, SessionId, Trim};
+use crate::domain::{
+    Answer, Body, Entry, Image, ImageRef, Message, Seq, SessionId, ToolCall, Trim, estimate_tokens,
+};
+use crate::store::Db;
 use crate::words;
 
 /// What is kept of a tool's output once it is old.
@@ -112,7 +114,7 @@ impl Context {
                     messages.result(call_id, text, *ok, load(images))
                 }
                 Body::Unfinished { .. } => {
-                    let text = "[This turn was cut short. I go on with it only if asked to.]".into();
+                    let text = "[This turn was cut short. I continue it only if asked to.]".into();
                     messages.assistant(Answer { text, ..Answer::default() });
                 }
                 Body::Summary { .. } | Body::Trimmed { .. } | Body::Reset => {}

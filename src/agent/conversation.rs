@@ -9,10 +9,9 @@ use baton_api::Event;
 use super::compress::{self, Keep};
 use super::context::{self, Context};
 use super::{Agent, Said, system};
-use crate::clock::Time;
-use crate::message::{Prompt, ToolSchema, estimate_tokens};
+use crate::domain::{Body, Prompt, Seq, Time, ToolSchema, Trim, estimate_tokens};
 use crate::recovery::{Completion, Fit, Repair, Subject};
-use crate::store::{Body, Db, Seq, Trim, blob_hash};
+use crate::store::{Db, blob_hash};
 
 pub struct Conversation<'a> {
     agent: &'a Agent<'a>,
@@ -80,7 +79,7 @@ impl<'a> Conversation<'a> {
     pub async fn concluded(&mut self, completion: Completion) -> Result<Said> {
         if std::mem::take(&mut self.waited) || self.agent.turn.parked_since.is_some() {
             let turn = self.agent.turn.id;
-            self.agent.scope.store.insist_lazily(move |db| db.unpark(turn)).await?;
+            self.agent.scope.store.write_lazily_retrying(move |db| db.unpark(turn)).await?;
         }
         Ok(Said { completion, system: self.system_prompt() })
     }
@@ -159,7 +158,7 @@ impl<'a> Conversation<'a> {
         let Some(through) = last.map(|entry| entry.seq) else { return Ok(false) };
         let (session, origin) = (self.agent.session(), self.agent.origin());
         let record = move |db: &Db| db.append(&session, &origin, Body::Trimmed { what, through });
-        self.agent.scope.store.insist_lazily(record).await?;
+        self.agent.scope.store.write_lazily_retrying(record).await?;
         self.refresh()?;
         Ok(true)
     }

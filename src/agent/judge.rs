@@ -5,7 +5,7 @@ use baton_api::Event;
 use serde_json::Value;
 
 use super::Agent;
-use crate::message::{Message, Prompt};
+use crate::domain::{Message, Prompt};
 use crate::recovery::Task;
 use crate::tools::{self, Output, Role, Scope};
 use crate::words;

@@ -18,12 +18,11 @@ pub use compress::Keep;
 pub use context::Context;
 pub use judge::{Case, Verdict};
 
-use crate::checkpoint;
-use crate::clock::Time;
-use crate::message::ToolCall;
+use crate::domain::{Body, SessionId, Time, ToolCall, Work};
 use crate::recovery::{Call, Completion, Patience, Recovery, Task};
-use crate::store::{Body, Db, SessionId, Turn, Work};
+use crate::store::{Db, Turn};
 use crate::tools::{self, Output, Scope, Toolbox};
+use crate::workspace::checkpoint;
 use conversation::Conversation;
 use runaway::Runaway;
 
@@ -72,7 +71,7 @@ impl Agent<'_> {
             }
             // The intent is on disk before any tool runs, so a crash cannot make one run twice.
             let (intent, session, origin) = (said.clone(), self.session(), self.origin());
-            self.scope.store.insist(move |db| intent.record(db, &session, &origin)).await?;
+            self.scope.store.write_retrying(move |db| intent.record(db, &session, &origin)).await?;
             for call in &said.completion.answer.calls {
                 let output = self.use_tool(call).await;
                 runaway.saw(call, &output.text);
@@ -145,7 +144,7 @@ impl Agent<'_> {
             let images = db.keep_images(&session, &output.images)?;
             db.append(&session, &origin, Body::ToolResult { call_id, name, text, ok: !output.failed, images })
         };
-        self.scope.store.insist_lazily(record).await.map(drop)
+        self.scope.store.write_lazily_retrying(record).await.map(drop)
     }
 
     pub fn call<'a>(
@@ -173,7 +172,7 @@ impl Agent<'_> {
 
     async fn count_usage(&self, completion: &Completion) -> Result<()> {
         let (session, model, usage) = (self.session(), completion.model.clone(), completion.usage);
-        self.scope.store.insist_lazily(move |db| db.add_usage(&session, &model, usage)).await
+        self.scope.store.write_lazily_retrying(move |db| db.add_usage(&session, &model, usage)).await
     }
 
     fn model(&self) -> Result<Option<String>> {

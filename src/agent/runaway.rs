@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::message::ToolCall;
+use crate::domain::ToolCall;
 
 /// The same call with the same result this often among the latest calls is a loop.
 const REPEATS: usize = 5;
@@ -40,7 +40,7 @@ impl Runaway {
         }
         (self.steps >= self.max_steps).then(|| {
             format!(
-                "Stopped at the limit of {} steps. Say \"continue\" to go on, or raise `tools.max_steps`.",
+                "Stopped at the limit of {} steps. Say \"continue\" to continue, or raise `tools.max_steps`.",
                 self.steps
             )
         })

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use crate::clock::Time;
-use crate::store::{Body, Db, Store, Turn, Work};
+use crate::domain::{Body, Time, Work};
+use crate::store::{Db, Store, Turn};
 
 /// Adds the waiting messages that may steer `turn` to the log. Their rows stay in the inbox, and
 /// end when it does.
@@ -25,7 +25,7 @@ pub async fn take(store: &Store, turn: &Turn) -> Result<bool> {
         }
         Ok(!steering.is_empty())
     };
-    store.insist_lazily(take).await
+    store.write_lazily_retrying(take).await
 }
 
 /// Only the turn's own person steers it, since it has their rights, and never past anything of

@@ -11,8 +11,8 @@ use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 
 use super::{Talk, opening, tell};
 use crate::config::Paths;
+use crate::domain::SessionId;
 use crate::session::{App, Ending, Mode, Report, Seat, Taken, Watch, queued_notice, recap, reload};
-use crate::store::SessionId;
 use crate::words;
 
 struct Keyboard {

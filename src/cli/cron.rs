@@ -8,9 +8,10 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::{opening, say, show, tell};
 use crate::config::Paths;
-use crate::cron::{Desk, Draft};
+use crate::cron::{Draft, JobManager};
+use crate::domain::Person;
 use crate::session::{App, Mode, jobs};
-use crate::store::{self, Db, Person, RunState};
+use crate::store::{self, Db, RunState};
 
 #[derive(Subcommand)]
 pub enum Action {
@@ -78,22 +79,22 @@ pub async fn run(paths: &Paths, action: Option<Action>) -> Result<ExitCode> {
     let app = App::start(paths, Mode::Terminal)?;
     let outcome = match action.unwrap_or(Action::List) {
         Action::Add(job) => {
-            at_desk(&app, |desk| desk.add(job.draft()?, Some(opening::current_folder()?))).await
+            manage(&app, |manager| manager.add(job.draft()?, Some(opening::current_folder()?))).await
         }
-        Action::List => at_desk(&app, |desk| desk.list()).await,
+        Action::List => manage(&app, |manager| manager.list()).await,
         Action::Run { name } => run_here(&app, name).await,
-        Action::Pause { name } => at_desk(&app, move |desk| desk.pause(&name)).await,
-        Action::Resume { name } => at_desk(&app, move |desk| desk.resume(&name)).await,
-        Action::Remove { name } => at_desk(&app, move |desk| desk.remove(&name)).await,
-        Action::History { name } => at_desk(&app, move |desk| desk.history(name.as_deref())).await,
+        Action::Pause { name } => manage(&app, move |manager| manager.pause(&name)).await,
+        Action::Resume { name } => manage(&app, move |manager| manager.resume(&name)).await,
+        Action::Remove { name } => manage(&app, move |manager| manager.remove(&name)).await,
+        Action::History { name } => manage(&app, move |manager| manager.history(name.as_deref())).await,
     };
     app.close().await;
     outcome.map(|()| ExitCode::SUCCESS)
 }
 
-async fn at_desk(app: &App, act: impl FnOnce(Desk) -> Result<String> + Send + 'static) -> Result<()> {
+async fn manage(app: &App, act: impl FnOnce(JobManager) -> Result<String> + Send + 'static) -> Result<()> {
     let config = app.config();
-    let act = move |db: &Db| act(Desk::open(db, &config, &Person::owner(), None)?);
+    let act = move |db: &Db| act(JobManager::open(db, &config, &Person::owner(), None)?);
     app.store.write(act).await.map(|answer| show(&answer))
 }
 

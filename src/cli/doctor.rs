@@ -1,4 +1,4 @@
-//! `baton doctor`: tries each part, and gives a cure for what fails.
+//! `baton doctor`: tries each part, and gives a fix for what fails.
 
 use std::os::unix::fs::PermissionsExt;
 use std::process::ExitCode;
@@ -9,12 +9,14 @@ use futures_util::future::join_all;
 use reqwest::Client;
 
 use super::{say, wrap};
-use crate::config::{Approval, Config, OWNER, Paths};
+use crate::config::{Approval, Config, Paths};
+use crate::domain::OWNER;
 use crate::recovery::{Check, Recovery, Refused};
-use crate::session::platforms::{self, Pulse};
+use crate::session::platforms::{self, PlatformHealth};
 use crate::session::reload;
 use crate::store::{self, Store};
-use crate::{provider, tools, words};
+use crate::workspace::sandbox;
+use crate::{provider, words};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Verdict {
@@ -104,9 +106,9 @@ fn database(findings: &mut Findings, paths: &Paths) -> Option<Store> {
     let store = open();
     match &store {
         Ok(_) => findings.add(Verdict::Good, "Database", &format!("{} is sound.", file.display())),
-        Err(error) if store::may_pass(error) => {
-            let cure = "Check its permissions, that the disk has room, and that no other program holds it.";
-            findings.add(Verdict::Failure, "Database", &format!("{error:#}\n{cure}"));
+        Err(error) if store::is_transient(error) => {
+            let fix = "Check its permissions, that the disk has room, and that no other program holds it.";
+            findings.add(Verdict::Failure, "Database", &format!("{error:#}\n{fix}"));
         }
         Err(error) => findings.add(Verdict::Failure, "Database", &format!("{error:#}")),
     }
@@ -162,7 +164,7 @@ async fn chat_platform(findings: &mut Findings, config: &Config, http: &Client, 
 }
 
 fn sandbox(findings: &mut Findings, config: &Config) {
-    match (config.tools.approval, tools::why_no_sandbox()) {
+    match (config.tools.approval, sandbox::why_no_sandbox()) {
         (Approval::Off, _) => findings.add(
             Verdict::Warning,
             "Sandbox",
@@ -203,7 +205,7 @@ fn gateway(findings: &mut Findings, config: &Config, store: Option<&Store>) -> R
     findings.add(Verdict::Good, "Gateway", "Running.");
     let patience = config.monitor.unhealthy_after;
     for platform in served {
-        let pulse = store.read(|db| Pulse::saved(db, platform))?;
+        let pulse = store.read(|db| PlatformHealth::saved(db, platform))?;
         if pulse.trouble.is_some() || pulse.heard_at.is_none_or(|at| at.elapsed() > patience) {
             findings.add(Verdict::Failure, "Gateway", &format!("{platform}: {}\n{CURE}", pulse.describe()));
         }

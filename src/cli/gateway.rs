@@ -9,10 +9,11 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 
 use super::{monitor, opening};
-use crate::config::{OWNER, Paths};
+use crate::config::Paths;
+use crate::domain::OWNER;
 use crate::session::{App, Mode, jobs, platforms, reload};
 use crate::store::{GatewayLock, Wake};
-use crate::tools;
+use crate::workspace::process;
 
 pub async fn run(paths: &Paths) -> Result<ExitCode> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
@@ -25,7 +26,7 @@ pub async fn run(paths: &Paths) -> Result<ExitCode> {
     if let Some(address) = app.config().monitor.listen {
         parts.spawn(monitor::serve(app.clone(), monitor::bind(address).await?));
     }
-    tools::clean_up(&app.store).await?;
+    process::clean_up(&app.store).await?;
     app.store.sweep_lock_files();
     app.wake(Wake::Everything);
     for platform in Platform::ALL {

@@ -23,7 +23,8 @@ use std::sync::OnceLock;
 use anyhow::Result;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
-use crate::config::{OWNER, Paths};
+use crate::config::Paths;
+use crate::domain::OWNER;
 use crate::misuse::Misuse;
 use crate::session::pairing;
 use crate::store::{self, Store};
@@ -134,14 +135,14 @@ pub fn main() -> ExitCode {
         None => Ok(status),
     });
     outcome.unwrap_or_else(|error| {
-        let cure = if store::is_damage(&error) {
-            &format!("\n{}", store::DAMAGE_CURE)
-        } else if store::may_pass(&error) {
+        let fix = if store::is_damage(&error) {
+            &format!("\n{}", store::DAMAGE_FIX)
+        } else if store::is_transient(&error) {
             "\nNothing was stored. Check that the disk has room and that no other program holds state.db, then try again."
         } else {
             ""
         };
-        tell(&format!("baton: {error:#}{cure}"));
+        tell(&format!("baton: {error:#}{fix}"));
         ExitCode::from(if error.is::<Misuse>() || store::is_damage(&error) { 2 } else { 1 })
     })
 }

@@ -15,7 +15,7 @@ use tokio::net::TcpListener;
 
 use crate::misuse::misuse;
 use crate::session::App;
-use crate::session::platforms::Pulse;
+use crate::session::platforms::PlatformHealth;
 use crate::words;
 
 pub async fn bind(address: SocketAddr) -> Result<TcpListener> {
@@ -34,7 +34,7 @@ pub async fn serve(app: App, listener: TcpListener) {
     }
 }
 
-fn pulses(app: &App) -> Vec<(Platform, Pulse, bool)> {
+fn pulses(app: &App) -> Vec<(Platform, PlatformHealth, bool)> {
     let config = app.config();
     let served = Platform::ALL.into_iter().filter(|platform| config.token(*platform).is_some());
     let pulse_of = |platform| {

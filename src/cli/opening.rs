@@ -5,16 +5,18 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::{Talk, setup, tell};
+use crate::domain::Person;
 use crate::misuse::misuse;
 use crate::session::{App, lookup, reload};
-use crate::store::{Db, Person, Session};
+use crate::store::{Db, Session};
+use crate::workspace::process;
 
 pub fn current_folder() -> Result<PathBuf> {
     std::env::current_dir().context("The current folder is gone. Change to another")
 }
 
 pub async fn session(app: &App, talk: &Talk) -> Result<Session> {
-    crate::tools::clean_up(&app.store).await?;
+    process::clean_up(&app.store).await?;
     let owner = Person::owner();
     if let Some(wanted) = talk.resume.as_ref().or(talk.latest.as_ref().and_then(Option::as_ref)) {
         return app.store.read(|db| lookup::find(db, &owner, None, wanted));

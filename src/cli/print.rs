@@ -13,11 +13,11 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::{Talk, at_a_terminal, opening, say, show, tell};
-use crate::clock::Time;
 use crate::config::Paths;
+use crate::domain::{Body, Seq, Time, Work};
 use crate::misuse::{Misuse, misuse};
 use crate::session::{App, Ending, Mode, News, Report, Seat, Taken, queued_notice};
-use crate::store::{Body, GoalStatus, Seq, Work};
+use crate::store::GoalStatus;
 use crate::{media, words};
 
 /// How long to queue behind another process's turn that is itself waiting out an outage.

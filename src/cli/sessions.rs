@@ -9,11 +9,12 @@ use clap::Subcommand;
 use serde_json::{Value, json};
 
 use super::{say, tell};
-use crate::clock::Time;
 use crate::config::Paths;
+use crate::domain::{Body, Entry, Person, Seq, Time};
 use crate::session::{lookup, search_results};
-use crate::store::{Body, Entry, Person, Seq, Session, Store};
-use crate::{tools, words};
+use crate::store::{Session, Store};
+use crate::words;
+use crate::workspace::process;
 
 #[derive(Subcommand)]
 pub enum Action {
@@ -92,7 +93,7 @@ fn list(sessions: &[Session], json: bool) {
 }
 
 async fn delete(store: &Store, paths: &Paths, session: Session) -> Result<()> {
-    tools::forget_jobs(store, paths, &session.id).await?;
+    process::forget_session_processes(store, paths, &session.id).await?;
     let entries = store.read(|db| db.entries_after(&session.id, Seq(0)))?;
     let said = entries.iter().filter(|entry| matches!(entry.body, Body::User { .. }));
     let said: Vec<_> = said.filter_map(|entry| entry.body.speech()).collect();

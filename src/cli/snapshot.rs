@@ -1,4 +1,4 @@
-//! `baton snapshot`. It loads neither the settings nor the database up front, since it mends both.
+//! `baton snapshot`. It loads neither the settings nor the database up front, since it fixes both.
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -8,8 +8,8 @@ use baton_api::markdown::without_markup;
 use clap::Subcommand;
 
 use super::{say, show};
-use crate::checkpoint::snapshot_offline;
 use crate::config::Paths;
+use crate::store::snapshot::snapshot_offline;
 
 #[derive(Subcommand)]
 pub enum Action {

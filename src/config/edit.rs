@@ -61,7 +61,7 @@ pub fn edit(paths: &Paths, change: impl FnOnce(&mut DocumentMut) -> Result<()>) 
 }
 
 fn edited(paths: &Paths, change: impl FnOnce(&mut DocumentMut) -> Result<()>) -> Result<(String, Config)> {
-    let before = pasted::mend(read_text(&paths.config)?.unwrap_or_default());
+    let before = pasted::repair(read_text(&paths.config)?.unwrap_or_default());
     // Our own errors never quote the file, which holds secrets; toml_edit's do.
     Config::parse(&before, paths)?;
     let mut document: DocumentMut = before.parse().ok().context("bot.toml cannot be edited")?;

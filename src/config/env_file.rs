@@ -10,7 +10,7 @@ pub struct Assignment {
     place: Range<usize>,
 }
 
-/// Fails with the byte offset of the first line that is no assignment, and the cure.
+/// Fails with the byte offset of the first line that is no assignment, and the fix.
 pub fn parse(text: &str) -> Result<Vec<Assignment>, (usize, &'static str)> {
     let (mut assignments, mut known, mut rest) = (Vec::new(), BTreeMap::new(), text);
     loop {
@@ -25,7 +25,7 @@ pub fn parse(text: &str) -> Result<Vec<Assignment>, (usize, &'static str)> {
         let (before, _) = line.split_once('=').ok_or((start, "expected NAME=value."))?;
         let name = name_in(before).ok_or((start, "a name is letters, digits and underscores."))?;
         let written = &rest[before.len() + 1..];
-        let (value, within) = value_in(written).map_err(|cure| (start, cure))?;
+        let (value, within) = value_in(written).map_err(|fix| (start, fix))?;
         let value = if written[within.clone()].starts_with('\'') { value } else { expand(&value, &known) };
         let offset = text.len() - written.len();
         rest = &written[within.end..];

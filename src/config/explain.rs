@@ -1,4 +1,4 @@
-//! A TOML error as a line number, a cause and a cure. It never quotes a value, which may be a key.
+//! A TOML error as a line number, a cause and a fix. It never quotes a value, which may be a key.
 
 use crate::words;
 
@@ -52,7 +52,7 @@ fn wrong_type(message: &str, line: &str) -> Option<String> {
 }
 
 fn syntax(message: &str, line: &str) -> String {
-    let cure = if line.contains(['“', '”', '‘', '’']) {
+    let fix = if line.contains(['“', '”', '‘', '’']) {
         " Use straight quotes (\"), not curly ones."
     } else if line.contains('\u{a0}') {
         " The line has a no-break space; type a plain one."
@@ -65,5 +65,5 @@ fn syntax(message: &str, line: &str) -> String {
     } else {
         ""
     };
-    format!("{}.{cure}", message.replace('\n', "; ").trim_end_matches('.'))
+    format!("{}.{fix}", message.replace('\n', "; ").trim_end_matches('.'))
 }

@@ -21,10 +21,9 @@ pub use paths::{Paths, cargo_home, expand_home};
 pub use settings::*;
 pub use values::is_web_address;
 
+use crate::domain::OWNER;
 use crate::misuse::misuse;
 use crate::secrets;
-
-pub const OWNER: &str = "owner";
 
 impl Config {
     /// A missing `bot.toml` in the home folder means the defaults.
@@ -38,7 +37,7 @@ impl Config {
             }
             text => text.unwrap_or_default(),
         };
-        Config::parse(&pasted::mend(text), paths)
+        Config::parse(&pasted::repair(text), paths)
     }
 
     pub fn parse(text: &str, paths: &Paths) -> Result<Config> {
@@ -183,7 +182,7 @@ pub fn read_env_file(paths: &Paths) -> Result<BTreeMap<String, SecretString>> {
 pub fn read_variables(file: &Path) -> Result<BTreeMap<String, String>> {
     let text = read_text(file)?.unwrap_or_default();
     let assignments = env_file::parse(&text)
-        .map_err(|(at, cure)| misuse!("{}, line {}: {cure}", file.display(), explain::line_at(&text, at)))?;
+        .map_err(|(at, fix)| misuse!("{}, line {}: {fix}", file.display(), explain::line_at(&text, at)))?;
     Ok(assignments.into_iter().map(|assignment| (assignment.name, assignment.value)).collect())
 }
 

@@ -2,7 +2,7 @@
 
 /// Removes code fences and makes no-break spaces plain, but only in a file that needs it, and
 /// never inside quotes. Lines keep their numbers.
-pub fn mend(text: String) -> String {
+pub fn repair(text: String) -> String {
     let is_suspect = text.contains(['\u{a0}', '`']);
     if !is_suspect || text.parse::<toml::Table>().is_ok() {
         return text;
@@ -33,7 +33,7 @@ fn plain_spaces(line: &str) -> String {
 mod tests {
     #[test]
     fn text_in_quotes_is_left_alone() {
-        let mended = super::mend("```toml\na\u{a0}=\u{a0}\"x\\\"\u{a0}y\"\u{a0}# z\n```\n".into());
-        assert_eq!(mended, "\na = \"x\\\"\u{a0}y\" # z\n\n");
+        let fixed = super::repair("```toml\na\u{a0}=\u{a0}\"x\\\"\u{a0}y\"\u{a0}# z\n```\n".into());
+        assert_eq!(fixed, "\na = \"x\\\"\u{a0}y\" # z\n\n");
     }
 }

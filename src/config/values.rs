@@ -15,8 +15,8 @@ pub fn account<'de, D: Deserializer<'de>>(input: D) -> Result<Option<i64>, D::Er
         Value::String(id) => id.trim().parse().ok(),
         _ => None,
     };
-    let cure = "an account is its numeric id, not a user name. `baton pair` fills it in for you";
-    id.filter(|id| *id > 0).map(Some).ok_or_else(|| D::Error::custom(cure))
+    let fix = "an account is its numeric id, not a user name. `baton pair` fills it in for you";
+    id.filter(|id| *id > 0).map(Some).ok_or_else(|| D::Error::custom(fix))
 }
 
 pub fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
@@ -28,8 +28,8 @@ pub fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Erro
         Value::String(text) => text.parse().map_or_else(|_| humantime::parse_duration(&text).ok(), seconds),
         _ => None,
     };
-    let cure = "expected a length of time, such as \"90s\", \"15m\" or \"6h\"";
-    duration.map(|duration| duration.min(LONGEST)).ok_or_else(|| D::Error::custom(cure))
+    let fix = "expected a length of time, such as \"90s\", \"15m\" or \"6h\"";
+    duration.map(|duration| duration.min(LONGEST)).ok_or_else(|| D::Error::custom(fix))
 }
 
 pub fn some_duration<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::Error> {
@@ -39,8 +39,8 @@ pub fn some_duration<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Durat
 pub fn url<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
     let text = String::deserialize(input)?;
     let text = text.trim().trim_end_matches('/');
-    let cure = "expected a URL that starts with http:// or https://";
-    is_web_address(text).then(|| Some(text.to_owned())).ok_or_else(|| D::Error::custom(cure))
+    let fix = "expected a URL that starts with http:// or https://";
+    is_web_address(text).then(|| Some(text.to_owned())).ok_or_else(|| D::Error::custom(fix))
 }
 
 /// Errors quote this name, so a key that was pasted in its place must get no further.

@@ -4,10 +4,11 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Desk, Draft};
+use super::{Draft, JobManager};
 use crate::config::Config;
+use crate::domain::{Person, Source};
 use crate::misuse::misuse;
-use crate::store::{Db, Person, Source};
+use crate::store::Db;
 use crate::words;
 
 const USAGE: &str = "Add a job with `/cron add NAME SCHEDULE | PROMPT`, such as \
@@ -25,18 +26,18 @@ pub fn command(
     cwd: &Path,
     argument: &str,
 ) -> Result<String> {
-    let desk = Desk::open(db, config, person, Some(source))?;
+    let manager = JobManager::open(db, config, person, Some(source))?;
     let (verb, rest) = words::first_word(argument);
     let name = Some(unquoted(rest)).filter(|name| !name.is_empty());
     match (&*verb, name) {
-        ("", _) => Ok(format!("{}\n\n{USAGE}", desk.list()?)),
-        ("list" | "ls", _) => desk.list(),
-        ("history", _) => desk.history(name),
-        ("add" | "create", Some(_)) => desk.add(draft(rest)?, Some(cwd.to_owned())),
-        ("run", Some(name)) => desk.run(name),
-        ("pause", Some(name)) => desk.pause(name),
-        ("resume", Some(name)) => desk.resume(name),
-        ("remove" | "rm" | "delete", Some(name)) => desk.remove(name),
+        ("", _) => Ok(format!("{}\n\n{USAGE}", manager.list()?)),
+        ("list" | "ls", _) => manager.list(),
+        ("history", _) => manager.history(name),
+        ("add" | "create", Some(_)) => manager.add(draft(rest)?, Some(cwd.to_owned())),
+        ("run", Some(name)) => manager.run(name),
+        ("pause", Some(name)) => manager.pause(name),
+        ("resume", Some(name)) => manager.resume(name),
+        ("remove" | "rm" | "delete", Some(name)) => manager.remove(name),
         ("help", _) => Ok(USAGE.into()),
         _ => Err(misuse!("{USAGE}")),
     }

@@ -6,10 +6,10 @@ use anyhow::Result;
 
 use super::Draft;
 use super::schedule::Schedule;
-use crate::clock::Time;
 use crate::config::{Config, CronSettings};
+use crate::domain::{Person, Time};
 use crate::misuse::misuse;
-use crate::store::{Db, Job, Person, blob_hash};
+use crate::store::{Db, Job, blob_hash};
 use crate::words;
 
 pub fn check(config: &Config) -> Result<()> {

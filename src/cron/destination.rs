@@ -4,8 +4,9 @@ use anyhow::Result;
 use baton_api::Platform;
 
 use crate::config::Config;
+use crate::domain::{Address, Person};
 use crate::misuse::misuse;
-use crate::store::{Address, Db, Destination, Job, Person};
+use crate::store::{Db, Destination, Job};
 use crate::words;
 
 pub fn parse(text: &str) -> Result<Destination> {

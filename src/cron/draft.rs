@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use super::schedule::Schedule;
 use super::{destination, zone};
-use crate::clock::Time;
+use crate::domain::{Person, Time, random_hex};
 use crate::misuse::misuse;
-use crate::store::{Action, Job, Person, random_hex};
+use crate::store::{Action, Job};
 use crate::words;
 
 const LONGEST_NAME: usize = 80;

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::outcome::{self, Ending, SILENT};
+use super::outcome::{self, RunOutcome, SILENT};
 use super::schedule::Schedule;
 use super::{declared, destination, zone};
-use crate::clock::Time;
 use crate::config::Config;
-use crate::store::{Action, Db, Job, Request, Run, RunState, RunnerId, Session, Source, Work};
+use crate::domain::{Request, RunnerId, Source, Time, Work};
+use crate::store::{Action, Db, Job, Run, RunState, Session};
 use crate::words;
 
 const DEFAULT_GRACE: Duration = Duration::from_hours(1);
@@ -125,7 +125,7 @@ fn tend_runs(db: &Db, config: &Config, is_alive: &dyn Fn(RunnerId) -> bool) -> R
     for run in db.open_runs()? {
         match next_need(db, &run, is_alive)?.filter(|(at, _)| *at <= Time::now()) {
             Some((_, Need::Start)) => scripts.extend(start(db, config, &run)?),
-            Some((_, Need::Abandon)) => outcome::finish(db, config, run.id, Ending::Interrupted)?,
+            Some((_, Need::Abandon)) => outcome::finish(db, config, run.id, RunOutcome::Interrupted)?,
             Some((_, Need::Stop)) => stop(db, &run)?,
             None => {}
         }
@@ -137,7 +137,7 @@ fn tend_runs(db: &Db, config: &Config, is_alive: &dyn Fn(RunnerId) -> bool) -> R
 pub fn abandon_dead_runs(db: &Db, config: &Config, is_alive: &dyn Fn(RunnerId) -> bool) -> Result<()> {
     for run in db.open_runs()? {
         if let Some((_, Need::Abandon)) = next_need(db, &run, is_alive)? {
-            outcome::finish(db, config, run.id, Ending::Interrupted)?;
+            outcome::finish(db, config, run.id, RunOutcome::Interrupted)?;
         }
     }
     Ok(())
@@ -217,7 +217,7 @@ fn brief(job: &Job, prompt: &str) -> Result<String> {
 mod tests {
     use super::*;
     use crate::cron::Draft;
-    use crate::store::Person;
+    use crate::domain::Person;
 
     fn hours(hours: u64) -> Time {
         Time(1_800_000_000_000) + Duration::from_hours(hours)

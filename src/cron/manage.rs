@@ -7,10 +7,10 @@ use anyhow::Result;
 
 use super::schedule::Schedule;
 use super::{Draft, declared, destination, due, report};
-use crate::clock::Time;
 use crate::config::Config;
+use crate::domain::{Address, Person, Source, Time};
 use crate::misuse::misuse;
-use crate::store::{self, Address, Db, Destination, Job, Person, Run, Source};
+use crate::store::{self, Db, Destination, Job, Run};
 use crate::words;
 
 const MOST_JOBS_OF_OWNER: usize = 1000;
@@ -20,7 +20,7 @@ const NO_GATEWAY: &str =
     "No gateway is running, and jobs run only while one is. Start it with `baton gateway`.";
 
 /// One person's view of their jobs. Every answer is Markdown.
-pub struct Desk<'a> {
+pub struct JobManager<'a> {
     db: &'a Db,
     config: &'a Config,
     person: &'a Person,
@@ -30,12 +30,24 @@ pub struct Desk<'a> {
     overheard: bool,
 }
 
-impl<'a> Desk<'a> {
+impl<'a> JobManager<'a> {
     /// For reading alone. `source` is `None` on the command line.
-    pub fn new(db: &'a Db, config: &'a Config, person: &'a Person, source: Option<&'a Source>) -> Desk<'a> {
+    pub fn new(
+        db: &'a Db,
+        config: &'a Config,
+        person: &'a Person,
+        source: Option<&'a Source>,
+    ) -> JobManager<'a> {
         let group = source.and_then(Source::group);
         let space = group.map(|group| group.id);
-        Desk { db, config, person, chat: source.and_then(Source::chat), space, overheard: group.is_some() }
+        JobManager {
+            db,
+            config,
+            person,
+            chat: source.and_then(Source::chat),
+            space,
+            overheard: group.is_some(),
+        }
     }
 
     /// Like `new`, but first does what a running gateway would have done about `[[cron]]`.
@@ -44,15 +56,15 @@ impl<'a> Desk<'a> {
         config: &'a Config,
         person: &'a Person,
         source: Option<&'a Source>,
-    ) -> Result<Desk<'a>> {
+    ) -> Result<JobManager<'a>> {
         if !store::gateway_is_running(&config.paths) {
             declared::mirror_declared(db, config)?;
         }
-        Ok(Desk::new(db, config, person, source))
+        Ok(JobManager::new(db, config, person, source))
     }
 
-    pub fn overheard(self, overheard: bool) -> Desk<'a> {
-        Desk { overheard: self.overheard || overheard, ..self }
+    pub fn overheard(self, overheard: bool) -> JobManager<'a> {
+        JobManager { overheard: self.overheard || overheard, ..self }
     }
 
     fn visible(&self) -> Result<Vec<Job>> {

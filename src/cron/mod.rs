@@ -17,5 +17,5 @@ pub use command::command;
 pub use declared::check;
 pub use draft::Draft;
 pub use due::{ScriptRun, abandon_dead_runs, advance, next_step_at, start, stop};
-pub use manage::Desk;
-pub use outcome::{Ending, finish, finish_agent_run};
+pub use manage::JobManager;
+pub use outcome::{RunOutcome, finish, finish_agent_run};

@@ -6,11 +6,9 @@ use anyhow::Result;
 
 use super::schedule::Schedule;
 use super::{destination, zone};
-use crate::clock::Time;
 use crate::config::Config;
-use crate::store::{
-    Action, Address, Alert, Db, Job, Letter, Request, Run, RunState, Source, Work, blob_hash,
-};
+use crate::domain::{Address, Request, Source, Time, Work};
+use crate::store::{Action, Alert, Db, Job, OutboundMessage, Run, RunState, blob_hash};
 use crate::{secrets, words};
 
 /// The reply of an agent job that has nothing to say.
@@ -23,7 +21,7 @@ const ALERT_AGAIN: Duration = Duration::from_hours(24);
 const MOST_ALERTS: u32 = 3;
 
 #[derive(Clone, Debug)]
-pub enum Ending {
+pub enum RunOutcome {
     /// Blank to stay silent.
     Said(String),
     Failed {
@@ -33,13 +31,13 @@ pub enum Ending {
     Interrupted,
 }
 
-pub fn finish_agent_run(db: &Db, config: &Config, run: i64, outcome: Result<&str, &str>) -> Result<()> {
-    let ending = match outcome {
-        Ok(reply) if is_silent(reply) => Ending::Said(String::new()),
-        Ok(reply) => Ending::Said(reply.to_owned()),
-        Err(error) => Ending::Failed { why: why_unfinished(db, run)?, output: error.to_owned() },
+pub fn finish_agent_run(db: &Db, config: &Config, run: i64, reply: Result<&str, &str>) -> Result<()> {
+    let outcome = match reply {
+        Ok(reply) if is_silent(reply) => RunOutcome::Said(String::new()),
+        Ok(reply) => RunOutcome::Said(reply.to_owned()),
+        Err(error) => RunOutcome::Failed { why: why_unfinished(db, run)?, output: error.to_owned() },
     };
-    finish(db, config, run, ending)
+    finish(db, config, run, outcome)
 }
 
 fn why_unfinished(db: &Db, run: i64) -> Result<String> {
@@ -60,47 +58,49 @@ fn is_silent(reply: &str) -> bool {
     lines.next().is_some_and(is_marker) || lines.next_back().is_some_and(is_marker)
 }
 
-pub fn finish(db: &Db, config: &Config, run: i64, ending: Ending) -> Result<()> {
+pub fn finish(db: &Db, config: &Config, run: i64, outcome: RunOutcome) -> Result<()> {
     let Some(run) = db.job_run(run)?.filter(|run| run.state.is_open()) else { return Ok(()) };
-    let (state, detail) = match &ending {
-        Ending::Said(text) if text.trim().is_empty() => (RunState::Silent, String::new()),
-        Ending::Said(text) => (RunState::Done, text.clone()),
-        Ending::Failed { why, output } => (RunState::Failed, format!("{why}\n{output}")),
-        Ending::Interrupted => (RunState::Interrupted, "It was cut short, and is not run again.".into()),
+    let (state, detail) = match &outcome {
+        RunOutcome::Said(text) if text.trim().is_empty() => (RunState::Silent, String::new()),
+        RunOutcome::Said(text) => (RunState::Done, text.clone()),
+        RunOutcome::Failed { why, output } => (RunState::Failed, format!("{why}\n{output}")),
+        RunOutcome::Interrupted => (RunState::Interrupted, "It was cut short, and is not run again.".into()),
     };
     db.end_run(&run, state, &words::head_and_tail(&secrets::mask(&detail), KEPT_BYTES))?;
     let Some(job) = db.job(&run.job)? else { return Ok(()) };
-    let letters = letters(db, &job, &run, ending)?;
+    let messages = messages(db, &job, &run, outcome)?;
     match destination::resolve(config, &job) {
-        Some(chat) if !letters.is_empty() && destination::has_access(db, config, &job)? => {
-            deliver(db, config, &job, &run, &chat, &letters)
+        Some(chat) if !messages.is_empty() && destination::has_access(db, config, &job)? => {
+            deliver(db, config, &job, &run, &chat, &messages)
         }
         _ => Ok(()),
     }
 }
 
-fn letters(db: &Db, job: &Job, run: &Run, ending: Ending) -> Result<Vec<Letter>> {
+fn messages(db: &Db, job: &Job, run: &Run, outcome: RunOutcome) -> Result<Vec<OutboundMessage>> {
     let schedule = Schedule::of(job)?;
     let (name, once) = (words::code(&job.name), schedule.once().is_some());
     let late = run.due_at.filter(|due| once && (run.late || due.elapsed() > SLOW));
     let late =
         late.map(|due| format!("⏰ This is late: it was due {}.", zone::show(due, schedule.zone, false)));
-    let mut alert = match ending {
-        Ending::Said(text) => {
+    let mut alert = match outcome {
+        RunOutcome::Said(text) => {
             db.set_job_alert(&job.id, None)?;
             return Ok(match &job.action {
                 _ if text.trim().is_empty() => Vec::new(),
                 Action::Prompt(_) => {
-                    vec![Letter::markdown(late.map(|late| late + "\n\n").unwrap_or_default() + &text)]
+                    vec![OutboundMessage::markdown(
+                        late.map(|late| late + "\n\n").unwrap_or_default() + &text,
+                    )]
                 }
-                Action::Script(_) => late.into_iter().chain([text]).map(Letter::plain).collect(),
+                Action::Script(_) => late.into_iter().chain([text]).map(OutboundMessage::plain).collect(),
             });
         }
-        Ending::Interrupted if once && run.due_at.is_some() => {
+        RunOutcome::Interrupted if once && run.due_at.is_some() => {
             vec![format!("⚠️ The job {name} was interrupted, and is not run again.")]
         }
-        Ending::Interrupted => return Ok(Vec::new()),
-        Ending::Failed { why, output } => {
+        RunOutcome::Interrupted => return Ok(Vec::new()),
+        RunOutcome::Failed { why, output } => {
             match next_alert(db.job_alert(&job.id)?, &format!("{why}{output}"), Time::now()) {
                 Some(alert) => db.set_job_alert(&job.id, Some(&alert))?,
                 None if once || run.due_at.is_none() => {}
@@ -121,7 +121,7 @@ fn letters(db: &Db, job: &Job, run: &Run, ending: Ending) -> Result<Vec<Letter>>
         alert.push(format!("It said: {}", words::escape(prompt)));
         alert.extend(late);
     }
-    Ok(vec![Letter::markdown(alert.join("\n\n"))])
+    Ok(vec![OutboundMessage::markdown(alert.join("\n\n"))])
 }
 
 /// What to remember if a failure is news. Digits are left out, being mostly times and process ids.
@@ -134,16 +134,23 @@ fn next_alert(last: Option<Alert>, failure: &str, now: Time) -> Option<Alert> {
     }
 }
 
-fn deliver(db: &Db, config: &Config, job: &Job, run: &Run, chat: &Address, letters: &[Letter]) -> Result<()> {
+fn deliver(
+    db: &Db,
+    config: &Config,
+    job: &Job,
+    run: &Run,
+    chat: &Address,
+    messages: &[OutboundMessage],
+) -> Result<()> {
     // A chat that has blocked the bot should not come back to a month of reports.
     if db.chat(chat)?.blocked.is_some() && Schedule::of(job)?.once().is_none() {
         return Ok(());
     }
     let mut sent = Vec::new();
-    for letter in letters {
-        let letter = Letter { text: secrets::mask(&letter.text), ..letter.clone() };
-        db.post(chat, &letter)?;
-        sent.push(letter.text);
+    for message in messages {
+        let message = OutboundMessage { text: secrets::mask(&message.text), ..message.clone() };
+        db.post(chat, &message)?;
+        sent.push(message.text);
     }
     let session = db.session_of_chat(chat, &job.person)?;
     // Behind a long turn, a frequent job must not take the room of people's own messages.

@@ -6,7 +6,7 @@ use chrono::{Datelike, Days, Month, Months, NaiveDate, NaiveDateTime, NaiveTime,
 
 use super::schedule::{Rule, pattern};
 use super::zone::{self, Zone};
-use crate::clock::Time;
+use crate::domain::Time;
 use crate::words;
 
 type Result<T> = std::result::Result<T, String>;

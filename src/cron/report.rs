@@ -2,9 +2,9 @@
 
 use super::schedule::Schedule;
 use super::{destination, zone};
-use crate::clock::Time;
 use crate::config::Config;
-use crate::store::{Action, Address, Destination, Job, Run};
+use crate::domain::{Address, Time};
+use crate::store::{Action, Destination, Job, Run};
 use crate::words;
 
 /// Seconds show only for what is about to happen or just has.

@@ -9,7 +9,7 @@ use croner::parser::{CronParser, FixedTimeRule};
 
 use super::phrase;
 use super::zone::{self, Zone};
-use crate::clock::Time;
+use crate::domain::Time;
 use crate::misuse::misuse;
 use crate::store::Job;
 use crate::words;

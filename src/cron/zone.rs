@@ -6,7 +6,7 @@ use croner::Cron;
 use jiff::Timestamp;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 
-use crate::clock::Time;
+use crate::domain::Time;
 use crate::misuse::misuse;
 use crate::words;
 

@@ -3,10 +3,9 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use crate::clock::Time;
+use crate::domain::{Answer, Body, Image, Person, Time, ToolCall, Usage};
 use crate::media::{self, Media};
-use crate::message::{Answer, Image, ToolCall, Usage};
-use crate::store::{Body, HermesMessage, Person};
+use crate::store::HermesMessage;
 
 const SUMMARY_STARTS: [&str; 2] = ["[CONTEXT COMPACTION", "[CONTEXT SUMMARY]"];
 const SUMMARY_END: &str =

@@ -7,10 +7,10 @@ use baton_api::Platform;
 use serde_json::Value;
 
 use super::{Hermes, Report, people, text};
-use crate::clock::Time;
 use crate::config::{Config, expand_home};
 use crate::cron::Draft;
-use crate::store::{Action, Db, Job, Person, Store, blob_hash};
+use crate::domain::{Person, Time};
+use crate::store::{Action, Db, Job, Store, blob_hash};
 use crate::words;
 
 pub async fn import(hermes: &Hermes, config: &Config, store: &Store, report: &mut Report) -> Result<()> {

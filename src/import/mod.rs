@@ -120,7 +120,7 @@ fn text(value: &Value) -> Option<String> {
 fn read_settings(file: &Path) -> Result<Value> {
     let broken = |error: serde_yaml_ng::Error| {
         let line = error.location().map(|at| format!(", line {}", at.line())).unwrap_or_default();
-        misuse!("{}{line}: this is not valid YAML. Mend it, then import again.", file.display())
+        misuse!("{}{line}: this is not valid YAML. Fix it, then import again.", file.display())
     };
     let text = config::read_text(file)?.unwrap_or_default();
     // Through JSON's types first, which take a repeated key as Hermes does.
@@ -137,6 +137,6 @@ fn read_jobs(file: &Path) -> Result<Vec<Value>> {
         return Ok(Vec::new());
     };
     let saved: Value = serde_json::from_str(&text)
-        .map_err(|error| misuse!("{}: {error}. Mend it, then import again.", file.display()))?;
+        .map_err(|error| misuse!("{}: {error}. Fix it, then import again.", file.display()))?;
     Ok(saved["jobs"].as_array().or(saved.as_array()).cloned().unwrap_or_default())
 }

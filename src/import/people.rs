@@ -4,7 +4,7 @@ use baton_api::Platform;
 
 use super::{Hermes, Report};
 use crate::config::Config;
-use crate::store::Person;
+use crate::domain::Person;
 
 /// An account that is not in `[users]` is a guest.
 pub fn holder(config: &Config, platform: Platform, account: i64) -> Person {

@@ -10,10 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::content::{self, Line};
 use super::{Report, people, transcript};
 use crate::config::Config;
+use crate::domain::{Body, Person, Seq, SessionId};
 use crate::session::lookup;
-use crate::store::{
-    Body, Db, HermesDb, HermesMessage, HermesSession, Person, Seq, Session, SessionId, Store,
-};
+use crate::store::{Db, HermesDb, HermesMessage, HermesSession, Session, Store};
 use crate::words;
 
 const TERMINALS: [&str; 3] = ["cli", "tui", "desktop"];

@@ -4,7 +4,7 @@
 //! copy of the last few.
 
 use super::content::Line;
-use crate::store::Body;
+use crate::domain::Body;
 
 /// `older` are the compacted rows, and `live` the active ones.
 pub fn arrange(older: Vec<Line>, mut live: Vec<Line>) -> Vec<Line> {

@@ -22,7 +22,7 @@ pub enum Media {
     Audio,
 }
 
-/// Goes by the content, whatever the name says. Blocks; every error names the file and the cure.
+/// Goes by the content, whatever the name says. Blocks; every error names the file and the fix.
 pub fn read(name: &str, bytes: &[u8]) -> Result<Media> {
     check_size(name, bytes.len() as u64)?;
     interpret(bytes).map_err(|cause| anyhow!("{name} {cause}"))

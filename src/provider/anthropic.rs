@@ -2,11 +2,11 @@
 
 use serde_json::{Map, Value, json};
 
+use super::Target;
 use super::draft::{Decoder, Draft, Ending, arguments, count, extend, items, text};
 use super::history::{base64, interleave, state};
-use super::{Quirk, Target};
 use crate::config::Thinking;
-use crate::message::{Answer, Image, Message, Prompt, ToolCall, ToolSchema};
+use crate::domain::{Answer, Image, Message, Prompt, Quirk, ToolCall, ToolSchema};
 
 /// The one that every compatible server knows. A provider's `headers` can name another.
 pub const VERSION: &str = "2023-06-01";

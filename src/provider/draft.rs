@@ -2,9 +2,9 @@
 
 use serde_json::{Map, Value};
 
-use super::Mishap;
+use super::ProviderError;
 use super::think::ThinkFilter;
-use crate::message::{Answer, Reasoning, ToolCall, Usage};
+use crate::domain::{Answer, Reasoning, ToolCall, Usage};
 
 /// What a watcher sees of a reply on its way.
 pub enum Output<'a> {
@@ -84,17 +84,17 @@ impl<'a> Draft<'a> {
         self.closed = true;
     }
 
-    pub fn into_reply(mut self, author: String) -> Result<Reply, Mishap> {
+    pub fn into_reply(mut self, author: String) -> Result<Reply, ProviderError> {
         // What was held back from a stream that broke may be reasoning.
         let whole = matches!(self.ending, Some(Ending::Complete | Ending::OutputLimit));
         let text = if whole { self.text.finish(self.output) } else { String::new() };
         let empty = text.is_empty() && self.calls.is_empty();
         let cut_short = match self.ending {
-            None => return Err(Mishap::Dropped("The stream ended before the reply did.".into())),
-            Some(Ending::Filtered) => return Err(Mishap::Filtered),
-            Some(Ending::WindowFull) => return Err(Mishap::WindowFull),
-            Some(Ending::OutputLimit) if empty => return Err(Mishap::OutputSpent),
-            Some(Ending::Complete) if empty => return Err(Mishap::Empty),
+            None => return Err(ProviderError::Dropped("The stream ended before the reply did.".into())),
+            Some(Ending::Filtered) => return Err(ProviderError::Filtered),
+            Some(Ending::WindowFull) => return Err(ProviderError::WindowFull),
+            Some(Ending::OutputLimit) if empty => return Err(ProviderError::OutputSpent),
+            Some(Ending::Complete) if empty => return Err(ProviderError::Empty),
             Some(ending) => ending == Ending::OutputLimit,
         };
         for index in 0..self.calls.len() {

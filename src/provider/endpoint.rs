@@ -7,8 +7,9 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use secrecy::ExposeSecret;
 use url::Url;
 
-use super::{PRESETS, Preset, Quirk, Trait};
+use super::{PRESETS, Preset, Trait};
 use crate::config::{Api, Config, ProviderSettings, Thinking};
+use crate::domain::Quirk;
 use crate::misuse::misuse;
 use crate::words;
 
@@ -147,14 +148,14 @@ fn headers(provider: &str, settings: &ProviderSettings) -> Result<HeaderMap> {
 
 fn no_such_provider(config: &Config, name: &str) -> anyhow::Error {
     let names = config.providers.keys().map(String::as_str).chain(PRESETS.iter().map(|preset| preset.name));
-    let cure = match words::nearest(name, names.clone()) {
+    let fix = match words::nearest(name, names.clone()) {
         Some(nearest) => format!("Did you mean `{nearest}`?"),
         None => format!(
             "Add a [providers] table for it to bot.toml, or use one of: {}.",
             names.collect::<Vec<_>>().join(", ")
         ),
     };
-    misuse!("There is no provider {}. {cure}", words::code(&words::clip(name, 60)))
+    misuse!("There is no provider {}. {fix}", words::code(&words::clip(name, 60)))
 }
 
 /// The provider and the model's own name, which may hold more slashes.

@@ -11,13 +11,13 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::draft::{Decoder, Draft};
 use super::events::{Event, Splitter, reports_error};
-use super::{Endpoint, Output, Quirk, Reply, Target, anthropic, chat, history, responses};
+use super::{Endpoint, Output, Reply, Target, anthropic, chat, history, responses};
 use crate::config::Api;
-use crate::message::Prompt;
+use crate::domain::{Prompt, Quirk};
 
 /// How an exchange went wrong, as it was seen and before anyone judges why.
 #[derive(Clone, Debug)]
-pub enum Mishap {
+pub enum ProviderError {
     /// An error response, or the part of a 200 that reports an error.
     Refused {
         status: u16,
@@ -56,7 +56,7 @@ impl Line<'_> {
         target: &Target,
         prompt: Prompt,
         output: &mut (dyn FnMut(Output) + Send),
-    ) -> Result<Reply, Mishap> {
+    ) -> Result<Reply, ProviderError> {
         let (request, mut decoder) = self.compose(target, prompt);
         let response = self.send(&target.endpoint, request).await?;
         let mut draft = Draft::new(output);
@@ -79,7 +79,12 @@ impl Line<'_> {
         (self.http.post(target.endpoint.url(path)).json(&body), decoder)
     }
 
-    pub async fn transcribe(self, target: &Target, name: &str, audio: &[u8]) -> Result<String, Mishap> {
+    pub async fn transcribe(
+        self,
+        target: &Target,
+        name: &str,
+        audio: &[u8],
+    ) -> Result<String, ProviderError> {
         // Telegram calls its voice notes `.oga`, which servers know only as `.ogg`.
         let extension = name.rsplit_once('.').map_or("ogg".into(), |(_, end)| end.to_ascii_lowercase());
         let extension = if matches!(&*extension, "oga" | "opus") { "ogg" } else { &extension };
@@ -95,16 +100,17 @@ impl Line<'_> {
         endpoint: &Endpoint,
         request: RequestBuilder,
         read: impl FnOnce(&Value) -> Option<T>,
-    ) -> Result<T, Mishap> {
+    ) -> Result<T, ProviderError> {
         let mut response = self.send(endpoint, request).await?;
         let body = self.read_up_to(&mut response, self.max_bytes).await;
         let value = serde_json::from_str(&body).ok().as_ref().and_then(read);
         value.ok_or_else(|| refused(&response, body))
     }
 
-    async fn send(self, endpoint: &Endpoint, request: RequestBuilder) -> Result<Response, Mishap> {
+    async fn send(self, endpoint: &Endpoint, request: RequestBuilder) -> Result<Response, ProviderError> {
         let request = request.headers(self.credentials(endpoint)?).headers(endpoint.headers.clone());
-        let sent = timeout(self.stall, request.send()).await.map_err(|_| Mishap::Stalled(self.stall))?;
+        let sent =
+            timeout(self.stall, request.send()).await.map_err(|_| ProviderError::Stalled(self.stall))?;
         let mut response = sent.map_err(broken)?;
         if response.status().is_success() {
             return Ok(response);
@@ -113,11 +119,11 @@ impl Line<'_> {
         Err(refused(&response, body))
     }
 
-    fn credentials(self, endpoint: &Endpoint) -> Result<HeaderMap, Mishap> {
+    fn credentials(self, endpoint: &Endpoint) -> Result<HeaderMap, ProviderError> {
         let secret = |text: &str| {
             let value = HeaderValue::from_str(text).ok().filter(|_| text.is_ascii());
-            let mut value =
-                value.ok_or(Mishap::NoKey("The key holds a line break or a stray character.".into()))?;
+            let mut value = value
+                .ok_or(ProviderError::NoKey("The key holds a line break or a stray character.".into()))?;
             value.set_sensitive(true);
             Ok(value)
         };
@@ -127,7 +133,7 @@ impl Line<'_> {
         }
         match endpoint.api {
             _ if self.key.is_empty() && endpoint.needs_key() => {
-                return Err(Mishap::NoKey("There is no key.".into()));
+                return Err(ProviderError::NoKey("There is no key.".into()));
             }
             _ if self.key.is_empty() => None,
             Api::Anthropic => headers.insert("x-api-key", secret(self.key)?),
@@ -153,19 +159,19 @@ impl Line<'_> {
         mut response: Response,
         decoder: &mut dyn Decoder,
         draft: &mut Draft<'_>,
-    ) -> Result<(), Mishap> {
+    ) -> Result<(), ProviderError> {
         let (mut splitter, mut size, mut deadline) = (Splitter::default(), 0, Instant::now() + self.stall);
         while !draft.closed {
             let chunk = match timeout_at(deadline, response.chunk()).await {
                 Ok(Ok(Some(chunk))) => chunk,
                 Ok(Err(error)) if draft.ending.is_none() => return Err(broken(error)),
-                Err(_) if draft.ending.is_none() => return Err(Mishap::Stalled(self.stall)),
+                Err(_) if draft.ending.is_none() => return Err(ProviderError::Stalled(self.stall)),
                 // With the reply whole, only its token counts can be lost.
                 _ => return read_remains(splitter, decoder, draft).map_err(|body| refused(&response, body)),
             };
             size += chunk.len();
             if size > self.max_bytes {
-                return Err(Mishap::Oversized);
+                return Err(ProviderError::Oversized);
             }
             for event in splitter.push(&chunk) {
                 if !is_keep_alive(&event) {
@@ -215,18 +221,18 @@ fn read_remains(splitter: Splitter, decoder: &mut dyn Decoder, draft: &mut Draft
     draft.ending.map(drop).ok_or(stray)
 }
 
-fn refused(response: &Response, body: String) -> Mishap {
-    Mishap::Refused { status: response.status().as_u16(), headers: response.headers().clone(), body }
+fn refused(response: &Response, body: String) -> ProviderError {
+    ProviderError::Refused { status: response.status().as_u16(), headers: response.headers().clone(), body }
 }
 
 /// The cause that matters, such as a bad certificate, is at the end of the chain.
-fn broken(error: reqwest::Error) -> Mishap {
+fn broken(error: reqwest::Error) -> ProviderError {
     let error = error.without_url();
     let chain = std::iter::successors(Some(&error as &dyn Error), |cause| (*cause).source());
     let cause = chain.last().map(ToString::to_string).unwrap_or_default();
     if error.is_connect() || error.is_timeout() {
-        Mishap::Unreachable(cause)
+        ProviderError::Unreachable(cause)
     } else {
-        Mishap::Dropped(format!("The connection broke: {cause}."))
+        ProviderError::Dropped(format!("The connection broke: {cause}."))
     }
 }

@@ -5,8 +5,8 @@ use std::collections::{HashSet, VecDeque};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use super::{Quirk, Target};
-use crate::message::{Answer, Image, Message, Prompt};
+use super::Target;
+use crate::domain::{Answer, Image, Message, Prompt, Quirk};
 
 pub fn adapt(mut prompt: Prompt, target: &Target) -> Prompt {
     if target.has(Quirk::NoTools) {
@@ -25,7 +25,7 @@ pub fn adapt(mut prompt: Prompt, target: &Target) -> Prompt {
         match message {
             Message::Assistant(answer) => {
                 answer.reasoning.take_if(|state| state.author != author || target.has(Quirk::NoReasoning));
-                mend(answer);
+                fix(answer);
             }
             Message::User { text, images } | Message::ToolResult { text, images, .. } => {
                 if target.has(Quirk::NoImages) && !std::mem::take(images).is_empty() {
@@ -82,7 +82,7 @@ fn is_name_char(c: char) -> bool {
 }
 
 /// A model may write names and arguments that no provider takes back.
-fn mend(answer: &mut Answer) {
+fn fix(answer: &mut Answer) {
     if answer.text.trim().is_empty() {
         answer.text = if answer.calls.is_empty() { "(no reply)" } else { "" }.into();
     }
@@ -161,7 +161,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::message::ToolCall;
+    use crate::domain::ToolCall;
 
     fn step(id: &str) -> [Message; 2] {
         let call = ToolCall { id: id.into(), name: "shell".into(), arguments: "{}".into() };

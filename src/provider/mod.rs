@@ -1,4 +1,4 @@
-//! Talking to model servers: one request in, one reply or mishap out. Nothing here retries.
+//! Talking to model servers: one request in, one reply or error out. Nothing here retries.
 
 mod anthropic;
 mod chat;
@@ -15,7 +15,7 @@ mod think;
 
 pub use draft::{Output, Reply};
 pub use endpoint::{Endpoint, check, check_model, configured_models, known_models, resolve};
-pub use exchange::{Line, Mishap};
+pub use exchange::{Line, ProviderError};
 pub use models::{pick_model, window_of};
 pub use presets::{PRESETS, Preset, Trait};
-pub use target::{Quirk, Target};
+pub use target::Target;

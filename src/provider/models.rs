@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Endpoint, Line, Mishap, Trait};
+use super::{Endpoint, Line, ProviderError, Trait};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Listed {
@@ -35,12 +35,12 @@ fn read_list(body: &Value) -> Option<Vec<Listed>> {
 }
 
 impl Line<'_> {
-    pub async fn models(self, endpoint: &Endpoint) -> Result<Vec<Listed>, Mishap> {
+    pub async fn models(self, endpoint: &Endpoint) -> Result<Vec<Listed>, ProviderError> {
         self.fetch(endpoint, self.http.get(endpoint.url("models")), read_list).await
     }
 
     /// The list that gives windows, which for some local servers is not the standard one.
-    pub async fn windows(self, endpoint: &Endpoint) -> Result<Vec<Listed>, Mishap> {
+    pub async fn windows(self, endpoint: &Endpoint) -> Result<Vec<Listed>, ProviderError> {
         for known in endpoint.preset.iter().flat_map(|preset| preset.traits) {
             if let Trait::LoadedModelsAt(path) = known
                 && let Ok(url) = endpoint.base_url.join(path)

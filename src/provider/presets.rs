@@ -1,7 +1,7 @@
 //! The providers that need no table in `bot.toml`.
 
-use super::Quirk::{self, *};
 use crate::config::Api;
+use crate::domain::Quirk::{self, *};
 
 #[derive(Debug)]
 pub struct Preset {

@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
+use super::Target;
 use super::draft::{Decoder, Draft, Ending, arguments, count, items, text};
 use super::history::{data_url, interleave, state};
-use super::{Quirk, Target};
 use crate::config::Thinking;
-use crate::message::{Answer, Image, Message, Prompt, ToolCall, ToolSchema, Usage};
+use crate::domain::{Answer, Image, Message, Prompt, Quirk, ToolCall, ToolSchema, Usage};
 
 pub fn body(prompt: &Prompt, target: &Target) -> Value {
     let mut body = json!({"model": target.model, "stream": true, "store": false});

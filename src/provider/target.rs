@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
-
 use super::Endpoint;
 use crate::config::{Api, Thinking};
+use crate::domain::Quirk;
 
 #[derive(Clone, Debug)]
 pub struct Target {
@@ -13,36 +12,6 @@ pub struct Target {
     pub model: String,
     pub quirks: BTreeSet<Quirk>,
     pub max_tokens: Option<u64>,
-}
-
-/// Known from a preset, or learned from a refusal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Quirk {
-    /// The cap is `max_completion_tokens`.
-    CompletionTokens,
-    /// The cap is `max_tokens` after all, whatever the preset says.
-    PlainMaxTokens,
-    /// Without a cap, credit is checked against the model's maximum.
-    AlwaysCap,
-    /// Takes `prompt_cache_key`.
-    CacheKey,
-    /// The key goes in `api-key`.
-    KeyHeader,
-    /// Wants `reasoning_content` on every assistant message.
-    EchoReasoning,
-    /// Wants a thought signature on each step's first call.
-    SignedCalls,
-    /// Call ids are nine letters or digits, and a user message cannot follow a tool result.
-    StrictHistory,
-    /// Refuses the fields that only help: usage, caching, encrypted reasoning.
-    NoExtras,
-    /// Refuses its own earlier reasoning.
-    NoReasoning,
-    /// Refuses the `thinking` setting.
-    NoThinking,
-    NoSystem,
-    NoTools,
-    NoImages,
 }
 
 impl Target {

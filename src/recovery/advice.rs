@@ -1,4 +1,4 @@
-//! What people are told about a fault: its cause and its cure.
+//! What people are told about a fault: its cause and its fix.
 
 use super::fault::{Fault, Outlook, Reason};
 use crate::config::Config;
@@ -16,10 +16,10 @@ pub fn explain(fault: &Fault, target: &Target, config: &Config) -> String {
     if !said.ends_with(['.', '!', '?', '…', '。']) {
         said.push('.');
     }
-    format!("{model} failed ({reason}): {said} {}", cure(fault, &target.endpoint, config))
+    format!("{model} failed ({reason}): {said} {}", fix(fault, &target.endpoint, config))
 }
 
-pub fn cure(fault: &Fault, endpoint: &Endpoint, config: &Config) -> String {
+pub fn fix(fault: &Fault, endpoint: &Endpoint, config: &Config) -> String {
     const SWITCH: &str = "switch with `/handoff PROVIDER/MODEL`";
     let (name, host) = (&endpoint.name, endpoint.host());
     match fault.reason {

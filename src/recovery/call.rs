@@ -3,9 +3,8 @@
 use async_trait::async_trait;
 use baton_api::Event;
 
-use crate::clock::Time;
 use crate::config::Config;
-use crate::message::{Answer, Prompt, Usage};
+use crate::domain::{Answer, Prompt, Time, Usage};
 
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
@@ -99,7 +98,7 @@ pub struct Completion {
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{advice}")]
 pub struct Failure {
-    /// Markdown with the cause and the cure.
+    /// Markdown with the cause and the fix.
     pub advice: String,
     /// The prompt was too large for some route, and could not be made to fit.
     pub too_large: bool,

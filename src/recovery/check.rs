@@ -8,10 +8,9 @@ use super::advice;
 use super::classify::classify;
 use super::fault::{Fault, Reason};
 use super::keys::{Key, Keyring};
-use crate::clock::Time;
 use crate::config::Config;
-use crate::message::{Message, Prompt};
-use crate::provider::{self, Endpoint, Line, Mishap, Quirk, Target};
+use crate::domain::{Message, Prompt, Quirk, Time};
+use crate::provider::{self, Endpoint, Line, ProviderError, Target};
 
 const LIST_TIME: Duration = Duration::from_secs(15);
 /// A local server may have to load the model first.
@@ -27,10 +26,10 @@ pub struct Check<'a> {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("{cause} {cure}")]
+#[error("{cause} {fix}")]
 pub struct Refused {
     pub cause: String,
-    pub cure: String,
+    pub fix: String,
     pub blames_key: bool,
     pub blames_address: bool,
 }
@@ -41,7 +40,7 @@ impl Check<'_> {
         let keys = self.keys(&endpoint).await?;
         match self.line(&keys[0], LIST_TIME).models(&endpoint).await {
             Ok(listed) => Ok(listed.into_iter().map(|model| model.id).collect()),
-            Err(mishap) => Err(self.explain(&mishap, &endpoint).into()),
+            Err(error) => Err(self.explain(&error, &endpoint).into()),
         }
     }
 
@@ -53,13 +52,13 @@ impl Check<'_> {
         let keys = self.keys(&target.endpoint).await?;
         for (index, key) in keys.iter().enumerate() {
             let prompt = Prompt { messages: vec![Message::user("Say OK.")], ..Prompt::default() };
-            let mishap = match self.line(key, REPLY_TIME).generate(&target, prompt, &mut |_| {}).await {
-                Ok(_) | Err(Mishap::OutputSpent | Mishap::Empty) => continue,
+            let error = match self.line(key, REPLY_TIME).generate(&target, prompt, &mut |_| {}).await {
+                Ok(_) | Err(ProviderError::OutputSpent | ProviderError::Empty) => continue,
                 // Recovery would adapt the request, so the key and the model are good.
-                Err(mishap) if !classify(&mishap, Time::now()).remedies.is_empty() => continue,
-                Err(mishap) => mishap,
+                Err(error) if !classify(&error, Time::now()).remedies.is_empty() => continue,
+                Err(error) => error,
             };
-            let mut refused = self.explain(&mishap, &target.endpoint);
+            let mut refused = self.explain(&error, &target.endpoint);
             if keys.len() > 1 {
                 refused.cause = format!("Key {} of {}: {}", index + 1, keys.len(), refused.cause);
             }
@@ -76,7 +75,7 @@ impl Check<'_> {
         let mut keys = Keyring::default().keys(self.config, endpoint, None).await;
         keys.pool.dedup_by(|a, b| a.fingerprint == b.fingerprint);
         match keys.problem {
-            Some(problem) => Err(anyhow!("{problem} Mend it under [providers.{}].", endpoint.name)),
+            Some(problem) => Err(anyhow!("{problem} Fix it under [providers.{}].", endpoint.name)),
             None => Ok(keys.pool),
         }
     }
@@ -85,21 +84,21 @@ impl Check<'_> {
         Line { http: self.http, key: key.expose(), stall, max_bytes: self.config.limits.response_bytes }
     }
 
-    fn explain(&self, mishap: &Mishap, endpoint: &Endpoint) -> Refused {
-        let fault = classify(mishap, Time::now());
+    fn explain(&self, error: &ProviderError, endpoint: &Endpoint) -> Refused {
+        let fault = classify(error, Time::now());
         Refused {
             cause: format!("{}.", advice::quote(&fault).trim_end_matches('.')),
-            cure: self.cure(&fault, endpoint),
+            fix: self.fix(&fault, endpoint),
             blames_key: fault.reason == Reason::Auth,
-            blames_address: matches!(mishap, Mishap::Unreachable(_)),
+            blames_address: matches!(error, ProviderError::Unreachable(_)),
         }
     }
 
-    /// A chat's cures name slash commands, which are of no use here.
-    fn cure(&self, fault: &Fault, endpoint: &Endpoint) -> String {
+    /// A chat's fixes name slash commands, which are of no use here.
+    fn fix(&self, fault: &Fault, endpoint: &Endpoint) -> String {
         let (name, host) = (&endpoint.name, endpoint.host());
         match fault.reason {
-            Reason::Auth | Reason::SslCertVerification => advice::cure(fault, endpoint, self.config),
+            Reason::Auth | Reason::SslCertVerification => advice::fix(fault, endpoint, self.config),
             Reason::Billing => format!("Add credit to the account at {host}."),
             Reason::Timeout | Reason::StreamDrop => format!("Check that {host} is up and can be reached."),
             _ if fault.retryable => "The provider is busy or in trouble. Try again later.".into(),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::provider::Quirk;
+use crate::domain::Quirk;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
@@ -54,7 +54,7 @@ pub struct Fault {
     pub retryable: bool,
     pub should_fallback: bool,
     pub should_compress: bool,
-    /// Changes to the request that may cure it, the best first.
+    /// Changes to the request that may fix it, the best first.
     pub remedies: Vec<Remedy>,
     pub outlook: Outlook,
     /// The provider's own words, for people to read.
@@ -74,7 +74,7 @@ pub enum Outlook {
     Lingering,
     /// Each try takes minutes to fail.
     Slow,
-    /// If a few more tries do not cure it, time will not.
+    /// If a few more tries do not fix it, time will not.
     Stubborn,
 }
 

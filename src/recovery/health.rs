@@ -3,9 +3,9 @@
 use anyhow::Result;
 
 use super::route::Route;
-use crate::clock::Time;
 use crate::config::Config;
-use crate::store::{Db, Rest};
+use crate::domain::Time;
+use crate::store::{Cooldown, Db};
 use crate::{provider, words};
 
 /// In tokens, from the settings or from what the provider has said.
@@ -16,26 +16,33 @@ pub fn window(db: &Db, config: &Config, model: &str) -> Result<Option<u64>> {
     Ok(Route::open(db, config, model)?.window())
 }
 
-/// A line of Markdown for each provider that the settings use or that is resting.
+/// A line of Markdown for each provider that the settings use or that is on cooldown.
 pub fn health(db: &Db, config: &Config) -> Result<Vec<String>> {
-    let rests = db.rests(Time::now())?;
+    let cooldowns = db.cooldowns(Time::now())?;
     let models = provider::configured_models(config);
     let named = models.iter().filter_map(|(_, model)| provider::resolve(config, model).ok());
     let mut providers: Vec<String> = Vec::new();
-    for name in named.map(|(endpoint, _)| endpoint.name).chain(rests.iter().map(|rest| rest.provider.clone()))
+    for name in named
+        .map(|(endpoint, _)| endpoint.name)
+        .chain(cooldowns.iter().map(|cooldown| cooldown.provider.clone()))
     {
         if !providers.contains(&name) {
             providers.push(name);
         }
     }
     let line = |name: &String| {
-        let own: Vec<_> = rests.iter().filter(|rest| rest.provider == *name).map(describe).collect();
+        let own: Vec<_> =
+            cooldowns.iter().filter(|cooldown| cooldown.provider == *name).map(describe).collect();
         format!("{}: {}", words::code(name), if own.is_empty() { "ready".into() } else { own.join("; ") })
     };
     Ok(providers.iter().map(line).collect())
 }
 
-fn describe(rest: &Rest) -> String {
-    let who = if rest.model.is_empty() { "a key".into() } else { words::code(&rest.model) };
-    format!("{who} is resting for {} ({})", words::span(rest.until.remaining()), words::code(&rest.reason))
+fn describe(cooldown: &Cooldown) -> String {
+    let who = if cooldown.model.is_empty() { "a key".into() } else { words::code(&cooldown.model) };
+    format!(
+        "{who} is on cooldown for {} ({})",
+        words::span(cooldown.until.remaining()),
+        words::code(&cooldown.reason)
+    )
 }

@@ -5,10 +5,10 @@ mod call;
 mod check;
 mod classify;
 mod discover;
-mod errand;
 mod fault;
 mod health;
 mod keys;
+mod request;
 mod route;
 mod run;
 mod step;
@@ -23,15 +23,14 @@ pub use call::{Call, Completion, Failure, Fit, Patience, Repair, Subject, Task};
 pub use check::{Check, Refused};
 pub use health::{health, window};
 
-use crate::clock::Time;
 use crate::config::{Config, TaskSettings};
-use crate::message::{Message, Prompt};
+use crate::domain::{Message, Prompt, Time};
 use crate::provider::{self, Line};
-use crate::store::{Db, Rest, Store};
+use crate::store::{Cooldown, Db, Store};
 use crate::sync::lock;
 use discover::Found;
-use errand::{Generate, Transcribe};
 use keys::{Key, Keyring};
+use request::{Generate, Transcribe};
 use run::Run;
 
 /// One serves a whole process.
@@ -139,10 +138,10 @@ impl Recovery {
         }
     }
 
-    fn rests(&self, now: Time) -> Vec<Rest> {
-        let rests = self.store.read(|db| db.rests(now));
-        rests
-            .inspect_err(|error| tracing::warn!("cannot read providers' rests: {error:#}"))
+    fn cooldowns(&self, now: Time) -> Vec<Cooldown> {
+        let cooldowns = self.store.read(|db| db.cooldowns(now));
+        cooldowns
+            .inspect_err(|error| tracing::warn!("cannot read providers' cooldowns: {error:#}"))
             .unwrap_or_default()
     }
 

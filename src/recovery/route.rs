@@ -8,11 +8,10 @@ use anyhow::Result;
 use super::Fit;
 use super::fault::{Fault, Reason, Remedy};
 use super::keys::Keys;
-use crate::clock::Time;
 use crate::config::Config;
-use crate::message::{Message, Prompt};
-use crate::provider::{self, Quirk, Target};
-use crate::store::{Db, Lessons};
+use crate::domain::{Message, Prompt, Quirk, Time};
+use crate::provider::{self, Target};
+use crate::store::{Db, ModelFacts};
 
 /// Where a format or provider needs a cap and the user set none.
 const DEFAULT_CAP: u64 = 16_384;
@@ -24,7 +23,7 @@ const QUIRKS_HOLD: Duration = Duration::from_hours(24);
 
 pub struct Route {
     pub target: Target,
-    pub lessons: Lessons,
+    pub facts: ModelFacts,
     /// Read when the route is first considered.
     pub keys: Option<Keys>,
     pub keys_refreshed: bool,
@@ -70,15 +69,15 @@ impl Route {
             endpoint.base_url, endpoint.api, endpoint.context_window, endpoint.thinking
         );
         let setup = blake3::hash(setup.as_bytes()).to_hex()[..16].to_owned();
-        let known = db.lessons(&target.name())?.filter(|lessons| lessons.setup == setup);
-        let mut lessons = known.unwrap_or(Lessons { setup, ..Lessons::default() });
-        if lessons.quirks_learned.elapsed() > QUIRKS_HOLD {
-            lessons.quirks.clear();
+        let known = db.model_facts(&target.name())?.filter(|facts| facts.setup == setup);
+        let mut facts = known.unwrap_or(ModelFacts { setup, ..ModelFacts::default() });
+        if facts.quirks_learned.elapsed() > QUIRKS_HOLD {
+            facts.quirks.clear();
         }
-        target.quirks.extend(&lessons.quirks);
+        target.quirks.extend(&facts.quirks);
         Ok(Route {
             target,
-            lessons,
+            facts,
             keys: None,
             keys_refreshed: false,
             narrowed: None,
@@ -92,21 +91,21 @@ impl Route {
     }
 
     pub fn window(&self) -> Option<u64> {
-        [self.target.endpoint.context_window, self.lessons.window, self.narrowed].into_iter().flatten().min()
+        [self.target.endpoint.context_window, self.facts.window, self.narrowed].into_iter().flatten().min()
     }
 
     pub fn should_ask_for_window(&self) -> bool {
-        self.target.endpoint.context_window.is_none() && self.lessons.window_checked.elapsed() > WINDOW_HOLDS
+        self.target.endpoint.context_window.is_none() && self.facts.window_checked.elapsed() > WINDOW_HOLDS
     }
 
     pub fn learn_window(&mut self, window: Option<u64>) {
-        self.lessons.window = window.or(self.lessons.window);
-        self.lessons.window_checked = Time::now();
+        self.facts.window = window.or(self.facts.window);
+        self.facts.window_checked = Time::now();
     }
 
     /// The output cap to send, if any.
     pub fn cap(&self, config: &Config) -> Option<u64> {
-        let corrected = self.cap_for_now.or(self.lessons.output_limit);
+        let corrected = self.cap_for_now.or(self.facts.output_limit);
         let own = corrected.or(self.target.needs_cap().then_some(DEFAULT_CAP));
         config.model.max_tokens.or(own.map(|cap| cap.min(self.window().map_or(cap, |window| window / 4))))
     }
@@ -148,17 +147,17 @@ impl Route {
 
     /// After a success: keeps the changes that led to it. `false` if there were none.
     pub fn keep_what_worked(&mut self) -> bool {
-        let before = self.lessons.clone();
+        let before = self.facts.clone();
         for remedy in &self.tried {
             match remedy {
                 Remedy::Adopt(quirk) => {
-                    self.lessons.quirks.insert(*quirk);
-                    self.lessons.quirks_learned = Time::now();
+                    self.facts.quirks.insert(*quirk);
+                    self.facts.quirks_learned = Time::now();
                 }
-                Remedy::LowerCap => self.lessons.output_limit = self.target.max_tokens,
+                Remedy::LowerCap => self.facts.output_limit = self.target.max_tokens,
                 _ => {}
             }
         }
-        self.lessons != before
+        self.facts != before
     }
 }

@@ -1,4 +1,4 @@
-//! What follows a fault that no change to the request has cured, and how long to wait.
+//! What follows a fault that no change to the request has fixed, and how long to wait.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use super::fault::{Fault, Outlook, Reason};
 pub const LONGEST_WAIT: Duration = Duration::from_secs(600);
 /// A stated wait longer than this is worth leaving the route for.
 const SHORT_WAIT: Duration = Duration::from_secs(60);
-const LONGEST_REST: Duration = Duration::from_hours(24);
+const LONGEST_COOLDOWN: Duration = Duration::from_hours(24);
 /// Before another route is tried.
 const QUICK_RETRIES: u32 = 3;
 /// The waits that follow for a lingering fault, in first backoffs.
@@ -44,8 +44,8 @@ pub enum Scope {
 pub enum Step {
     /// Wait, then send the same request to the same place.
     Retry(Duration),
-    /// Go on to the next key or route.
-    Rest {
+    /// Continue with the next key or route.
+    Cooldown {
         /// How long all processes prefer other routes.
         avoid: Duration,
         /// When this call may come back if it has nowhere else to go.
@@ -84,15 +84,18 @@ pub fn next_step(fault: &Fault, standing: Standing) -> Step {
         (_, Some(stated)) if scope == Scope::Bucket || stated_long => stated,
         _ => standing.unit * 60,
     };
-    Step::Rest { avoid: avoid.min(LONGEST_REST), come_back: worth_waiting(fault, standing).then_some(wait) }
+    Step::Cooldown {
+        avoid: avoid.min(LONGEST_COOLDOWN),
+        come_back: worth_waiting(fault, standing).then_some(wait),
+    }
 }
 
 fn worth_waiting(fault: &Fault, standing: Standing) -> bool {
-    let someone_may_mend =
+    let someone_may_fix =
         fault.reason == Reason::Billing || fault.reason == Reason::Auth && standing.key_may_change;
     let retries = match (fault.outlook, fault.retry_after) {
         (Outlook::Stubborn, _) => return false,
-        _ if standing.patient => return fault.retryable || someone_may_mend || fault.retry_after.is_some(),
+        _ if standing.patient => return fault.retryable || someone_may_fix || fault.retry_after.is_some(),
         (_, Some(stated)) if stated > LONGEST_WAIT => 1,
         (_, None) if !fault.retryable => 0,
         (Outlook::Slow, _) => 1,

@@ -8,8 +8,9 @@ use anyhow::Result;
 use baton_api::{Origin, Platform};
 
 use super::{App, lock};
-use crate::config::{Config, OWNER};
-use crate::store::{Address, Db, Person, Request, Session, SessionId, Source, Turn};
+use crate::config::Config;
+use crate::domain::{Address, OWNER, Person, Request, SessionId, Source};
+use crate::store::{Db, Session, Turn};
 
 pub fn person_at(db: &Db, config: &Config, origin: &Origin) -> Result<Option<Person>> {
     let platform = origin.chat.platform;

@@ -5,7 +5,8 @@ use async_trait::async_trait;
 use baton_api::Button;
 
 use super::{App, access};
-use crate::store::{Db, Letter, Source, Turn, Wake};
+use crate::domain::Source;
+use crate::store::{Db, OutboundMessage, Turn, Wake};
 use crate::tools::{Approver, Permission};
 use crate::words;
 
@@ -44,7 +45,7 @@ impl Approver for Approvals {
             return decided(answer?);
         }
         let session = self.turn.session.clone();
-        if store.insist(move |db| db.answer(id, &session, false)).await? {
+        if store.write_retrying(move |db| db.answer(id, &session, false)).await? {
             bail!("Denied: the owner did not answer within {}.", words::span(lasts));
         }
         decided(store.read(|db| db.answer_to(id))? == Some(true))
@@ -73,7 +74,7 @@ fn ask(app: &App, db: &Db, turn: &Turn, permission: &Permission) -> Result<i64> 
                 || db.chat(&chat)?.session == Some(session.id)
                 || turn.request.source.chat().is_some() =>
         {
-            db.post(&chat, &Letter { buttons: buttons(id), ..Letter::markdown(text) })?;
+            db.post(&chat, &OutboundMessage { buttons: buttons(id), ..OutboundMessage::markdown(text) })?;
         }
         _ if watched => {}
         _ => bail!(NOBODY_TO_ASK),

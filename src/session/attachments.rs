@@ -12,8 +12,8 @@ use tokio::sync::Semaphore;
 use super::{App, platforms};
 use crate::agent::Agent;
 use crate::config::Paths;
+use crate::domain::Image;
 use crate::media::{self, Media};
-use crate::message::Image;
 use crate::recovery::Task;
 use crate::{secrets, words};
 

@@ -5,8 +5,9 @@ use anyhow::Result;
 use super::turn::{self, SetAside, Stopped};
 use super::{App, access, goal};
 use crate::config::Config;
+use crate::domain::{Address, Body, Source, Work};
 use crate::misuse::Misuse;
-use crate::store::{self, Address, Body, Db, GoalStatus, Letter, Source, Turn, Work};
+use crate::store::{self, Db, GoalStatus, OutboundMessage, Turn};
 use crate::{agent, cron, secrets, words};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -33,8 +34,8 @@ pub type Finish = Box<dyn Fn(&Db) -> Result<Ending> + Send + Sync>;
 
 impl Ending {
     pub fn explain(error: &anyhow::Error) -> String {
-        let cure = if store::is_damage(error) { &format!("\n\n{}", store::DAMAGE_CURE) } else { "" };
-        secrets::mask(&format!("{error:#}{cure}"))
+        let fix = if store::is_damage(error) { &format!("\n\n{}", store::DAMAGE_FIX) } else { "" };
+        secrets::mask(&format!("{error:#}{fix}"))
     }
 
     pub fn failure(error: &anyhow::Error) -> Ending {
@@ -64,7 +65,7 @@ pub async fn conclude(
         let config = shared.config();
         let ending = match outcome.as_ref().map(|finish| db.atomically(finish)) {
             Ok(Ok(ending)) => ending,
-            Ok(Err(error)) if store::may_pass(&error) => return Err(error),
+            Ok(Err(error)) if store::is_transient(&error) => return Err(error),
             Ok(Err(error)) => fail(db, &config, &turn, &error)?,
             Err(error) => fail(db, &config, &turn, error)?,
         };
@@ -72,7 +73,11 @@ pub async fn conclude(
         Ok(ending)
     };
     // A chat's reply is synced by the write that comes just before it is sent.
-    if in_chat { app.store.insist_lazily(conclude).await } else { app.store.insist(conclude).await }
+    if in_chat {
+        app.store.write_lazily_retrying(conclude).await
+    } else {
+        app.store.write_retrying(conclude).await
+    }
 }
 
 fn fail(db: &Db, config: &Config, turn: &Turn, error: &anyhow::Error) -> Result<Ending> {
@@ -115,7 +120,11 @@ fn deliver(app: &App, db: &Db, turn: &Turn, ending: &Ending, remarks: &[String])
             Source::Chat { chat, input, .. } if !told.contains(chat) => {
                 db.post(
                     chat,
-                    &Letter { answers: Some(input.clone()), ends: Some(turn.id), ..Letter::markdown(&text) },
+                    &OutboundMessage {
+                        answers: Some(input.clone()),
+                        ends: Some(turn.id),
+                        ..OutboundMessage::markdown(&text)
+                    },
                 )?;
                 told.push(chat.clone());
             }
@@ -134,7 +143,7 @@ fn deliver(app: &App, db: &Db, turn: &Turn, ending: &Ending, remarks: &[String])
     if goal_ended && !turn.stopped && told.is_empty() && !access::is_watched(app, db, turn)? {
         let heading = format!("In session **{}**:", words::escape(db.session(&turn.session)?.label()));
         if let Some(chat) = access::owners_chat(db, &config, Some(&turn.session))? {
-            db.post(&chat, &Letter::markdown(format!("{heading}\n\n{text}")))?;
+            db.post(&chat, &OutboundMessage::markdown(format!("{heading}\n\n{text}")))?;
         }
     }
     Ok(())
@@ -164,7 +173,7 @@ fn mirror(db: &Db, config: &Config, turn: &Turn, reply: &str, told: &[Address]) 
         let request =
             words::one_line(request.as_ref().and_then(|entry| entry.body.speech()).unwrap_or(""), 500);
         let text = format!("> **{}:** {}\n\n{reply}", turn.request.source.label(), words::escape(&request));
-        db.post(&chat, &Letter::markdown(text))?;
+        db.post(&chat, &OutboundMessage::markdown(text))?;
         mirrors.push(chat);
     }
     Ok(mirrors)

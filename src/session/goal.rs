@@ -12,9 +12,10 @@ use super::live::{Live, News};
 use super::turn::{self, Stopped};
 use crate::agent::{Agent, Case, Verdict};
 use crate::config::{Config, GoalSettings};
-use crate::message::ToolCall;
-use crate::store::{Body, Db, Goal, GoalStatus, Request, SessionId, Turn, Work, blob_hash};
-use crate::{checkpoint, words};
+use crate::domain::{Body, Request, SessionId, ToolCall, Work};
+use crate::store::{Db, Goal, GoalStatus, Turn, blob_hash};
+use crate::words;
+use crate::workspace::checkpoint;
 
 const MAX_ERRORS: u32 = 3;
 const CHECK_SECONDS: u64 = 1800;
@@ -101,7 +102,7 @@ async fn work(app: &App, agent: &Agent<'_>, goal: &Goal) -> Result<String> {
             db.title_if_untitled(&turn.session, &title)?;
             turn::log_message(db, &turn, &text, &[])
         };
-        store.insist_lazily(log).await?;
+        store.write_lazily_retrying(log).await?;
     } else if let Some(Body::Assistant { answer, .. }) =
         store.read(|db| db.latest(&turn.session, |_| true))?.map(|entry| entry.body)
     {
@@ -110,7 +111,9 @@ async fn work(app: &App, agent: &Agent<'_>, goal: &Goal) -> Result<String> {
     let said = agent.answer().await?;
     turn::remark_on(&said, agent);
     let result = said.completion.answer.text.clone();
-    store.insist_lazily(move |db| said.record(db, &turn.session, &turn.request.source.label())).await?;
+    store
+        .write_lazily_retrying(move |db| said.record(db, &turn.session, &turn.request.source.label()))
+        .await?;
     Ok(result)
 }
 
@@ -241,7 +244,7 @@ fn advance(
         GoalStatus::Active => format!("**Iteration {}: not done yet.** {line}", goal.iterations),
         GoalStatus::Done(_) => format!("**Goal done** after {after}. {line}"),
         GoalStatus::Paused(why) => {
-            format!("{line}\n\n**Goal paused** after {after}: {why}. `/goal resume` goes on.")
+            format!("{line}\n\n**Goal paused** after {after}: {why}. `/goal resume` continues.")
         }
     };
     db.save_goal(&turn.session, &goal)?;

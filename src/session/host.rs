@@ -5,8 +5,8 @@ use async_trait::async_trait;
 use baton_api::{Choice, Health, Host, Input, NotStored, Origin, Platform};
 
 use super::{App, access, commands, intake};
-use crate::config::OWNER;
-use crate::store::{self, Address, Db};
+use crate::domain::{Address, OWNER};
+use crate::store::{self, Db};
 
 pub struct PlatformHost {
     pub app: App,
@@ -20,8 +20,8 @@ impl PlatformHost {
 }
 
 fn not_stored(error: anyhow::Error) -> NotStored {
-    let cure = if store::is_damage(&error) { &format!(". {}", store::DAMAGE_CURE) } else { "" };
-    NotStored(format!("state.db: {error:#}{cure}"))
+    let fix = if store::is_damage(&error) { &format!(". {}", store::DAMAGE_FIX) } else { "" };
+    NotStored(format!("state.db: {error:#}{fix}"))
 }
 
 #[async_trait]
@@ -34,7 +34,9 @@ impl Host for PlatformHost {
                 app.couriers.learn(&input.origin);
                 match db.atomically(|db| intake::from_chat(&app, db, input)) {
                     Ok(answer) => answers.extend(answer),
-                    Err(error) if store::may_pass(&error) || store::is_damage(&error) => return Err(error),
+                    Err(error) if store::is_transient(&error) || store::is_damage(&error) => {
+                        return Err(error);
+                    }
                     // It would fail again for ever, and hold up everyone else's messages.
                     Err(error) => tracing::error!("an input could not be taken: {error:#}"),
                 }

@@ -8,12 +8,12 @@ use anyhow::Result;
 use baton_api::commands::{self as table, Command, Line};
 use baton_api::{Attachment, Input, Origin};
 
-use super::commands::{self, Answer, Asker};
+use super::commands::{self, Answer, Caller};
 use super::{App, Ending, access, pairing};
-use crate::clock::Time;
 use crate::config::Config;
+use crate::domain::{Address, Person, Request, SessionId, Source, Time, TurnId, Work};
 use crate::misuse::misuse;
-use crate::store::{self, Address, Db, Letter, Person, Request, SessionId, Source, Turn, TurnId, Work};
+use crate::store::{self, Db, OutboundMessage, Turn};
 use crate::words;
 
 pub enum Taken {
@@ -51,7 +51,8 @@ pub fn from_chat(app: &App, db: &Db, input: Input) -> Result<Option<Answer>> {
         return Ok(None);
     }
     db.unblock(&chat)?;
-    let letter = |text: &str| Letter { answers: Some(id.clone()), ..Letter::markdown(text) };
+    let letter =
+        |text: &str| OutboundMessage { answers: Some(id.clone()), ..OutboundMessage::markdown(text) };
     let person = match screen(app, db, &origin, person, &text)? {
         Ok(person) => person,
         Err(refusal) => return refusal.map_or(Ok(()), |text| db.post(&chat, &letter(&text))).map(|()| None),
@@ -60,21 +61,21 @@ pub fn from_chat(app: &App, db: &Db, input: Input) -> Result<Option<Answer>> {
     let speaker = origin.space.map(|_| speaker_name(&origin, &person));
     let source = Source::Chat { chat: chat.clone(), input: id.clone(), space: origin.space, speaker };
     let session = db.session_of_chat(&chat, &person)?;
-    let asker = Asker { app, config: &config, person, source, session, cwd: None };
+    let caller = Caller { app, config: &config, person, source, session, cwd: None };
     let content = Content { text, quote, attachments, files: Vec::new(), more_within };
-    match db.atomically(|db| take(db, &asker, content)) {
+    match db.atomically(|db| take(db, &caller, content)) {
         Ok(Taken::Answered(answer)) => {
-            db.post(&chat, &Letter { buttons: answer.buttons.clone(), ..letter(&answer.text) })?;
+            db.post(&chat, &OutboundMessage { buttons: answer.buttons.clone(), ..letter(&answer.text) })?;
             return Ok(Some(answer));
         }
         Ok(Taken::Queued { turn, ahead })
-            if ahead > 0 && db.front(&asker.session)?.is_some_and(|front| front.has_begun()) =>
+            if ahead > 0 && db.front(&caller.session)?.is_some_and(|front| front.has_begun()) =>
         {
-            let notice = queued_notice(db, &asker.session, ahead)?;
-            db.post(&chat, &Letter { while_waiting: Some(turn), ..letter(&notice) })?;
+            let notice = queued_notice(db, &caller.session, ahead)?;
+            db.post(&chat, &OutboundMessage { while_waiting: Some(turn), ..letter(&notice) })?;
         }
         Ok(Taken::Queued { .. }) => {}
-        Err(error) if store::may_pass(&error) => return Err(error),
+        Err(error) if store::is_transient(&error) => return Err(error),
         Err(error) => db.post(&chat, &letter(&Ending::explain(&error)))?,
     }
     Ok(None)
@@ -129,8 +130,8 @@ fn speaker_name(origin: &Origin, person: &Person) -> String {
     format!("{name} ({})", if person.is_guest() { "guest" } else { &person.0 })
 }
 
-pub fn take(db: &Db, asker: &Asker, mut content: Content) -> Result<Taken> {
-    let limit = asker.config.limits.message_bytes;
+pub fn take(db: &Db, caller: &Caller, mut content: Content) -> Result<Taken> {
+    let limit = caller.config.limits.message_bytes;
     if content.text.len() + content.quote.as_ref().map_or(0, String::len) > limit {
         return Err(too_long(limit));
     }
@@ -139,10 +140,10 @@ pub fn take(db: &Db, asker: &Asker, mut content: Content) -> Result<Taken> {
             content.text = argument.to_owned();
         }
         Line::Command(spec, argument) => {
-            return match commands::run_now(db, asker, spec, argument)? {
+            return match commands::run_now(db, caller, spec, argument)? {
                 Some(answer) => Ok(Taken::Answered(answer)),
                 None => {
-                    enqueue(db, asker, Work::Command { line: format!("/{} {argument}", spec.name) }, None)
+                    enqueue(db, caller, Work::Command { line: format!("/{} {argument}", spec.name) }, None)
                 }
             };
         }
@@ -160,15 +161,15 @@ pub fn take(db: &Db, asker: &Asker, mut content: Content) -> Result<Taken> {
         Some(quote) => format!("> {}\n\n{text}", quote.trim().replace('\n', "\n> ")).trim_end().to_owned(),
         None => text,
     };
-    if let Some(chat) = asker.source.chat()
-        && let Some(held) = held_piece(db, chat, Some(&asker.person))?
+    if let Some(chat) = caller.source.chat()
+        && let Some(held) = held_piece(db, chat, Some(&caller.person))?
     {
         return join(db, held, &text, attachments, more_within, limit);
     }
     if text.trim().is_empty() && attachments.is_empty() {
         return Err(misuse!("The message is empty. Write something, or see /help."));
     }
-    enqueue(db, asker, Work::Message { text, attachments, files }, more_within)
+    enqueue(db, caller, Work::Message { text, attachments, files }, more_within)
 }
 
 pub fn too_long(limit: usize) -> anyhow::Error {
@@ -176,11 +177,11 @@ pub fn too_long(limit: usize) -> anyhow::Error {
     misuse!("The message is over the limit of {limit}. Send less of it, or raise `limits.message_bytes`.")
 }
 
-pub fn enqueue(db: &Db, asker: &Asker, work: Work, hold: Option<Duration>) -> Result<Taken> {
-    let ahead = db.queue_length(&asker.session)?;
-    check_room(db, asker.config, ahead)?;
-    let request = Request { person: asker.person.clone(), source: asker.source.clone(), work };
-    let turn = db.enqueue(&asker.session, &request)?;
+pub fn enqueue(db: &Db, caller: &Caller, work: Work, hold: Option<Duration>) -> Result<Taken> {
+    let ahead = db.queue_length(&caller.session)?;
+    check_room(db, caller.config, ahead)?;
+    let request = Request { person: caller.person.clone(), source: caller.source.clone(), work };
+    let turn = db.enqueue(&caller.session, &request)?;
     if let Some(hold) = hold {
         db.hold(turn, &request, Time::now() + hold)?;
     }
@@ -245,7 +246,7 @@ pub fn from_terminal(
     let config = app.config();
     take(
         db,
-        &Asker { app, config: &config, person: Person::owner(), source, session, cwd: Some(cwd) },
+        &Caller { app, config: &config, person: Person::owner(), source, session, cwd: Some(cwd) },
         content,
     )
 }

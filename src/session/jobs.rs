@@ -6,10 +6,10 @@ use anyhow::Result;
 use tokio::task::JoinSet;
 
 use super::App;
-use crate::clock::Time;
-use crate::cron::{self, Desk, Ending, ScriptRun};
-use crate::store::{Db, Person, Run, RunState};
-use crate::tools;
+use crate::cron::{self, JobManager, RunOutcome, ScriptRun};
+use crate::domain::{Person, Time};
+use crate::store::{Db, Run, RunState};
+use crate::workspace::process;
 
 /// Timers stand still while a laptop sleeps and ignore a clock that is set, so the wall clock is read this often.
 const LONGEST_SLEEP: Duration = Duration::from_secs(20);
@@ -42,7 +42,7 @@ async fn step(app: &App, up_since: Time, scripts: &mut JoinSet<()>) -> Result<Du
         return Ok(wait.min(LONGEST_SLEEP));
     }
     // A script that outlived its Baton process must not overlap the job's next run.
-    tools::clean_up(&store).await?;
+    process::clean_up(&store).await?;
     let advance = move |db: &Db| cron::advance(db, &config, up_since, &|runner| store.is_alive(runner));
     for script in app.store.write(advance).await? {
         scripts.spawn(see_through(app.clone(), script, std::future::pending()));
@@ -52,11 +52,11 @@ async fn step(app: &App, up_since: Time, scripts: &mut JoinSet<()>) -> Result<Du
 
 /// Runs one of the owner's jobs in this process, outside its schedule, unless `stop` comes first.
 pub async fn run_now(app: &App, name: String, stop: impl Future<Output = ()>) -> Result<Run> {
-    tools::clean_up(&app.store).await?;
+    process::clean_up(&app.store).await?;
     let (config, store) = (app.config(), app.store.clone());
     let begin = move |db: &Db| {
         cron::abandon_dead_runs(db, &config, &|runner| store.is_alive(runner))?;
-        let run = Desk::open(db, &config, &Person::owner(), None)?.request_run(&name)?;
+        let run = JobManager::open(db, &config, &Person::owner(), None)?.request_run(&name)?;
         anyhow::ensure!(run.state == RunState::Waiting, "That job is running already.");
         Ok((cron::start(db, &config, &run)?, db.job(&run.job)?.and_then(|job| job.timeout), run.id))
     };
@@ -79,7 +79,7 @@ async fn await_agent(app: &App, run: i64, timeout: Duration, stop: impl Future<O
     let end = move |db: &Db| {
         db.job_run(run)?.map_or(Ok(()), |run| cron::stop(db, &run))?;
         // Whoever stopped it needs no alert.
-        if interrupted { cron::finish(db, &config, run, Ending::Interrupted) } else { Ok(()) }
+        if interrupted { cron::finish(db, &config, run, RunOutcome::Interrupted) } else { Ok(()) }
     };
     app.store.write(end).await?;
     ended().await;
@@ -92,33 +92,35 @@ async fn until(app: &App, holds: impl Fn(&Db) -> Result<bool>) {
 }
 
 async fn see_through(app: App, script: ScriptRun, stop: impl Future<Output = ()>) {
-    let ending = tokio::select! {
+    let outcome = tokio::select! {
         biased;
         // Closing kills the script, which is no failure of the job. The next gateway records it.
         () = app.closing.cancelled() => return,
-        () = stop => Ending::Interrupted,
-        () = until(&app, |db| Ok(db.job(&script.job.id)?.is_none())) => Ending::Interrupted,
-        ending = execute(&app, &script) => ending,
+        () = stop => RunOutcome::Interrupted,
+        () = until(&app, |db| Ok(db.job(&script.job.id)?.is_none())) => RunOutcome::Interrupted,
+        outcome = execute(&app, &script) => outcome,
     };
-    tracing::info!(run = script.run, failed = !matches!(ending, Ending::Said(_)), "script job ended");
+    tracing::info!(run = script.run, failed = !matches!(outcome, RunOutcome::Said(_)), "script job ended");
     let config = app.config();
     if let Err(error) =
-        app.store.insist(move |db| cron::finish(db, &config, script.run, ending.clone())).await
+        app.store.write_retrying(move |db| cron::finish(db, &config, script.run, outcome.clone())).await
     {
         tracing::error!("cannot record a job's result: {error:#}");
     }
 }
 
-async fn execute(app: &App, ScriptRun { job, script, .. }: &ScriptRun) -> Ending {
+async fn execute(app: &App, ScriptRun { job, script, .. }: &ScriptRun) -> RunOutcome {
     let config = app.config();
     let cwd = job.cwd.clone().unwrap_or_else(|| config.workspace());
     let timeout = job.timeout.unwrap_or(SCRIPT_TIMEOUT);
-    match tools::run_script(&config, &app.store, script, &cwd, timeout, LARGEST_OUTPUT).await {
-        Ok(ran) if ran.ending.succeeded() => Ending::Said(ran.stdout),
-        Ok(ran) => Ending::Failed {
-            why: ran.ending.to_string(),
+    match process::run_script(&config, &app.store, script, &cwd, timeout, LARGEST_OUTPUT).await {
+        Ok(ran) if ran.status.succeeded() => RunOutcome::Said(ran.stdout),
+        Ok(ran) => RunOutcome::Failed {
+            why: ran.status.to_string(),
             output: if ran.stderr.trim().is_empty() { ran.stdout } else { ran.stderr },
         },
-        Err(error) => Ending::Failed { why: "it could not be started".into(), output: format!("{error:#}") },
+        Err(error) => {
+            RunOutcome::Failed { why: "it could not be started".into(), output: format!("{error:#}") }
+        }
     }
 }

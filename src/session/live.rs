@@ -8,7 +8,8 @@ use baton_api::{Event, Progress};
 use tokio::sync::watch;
 
 use super::{App, Ending, delivery, lock};
-use crate::store::{SessionId, Source, Turn, TurnId, Work};
+use crate::domain::{SessionId, Source, TurnId, Work};
+use crate::store::Turn;
 
 const DRAFT_INTERVAL: Duration = Duration::from_millis(150);
 

@@ -3,8 +3,9 @@
 use anyhow::Result;
 use unicode_normalization::UnicodeNormalization;
 
+use crate::domain::{Address, Person, SessionId};
 use crate::misuse::misuse;
-use crate::store::{Address, Db, Person, Session, SessionId};
+use crate::store::{Db, Session};
 use crate::words;
 
 const LONGEST_NAME: usize = 64;
@@ -43,11 +44,11 @@ pub fn find(db: &Db, person: &Person, group: Option<&Address>, typed: &str) -> R
     }
     // A suggestion is read by the whole group, so there it comes from the group's sessions alone.
     let public = group.map_or(Ok(recent), |group| db.sessions_in(group, RECENT))?;
-    let cure = match words::nearest(&typed, public.iter().filter_map(|session| session.name.as_deref())) {
+    let fix = match words::nearest(&typed, public.iter().filter_map(|session| session.name.as_deref())) {
         Some(name) => format!("Did you mean {}?", words::code(name)),
         None => "/sessions lists them, as does `baton sessions list`.".into(),
     };
-    Err(misuse!("There is no session {}. {cure}", words::code(&words::clip(&typed, LONGEST_NAME))))
+    Err(misuse!("There is no session {}. {fix}", words::code(&words::clip(&typed, LONGEST_NAME))))
 }
 
 /// A name as it will be stored, if `person` may give it to a session other than `renaming`.

@@ -7,11 +7,10 @@ use baton_api::Origin;
 use baton_api::commands::{self, Command, Line};
 
 use super::App;
-use crate::clock::Time;
-use crate::config;
+use crate::domain::{Address, Person, Time};
 use crate::misuse::misuse;
-use crate::store::{Address, Db, Person, Store};
-use crate::{secrets, words};
+use crate::store::{Db, Store};
+use crate::{config, secrets, words};
 
 pub const CODE_LASTS: Duration = Duration::from_mins(10);
 const TRIES_AN_HOUR: u64 = 5;
@@ -61,7 +60,7 @@ pub fn redeem(app: &App, db: &Db, origin: &Origin, typed: &str) -> Result<Option
             format!("Paired as **{}**. Send a message, or /help for the commands.", words::escape(&person.0))
         }
         Ok(None) => "That code is wrong, used or expired. `baton pair` prints a new one.".into(),
-        Err(error) if crate::store::may_pass(&error) => return Err(error),
+        Err(error) if crate::store::is_transient(&error) => return Err(error),
         Err(error) => format!(
             "The code is right, but the link could not be saved. {}",
             secrets::mask(&format!("{error:#}"))

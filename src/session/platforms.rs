@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::host::PlatformHost;
 use super::{App, delivery, lock};
-use crate::clock::Time;
 use crate::config::Config;
+use crate::domain::Time;
 use crate::secrets;
 use crate::store::Db;
 
@@ -22,23 +22,23 @@ const SAVE_EVERY: Duration = Duration::from_secs(30);
 pub struct Platforms {
     listening: Mutex<HashMap<Platform, Arc<dyn Adapter>>>,
     /// With the time at which each was last saved for other processes.
-    pulses: Mutex<HashMap<Platform, (Pulse, Time)>>,
+    pulses: Mutex<HashMap<Platform, (PlatformHealth, Time)>>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Pulse {
+pub struct PlatformHealth {
     pub heard_at: Option<Time>,
     pub trouble: Option<String>,
 }
 
-impl Pulse {
+impl PlatformHealth {
     pub fn describe(&self) -> String {
         let heard = self.heard_at.map_or("not reached yet".into(), |at| format!("last heard {}", at.ago()));
         self.trouble.as_ref().map_or(heard.clone(), |trouble| format!("{heard}; {trouble}"))
     }
 
     /// As the gateway last saved it.
-    pub fn saved(db: &Db, platform: Platform) -> Result<Pulse> {
+    pub fn saved(db: &Db, platform: Platform) -> Result<PlatformHealth> {
         Ok(db
             .fact(&pulse_key(platform))?
             .and_then(|json| serde_json::from_str(&json).ok())
@@ -51,7 +51,7 @@ impl Platforms {
         lock(&self.listening).get(&platform).cloned()
     }
 
-    pub fn pulse(&self, platform: Platform) -> Option<Pulse> {
+    pub fn pulse(&self, platform: Platform) -> Option<PlatformHealth> {
         lock(&self.pulses).get(&platform).map(|(pulse, _)| pulse.clone())
     }
 }
@@ -107,7 +107,7 @@ pub fn report(app: &App, platform: Platform, health: Health) {
     let (pulse, saved_at) = pulses.entry(platform).or_default();
     let before = pulse.clone();
     match health {
-        Health::Connected => *pulse = Pulse { heard_at: Some(Time::now()), trouble: None },
+        Health::Connected => *pulse = PlatformHealth { heard_at: Some(Time::now()), trouble: None },
         Health::Trouble(trouble) => pulse.trouble = Some(secrets::mask(&trouble)),
     }
     if pulse.trouble.is_none() && (before.heard_at.is_none() || before.trouble.is_some()) {

@@ -4,7 +4,8 @@ use std::ops::ControlFlow;
 
 use anyhow::Result;
 
-use crate::store::{Body, Db, Entry, Session};
+use crate::domain::{Body, Entry};
+use crate::store::{Db, Session};
 use crate::words;
 
 const EXCHANGES: usize = 3;

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::{App, Mode, access};
 use crate::config::{Config, Paths};
-use crate::store::Letter;
+use crate::store::OutboundMessage;
 use crate::{cron, provider, tools, words};
 
 const POLL: Duration = Duration::from_secs(1);
@@ -65,7 +65,7 @@ pub async fn follow(app: App, broken: impl Fn(String)) {
 async fn tell_owner(app: &App, text: String) {
     let config = app.config();
     let told = app.store.write(move |db| match access::owners_chat(db, &config, None)? {
-        Some(chat) => db.post(&chat, &Letter::markdown(text)),
+        Some(chat) => db.post(&chat, &OutboundMessage::markdown(text)),
         None => Ok(()),
     });
     if let Err(error) = told.await {

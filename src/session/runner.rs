@@ -9,7 +9,8 @@ use tokio::sync::watch;
 use tracing::Instrument;
 
 use super::{App, Mode, lock, turn};
-use crate::store::{SessionId, Turn};
+use crate::domain::SessionId;
+use crate::store::Turn;
 
 /// A process that dies writes nothing, so its death has to be looked for.
 const LIVENESS_POLL: Duration = Duration::from_millis(250);
@@ -93,7 +94,7 @@ async fn step(app: &App, session: &SessionId, changes: &watch::Receiver<()>) -> 
     if !front.held_until.remaining().is_zero() {
         return Ok(Step::Wait(front.held_until.remaining()));
     }
-    if let Some(claimed) = app.store.insist_lazily(move |db| turn::claim(db, &front)).await? {
+    if let Some(claimed) = app.store.write_lazily_retrying(move |db| turn::claim(db, &front)).await? {
         let span = tracing::info_span!("turn", %session, turn = %claimed.id);
         Box::pin(turn::run(app, claimed, changes.clone())).instrument(span).await?;
     }

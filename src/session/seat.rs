@@ -9,8 +9,8 @@ use tokio::sync::{mpsc, watch};
 
 use super::intake::{self, Content, Taken};
 use super::{App, Report, commands, lock};
+use crate::domain::{Person, SessionId, Source};
 use crate::media;
-use crate::store::{Person, SessionId, Source};
 
 #[derive(Clone)]
 pub struct Seat {

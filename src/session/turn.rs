@@ -14,11 +14,12 @@ use super::ending::{self, Ending, Finish};
 use super::live::Live;
 use super::{App, attachments, commands, goal};
 use crate::agent::{self, Agent, Said};
-use crate::message::Image;
+use crate::domain::{Body, Image, Source, Work};
 use crate::recovery::Task;
-use crate::store::{Body, Db, Source, Turn, Work};
-use crate::tools::{self, Role, Scope};
-use crate::{checkpoint, words};
+use crate::store::{Db, Turn};
+use crate::tools::{Role, Scope};
+use crate::words;
+use crate::workspace::{checkpoint, process};
 
 const MAX_ATTEMPTS: u32 = 3;
 
@@ -97,7 +98,7 @@ pub async fn run(app: &App, turn: Turn, changes: watch::Receiver<()>) -> Result<
 async fn work(app: &App, agent: &Agent<'_>, live: &Live) -> Result<Finish> {
     let turn = agent.turn;
     if turn.logged {
-        tools::clean_up(&app.store).await?;
+        process::clean_up(&app.store).await?;
     }
     if turn.attempts > MAX_ATTEMPTS {
         return Err(SetAside.into());
@@ -107,7 +108,7 @@ async fn work(app: &App, agent: &Agent<'_>, live: &Live) -> Result<Finish> {
             if !turn.logged && attachments.len() + files.len() > 0 {
                 let (text, images) = attachments::gather(app, agent, text, attachments, files).await?;
                 let turn = turn.clone();
-                app.store.insist_lazily(move |db| log_message(db, &turn, &text, &images)).await?;
+                app.store.write_lazily_retrying(move |db| log_message(db, &turn, &text, &images)).await?;
             }
             reply(agent).await
         }

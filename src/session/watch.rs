@@ -5,8 +5,8 @@ use baton_api::{Event, Progress};
 
 use super::{App, Ending, News, Report, approvals};
 use crate::agent::Context;
-use crate::message::Answer;
-use crate::store::{Attention, Body, Db, Entry, Seq, Session, SessionId, Turn, TurnId, Wake};
+use crate::domain::{Answer, Body, Entry, Seq, SessionId, TurnId};
+use crate::store::{Attention, Db, Session, Turn, Wake};
 use crate::{recovery, tools, words};
 
 pub struct Watch {

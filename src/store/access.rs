@@ -6,8 +6,8 @@ use anyhow::Result;
 use baton_api::Platform;
 use rusqlite::params;
 
-use super::{Address, Db, Person, blob_hash};
-use crate::clock::Time;
+use super::{Db, blob_hash};
+use crate::domain::{Address, Person, Time};
 
 impl Db {
     pub fn is_open(&self, platform: Platform, space: i64) -> Result<bool> {

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use rusqlite::params;
 
-use super::{Db, SessionId, TurnId, Wake};
+use super::{Db, Wake};
+use crate::domain::{SessionId, TurnId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Question {

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use rusqlite::params;
 
-use super::{Address, Db, Person, Session, SessionId, Wake};
-use crate::clock::Time;
+use super::{Db, Session, Wake};
+use crate::domain::{Address, Person, SessionId, Time};
 
 #[derive(Clone, Debug, Default)]
 pub struct ChatState {

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use rusqlite::{Row, params};
 
-use super::{Db, SessionId, TurnId};
-use crate::clock::Time;
+use super::Db;
+use crate::domain::{SessionId, Time, TurnId};
 
 #[derive(Clone, Debug)]
 pub struct Checkpoint {

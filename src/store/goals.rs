@@ -4,7 +4,8 @@ use anyhow::Result;
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::{Db, Person, SessionId, Source, TurnId, Wake, from_json, to_json};
+use super::{Db, Wake, from_json, to_json};
+use crate::domain::{Person, SessionId, Source, TurnId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Goal {

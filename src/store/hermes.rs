@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use rusqlite::{Connection, Row};
 use tempfile::TempDir;
 
-use crate::clock::Time;
+use crate::domain::Time;
 use crate::misuse::misuse;
 
 const SUFFIXES: [&str; 3] = ["", "-wal", "-journal"];

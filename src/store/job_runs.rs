@@ -4,8 +4,8 @@ use anyhow::Result;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
 use rusqlite::{Row, params};
 
-use super::{Db, RunnerId, SessionId, Wake};
-use crate::clock::Time;
+use super::{Db, Wake};
+use crate::domain::{RunnerId, SessionId, Time};
 
 /// How many ended runs of a job are kept.
 const KEPT: u32 = 100;

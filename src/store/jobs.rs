@@ -9,8 +9,8 @@ use baton_api::Platform;
 use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
-use super::{Address, Db, Person, Wake, from_json, to_json};
-use crate::clock::Time;
+use super::{Db, Wake, from_json, to_json};
+use crate::domain::{Address, Person, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Job {

@@ -4,11 +4,11 @@ mod access;
 mod approvals;
 mod chats;
 mod checkpoints;
+mod columns;
 mod facts;
 mod gateway_lock;
 mod goals;
 mod hermes;
-mod ids;
 mod inbox;
 mod job_runs;
 mod jobs;
@@ -18,10 +18,11 @@ mod open;
 mod outbox;
 mod processes;
 mod providers;
+mod restore;
 mod runner;
 mod search;
 mod sessions;
-mod snapshots;
+pub mod snapshot;
 mod watchers;
 mod writer;
 
@@ -39,19 +40,19 @@ pub use checkpoints::{Checkpoint, Holder, Holding, Outcome};
 pub use gateway_lock::{GatewayLock, gateway_is_running};
 pub use goals::{Goal, GoalStatus};
 pub use hermes::{HermesDb, HermesMessage, HermesSession};
-pub use ids::{Address, Person, RunnerId, Seq, SessionId, TurnId, random_hex};
-pub use inbox::{Request, Source, Turn, Work};
+pub use inbox::Turn;
 pub use job_runs::{Run, RunState};
 pub use jobs::{Action, Alert, Destination, Job};
-pub use log::{Body, Entry, ImageRef, Trim, blob_hash};
-pub use outbox::{Letter, Parcel, Preview};
+pub use log::blob_hash;
+pub use outbox::{OutboundMessage, OutboxRow, Preview};
 pub use processes::Process;
-pub use providers::{Lessons, Rest};
+pub use providers::{Cooldown, ModelFacts};
+pub use restore::{Restored, copy_database, is_sound};
 pub use sessions::Session;
-pub use snapshots::{Restored, copy_database, is_sound};
 pub use writer::Attention;
 
 use crate::config::Paths;
+use crate::domain::{Address, RunnerId, SessionId};
 use crate::sync::lock;
 use runner::Runner;
 use writer::{Durability, Writer};
@@ -126,21 +127,21 @@ impl Store {
 
     /// A `write` that waits out a full disk or a locked database, for results that cost too much
     /// to drop.
-    pub async fn insist<T: Send + 'static>(
+    pub async fn write_retrying<T: Send + 'static>(
         &self,
         write: impl Fn(&Db) -> Result<T> + Send + Sync + 'static,
     ) -> Result<T> {
-        self.insist_on(Durability::Synced, write).await
+        self.submit_retrying(Durability::Synced, write).await
     }
 
-    pub async fn insist_lazily<T: Send + 'static>(
+    pub async fn write_lazily_retrying<T: Send + 'static>(
         &self,
         write: impl Fn(&Db) -> Result<T> + Send + Sync + 'static,
     ) -> Result<T> {
-        self.insist_on(Durability::Lazy, write).await
+        self.submit_retrying(Durability::Lazy, write).await
     }
 
-    async fn insist_on<T: Send + 'static>(
+    async fn submit_retrying<T: Send + 'static>(
         &self,
         durability: Durability,
         write: impl Fn(&Db) -> Result<T> + Send + Sync + 'static,
@@ -150,7 +151,7 @@ impl Store {
         loop {
             let write = write.clone();
             match self.0.writer.submit(durability, move |db| write(db)).await {
-                Err(error) if may_pass(&error) => {
+                Err(error) if is_transient(&error) => {
                     tracing::warn!("cannot write to state.db, trying again: {error:#}")
                 }
                 outcome => return outcome,
@@ -209,14 +210,14 @@ fn error_code(error: &anyhow::Error) -> Option<ErrorCode> {
 }
 
 /// Whether the database refused for a reason that is not the write's own.
-pub fn may_pass(error: &anyhow::Error) -> bool {
+pub fn is_transient(error: &anyhow::Error) -> bool {
     use ErrorCode::*;
     let passing =
         [DatabaseBusy, DatabaseLocked, DiskFull, SystemIoFailure, CannotOpen, ReadOnly, OutOfMemory];
     error_code(error).is_some_and(|code| passing.contains(&code))
 }
 
-pub const DAMAGE_CURE: &str = "state.db is damaged, and has been left as it is. Stop Baton and run \
+pub const DAMAGE_FIX: &str = "state.db is damaged, and has been left as it is. Stop Baton and run \
     `baton snapshot restore`, which rebuilds it from the newest snapshot and keeps the damaged file.";
 
 pub fn is_damage(error: &anyhow::Error) -> bool {

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use rusqlite::params;
 
-use super::{Db, Person};
+use super::Db;
+use crate::domain::Person;
 
 impl Db {
     pub fn add_note(&self, person: &Person, text: &str, private: bool) -> Result<i64> {

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, TransactionBehavior, ffi};
 
-use super::{is_damage, may_pass};
+use super::{is_damage, is_transient};
 use crate::config::Paths;
 use crate::misuse::misuse;
 
@@ -33,10 +33,10 @@ pub fn for_writing(path: &Path) -> Result<Connection> {
         match prepare(path) {
             Ok(connection) => return Ok(connection),
             // Entering WAL mode does not wait for a process that is doing the same.
-            Err(error) if may_pass(&error) && started.elapsed() < BUSY_TIMEOUT => {
+            Err(error) if is_transient(&error) && started.elapsed() < BUSY_TIMEOUT => {
                 std::thread::sleep(Duration::from_millis(10));
             }
-            Err(error) if is_damage(&error) || may_pass(&error) => {
+            Err(error) if is_damage(&error) || is_transient(&error) => {
                 return Err(error.context(format!("Cannot open {}", path.display())));
             }
             Err(error) => return Err(error),

@@ -5,11 +5,11 @@ use baton_api::{Button, Format, Upload};
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::{Address, Db, TurnId, Wake, from_json, random_hex, to_json};
-use crate::clock::Time;
+use super::{Db, Wake, from_json, to_json};
+use crate::domain::{Address, Time, TurnId, random_hex};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Letter {
+pub struct OutboundMessage {
     pub text: String,
     pub format: Format,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -23,10 +23,10 @@ pub struct Letter {
     pub file_name: Option<String>,
 }
 
-impl Letter {
-    pub fn markdown(text: impl Into<String>) -> Letter {
+impl OutboundMessage {
+    pub fn markdown(text: impl Into<String>) -> OutboundMessage {
         let (text, format) = (text.into(), Format::Markdown);
-        Letter {
+        OutboundMessage {
             text,
             format,
             buttons: Vec::new(),
@@ -37,16 +37,16 @@ impl Letter {
         }
     }
 
-    pub fn plain(text: impl Into<String>) -> Letter {
-        Letter { format: Format::Plain, ..Letter::markdown(text) }
+    pub fn plain(text: impl Into<String>) -> OutboundMessage {
+        OutboundMessage { format: Format::Plain, ..OutboundMessage::markdown(text) }
     }
 }
 
 /// A letter on its way.
 #[derive(Clone, Debug)]
-pub struct Parcel {
+pub struct OutboxRow {
     pub id: i64,
-    pub letter: Letter,
+    pub letter: OutboundMessage,
     pub file: Option<Vec<u8>>,
     pub nonce: String,
     pub parts_sent: u32,
@@ -64,37 +64,38 @@ pub struct Preview {
 }
 
 impl Db {
-    pub fn post(&self, chat: &Address, letter: &Letter) -> Result<()> {
+    pub fn post(&self, chat: &Address, letter: &OutboundMessage) -> Result<()> {
         self.post_with(chat, letter, None)
     }
 
     pub fn post_file(&self, chat: &Address, file: &Upload) -> Result<()> {
-        let letter = Letter { file_name: Some(file.name.clone()), ..Letter::plain(&file.name) };
+        let letter =
+            OutboundMessage { file_name: Some(file.name.clone()), ..OutboundMessage::plain(&file.name) };
         self.post_with(chat, &letter, Some(&file.bytes))
     }
 
-    fn post_with(&self, chat: &Address, letter: &Letter, file: Option<&[u8]>) -> Result<()> {
+    fn post_with(&self, chat: &Address, letter: &OutboundMessage, file: Option<&[u8]>) -> Result<()> {
         let sql = "INSERT INTO outbox (chat, letter, file, nonce, created_at) VALUES (?, ?, ?, ?, ?)";
         self.run(sql, params![chat, to_json(letter)?, file, random_hex(16), Time::now()])?;
         self.wake(Wake::Chat(chat.clone()));
         Ok(())
     }
 
-    pub fn next_parcel(&self, chat: &Address) -> Result<Option<Parcel>> {
+    pub fn next_outbox_row(&self, chat: &Address) -> Result<Option<OutboxRow>> {
         let sql = "SELECT id, file, nonce, parts_sent, unsure_since, letter FROM outbox WHERE chat = ? ORDER BY id LIMIT 1";
         self.one(sql, [chat], |row| {
             let (id, file, nonce, parts_sent, unsure_since) = row.try_into()?;
-            Ok(Parcel { id, letter: from_json(row, 5)?, file, nonce, parts_sent, unsure_since })
+            Ok(OutboxRow { id, letter: from_json(row, 5)?, file, nonce, parts_sent, unsure_since })
         })
     }
 
-    pub fn record_progress(&self, parcel: i64, parts_sent: u32, unsure_since: Option<Time>) -> Result<()> {
+    pub fn record_progress(&self, row: i64, parts_sent: u32, unsure_since: Option<Time>) -> Result<()> {
         let sql = "UPDATE outbox SET parts_sent = ?, unsure_since = ? WHERE id = ?";
-        self.run(sql, params![parts_sent, unsure_since, parcel]).map(drop)
+        self.run(sql, params![parts_sent, unsure_since, row]).map(drop)
     }
 
-    pub fn remove_parcel(&self, parcel: i64) -> Result<()> {
-        self.run("DELETE FROM outbox WHERE id = ?", [parcel]).map(drop)
+    pub fn remove_outbox_row(&self, row: i64) -> Result<()> {
+        self.run("DELETE FROM outbox WHERE id = ?", [row]).map(drop)
     }
 
     /// The chats that are owed something and have not blocked the bot.

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use rusqlite::{Row, params};
 
-use super::{Db, RunnerId, SessionId};
-use crate::clock::Time;
+use super::Db;
+use crate::domain::{RunnerId, SessionId, Time};
 
 #[derive(Clone, Debug)]
 pub struct Process {
@@ -15,14 +15,14 @@ pub struct Process {
     pub command: String,
     pub started_at: Time,
     /// `None` for as long as any of its processes may be alive.
-    pub ending: Option<String>,
+    pub status: Option<String>,
 }
 
 const SELECT: &str = "SELECT id, tag, runner, command, started_at, ending FROM processes";
 
 fn process(row: &Row) -> rusqlite::Result<Process> {
-    let (id, tag, runner, command, started_at, ending) = row.try_into()?;
-    Ok(Process { id, tag, runner, command, started_at, ending })
+    let (id, tag, runner, command, started_at, status) = row.try_into()?;
+    Ok(Process { id, tag, runner, command, started_at, status })
 }
 
 impl Db {
@@ -32,10 +32,10 @@ impl Db {
         Ok(self.connection.last_insert_rowid())
     }
 
-    /// The first ending stands.
-    pub fn end_process(&self, id: i64, ending: &str) -> Result<()> {
+    /// The first status stands.
+    pub fn end_process(&self, id: i64, status: &str) -> Result<()> {
         let sql = "UPDATE processes SET ending = ? WHERE id = ? AND ending IS NULL";
-        self.run(sql, params![ending, id]).map(drop)
+        self.run(sql, params![status, id]).map(drop)
     }
 
     pub fn forget_process(&self, id: i64) -> Result<()> {

@@ -1,4 +1,4 @@
-//! What is known about providers: who is resting, and what each model has taught us.
+//! What is known about providers: their cooldowns, and what was learned about each model.
 
 use std::collections::BTreeSet;
 
@@ -7,11 +7,10 @@ use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
 use super::{Db, from_json, to_json};
-use crate::clock::Time;
-use crate::provider::Quirk;
+use crate::domain::{Quirk, Time};
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Rest {
+pub struct Cooldown {
     pub provider: String,
     /// A fingerprint, or blank for every key.
     pub key: String,
@@ -26,7 +25,7 @@ pub struct Rest {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Lessons {
+pub struct ModelFacts {
     /// The settings under which these were learned. Under others they do not hold.
     pub setup: String,
     pub window: Option<u64>,
@@ -38,35 +37,35 @@ pub struct Lessons {
 }
 
 impl Db {
-    pub fn rests(&self, now: Time) -> Result<Vec<Rest>> {
+    pub fn cooldowns(&self, now: Time) -> Result<Vec<Cooldown>> {
         self.all(
             "SELECT provider, key, model, reason, not_before, until FROM rests WHERE until > ?",
             [now],
             |row| {
                 let (provider, key, model, reason, not_before, until) = row.try_into()?;
-                Ok(Rest { provider, key, model, reason, not_before, until })
+                Ok(Cooldown { provider, key, model, reason, not_before, until })
             },
         )
     }
 
-    pub fn begin_rest(&self, rest: &Rest) -> Result<()> {
+    pub fn begin_cooldown(&self, cooldown: &Cooldown) -> Result<()> {
         self.run("DELETE FROM rests WHERE until < ?", [Time::now()])?;
-        let Rest { provider, key, model, reason, not_before, until } = rest;
+        let Cooldown { provider, key, model, reason, not_before, until } = cooldown;
         let values = params![provider, key, model, reason, not_before, until];
         self.run("INSERT OR REPLACE INTO rests VALUES (?, ?, ?, ?, ?, ?)", values).map(drop)
     }
 
-    /// Leaves alone a newer rest in the same place.
-    pub fn end_rest(&self, rest: &Rest) -> Result<()> {
+    /// Leaves alone a newer cooldown in the same place.
+    pub fn end_cooldown(&self, cooldown: &Cooldown) -> Result<()> {
         let sql = "DELETE FROM rests WHERE provider = ? AND key = ? AND model = ? AND until <= ?";
-        self.run(sql, params![rest.provider, rest.key, rest.model, rest.until]).map(drop)
+        self.run(sql, params![cooldown.provider, cooldown.key, cooldown.model, cooldown.until]).map(drop)
     }
 
-    pub fn lessons(&self, model: &str) -> Result<Option<Lessons>> {
+    pub fn model_facts(&self, model: &str) -> Result<Option<ModelFacts>> {
         self.one("SELECT lessons FROM models WHERE name = ?", [model], |row| from_json(row, 0))
     }
 
-    pub fn set_lessons(&self, model: &str, lessons: &Lessons) -> Result<()> {
-        self.run("INSERT OR REPLACE INTO models VALUES (?, ?)", [model, &to_json(lessons)?]).map(drop)
+    pub fn set_model_facts(&self, model: &str, facts: &ModelFacts) -> Result<()> {
+        self.run("INSERT OR REPLACE INTO models VALUES (?, ?)", [model, &to_json(facts)?]).map(drop)
     }
 }

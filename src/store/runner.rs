@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::RunnerId;
+use crate::domain::RunnerId;
 
 pub struct Runner {
     pub id: RunnerId,

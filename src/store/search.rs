@@ -4,7 +4,8 @@ use anyhow::Result;
 use rusqlite::params;
 
 use super::log::{COLUMNS, entry};
-use super::{Address, Body, Db, Entry, Person, SessionId, from_json};
+use super::{Db, from_json};
+use crate::domain::{Address, Body, Entry, Person, SessionId};
 
 impl Db {
     pub(super) fn index_entry(&self, id: i64, body: &Body) -> Result<()> {

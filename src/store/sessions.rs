@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use rusqlite::{Row, params};
 
-use super::{Address, Db, Person, Seq, SessionId, Wake, random_hex};
-use crate::clock::Time;
-use crate::message::Usage;
+use super::{Db, Wake};
+use crate::domain::{Address, Person, Seq, SessionId, Time, Usage, random_hex};
 use crate::misuse::misuse;
 
 #[derive(Clone, Debug, PartialEq)]

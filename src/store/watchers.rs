@@ -4,7 +4,8 @@ use anyhow::Result;
 use baton_api::Progress;
 use rusqlite::params;
 
-use super::{Db, RunnerId, SessionId, TurnId, from_json, to_json};
+use super::{Db, from_json, to_json};
+use crate::domain::{RunnerId, SessionId, TurnId};
 
 impl Db {
     pub fn watch(&self, session: &SessionId) -> Result<()> {

@@ -7,10 +7,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use similar::TextDiff;
 
-use super::bounds::Bounds;
-use super::disk;
 use super::tool::{Output, Permission, Scope};
 use crate::config::Approval;
+use crate::workspace::disk;
 use crate::{media, secrets, words};
 
 const MAX_ASKED_BYTES: usize = 3000;
@@ -24,7 +23,7 @@ pub struct Target {
 
 impl Target {
     pub fn open(scope: &Scope, path: &str) -> Result<Target> {
-        let bounds = Bounds::of(scope);
+        let bounds = scope.bounds();
         let path = bounds.writable(path)?;
         let name = bounds.name(&path);
         let old = match disk::read(&path, disk::MAX_FILE_BYTES) {

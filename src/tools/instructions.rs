@@ -1,8 +1,8 @@
 //! What the tools add to the system prompt.
 
-use super::bounds::Bounds;
 use super::tool::Scope;
-use super::{disk, notes, skills};
+use super::{notes, skills};
+use crate::workspace::disk;
 use crate::{media, secrets, words};
 
 const PROJECT_FILE: &str = "AGENTS.md";
@@ -25,7 +25,7 @@ fn project_rules(scope: &Scope) -> Option<String> {
         return None;
     }
     // It may be a link to something that the model must not see.
-    let path = Bounds::of(scope).readable(PROJECT_FILE).ok()?;
+    let path = scope.bounds().readable(PROJECT_FILE).ok()?;
     let text = secrets::mask(&media::decode_text(&disk::read(&path, disk::MAX_FILE_BYTES).ok()?)?);
     Some(format!(
         "Follow the project's {PROJECT_FILE}:\n{}",

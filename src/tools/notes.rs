@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::tool::{Output, Role, Scope, Tool, parse, schema};
-use crate::message::ToolSchema;
+use crate::domain::ToolSchema;
 use crate::secrets;
 
 const MAX_NOTES: usize = 40;

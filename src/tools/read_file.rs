@@ -5,11 +5,11 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::bounds::Bounds;
-use super::disk;
 use super::tool::{Output, Scope, Tool, parse, schema};
+use crate::domain::{Image, ToolSchema};
 use crate::media::{self, Media};
-use crate::message::{Image, ToolSchema};
+use crate::workspace::bounds::Bounds;
+use crate::workspace::disk;
 use crate::{secrets, words};
 
 const PAGE_BYTES: usize = 32_000;
@@ -39,7 +39,7 @@ impl Tool for ReadFile {
     }
 
     async fn run(&self, scope: &Scope, arguments: Value) -> Result<Output> {
-        let (arguments, bounds) = (parse(arguments)?, Bounds::of(scope));
+        let (arguments, bounds) = (parse(arguments)?, scope.bounds());
         tokio::task::spawn_blocking(move || read(&bounds, arguments)).await?
     }
 }
@@ -72,7 +72,7 @@ fn page(text: &str, first: usize, limit: Option<usize>) -> Result<String> {
         last += 1;
     }
     if last < total {
-        page += &format!("[Lines {first} to {last} of {total}. Go on with offset {}.]", last + 1);
+        page += &format!("[Lines {first} to {last} of {total}. Continue with offset {}.]", last + 1);
     }
     Ok(page)
 }
@@ -84,7 +84,7 @@ mod tests {
     #[test]
     fn a_page_says_where_the_next_begins() {
         assert_eq!(page("a\nb\nc", 1, None).unwrap(), "a\nb\nc");
-        assert_eq!(page("a\nb\nc", 2, Some(1)).unwrap(), "b\n[Lines 2 to 2 of 3. Go on with offset 3.]");
+        assert_eq!(page("a\nb\nc", 2, Some(1)).unwrap(), "b\n[Lines 2 to 2 of 3. Continue with offset 3.]");
         assert_eq!(page("a\n", 2, None).unwrap_err().to_string(), "The file has only 1 line.");
         assert!(page(&"x".repeat(1 << 20), 1, None).unwrap().len() < PAGE_BYTES + 100);
     }

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::tool::{Output, Permission, Role, Scope, Tool, parse, schema};
 use crate::config::Approval;
-use crate::cron::{Desk, Draft};
-use crate::message::ToolSchema;
-use crate::store::{Action, Db, Source, random_hex};
+use crate::cron::{Draft, JobManager};
+use crate::domain::{Source, ToolSchema, random_hex};
+use crate::store::{Action, Db};
 use crate::words;
 
 pub struct Schedule;
@@ -72,16 +72,17 @@ impl Tool for Schedule {
 }
 
 fn act(db: &Db, scope: &Scope, arguments: Arguments) -> Result<String> {
-    let desk = Desk::open(db, &scope.config, &scope.person, Some(&scope.source))?.overheard(!scope.private);
+    let manager =
+        JobManager::open(db, &scope.config, &scope.person, Some(&scope.source))?.overheard(!scope.private);
     let name = arguments.name.as_deref().filter(|name| !name.is_empty());
     let named = || name.context("Give the job's `name`");
     match arguments.action {
-        Verb::Add => desk.add(draft(&arguments)?, Some(scope.cwd.clone())),
-        Verb::List => desk.list(),
-        Verb::History => desk.history(name),
-        Verb::Pause => desk.pause(named()?),
-        Verb::Resume => desk.resume(named()?),
-        Verb::Remove => desk.remove(named()?),
+        Verb::Add => manager.add(draft(&arguments)?, Some(scope.cwd.clone())),
+        Verb::List => manager.list(),
+        Verb::History => manager.history(name),
+        Verb::Pause => manager.pause(named()?),
+        Verb::Resume => manager.resume(named()?),
+        Verb::Remove => manager.remove(named()?),
     }
 }
 
@@ -95,7 +96,8 @@ fn draft(arguments: &Arguments) -> Result<Draft> {
 /// Checks the job first, so that nobody is asked about one that would be refused.
 async fn approve_script(scope: &Scope, arguments: &Arguments) -> Result<()> {
     let prepare = |db: &Db| {
-        Desk::new(db, &scope.config, &scope.person, Some(&scope.source)).prepare(draft(arguments)?, None)
+        JobManager::new(db, &scope.config, &scope.person, Some(&scope.source))
+            .prepare(draft(arguments)?, None)
     };
     let job = scope.store.read(prepare)?;
     match job.action {

@@ -12,10 +12,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::bounds::Bounds;
-use super::disk;
 use super::tool::{Output, Scope, Tool, parse, schema};
-use crate::message::ToolSchema;
+use crate::domain::ToolSchema;
+use crate::workspace::bounds::Bounds;
+use crate::workspace::disk;
 use crate::{media, secrets, words};
 
 const MAX_BYTES: usize = 16_000;
@@ -48,7 +48,7 @@ impl Tool for SearchFiles {
     }
 
     async fn run(&self, scope: &Scope, arguments: Value) -> Result<Output> {
-        let (arguments, bounds) = (parse(arguments)?, Bounds::of(scope));
+        let (arguments, bounds) = (parse(arguments)?, scope.bounds());
         let stop = CancellationToken::new();
         let _stop_when_dropped = stop.clone().drop_guard();
         tokio::task::spawn_blocking(move || search(&bounds, arguments, &stop)).await?.map(Output::text)

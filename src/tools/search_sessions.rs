@@ -6,8 +6,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::tool::{Output, Role, Scope, Tool, parse, schema};
-use crate::message::ToolSchema;
-use crate::store::{Body, Db};
+use crate::domain::{Body, ToolSchema};
+use crate::store::Db;
 use crate::words;
 
 const MAX_HITS: usize = 12;

@@ -6,10 +6,10 @@ use baton_api::{Platform, Upload};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::bounds::Bounds;
-use super::disk;
 use super::tool::{Output, Scope, Tool, parse, schema};
-use crate::message::ToolSchema;
+use crate::domain::ToolSchema;
+use crate::workspace::bounds::Bounds;
+use crate::workspace::disk;
 use crate::{media, secrets};
 
 pub struct SendFile;
@@ -41,7 +41,7 @@ impl Tool for SendFile {
     async fn run(&self, scope: &Scope, arguments: Value) -> Result<Output> {
         let Arguments { path } = parse(arguments)?;
         let chat = scope.source.chat().context("There is no chat to send it to.")?.clone();
-        let (bounds, platform) = (Bounds::of(scope), chat.platform);
+        let (bounds, platform) = (scope.bounds(), chat.platform);
         let upload = tokio::task::spawn_blocking(move || load(&bounds, &path, platform)).await??;
         let done = format!("{} is on its way to the chat.", upload.name);
         scope.store.write(move |db| db.post_file(&chat, &upload)).await?;

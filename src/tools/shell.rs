@@ -10,14 +10,13 @@ use serde_json::{Value, json};
 use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
 
-use super::bounds::Bounds;
-use super::jobs::PAGE_BYTES;
-use super::process::{self, Ending, MAX_KEPT_BYTES, Spool, Tree};
+use super::processes::PAGE_BYTES;
+use super::risk;
 use super::tool::{Output, Permission, Scope, Tool, parse, schema};
-use super::{risk, sandbox};
 use crate::config::Approval;
-use crate::message::ToolSchema;
-use crate::store::Source;
+use crate::domain::{Source, ToolSchema};
+use crate::workspace::process::{self, ExitStatus, MAX_KEPT_BYTES, Spool, Tree};
+use crate::workspace::sandbox;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
 const MAX_JOBS: usize = 16;
@@ -65,7 +64,7 @@ impl Tool for Shell {
         process::clean_up(&scope.store).await?;
         if background {
             let jobs = scope.store.read(|db| db.processes_of(&scope.session))?;
-            let running = jobs.iter().filter(|job| job.ending.is_none()).count();
+            let running = jobs.iter().filter(|job| job.status.is_none()).count();
             ensure!(running < MAX_JOBS, "{MAX_JOBS} jobs are running already. Kill one first.");
         }
 
@@ -79,7 +78,7 @@ impl Tool for Shell {
         }
         let mut command = process::shell(&scope.config, &script, &scope.cwd)?;
         if plan.confined {
-            sandbox::confine(&mut command, &Bounds::of(scope))?;
+            sandbox::confine(&mut command, &scope.bounds())?;
         }
         let running = Running::start(scope, &script, command).await?;
         if background {
@@ -133,16 +132,16 @@ impl Running {
         Ok(Running { tree, shell, pipe, spool })
     }
 
-    async fn wait(&mut self, limit: Duration) -> Result<Ending> {
+    async fn wait(&mut self, limit: Duration) -> Result<ExitStatus> {
         process::read_until(self.spool.fill(&mut self.pipe), self.tree.wait(&mut self.shell, limit), LINGER)
             .await
     }
 
     async fn finish(mut self, scope: &Scope, limit: Duration, confined: bool) -> Result<Output> {
-        let ending = self.wait(limit).await?;
+        let status = self.wait(limit).await?;
         let (id, is_cut, printed) = (self.tree.id, self.spool.is_cut(), self.spool.plain_text());
-        let mut notes = vec![ending.to_string()];
-        if confined && !ending.succeeded() && looks_refused(&printed) {
+        let mut notes = vec![status.to_string()];
+        if confined && !status.succeeded() && looks_refused(&printed) {
             notes.push("if the sandbox is the cause, ask with `unsandboxed`".into());
         }
         if is_cut {
@@ -151,36 +150,36 @@ impl Running {
         if self.tree.is_alive().await {
             notes.push(format!("what it left running is job {}", self.leave(scope, Duration::MAX)));
         } else if is_cut {
-            record(scope, self.tree, Some(ending)).await;
+            record(scope, self.tree, Some(status)).await;
         } else {
             self.spool.delete_file();
             record(scope, self.tree, None).await;
         }
         let text = format!("{}\n[{}]", printed.trim_end(), notes.join("; "));
-        Ok(Output { failed: !ending.succeeded(), ..Output::text(text.trim_start_matches('\n')) })
+        Ok(Output { failed: !status.succeeded(), ..Output::text(text.trim_start_matches('\n')) })
     }
 
     /// Lets it go on as a job, and gives the job's id.
     fn leave(mut self, scope: &Scope, limit: Duration) -> i64 {
         let (id, scope) = (self.tree.id, scope.clone());
         tokio::spawn(async move {
-            let ending = self.wait(limit).await.ok();
+            let status = self.wait(limit).await.ok();
             self.spool.fill(&mut self.pipe).await;
             let mut pause = LINGER;
             while self.tree.is_alive().await {
                 tokio::time::sleep(pause).await;
                 pause = LOOK_EVERY.min(pause * 2);
             }
-            record(&scope, self.tree, ending).await;
+            record(&scope, self.tree, status).await;
         });
         id
     }
 }
 
 /// The command has run, so a failure here must not look like the command's own.
-async fn record(scope: &Scope, tree: Tree, ending: Option<Ending>) {
-    let mut recorded = tree.end(ending).await;
-    if ending.is_some() {
+async fn record(scope: &Scope, tree: Tree, status: Option<ExitStatus>) {
+    let mut recorded = tree.end(status).await;
+    if status.is_some() {
         recorded = recorded.and(process::prune(&scope.store, &scope.config.paths).await);
     }
     if let Err(error) = recorded {

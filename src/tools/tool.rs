@@ -9,8 +9,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::config::Config;
-use crate::message::{Image, ToolSchema};
-use crate::store::{Person, SessionId, Source, Store};
+use crate::domain::{Image, Person, SessionId, Source, ToolSchema};
+use crate::store::Store;
+use crate::workspace::bounds::Bounds;
 
 #[async_trait]
 pub trait Tool: Send + Sync {
@@ -47,6 +48,10 @@ pub enum Role {
 }
 
 impl Scope {
+    pub fn bounds(&self) -> Bounds {
+        Bounds::new(&self.config, &self.cwd)
+    }
+
     pub fn may_see_host(&self) -> bool {
         self.person.is_owner()
     }

@@ -6,17 +6,18 @@ use serde_json::{Value, json};
 use super::mcp::Mcp;
 use super::tool::{Output, Scope, Tool};
 use super::{
-    edit_file, jobs, notes, process, read_file, schedule, screenshot, search_files, search_sessions,
-    send_file, shell, skills, web_fetch, write_file,
+    edit_file, notes, processes, read_file, schedule, screenshot, search_files, search_sessions, send_file,
+    shell, skills, web_fetch, write_file,
 };
-use crate::message::{ToolCall, ToolSchema};
+use crate::domain::{ToolCall, ToolSchema};
 use crate::store::Store;
+use crate::workspace::process;
 use crate::{secrets, words};
 
 /// In the order that the model sees them.
 const BUILT_IN: &[&dyn Tool] = &[
     &shell::Shell,
-    &jobs::Jobs,
+    &processes::Processes,
     &read_file::ReadFile,
     &write_file::WriteFile,
     &edit_file::EditFile,

@@ -6,10 +6,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::change::Target;
-use super::encoding::{Saved, with_line_ends_of};
 use super::tool::{Output, Scope, Tool, parse, schema};
-use crate::message::ToolSchema;
+use crate::domain::ToolSchema;
 use crate::words;
+use crate::workspace::encoding::{Saved, with_line_ends_of};
 
 pub struct WriteFile;
 

@@ -28,7 +28,7 @@ fn a_pool_is_used_in_order_and_spent_keys_rest() {
     assert_eq!(healed(&world, 1), ["auth rotate", "billing rotate", "rate_limit rotate"]);
     assert!(healed(&world, 2).is_empty());
     assert_eq!(keys_used(&world), ["key-expired", "key-broke", "key-busy", "key-good", "key-good"]);
-    assert!(world.say("/status").contains("a key is resting"));
+    assert!(world.say("/status").contains("a key is on cooldown"));
     let stored = std::fs::read(world.home.join("state.db")).unwrap();
     assert!(!String::from_utf8_lossy(&stored).contains("key-expired"));
 }
@@ -88,7 +88,7 @@ fn nous_portals_hourly_reset_rests_every_model() {
     nous.answer(move |_| spent.clone());
     assert_eq!(healed(&world, 1), ["rate_limit fallback"]);
     assert_eq!(nous.count(), 1);
-    assert!(world.say("/status").contains("resting for 29 min"));
+    assert!(world.say("/status").contains("on cooldown for 29 min"));
 }
 
 #[test]

@@ -21,7 +21,7 @@ fn a_file_is_written_edited_found_and_read_by_the_page() {
     assert_eq!(world.call("search_files", json!({"glob": "*.txt"})), "a/b.txt\n");
     assert_eq!(
         world.call("read_file", json!({"path": "a/b.txt", "offset": 2, "limit": 2})),
-        "two\nthree\n[Lines 2 to 3 of 4. Go on with offset 4.]"
+        "two\nthree\n[Lines 2 to 3 of 4. Continue with offset 4.]"
     );
 }
 

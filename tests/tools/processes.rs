@@ -124,7 +124,7 @@ fn huge_output_keeps_its_ends_in_bounded_memory_and_can_be_paged() {
     assert_lacks(&result, "\n50000\n");
     let page = call(Reply::call("jobs", json!({"action": "read", "id": 1, "offset": 288_888})));
     assert_has(&page, "\n50000\n50001\n");
-    assert_has(&page, "Go on with offset 304");
+    assert_has(&page, "Continue with offset 304");
 
     assert!(world.home.join("output/1").metadata().unwrap().len() < 17 << 20);
     let status = std::fs::read_to_string(format!("/proc/{}/status", gateway.pid())).unwrap();

@@ -48,7 +48,7 @@ fn pages_come_as_markdown_and_failures_name_their_cause() {
     allow(&world, &server);
     for (path, wanted) in [
         ("/latin", "café"),
-        ("/long", "Go on with offset 24000"),
+        ("/long", "Continue with offset 24000"),
         ("/huge", "over 5 MiB"),
         ("/loop", "redirects more than"),
         ("/gone", "HTTP 410 Gone\nIt left."),

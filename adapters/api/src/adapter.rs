@@ -90,7 +90,7 @@ pub enum Health {
 #[error("{0}")]
 pub struct NotStored(pub String);
 
-/// A fault that only the owner can mend, worded with its cause and its cure.
+/// A fault that only the owner can fix, worded with its cause and its fix.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Refusal(pub String);

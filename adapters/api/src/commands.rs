@@ -64,10 +64,10 @@ const fn owner(command: Command, name: &'static str, argument: &'static str, abo
 
 pub const TABLE: &[Spec] = &[
     anyone(Command::New, "new", "[name]", "Start a new session"),
-    anyone(Command::Resume, "resume", "[name]", "Go on with a session, from any surface"),
+    anyone(Command::Resume, "resume", "[name]", "Continue with a session, from any surface"),
     anyone(Command::Sessions, "sessions", "[name]", "List your sessions, or switch to one"),
     anyone(Command::Title, "title", "[name]", "Name this session"),
-    anyone(Command::Fork, "fork", "[name]", "Go on in a copy of this session"),
+    anyone(Command::Fork, "fork", "[name]", "Continue in a copy of this session"),
     anyone(Command::Reset, "reset", "", "Start afresh in this session"),
     anyone(Command::Retry, "retry", "", "Answer the last message again"),
     anyone(Command::Undo, "undo", "", "Take back the last exchange"),

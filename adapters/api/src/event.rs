@@ -50,7 +50,7 @@ pub enum Event {
         session: String,
         text: String,
     },
-    /// The turn or command failed or was stopped. `text` is Markdown with the cause and the cure.
+    /// The turn or command failed or was stopped. `text` is Markdown with the cause and the fix.
     Failed {
         text: String,
     },

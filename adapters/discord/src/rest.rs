@@ -104,7 +104,7 @@ fn classify(status: u16, retry_after: Option<f64>, body: &[u8]) -> Failure {
             SendError::Flood(Duration::from_secs_f64(seconds.unwrap_or(5.0).clamp(0.05, LONGEST_FLOOD_WAIT)))
         }
         (500.., _) => SendError::Unknown(said),
-        // The message keeps until the owner mends the token.
+        // The message keeps until the owner fixes the token.
         _ if bad_token => SendError::Unsent(BAD_TOKEN.into()),
         (_, code::NOT_THE_AUTHOR) => SendError::Rejected(said),
         (_, code::UNKNOWN_CHANNEL | code::UNKNOWN_USER | code::CANNOT_MESSAGE_USER | code::THREAD_LOCKED)

@@ -95,7 +95,7 @@ impl From<Failure> for SendError {
             Failure::Refused { status: 400 | 403 | 413, .. } | Failure::Garbled(413) => {
                 SendError::Rejected(text)
             }
-            // A bad token or a proxy in the way can be mended, so the message is kept.
+            // A bad token or a proxy in the way can be fixed, so the message is kept.
             _ if matches!(failure.status(), Some(400..=499 | 503)) => SendError::Unsent(text),
             // Telegram's front end gives a 502 or 504 also when the server behind it went on to send.
             _ => SendError::Unknown(text),

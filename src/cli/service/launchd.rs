@@ -39,8 +39,8 @@ impl Manager for Launchd {
 
     fn start(&self) -> Result<()> {
         unload()?;
-        let cure = "An agent needs a desktop session: log in on the Mac itself, and try again.";
-        order("launchctl", &["bootstrap", &domain(), &self.file().to_string_lossy()], cure)
+        let fix = "An agent needs a desktop session: log in on the Mac itself, and try again.";
+        order("launchctl", &["bootstrap", &domain(), &self.file().to_string_lossy()], fix)
     }
 
     fn remove(&self) -> Result<()> {

@@ -180,9 +180,9 @@ fn consult(program: &str, arguments: &[&str]) -> Result<(bool, String)> {
     Ok((output.status.success(), String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into()))
 }
 
-fn order(program: &str, arguments: &[&str], cure: &str) -> Result<()> {
+fn order(program: &str, arguments: &[&str], fix: &str) -> Result<()> {
     match consult(program, arguments)? {
         (true, _) => Ok(()),
-        (false, said) => Err(anyhow!("`{program} {}` failed: {}\n{cure}", arguments.join(" "), said.trim())),
+        (false, said) => Err(anyhow!("`{program} {}` failed: {}\n{fix}", arguments.join(" "), said.trim())),
     }
 }

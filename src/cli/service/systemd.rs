@@ -68,9 +68,9 @@ impl Manager for Systemd {
 }
 
 fn systemctl(arguments: &[&str]) -> Result<()> {
-    let cure = "A user service needs a login session: log in as this user, over SSH if need be, not with su or sudo. \
+    let fix = "A user service needs a login session: log in as this user, over SSH if need be, not with su or sudo. \
                 Without systemd, run `baton gateway` under a supervisor of your own.";
-    order("systemctl", &[&["--user"], arguments].concat(), cure)
+    order("systemctl", &[&["--user"], arguments].concat(), fix)
 }
 
 fn variable(name: &str, value: &str) -> String {

@@ -63,7 +63,7 @@ async fn answers(check: &Check<'_>, model: &str) -> bool {
     outcome.is_ok()
 }
 
-/// The cure for a bad key is to type another here, not to edit a file.
+/// The fix for a bad key is to type another here, not to edit a file.
 fn cause(error: &anyhow::Error) -> String {
     match error.downcast_ref::<Refused>() {
         Some(refused) if refused.blames_key => format!("The key was refused: {}", refused.cause),

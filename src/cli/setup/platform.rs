@@ -11,7 +11,8 @@ use tokio::time::{Instant, sleep};
 
 use super::{ask, complain, saved_variable};
 use crate::cli::{say, wrap};
-use crate::config::{Changes, Config, OWNER, Paths, token_variable};
+use crate::config::{Changes, Config, Paths, token_variable};
+use crate::domain::OWNER;
 use crate::session::{App, Mode, pairing, platforms};
 use crate::store::{self, GatewayLock, Store};
 

@@ -16,8 +16,8 @@ use regex::Regex;
 use reqwest::header::HeaderMap;
 
 use super::fault::{Fault, Outlook, Reason, Remedy};
-use crate::clock::Time;
-use crate::provider::{Mishap, Quirk};
+use crate::domain::{Quirk, Time};
+use crate::provider::ProviderError;
 use crate::words;
 use report::Report;
 use sizes::Sizes;
@@ -31,31 +31,37 @@ macro_rules! pattern {
         std::sync::LazyLock::new(|| regex::Regex::new($source).expect("the pattern is valid"))
     };
 }
-use pattern;
+pub(crate) use pattern;
 
-pub fn classify(mishap: &Mishap, now: Time) -> Fault {
+pub fn classify(error: &ProviderError, now: Time) -> Fault {
     use Reason::*;
-    match mishap {
-        Mishap::Refused { status, headers, body } => refusal(&Report::read(*status, body), headers, now),
-        Mishap::Unreachable(cause) if cause.contains("certificate") => Fault::new(SslCertVerification, cause),
-        Mishap::Unreachable(cause) => Fault::new(Timeout, format!("Cannot connect: {cause}.")),
-        Mishap::Dropped(cause) => Fault::new(StreamDrop, cause),
-        Mishap::Stalled(time) => Fault {
+    match error {
+        ProviderError::Refused { status, headers, body } => {
+            refusal(&Report::read(*status, body), headers, now)
+        }
+        ProviderError::Unreachable(cause) if cause.contains("certificate") => {
+            Fault::new(SslCertVerification, cause)
+        }
+        ProviderError::Unreachable(cause) => Fault::new(Timeout, format!("Cannot connect: {cause}.")),
+        ProviderError::Dropped(cause) => Fault::new(StreamDrop, cause),
+        ProviderError::Stalled(time) => Fault {
             outlook: Outlook::Slow,
             ..Fault::new(Timeout, format!("Nothing came for {}.", words::span(*time)))
         },
-        Mishap::Oversized => Fault {
+        ProviderError::Oversized => Fault {
             retryable: false,
             ..Fault::new(ServerError, "The response outgrew limits.response_bytes.")
         },
-        Mishap::NoKey(problem) => Fault { outlook: Outlook::Stubborn, ..Fault::new(Auth, problem) },
-        Mishap::Filtered => Fault::new(ContentPolicyBlocked, "The reply was withheld."),
-        Mishap::WindowFull => Fault::new(ContextOverflow, "The window filled before the reply was complete."),
-        Mishap::OutputSpent => Fault {
+        ProviderError::NoKey(problem) => Fault { outlook: Outlook::Stubborn, ..Fault::new(Auth, problem) },
+        ProviderError::Filtered => Fault::new(ContentPolicyBlocked, "The reply was withheld."),
+        ProviderError::WindowFull => {
+            Fault::new(ContextOverflow, "The window filled before the reply was complete.")
+        }
+        ProviderError::OutputSpent => Fault {
             remedies: Vec::new(),
             ..Fault::new(OutputCap, "The output limit was reached before the model wrote any answer.")
         },
-        Mishap::Empty => {
+        ProviderError::Empty => {
             Fault { outlook: Outlook::Stubborn, ..Fault::new(ServerError, "The reply was empty.") }
         }
     }

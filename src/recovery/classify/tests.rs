@@ -13,7 +13,7 @@ const NOW: Time = Time(2_014_879_740_000);
 fn fault(status: u16, headers: &[(&'static str, &str)], body: &str) -> Fault {
     let header = |(name, value): &(&str, &str)| (name.parse().unwrap(), value.parse().unwrap());
     let headers = headers.iter().map(header).collect();
-    classify(&Mishap::Refused { status, headers, body: body.into() }, NOW)
+    classify(&ProviderError::Refused { status, headers, body: body.into() }, NOW)
 }
 
 #[test]

@@ -7,7 +7,7 @@ use reqwest::header::HeaderMap;
 
 use super::report::Report;
 use super::{Pattern, pattern};
-use crate::clock::Time;
+use crate::domain::Time;
 
 /// Reset headers come with every response, so they count only when `limited`.
 pub fn stated(report: &Report, headers: &HeaderMap, limited: bool, now: Time) -> Option<Duration> {

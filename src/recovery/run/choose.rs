@@ -1,23 +1,23 @@
-//! Which route and key to use next, given who is resting.
+//! Which route and key to use next, given the cooldowns.
 
 use std::time::Duration;
 
 use super::{Lane, Run, Wait};
-use crate::clock::Time;
+use crate::domain::Time;
 use crate::provider::Trait;
 use crate::recovery::advice;
 use crate::recovery::fault::{Fault, Reason};
 use crate::recovery::keys::Key;
 use crate::recovery::route::{Route, STANDARD_TIER};
 use crate::recovery::step::{LONGEST_WAIT, Scope};
-use crate::store::Rest;
+use crate::store::Cooldown;
 
 const NEVER: Time = Time(i64::MAX);
 
-fn covers(rest: &Rest, route: &Route, key: &Key) -> bool {
-    rest.provider == route.target.endpoint.name
-        && (rest.key.is_empty() || rest.key == key.fingerprint)
-        && (rest.model.is_empty() || rest.model == route.target.model)
+fn covers(cooldown: &Cooldown, route: &Route, key: &Key) -> bool {
+    cooldown.provider == route.target.endpoint.name
+        && (cooldown.key.is_empty() || cooldown.key == key.fingerprint)
+        && (cooldown.model.is_empty() || cooldown.model == route.target.model)
 }
 
 impl Run<'_> {
@@ -35,24 +35,24 @@ impl Run<'_> {
         Ok(self.routes.last_mut())
     }
 
-    /// The first route and key that is not resting, or else the one that is first to come back.
+    /// The first route and key that is not on cooldown, or else the one that is first to come back.
     pub(super) async fn choose(&mut self) -> Option<Lane> {
         let now = self.now();
-        let mut rests = self.recovery.rests(now);
-        rests.extend(self.rests.iter().filter(|rest| rest.until > now).cloned());
+        let mut cooldowns = self.recovery.cooldowns(now);
+        cooldowns.extend(self.cooldowns.iter().filter(|cooldown| cooldown.until > now).cloned());
         let mut soonest: Option<(Time, Lane)> = None;
         for index in 0.. {
             if index == self.routes.len() && !self.discover().await {
                 break;
             }
             for key in self.keys(index).await {
-                let resting = rests.iter().filter(|rest| covers(rest, &self.routes[index], &key));
-                let Some(rest) = resting.max_by_key(|rest| rest.not_before) else {
+                let cooling = cooldowns.iter().filter(|cooldown| covers(cooldown, &self.routes[index], &key));
+                let Some(cooldown) = cooling.max_by_key(|cooldown| cooldown.not_before) else {
                     return Some(Lane { route: index, key, wait: None });
                 };
-                let until = rest.not_before.max(now);
+                let until = cooldown.not_before.max(now);
                 if until < soonest.as_ref().map_or(NEVER, |(soonest, _)| *soonest) {
-                    let wait = Wait { until, reason: rest.reason.clone(), parked: true };
+                    let wait = Wait { until, reason: cooldown.reason.clone(), parked: true };
                     soonest = Some((until, Lane { route: index, key, wait: Some(wait) }));
                 }
             }
@@ -96,7 +96,7 @@ impl Run<'_> {
         route.keys.insert(keys).pool.iter().find(is_new).cloned()
     }
 
-    /// Rests what the fault speaks against, and names the way on.
+    /// Starts a cooldown for what the fault speaks against, and names the way on.
     pub(super) async fn move_on(
         &mut self,
         lane: &Lane,
@@ -104,12 +104,13 @@ impl Run<'_> {
         avoid: Duration,
         come_back: Option<Duration>,
     ) -> (&'static str, Option<Lane>) {
-        let shared = self.rest(lane, fault, avoid);
+        let shared = self.cooldown(lane, fault, avoid);
         let not_before = come_back.map_or(NEVER, |wait| self.now() + wait);
-        self.rests.retain(|rest| {
-            (&rest.provider, &rest.key, &rest.model) != (&shared.provider, &shared.key, &shared.model)
+        self.cooldowns.retain(|cooldown| {
+            (&cooldown.provider, &cooldown.key, &cooldown.model)
+                != (&shared.provider, &shared.key, &shared.model)
         });
-        self.rests.push(Rest { not_before, until: shared.until.max(not_before), ..shared.clone() });
+        self.cooldowns.push(Cooldown { not_before, until: shared.until.max(not_before), ..shared.clone() });
         if !avoid.is_zero() {
             self.share(shared).await;
         }
@@ -125,7 +126,7 @@ impl Run<'_> {
                 Some(next),
             );
         }
-        // No wait cures these, so the user should hear of them even though a spare answers.
+        // No wait fixes these, so the user should hear of them even though a spare answers.
         if matches!(fault.reason, Reason::Auth | Reason::Billing | Reason::SslCertVerification)
             && next.wait.is_none()
         {
@@ -136,7 +137,7 @@ impl Run<'_> {
         ("fallback", Some(next))
     }
 
-    pub(super) fn rest(&self, lane: &Lane, fault: &Fault, avoid: Duration) -> Rest {
+    pub(super) fn cooldown(&self, lane: &Lane, fault: &Fault, avoid: Duration) -> Cooldown {
         let target = &self.routes[lane.route].target;
         // Where the user chains two models of one provider, each is taken to have its own bucket.
         let siblings = self.routes.iter().filter(|route| route.target.endpoint.name == target.endpoint.name);
@@ -151,7 +152,7 @@ impl Run<'_> {
             Scope::Bucket | Scope::Key => (&*lane.key.fingerprint, ""),
         };
         let now = self.now();
-        Rest {
+        Cooldown {
             provider: target.endpoint.name.clone(),
             key: key.into(),
             model: model.into(),
@@ -161,17 +162,21 @@ impl Run<'_> {
         }
     }
 
-    pub(super) async fn share(&mut self, rest: Rest) {
-        self.recovery.record(move |db| db.begin_rest(&rest)).await;
+    pub(super) async fn share(&mut self, cooldown: Cooldown) {
+        self.recovery.record(move |db| db.begin_cooldown(&cooldown)).await;
     }
 
     /// A success shows that the lane has recovered, unless another turn has just been told to wait.
-    pub(super) async fn end_rests(&mut self, lane: &Lane) {
+    pub(super) async fn end_cooldowns(&mut self, lane: &Lane) {
         let now = self.now();
-        let mut over = self.recovery.rests(now);
-        over.retain(|rest| covers(rest, &self.routes[lane.route], &lane.key) && rest.not_before <= now);
+        let mut over = self.recovery.cooldowns(now);
+        over.retain(|cooldown| {
+            covers(cooldown, &self.routes[lane.route], &lane.key) && cooldown.not_before <= now
+        });
         if !over.is_empty() {
-            self.recovery.record(move |db| over.iter().try_for_each(|rest| db.end_rest(rest))).await;
+            self.recovery
+                .record(move |db| over.iter().try_for_each(|cooldown| db.end_cooldown(cooldown)))
+                .await;
         }
     }
 }

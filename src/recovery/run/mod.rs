@@ -1,7 +1,7 @@
 //! One call, from its first request to an answer or a failure.
 
 mod choose;
-mod mend;
+mod remedy;
 #[cfg(test)]
 mod tests;
 
@@ -9,15 +9,15 @@ use baton_api::{Event, FaultReport};
 use tokio::time::Instant;
 
 use super::classify::classify;
-use super::errand::Errand;
 use super::fault::{Fault, Outlook, Reason};
 use super::keys::Key;
+use super::request::ModelRequest;
 use super::route::{Route, Sent};
 use super::step::{Scope, Standing, Step, next_step};
 use super::{Call, Failure, Patience, Recovery, Subject, advice};
-use crate::clock::Time;
-use crate::provider::{self, Mishap};
-use crate::store::Rest;
+use crate::domain::Time;
+use crate::provider::{self, ProviderError};
+use crate::store::Cooldown;
 
 /// A smaller prompt fits any window, so the server is not asked for its own.
 const SURELY_FITS: u64 = 1200;
@@ -29,8 +29,8 @@ pub struct Run<'a> {
     /// In order of preference.
     routes: Vec<Route>,
     may_discover: bool,
-    /// This call's own rests, which outlast the shared ones.
-    rests: Vec<Rest>,
+    /// This call's own cooldowns, which outlast the shared ones.
+    cooldowns: Vec<Cooldown>,
     began: (Time, Instant),
 }
 
@@ -69,21 +69,21 @@ impl<'a> Run<'a> {
     ) -> Result<Run<'a>, Failure> {
         let began = (Time::now(), Instant::now());
         let mut run =
-            Run { recovery, call, subject, routes: Vec::new(), may_discover, rests: Vec::new(), began };
+            Run { recovery, call, subject, routes: Vec::new(), may_discover, cooldowns: Vec::new(), began };
         for model in models {
             run.add_route(model)?;
         }
         Ok(run)
     }
 
-    pub async fn finish<E: Errand>(mut self, errand: &E) -> Result<Success<E::Output>, Failure> {
+    pub async fn finish<E: ModelRequest>(mut self, request: &E) -> Result<Success<E::Output>, Failure> {
         let first_choice = self.routes.first().map(|route| route.target.name());
         let mut next = self.choose().await;
         while let Some(mut lane) = next {
             if !self.wait(&mut lane).await {
                 break;
             }
-            next = match self.attempt(&lane, errand).await? {
+            next = match self.attempt(&lane, request).await? {
                 Ok(output) => {
                     self.succeeded(&lane).await;
                     let route = &self.routes[lane.route];
@@ -110,10 +110,10 @@ impl<'a> Run<'a> {
     }
 
     /// The outer error ends the call, and the inner one is the provider's.
-    async fn attempt<E: Errand>(
+    async fn attempt<E: ModelRequest>(
         &mut self,
         lane: &Lane,
-        errand: &E,
+        request: &E,
     ) -> Result<Result<E::Output, Fault>, Failure> {
         let config = self.call.config;
         self.ask_for_window(lane).await;
@@ -126,10 +126,10 @@ impl<'a> Run<'a> {
         route.sent = Sent::of(&prompt);
         let problem = route.keys.as_ref().and_then(|keys| keys.problem.clone());
         let outcome = match problem.filter(|_| lane.key.expose().is_empty()) {
-            Some(problem) => Err(Mishap::NoKey(problem)),
-            None => errand.send(self.recovery.line(config, &lane.key), &route.target, prompt).await,
+            Some(problem) => Err(ProviderError::NoKey(problem)),
+            None => request.send(self.recovery.line(config, &lane.key), &route.target, prompt).await,
         };
-        Ok(outcome.map_err(|mishap| classify(&mishap, self.now())))
+        Ok(outcome.map_err(|error| classify(&error, self.now())))
     }
 
     async fn ask_for_window(&mut self, lane: &Lane) {
@@ -141,12 +141,12 @@ impl<'a> Run<'a> {
         let listed = self.recovery.brief_line(self.call.config, &lane.key).windows(endpoint).await;
         let window = match listed {
             Ok(list) => provider::window_of(&list, &route.target.model, endpoint),
-            Err(Mishap::Unreachable(_) | Mishap::Refused { status: 503, .. }) => return,
+            Err(ProviderError::Unreachable(_) | ProviderError::Refused { status: 503, .. }) => return,
             Err(_) => None,
         };
         if window.is_some() || !endpoint.loads_on_demand() {
             route.learn_window(window);
-            self.save_lessons(lane.route).await;
+            self.save_facts(lane.route).await;
         }
     }
 
@@ -156,23 +156,23 @@ impl<'a> Run<'a> {
         self.routes[lane.route].last_fault = Some(fault.clone());
         if fault.context_limit.is_some() {
             self.routes[lane.route].learn_window(fault.context_limit);
-            self.save_lessons(lane.route).await;
+            self.save_facts(lane.route).await;
         }
         let mut report = Some(self.describe(&lane, &fault));
-        if let Some(next) = self.mend(&lane, &fault, &mut report).await? {
+        if let Some(next) = self.remedy(&lane, &fault, &mut report).await? {
             return Ok(Some(next));
         }
         let (action, next) = match next_step(&fault, self.count_failure(&lane, &fault)) {
             Step::Stop => ("give_up", None),
             Step::Retry(wait) => {
                 if let Some(stated) = fault.retry_after {
-                    self.share(self.rest(&lane, &fault, stated)).await;
+                    self.share(self.cooldown(&lane, &fault, stated)).await;
                 }
                 let wait =
                     Wait { until: self.now() + wait, reason: fault.reason.name().into(), parked: false };
                 ("retry", Some(Lane { wait: Some(wait), ..lane }))
             }
-            Step::Rest { avoid, come_back } => self.move_on(&lane, &fault, avoid, come_back).await,
+            Step::Cooldown { avoid, come_back } => self.move_on(&lane, &fault, avoid, come_back).await,
         };
         self.announce(&mut report, action);
         Ok(next)
@@ -244,8 +244,8 @@ impl<'a> Run<'a> {
         let detail = route.last_fault.as_ref().map(|fault| match fault.retryable {
             true => advice::quote(fault),
             false => {
-                let cure = advice::cure(fault, &route.target.endpoint, self.call.config);
-                format!("{}\n{}", advice::quote(fault), cure.replace('`', ""))
+                let fix = advice::fix(fault, &route.target.endpoint, self.call.config);
+                format!("{}\n{}", advice::quote(fault), fix.replace('`', ""))
             }
         });
         let tokens = if route.sent.tokens > 0 { route.sent.tokens } else { self.subject.size() };
@@ -254,14 +254,14 @@ impl<'a> Run<'a> {
 
     async fn succeeded(&mut self, lane: &Lane) {
         if self.routes[lane.route].keep_what_worked() {
-            self.save_lessons(lane.route).await;
+            self.save_facts(lane.route).await;
         }
-        self.end_rests(lane).await;
+        self.end_cooldowns(lane).await;
     }
 
-    async fn save_lessons(&mut self, route: usize) {
-        let (name, lessons) = (self.routes[route].target.name(), self.routes[route].lessons.clone());
-        self.recovery.record(move |db| db.set_lessons(&name, &lessons)).await;
+    async fn save_facts(&mut self, route: usize) {
+        let (name, facts) = (self.routes[route].target.name(), self.routes[route].facts.clone());
+        self.recovery.record(move |db| db.set_model_facts(&name, &facts)).await;
     }
 
     fn failure(&self) -> Failure {

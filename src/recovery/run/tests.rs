@@ -7,34 +7,34 @@ use async_trait::async_trait;
 
 use super::*;
 use crate::config::{Config, Paths};
-use crate::message::Prompt;
+use crate::domain::Prompt;
 use crate::provider::{Line, Target};
 use crate::recovery::Task;
 use crate::store::Store;
 
 /// Fails every request in the same way, and notes where and when each went.
 struct Failing {
-    mishap: Mishap,
+    error: ProviderError,
     seen: Mutex<Vec<(String, Instant)>>,
 }
 
 #[async_trait]
-impl Errand for Failing {
+impl ModelRequest for Failing {
     type Output = ();
 
-    async fn send(&self, _: Line<'_>, target: &Target, _: Prompt) -> Result<(), Mishap> {
+    async fn send(&self, _: Line<'_>, target: &Target, _: Prompt) -> Result<(), ProviderError> {
         self.seen.lock().unwrap().push((target.model.clone(), Instant::now()));
-        Err(self.mishap.clone())
+        Err(self.error.clone())
     }
 }
 
-fn refusal(status: u16, body: &str, retry_after: Option<&str>) -> Mishap {
+fn refusal(status: u16, body: &str, retry_after: Option<&str>) -> ProviderError {
     let headers = retry_after.map(|wait| (reqwest::header::RETRY_AFTER, wait.parse().unwrap()));
-    Mishap::Refused { status, headers: headers.into_iter().collect(), body: body.into() }
+    ProviderError::Refused { status, headers: headers.into_iter().collect(), body: body.into() }
 }
 
 /// The model of each request, and the seconds between each and the next.
-async fn schedule(mishap: Mishap, models: &[&str], patience: Option<Duration>) -> (String, Vec<f64>) {
+async fn schedule(error: ProviderError, models: &[&str], patience: Option<Duration>) -> (String, Vec<f64>) {
     let home = tempfile::tempdir().unwrap();
     let paths = Paths { home: home.path().into(), config: home.path().join("bot.toml") };
     let config = Config::parse("providers.p.base_url = 'http://unused.invalid'", &paths).unwrap();
@@ -42,10 +42,10 @@ async fn schedule(mishap: Mishap, models: &[&str], patience: Option<Duration>) -
     let patience = patience.map_or(Patience::GiveUp, |patience| Patience::Until(Time::now() + patience));
     let call = Call { config: &config, task: Task::Chat, model: None, patience, emit: &|_| {} };
     let models: Vec<_> = models.iter().map(|model| format!("p/{model}")).collect();
-    let (errand, mut prompt) = (Failing { mishap, seen: Mutex::default() }, Prompt::default());
+    let (request, mut prompt) = (Failing { error, seen: Mutex::default() }, Prompt::default());
     let run = Run::new(&recovery, call, &mut prompt, &models, false).unwrap();
-    assert!(run.finish(&errand).await.is_err());
-    let seen = errand.seen.into_inner().unwrap();
+    assert!(run.finish(&request).await.is_err());
+    let seen = request.seen.into_inner().unwrap();
     let gaps = seen.windows(2).map(|pair| (pair[1].1 - pair[0].1).as_secs_f64()).collect();
     (seen.into_iter().map(|(model, _)| model).collect(), gaps)
 }
@@ -59,7 +59,7 @@ fn assert_jittered(gaps: &[f64], bases: &[f64]) {
 #[tokio::test(start_paused = true)]
 async fn waits_double_with_jitter() {
     let (_, first) = schedule(refusal(500, "", None), &["a"], None).await;
-    let (_, second) = schedule(Mishap::Dropped("reset".into()), &["a"], None).await;
+    let (_, second) = schedule(ProviderError::Dropped("reset".into()), &["a"], None).await;
     assert_jittered(&first, &[1.0, 2.0, 4.0, 8.0]);
     assert_jittered(&second, &[1.0, 2.0, 4.0, 8.0]);
     assert_ne!(first, second);
@@ -98,6 +98,6 @@ async fn only_what_may_pass_is_waited_for() {
     let hour = Some(Duration::from_hours(1));
     assert_eq!(schedule(refusal(400, "Malformed", None), &["a", "b"], hour).await.0, "ab");
     assert_eq!(schedule(refusal(401, "", None), &["a"], hour).await.0, "a");
-    assert_eq!(schedule(Mishap::Empty, &["a"], hour).await.0, "aaaa");
+    assert_eq!(schedule(ProviderError::Empty, &["a"], hour).await.0, "aaaa");
     assert_jittered(&schedule(refusal(402, "", None), &["a"], hour).await.1[..3], &[30.0, 60.0, 90.0]);
 }

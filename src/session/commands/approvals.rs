@@ -3,12 +3,12 @@
 use anyhow::Result;
 use baton_api::commands::Command;
 
-use super::{Answer, Asker, usage};
+use super::{Answer, Caller, usage};
 use crate::misuse::misuse;
 use crate::session::approvals::buttons;
 use crate::store::Db;
 
-pub fn answer(db: &Db, asker: &Asker, argument: &str, allowed: bool) -> Result<Answer> {
+pub fn answer(db: &Db, caller: &Caller, argument: &str, allowed: bool) -> Result<Answer> {
     let (mut number, mut for_session) = (None, false);
     for word in argument.to_lowercase().split_whitespace() {
         match word {
@@ -23,10 +23,12 @@ pub fn answer(db: &Db, asker: &Asker, argument: &str, allowed: bool) -> Result<A
         }
     }
     let mut open = db.open_questions()?;
-    let any_here = open.iter().any(|question| question.session == asker.session);
+    let any_here = open.iter().any(|question| question.session == caller.session);
     match number {
         Some(number) => open.retain(|question| question.id == number),
-        None if any_here || !asker.in_private() => open.retain(|question| question.session == asker.session),
+        None if any_here || !caller.in_private() => {
+            open.retain(|question| question.session == caller.session)
+        }
         None => {}
     }
     let question = match &open[..] {
@@ -57,6 +59,6 @@ pub fn answer(db: &Db, asker: &Asker, argument: &str, allowed: bool) -> Result<A
         "Denied."
     };
     // A bare answer from another session shows what it has just decided.
-    let unseen = number.is_none() && question.session != asker.session;
+    let unseen = number.is_none() && question.session != caller.session;
     Ok(if unseen { format!("{}\n\n{verdict}", question.text) } else { verdict.into() }.into())
 }

@@ -3,18 +3,19 @@
 use anyhow::Result;
 use baton_api::commands::Command;
 
-use super::{Answer, Asker, usage};
+use super::{Answer, Caller, usage};
+use crate::domain::Work;
 use crate::misuse::misuse;
 use crate::session::intake;
-use crate::store::{Db, Goal, GoalStatus, Work};
+use crate::store::{Db, Goal, GoalStatus};
 use crate::words;
 
 /// Waiting messages stay: they are answered next.
-pub fn stop(db: &Db, asker: &Asker) -> Result<Answer> {
-    let front = db.front(&asker.session)?;
+pub fn stop(db: &Db, caller: &Caller) -> Result<Answer> {
+    let front = db.front(&caller.session)?;
     if let Some(turn) = &front
         && turn.request.person.is_owner()
-        && !asker.person.is_owner()
+        && !caller.person.is_owner()
     {
         return Err(misuse!("This turn is the owner's, and only they can stop it."));
     }
@@ -24,12 +25,12 @@ pub fn stop(db: &Db, asker: &Asker) -> Result<Answer> {
         stopped.push("Stopping.");
     }
     if let Some(goal) =
-        db.goal(&asker.session)?.filter(|goal| goal.status == GoalStatus::Active && may_change(asker, goal))
+        db.goal(&caller.session)?.filter(|goal| goal.status == GoalStatus::Active && may_change(caller, goal))
     {
-        pause(db, asker, goal, "stopped with /stop")?;
-        stopped.push("The goal is paused; `/goal resume` goes on.");
+        pause(db, caller, goal, "stopped with /stop")?;
+        stopped.push("The goal is paused; `/goal resume` continues.");
     }
-    let kill_jobs_of = asker.person.is_owner().then(|| asker.session.clone());
+    let kill_jobs_of = caller.person.is_owner().then(|| caller.session.clone());
     let text = if stopped.is_empty() {
         "No turn is running. Any background jobs are stopped.".into()
     } else {
@@ -38,62 +39,62 @@ pub fn stop(db: &Db, asker: &Asker) -> Result<Answer> {
     Ok(Answer { kill_jobs_of, ..text.into() })
 }
 
-fn may_change(asker: &Asker, goal: &Goal) -> bool {
-    goal.person == asker.person || asker.person.is_owner()
+fn may_change(caller: &Caller, goal: &Goal) -> bool {
+    goal.person == caller.person || caller.person.is_owner()
 }
 
-fn pause(db: &Db, asker: &Asker, mut goal: Goal, why: &str) -> Result<()> {
+fn pause(db: &Db, caller: &Caller, mut goal: Goal, why: &str) -> Result<()> {
     if goal.status == GoalStatus::Active {
-        goal.count_tokens(db.tokens_used(&asker.session)?);
+        goal.count_tokens(db.tokens_used(&caller.session)?);
     }
     goal.status = GoalStatus::Paused(why.into());
-    db.save_goal(&asker.session, &goal)?;
-    db.queue(&asker.session)?
+    db.save_goal(&caller.session, &goal)?;
+    db.queue(&caller.session)?
         .iter()
         .filter(|turn| turn.request.work == Work::Goal)
         .try_for_each(|turn| db.stop(turn))
 }
 
-fn own_goal(db: &Db, asker: &Asker) -> Result<Goal> {
+fn own_goal(db: &Db, caller: &Caller) -> Result<Goal> {
     let goal = db
-        .goal(&asker.session)?
+        .goal(&caller.session)?
         .ok_or_else(|| misuse!("This session has no goal. `/goal TEXT` sets one."))?;
-    if may_change(asker, &goal) { Ok(goal) } else { Err(misuse!("This goal is someone else's.")) }
+    if may_change(caller, &goal) { Ok(goal) } else { Err(misuse!("This goal is someone else's.")) }
 }
 
-pub fn goal(db: &Db, asker: &Asker, argument: &str) -> Result<Answer> {
+pub fn goal(db: &Db, caller: &Caller, argument: &str) -> Result<Answer> {
     Ok(match argument.to_lowercase().as_str() {
-        "" | "status" | "show" | "list" => match db.goal(&asker.session)? {
-            Some(goal) => describe(db, asker, goal)?,
+        "" | "status" | "show" | "list" => match db.goal(&caller.session)? {
+            Some(goal) => describe(db, caller, goal)?,
             None => {
                 "This session has no goal. `/goal TEXT` sets one; a line `check: COMMAND` must then pass too."
                     .into()
             }
         },
         "pause" | "stop" => {
-            pause(db, asker, unfinished(own_goal(db, asker)?)?, "paused with /goal pause")?;
-            "The goal is paused. `/goal resume` goes on.".into()
+            pause(db, caller, unfinished(own_goal(db, caller)?)?, "paused with /goal pause")?;
+            "The goal is paused. `/goal resume` continues.".into()
         }
-        "resume" | "continue" => return resume(db, asker),
+        "resume" | "continue" => return resume(db, caller),
         "help" => return Err(usage(Command::Goal)),
         "clear" | "cancel" | "delete" | "remove" => {
-            pause(db, asker, own_goal(db, asker)?, "cleared")?;
-            db.clear_goal(&asker.session)?;
+            pause(db, caller, own_goal(db, caller)?, "cleared")?;
+            db.clear_goal(&caller.session)?;
             "The goal is cleared.".into()
         }
         _ => {
-            match db.goal(&asker.session)? {
+            match db.goal(&caller.session)? {
                 Some(Goal { status: GoalStatus::Active, .. }) => {
                     return Err(misuse!(
                         "A goal is already running here. Add to it with /subgoal, or end it with `/goal clear`."
                     ));
                 }
-                Some(goal @ Goal { status: GoalStatus::Paused(_), .. }) if !may_change(asker, &goal) => {
+                Some(goal @ Goal { status: GoalStatus::Paused(_), .. }) if !may_change(caller, &goal) => {
                     return Err(misuse!("Someone else's goal is paused here. Set yours in a /new session."));
                 }
                 _ => {}
             }
-            return start(db, asker, Goal::new(argument, asker.person.clone(), asker.source.clone()));
+            return start(db, caller, Goal::new(argument, caller.person.clone(), caller.source.clone()));
         }
     }
     .into())
@@ -108,18 +109,18 @@ fn unfinished(goal: Goal) -> Result<Goal> {
     }
 }
 
-fn resume(db: &Db, asker: &Asker) -> Result<Answer> {
-    let goal = unfinished(own_goal(db, asker)?)?;
-    if db.queue(&asker.session)?.iter().any(|turn| turn.request.work == Work::Goal && !turn.stopped) {
+fn resume(db: &Db, caller: &Caller) -> Result<Answer> {
+    let goal = unfinished(own_goal(db, caller)?)?;
+    if db.queue(&caller.session)?.iter().any(|turn| turn.request.work == Work::Goal && !turn.stopped) {
         return Ok("The goal is already running.".into());
     }
-    if goal.person != asker.person {
+    if goal.person != caller.person {
         return Err(misuse!("Only the person who set this goal can resume it."));
     }
-    let (source, resumed_at) = (asker.source.clone(), (goal.iterations, goal.tokens));
+    let (source, resumed_at) = (caller.source.clone(), (goal.iterations, goal.tokens));
     start(
         db,
-        asker,
+        caller,
         Goal {
             status: GoalStatus::Active,
             source,
@@ -131,11 +132,11 @@ fn resume(db: &Db, asker: &Asker) -> Result<Answer> {
     )
 }
 
-fn start(db: &Db, asker: &Asker, mut goal: Goal) -> Result<Answer> {
-    goal.session_tokens = db.tokens_used(&asker.session)?;
-    save(db, asker, &goal)?;
-    intake::enqueue(db, asker, Work::Goal, None)?;
-    let limit = words::count(asker.config.goal.max_iterations.into(), "iteration");
+fn start(db: &Db, caller: &Caller, mut goal: Goal) -> Result<Answer> {
+    goal.session_tokens = db.tokens_used(&caller.session)?;
+    save(db, caller, &goal)?;
+    intake::enqueue(db, caller, Work::Goal, None)?;
+    let limit = words::count(caller.config.goal.max_iterations.into(), "iteration");
     let checks = must_pass(&goal);
     Ok(Answer {
         starts_work: true,
@@ -158,17 +159,17 @@ fn must_pass(goal: &Goal) -> String {
     }
 }
 
-fn save(db: &Db, asker: &Asker, goal: &Goal) -> Result<()> {
+fn save(db: &Db, caller: &Caller, goal: &Goal) -> Result<()> {
     if !goal.person.is_owner() && !goal.checks().is_empty() {
         return Err(misuse!(
             "A `check:` line runs a command on the host, so only the owner's goals can have one."
         ));
     }
-    db.save_goal(&asker.session, goal)
+    db.save_goal(&caller.session, goal)
 }
 
-pub fn subgoal(db: &Db, asker: &Asker, argument: &str) -> Result<Answer> {
-    let mut goal = own_goal(db, asker)?;
+pub fn subgoal(db: &Db, caller: &Caller, argument: &str) -> Result<Answer> {
+    let mut goal = own_goal(db, caller)?;
     let (word, rest) = words::first_word(argument);
     let word = if matches!(&*word, "delete" | "rm") { "remove" } else { &word };
     let text = match (word, rest.trim_start_matches('#').parse::<usize>()) {
@@ -188,12 +189,12 @@ pub fn subgoal(db: &Db, asker: &Asker, argument: &str) -> Result<Answer> {
                 goal.status = GoalStatus::Paused("a criterion was added after it was done".into());
             }
             let idle =
-                if goal.status == GoalStatus::Active { "" } else { " `/goal resume` goes on with it." };
+                if goal.status == GoalStatus::Active { "" } else { " `/goal resume` continues with it." };
             format!("Added subgoal {}.{idle}", goal.subgoals.len())
         }
     };
     goal.revision += 1;
-    save(db, asker, &goal)?;
+    save(db, caller, &goal)?;
     Ok(text.into())
 }
 
@@ -215,9 +216,9 @@ pub fn standing(goal: &Goal) -> String {
     }
 }
 
-fn describe(db: &Db, asker: &Asker, mut goal: Goal) -> Result<String> {
+fn describe(db: &Db, caller: &Caller, mut goal: Goal) -> Result<String> {
     if goal.status == GoalStatus::Active {
-        goal.count_tokens(db.tokens_used(&asker.session)?);
+        goal.count_tokens(db.tokens_used(&caller.session)?);
     }
     let (iterations, tokens) =
         (words::count(goal.iterations.into(), "iteration"), words::count(goal.tokens, "token"));

@@ -8,10 +8,11 @@ use baton_api::commands::Command;
 use super::usage;
 use crate::agent::{Agent, Context, Keep};
 use crate::config::expand_home;
+use crate::domain::Body;
 use crate::misuse::misuse;
 use crate::session::ending::{Ending, Finish};
 use crate::session::{App, turn};
-use crate::store::{Body, Db, Turn};
+use crate::store::{Db, Turn};
 use crate::tools::Scope;
 use crate::words;
 
@@ -43,7 +44,7 @@ pub async fn retry(app: &App, agent: &Agent<'_>) -> Result<Finish> {
         db.mark_logged(turn.id)
     };
     if !agent.turn.logged {
-        app.store.insist_lazily(rewind).await?;
+        app.store.write_lazily_retrying(rewind).await?;
     }
     turn::reply(agent).await
 }

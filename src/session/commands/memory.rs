@@ -4,13 +4,14 @@ use anyhow::Result;
 use baton_api::Button;
 use baton_api::commands::Command;
 
-use super::{Answer, Asker, usage};
+use super::{Answer, Caller, usage};
+use crate::domain::{Address, Person};
 use crate::misuse::misuse;
-use crate::store::{Address, Db, Person, Session};
+use crate::store::{Db, Session};
 use crate::words;
 
-pub fn search(db: &Db, asker: &Asker, words: &str) -> Result<Answer> {
-    let hits = search_results(db, &asker.person, asker.source.group(), words, 8)?;
+pub fn search(db: &Db, caller: &Caller, words: &str) -> Result<Answer> {
+    let hits = search_results(db, &caller.person, caller.source.group(), words, 8)?;
     if hits.is_empty() {
         return Ok("Nothing holds all of those words.".into());
     }
@@ -47,8 +48,8 @@ pub fn search_results(
     hits.collect()
 }
 
-pub fn notes(db: &Db, asker: &Asker, argument: &str) -> Result<Answer> {
-    let (person, private) = (&asker.person, asker.in_private());
+pub fn notes(db: &Db, caller: &Caller, argument: &str) -> Result<Answer> {
+    let (person, private) = (&caller.person, caller.in_private());
     let notes = db.notes(person, private)?;
     let (word, rest) = words::first_word(argument);
     Ok(match (word.as_str(), rest.trim_start_matches('#').parse()) {

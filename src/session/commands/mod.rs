@@ -22,12 +22,14 @@ use super::ending::{Ending, Finish};
 use super::{App, access, lookup, reload};
 use crate::agent::Agent;
 use crate::config::Config;
+use crate::domain::{Address, Person, SessionId, Source};
 use crate::misuse::misuse;
-use crate::store::{Address, Db, Person, Session, SessionId, Source};
-use crate::{checkpoint, cron, provider, tools, words};
+use crate::store::{Db, Session};
+use crate::workspace::{checkpoint, process};
+use crate::{cron, provider, words};
 
 /// Who gave a command, and where.
-pub struct Asker<'a> {
+pub struct Caller<'a> {
     pub app: &'a App,
     pub config: &'a Config,
     pub person: Person,
@@ -42,7 +44,7 @@ pub struct Answer {
     /// Markdown.
     pub text: String,
     pub buttons: Vec<Button>,
-    /// The session that the asker is on from now on.
+    /// The session that the caller is on from now on.
     pub switched_to: Option<SessionId>,
     /// It queued work, whose outcome is the real answer.
     pub starts_work: bool,
@@ -56,8 +58,8 @@ impl<T: Into<String>> From<T> for Answer {
     }
 }
 
-impl Asker<'_> {
-    /// The current session, if the asker may change it.
+impl Caller<'_> {
+    /// The current session, if the caller may change it.
     fn managed(&self, db: &Db) -> Result<Session> {
         let session = db.session(&self.session)?;
         if !access::may_manage(&self.person, &session) {
@@ -79,8 +81,8 @@ impl Asker<'_> {
 }
 
 /// `None` means that the command has to wait its turn in the inbox.
-pub fn run_now(db: &Db, asker: &Asker, spec: &Spec, argument: &str) -> Result<Option<Answer>> {
-    if spec.owner_only && !asker.person.is_owner() {
+pub fn run_now(db: &Db, caller: &Caller, spec: &Spec, argument: &str) -> Result<Option<Answer>> {
+    if spec.owner_only && !caller.person.is_owner() {
         return Err(misuse!("Only the owner can use /{}.", spec.name));
     }
     if spec.needs_argument() && argument.is_empty() {
@@ -91,45 +93,45 @@ pub fn run_now(db: &Db, asker: &Asker, spec: &Spec, argument: &str) -> Result<Op
         return Err(misuse!("Send /{} with nothing after it. {}.", spec.name, spec.about));
     }
     Ok(Some(match spec.command {
-        Command::New => sessions::new(db, asker, argument)?,
-        Command::Resume | Command::Sessions if argument.is_empty() => sessions::list(db, asker)?,
-        Command::Resume | Command::Sessions => sessions::resume(db, asker, argument)?,
-        Command::Title => sessions::title(db, asker, argument)?,
-        Command::Fork => sessions::fork(db, asker, argument)?,
-        Command::Mirror => sessions::mirror(db, asker, argument)?,
-        Command::Stop => goals::stop(db, asker)?,
-        Command::Goal => goals::goal(db, asker, argument)?,
-        Command::Subgoal => goals::subgoal(db, asker, argument)?,
-        Command::Status => status::status(db, asker)?,
-        Command::Usage => status::usage(db, asker)?,
-        Command::Help | Command::Ask => status::help(asker),
-        Command::Search => memory::search(db, asker, argument)?,
-        Command::Memory => memory::notes(db, asker, argument)?,
-        Command::Model => models::model(db, asker, argument)?,
-        Command::Handoff => models::handoff(db, asker, argument)?,
-        Command::Approve => approvals::answer(db, asker, argument, true)?,
-        Command::Deny => approvals::answer(db, asker, argument, false)?,
+        Command::New => sessions::new(db, caller, argument)?,
+        Command::Resume | Command::Sessions if argument.is_empty() => sessions::list(db, caller)?,
+        Command::Resume | Command::Sessions => sessions::resume(db, caller, argument)?,
+        Command::Title => sessions::title(db, caller, argument)?,
+        Command::Fork => sessions::fork(db, caller, argument)?,
+        Command::Mirror => sessions::mirror(db, caller, argument)?,
+        Command::Stop => goals::stop(db, caller)?,
+        Command::Goal => goals::goal(db, caller, argument)?,
+        Command::Subgoal => goals::subgoal(db, caller, argument)?,
+        Command::Status => status::status(db, caller)?,
+        Command::Usage => status::usage(db, caller)?,
+        Command::Help | Command::Ask => status::help(caller),
+        Command::Search => memory::search(db, caller, argument)?,
+        Command::Memory => memory::notes(db, caller, argument)?,
+        Command::Model => models::model(db, caller, argument)?,
+        Command::Handoff => models::handoff(db, caller, argument)?,
+        Command::Approve => approvals::answer(db, caller, argument, true)?,
+        Command::Deny => approvals::answer(db, caller, argument, false)?,
         Command::Pair => people::misplaced_code(db, argument)?,
-        Command::Open => people::open(db, asker, argument)?,
+        Command::Open => people::open(db, caller, argument)?,
         Command::Cron => cron::command(
             db,
-            asker.config,
-            &asker.person,
-            &asker.source,
-            &asker.working_directory(db)?,
+            caller.config,
+            &caller.person,
+            &caller.source,
+            &caller.working_directory(db)?,
             argument,
         )?
         .into(),
         Command::Cd if argument.is_empty() => format!(
             "The working directory is {}.",
-            words::code(&asker.working_directory(db)?.to_string_lossy())
+            words::code(&caller.working_directory(db)?.to_string_lossy())
         )
         .into(),
-        Command::Snapshot if !asker.in_private() => {
+        Command::Snapshot if !caller.in_private() => {
             return Err(misuse!("Use /snapshot in a direct chat or the terminal."));
         }
         Command::Cd | Command::Rollback | Command::Snapshot => return Ok(None),
-        Command::Reset | Command::Undo | Command::Compress => return asker.managed(db).map(|_| None),
+        Command::Reset | Command::Undo | Command::Compress => return caller.managed(db).map(|_| None),
         Command::Retry => return Ok(None),
     }))
 }
@@ -152,7 +154,8 @@ pub async fn run_in_turn(app: &App, agent: &Agent<'_>, line: &str) -> Result<Fin
         }
         Command::Snapshot => {
             only_once(app, agent).await?;
-            let text = checkpoint::snapshot_command(&scope.store, &scope.config.paths, argument).await?;
+            let text =
+                crate::store::snapshot::snapshot_command(&scope.store, &scope.config.paths, argument).await?;
             // A restore may have put other settings back. Broken ones are reported by `reload::follow`.
             reload::apply(app).ok();
             text
@@ -169,7 +172,7 @@ async fn only_once(app: &App, agent: &Agent<'_>) -> Result<()> {
         "Baton was restarted during this command. Check what it did before you repeat it."
     );
     let turn = agent.turn.id;
-    app.store.insist(move |db| db.mark_logged(turn)).await
+    app.store.write_retrying(move |db| db.mark_logged(turn)).await
 }
 
 pub fn is_retry(line: &str) -> bool {
@@ -177,7 +180,7 @@ pub fn is_retry(line: &str) -> bool {
 }
 
 pub async fn kill_jobs(app: &App, session: &SessionId) {
-    if let Err(error) = tools::stop_jobs(&app.store, session).await {
+    if let Err(error) = process::stop_session_processes(&app.store, session).await {
         tracing::error!(%session, "cannot stop background jobs: {error:#}");
     }
 }

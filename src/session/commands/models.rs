@@ -3,21 +3,21 @@
 use anyhow::Result;
 use baton_api::{Button, Platform};
 
-use super::{Answer, Asker};
+use super::{Answer, Caller};
 use crate::misuse::misuse;
 use crate::session::{access, recap};
-use crate::store::{self, Db, Letter};
+use crate::store::{self, Db, OutboundMessage};
 use crate::{provider, words};
 
-pub fn model(db: &Db, asker: &Asker, argument: &str) -> Result<Answer> {
+pub fn model(db: &Db, caller: &Caller, argument: &str) -> Result<Answer> {
     if !argument.is_empty() {
-        return switch_model(db, asker, argument);
+        return switch_model(db, caller, argument);
     }
-    let model = asker
+    let model = caller
         .app
-        .model_of(&db.session(&asker.session)?)
+        .model_of(&db.session(&caller.session)?)
         .map_or("whichever is found first".into(), |model| words::code(&model));
-    let buttons = provider::known_models(asker.config)
+    let buttons = provider::known_models(caller.config)
         .into_iter()
         .map(|model| Button::new(words::clip(&model, 60), format!("/model {model}")));
     let buttons =
@@ -31,9 +31,10 @@ pub fn model(db: &Db, asker: &Asker, argument: &str) -> Result<Answer> {
     })
 }
 
-fn switch_model(db: &Db, asker: &Asker, model: &str) -> Result<Answer> {
-    let session = asker.managed(db)?;
-    if !asker.person.is_owner() && db.front(&session.id)?.is_some_and(|turn| turn.request.person.is_owner()) {
+fn switch_model(db: &Db, caller: &Caller, model: &str) -> Result<Answer> {
+    let session = caller.managed(db)?;
+    if !caller.person.is_owner() && db.front(&session.id)?.is_some_and(|turn| turn.request.person.is_owner())
+    {
         return Err(misuse!("The owner's turn is running. Try again when it has ended."));
     }
     if model.eq_ignore_ascii_case("default") {
@@ -41,29 +42,29 @@ fn switch_model(db: &Db, asker: &Asker, model: &str) -> Result<Answer> {
         return Ok("This session uses the default model again.".into());
     }
     // The owner pays, so members choose among the models that the settings name.
-    let known = provider::known_models(asker.config);
-    if !asker.person.is_owner() && !known.iter().any(|known| known == model) {
+    let known = provider::known_models(caller.config);
+    if !caller.person.is_owner() && !known.iter().any(|known| known == model) {
         return Err(misuse!("You can choose among the models that /model offers."));
     }
-    provider::check_model(asker.config, model)?;
+    provider::check_model(caller.config, model)?;
     db.set_model(&session.id, Some(model))?;
     Ok(format!("This session now goes to {}.", words::code(model)).into())
 }
 
-pub fn handoff(db: &Db, asker: &Asker, target: &str) -> Result<Answer> {
-    let Some(platform) = Platform::named(target) else { return switch_model(db, asker, target) };
-    let session = db.session(&asker.session)?;
-    if session.owner != asker.person {
+pub fn handoff(db: &Db, caller: &Caller, target: &str) -> Result<Answer> {
+    let Some(platform) = Platform::named(target) else { return switch_model(db, caller, target) };
+    let session = db.session(&caller.session)?;
+    if session.owner != caller.person {
         return Err(misuse!(
             "This session is not your own, so it cannot move to your direct chat. `/fork NAME` makes a copy that is."
         ));
     }
-    let chat = access::direct_chat(asker.config, &asker.person.0, platform).ok_or_else(|| {
+    let chat = access::direct_chat(caller.config, &caller.person.0, platform).ok_or_else(|| {
         misuse!("You have no {platform} chat with Baton yet. `baton setup` connects and pairs it.")
     })?;
     db.bind(&chat, &session.id)?;
-    db.post(&chat, &Letter::markdown(recap(db, &session)?))?;
-    let waits = if store::gateway_is_running(&asker.config.paths) {
+    db.post(&chat, &OutboundMessage::markdown(recap(db, &session)?))?;
+    let waits = if store::gateway_is_running(&caller.config.paths) {
         ""
     } else {
         " It arrives once `baton gateway` is running."

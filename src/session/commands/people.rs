@@ -3,10 +3,11 @@
 use anyhow::Result;
 use baton_api::commands::Command;
 
-use super::{Answer, Asker, switch};
+use super::{Answer, Caller, switch};
+use crate::domain::Source;
 use crate::misuse::misuse;
 use crate::session::pairing;
-use crate::store::{Db, Source};
+use crate::store::Db;
 
 /// `/pair` anywhere but in a direct chat. Others may have read the code, so it is used up.
 pub fn misplaced_code(db: &Db, code: &str) -> Result<Answer> {
@@ -14,8 +15,8 @@ pub fn misplaced_code(db: &Db, code: &str) -> Result<Answer> {
     Ok("`/pair` works only in a direct chat with the bot. Get a new code from `baton pair`, and send it there.".into())
 }
 
-pub fn open(db: &Db, asker: &Asker, argument: &str) -> Result<Answer> {
-    let Source::Chat { chat, space: Some(space), .. } = &asker.source else {
+pub fn open(db: &Db, caller: &Caller, argument: &str) -> Result<Answer> {
+    let Source::Chat { chat, space: Some(space), .. } = &caller.source else {
         return Err(misuse!("Send /open in the group or server that it is for."));
     };
     let open = switch(argument, Command::Open)?.unwrap_or(true);

@@ -6,46 +6,47 @@ use anyhow::Result;
 use baton_api::Button;
 use baton_api::commands::Command;
 
-use super::{Answer, Asker, switch};
+use super::{Answer, Caller, switch};
+use crate::domain::{Body, Person};
 use crate::misuse::misuse;
 use crate::session::{lookup, recap};
-use crate::store::{Body, Db, Person, Session};
+use crate::store::{Db, Session};
 use crate::words;
 
 const LISTED: u32 = 10;
 /// After a session's id, this confirms that it may come into the group.
 const SHARE: &str = "--share";
 
-pub fn new(db: &Db, asker: &Asker, name: &str) -> Result<Answer> {
-    let session = Session { cwd: asker.cwd.map(Path::to_owned), ..blank(db, asker, name)? };
+pub fn new(db: &Db, caller: &Caller, name: &str) -> Result<Answer> {
+    let session = Session { cwd: caller.cwd.map(Path::to_owned), ..blank(db, caller, name)? };
     db.create_session(&session)?;
     let text = match &session.name {
         Some(name) => format!("Started **{}**.", words::escape(name)),
         None => "Started a new session. `/title NAME` names it.".into(),
     };
-    switch_to(db, asker, &session, text)
+    switch_to(db, caller, &session, text)
 }
 
 /// A name makes a session its maker's. Without one, a group's session is the group's.
-fn blank(db: &Db, asker: &Asker, name: &str) -> Result<Session> {
-    let name = (!name.is_empty()).then(|| lookup::free_name(db, &asker.person, name, None)).transpose()?;
+fn blank(db: &Db, caller: &Caller, name: &str) -> Result<Session> {
+    let name = (!name.is_empty()).then(|| lookup::free_name(db, &caller.person, name, None)).transpose()?;
     let owner =
-        asker.source.group().filter(|_| name.is_none()).map_or_else(|| asker.person.clone(), Person::group);
-    Ok(Session { name, ..Session::new(owner, asker.source.label()) })
+        caller.source.group().filter(|_| name.is_none()).map_or_else(|| caller.person.clone(), Person::group);
+    Ok(Session { name, ..Session::new(owner, caller.source.label()) })
 }
 
-fn switch_to(db: &Db, asker: &Asker, session: &Session, text: String) -> Result<Answer> {
-    if let Some(chat) = asker.source.chat() {
+fn switch_to(db: &Db, caller: &Caller, session: &Session, text: String) -> Result<Answer> {
+    if let Some(chat) = caller.source.chat() {
         db.bind(chat, &session.id)?;
-        db.discard_if_unused(&asker.session)?;
+        db.discard_if_unused(&caller.session)?;
     }
     Ok(Answer { switched_to: Some(session.id.clone()), ..text.into() })
 }
 
-pub fn list(db: &Db, asker: &Asker) -> Result<Answer> {
-    let (sessions, more) = match asker.source.group() {
+pub fn list(db: &Db, caller: &Caller) -> Result<Answer> {
+    let (sessions, more) = match caller.source.group() {
         Some(group) => (db.sessions_in(group, LISTED)?, "`/resume NAME` also brings one of your own here."),
-        None => (db.sessions_of(&asker.person, LISTED)?, "`/resume NAME` or an id goes to any of them."),
+        None => (db.sessions_of(&caller.person, LISTED)?, "`/resume NAME` or an id goes to any of them."),
     };
     if sessions.is_empty() {
         return Ok("There are no sessions here yet. Send a message, or start one with `/new NAME`.".into());
@@ -64,7 +65,7 @@ pub fn list(db: &Db, asker: &Asker) -> Result<Answer> {
             words::escape(&session.origin),
             session.updated_at.ago(),
             preview.unwrap_or_default(),
-            if session.id == asker.session { " (current)" } else { "" },
+            if session.id == caller.session { " (current)" } else { "" },
         )
     };
     let lines: Vec<_> = sessions.iter().enumerate().map(line).collect();
@@ -76,10 +77,10 @@ pub fn list(db: &Db, asker: &Asker) -> Result<Answer> {
     })
 }
 
-pub fn resume(db: &Db, asker: &Asker, argument: &str) -> Result<Answer> {
+pub fn resume(db: &Db, caller: &Caller, argument: &str) -> Result<Answer> {
     let (wanted, confirmed) = argument.strip_suffix(SHARE).map_or((argument, false), |wanted| (wanted, true));
-    let session = lookup::find(db, &asker.person, asker.source.group(), wanted)?;
-    if let Some(group) = asker.source.group()
+    let session = lookup::find(db, &caller.person, caller.source.group(), wanted)?;
+    if let Some(group) = caller.source.group()
         && !confirmed
         && !db.is_shared_with(&session.id, group)?
     {
@@ -89,24 +90,24 @@ pub fn resume(db: &Db, asker: &Asker, argument: &str) -> Result<Answer> {
         );
         return Ok(Answer { buttons: vec![Button::new("Yes, share it here", command)], ..text.into() });
     }
-    switch_to(db, asker, &session, recap(db, &session)?)
+    switch_to(db, caller, &session, recap(db, &session)?)
 }
 
-pub fn title(db: &Db, asker: &Asker, name: &str) -> Result<Answer> {
+pub fn title(db: &Db, caller: &Caller, name: &str) -> Result<Answer> {
     if name.is_empty() {
-        let label = words::escape(db.session(&asker.session)?.label());
+        let label = words::escape(db.session(&caller.session)?.label());
         return Ok(format!("This session is **{label}**. `/title NAME` names it.").into());
     }
-    let session = asker.managed(db)?;
+    let session = caller.managed(db)?;
     // Only the owner's naming takes a session from its group, so that the terminal can resume it.
-    let holder = if asker.person.is_owner() { &asker.person } else { &session.owner };
+    let holder = if caller.person.is_owner() { &caller.person } else { &session.owner };
     let name = lookup::free_name(db, holder, name, Some(&session.id))?;
     db.name_session(&session.id, holder, &name)?;
     Ok(format!("This session is now **{}**.", words::escape(&name)).into())
 }
 
-pub fn fork(db: &Db, asker: &Asker, name: &str) -> Result<Answer> {
-    let original = asker.managed(db)?;
+pub fn fork(db: &Db, caller: &Caller, name: &str) -> Result<Answer> {
+    let original = caller.managed(db)?;
     let running = db.front(&original.id)?.is_some_and(|turn| turn.logged);
     let head = match db.latest(&original.id, Body::starts_turn)? {
         Some(request) if running => request.parent,
@@ -118,7 +119,7 @@ pub fn fork(db: &Db, asker: &Asker, name: &str) -> Result<Answer> {
         cwd: original.cwd.clone(),
         model: original.model.clone(),
         forked_from: Some(original.id.clone()),
-        ..blank(db, asker, name)?
+        ..blank(db, caller, name)?
     };
     if !original.owner.is_group() {
         fork.owner = original.owner.clone();
@@ -127,12 +128,12 @@ pub fn fork(db: &Db, asker: &Asker, name: &str) -> Result<Answer> {
     let left_out = if running { ", without the turn that is running there" } else { "" };
     let (fork_name, back) =
         (words::escape(fork.label()), words::code(&format!("/resume {}", original.handle())));
-    switch_to(db, asker, &fork, format!("Now in **{fork_name}**, a copy{left_out}. {back} goes back."))
+    switch_to(db, caller, &fork, format!("Now in **{fork_name}**, a copy{left_out}. {back} goes back."))
 }
 
-pub fn mirror(db: &Db, asker: &Asker, argument: &str) -> Result<Answer> {
-    let session = asker.managed(db)?;
-    let chats = match asker.source.chat() {
+pub fn mirror(db: &Db, caller: &Caller, argument: &str) -> Result<Answer> {
+    let session = caller.managed(db)?;
+    let chats = match caller.source.chat() {
         Some(chat) => vec![(chat.clone(), db.chat(chat)?.mirror)],
         None => db.chats_on(&session.id)?.into_iter().filter(|(chat, _)| chat.direct).collect(),
     };
@@ -143,7 +144,7 @@ pub fn mirror(db: &Db, asker: &Asker, argument: &str) -> Result<Answer> {
     }
     let on = switch(argument, Command::Mirror)?.unwrap_or(!chats.iter().any(|(_, mirroring)| *mirroring));
     chats.iter().try_for_each(|(chat, _)| db.set_mirror(chat, on))?;
-    let place = if asker.source.chat().is_some() { "here" } else { "in your chats on this session" };
+    let place = if caller.source.chat().is_some() { "here" } else { "in your chats on this session" };
     Ok(match on {
         true => {
             format!("Mirroring is on: turns from other surfaces also show {place}. `/mirror off` ends it.")

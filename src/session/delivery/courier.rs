@@ -9,9 +9,9 @@ use tokio::sync::watch;
 use super::Show;
 use super::pace::Limit;
 use super::preview::Shown;
-use crate::clock::Time;
+use crate::domain::{Address, Time, TurnId};
 use crate::session::{App, lock};
-use crate::store::{Address, Db, Letter, Parcel, Preview, TurnId};
+use crate::store::{Db, OutboundMessage, OutboxRow, Preview};
 
 /// An edit rings no bell, so after this long the reply is sent as a message of its own.
 const PREVIEW_GOES_STALE: Duration = Duration::from_mins(2);
@@ -66,16 +66,18 @@ impl Courier {
             return Ok(Next::Done);
         };
         let chat = &self.address;
-        let (state, flood_until, parcel) =
-            self.app.store.read(|db| Ok((db.chat(chat)?, db.flood_until(chat)?, db.next_parcel(chat)?)))?;
+        let (state, flood_until, row) = self
+            .app
+            .store
+            .read(|db| Ok((db.chat(chat)?, db.flood_until(chat)?, db.next_outbox_row(chat)?)))?;
         if state.blocked.is_some() {
             return Ok(Next::Done);
         }
         if !flood_until.remaining().is_zero() {
             return Ok(Next::After(flood_until.remaining()));
         }
-        match parcel {
-            Some(parcel) => self.deliver(&*adapter, parcel).await.map(|()| Next::Again),
+        match row {
+            Some(row) => self.deliver(&*adapter, row).await.map(|()| Next::Again),
             None => Ok(self.show_progress(&adapter).await?.map_or(Next::Done, Next::Within)),
         }
     }
@@ -109,25 +111,22 @@ impl Courier {
         Next::After(Duration::from_millis(250 << self.failures.min(10)).min(Duration::from_mins(2)))
     }
 
-    async fn deliver(&mut self, adapter: &dyn Adapter, mut parcel: Parcel) -> Result<()> {
-        let (id, letter) = (parcel.id, parcel.letter.clone());
+    async fn deliver(&mut self, adapter: &dyn Adapter, mut row: OutboxRow) -> Result<()> {
+        let (id, letter) = (row.id, row.letter.clone());
         let parts = adapter.render(&letter.text, letter.format);
         let total = if self.is_overtaken(&letter)? { 0 } else { parts.len() as u32 };
-        for (number, part) in (0..total).zip(parts).skip(parcel.parts_sent as usize) {
+        for (number, part) in (0..total).zip(parts).skip(row.parts_sent as usize) {
             let replaces = letter.ends.filter(|_| number == 0);
-            let message = self.outgoing(adapter, &mut parcel, part, number + 1 == total).await?;
-            let refused = match self
-                .place(adapter, &parcel, message, replaces)
-                .await
-                .map_err(anyhow::Error::downcast)
-            {
-                Ok(()) => None,
-                Err(Ok(SendError::Rejected(why))) => Some(why),
-                Err(Ok(error)) => return Err(error.into()),
-                Err(Err(error)) => return Err(error),
-            };
+            let message = self.outgoing(adapter, &mut row, part, number + 1 == total).await?;
+            let refused =
+                match self.place(adapter, &row, message, replaces).await.map_err(anyhow::Error::downcast) {
+                    Ok(()) => None,
+                    Err(Ok(SendError::Rejected(why))) => Some(why),
+                    Err(Ok(error)) => return Err(error.into()),
+                    Err(Err(error)) => return Err(error),
+                };
             (self.failures, self.shown.buried) = (0, letter.ends.is_none());
-            (parcel.parts_sent, parcel.unsure_since) = (number + 1, None);
+            (row.parts_sent, row.unsure_since) = (number + 1, None);
             let (address, refused) =
                 (self.address.clone(), refused.filter(|_| !letter.text.starts_with(REFUSED)));
             let record = move |db: &Db| {
@@ -135,25 +134,27 @@ impl Courier {
                 if let Some(why) = &refused {
                     db.post(
                         &address,
-                        &Letter::plain(format!("{REFUSED}: {why}. The session's transcript has it.")),
+                        &OutboundMessage::plain(format!(
+                            "{REFUSED}: {why}. The session's transcript has it."
+                        )),
                     )?;
                 }
                 if number + 1 == total {
-                    db.remove_parcel(id)
+                    db.remove_outbox_row(id)
                 } else {
                     db.record_progress(id, number + 1, None)
                 }
             };
-            self.app.store.insist_lazily(record).await?;
+            self.app.store.write_lazily_retrying(record).await?;
         }
-        if parcel.parts_sent > total || total == 0 {
-            self.write(move |db| db.remove_parcel(id)).await?;
+        if row.parts_sent > total || total == 0 {
+            self.write(move |db| db.remove_outbox_row(id)).await?;
         }
         Ok(())
     }
 
     /// Word that a message is queued is no news once its turn has come.
-    fn is_overtaken(&self, letter: &Letter) -> Result<bool> {
+    fn is_overtaken(&self, letter: &OutboundMessage) -> Result<bool> {
         let Some(turn) = letter.while_waiting else { return Ok(false) };
         Ok(self.app.store.read(|db| db.turn(turn))?.is_none_or(|turn| turn.logged))
     }
@@ -161,21 +162,17 @@ impl Courier {
     async fn outgoing(
         &self,
         adapter: &dyn Adapter,
-        parcel: &mut Parcel,
+        row: &mut OutboxRow,
         part: Part,
         last: bool,
     ) -> Result<Outgoing> {
-        let letter = &parcel.letter;
+        let letter = &row.letter;
         Ok(Outgoing {
             chat: self.chat(adapter).await?,
             part,
             buttons: if last { letter.buttons.clone() } else { Vec::new() },
-            file: letter
-                .file_name
-                .clone()
-                .zip(parcel.file.take())
-                .map(|(name, bytes)| Upload { name, bytes }),
-            nonce: format!("{}{}", parcel.nonce, parcel.parts_sent),
+            file: letter.file_name.clone().zip(row.file.take()).map(|(name, bytes)| Upload { name, bytes }),
+            nonce: format!("{}{}", row.nonce, row.parts_sent),
             answers: letter.answers.clone(),
             maybe_repeat: false,
         })
@@ -185,11 +182,11 @@ impl Courier {
     async fn place(
         &self,
         adapter: &dyn Adapter,
-        parcel: &Parcel,
+        row: &OutboxRow,
         mut message: Outgoing,
         replaces: Option<TurnId>,
     ) -> Result<()> {
-        let (id, sent, mut unsure_since) = (parcel.id, parcel.parts_sent, parcel.unsure_since);
+        let (id, sent, mut unsure_since) = (row.id, row.parts_sent, row.unsure_since);
         let preview = replaces.map(|turn| self.app.store.read(|db| db.preview(turn))).transpose()?.flatten();
         match replaces.zip(preview) {
             Some((turn, Preview { message: Some(shown), at, .. })) => {
@@ -218,7 +215,7 @@ impl Courier {
             .await?;
         let outcome = self.counted(adapter.send(&message).await);
         if matches!(&outcome, Err(error) if !matches!(error, SendError::Unknown(_))) {
-            let before = parcel.unsure_since;
+            let before = row.unsure_since;
             self.write(move |db| db.record_progress(id, sent, before)).await?;
         }
         Ok(outcome.map(drop)?)

@@ -13,7 +13,7 @@ use tokio::sync::watch;
 pub use preview::Show;
 
 use super::{App, Mode, lock};
-use crate::store::Address;
+use crate::domain::Address;
 use courier::Courier;
 
 #[derive(Default)]

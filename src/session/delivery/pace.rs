@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use baton_api::{Capabilities, Platform};
 
+use crate::domain::Address;
 use crate::session::lock;
-use crate::store::Address;
 
 const CHAT_BURST: u32 = 3;
 

@@ -9,8 +9,8 @@ use baton_api::{Adapter, Format, Outgoing, Part, Progress, SendError};
 use tokio::sync::watch;
 
 use super::courier::Courier;
-use crate::clock::Time;
-use crate::store::{Preview, TurnId, random_hex};
+use crate::domain::{Time, TurnId, random_hex};
+use crate::store::Preview;
 use crate::words;
 
 /// A quick reply needs neither.
@@ -139,7 +139,7 @@ impl Courier {
         let save = move |db: &crate::store::Db| {
             preview.as_ref().map_or_else(|| db.forget_preview(turn), |preview| db.save_preview(turn, preview))
         };
-        self.app.store.insist(save).await
+        self.app.store.write_retrying(save).await
     }
 }
 

@@ -8,8 +8,7 @@ use rmcp::{Peer, RoleClient};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::clock::Time;
-use crate::message::ToolSchema;
+use crate::domain::{Time, ToolSchema};
 use crate::store::{Store, blob_hash};
 use crate::words;
 

@@ -72,7 +72,7 @@ async fn send(request: RequestBuilder) -> Result<Response, Failure> {
 }
 
 fn accepted(response: Response, in_session: bool) -> Result<Response, Failure> {
-    let refusal = |cure| Failure::Client(io::Error::other(format!("HTTP {}{cure}", response.status())));
+    let refusal = |fix| Failure::Client(io::Error::other(format!("HTTP {}{fix}", response.status())));
     match response.status() {
         status if status.is_success() => Ok(response),
         StatusCode::NOT_FOUND if in_session => Err(Failure::SessionExpired),

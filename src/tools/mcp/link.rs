@@ -21,7 +21,7 @@ use super::catalog::Catalog;
 use super::{http, settings};
 use crate::config::{Config, McpSettings};
 use crate::secrets;
-use crate::tools::process::{self, Tree};
+use crate::workspace::process::{self, Tree};
 
 const LAST_WORDS_BYTES: usize = 1000;
 

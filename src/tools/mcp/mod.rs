@@ -21,7 +21,7 @@ pub use settings::check_mcp;
 
 use super::{Output, Permission, Scope};
 use crate::config::{Approval, Config, McpSettings};
-use crate::message::ToolSchema;
+use crate::domain::ToolSchema;
 use crate::sync::lock;
 use crate::words;
 use catalog::{Catalog, Offer};

@@ -5,8 +5,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
+use crate::domain::Image;
 use crate::media::{self, Media};
-use crate::message::Image;
 use crate::tools::Output;
 
 const MOST_IMAGES: usize = 8;

@@ -9,8 +9,8 @@ use anyhow::{Context, Result, bail};
 use url::Url;
 
 use crate::tools::Scope;
-use crate::tools::process::{self, Ending, Spool, Tree};
 use crate::words;
+use crate::workspace::process::{self, ExitStatus, Spool, Tree};
 
 const NAMES: [&str; 5] = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"];
 const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
@@ -37,7 +37,7 @@ pub async fn shoot(scope: &Scope, url: &Url, width: u32, height: u32) -> Result<
         let (tree, mut child) = Tree::spawn(&scope.store, None, "browser", command).await?;
         let (mut stderr, mut log) =
             (child.stderr.take().context("The browser has no pipe.")?, Spool::new(4000));
-        let ending = process::read_until(
+        let status = process::read_until(
             log.fill(&mut stderr),
             tree.wait(&mut child, limit),
             Duration::from_millis(100),
@@ -45,8 +45,8 @@ pub async fn shoot(scope: &Scope, url: &Url, width: u32, height: u32) -> Result<
         .await?;
         match std::fs::read(scratch.path().join("page.png")) {
             Ok(png) => return Ok(png),
-            Err(_) if matches!(ending, Ending::TimedOut(_)) => {}
-            Err(_) => bail!(explain(ending, &log.text())),
+            Err(_) if matches!(status, ExitStatus::TimedOut(_)) => {}
+            Err(_) => bail!(explain(status, &log.text())),
         }
     }
     bail!("The page did not load within a minute.")
@@ -67,11 +67,11 @@ fn command(scope: &Scope, browser: &Path, scratch: &Path) -> tokio::process::Com
     command
 }
 
-fn explain(ending: Ending, log: &str) -> String {
+fn explain(status: ExitStatus, log: &str) -> String {
     match log.split_whitespace().rfind(|word| word.starts_with("net::ERR_")) {
         Some(cause) if log.contains("Page load failed") => {
             format!("The page did not load: {cause}. Is its server running?")
         }
-        _ => format!("The browser took no picture ({ending}):\n{}", words::head_and_tail(log.trim(), 1000)),
+        _ => format!("The browser took no picture ({status}):\n{}", words::head_and_tail(log.trim(), 1000)),
     }
 }

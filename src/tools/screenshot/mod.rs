@@ -11,10 +11,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::bounds::Bounds;
 use super::tool::{Output, Scope, Tool, parse, schema};
+use crate::domain::{Image, ToolSchema};
 use crate::media::{self, Media};
-use crate::message::{Image, ToolSchema};
 use site::Site;
 
 pub struct Screenshot;
@@ -60,7 +59,7 @@ impl Tool for Screenshot {
         let png = match target(url.trim(), &scope.cwd)? {
             Target::Web(url) => browser::shoot(scope, &url, width, height).await?,
             Target::File(path) => {
-                let site = Site::serve(Bounds::of(scope), &path).await?;
+                let site = Site::serve(scope.bounds(), &path).await?;
                 browser::shoot(scope, &site.url, width, height).await?
             }
         };

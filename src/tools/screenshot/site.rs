@@ -13,8 +13,8 @@ use tokio::net::TcpListener;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use url::Url;
 
-use crate::tools::bounds::Bounds;
-use crate::tools::disk;
+use crate::workspace::bounds::Bounds;
+use crate::workspace::disk;
 
 const LARGEST_FILE: u64 = 50 << 20;
 

@@ -9,8 +9,9 @@ use anyhow::{Context, Result, ensure};
 
 use crate::media;
 use crate::store::blob_hash;
-use crate::tools::bounds::{Bounds, real};
-use crate::tools::{Scope, disk};
+use crate::tools::Scope;
+use crate::workspace::bounds::{Bounds, real};
+use crate::workspace::disk;
 
 pub const MAIN_FILE: &str = "SKILL.md";
 const LARGEST_TEXT: u64 = 1 << 20;
@@ -24,7 +25,7 @@ pub struct Reader {
 
 impl Reader {
     pub fn new(scope: &Scope) -> Reader {
-        Reader { bounds: Bounds::of(scope), installed: real(&scope.config.paths.skills()) }
+        Reader { bounds: scope.bounds(), installed: real(&scope.config.paths.skills()) }
     }
 
     /// A link in a skill leads nowhere that the file tools may not go.

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::tool::{Output, Scope, Tool, parse, schema};
-use crate::message::ToolSchema;
+use crate::domain::ToolSchema;
 use crate::words;
 use bundle::{MAIN_FILE, Reader};
 use find::{Skill, Skills, find, folders, split};

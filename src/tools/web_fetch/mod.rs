@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use url::{Host, Url};
 
 use super::tool::{Output, Role, Scope, Tool, parse, schema};
-use crate::message::ToolSchema;
+use crate::domain::ToolSchema;
 use crate::{http, words};
 
 const MAX_BYTES: usize = 5 << 20;
@@ -121,7 +121,7 @@ fn part(text: &str, offset: usize) -> String {
     match &text[start..end] {
         "" => format!("[The page has {} of text.]", words::count(text.len() as u64, "byte")),
         part if end < text.len() => {
-            format!("{part}\n[{} bytes in all. Go on with offset {end}.]", text.len())
+            format!("{part}\n[{} bytes in all. Continue with offset {end}.]", text.len())
         }
         part => part.to_owned(),
     }

@@ -6,8 +6,8 @@ use htmd::HtmlToMarkdown;
 use htmd::node::Node;
 use url::Url;
 
+use crate::domain::Image;
 use crate::media::{self, Media};
-use crate::message::Image;
 use crate::tools::Output;
 
 /// The converter recurses, and the parser slows down with every open tag.

@@ -4,8 +4,9 @@ use anyhow::Result;
 use toml::Table;
 use toml_edit::DocumentMut;
 
-use super::shelf::{Snapshot, copy_if_present};
-use crate::config::{Config, OWNER, Paths, read_text, write_private};
+use super::snapshot_dir::{Snapshot, copy_if_present};
+use crate::config::{Config, Paths, read_text, write_private};
+use crate::domain::OWNER;
 
 /// Gives a sentence on what became of the settings. `all` is every snapshot, newest first.
 pub fn restore(live: &Paths, snapshot: &Snapshot, all: &[Snapshot]) -> Result<&'static str> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::output::Spool;
-use super::{Ending, Tree, check_script, shell};
+use super::{ExitStatus, Tree, check_script, shell};
 use crate::config::Config;
 use crate::store::Store;
 
@@ -15,7 +15,7 @@ use crate::store::Store;
 const LINGER: Duration = Duration::from_secs(1);
 
 pub struct ScriptRun {
-    pub ending: Ending,
+    pub status: ExitStatus,
     pub stdout: String,
     pub stderr: String,
 }
@@ -37,6 +37,6 @@ pub async fn run_script(
         child.stdout.take().zip(child.stderr.take()).context("The script has no pipes.")?;
     let (mut stdout, mut stderr) = (Spool::new(max_bytes), Spool::new(max_bytes));
     let read = async { tokio::join!(stdout.fill(&mut out), stderr.fill(&mut err)) };
-    let ending = super::read_until(read, tree.wait(&mut child, timeout), LINGER).await?;
-    Ok(ScriptRun { ending, stdout: stdout.text(), stderr: stderr.text() })
+    let status = super::read_until(read, tree.wait(&mut child, timeout), LINGER).await?;
+    Ok(ScriptRun { status, stdout: stdout.text(), stderr: stderr.text() })
 }

@@ -10,7 +10,7 @@ use tokio::process::Command;
 
 use super::caches;
 use super::cover::Cover;
-use crate::tools::bounds::Bounds;
+use crate::workspace::bounds::Bounds;
 
 /// Older kernels enforce as much of this as they know.
 const RIGHTS: ABI = ABI::V9;

@@ -5,15 +5,20 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use async_trait::async_trait;
 use baton_api::Event;
 
-use crate::message::Prompt;
-use crate::provider::{Line, Mishap, Output, Reply, Target};
+use crate::domain::Prompt;
+use crate::provider::{Line, Output, ProviderError, Reply, Target};
 
 #[async_trait]
-pub trait Errand: Sync {
+pub trait ModelRequest: Sync {
     type Output: Send;
 
     /// One request, with no retry.
-    async fn send(&self, line: Line<'_>, target: &Target, prompt: Prompt) -> Result<Self::Output, Mishap>;
+    async fn send(
+        &self,
+        line: Line<'_>,
+        target: &Target,
+        prompt: Prompt,
+    ) -> Result<Self::Output, ProviderError>;
 }
 
 pub struct Generate<'a> {
@@ -21,10 +26,10 @@ pub struct Generate<'a> {
 }
 
 #[async_trait]
-impl Errand for Generate<'_> {
+impl ModelRequest for Generate<'_> {
     type Output = Reply;
 
-    async fn send(&self, line: Line<'_>, target: &Target, prompt: Prompt) -> Result<Reply, Mishap> {
+    async fn send(&self, line: Line<'_>, target: &Target, prompt: Prompt) -> Result<Reply, ProviderError> {
         let shown = AtomicBool::new(false);
         let mut show = |output: Output| {
             shown.store(matches!(output, Output::Text(_)), Ordering::Relaxed);
@@ -47,10 +52,10 @@ pub struct Transcribe<'a> {
 }
 
 #[async_trait]
-impl Errand for Transcribe<'_> {
+impl ModelRequest for Transcribe<'_> {
     type Output = String;
 
-    async fn send(&self, line: Line<'_>, target: &Target, _: Prompt) -> Result<String, Mishap> {
+    async fn send(&self, line: Line<'_>, target: &Target, _: Prompt) -> Result<String, ProviderError> {
         line.transcribe(target, self.name, self.audio).await
     }
 }

@@ -1,9 +1,9 @@
-//! Cures a fault by changing the request.
+//! Fixes a fault by changing the request.
 
 use baton_api::FaultReport;
 
 use super::{Lane, Run};
-use crate::provider::Quirk;
+use crate::domain::Quirk;
 use crate::recovery::fault::{Fault, Remedy};
 use crate::recovery::route::STANDARD_TIER;
 use crate::recovery::{Failure, Repair};
@@ -11,7 +11,7 @@ use crate::words;
 
 impl Run<'_> {
     /// Applies the first remedy that changes anything, and says where the request goes next.
-    pub(super) async fn mend(
+    pub(super) async fn remedy(
         &mut self,
         lane: &Lane,
         fault: &Fault,

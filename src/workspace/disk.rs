@@ -11,7 +11,7 @@ use std::path::Path;
 
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, mkdirat, openat, renameat, unlinkat};
 
-use crate::store::random_hex;
+use crate::domain::random_hex;
 
 pub const MAX_FILE_BYTES: u64 = 20 << 20;
 

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use tokio::process::Command;
 
 use crate::config::{cargo_home, expand_home};
-use crate::tools::bounds::{Bounds, real};
+use crate::workspace::bounds::{Bounds, real};
 
 /// The variable that moves a cache, and where the cache is without it.
 const CACHES: [(&str, &str); 11] = [

@@ -1,33 +1,31 @@
-//! Undoing things: checkpoints of a workspace's files, and snapshots of Baton's own state.
+//! Checkpoints of a workspace's files.
 //!
 //! A turn scans its workspace before and after. Only the paths that differ are kept as its
 //! checkpoint, which is how a rollback leaves everything else alone.
 
 mod capture;
 mod changes;
+mod checkpointer;
 mod collect;
 mod diff;
 mod ignores;
-mod keeper;
 mod objects;
 mod plan;
 mod report;
 mod restore;
 mod rollback;
 mod scan;
-mod snapshot;
 mod tree;
 
 use std::path::Path;
 
 use anyhow::Result;
 
-pub use snapshot::{snapshot_command, snapshot_offline};
-
 use crate::config::Config;
-use crate::store::{SessionId, Store, TurnId};
+use crate::domain::{SessionId, TurnId};
+use crate::store::Store;
 use crate::words;
-use keeper::Keeper;
+use checkpointer::Checkpointer;
 use rollback::{Order, Rollback};
 
 /// Records the workspace before a turn changes it. If the turn already has a record, that stands.
@@ -43,16 +41,18 @@ pub async fn begin(
         return Ok(());
     }
     let (session, cwd, label) = (session.clone(), cwd.to_owned(), words::one_line(label, 60));
-    Keeper::with(store, config, move |keeper| keeper.begin(session, turn, &capture::resolve(&cwd), label))
-        .await
+    Checkpointer::with(store, config, move |checkpointer| {
+        checkpointer.begin(session, turn, &capture::resolve(&cwd), label)
+    })
+    .await
 }
 
 /// Records what the turn changed. Gives a notice in Markdown if something could not be covered.
 pub async fn end(store: &Store, config: &Config, turn: TurnId) -> Result<Option<String>> {
     let Some(open) = store.read(|db| db.open_checkpoint_of(turn))? else { return Ok(None) };
-    Keeper::with(store, config, |keeper| {
-        let notice = keeper.end(open)?;
-        if let Err(error) = keeper.collect_garbage() {
+    Checkpointer::with(store, config, |checkpointer| {
+        let notice = checkpointer.end(open)?;
+        if let Err(error) = checkpointer.collect_garbage() {
             tracing::warn!("cannot remove old checkpoints: {error:#}");
         }
         Ok(notice)
@@ -67,8 +67,8 @@ pub async fn diff_of(store: &Store, config: &Config, turn: TurnId) -> Result<Str
     if checkpoints.is_empty() {
         return Ok(String::new());
     }
-    Keeper::with(store, config, move |keeper| {
-        Ok(diff::unified(&keeper.objects, &keeper.sum(&checkpoints)?.changes, EVIDENCE_BYTES))
+    Checkpointer::with(store, config, move |checkpointer| {
+        Ok(diff::unified(&checkpointer.objects, &checkpointer.sum(&checkpoints)?.changes, EVIDENCE_BYTES))
     })
     .await
 }
@@ -83,13 +83,8 @@ pub async fn rollback_command(
 ) -> Result<String> {
     let (order, session, cwd) = (Order::parse(argument)?, session.clone(), cwd.to_owned());
     let off = !config.checkpoints.enabled && order == Order::List;
-    let run = move |keeper| Rollback::new(&keeper, session, capture::resolve(&cwd))?.run(order);
-    let reply = Keeper::with(store, config, run).await?;
+    let run = move |checkpointer| Rollback::new(&checkpointer, session, capture::resolve(&cwd))?.run(order);
+    let reply = Checkpointer::with(store, config, run).await?;
     let warning = "Checkpoints are off. Set `enabled = true` under `[checkpoints]` in bot.toml.";
     Ok(if off { format!("{warning}\n\n{reply}") } else { reply })
-}
-
-/// Waits for the database from a thread that may block.
-fn wait<T>(write: impl Future<Output = T>) -> T {
-    tokio::runtime::Handle::current().block_on(write)
 }

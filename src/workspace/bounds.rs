@@ -7,7 +7,6 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::disk;
-use super::tool::Scope;
 use crate::config::{Approval, Config, cargo_home, expand_home};
 
 /// Keys, logins and histories, and the sockets of services that would act outside the sandbox.
@@ -32,8 +31,7 @@ pub struct Bounds {
 }
 
 impl Bounds {
-    pub fn of(scope: &Scope) -> Bounds {
-        let config = &scope.config;
+    pub fn new(config: &Config, cwd: &Path) -> Bounds {
         let database = ["state.db", "state.db-wal", "state.db-shm"].map(|name| config.paths.home.join(name));
         let own: Vec<_> =
             database.into_iter().chain([config.paths.env_file(), config.paths.config.clone()]).collect();
@@ -46,11 +44,11 @@ impl Bounds {
         let mut writable = vec![PathBuf::from("/")];
         if config.tools.approval != Approval::Off {
             hidden.extend(credentials().map(|path| real(&path)).filter(|path| *path != state));
-            writable = vec![scope.cwd.clone(), std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
+            writable = vec![cwd.to_owned(), std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
             writable.extend(config.tools.writable.iter().map(|path| config.resolve(path)));
         }
         let writable = outermost(writable.iter().map(|path| real(path)).collect());
-        Bounds { workspace: real(&scope.cwd), writable, hidden: outermost(hidden), own_files }
+        Bounds { workspace: real(cwd), writable, hidden: outermost(hidden), own_files }
     }
 
     /// Where a path from the model really leads, if that may be read.

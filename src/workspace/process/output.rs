@@ -56,9 +56,9 @@ impl Spool {
         }
         // Past the cap, the file ends with a note and the latest output, written over and over.
         if let lost @ 1.. = self.total.saturating_sub(MAX_KEPT_BYTES + self.room as u64) {
-            let ending = [format!("\n[… {lost} bytes were not kept …]\n").as_bytes(), &self.tail].concat();
-            file.write_all_at(&ending, MAX_KEPT_BYTES).ok();
-            file.set_len(MAX_KEPT_BYTES + ending.len() as u64).ok();
+            let status = [format!("\n[… {lost} bytes were not kept …]\n").as_bytes(), &self.tail].concat();
+            file.write_all_at(&status, MAX_KEPT_BYTES).ok();
+            file.set_len(MAX_KEPT_BYTES + status.len() as u64).ok();
         }
     }
 
@@ -102,7 +102,7 @@ pub fn page(path: &Path, offset: Option<u64>, max_bytes: u64) -> Result<String> 
             let bytes = whole_words_before(&bytes);
             let next = start + bytes.len() as u64;
             format!(
-                "{}\n[{length} bytes in all. Go on with offset {next}.]",
+                "{}\n[{length} bytes in all. Continue with offset {next}.]",
                 plain(&masked(bytes)).trim_end()
             )
         }

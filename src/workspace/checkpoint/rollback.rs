@@ -4,11 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::keeper::Keeper;
+use super::checkpointer::Checkpointer;
 use super::plan::{Plan, Planner};
-use super::{diff, report, restore, wait};
+use super::{diff, report, restore};
+use crate::domain::{Body, SessionId};
 use crate::misuse::misuse;
-use crate::store::{Body, Checkpoint, SessionId};
+use crate::store::Checkpoint;
+use crate::sync::wait;
 use crate::words;
 
 const USAGE: &str = "`/rollback diff N` shows a change, and `/rollback N` goes back to before it.";
@@ -38,7 +40,7 @@ impl Order {
 }
 
 pub struct Rollback<'a> {
-    keeper: &'a Keeper,
+    checkpointer: &'a Checkpointer,
     session: SessionId,
     root: PathBuf,
     /// The session's own, newest first, then those of other sessions in the same folder.
@@ -46,9 +48,9 @@ pub struct Rollback<'a> {
 }
 
 impl Rollback<'_> {
-    pub fn new(keeper: &Keeper, session: SessionId, root: PathBuf) -> Result<Rollback<'_>> {
-        let checkpoints = keeper.store.read(|db| db.checkpoints_in(&root, &session))?;
-        Ok(Rollback { keeper, session, root, checkpoints })
+    pub fn new(checkpointer: &Checkpointer, session: SessionId, root: PathBuf) -> Result<Rollback<'_>> {
+        let checkpoints = checkpointer.store.read(|db| db.checkpoints_in(&root, &session))?;
+        Ok(Rollback { checkpointer, session, root, checkpoints })
     }
 
     pub fn run(&self, order: Order) -> Result<String> {
@@ -97,14 +99,14 @@ impl Rollback<'_> {
             parts.push(format!("Older ones go on to number {}.", self.checkpoints.len()));
         }
         let elsewhere =
-            self.keeper.store.read(|db| db.other_checkpoint_folders(&self.session, &self.root))?;
+            self.checkpointer.store.read(|db| db.other_checkpoint_folders(&self.session, &self.root))?;
         if !elsewhere.is_empty() {
             parts.push(format!(
                 "This session has checkpoints in {} too: /cd there.",
                 report::names(elsewhere, 3)
             ));
         }
-        let skipped = report::skipped(&self.keeper.last_scan(&self.root)?.unwrap_or_default().1);
+        let skipped = report::skipped(&self.checkpointer.last_scan(&self.root)?.unwrap_or_default().1);
         if !skipped.is_empty() {
             parts.push(format!("Skipped, and so not covered:\n{}", skipped.join("\n")));
         }
@@ -113,8 +115,8 @@ impl Rollback<'_> {
 
     fn diff(&self, number: usize) -> Result<String> {
         let checkpoint = self.numbered(number)?;
-        let changes = self.keeper.sum(std::slice::from_ref(checkpoint))?.changes;
-        let diff = words::fenced("diff", &diff::unified(&self.keeper.objects, &changes, DIFF_BYTES));
+        let changes = self.checkpointer.sum(std::slice::from_ref(checkpoint))?.changes;
+        let diff = words::fenced("diff", &diff::unified(&self.checkpointer.objects, &changes, DIFF_BYTES));
         let parts = [format!("Checkpoint {number} ({}):", self.title(checkpoint)), diff];
         Ok(parts.into_iter().chain(checkpoint.notice.clone()).collect::<Vec<_>>().join("\n\n"))
     }
@@ -123,9 +125,9 @@ impl Rollback<'_> {
         let oldest = self.numbered(number)?;
         let same_session = self.checkpoints[..number].iter().filter(|other| other.session == oldest.session);
         let undone: Vec<_> = same_session.cloned().collect();
-        let Keeper { objects, off_limits, limits, .. } = self.keeper;
+        let Checkpointer { objects, off_limits, limits, .. } = self.checkpointer;
         let planner = Planner { root: &self.root, objects, off_limits, largest_file: limits.bytes };
-        let mut plan = planner.undo(&self.keeper.sum(&undone)?)?;
+        let mut plan = planner.undo(&self.checkpointer.sum(&undone)?)?;
         self.carry_out(&mut plan, format!("/rollback {number}"))?;
 
         let target = format!("before checkpoint {number} ({})", self.title(oldest));
@@ -136,8 +138,8 @@ impl Rollback<'_> {
 
     /// The rollback's own checkpoint is on record before any file is touched.
     fn carry_out(&self, plan: &mut Plan, label: String) -> Result<()> {
-        let Keeper { store, objects, .. } = self.keeper;
-        let Some(intent) = self.keeper.outcome(&plan.steps, None)? else { return Ok(()) };
+        let Checkpointer { store, objects, .. } = self.checkpointer;
+        let Some(intent) = self.checkpointer.outcome(&plan.steps, None)? else { return Ok(()) };
         let (session, root, written) = (self.session.clone(), self.root.clone(), objects.written());
         let id = wait(store.write(move |db| db.add_rollback(&session, &root, &label, &intent, written)))?;
 
@@ -146,7 +148,7 @@ impl Rollback<'_> {
         plan.shared.retain(|path| !failed.contains_key(path));
         plan.left.extend(failed);
 
-        let (session, outcome) = (self.session.clone(), self.keeper.outcome(&plan.steps, None)?);
+        let (session, outcome) = (self.session.clone(), self.checkpointer.outcome(&plan.steps, None)?);
         let text = format!(
             "The user rolled back changes to files. These are no longer as you last saw them, so read them \
              again before relying on them: {}.",

@@ -15,7 +15,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::process::{getegid, geteuid};
 
 use super::linux::check;
-use crate::tools::bounds::Bounds;
+use crate::workspace::bounds::Bounds;
 
 /// Everything is prepared beforehand, since nothing may be allocated after a fork.
 #[derive(Clone)]

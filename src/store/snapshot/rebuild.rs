@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::checkpoint::wait;
 use crate::config::Paths;
 use crate::misuse::misuse;
 use crate::store::Store;
+use crate::sync::wait;
 use crate::words;
 
 /// A process that has the old file open would go on writing to it.

@@ -2,16 +2,16 @@
 
 mod rebuild;
 mod settings;
-mod shelf;
+mod snapshot_dir;
 
 use anyhow::Result;
 
-use super::wait;
 use crate::config::Paths;
 use crate::misuse::misuse;
 use crate::store::{self, Restored, Store};
+use crate::sync::wait;
 use crate::words;
-use shelf::{Shelf, Snapshot};
+use snapshot_dir::{Snapshot, SnapshotDir};
 
 const BEFORE_RESTORE: &str = "before-restore";
 const LONGEST_LABEL: usize = 80;
@@ -31,7 +31,7 @@ async fn run(store: Option<Store>, paths: &Paths, argument: &str) -> Result<Stri
     let (verb, rest) = words::first_word(argument);
     let (paths, rest) = (paths.clone(), words::one_line(rest.trim_matches(['"', '\'']), LONGEST_LABEL + 1));
     let work = move || {
-        let command = Command { shelf: Shelf::open(&paths)?, paths, store };
+        let command = Command { snapshot_dir: SnapshotDir::open(&paths)?, paths, store };
         match (verb.as_str(), rest.as_str()) {
             ("" | "list", "") => command.list(),
             ("create", label) => command.create(label),
@@ -44,7 +44,7 @@ async fn run(store: Option<Store>, paths: &Paths, argument: &str) -> Result<Stri
 }
 
 struct Command {
-    shelf: Shelf,
+    snapshot_dir: SnapshotDir,
     paths: Paths,
     store: Option<Store>,
 }
@@ -63,7 +63,7 @@ impl Command {
     }
 
     fn list(&self) -> Result<String> {
-        let snapshots = self.shelf.list()?;
+        let snapshots = self.snapshot_dir.list()?;
         if snapshots.is_empty() {
             return Ok(format!("No snapshots yet. {}", self.usage()));
         }
@@ -83,40 +83,41 @@ impl Command {
             return Err(misuse!("A label is plain text of at most {LONGEST_LABEL} characters."));
         }
         let _exists = self.store()?;
-        let snapshot = self.shelf.create(Some(label.to_owned()).filter(|label| !label.is_empty()), true)?;
+        let snapshot =
+            self.snapshot_dir.create(Some(label.to_owned()).filter(|label| !label.is_empty()), true)?;
         Ok(format!("Saved snapshot {}.", snapshot.title()))
     }
 
     fn prune(&self, keep: &str) -> Result<String> {
         let keep = keep.parse().map_err(|_| misuse!("Say how many to keep, as in `/snapshot prune 5`."))?;
-        let snapshots = self.shelf.list()?;
+        let snapshots = self.snapshot_dir.list()?;
         let (kept, old) = snapshots.split_at(snapshots.len().min(keep));
-        old.iter().try_for_each(|snapshot| self.shelf.remove(snapshot))?;
+        old.iter().try_for_each(|snapshot| self.snapshot_dir.remove(snapshot))?;
         Ok(format!("Removed {} and kept {}.", words::count(old.len() as u64, "snapshot"), kept.len()))
     }
 
     fn restore(&self, name: &str) -> Result<String> {
         let rebuilding = self.store.is_none() && !store::is_sound(&self.paths.database())?;
         let snapshot = self.chosen(name, rebuilding)?;
-        let copy = snapshot.has_database().then(|| self.shelf.working_copy(&snapshot)).transpose()?;
+        let copy = snapshot.has_database().then(|| self.snapshot_dir.working_copy(&snapshot)).transpose()?;
         let (safety, mut lines) = match &copy {
             None if rebuilding => {
                 return Err(misuse!("Snapshot {} holds no database. Restore another.", snapshot.title()));
             }
             Some((_, copy)) if rebuilding => {
                 rebuild::check_nothing_runs(&self.paths)?;
-                let safety = self.shelf.create(Some(BEFORE_RESTORE.into()), false)?;
+                let safety = self.snapshot_dir.create(Some(BEFORE_RESTORE.into()), false)?;
                 let lines = rebuild::rebuild(&self.paths, copy, &safety.id)?;
                 (safety, lines)
             }
             _ => {
                 let store = self.store()?;
-                let safety = self.shelf.create(Some(BEFORE_RESTORE.into()), true)?;
+                let safety = self.snapshot_dir.create(Some(BEFORE_RESTORE.into()), true)?;
                 let restored = copy.as_ref().map(|(_, copy)| merge(&store, copy)).transpose()?;
                 (safety, restored.as_ref().map(describe).unwrap_or_default())
             }
         };
-        lines.push(settings::restore(&self.paths, &snapshot, &self.shelf.list()?)?.into());
+        lines.push(settings::restore(&self.paths, &snapshot, &self.snapshot_dir.list()?)?.into());
         let (title, lines) = (snapshot.title(), lines.join("\n- "));
         Ok(format!(
             "Restored snapshot {title}.\n\n- {lines}\n\nWhat it replaced is in snapshot {}.",
@@ -127,9 +128,9 @@ impl Command {
     /// With a damaged database there is no need to ask which: the newest loses least.
     fn chosen(&self, name: &str, rebuilding: bool) -> Result<Snapshot> {
         if !name.is_empty() {
-            return self.shelf.find(name);
+            return self.snapshot_dir.find(name);
         }
-        match self.shelf.list()?.into_iter().find(Snapshot::has_database) {
+        match self.snapshot_dir.list()?.into_iter().find(Snapshot::has_database) {
             Some(newest) if rebuilding => Ok(newest),
             Some(newest) => {
                 Err(misuse!("Name a snapshot by its id or label. The newest is {}.", newest.title()))

@@ -7,16 +7,16 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::process;
 use super::tool::{Output, Scope, Tool, parse, schema};
-use crate::message::ToolSchema;
+use crate::domain::ToolSchema;
 use crate::store::Process;
 use crate::words;
+use crate::workspace::process;
 
 pub const PAGE_BYTES: usize = 16_000;
 const MAX_WAIT: Duration = Duration::from_mins(10);
 
-pub struct Jobs;
+pub struct Processes;
 
 #[derive(Deserialize)]
 struct Arguments {
@@ -35,7 +35,7 @@ enum Action {
 }
 
 #[async_trait]
-impl Tool for Jobs {
+impl Tool for Processes {
     fn schema(&self) -> ToolSchema {
         let properties = json!({
             "action": {"type": "string", "enum": ["list", "read", "kill"]},
@@ -93,7 +93,7 @@ async fn await_end(scope: &Scope, id: Option<i64>, patience: Duration) -> Result
     let started = Instant::now();
     loop {
         let job = find(scope, id)?;
-        if job.ending.is_some() || started.elapsed() >= patience {
+        if job.status.is_some() || started.elapsed() >= patience {
             return Ok(job);
         }
         tokio::time::sleep(Duration::from_millis(100)).await;
@@ -102,5 +102,5 @@ async fn await_end(scope: &Scope, id: Option<i64>, patience: Duration) -> Result
 
 fn describe(job: &Process) -> String {
     let running = || format!("running for {}", words::span(job.started_at.elapsed()));
-    format!("Job {} ({}): {}", job.id, job.ending.clone().unwrap_or_else(running), job.command)
+    format!("Job {} ({}): {}", job.id, job.status.clone().unwrap_or_else(running), job.command)
 }

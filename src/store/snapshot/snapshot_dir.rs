@@ -9,8 +9,8 @@ use chrono::{Local, TimeDelta};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use crate::clock::Time;
 use crate::config::{Paths, write_private};
+use crate::domain::Time;
 use crate::misuse::misuse;
 use crate::{store, words};
 
@@ -43,14 +43,14 @@ impl Snapshot {
 }
 
 /// One process at a time has it open.
-pub struct Shelf {
+pub struct SnapshotDir {
     folder: PathBuf,
     live: Paths,
     _lock: File,
 }
 
-impl Shelf {
-    pub fn open(live: &Paths) -> Result<Shelf> {
+impl SnapshotDir {
+    pub fn open(live: &Paths) -> Result<SnapshotDir> {
         live.create_home()?;
         let folder = live.snapshots();
         let lock = fs::create_dir_all(&folder)
@@ -62,7 +62,7 @@ impl Shelf {
                 fs::remove_dir_all(entry.path()).ok();
             }
         }
-        Ok(Shelf { folder, live: live.clone(), _lock: lock })
+        Ok(SnapshotDir { folder, live: live.clone(), _lock: lock })
     }
 
     /// Newest first.

@@ -1,30 +1,12 @@
-//! The names of things in the store.
+//! The names of things.
 
 use std::fmt;
 use std::str::FromStr;
 
 use baton_api::{Origin, Platform};
-use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
 use serde::{Deserialize, Serialize};
 
-use crate::clock::Time;
-use crate::config::OWNER;
-
-macro_rules! stored_as_its_field {
-    ($name:ident) => {
-        impl ToSql for $name {
-            fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
-                self.0.to_sql(to)
-            }
-        }
-
-        impl FromSql for $name {
-            fn column_result(value: ValueRef) -> FromSqlResult<Self> {
-                FromSql::column_result(value).map($name)
-            }
-        }
-    };
-}
+pub const OWNER: &str = "owner";
 
 macro_rules! id {
     ($(#[$attribute:meta])* $name:ident($inner:ty)) => {
@@ -37,8 +19,6 @@ macro_rules! id {
                 self.0.fmt(f)
             }
         }
-
-        stored_as_its_field!($name);
     };
 }
 
@@ -63,7 +43,6 @@ id! {
     /// group itself as the holder of its sessions.
     Person(String)
 }
-stored_as_its_field!(Time);
 
 impl RunnerId {
     /// Never alive, so any process may take its work.
@@ -161,18 +140,6 @@ impl TryFrom<String> for Address {
 
     fn try_from(text: String) -> Result<Address, NotAnAddress> {
         text.parse()
-    }
-}
-
-impl ToSql for Address {
-    fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
-        self.to_string().into_sql(to)
-    }
-}
-
-impl FromSql for Address {
-    fn column_result(value: ValueRef) -> FromSqlResult<Self> {
-        value.as_str()?.parse().map_err(FromSqlError::other)
     }
 }
 

@@ -15,7 +15,7 @@ use super::changes::{Change, Changes};
 use super::objects::Objects;
 use super::plan::Left;
 use super::tree::Node;
-use crate::store::random_hex;
+use crate::domain::random_hex;
 
 /// Gives the steps that could not be taken.
 pub fn apply(root: &Path, objects: &Objects, steps: &Changes) -> Result<Left> {

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use blake3::Hash;
 
-use super::keeper::Keeper;
+use super::checkpointer::Checkpointer;
 use super::objects::Objects;
-use crate::clock::Time;
+use crate::domain::Time;
 use crate::store::{Holder, Holding};
 
 const KEPT_FOR: Duration = Duration::from_hours(90 * 24);
@@ -17,7 +17,7 @@ const SWEPT_EVERY: Duration = Duration::from_hours(24);
 /// A reply waits for the sweep, and some disks take milliseconds over each removal.
 const TIDYING: Duration = Duration::from_millis(300);
 
-impl Keeper {
+impl Checkpointer {
     /// Sweeps once enough was written since the last time, unless the store is in use elsewhere.
     pub fn collect_garbage(self) -> Result<()> {
         let slack = self.store_bytes / 16;
@@ -30,7 +30,7 @@ impl Keeper {
         let holdings = self.store.read(|db| db.checkpoint_holdings())?;
         let room = self.store_bytes - slack;
         let (kept, dropped) = choose(&sole.0, holdings, &sizes, room);
-        super::wait(self.store.write(move |db| db.record_sweep(&dropped)))?;
+        crate::sync::wait(self.store.write(move |db| db.record_sweep(&dropped)))?;
 
         let mut garbage: Vec<_> = sizes.iter().filter(|(hash, _)| !kept.contains(*hash)).collect();
         garbage.sort_unstable_by_key(|(_, size)| Reverse(**size));

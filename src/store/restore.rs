@@ -10,10 +10,8 @@ use rusqlite::types::Value;
 use rusqlite::{Connection, OpenFlags, params, params_from_iter};
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Body, Db, Goal, GoalStatus, RunnerId, Seq, Session, SessionId, Turn, Work, from_json, is_damage, to_json,
-};
-use crate::clock::Time;
+use super::{Db, Goal, GoalStatus, Session, Turn, from_json, is_damage, to_json};
+use crate::domain::{Body, RunnerId, Seq, SessionId, Time, Work};
 
 /// What a restore did, as counts.
 #[derive(Default)]

@@ -1,7 +1,7 @@
 //! Running other programs, and making sure that none outlives its welcome.
 
-mod census;
 mod output;
+mod process_scan;
 mod script;
 mod tree;
 
@@ -9,7 +9,7 @@ use std::ffi::OsStr;
 use std::fmt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{ExitStatus, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -17,7 +17,7 @@ use tokio::process::Command;
 
 pub use output::{MAX_KEPT_BYTES, Spool, page};
 pub use script::run_script;
-pub use tree::{Tree, clean_up, forget_jobs, prune, stop, stop_jobs, stop_own};
+pub use tree::{Tree, clean_up, forget_session_processes, prune, stop, stop_own, stop_session_processes};
 
 use crate::config::Config;
 use crate::{secrets, words};
@@ -89,30 +89,32 @@ pub async fn read_until<T>(read: impl Future, end: impl Future<Output = T>, ling
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
+pub enum ExitStatus {
     Exited(i32),
     Killed(i32),
     TimedOut(Duration),
 }
 
-impl Ending {
+impl ExitStatus {
     pub fn succeeded(self) -> bool {
-        self == Ending::Exited(0)
+        self == ExitStatus::Exited(0)
     }
 }
 
-impl From<ExitStatus> for Ending {
-    fn from(status: ExitStatus) -> Ending {
-        status.code().map_or_else(|| Ending::Killed(status.signal().unwrap_or_default()), Ending::Exited)
+impl From<std::process::ExitStatus> for ExitStatus {
+    fn from(status: std::process::ExitStatus) -> ExitStatus {
+        status
+            .code()
+            .map_or_else(|| ExitStatus::Killed(status.signal().unwrap_or_default()), ExitStatus::Exited)
     }
 }
 
-impl fmt::Display for Ending {
+impl fmt::Display for ExitStatus {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Ending::Exited(status) => write!(f, "exit status {status}"),
-            Ending::Killed(signal) => write!(f, "killed by signal {signal}"),
-            Ending::TimedOut(limit) => write!(f, "timed out after {}", words::span(*limit)),
+            ExitStatus::Exited(status) => write!(f, "exit status {status}"),
+            ExitStatus::Killed(signal) => write!(f, "killed by signal {signal}"),
+            ExitStatus::TimedOut(limit) => write!(f, "timed out after {}", words::span(*limit)),
         }
     }
 }

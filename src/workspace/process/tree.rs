@@ -6,9 +6,10 @@ use anyhow::{Context, Result};
 use tokio::process::{Child, Command};
 use tokio::task::spawn_blocking;
 
-use super::{Ending, census};
+use super::{ExitStatus, process_scan};
 use crate::config::Paths;
-use crate::store::{Process, SessionId, Store};
+use crate::domain::SessionId;
+use crate::store::{Process, Store};
 use crate::{secrets, words};
 
 /// How many ended commands keep their output.
@@ -31,10 +32,10 @@ impl Tree {
         mut command: Command,
     ) -> Result<(Tree, Child)> {
         let (tag, session, label) =
-            (census::new_tag(), session.cloned(), words::one_line(&secrets::mask(label), 200));
+            (process_scan::new_tag(), session.cloned(), words::one_line(&secrets::mask(label), 200));
         let id = store.write_lazily(move |db| db.add_process(tag, session.as_ref(), &label)).await?;
         let tree = Tree { id, tag, store: store.clone(), ended: false };
-        census::mark(&mut command, tag);
+        process_scan::mark(&mut command, tag);
         let child = command.spawn();
         Ok((
             tree,
@@ -43,25 +44,25 @@ impl Tree {
     }
 
     /// Waits for the first process. Past the limit, kills them all.
-    pub async fn wait(&self, child: &mut Child, limit: Duration) -> Result<Ending> {
+    pub async fn wait(&self, child: &mut Child, limit: Duration) -> Result<ExitStatus> {
         if let Ok(status) = tokio::time::timeout(limit, child.wait()).await {
             return Ok(status?.into());
         }
         kill(vec![self.tag]).await?;
-        Ok(Ending::TimedOut(limit))
+        Ok(ExitStatus::TimedOut(limit))
     }
 
     pub async fn is_alive(&self) -> bool {
         let tag = self.tag;
-        spawn_blocking(move || census::any_alive(tag)).await.unwrap_or(true)
+        spawn_blocking(move || process_scan::any_alive(tag)).await.unwrap_or(true)
     }
 
-    /// For a tree that is no longer alive. Without an ending to remember, it leaves no record.
-    pub async fn end(mut self, ending: Option<Ending>) -> Result<()> {
+    /// For a tree that is no longer alive. Without a status to remember, it leaves no record.
+    pub async fn end(mut self, status: Option<ExitStatus>) -> Result<()> {
         self.ended = true;
         let id = self.id;
-        let record = self.store.write_lazily(move |db| match ending {
-            Some(ending) => db.end_process(id, &ending.to_string()),
+        let record = self.store.write_lazily(move |db| match status {
+            Some(status) => db.end_process(id, &status.to_string()),
             None => db.forget_process(id),
         });
         record.await
@@ -74,7 +75,7 @@ impl Drop for Tree {
             return;
         }
         // At once, so that whoever dropped it can count on the files holding still.
-        census::kill(&[self.tag]);
+        process_scan::kill(&[self.tag]);
         let (id, store) = (self.id, self.store.clone());
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             runtime.spawn(async move { store.write_lazily(move |db| db.forget_process(id)).await });
@@ -83,12 +84,12 @@ impl Drop for Tree {
 }
 
 async fn kill(tags: Vec<i64>) -> Result<()> {
-    Ok(spawn_blocking(move || census::kill(&tags)).await?)
+    Ok(spawn_blocking(move || process_scan::kill(&tags)).await?)
 }
 
 /// Kills those that have not ended, and says how many they were.
-pub async fn stop(store: &Store, mut processes: Vec<Process>, ending: &'static str) -> Result<usize> {
-    processes.retain(|process| process.ending.is_none());
+pub async fn stop(store: &Store, mut processes: Vec<Process>, status: &'static str) -> Result<usize> {
+    processes.retain(|process| process.status.is_none());
     let count = processes.len();
     if count > 0 {
         kill(processes.iter().map(|process| process.tag).collect()).await?;
@@ -96,7 +97,7 @@ pub async fn stop(store: &Store, mut processes: Vec<Process>, ending: &'static s
         processes.retain(|process| process.runner == store.me() || !store.is_alive(process.runner));
         store
             .write_lazily(move |db| {
-                processes.iter().try_for_each(|process| db.end_process(process.id, ending))
+                processes.iter().try_for_each(|process| db.end_process(process.id, status))
             })
             .await?;
     }
@@ -104,7 +105,7 @@ pub async fn stop(store: &Store, mut processes: Vec<Process>, ending: &'static s
 }
 
 /// Kills all of a session's commands, whichever Baton process started them.
-pub async fn stop_jobs(store: &Store, session: &SessionId) -> Result<usize> {
+pub async fn stop_session_processes(store: &Store, session: &SessionId) -> Result<usize> {
     stop(store, store.read(|db| db.processes_of(session))?, "stopped").await
 }
 
@@ -117,13 +118,13 @@ pub async fn stop_own(store: &Store) -> Result<()> {
 /// Kills what dead Baton processes left behind.
 pub async fn clean_up(store: &Store) -> Result<()> {
     let mut processes = store.read(|db| db.processes())?;
-    processes.retain(|process| process.ending.is_none() && !store.is_alive(process.runner));
+    processes.retain(|process| process.status.is_none() && !store.is_alive(process.runner));
     stop(store, processes, "stopped after Baton crashed").await.map(drop)
 }
 
 /// Kills a session's commands and deletes their output, before the session itself is deleted.
-pub async fn forget_jobs(store: &Store, paths: &Paths, session: &SessionId) -> Result<()> {
-    stop_jobs(store, session).await?;
+pub async fn forget_session_processes(store: &Store, paths: &Paths, session: &SessionId) -> Result<()> {
+    stop_session_processes(store, session).await?;
     let session = session.clone();
     store
         .write(move |db| {

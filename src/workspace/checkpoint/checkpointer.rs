@@ -8,15 +8,18 @@ use anyhow::Result;
 use super::capture::OffLimits;
 use super::changes::{self, Changes};
 use super::objects::Objects;
+use super::report;
 use super::scan::{Limits, Scan};
 use super::tree::Tree;
-use super::{report, wait};
 use crate::config::{Approval, Config, Paths};
-use crate::store::{Checkpoint, Outcome, SessionId, Store, TurnId};
-use crate::{tools, words};
+use crate::domain::{SessionId, TurnId};
+use crate::store::{Checkpoint, Outcome, Store};
+use crate::sync::wait;
+use crate::words;
+use crate::workspace::bounds;
 
 /// Its methods block.
-pub struct Keeper {
+pub struct Checkpointer {
     pub store: Store,
     pub objects: Objects,
     pub off_limits: OffLimits,
@@ -24,12 +27,12 @@ pub struct Keeper {
     pub store_bytes: u64,
 }
 
-impl Keeper {
+impl Checkpointer {
     /// Runs `work` on a thread that may block. It goes on to its end even if the caller gives up.
     pub async fn with<T: Send + 'static>(
         store: &Store,
         config: &Config,
-        work: impl FnOnce(Keeper) -> Result<T> + Send + 'static,
+        work: impl FnOnce(Checkpointer) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (store, paths) = (store.clone(), config.paths.clone());
         let sizes = [config.checkpoints.max_file_mib, config.checkpoints.max_store_mib];
@@ -37,8 +40,8 @@ impl Keeper {
         let confined = config.tools.approval != Approval::Off;
         tokio::task::spawn_blocking(move || {
             // What the tools may not read must not reach the judge or a chat by way of a diff.
-            let hidden: Vec<_> = tools::credentials().filter(|_| confined).collect();
-            work(Keeper::open(store, &paths, &hidden, file_bytes, store_bytes)?)
+            let hidden: Vec<_> = bounds::credentials().filter(|_| confined).collect();
+            work(Checkpointer::open(store, &paths, &hidden, file_bytes, store_bytes)?)
         })
         .await?
     }
@@ -49,10 +52,10 @@ impl Keeper {
         hidden: &[PathBuf],
         file_bytes: u64,
         store_bytes: u64,
-    ) -> Result<Keeper> {
+    ) -> Result<Checkpointer> {
         let time = Duration::from_secs(5);
         let limits = Limits { file_bytes, bytes: store_bytes / 2, entries: 50_000, time, time_to_grow: time };
-        Ok(Keeper {
+        Ok(Checkpointer {
             store,
             objects: Objects::open(paths)?,
             off_limits: OffLimits::new(paths, hidden),
@@ -68,7 +71,7 @@ impl Keeper {
     }
 
     fn scan(&self, root: &Path, earlier: &Tree, same_cover: bool) -> Result<Tree> {
-        let (Keeper { objects, off_limits, .. }, mut limits) = (self, self.limits);
+        let (Checkpointer { objects, off_limits, .. }, mut limits) = (self, self.limits);
         // A folder that is known to be too large must not cost every turn the whole allowance.
         if !same_cover && report::is_partial(earlier) {
             limits.time_to_grow = Duration::from_millis(500);
