@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Agent;
 use crate::domain::{Message, Prompt};
 use crate::recovery::Task;
-use crate::tools::{self, Output, Role, Scope};
+use crate::tools::{Output, Role, Scope};
 use crate::words;
 
 const INSTRUCTIONS: &str = "You judge whether a worker has met a goal and every one of its criteria. The worker's own \
@@ -71,8 +71,12 @@ impl Agent<'_> {
             }
             prompt.messages.push(Message::Assistant(completion.answer));
             for call in calls {
-                emit(Event::Tool { name: format!("judge: {}", call.name), summary: tools::summary(&call) });
-                let Output { text, failed, images, .. } = self.toolbox.run(&scope, &call).await;
+                let invocation = self.toolbox.prepare(&scope, &call).await;
+                emit(Event::Tool {
+                    name: format!("judge: {}", call.name),
+                    summary: invocation.summary.clone(),
+                });
+                let Output { text, failed, images, .. } = invocation.run(&scope).await;
                 emit(Event::ToolDone { name: format!("judge: {}", call.name), ok: !failed, diff: None });
                 prompt.messages.push(Message::ToolResult { call_id: call.id, text, ok: !failed, images });
             }

@@ -21,7 +21,7 @@ pub use judge::{Case, Verdict};
 use crate::domain::{Body, SessionId, Time, ToolCall, Work};
 use crate::recovery::{Call, Completion, Patience, Recovery, Task};
 use crate::store::{Db, Turn};
-use crate::tools::{self, Output, Scope, Toolbox};
+use crate::tools::{Output, Scope, Toolbox};
 use crate::workspace::checkpoint;
 use conversation::Conversation;
 use runaway::Runaway;
@@ -104,11 +104,12 @@ impl Agent<'_> {
     }
 
     pub async fn use_tool(&self, call: &ToolCall) -> Output {
-        (self.emit)(Event::Tool { name: call.name.clone(), summary: tools::summary(call) });
-        if self.scope.may_change_host() && tools::may_change_files(call) {
+        let invocation = self.toolbox.prepare(&self.scope, call).await;
+        (self.emit)(Event::Tool { name: call.name.clone(), summary: invocation.summary.clone() });
+        if invocation.changes_files() {
             self.begin_checkpoint().await;
         }
-        let output = self.toolbox.run(&self.scope, call).await;
+        let output = invocation.run(&self.scope).await;
         tracing::info!(tool = %crate::words::one_line(&call.name, 64), ok = !output.failed, "tool ran");
         (self.emit)(Event::ToolDone {
             name: call.name.clone(),

@@ -11,6 +11,7 @@ mod outcome;
 mod phrase;
 mod report;
 mod schedule;
+mod tool;
 mod zone;
 
 pub use command::command;
@@ -19,3 +20,4 @@ pub use draft::Draft;
 pub use due::{ScriptRun, abandon_dead_runs, advance, next_step_at, start, stop};
 pub use manage::JobManager;
 pub use outcome::{RunOutcome, finish, finish_agent_run};
+pub use tool::ScheduleTool;

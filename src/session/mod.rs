@@ -38,10 +38,12 @@ pub use seat::Seat;
 pub use watch::Watch;
 
 use crate::config::{Config, Paths};
+use crate::cron;
 use crate::recovery::Recovery;
 use crate::store::{Session, Store, Wake};
 use crate::sync::lock;
 use crate::tools::Toolbox;
+use crate::workspace::process;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mode {
@@ -94,7 +96,7 @@ impl App {
             recovery: Recovery::new(store.clone(), http.clone()),
             store,
             http,
-            toolbox: Toolbox::new(),
+            toolbox: Toolbox::new().with(cron::ScheduleTool),
             config: tokio::sync::watch::Sender::new(Arc::new(config)),
             changes: tokio::sync::watch::Sender::new(()),
             discovered_model: OnceLock::new(),
@@ -131,7 +133,10 @@ impl App {
         const GRACE: std::time::Duration = std::time::Duration::from_secs(2);
         self.closing.cancel();
         let settled = async {
-            tokio::join!(self.runners.ended(), self.couriers.ended(), self.toolbox.shut_down(&self.store))
+            tokio::join!(self.runners.ended(), self.couriers.ended(), async {
+                self.toolbox.shut_down().await;
+                process::stop_own(&self.store).await.ok()
+            })
         };
         tokio::time::timeout(GRACE, settled).await.ok();
         let released = tokio::time::timeout(GRACE, self.store.write_lazily(|db| db.release_work())).await;

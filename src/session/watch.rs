@@ -7,7 +7,7 @@ use super::{App, Ending, News, Report, approvals};
 use crate::agent::Context;
 use crate::domain::{Answer, Body, Entry, Seq, SessionId, TurnId};
 use crate::store::{Attention, Db, Session, Turn, Wake};
-use crate::{recovery, tools, words};
+use crate::{recovery, words};
 
 pub struct Watch {
     app: App,
@@ -168,7 +168,10 @@ impl Watch {
             return vec![Event::Reply { session: self.session.to_string(), text: answer.text }];
         }
         let calls = answer.calls.iter();
-        let calls = calls.map(|call| Event::Tool { name: call.name.clone(), summary: tools::summary(call) });
+        let calls = calls.map(|call| Event::Tool {
+            name: call.name.clone(),
+            summary: words::one_line(&call.arguments, 100),
+        });
         catch_up(shown.draft.trim(), answer.text.trim()).into_iter().chain(calls).collect()
     }
 

@@ -2,20 +2,19 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
 
 use super::change::Target;
-use super::tool::{Output, Scope, Tool, parse, schema};
-use crate::domain::ToolSchema;
+use super::tool::{Effect, Output, Scope, Tool};
 use crate::words;
 use crate::workspace::disk::MAX_FILE_BYTES;
 use crate::workspace::encoding::{Saved, with_line_ends_of};
 
 pub struct EditFile;
 
-#[derive(Deserialize)]
-struct Arguments {
+#[derive(Deserialize, JsonSchema)]
+pub struct Args {
     path: String,
     // Many models have learned the longer names.
     #[serde(alias = "old_string", alias = "old_str", alias = "old_text")]
@@ -28,23 +27,30 @@ struct Arguments {
 
 #[async_trait]
 impl Tool for EditFile {
-    fn schema(&self) -> ToolSchema {
-        let properties = json!({
-            "path": {"type": "string"},
-            "old": {"type": "string"},
-            "new": {"type": "string"},
-            "all": {"type": "boolean"},
-        });
-        let description = "Replace the exact text `old` with `new`. It must occur once, unless `all` is set.";
-        schema("edit_file", description, properties, &["path", "old", "new"])
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        "edit_file"
+    }
+
+    fn description(&self) -> &str {
+        "Replace the exact text `old` with `new`. It must occur once, unless `all` is set."
+    }
+
+    fn effect(&self) -> Effect {
+        Effect::ChangesFiles
     }
 
     fn offered(&self, scope: &Scope) -> bool {
         scope.may_change_host()
     }
 
-    async fn run(&self, scope: &Scope, arguments: Value) -> Result<Output> {
-        let Arguments { path, old, new, all } = parse(arguments)?;
+    fn summary(&self, args: &Args) -> String {
+        args.path.clone()
+    }
+
+    async fn run(&self, scope: &Scope, args: Args) -> Result<Output> {
+        let Args { path, old, new, all } = args;
         let target = Target::open(scope, &path)?;
         let name = &target.name;
         let bytes = target.old.as_ref().with_context(|| format!("{name} does not exist. Use write_file."))?;

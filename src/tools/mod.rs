@@ -8,7 +8,7 @@ mod notes;
 mod processes;
 mod read_file;
 mod risk;
-mod schedule;
+mod schema;
 mod screenshot;
 mod search_files;
 mod search_sessions;
@@ -22,5 +22,5 @@ mod write_file;
 
 pub use instructions::instructions;
 pub use mcp::check_mcp;
-pub use tool::{Approver, Output, Permission, Role, Scope};
-pub use toolbox::{Toolbox, may_change_files, summary};
+pub use tool::{Approver, Effect, Output, Permission, Role, Scope, Tool, given};
+pub use toolbox::Toolbox;

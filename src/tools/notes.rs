@@ -2,11 +2,10 @@
 
 use anyhow::{Result, ensure};
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
 
-use super::tool::{Output, Role, Scope, Tool, parse, schema};
-use crate::domain::ToolSchema;
+use super::tool::{Effect, Output, Role, Scope, Tool, given};
 use crate::secrets;
 
 const MAX_NOTES: usize = 40;
@@ -14,27 +13,38 @@ const MAX_CHARS: usize = 200;
 
 pub struct Notes;
 
-#[derive(Deserialize)]
-struct Arguments {
+#[derive(Deserialize, JsonSchema)]
+pub struct Args {
     add: Option<String>,
     forget: Option<i64>,
 }
 
 #[async_trait]
 impl Tool for Notes {
-    fn schema(&self) -> ToolSchema {
-        let properties = json!({"add": {"type": "string"}, "forget": {"type": "integer"}});
-        let description =
-            "Keep a short, lasting fact about this person for later sessions, or forget one by its number.";
-        schema("notes", description, properties, &[])
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        "notes"
+    }
+
+    fn description(&self) -> &str {
+        "Keep a short, lasting fact about this person for later sessions, or forget one by its number."
+    }
+
+    fn effect(&self) -> Effect {
+        Effect::ChangesState
     }
 
     fn offered(&self, scope: &Scope) -> bool {
         scope.role == Role::Worker
     }
 
-    async fn run(&self, scope: &Scope, arguments: Value) -> Result<Output> {
-        let Arguments { add, forget } = parse(arguments)?;
+    fn summary(&self, args: &Args) -> String {
+        given([args.add.as_deref(), args.forget.map(|id| id.to_string()).as_deref()])
+    }
+
+    async fn run(&self, scope: &Scope, args: Args) -> Result<Output> {
+        let Args { add, forget } = args;
         let add = add.map(|text| secrets::mask(&text.split_whitespace().collect::<Vec<_>>().join(" ")));
         // Some models fill in every argument, with a blank or a zero for those they do not mean.
         let (add, forget) = (add.filter(|text| !text.is_empty()), forget.filter(|id| *id != 0));

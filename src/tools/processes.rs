@@ -1,14 +1,13 @@
-//! The `jobs` tool: lists, reads and kills a session's background commands.
+//! Lists, reads and kills a session's background processes. The model knows them by the shell's word, `jobs`.
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
 
-use super::tool::{Output, Scope, Tool, parse, schema};
-use crate::domain::ToolSchema;
+use super::tool::{Effect, Output, Scope, Tool, given};
 use crate::store::Process;
 use crate::words;
 use crate::workspace::process;
@@ -18,15 +17,17 @@ const MAX_WAIT: Duration = Duration::from_mins(10);
 
 pub struct Processes;
 
-#[derive(Deserialize)]
-struct Arguments {
+#[derive(Deserialize, JsonSchema)]
+pub struct Args {
     action: Action,
     id: Option<i64>,
+    /// In bytes; omit for the end
     offset: Option<u64>,
+    /// First wait this long for it to end
     wait_s: Option<u64>,
 }
 
-#[derive(Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Action {
     List,
@@ -36,27 +37,31 @@ enum Action {
 
 #[async_trait]
 impl Tool for Processes {
-    fn schema(&self) -> ToolSchema {
-        let properties = json!({
-            "action": {"type": "string", "enum": ["list", "read", "kill"]},
-            "id": {"type": "integer"},
-            "offset": {"type": "integer", "description": "In bytes; omit for the end"},
-            "wait_s": {"type": "integer", "description": "First wait this long for it to end"},
-        });
-        schema(
-            "jobs",
-            "List, read or kill background jobs, or page through long output.",
-            properties,
-            &["action"],
-        )
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        "jobs"
+    }
+
+    fn description(&self) -> &str {
+        "List, read or kill background jobs, or page through long output."
+    }
+
+    fn effect(&self) -> Effect {
+        Effect::ChangesState
     }
 
     fn offered(&self, scope: &Scope) -> bool {
         scope.may_change_host()
     }
 
-    async fn run(&self, scope: &Scope, arguments: Value) -> Result<Output> {
-        let Arguments { action, id, offset, wait_s } = parse(arguments)?;
+    fn summary(&self, args: &Args) -> String {
+        let action = format!("{:?}", args.action).to_lowercase();
+        given([Some(&action), args.id.map(|id| id.to_string()).as_deref()])
+    }
+
+    async fn run(&self, scope: &Scope, args: Args) -> Result<Output> {
+        let Args { action, id, offset, wait_s } = args;
         process::clean_up(&scope.store).await?;
         let text = match action {
             Action::List => match &all(scope)?[..] {

@@ -2,11 +2,11 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
 
-use super::tool::{Output, Scope, Tool, parse, schema};
-use crate::domain::{Image, ToolSchema};
+use super::tool::{Effect, Output, Scope, Tool};
+use crate::domain::Image;
 use crate::media::{self, Media};
 use crate::workspace::bounds::Bounds;
 use crate::workspace::disk;
@@ -16,35 +16,46 @@ const PAGE_BYTES: usize = 32_000;
 
 pub struct ReadFile;
 
-#[derive(Deserialize)]
-struct Arguments {
+#[derive(Deserialize, JsonSchema)]
+pub struct Args {
     path: String,
+    /// First line, from 1
     offset: Option<usize>,
+    /// Lines
     limit: Option<usize>,
 }
 
 #[async_trait]
 impl Tool for ReadFile {
-    fn schema(&self) -> ToolSchema {
-        let properties = json!({
-            "path": {"type": "string"},
-            "offset": {"type": "integer", "description": "First line, from 1"},
-            "limit": {"type": "integer", "description": "Lines"},
-        });
-        schema("read_file", "Read a text file, PDF or image.", properties, &["path"])
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        "read_file"
+    }
+
+    fn description(&self) -> &str {
+        "Read a text file, PDF or image."
+    }
+
+    fn effect(&self) -> Effect {
+        Effect::ReadOnly
     }
 
     fn offered(&self, scope: &Scope) -> bool {
         scope.may_see_host()
     }
 
-    async fn run(&self, scope: &Scope, arguments: Value) -> Result<Output> {
-        let (arguments, bounds) = (parse(arguments)?, scope.bounds());
-        tokio::task::spawn_blocking(move || read(&bounds, arguments)).await?
+    fn summary(&self, args: &Args) -> String {
+        args.path.clone()
+    }
+
+    async fn run(&self, scope: &Scope, args: Args) -> Result<Output> {
+        let bounds = scope.bounds();
+        tokio::task::spawn_blocking(move || read(&bounds, args)).await?
     }
 }
 
-fn read(bounds: &Bounds, Arguments { path, offset, limit }: Arguments) -> Result<Output> {
+fn read(bounds: &Bounds, Args { path, offset, limit }: Args) -> Result<Output> {
     let found = bounds.readable(&path)?;
     ensure!(!found.is_dir(), "{path} is a folder. List it with search_files.");
     let bytes = disk::read(&found, disk::MAX_FILE_BYTES).with_context(|| format!("Cannot read {path}"))?;

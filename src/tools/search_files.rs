@@ -8,12 +8,11 @@ use async_trait::async_trait;
 use ignore::WalkBuilder;
 use ignore::overrides::OverrideBuilder;
 use regex::Regex;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::tool::{Output, Scope, Tool, parse, schema};
-use crate::domain::ToolSchema;
+use super::tool::{Effect, Output, Scope, Tool, given};
 use crate::workspace::bounds::Bounds;
 use crate::workspace::disk;
 use crate::{media, secrets, words};
@@ -24,45 +23,54 @@ const MAX_LINE_CHARS: usize = 240;
 
 pub struct SearchFiles;
 
-#[derive(Deserialize)]
-struct Arguments {
+#[derive(Deserialize, JsonSchema)]
+pub struct Args {
     pattern: Option<String>,
     path: Option<String>,
+    /// Such as *.rs
     glob: Option<String>,
 }
 
 #[async_trait]
 impl Tool for SearchFiles {
-    fn schema(&self) -> ToolSchema {
-        let properties = json!({
-            "pattern": {"type": "string"},
-            "path": {"type": "string"},
-            "glob": {"type": "string", "description": "Such as *.rs"},
-        });
-        let description = "Find lines that match a regular expression, or without a pattern list files. Skips git-ignored files.";
-        schema("search_files", description, properties, &[])
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        "search_files"
+    }
+
+    fn description(&self) -> &str {
+        "Find lines that match a regular expression, or without a pattern list files. Skips git-ignored files."
+    }
+
+    fn effect(&self) -> Effect {
+        Effect::ReadOnly
     }
 
     fn offered(&self, scope: &Scope) -> bool {
         scope.may_see_host()
     }
 
-    async fn run(&self, scope: &Scope, arguments: Value) -> Result<Output> {
-        let (arguments, bounds) = (parse(arguments)?, scope.bounds());
+    fn summary(&self, args: &Args) -> String {
+        given([args.pattern.as_deref(), args.path.as_deref(), args.glob.as_deref()])
+    }
+
+    async fn run(&self, scope: &Scope, args: Args) -> Result<Output> {
+        let bounds = scope.bounds();
         let stop = CancellationToken::new();
         let _stop_when_dropped = stop.clone().drop_guard();
-        tokio::task::spawn_blocking(move || search(&bounds, arguments, &stop)).await?.map(Output::text)
+        tokio::task::spawn_blocking(move || search(&bounds, args, &stop)).await?.map(Output::text)
     }
 }
 
-fn search(bounds: &Bounds, arguments: Arguments, stop: &CancellationToken) -> Result<String> {
+fn search(bounds: &Bounds, args: Args, stop: &CancellationToken) -> Result<String> {
     let given = |text: Option<String>| text.filter(|text| !text.is_empty());
     let pattern =
-        given(arguments.pattern).map(|pattern| Regex::new(&pattern)).transpose().context("Bad pattern")?;
-    let root = bounds.readable(given(arguments.path).as_deref().unwrap_or("."))?;
+        given(args.pattern).map(|pattern| Regex::new(&pattern)).transpose().context("Bad pattern")?;
+    let root = bounds.readable(given(args.path).as_deref().unwrap_or("."))?;
     ensure!(root.exists(), "{} does not exist.", root.display());
     let mut glob = OverrideBuilder::new(&root);
-    if let Some(text) = given(arguments.glob) {
+    if let Some(text) = given(args.glob) {
         glob.add(&text).context("Bad glob")?;
     }
     let glob = glob.build().context("Bad glob")?;

@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
 
-use super::tool::{Output, Role, Scope, Tool, parse, schema};
-use crate::domain::{Body, ToolSchema};
+use super::tool::{Effect, Output, Role, Scope, Tool};
+use crate::domain::Body;
 use crate::store::Db;
 use crate::words;
 
@@ -16,25 +16,38 @@ const EXCERPT_CHARS: usize = 500;
 
 pub struct SearchSessions;
 
-#[derive(Deserialize)]
-struct Arguments {
+#[derive(Deserialize, JsonSchema)]
+pub struct Args {
     #[serde(alias = "query")]
     words: String,
 }
 
 #[async_trait]
 impl Tool for SearchSessions {
-    fn schema(&self) -> ToolSchema {
-        let description = "Search earlier conversations for messages that hold all the words.";
-        schema("search_sessions", description, json!({"words": {"type": "string"}}), &["words"])
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        "search_sessions"
+    }
+
+    fn description(&self) -> &str {
+        "Search earlier conversations for messages that hold all the words."
+    }
+
+    fn effect(&self) -> Effect {
+        Effect::ReadOnly
     }
 
     fn offered(&self, scope: &Scope) -> bool {
         scope.role == Role::Worker
     }
 
-    async fn run(&self, scope: &Scope, arguments: Value) -> Result<Output> {
-        let Arguments { words } = parse(arguments)?;
+    fn summary(&self, args: &Args) -> String {
+        args.words.clone()
+    }
+
+    async fn run(&self, scope: &Scope, args: Args) -> Result<Output> {
+        let Args { words } = args;
         let hits = scope.store.read(|db| search(db, scope, &words))?;
         Ok(Output::text(if hits.is_empty() { "Nothing found.".into() } else { hits.join("\n") }))
     }

@@ -3,19 +3,18 @@
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use baton_api::{Platform, Upload};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
 
-use super::tool::{Output, Scope, Tool, parse, schema};
-use crate::domain::ToolSchema;
+use super::tool::{Effect, Output, Scope, Tool};
 use crate::workspace::bounds::Bounds;
 use crate::workspace::disk;
 use crate::{media, secrets};
 
 pub struct SendFile;
 
-#[derive(Deserialize)]
-struct Arguments {
+#[derive(Deserialize, JsonSchema)]
+pub struct Args {
     path: String,
 }
 
@@ -29,17 +28,30 @@ fn max_mib(platform: Platform) -> u64 {
 
 #[async_trait]
 impl Tool for SendFile {
-    fn schema(&self) -> ToolSchema {
-        let description = "Send a workspace file to this chat. Up to 50 MiB on Telegram, 10 on Discord.";
-        schema("send_file", description, json!({"path": {"type": "string"}}), &["path"])
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        "send_file"
+    }
+
+    fn description(&self) -> &str {
+        "Send a workspace file to this chat."
+    }
+
+    fn effect(&self) -> Effect {
+        Effect::ChangesState
     }
 
     fn offered(&self, scope: &Scope) -> bool {
         scope.may_change_host() && scope.source.chat().is_some()
     }
 
-    async fn run(&self, scope: &Scope, arguments: Value) -> Result<Output> {
-        let Arguments { path } = parse(arguments)?;
+    fn summary(&self, args: &Args) -> String {
+        args.path.clone()
+    }
+
+    async fn run(&self, scope: &Scope, args: Args) -> Result<Output> {
+        let Args { path } = args;
         let chat = scope.source.chat().context("There is no chat to send it to.")?.clone();
         let (bounds, platform) = (scope.bounds(), chat.platform);
         let upload = tokio::task::spawn_blocking(move || load(&bounds, &path, platform)).await??;

@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
 use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
 
 use super::processes::PAGE_BYTES;
 use super::risk;
-use super::tool::{Output, Permission, Scope, Tool, parse, schema};
+use super::tool::{Effect, Output, Permission, Scope, Tool};
 use crate::config::Approval;
-use crate::domain::{Source, ToolSchema};
+use crate::domain::Source;
 use crate::workspace::process::{self, ExitStatus, MAX_KEPT_BYTES, Spool, Tree};
 use crate::workspace::sandbox;
 
@@ -29,34 +29,44 @@ const LOOK_EVERY: Duration = Duration::from_secs(30);
 
 pub struct Shell;
 
-#[derive(Deserialize)]
-struct Arguments {
+#[derive(Deserialize, JsonSchema)]
+pub struct Args {
     command: String,
+    /// Return at once; see jobs
     background: Option<bool>,
+    /// Default 300
     timeout_s: Option<f64>,
+    /// Ask to run outside the sandbox
     unsandboxed: Option<bool>,
 }
 
 #[async_trait]
 impl Tool for Shell {
-    fn schema(&self) -> ToolSchema {
-        let properties = json!({
-            "command": {"type": "string"},
-            "background": {"type": "boolean", "description": "Return at once; see jobs"},
-            "timeout_s": {"type": "integer", "description": "Default 300"},
-            "unsandboxed": {"type": "boolean", "description": "Ask to run outside the sandbox"},
-        });
-        let description = "Run a command in a new shell in the working directory, with no input. \
-            A sandbox may hide credentials and limit writes to that directory and temp folders.";
-        schema("shell", description, properties, &["command"])
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        "shell"
+    }
+
+    fn description(&self) -> &str {
+        "Run a command in a new shell in the working directory, with no input. \
+         A sandbox may hide credentials and limit writes to that directory and temp folders."
+    }
+
+    fn effect(&self) -> Effect {
+        Effect::ChangesFiles
     }
 
     fn offered(&self, scope: &Scope) -> bool {
         scope.may_change_host()
     }
 
-    async fn run(&self, scope: &Scope, arguments: Value) -> Result<Output> {
-        let Arguments { command: script, background, timeout_s, unsandboxed } = parse(arguments)?;
+    fn summary(&self, args: &Args) -> String {
+        args.command.clone()
+    }
+
+    async fn run(&self, scope: &Scope, args: Args) -> Result<Output> {
+        let Args { command: script, background, timeout_s, unsandboxed } = args;
         process::check_script(&script)?;
         let limit = timeout_s.filter(|seconds| *seconds != 0.0).map(Duration::try_from_secs_f64).transpose();
         let limit = limit.context("Bad arguments: `timeout_s`")?;

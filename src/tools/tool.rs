@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::config::Config;
 use crate::domain::{Image, Person, SessionId, Source, ToolSchema};
@@ -15,13 +17,86 @@ use crate::workspace::bounds::Bounds;
 
 #[async_trait]
 pub trait Tool: Send + Sync {
-    fn schema(&self) -> ToolSchema;
+    /// The one source of the tool's schema. Comments on its fields are descriptions for the model.
+    type Args: DeserializeOwned + JsonSchema + Send;
+
+    fn name(&self) -> &str;
+
+    fn description(&self) -> &str;
+
+    /// Overridden only where the schema is not known at compile time.
+    fn parameters(&self) -> Value {
+        super::schema::of::<Self::Args>()
+    }
+
+    fn effect(&self) -> Effect;
 
     /// A tool that is not offered cannot be run either.
     fn offered(&self, scope: &Scope) -> bool;
 
+    /// What a person is shown of a call, after the tool's name.
+    fn summary(&self, args: &Self::Args) -> String;
+
     /// An error goes back to the model. Dropping the future stops the work.
-    async fn run(&self, scope: &Scope, arguments: Value) -> Result<Output>;
+    async fn run(&self, scope: &Scope, args: Self::Args) -> Result<Output>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    ReadOnly,
+    /// It changes something other than the workspace: notes, jobs, processes or a chat.
+    ChangesState,
+    /// A checkpoint is taken before it runs.
+    ChangesFiles,
+}
+
+/// A [`Tool`] without its argument type, so that all tools fit in one list.
+#[async_trait]
+pub trait AnyTool: Send + Sync {
+    fn is_named(&self, name: &str) -> bool;
+    fn schema(&self) -> ToolSchema;
+    fn changes_files(&self) -> bool;
+    fn is_offered(&self, scope: &Scope) -> bool;
+    /// `None` if the arguments do not fit.
+    fn summarise(&self, arguments: &Value) -> Option<String>;
+    async fn call(&self, scope: &Scope, arguments: Value) -> Result<Output>;
+}
+
+#[async_trait]
+impl<T: Tool> AnyTool for T {
+    fn is_named(&self, name: &str) -> bool {
+        self.name() == name
+    }
+
+    fn schema(&self) -> ToolSchema {
+        ToolSchema {
+            name: self.name().into(),
+            description: self.description().into(),
+            parameters: self.parameters(),
+        }
+    }
+
+    fn changes_files(&self) -> bool {
+        self.effect() == Effect::ChangesFiles
+    }
+
+    fn is_offered(&self, scope: &Scope) -> bool {
+        self.offered(scope)
+    }
+
+    fn summarise(&self, arguments: &Value) -> Option<String> {
+        T::Args::deserialize(arguments).ok().map(|args| self.summary(&args))
+    }
+
+    async fn call(&self, scope: &Scope, arguments: Value) -> Result<Output> {
+        let args = serde_json::from_value(arguments).context("Bad arguments")?;
+        self.run(scope, args).await
+    }
+}
+
+/// A summary made of the arguments that were given.
+pub fn given<const N: usize>(arguments: [Option<&str>; N]) -> String {
+    arguments.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
 /// For whom, where and within what bounds a turn's tools run.
@@ -94,14 +169,4 @@ pub struct Permission {
 pub trait Approver: Send + Sync {
     /// The error tells the model why not: denied, expired, or nobody to ask.
     async fn approve(&self, permission: Permission) -> Result<()>;
-}
-
-/// The schema of a tool whose arguments are the object's `properties`.
-pub fn schema(name: &str, description: &str, properties: Value, required: &[&str]) -> ToolSchema {
-    let parameters = json!({"type": "object", "properties": properties, "required": required});
-    ToolSchema { name: name.into(), description: description.into(), parameters }
-}
-
-pub fn parse<T: DeserializeOwned>(arguments: Value) -> Result<T> {
-    serde_json::from_value(arguments).context("Bad arguments")
 }

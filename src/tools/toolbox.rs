@@ -1,83 +1,104 @@
-//! The one door to every tool: which are offered, and what all of their results have in common.
+//! Which tools are offered, and what all of their calls and results have in common.
 
-use anyhow::{Context, Result, bail};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Value, json};
 
 use super::mcp::Mcp;
-use super::tool::{Output, Scope, Tool};
+use super::tool::{AnyTool, Output, Scope, Tool};
 use super::{
-    edit_file, notes, processes, read_file, schedule, screenshot, search_files, search_sessions, send_file,
-    shell, skills, web_fetch, write_file,
+    edit_file, notes, processes, read_file, screenshot, search_files, search_sessions, send_file, shell,
+    skills, web_fetch, write_file,
 };
 use crate::domain::{ToolCall, ToolSchema};
-use crate::store::Store;
-use crate::workspace::process;
 use crate::{secrets, words};
-
-/// In the order that the model sees them.
-const BUILT_IN: &[&dyn Tool] = &[
-    &shell::Shell,
-    &processes::Processes,
-    &read_file::ReadFile,
-    &write_file::WriteFile,
-    &edit_file::EditFile,
-    &search_files::SearchFiles,
-    &web_fetch::WebFetch,
-    &search_sessions::SearchSessions,
-    &notes::Notes,
-    &send_file::SendFile,
-    &schedule::Schedule,
-    &screenshot::Screenshot,
-    &skills::ReadSkill,
-];
 
 /// Tools that can page stay well under this.
 const MAX_RESULT_BYTES: usize = 40_000;
 
 pub struct Toolbox {
+    /// In the order that the model sees them.
+    built_in: Vec<Arc<dyn AnyTool>>,
     mcp: Mcp,
+}
+
+/// A call that has been matched to its tool, and has not run yet.
+pub struct Invocation {
+    /// One short line, for showing progress.
+    pub summary: String,
+    target: Result<(Arc<dyn AnyTool>, Value)>,
 }
 
 impl Toolbox {
     pub fn new() -> Toolbox {
-        Toolbox { mcp: Mcp::default() }
+        Toolbox { built_in: Vec::new(), mcp: Mcp::default() }
+            .with(shell::Shell)
+            .with(processes::Processes)
+            .with(read_file::ReadFile)
+            .with(write_file::WriteFile)
+            .with(edit_file::EditFile)
+            .with(search_files::SearchFiles)
+            .with(web_fetch::WebFetch)
+            .with(search_sessions::SearchSessions)
+            .with(notes::Notes)
+            .with(send_file::SendFile)
+            .with(screenshot::Screenshot)
+            .with(skills::ReadSkill)
+    }
+
+    pub fn with(mut self, tool: impl Tool + 'static) -> Toolbox {
+        self.built_in.push(Arc::new(tool));
+        self
     }
 
     pub async fn schemas(&self, scope: &Scope) -> Vec<ToolSchema> {
-        let of_servers = self.mcp.schemas(scope).await;
-        offered(scope).map(|tool| tool.schema()).chain(of_servers).collect()
+        let of_servers = self.mcp.tools(scope).await;
+        let offered = self.built_in.iter().chain(&of_servers).filter(|tool| tool.is_offered(scope));
+        offered.map(|tool| tool.schema()).collect()
+    }
+
+    pub async fn prepare(&self, scope: &Scope, call: &ToolCall) -> Invocation {
+        let target = self.find(scope, &call.name).await.and_then(|tool| Ok((tool, arguments(call)?)));
+        let summary = target.as_ref().ok().and_then(|(tool, arguments)| tool.summarise(arguments));
+        Invocation { summary: plain_line(summary.as_deref().unwrap_or(&call.arguments)), target }
+    }
+
+    async fn find(&self, scope: &Scope, name: &str) -> Result<Arc<dyn AnyTool>> {
+        let built_in = self.built_in.iter().find(|tool| tool.is_named(name)).cloned();
+        if let Some(tool) = built_in.or_else(|| self.mcp.find(scope, name))
+            && tool.is_offered(scope)
+        {
+            return Ok(tool);
+        }
+        let names: Vec<_> = self.schemas(scope).await.into_iter().map(|schema| schema.name).collect();
+        Err(anyhow!(
+            "There is no tool `{}` here. The tools are: {}.",
+            words::clip(name, 80),
+            names.join(", ")
+        ))
+    }
+
+    pub async fn shut_down(&self) {
+        self.mcp.shut_down().await;
+    }
+}
+
+impl Invocation {
+    pub fn changes_files(&self) -> bool {
+        self.target.as_ref().is_ok_and(|(tool, _)| tool.changes_files())
     }
 
     /// Whatever goes wrong becomes a failed output, for the model to read.
-    pub async fn run(&self, scope: &Scope, call: &ToolCall) -> Output {
-        let output = self.dispatch(scope, call).await;
+    pub async fn run(self, scope: &Scope) -> Output {
+        let output = match self.target {
+            Ok((tool, arguments)) => tool.call(scope, arguments).await,
+            Err(error) => Err(error),
+        };
         let output = output.unwrap_or_else(|error| Output::failure(format!("{error:#}")));
         let fit = |text: &str| words::head_and_tail(&secrets::mask(text), MAX_RESULT_BYTES);
         Output { text: fit(&output.text), diff: output.diff.as_deref().map(fit), ..output }
     }
-
-    async fn dispatch(&self, scope: &Scope, call: &ToolCall) -> Result<Output> {
-        if let Some(tool) = offered(scope).find(|tool| tool.schema().name == call.name) {
-            return tool.run(scope, arguments(call)?).await;
-        }
-        if let Some((server, offer)) = self.mcp.find(scope, &call.name) {
-            return server.call(scope, offer, arguments(call)?).await;
-        }
-        let names: Vec<_> = self.schemas(scope).await.into_iter().map(|schema| schema.name).collect();
-        bail!("There is no tool `{}` here. The tools are: {}.", words::clip(&call.name, 80), names.join(", "))
-    }
-
-    /// Background jobs end with the Baton process that collects their output.
-    pub async fn shut_down(&self, store: &Store) {
-        self.mcp.shut_down().await;
-        if let Err(error) = process::stop_own(store).await {
-            tracing::warn!("cannot record the end of background jobs: {error:#}");
-        }
-    }
-}
-
-fn offered(scope: &Scope) -> impl Iterator<Item = &'static dyn Tool> {
-    BUILT_IN.iter().copied().filter(|tool| tool.offered(scope))
 }
 
 fn arguments(call: &ToolCall) -> Result<Value> {
@@ -90,50 +111,27 @@ fn arguments(call: &ToolCall) -> Result<Value> {
     }
 }
 
-/// One short line of a call's arguments, for showing progress.
-pub fn summary(call: &ToolCall) -> String {
-    const TELLING: [&str; 11] =
-        ["action", "id", "name", "command", "pattern", "path", "glob", "url", "words", "add", "forget"];
-    let arguments = arguments(call).unwrap_or_default();
-    let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    let values = TELLING.iter().map(|key| &arguments[key]).filter(|value| !value.is_null());
-    let told: Vec<_> = values.map(plain).collect();
-    let line =
-        if told.is_empty() && arguments != json!({}) { call.arguments.clone() } else { told.join(" ") };
-    words::one_line(&secrets::mask(&line).replace(char::is_control, " "), 100)
-}
-
-/// Tools that are not known to leave files alone, such as an MCP server's, may change them.
-pub fn may_change_files(call: &ToolCall) -> bool {
-    const HARMLESS: [&str; 10] = [
-        "jobs",
-        "read_file",
-        "search_files",
-        "web_fetch",
-        "search_sessions",
-        "notes",
-        "send_file",
-        "schedule",
-        "screenshot",
-        "skill",
-    ];
-    !HARMLESS.contains(&call.name.as_str())
+fn plain_line(text: &str) -> String {
+    words::one_line(&secrets::mask(text).replace(char::is_control, " "), 100)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn summary_of(arguments: &str) -> String {
-        summary(&ToolCall { id: "1".into(), name: "any".into(), arguments: arguments.into() })
-    }
-
     #[test]
-    fn a_summary_is_one_plain_line() {
-        assert_eq!(summary_of(r#"{"command": "a\n\u001b[2Jb", "timeout_s": 5}"#), "a [2Jb");
-        assert_eq!(summary_of(r#"{"path": "a.txt", "content": "long"}"#), "a.txt");
-        assert_eq!(summary_of(r#"{"id": 3, "action": "kill"}"#), "kill 3");
-        assert_eq!(summary_of("{broken"), "{broken");
-        assert_eq!(summary_of(""), "");
+    fn a_summary_is_one_plain_line_of_the_telling_arguments() {
+        let summary =
+            |tool: &dyn AnyTool, arguments| tool.summarise(&arguments).map(|text| plain_line(&text));
+        assert_eq!(
+            summary(&shell::Shell, json!({"command": "a\n\u{1b}[2Jb", "timeout_s": 5})).unwrap(),
+            "a [2Jb"
+        );
+        assert_eq!(
+            summary(&write_file::WriteFile, json!({"path": "a.txt", "content": "long"})).unwrap(),
+            "a.txt"
+        );
+        assert_eq!(summary(&processes::Processes, json!({"id": 3, "action": "kill"})).unwrap(), "kill 3");
+        assert_eq!(summary(&shell::Shell, json!({})), None);
     }
 }

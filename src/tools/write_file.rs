@@ -2,36 +2,48 @@
 
 use anyhow::Result;
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
 
 use super::change::Target;
-use super::tool::{Output, Scope, Tool, parse, schema};
-use crate::domain::ToolSchema;
+use super::tool::{Effect, Output, Scope, Tool};
 use crate::words;
 use crate::workspace::encoding::{Saved, with_line_ends_of};
 
 pub struct WriteFile;
 
-#[derive(Deserialize)]
-struct Arguments {
+#[derive(Deserialize, JsonSchema)]
+pub struct Args {
     path: String,
     content: String,
 }
 
 #[async_trait]
 impl Tool for WriteFile {
-    fn schema(&self) -> ToolSchema {
-        let properties = json!({"path": {"type": "string"}, "content": {"type": "string"}});
-        schema("write_file", "Create or replace a file, with its folders.", properties, &["path", "content"])
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        "write_file"
+    }
+
+    fn description(&self) -> &str {
+        "Create or replace a file, with its folders."
+    }
+
+    fn effect(&self) -> Effect {
+        Effect::ChangesFiles
     }
 
     fn offered(&self, scope: &Scope) -> bool {
         scope.may_change_host()
     }
 
-    async fn run(&self, scope: &Scope, arguments: Value) -> Result<Output> {
-        let Arguments { path, content } = parse(arguments)?;
+    fn summary(&self, args: &Args) -> String {
+        args.path.clone()
+    }
+
+    async fn run(&self, scope: &Scope, args: Args) -> Result<Output> {
+        let Args { path, content } = args;
         let target = Target::open(scope, &path)?;
         let old = target.old.as_deref().and_then(Saved::parse);
         let as_before = old.and_then(|old| old.encode(&with_line_ends_of(&old.text, &content)));

@@ -6,32 +6,31 @@ mod http;
 mod link;
 mod output;
 mod settings;
+mod tool;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result};
 use futures_util::future::join_all;
-use serde_json::Value;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 pub use settings::check_mcp;
 
-use super::{Output, Permission, Scope};
-use crate::config::{Approval, Config, McpSettings};
-use crate::domain::ToolSchema;
+use super::Scope;
+use super::tool::AnyTool;
+use crate::config::{Config, McpSettings};
 use crate::sync::lock;
-use crate::words;
 use catalog::{Catalog, Offer};
 use link::Link;
+use tool::McpTool;
 
 /// The most that a turn waits for a server that was never tried before.
 const FIRST_WAIT: Duration = Duration::from_secs(4);
 /// For a start that no turn waits for, which may include a download.
 const BACKGROUND_START: Duration = Duration::from_mins(3);
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct Mcp {
@@ -47,19 +46,21 @@ pub struct Server {
 }
 
 impl Mcp {
-    pub async fn schemas(&self, scope: &Scope) -> Vec<ToolSchema> {
+    pub async fn tools(&self, scope: &Scope) -> Vec<Arc<dyn AnyTool>> {
         let servers = self.servers_for(scope);
         join_all(servers.iter().map(|server| server.refresh(scope))).await;
-        let offers = servers.iter().flat_map(|server| server.catalog.offers(&server.name));
-        offers.map(|offer| offer.schema).collect()
+        let tools_of = |server: Arc<Server>| {
+            server.catalog.offers(&server.name).into_iter().map(move |offer| McpTool::shared(&server, offer))
+        };
+        servers.into_iter().flat_map(tools_of).collect()
     }
 
-    pub fn find(&self, scope: &Scope, name: &str) -> Option<(Arc<Server>, Offer)> {
+    pub fn find(&self, scope: &Scope, name: &str) -> Option<Arc<dyn AnyTool>> {
         self.servers_for(scope).into_iter().find_map(|server| {
             // The list may have arrived since the model was offered the tool that fetches it.
             let mut offers =
                 server.catalog.offers(&server.name).into_iter().chain([Offer::starter(&server.name)]);
-            Some((server, offers.find(|offer| offer.schema.name == name)?))
+            Some(McpTool::shared(&server, offers.find(|offer| offer.schema.name == name)?))
         })
     }
 
@@ -142,60 +143,4 @@ impl Server {
             link.close().await;
         }
     }
-
-    pub async fn call(&self, scope: &Scope, offer: Offer, arguments: Value) -> Result<Output> {
-        let (name, settings) = (&self.name, self.settings(&scope.config)?);
-        let limit = settings.timeout.unwrap_or(DEFAULT_TIMEOUT);
-        let too_slow = |what| {
-            let limit = words::span(limit);
-            anyhow!(
-                "The MCP server `{name}` did not {what} within {limit}. `mcp.{name}.timeout` sets that limit."
-            )
-        };
-        if let Some(permission) = permission(&scope.config, name, settings, &offer, &arguments) {
-            scope.approver.approve(permission).await?;
-        }
-        let link = timeout(limit, self.connect(&scope.config)).await.map_err(|_| too_slow("start"))?;
-        let link = link.with_context(|| {
-            format!("Cannot start the MCP server `{name}`. Check [mcp.{name}] in bot.toml")
-        })?;
-        let Some(tool) = offer.tool else {
-            let names: Vec<_> =
-                self.catalog.offers(name).into_iter().map(|offer| offer.schema.name).collect();
-            return Ok(Output::text(format!("Started. Its tools: {}", names.join(", "))));
-        };
-        let Value::Object(arguments) = arguments else { bail!("The arguments must be a JSON object") };
-        match timeout(limit, link.call(tool, arguments)).await {
-            Ok(outcome) => Ok(output::of(outcome?).await?),
-            Err(_) => {
-                link.end_if_hung().await;
-                Err(too_slow("answer"))
-            }
-        }
-    }
-}
-
-/// A server is outside the sandbox, so under `auto` only what cannot change anything goes unasked.
-fn permission(
-    config: &Config,
-    server: &str,
-    settings: &McpSettings,
-    offer: &Offer,
-    arguments: &Value,
-) -> Option<Permission> {
-    let tool = offer.tool.as_ref()?;
-    let allowed = offer.read_only || settings.allow.iter().any(|allowed| allowed == tool || allowed == "*");
-    let why = match config.tools.approval {
-        Approval::Off => return None,
-        Approval::Auto if allowed => return None,
-        Approval::Auto => {
-            format!("The MCP server {server} is outside the sandbox, and this tool may change things.")
-        }
-        Approval::Ask => "tools.approval is \"ask\".".into(),
-    };
-    Some(Permission {
-        action: format!("{server}: {tool} {arguments}"),
-        why,
-        grants: format!("mcp {server}: {tool}"),
-    })
 }

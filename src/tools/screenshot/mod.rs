@@ -7,19 +7,20 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
 use url::Url;
 
-use super::tool::{Output, Scope, Tool, parse, schema};
-use crate::domain::{Image, ToolSchema};
+use super::tool::{Effect, Output, Scope, Tool};
+use crate::domain::Image;
 use crate::media::{self, Media};
 use site::Site;
 
 pub struct Screenshot;
 
-#[derive(Deserialize)]
-struct Arguments {
+#[derive(Deserialize, JsonSchema)]
+pub struct Args {
+    /// URL, localhost too, or file path
     #[serde(alias = "path")]
     url: String,
     width: Option<u32>,
@@ -34,26 +35,30 @@ enum Target {
 
 #[async_trait]
 impl Tool for Screenshot {
-    fn schema(&self) -> ToolSchema {
-        let properties = json!({
-            "url": {"type": "string", "description": "URL, localhost too, or file path"},
-            "width": {"type": "integer"},
-            "height": {"type": "integer"},
-        });
-        schema(
-            "screenshot",
-            "See a web page or HTML file as a browser shows it (default 1280x800).",
-            properties,
-            &["url"],
-        )
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        "screenshot"
+    }
+
+    fn description(&self) -> &str {
+        "See a web page or HTML file as a browser shows it (default 1280x800)."
+    }
+
+    fn effect(&self) -> Effect {
+        Effect::ReadOnly
     }
 
     fn offered(&self, scope: &Scope) -> bool {
         scope.may_see_host() && browser::find().is_some()
     }
 
-    async fn run(&self, scope: &Scope, arguments: Value) -> Result<Output> {
-        let Arguments { url, width, height } = parse(arguments)?;
+    fn summary(&self, args: &Args) -> String {
+        args.url.clone()
+    }
+
+    async fn run(&self, scope: &Scope, args: Args) -> Result<Output> {
+        let Args { url, width, height } = args;
         let (width, height) =
             (width.unwrap_or(1280).clamp(200, 4000), height.unwrap_or(800).clamp(200, 8000));
         let png = match target(url.trim(), &scope.cwd)? {

@@ -8,11 +8,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
 
-use super::tool::{Output, Scope, Tool, parse, schema};
-use crate::domain::ToolSchema;
+use super::tool::{Effect, Output, Scope, Tool, given};
 use crate::words;
 use bundle::{MAIN_FILE, Reader};
 use find::{Skill, Skills, find, folders, split};
@@ -23,30 +22,43 @@ const MOST_FILES_SHOWN: usize = 100;
 
 pub struct ReadSkill;
 
-#[derive(Deserialize)]
-struct Arguments {
+#[derive(Deserialize, JsonSchema)]
+pub struct Args {
     name: Option<String>,
     file: Option<PathBuf>,
 }
 
 #[async_trait]
 impl Tool for ReadSkill {
-    fn schema(&self) -> ToolSchema {
-        let about = "Read a skill's instructions, or one of its files. With no name, list all skills.";
-        schema("skill", about, json!({"name": {"type": "string"}, "file": {"type": "string"}}), &[])
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        "skill"
+    }
+
+    fn description(&self) -> &str {
+        "Read a skill's instructions, or one of its files. With no name, list all skills."
+    }
+
+    fn effect(&self) -> Effect {
+        Effect::ReadOnly
     }
 
     fn offered(&self, scope: &Scope) -> bool {
         scope.may_change_host() && folders(scope).next().is_some()
     }
 
-    async fn run(&self, scope: &Scope, arguments: Value) -> Result<Output> {
-        let (scope, arguments) = (scope.clone(), parse(arguments)?);
-        tokio::task::spawn_blocking(move || read(&scope, arguments)).await?.map(Output::text)
+    fn summary(&self, args: &Args) -> String {
+        given([args.name.as_deref(), args.file.as_deref().and_then(Path::to_str)])
+    }
+
+    async fn run(&self, scope: &Scope, args: Args) -> Result<Output> {
+        let scope = scope.clone();
+        tokio::task::spawn_blocking(move || read(&scope, args)).await?.map(Output::text)
     }
 }
 
-fn read(scope: &Scope, Arguments { name, file }: Arguments) -> Result<String> {
+fn read(scope: &Scope, Args { name, file }: Args) -> Result<String> {
     let (skills, reader) = (find(scope), Reader::new(scope));
     let Some(name) = name.filter(|name| !name.is_empty()) else { return Ok(lines(&skills, 1024).concat()) };
     let Some((_, Skill { folder, .. })) =
