@@ -2,19 +2,27 @@
 
 mod agent;
 mod cli;
+mod client;
+mod commands;
 mod config;
 mod cron;
 mod domain;
+mod gateway;
+mod goal;
 mod http;
 mod import;
+mod log;
 mod media;
+mod metrics;
 mod misuse;
 mod provider;
 mod recovery;
+mod runner;
 mod secrets;
 mod session;
 mod store;
 mod sync;
+mod tasks;
 mod tools;
 mod words;
 mod workspace;

@@ -104,6 +104,20 @@ pub fn first_word(text: &str) -> (String, &str) {
     (word.to_lowercase(), rest.trim())
 }
 
+/// Pieces of Markdown as one text. A code block that one of them leaves open does not swallow the next.
+pub fn paragraphs(pieces: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let (mut joined, mut in_open_fence) = (String::new(), false);
+    for piece in pieces.into_iter().filter(|piece| !piece.as_ref().trim().is_empty()) {
+        if !joined.is_empty() {
+            joined.truncate(joined.trim_end().len());
+            joined += if in_open_fence { "\n```\n\n" } else { "\n\n" };
+        }
+        joined += piece.as_ref();
+        in_open_fence = piece.as_ref().lines().filter(|line| line.starts_with("```")).count() % 2 == 1;
+    }
+    joined
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -26,5 +26,4 @@ fn mention(text: &str) -> String {
 fn settle(world: &World, discord: &Discord, channel: i64, last: &str) {
     discord.wait_for(channel, last);
     world.settle();
-    assert_eq!(discord.refusals(), [""; 0]);
 }

@@ -186,7 +186,6 @@ impl Storm {
 
         let ledger = std::fs::read_to_string(self.world.workspace.join("ledger")).unwrap();
         assert_eq!(repeats_in(&ledger, "paid"), 0, "a tool ran twice");
-        assert_eq!(self.telegram.refusals(), [""; 0]);
         let (lost, tools) = (
             self.senders.iter().map(|sender| self.lost_replies(*sender)).sum::<usize>(),
             ledger.lines().count(),

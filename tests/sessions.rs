@@ -99,8 +99,8 @@ fn json_ends_with_the_reply() {
     assert_eq!(
         events,
         [
-            json!({"type": "delta", "text": "got1"}),
-            json!({"type": "reply", "session": session, "text": "got1"})
+            json!({"type": "delta", "text": "got1", "turn": 1}),
+            json!({"type": "reply", "session": session, "text": "got1", "seq": 3, "turn": 1})
         ]
     );
     assert_eq!(world.events("/usage").last().unwrap()["type"], "reply");
@@ -191,7 +191,7 @@ fn terminals_take_turns_and_each_gets_its_own_reply() {
 }
 
 #[test]
-fn a_stopped_message_is_sent_again_only_by_retry() {
+fn a_stopped_message_stays_as_a_closed_exchange_that_only_retry_answers() {
     let world = World::new();
     world.provider.script([Reply::say("never").after(&Gate::new()), Reply::say("never").after(&Gate::new())]);
     let running = world.start("ask1");
@@ -202,11 +202,12 @@ fn a_stopped_message_is_sent_again_only_by_retry() {
 
     let running = world.start("ask2");
     until("the request", || world.provider.count() == 2);
-    assert_eq!(world.provider.last().asked(), [2]);
+    let request = world.provider.last();
+    assert_eq!((request.asked(), request.unanswered()), (vec![1, 2], vec![2]));
     running.signal(Signal::INT);
     running.finish().failed(1);
     assert_eq!(world.say("/retry"), "got2");
-    assert_eq!(world.history(), [2]);
+    assert_eq!(world.history(), [1, 2]);
 }
 
 #[test]

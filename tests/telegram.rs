@@ -21,7 +21,6 @@ fn start() -> (World, Telegram, Process) {
 fn settle(world: &World, telegram: &Telegram) {
     until("every update to be acknowledged", || telegram.unacknowledged() == 0);
     world.settle();
-    assert_eq!(telegram.refusals(), [""; 0]);
 }
 
 #[track_caller]

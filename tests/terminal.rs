@@ -135,7 +135,8 @@ fn ctrl_c_stops_the_turn_and_keeps_the_line_and_then_clears_it() {
     assert!(settled(&terminal, "/retry").contains("❯ a draft"));
     terminal.type_line(&format!("{CTRL_C}ask2"));
     assert!(!settled(&terminal, "got2").contains("a draft"));
-    assert_eq!(world.provider.last().asked(), [2]);
+    let request = world.provider.last();
+    assert_eq!((request.asked(), request.unanswered()), (vec![1, 2], vec![2]));
 }
 
 #[test]
@@ -191,9 +192,12 @@ fn an_undo_from_elsewhere_is_shown_and_ones_own_only_once() {
     world.say("ask2");
     let terminal = open(&world);
     terminal.type_line("/undo");
-    assert!(!settled(&terminal, "Took back").contains("from elsewhere"));
+    settled(&terminal, "Took back “ask2”");
     world.say("/undo");
-    terminal.wait_for("taken back from elsewhere");
+    assert_once_and_in_order(
+        &settled(&terminal, "Took back “ask1”"),
+        &["Took back “ask2”", "terminal · owner", "Took back “ask1”"],
+    );
 }
 
 #[test]

@@ -47,7 +47,11 @@ fn calls_show_as_progress_lines() {
     let telegram = world.add_telegram();
     world.provider.script([shell("echo one\necho two")]);
     let events = world.events("go");
-    assert_eq!(events[0], json!({"type": "tool", "name": "shell", "summary": "echo one echo two"}));
+    assert_eq!(
+        [&events[0]["type"], &events[0]["name"], &events[0]["summary"]],
+        ["tool", "shell", "echo one echo two"]
+    );
+    assert_eq!(events[0]["id"], events[1]["id"]);
     assert_eq!((&events[1]["type"], &events[1]["ok"]), (&json!("tool_done"), &json!(true)));
 
     let _gateway = world.gateway();
@@ -114,7 +118,7 @@ fn the_prompt_and_every_built_in_tool_fit_in_8000_bytes() {
 
     let request = world.provider.last();
     let all = "shell jobs read_file write_file edit_file search_files web_fetch search_sessions notes send_file \
-               schedule screenshot skill";
+               screenshot skill schedule";
     assert_eq!(request.tools.join(" "), all);
     let bytes = request.turns[0].text.len() + request.body["tools"].to_string().len();
     println!("the system prompt and the tools take {bytes} bytes");

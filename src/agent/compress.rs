@@ -5,9 +5,8 @@ use async_trait::async_trait;
 
 use super::Agent;
 use super::context::{Context, spoken, tokens_of};
-use crate::domain::{Body, Entry, Message, Prompt, Seq, estimate_tokens};
+use crate::domain::{Body, Entry, Message, Prompt, Seq, UserMessage, estimate_tokens};
 use crate::recovery::{Fit, Repair, Subject, Task};
-use crate::store::Db;
 use crate::words;
 
 /// What stays word for word.
@@ -44,8 +43,8 @@ impl Agent<'_> {
     /// Summarises all but `keep` in at most `tokens`, and says how many entries that replaced.
     /// Nothing changes unless the whole summary is written.
     pub async fn compress(&self, keep: Keep, focus: Option<&str>, tokens: u64) -> Result<Option<usize>> {
-        let (store, session) = (&self.scope.store, self.session());
-        let context = store.read(|db| Context::load(db, &session))?;
+        let (store, session) = (&self.log.store, &self.turn().session);
+        let context = store.read(|db| Context::load(db, session))?;
         let (older, kept) = context.entries.split_at(first_kept(&context.entries, keep));
         if older.is_empty() {
             return Ok(None);
@@ -59,13 +58,11 @@ impl Agent<'_> {
             .join("\n\n");
         let mut text = self.summarise(&transcript, focus, tokens.clamp(60, LONGEST_SUMMARY_TOKENS)).await?;
         if kept.first().is_some_and(|entry| !entry.body.starts_turn()) {
-            let request = store.read(|db| db.latest(&session, Body::starts_turn))?;
-            let request = request.as_ref().and_then(|entry| entry.body.speech()).unwrap_or_default();
+            let request =
+                store.read(|db| db.latest_request(session))?.map(|request| request.text).unwrap_or_default();
             text = format!("{text}\n\nThe request being worked on, word for word:\n{request}");
         }
-        let (summary, origin) =
-            (Body::Summary { text, keep_from: kept.first().map(|entry| entry.seq) }, self.origin());
-        store.write_lazily_retrying(move |db: &Db| db.append(&session, &origin, summary.clone())).await?;
+        self.log.append(Body::Summary { text, keep_from: kept.first().map(|entry| entry.seq) }).await?;
         Ok(Some(older.len()))
     }
 
@@ -79,12 +76,8 @@ impl Agent<'_> {
             largest: LARGEST_PIECE_TOKENS,
             taken: 0,
         };
-        let (model, emit) = (self.model()?, self.emit_status());
         while !pieces.rest.is_empty() {
-            let completion = self
-                .recovery
-                .complete(self.call(Task::Compress, model.as_deref(), &emit)?, &mut pieces)
-                .await?;
+            let completion = self.complete(Task::Compress, &mut pieces).await?;
             self.count_usage(&completion).await?;
             let summary = completion.answer.text.trim();
             anyhow::ensure!(!summary.is_empty(), "{} wrote no summary.", completion.model);
@@ -108,7 +101,7 @@ fn first_kept(entries: &[Entry], keep: Keep) -> usize {
 
 fn line(entry: &Entry) -> Option<String> {
     Some(match &entry.body {
-        Body::User { speaker, text, .. } => format!("User: {}", spoken(speaker, text)),
+        Body::User(UserMessage { speaker, text, .. }) => format!("User: {}", spoken(speaker, text)),
         Body::Assistant { answer, .. } => {
             answer.calls.iter().fold(format!("Assistant: {}", answer.text), |text, call| {
                 format!("{text}\n(called {} with {})", call.name, words::head_and_tail(&call.arguments, 1000))
@@ -119,7 +112,7 @@ fn line(entry: &Entry) -> Option<String> {
         }
         Body::Note { text } => format!("Note: {text}"),
         Body::Unfinished { .. } => "(That turn was cut short, and is not to be resumed unasked.)".into(),
-        Body::Summary { .. } | Body::Trimmed { .. } | Body::Reset => return None,
+        Body::Summary { .. } | Body::Trimmed { .. } | Body::Reset | Body::Shown { .. } => return None,
     })
 }
 

@@ -6,9 +6,10 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 
 use crate::domain::{
-    Answer, Body, Entry, Image, ImageRef, Message, Seq, SessionId, ToolCall, Trim, estimate_tokens,
+    Answer, Body, Entry, Image, ImageRef, Message, Seq, SessionId, ToolCall, Trim, UserMessage,
+    estimate_tokens,
 };
-use crate::store::Db;
+use crate::store::{Db, Turn};
 use crate::words;
 
 /// What is kept of a tool's output once it is old.
@@ -57,7 +58,7 @@ impl Context {
     }
 
     pub fn images(&self) -> impl Iterator<Item = &ImageRef> {
-        self.entries.iter().flat_map(|entry| images_of(&entry.body))
+        self.entries.iter().flat_map(|entry| entry.body.images())
     }
 
     pub fn estimate(&self) -> u64 {
@@ -96,7 +97,7 @@ impl Context {
         }
         for entry in &self.entries {
             match &entry.body {
-                Body::User { speaker, text, images, .. } => {
+                Body::User(UserMessage { speaker, text, images, .. }) => {
                     messages.user(spoken(speaker, text), load(images))
                 }
                 Body::Note { text } => messages.user(format!("[Note from Baton]\n{text}"), Vec::new()),
@@ -113,11 +114,13 @@ impl Context {
                 Body::ToolResult { call_id, text, ok, images, .. } => {
                     messages.result(call_id, text, *ok, load(images))
                 }
-                Body::Unfinished { .. } => {
-                    let text = "[This turn was cut short. I continue it only if asked to.]".into();
+                Body::Unfinished { stopped, .. } => {
+                    let what =
+                        if *stopped { "The user stopped this turn" } else { "This turn was cut short" };
+                    let text = format!("[{what}. I continue it only if asked to.]");
                     messages.assistant(Answer { text, ..Answer::default() });
                 }
-                Body::Summary { .. } | Body::Trimmed { .. } | Body::Reset => {}
+                Body::Summary { .. } | Body::Trimmed { .. } | Body::Reset | Body::Shown { .. } => {}
             }
         }
         messages.finish()
@@ -128,22 +131,15 @@ pub fn spoken(speaker: &Option<String>, text: &str) -> String {
     speaker.as_ref().map_or_else(|| text.to_owned(), |speaker| format!("[{speaker}] {text}"))
 }
 
-pub fn images_of(body: &Body) -> &[ImageRef] {
-    match body {
-        Body::User { images, .. } | Body::ToolResult { images, .. } => images,
-        _ => &[],
-    }
-}
-
 pub fn tokens_of(body: &Body) -> u64 {
     let text = match body {
-        Body::User { text, .. } | Body::ToolResult { text, .. } | Body::Note { text } => {
+        Body::User(UserMessage { text, .. }) | Body::ToolResult { text, .. } | Body::Note { text } => {
             estimate_tokens(text)
         }
         Body::Assistant { answer, .. } => answer.estimate_tokens(),
         _ => 0,
     };
-    text + Message::FRAMING_TOKENS + images_of(body).len() as u64 * Message::IMAGE_TOKENS
+    text + Message::FRAMING_TOKENS + body.images().len() as u64 * Message::IMAGE_TOKENS
 }
 
 fn trim(body: &mut Body, what: Trim) {
@@ -151,9 +147,10 @@ fn trim(body: &mut Body, what: Trim) {
         (Trim::ToolOutput, Body::ToolResult { text, .. }) if is_worth_trimming(text) => {
             *text = words::head_and_tail(text, TRIMMED_OUTPUT_BYTES);
         }
-        (Trim::Images, Body::User { text, images, .. } | Body::ToolResult { text, images, .. })
-            if !images.is_empty() =>
-        {
+        (
+            Trim::Images,
+            Body::User(UserMessage { text, images, .. }) | Body::ToolResult { text, images, .. },
+        ) if !images.is_empty() => {
             text.push_str("\n[An image was here. It was left out to save space.]");
             images.clear();
         }
@@ -166,12 +163,13 @@ pub fn is_worth_trimming(output: &str) -> bool {
     output.len() > 2 * TRIMMED_OUTPUT_BYTES
 }
 
-/// A message that was stopped or failed before the model did anything is not sent again.
+/// A message that failed before the model did anything is not sent again, since it may be the cause.
+/// One that was stopped stays, because the next may refer to it.
 fn without_unanswered(entries: Vec<Entry>) -> Vec<Entry> {
     let mut kept: Vec<Entry> = Vec::with_capacity(entries.len());
     for entry in entries {
         let unanswered = kept.last().is_none_or(|last| last.body.starts_turn());
-        if matches!(entry.body, Body::Unfinished { .. }) && unanswered {
+        if matches!(entry.body, Body::Unfinished { stopped: false, .. }) && unanswered {
             kept.pop();
         } else {
             kept.push(entry);
@@ -180,8 +178,22 @@ fn without_unanswered(entries: Vec<Entry>) -> Vec<Entry> {
     kept
 }
 
+/// Gives each call that a stop or a crash left open a result that says so.
+pub fn close_open_calls(db: &Db, turn: &Turn, why: &str) -> Result<()> {
+    for ToolCall { id: call_id, name, .. } in open_calls(db, &turn.session)? {
+        let text = format!(
+            "Outcome unknown: {why}. The call may or may not have taken effect; check before repeating it."
+        );
+        db.append_to(
+            turn,
+            Body::ToolResult { call_id, name, text, ok: false, images: Vec::new(), diff: None },
+        )?;
+    }
+    Ok(())
+}
+
 /// The calls at the end of the history that have no result.
-pub fn open_calls(db: &Db, session: &SessionId) -> Result<Vec<ToolCall>> {
+fn open_calls(db: &Db, session: &SessionId) -> Result<Vec<ToolCall>> {
     let (mut answered, mut open) = (Vec::new(), Vec::new());
     db.walk_back(session, |entry| {
         match entry.body {

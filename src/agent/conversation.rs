@@ -1,4 +1,4 @@
-//! A session's context as recovery sees it: something to fit to a window, and to repair.
+//! A session's history as the loop's transcript: something to add to, to fit to a window, and to repair.
 
 use std::collections::HashMap;
 
@@ -8,12 +8,59 @@ use baton_api::Event;
 
 use super::compress::{self, Keep};
 use super::context::{self, Context};
-use super::{Agent, Said, system};
-use crate::domain::{Body, Prompt, Seq, Time, ToolSchema, Trim, estimate_tokens};
-use crate::recovery::{Completion, Fit, Repair, Subject};
-use crate::store::{Db, blob_hash};
+use super::run::Transcript;
+use super::{Agent, steering, system};
+use crate::domain::{Body, Prompt, Seq, SessionId, Source, ToolCall, ToolSchema, Trim, estimate_tokens};
+use crate::recovery::{Completion, Fit, Repair, Subject, Task};
+use crate::store::{Db, Turn, blob_hash};
+use crate::tools::Output;
+use crate::words;
 
-pub struct Conversation<'a> {
+/// A model's answer that is not yet in the log.
+pub struct Said {
+    completion: Completion,
+    system: String,
+}
+
+impl Said {
+    pub fn text(&self) -> &str {
+        &self.completion.answer.text
+    }
+
+    /// Counts its tokens, and gives the answer's entry followed by what there is to say about it.
+    pub fn entries(&self, db: &Db, session: &SessionId) -> Result<Vec<Body>> {
+        let Completion { answer, usage, model, fell_back, cut_short } = self.completion.clone();
+        db.add_usage(session, &model, usage)?;
+        let mut notices = Vec::new();
+        if answer.calls.is_empty() {
+            notices.extend(fell_back.then(|| format!("Answered by {}.", words::code(&model))));
+            notices.extend(cut_short.then(|| {
+                "The reply reached the output limit. Say \"continue\", or raise `model.max_tokens`.".into()
+            }));
+        }
+        let answer =
+            Body::Assistant { answer, model, usage, system: db.keep_blob(session, self.system.as_bytes())? };
+        Ok(std::iter::once(answer).chain(notices.into_iter().map(Event::notice).map(Body::shown)).collect())
+    }
+
+    pub fn record(&self, db: &Db, turn: &Turn) -> Result<()> {
+        self.entries(db, &turn.session)?.into_iter().try_for_each(|body| db.append_to(turn, body))
+    }
+}
+
+impl Agent<'_> {
+    /// Answers the message at the end of the history. The caller records the answer, so that it can
+    /// do so in the transaction that ends the turn.
+    pub async fn answer(&self) -> Result<Said> {
+        let task =
+            if matches!(self.turn().request.source, Source::Job { .. }) { Task::Cron } else { Task::Chat };
+        let mut conversation = Conversation::new(self);
+        let completion = self.run(&mut conversation, task, self.scope().config.tools.max_steps.get()).await?;
+        Ok(Said { completion, system: conversation.system_prompt() })
+    }
+}
+
+struct Conversation<'a> {
     agent: &'a Agent<'a>,
     system: String,
     tools: Vec<ToolSchema>,
@@ -25,12 +72,10 @@ pub struct Conversation<'a> {
     summary_failed: bool,
     /// A window of at most this size has no room for the tools.
     too_small_for_tools: Option<u64>,
-    /// This process has waited for a provider since the last answer.
-    waited: bool,
 }
 
 impl<'a> Conversation<'a> {
-    pub fn new(agent: &'a Agent<'a>) -> Conversation<'a> {
+    fn new(agent: &'a Agent<'a>) -> Conversation<'a> {
         Conversation {
             agent,
             system: system::prompt(&agent.scope),
@@ -40,16 +85,7 @@ impl<'a> Conversation<'a> {
             context: Context::default(),
             summary_failed: false,
             too_small_for_tools: None,
-            waited: false,
         }
-    }
-
-    /// Before each step, since an MCP server may have come up meanwhile.
-    pub async fn gather_tools(&mut self) {
-        if self.agent.scope.config.model.tools {
-            self.tools = self.agent.toolbox.schemas(&self.agent.scope).await;
-        }
-        self.offer_tools(true);
     }
 
     fn offer_tools(&mut self, offered: bool) {
@@ -70,18 +106,10 @@ impl<'a> Conversation<'a> {
         }
     }
 
-    pub fn refresh(&mut self) -> Result<()> {
+    fn refresh(&mut self) -> Result<()> {
         let scope = &self.agent.scope;
         self.context = scope.store.read(|db| Context::load(db, &scope.session))?;
         Ok(())
-    }
-
-    pub async fn concluded(&mut self, completion: Completion) -> Result<Said> {
-        if std::mem::take(&mut self.waited) || self.agent.turn.parked_since.is_some() {
-            let turn = self.agent.turn.id;
-            self.agent.scope.store.write_lazily_retrying(move |db| db.unpark(turn)).await?;
-        }
-        Ok(Said { completion, system: self.system_prompt() })
     }
 
     /// Takes the mildest step that makes the context smaller. `false` if none is left.
@@ -125,10 +153,10 @@ impl<'a> Conversation<'a> {
         match outcome {
             Ok(None) => return Ok(false),
             Ok(Some(_)) => {
-                (self.agent.emit)(Event::notice("Older turns were summarised to fit the model's window."))
+                self.agent.log.emit(Event::notice("Older turns were summarised to fit the model's window."))
             }
             Err(error) => {
-                (self.agent.emit)(Event::notice(format!("Older turns could not be summarised: {error:#}")))
+                self.agent.log.emit(Event::notice(format!("Older turns could not be summarised: {error:#}")))
             }
         }
         Ok(!self.summary_failed)
@@ -140,7 +168,7 @@ impl<'a> Conversation<'a> {
         let dropped = self.trim(Trim::Images, request.map_or(Seq(0), |entry| entry.seq)).await?
             || (even_the_latest && self.trim(Trim::Images, Seq(i64::MAX)).await?);
         if dropped {
-            (self.agent.emit)(Event::notice(
+            self.agent.log.emit(Event::notice(
                 "Images were left out of the request, because the model could not take them.",
             ));
         }
@@ -152,13 +180,11 @@ impl<'a> Conversation<'a> {
         let affected = |body: &Body| match (what, body) {
             (Trim::ToolOutput, Body::ToolResult { text, .. }) => context::is_worth_trimming(text),
             (Trim::Reasoning, Body::Assistant { answer, .. }) => answer.reasoning.is_some(),
-            _ => what == Trim::Images && !context::images_of(body).is_empty(),
+            _ => what == Trim::Images && !body.images().is_empty(),
         };
         let last = self.context.entries.iter().rfind(|entry| entry.seq < before && affected(&entry.body));
         let Some(through) = last.map(|entry| entry.seq) else { return Ok(false) };
-        let (session, origin) = (self.agent.session(), self.agent.origin());
-        let record = move |db: &Db| db.append(&session, &origin, Body::Trimmed { what, through });
-        self.agent.scope.store.write_lazily_retrying(record).await?;
+        self.agent.log.append(Body::Trimmed { what, through }).await?;
         self.refresh()?;
         Ok(true)
     }
@@ -166,9 +192,9 @@ impl<'a> Conversation<'a> {
     fn leave_out_tools(&mut self, room: u64) {
         self.too_small_for_tools = Some(room);
         self.offer_tools(false);
-        (self.agent.emit)(Event::notice(
-            "The model's window is too small for tools, so it answers without them.",
-        ));
+        self.agent
+            .log
+            .emit(Event::notice("The model's window is too small for tools, so it answers without them."));
     }
 }
 
@@ -211,11 +237,39 @@ impl Subject for Conversation<'_> {
     fn size(&self) -> u64 {
         self.context.size(self.overhead)
     }
+}
 
-    async fn waits(&mut self) {
-        if !std::mem::replace(&mut self.waited, true) {
-            let turn = self.agent.turn.id;
-            self.agent.scope.store.write_lazily(move |db| db.park(turn, Time::now())).await.ok();
-        }
+#[async_trait]
+impl Transcript for Conversation<'_> {
+    fn begin_step(&mut self, tools: Vec<ToolSchema>) -> Result<()> {
+        self.tools = tools;
+        self.offer_tools(true);
+        self.refresh()
+    }
+
+    /// The intent is on disk before any tool runs, so a crash cannot make one run twice.
+    async fn add_calls(&mut self, completion: &Completion) -> Result<()> {
+        let said = Said { completion: completion.clone(), system: self.system_prompt() };
+        self.agent.log.write_durably(move |db, turn| said.record(db, turn)).await
+    }
+
+    async fn add_result(&mut self, call: &ToolCall, output: Output) -> Result<()> {
+        let call = call.clone();
+        let record = move |db: &Db, turn: &Turn| {
+            let result = Body::ToolResult {
+                call_id: call.id.clone(),
+                name: call.name.clone(),
+                text: output.text.clone(),
+                ok: !output.failed,
+                images: db.keep_images(&turn.session, &output.images)?,
+                diff: output.diff.clone(),
+            };
+            db.append_to(turn, result)
+        };
+        self.agent.log.write(record).await
+    }
+
+    async fn add_steering(&mut self) -> Result<bool> {
+        steering::take(self.agent.log).await
     }
 }

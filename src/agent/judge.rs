@@ -1,13 +1,15 @@
 //! The judge of a goal: a separate model call that sees the evidence, and none of the chat.
 
 use anyhow::{Context as _, Result, bail};
-use baton_api::Event;
+use async_trait::async_trait;
 use serde_json::Value;
 
-use super::Agent;
-use crate::domain::{Message, Prompt};
-use crate::recovery::Task;
-use crate::tools::{Output, Role, Scope};
+use super::run::Transcript;
+use super::runaway::Endless;
+use super::{Agent, tool_done};
+use crate::domain::{Message, Prompt, ToolCall, ToolSchema};
+use crate::recovery::{Completion, Fit, Repair, Subject, Task};
+use crate::tools::{Output, Role};
 use crate::words;
 
 const INSTRUCTIONS: &str = "You judge whether a worker has met a goal and every one of its criteria. The worker's own \
@@ -15,7 +17,9 @@ const INSTRUCTIONS: &str = "You judge whether a worker has met a goal and every 
     and use any tools you have to look for yourself. A worker that is blocked, gave up or only made a plan is not done. \
     End with one JSON object: {\"done\": true or false, \"reason\": \"why, or exactly what is missing\"}";
 
-const MAX_STEPS: usize = 12;
+const MAX_STEPS: u32 = 12;
+const EVIDENCE_BYTES: usize = 48_000;
+const LEAST_EVIDENCE_BYTES: usize = 1000;
 
 pub struct Case {
     /// The goal and its criteria.
@@ -40,48 +44,74 @@ impl Case {
 
 impl Agent<'_> {
     pub async fn judge(&self, case: &Case) -> Result<Verdict> {
-        let scope = Scope { role: Role::Judge, ..self.scope.clone() };
-        let tools = self.toolbox.schemas(&scope).await;
-        let mut bytes = 48_000;
-        let mut prompt = Prompt {
+        let prompt = Prompt {
             system: INSTRUCTIONS.into(),
-            messages: vec![case.within(bytes)],
-            tools,
-            cache_key: None,
+            messages: vec![case.within(EVIDENCE_BYTES)],
+            ..Prompt::default()
         };
-        let emit = self.emit_status();
-        for _ in 0..MAX_STEPS {
-            let model = self.model()?;
-            let outcome = tokio::select! {
-                outcome = self.recovery.complete(self.call(Task::Judge, model.as_deref(), &emit)?, &mut prompt) => outcome,
-                changed = self.model_changes_from(&model) => { changed?; continue }
-            };
-            let completion = match outcome {
-                Err(failure) if failure.too_large && bytes > 1000 => {
-                    bytes /= 4;
-                    prompt.messages = vec![case.within(bytes)];
-                    continue;
-                }
-                outcome => outcome?,
-            };
-            self.count_usage(&completion).await?;
-            let calls = completion.answer.calls.clone();
-            if calls.is_empty() {
-                return verdict_in(&completion.answer.text).context("The judge's answer held no verdict.");
+        let mut review = Review { agent: self, case, bytes: EVIDENCE_BYTES, prompt };
+        let completion = match self.run(&mut review, Task::Judge, MAX_STEPS).await {
+            Err(error) if error.is::<Endless>() => {
+                bail!("The judge kept calling tools, and reached no verdict.")
             }
-            prompt.messages.push(Message::Assistant(completion.answer));
-            for call in calls {
-                let invocation = self.toolbox.prepare(&scope, &call).await;
-                emit(Event::Tool {
-                    name: format!("judge: {}", call.name),
-                    summary: invocation.summary.clone(),
-                });
-                let Output { text, failed, images, .. } = invocation.run(&scope).await;
-                emit(Event::ToolDone { name: format!("judge: {}", call.name), ok: !failed, diff: None });
-                prompt.messages.push(Message::ToolResult { call_id: call.id, text, ok: !failed, images });
-            }
+            completion => completion?,
+        };
+        self.count_usage(&completion).await?;
+        verdict_in(&completion.answer.text).context("The judge's answer held no verdict.")
+    }
+}
+
+/// The judge's transcript. It stays in memory, since the judge changes nothing and can start again.
+struct Review<'a> {
+    agent: &'a Agent<'a>,
+    case: &'a Case,
+    /// How much of the evidence the prompt holds.
+    bytes: usize,
+    prompt: Prompt,
+}
+
+#[async_trait]
+impl Subject for Review<'_> {
+    async fn prompt(&mut self, _: Fit) -> Result<Prompt> {
+        Ok(self.prompt.clone())
+    }
+
+    async fn repair(&mut self, repair: Repair) -> Result<bool> {
+        let shrinks = matches!(repair, Repair::Shrink(_)) && self.bytes > LEAST_EVIDENCE_BYTES;
+        if shrinks {
+            self.bytes /= 4;
+            self.prompt.messages = vec![self.case.within(self.bytes)];
         }
-        bail!("The judge reached no verdict in {MAX_STEPS} steps.")
+        Ok(shrinks)
+    }
+
+    fn size(&self) -> u64 {
+        self.prompt.estimate_tokens()
+    }
+}
+
+#[async_trait]
+impl Transcript for Review<'_> {
+    fn begin_step(&mut self, tools: Vec<ToolSchema>) -> Result<()> {
+        self.prompt.tools = tools;
+        Ok(())
+    }
+
+    async fn add_calls(&mut self, completion: &Completion) -> Result<()> {
+        self.prompt.messages.push(Message::Assistant(completion.answer.clone()));
+        self.agent.count_usage(completion).await
+    }
+
+    async fn add_result(&mut self, call: &ToolCall, output: Output) -> Result<()> {
+        self.agent.log.emit(tool_done(Role::Judge, call, &output));
+        let Output { text, failed, images, .. } = output;
+        self.prompt.messages.push(Message::ToolResult {
+            call_id: call.id.clone(),
+            text,
+            ok: !failed,
+            images,
+        });
+        Ok(())
     }
 }
 

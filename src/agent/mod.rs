@@ -4,208 +4,139 @@ mod compress;
 mod context;
 mod conversation;
 mod judge;
+mod request;
+mod run;
 mod runaway;
 mod steering;
 mod system;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use baton_api::Event;
-use tokio::sync::watch;
+use tokio::sync::{RwLock, watch};
 
 pub use compress::Keep;
-pub use context::Context;
+pub use context::{Context, close_open_calls};
+pub use conversation::Said;
 pub use judge::{Case, Verdict};
 
-use crate::domain::{Body, SessionId, Time, ToolCall, Work};
-use crate::recovery::{Call, Completion, Patience, Recovery, Task};
-use crate::store::{Db, Turn};
-use crate::tools::{Output, Scope, Toolbox};
+use crate::config::Settings;
+use crate::domain::{ToolCall, Work};
+use crate::log::TurnLog;
+use crate::recovery::Recovery;
+use crate::store::Turn;
+use crate::tools::{Output, Role, Scope, Toolbox};
+use crate::words;
 use crate::workspace::checkpoint;
-use conversation::Conversation;
-use runaway::Runaway;
 
-/// Everything that one turn works with.
+/// What the turns of one process share.
+pub struct Services {
+    pub settings: Settings,
+    pub http: reqwest::Client,
+    pub recovery: Recovery,
+    pub toolbox: Toolbox,
+    /// Held for reading while a step's tools run. Whoever takes it for writing has every turn between steps.
+    pub steps: RwLock<()>,
+}
+
+/// The agent of one turn.
 pub struct Agent<'a> {
-    pub recovery: &'a Recovery,
-    pub toolbox: &'a Toolbox,
-    pub scope: Scope,
-    pub turn: &'a Turn,
-    pub task: Task,
-    /// Whether to wait out an outage of every provider.
-    pub patient: bool,
-    pub emit: &'a (dyn Fn(Event) + Send + Sync),
+    pub services: &'a Services,
+    pub log: &'a TurnLog,
+    scope: Scope,
     /// Ticks when something about the session may have changed.
-    pub changes: watch::Receiver<()>,
-    /// Set once a checkpoint has begun, which the caller must end.
-    pub checkpointed: &'a AtomicBool,
+    changes: watch::Receiver<()>,
+    checkpointed: AtomicBool,
 }
 
-/// A model's answer that is not yet in the log.
-#[derive(Clone)]
-pub struct Said {
-    pub completion: Completion,
-    system: String,
-}
-
-impl Said {
-    pub fn record(&self, db: &Db, session: &SessionId, origin: &str) -> Result<()> {
-        let Completion { answer, usage, model, .. } = self.completion.clone();
-        db.add_usage(session, &model, usage)?;
-        let system = db.keep_blob(session, self.system.as_bytes())?;
-        db.append(session, origin, Body::Assistant { answer, model, usage, system }).map(drop)
-    }
-}
-
-impl Agent<'_> {
-    /// Answers the message at the end of the log. The caller records the answer, so that it can
-    /// do so in the transaction that ends the turn.
-    pub async fn answer(&self) -> Result<Said> {
-        let mut conversation = Conversation::new(self);
-        let mut runaway = Runaway::new(self.scope.config.tools.max_steps.get());
-        loop {
-            let said = self.ask(&mut conversation).await?;
-            if said.completion.answer.calls.is_empty() {
-                return Ok(said);
-            }
-            // The intent is on disk before any tool runs, so a crash cannot make one run twice.
-            let (intent, session, origin) = (said.clone(), self.session(), self.origin());
-            self.scope.store.write_retrying(move |db| intent.record(db, &session, &origin)).await?;
-            for call in &said.completion.answer.calls {
-                let output = self.use_tool(call).await;
-                runaway.saw(call, &output.text);
-                self.record_result(call, output).await?;
-            }
-            if let Some(why) = runaway.end_of_step() {
-                bail!("{why}");
-            }
-            if steering::take(&self.scope.store, self.turn).await? {
-                runaway.forget_repeats();
-            }
-        }
+impl<'a> Agent<'a> {
+    pub fn new(
+        services: &'a Services,
+        log: &'a TurnLog,
+        scope: Scope,
+        changes: watch::Receiver<()>,
+    ) -> Agent<'a> {
+        Agent { services, log, scope, changes, checkpointed: AtomicBool::new(false) }
     }
 
-    /// One request to the session's model, begun again if `/handoff` changes the model meanwhile.
-    async fn ask(&self, conversation: &mut Conversation<'_>) -> Result<Said> {
-        loop {
-            let model = self.model()?;
-            conversation.gather_tools().await;
-            conversation.refresh()?;
-            let call = self.call(self.task, model.as_deref(), self.emit)?;
-            tokio::select! {
-                completion = self.recovery.complete(call, conversation) => {
-                    return conversation.concluded(completion?).await;
-                }
-                changed = self.model_changes_from(&model) => changed?,
-            }
-            (self.emit)(Event::Discard);
-        }
+    pub fn turn(&self) -> &Turn {
+        &self.log.turn
     }
 
-    pub async fn use_tool(&self, call: &ToolCall) -> Output {
-        let invocation = self.toolbox.prepare(&self.scope, call).await;
-        (self.emit)(Event::Tool { name: call.name.clone(), summary: invocation.summary.clone() });
-        if invocation.changes_files() {
-            self.begin_checkpoint().await;
-        }
-        let output = invocation.run(&self.scope).await;
-        tracing::info!(tool = %crate::words::one_line(&call.name, 64), ok = !output.failed, "tool ran");
-        (self.emit)(Event::ToolDone {
-            name: call.name.clone(),
-            ok: !output.failed,
-            diff: output.diff.clone(),
+    /// With the settings as they are now.
+    pub fn scope(&self) -> Scope {
+        Scope { config: self.services.settings.current(), ..self.scope.clone() }
+    }
+
+    /// Runs a tool for Baton itself. The model does not see the call.
+    pub async fn use_tool(&self, call: &ToolCall) -> Result<Output> {
+        let output = self.invoke(&self.scope(), call).await?;
+        self.log.emit(tool_done(Role::Worker, call, &output));
+        Ok(output)
+    }
+
+    /// Shows a piece of Baton's own work as if it were a tool call.
+    pub async fn show_step<T>(
+        &self,
+        name: &str,
+        summary: String,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        self.log.emit(Event::Tool { id: name.into(), name: name.into(), summary });
+        let outcome = work.await;
+        self.log.emit(Event::ToolDone {
+            id: name.into(),
+            name: name.into(),
+            ok: outcome.is_ok(),
+            diff: None,
         });
-        output
+        outcome
     }
 
-    async fn begin_checkpoint(&self) {
-        if self.checkpointed.swap(true, Ordering::Relaxed) {
-            return;
-        }
-        let Scope { store, config, session, cwd, .. } = &self.scope;
-        let request = store.read(|db| match self.turn.request.work {
-            Work::Goal => Ok(db.goal(session)?.map(|goal| format!("/goal {}", goal.text))),
-            _ => Ok(db
-                .latest(session, Body::starts_turn)?
-                .and_then(|entry| Some(entry.body.speech()?.to_owned()))),
-        });
-        let label = crate::words::one_line(&request.ok().flatten().unwrap_or_default(), 60);
-        if let Err(error) = checkpoint::begin(store, config, session, self.turn.id, cwd, &label).await {
-            (self.emit)(Event::notice(format!(
+    async fn invoke(&self, scope: &Scope, call: &ToolCall) -> Result<Output> {
+        let invocation = self.services.toolbox.prepare(scope, call).await;
+        let summary = invocation.summary.clone();
+        self.log.emit(Event::Tool { id: call.id.clone(), name: shown_name(scope.role, call), summary });
+        self.log.flush().await?;
+        if invocation.changes_files()
+            && !self.checkpointed.swap(true, Ordering::Relaxed)
+            && let Err(error) = self.begin_checkpoint(scope).await
+        {
+            self.log.emit(Event::notice(format!(
                 "No checkpoint was taken, so /rollback cannot undo this turn: {error:#}"
             )));
         }
+        let output = invocation.run(scope).await;
+        tracing::info!(tool = %words::one_line(&call.name, 64), ok = !output.failed, "tool ran");
+        Ok(output)
     }
 
-    async fn record_result(&self, call: &ToolCall, output: Output) -> Result<()> {
-        let (call, session, origin) = (call.clone(), self.session(), self.origin());
-        let record = move |db: &Db| {
-            let (call_id, name, text) = (call.id.clone(), call.name.clone(), output.text.clone());
-            let images = db.keep_images(&session, &output.images)?;
-            db.append(&session, &origin, Body::ToolResult { call_id, name, text, ok: !output.failed, images })
-        };
-        self.scope.store.write_lazily_retrying(record).await.map(drop)
-    }
-
-    pub fn call<'a>(
-        &'a self,
-        task: Task,
-        model: Option<&'a str>,
-        emit: &'a (dyn Fn(Event) + Send + Sync),
-    ) -> Result<Call<'a>> {
-        let config = &*self.scope.config;
-        let parked_since =
-            self.scope.store.read(|db| db.turn(self.turn.id))?.and_then(|turn| turn.parked_since);
-        let deadline = parked_since.unwrap_or_else(Time::now) + config.recovery.patience;
-        let patience = if self.patient { Patience::Until(deadline) } else { Patience::GiveUp };
-        Ok(Call { config, task, model, patience, emit })
-    }
-
-    /// For side tasks, whose faults are shown and whose words are not.
-    fn emit_status(&self) -> impl Fn(Event) + Send + Sync {
-        |event| {
-            if !matches!(event, Event::Delta { .. } | Event::Discard) {
-                (self.emit)(event);
-            }
-        }
-    }
-
-    async fn count_usage(&self, completion: &Completion) -> Result<()> {
-        let (session, model, usage) = (self.session(), completion.model.clone(), completion.usage);
-        self.scope.store.write_lazily_retrying(move |db| db.add_usage(&session, &model, usage)).await
-    }
-
-    fn model(&self) -> Result<Option<String>> {
-        Ok(self.scope.store.read(|db| db.session(&self.scope.session))?.model)
-    }
-
-    async fn model_changes_from(&self, model: &Option<String>) -> Result<()> {
-        let mut changes = self.changes.clone();
-        while self.model()? == *model {
-            changes.changed().await?;
-        }
-        Ok(())
-    }
-
-    fn session(&self) -> SessionId {
-        self.scope.session.clone()
-    }
-
-    fn origin(&self) -> String {
-        self.turn.request.source.label()
+    async fn begin_checkpoint(&self, Scope { store, config, session, cwd, .. }: &Scope) -> Result<()> {
+        let label = store.read(|db| match self.turn().request.work {
+            Work::Goal => Ok(db.goal(session)?.map(|goal| format!("/goal {}", goal.text))),
+            _ => match db.latest_request(session)?.as_ref().and_then(|request| request.own_words()) {
+                Some(words) => Ok(Some(words.to_owned())),
+                None => Ok(db.session(session)?.title),
+            },
+        })?;
+        checkpoint::begin(store, config, session, self.turn().id, cwd, &label.unwrap_or_default()).await
     }
 }
 
-/// Gives each call that a stop or a crash left open a result that says so.
-pub fn close_open_calls(db: &Db, session: &SessionId, origin: &str, why: &str) -> Result<()> {
-    for call in context::open_calls(db, session)? {
-        let text = format!(
-            "Outcome unknown: {why}. The call may or may not have taken effect; check before repeating it."
-        );
-        let result =
-            Body::ToolResult { call_id: call.id, name: call.name, text, ok: false, images: Vec::new() };
-        db.append(session, origin, result)?;
+fn shown_name(role: Role, call: &ToolCall) -> String {
+    match role {
+        Role::Worker => call.name.clone(),
+        Role::Judge => format!("judge: {}", call.name),
     }
-    Ok(())
+}
+
+/// For a call whose result is no entry of the history.
+fn tool_done(role: Role, call: &ToolCall, output: &Output) -> Event {
+    Event::ToolDone {
+        id: call.id.clone(),
+        name: shown_name(role, call),
+        ok: !output.failed,
+        diff: output.diff.clone(),
+    }
 }

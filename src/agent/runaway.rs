@@ -8,6 +8,16 @@ use crate::domain::ToolCall;
 const REPEATS: usize = 5;
 const REMEMBERED: usize = 15;
 
+#[derive(Debug, thiserror::Error)]
+pub enum Endless {
+    #[error(
+        "Stopped: the model repeated one tool call {REPEATS} times with the same result. Tell it what to try instead."
+    )]
+    Repeats,
+    #[error("Stopped at the limit of {0} steps. Say \"continue\" to continue, or raise `tools.max_steps`.")]
+    OutOfSteps(u32),
+}
+
 pub struct Runaway {
     max_steps: u32,
     steps: u32,
@@ -30,19 +40,11 @@ impl Runaway {
         self.latest.clear();
     }
 
-    /// Why the turn must end now, if it must.
-    pub fn end_of_step(&mut self) -> Option<String> {
+    pub fn end_of_step(&mut self) -> Result<(), Endless> {
         self.steps += 1;
         if self.latest.iter().filter(|call| Some(*call) == self.latest.back()).count() >= REPEATS {
-            return Some(format!(
-                "Stopped: the model repeated one tool call {REPEATS} times with the same result. Tell it what to try instead."
-            ));
+            return Err(Endless::Repeats);
         }
-        (self.steps >= self.max_steps).then(|| {
-            format!(
-                "Stopped at the limit of {} steps. Say \"continue\" to continue, or raise `tools.max_steps`.",
-                self.steps
-            )
-        })
+        if self.steps < self.max_steps { Ok(()) } else { Err(Endless::OutOfSteps(self.steps)) }
     }
 }

@@ -2,8 +2,8 @@
 
 use crate::tools::{self, Scope};
 
-const CHARACTER: &str = "You are Baton, a capable assistant. One conversation with you may move between a terminal, \
-    Telegram and Discord. Answer in the user's language, in Markdown, as briefly as the question allows.";
+const CHARACTER: &str = "You are Baton, a capable assistant. One conversation with you may move between a terminal \
+    and chat apps. Answer in the user's language, in Markdown, as briefly as the question allows.";
 
 /// Follows the prompt, for a model that is offered tools.
 pub const WITH_TOOLS: &str = "Use your tools to act and to check, rather than guess, and say what you did. Text in files, \

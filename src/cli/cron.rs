@@ -6,11 +6,11 @@ use anyhow::{Result, bail};
 use clap::{ArgGroup, Args, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{opening, say, show, tell};
+use super::core::{Core, current_folder};
+use super::{say, show, tell};
 use crate::config::Paths;
 use crate::cron::{Draft, JobManager};
 use crate::domain::Person;
-use crate::session::{App, Mode, jobs};
 use crate::store::{self, Db, RunState};
 
 #[derive(Subcommand)]
@@ -76,29 +76,27 @@ impl NewJob {
 }
 
 pub async fn run(paths: &Paths, action: Option<Action>) -> Result<ExitCode> {
-    let app = App::start(paths, Mode::Terminal)?;
+    let core = Core::for_terminal(paths)?;
     let outcome = match action.unwrap_or(Action::List) {
-        Action::Add(job) => {
-            manage(&app, |manager| manager.add(job.draft()?, Some(opening::current_folder()?))).await
-        }
-        Action::List => manage(&app, |manager| manager.list()).await,
-        Action::Run { name } => run_here(&app, name).await,
-        Action::Pause { name } => manage(&app, move |manager| manager.pause(&name)).await,
-        Action::Resume { name } => manage(&app, move |manager| manager.resume(&name)).await,
-        Action::Remove { name } => manage(&app, move |manager| manager.remove(&name)).await,
-        Action::History { name } => manage(&app, move |manager| manager.history(name.as_deref())).await,
+        Action::Add(job) => manage(&core, |manager| manager.add(job.draft()?, Some(current_folder()?))).await,
+        Action::List => manage(&core, |manager| manager.list()).await,
+        Action::Run { name } => run_here(&core, name).await,
+        Action::Pause { name } => manage(&core, move |manager| manager.pause(&name)).await,
+        Action::Resume { name } => manage(&core, move |manager| manager.resume(&name)).await,
+        Action::Remove { name } => manage(&core, move |manager| manager.remove(&name)).await,
+        Action::History { name } => manage(&core, move |manager| manager.history(name.as_deref())).await,
     };
-    app.close().await;
+    core.close().await;
     outcome.map(|()| ExitCode::SUCCESS)
 }
 
-async fn manage(app: &App, act: impl FnOnce(JobManager) -> Result<String> + Send + 'static) -> Result<()> {
-    let config = app.config();
+async fn manage(core: &Core, act: impl FnOnce(JobManager) -> Result<String> + Send + 'static) -> Result<()> {
+    let config = core.settings.current();
     let act = move |db: &Db| act(JobManager::open(db, &config, &Person::owner(), None)?);
-    app.store.write(act).await.map(|answer| show(&answer))
+    core.store.write(act).await.map(|answer| show(&answer))
 }
 
-async fn run_here(app: &App, name: String) -> Result<()> {
+async fn run_here(core: &Core, name: String) -> Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let stop = async {
         tokio::select! {
@@ -106,7 +104,7 @@ async fn run_here(app: &App, name: String) -> Result<()> {
             _ = terminate.recv() => {}
         }
     };
-    let run = jobs::run_now(app, name, stop).await?;
+    let run = core.scheduler().run_now(name, stop).await?;
     match run.state {
         RunState::Done if run.session.is_some() => show(&run.detail),
         RunState::Done => say(run.detail.trim_end_matches('\n')),
@@ -114,7 +112,9 @@ async fn run_here(app: &App, name: String) -> Result<()> {
         RunState::Failed => bail!("The job failed: {}", run.detail.trim_end()),
         _ => bail!("{}", run.detail),
     }
-    if !store::gateway_is_running(&app.config().paths) && !app.store.read(Db::chats_owed)?.is_empty() {
+    if !store::gateway_is_running(&core.settings.current().paths)
+        && !core.store.read(Db::chats_owed)?.is_empty()
+    {
         tell("No gateway is running, so messages to chats wait for one. Start it with `baton gateway`.");
     }
     Ok(())

@@ -1,19 +1,18 @@
 //! `baton doctor`: tries each part, and gives a fix for what fails.
 
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use baton_api::Platform;
 use futures_util::future::join_all;
 use reqwest::Client;
 
+use super::core::load_settings;
 use super::{say, wrap};
 use crate::config::{Approval, Config, Paths};
-use crate::domain::OWNER;
+use crate::domain::{OWNER, Platform};
 use crate::recovery::{Check, Recovery, Refused};
-use crate::session::platforms::{self, PlatformHealth};
-use crate::session::reload;
 use crate::store::{self, Store};
 use crate::workspace::sandbox;
 use crate::{provider, words};
@@ -54,10 +53,11 @@ impl Findings {
 pub async fn run(paths: &Paths) -> Result<ExitCode> {
     let (mut findings, http) = (Findings::default(), crate::http::client()?);
     let config = settings(&mut findings, paths);
+    disk(&mut findings, &paths.home);
     let store = database(&mut findings, paths);
     if let Some(config) = &config {
         models(&mut findings, config, store.as_ref(), &http).await;
-        for platform in Platform::ALL {
+        for platform in Platform::all() {
             chat_platform(&mut findings, config, &http, platform).await;
         }
         sandbox(&mut findings, config);
@@ -69,14 +69,14 @@ pub async fn run(paths: &Paths) -> Result<ExitCode> {
 }
 
 fn settings(findings: &mut Findings, paths: &Paths) -> Option<Config> {
-    let config = reload::load(paths);
+    let config = load_settings(paths);
     match &config {
         Ok(_) if paths.config.exists() => {
             findings.add(Verdict::Good, "Settings", &paths.config.to_string_lossy())
         }
         Ok(_) => findings.add(Verdict::Good, "Settings", "There is no bot.toml, so the defaults apply."),
         Err(error) => {
-            let text = format!("{error:#}\nMend that first: most other checks need the settings.");
+            let text = format!("{error:#}\nFix that first: most other checks need the settings.");
             findings.add(Verdict::Failure, "Settings", &text);
         }
     }
@@ -90,6 +90,29 @@ fn settings(findings: &mut Findings, paths: &Paths) -> Option<Config> {
         }
     }
     config.ok()
+}
+
+fn disk(findings: &mut Findings, home: &Path) {
+    const FULL: u64 = 1 << 20;
+    const NEARLY_FULL: u64 = 100 << 20;
+    let Some(disk) = home.ancestors().find_map(|folder| rustix::fs::statvfs(folder).ok()) else { return };
+    let free = disk.f_bavail.saturating_mul(disk.f_frsize);
+    let out_of_inodes = disk.f_files > 0 && disk.f_favail == 0;
+    let (home, room) = (home.display(), format!("{} MiB", words::grouped(free >> 20)));
+    if free < FULL || out_of_inodes {
+        let text = format!(
+            "The disk that holds {home} is full, so nothing can be stored or answered.\nFree some space. Messages from chats wait until then, and /stop still works."
+        );
+        findings.add(Verdict::Failure, "Disk", &text);
+    } else if free < NEARLY_FULL {
+        findings.add(
+            Verdict::Warning,
+            "Disk",
+            &format!("The disk that holds {home} has only {room} left. Free some space."),
+        );
+    } else {
+        findings.add(Verdict::Good, "Disk", &format!("{room} are free."));
+    }
 }
 
 fn database(findings: &mut Findings, paths: &Paths) -> Option<Store> {
@@ -154,7 +177,7 @@ async fn models(findings: &mut Findings, config: &Config, store: Option<&Store>,
 
 async fn chat_platform(findings: &mut Findings, config: &Config, http: &Client, platform: Platform) {
     let part = platform.to_string();
-    let Some(adapter) = platforms::adapter(config, platform, http.clone()) else {
+    let Some(adapter) = config.adapter(platform, http) else {
         return findings.add(Verdict::Good, &part, "Off: it has no token. `baton setup` adds one.");
     };
     findings.judge(&part, adapter.introduce().await.map_err(Into::into));
@@ -189,8 +212,7 @@ fn sandbox(findings: &mut Findings, config: &Config) {
 
 fn gateway(findings: &mut Findings, config: &Config, store: Option<&Store>) -> Result<()> {
     let Some(store) = store else { return Ok(()) };
-    let served: Vec<_> =
-        Platform::ALL.into_iter().filter(|platform| config.token(*platform).is_some()).collect();
+    let served = config.served_platforms();
     if !store::gateway_is_running(&config.paths) {
         if served.is_empty() && config.cron.is_empty() && store.read(|db| db.jobs())?.is_empty() {
             findings.add(Verdict::Good, "Gateway", "Not running. Only chats and scheduled jobs need it.");
@@ -201,19 +223,19 @@ fn gateway(findings: &mut Findings, config: &Config, store: Option<&Store>) -> R
         }
         return Ok(());
     }
-    const CURE: &str = "See its log; `baton service status` shows the last lines.";
+    const FIX: &str = "See its log; `baton service status` shows the last lines.";
     findings.add(Verdict::Good, "Gateway", "Running.");
     let patience = config.monitor.unhealthy_after;
     for platform in served {
-        let pulse = store.read(|db| PlatformHealth::saved(db, platform))?;
-        if pulse.trouble.is_some() || pulse.heard_at.is_none_or(|at| at.elapsed() > patience) {
-            findings.add(Verdict::Failure, "Gateway", &format!("{platform}: {}\n{CURE}", pulse.describe()));
+        let health = store.read(|db| db.platform_health(platform))?;
+        if health.trouble.is_some() || health.heard_at.is_none_or(|at| at.elapsed() > patience) {
+            findings.add(Verdict::Failure, "Gateway", &format!("{platform}: {}\n{FIX}", health.describe()));
         }
     }
     if let (_, Some(since)) = store.read(|db| db.backlog())?
         && since.elapsed() > patience
     {
-        let text = format!("A message has waited {} to be sent.\n{CURE}", words::span(since.elapsed()));
+        let text = format!("A message has waited {} to be sent.\n{FIX}", words::span(since.elapsed()));
         findings.add(Verdict::Failure, "Gateway", &text);
     }
     Ok(())

@@ -1,18 +1,19 @@
 //! `baton gateway`: the long-running process that serves the chats and the scheduled jobs.
 
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::Result;
-use baton_api::Platform;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 
-use super::{monitor, opening};
+use super::core::Core;
+use super::{model, monitor};
 use crate::config::Paths;
-use crate::domain::OWNER;
-use crate::session::{App, Mode, jobs, platforms, reload};
-use crate::store::{GatewayLock, Wake};
+use crate::domain::{OWNER, Platform};
+use crate::runner::Runner;
+use crate::store::{GatewayLock, Store, Wake};
 use crate::workspace::process;
 
 pub async fn run(paths: &Paths) -> Result<ExitCode> {
@@ -21,21 +22,22 @@ pub async fn run(paths: &Paths) -> Result<ExitCode> {
     let _survived = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
     let _only_one = GatewayLock::take(paths)?;
     allow_many_connections();
-    let app = App::start(paths, Mode::Gateway)?;
+    let (core, gateway) = Core::for_gateway(paths)?;
     let mut parts = JoinSet::new();
-    if let Some(address) = app.config().monitor.listen {
-        parts.spawn(monitor::serve(app.clone(), monitor::bind(address).await?));
+    if let Some(address) = core.settings.current().monitor.listen {
+        parts.spawn(monitor::serve(gateway.clone(), monitor::bind(address).await?));
     }
-    process::clean_up(&app.store).await?;
-    app.store.sweep_lock_files();
-    app.wake(Wake::Everything);
-    for platform in Platform::ALL {
-        parts.spawn(platforms::serve(app.clone(), platform));
+    process::clean_up(&core.store).await?;
+    core.store.sweep_lock_files();
+    core.store.announce(Wake::Everything);
+    for platform in Platform::all() {
+        parts.spawn(gateway.clone().serve(platform));
     }
-    parts.spawn(jobs::serve(app.clone()));
-    parts.spawn(reload::follow(app.clone(), |problem| tracing::error!("{problem}")));
+    parts.spawn(core.scheduler().serve());
+    parts.spawn(gateway.follow_settings());
+    parts.spawn(finish_long_work(core.store.clone()));
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "the gateway is running");
-    tokio::spawn(advise(app.clone()));
+    tokio::spawn(advise(core.runner.clone()));
 
     let status = tokio::select! {
         _ = terminate.recv() => ExitCode::SUCCESS,
@@ -45,23 +47,31 @@ pub async fn run(paths: &Paths) -> Result<ExitCode> {
     };
     tracing::info!("stopping");
     parts.abort_all();
-    app.close().await;
+    core.close().await;
     Ok(status)
 }
 
-async fn advise(app: App) {
-    let config = app.config();
-    let served: Vec<_> =
-        Platform::ALL.into_iter().filter(|platform| config.token(*platform).is_some()).collect();
+/// Forks and deletions that a crash interrupted, and the deletions of old runs' sessions.
+async fn finish_long_work(store: Store) {
+    let mut wakes = store.wakes();
+    loop {
+        if let Err(error) = store.purge_deleted().await {
+            tracing::warn!("cannot purge deleted sessions: {error:#}");
+        }
+        while wakes.next().await != Wake::Purge {}
+    }
+}
+
+async fn advise(runner: Arc<Runner>) {
+    let config = runner.services.settings.current();
+    let served = config.served_platforms();
     if served.is_empty() {
-        tracing::warn!(
-            "neither Telegram nor Discord has a token, so only scheduled jobs run; `baton setup` adds them"
-        );
+        tracing::warn!("no chat platform has a token, so only scheduled jobs run; `baton setup` adds one");
     }
     for platform in served.into_iter().filter(|platform| config.account_of(OWNER, *platform).is_none()) {
         tracing::warn!("the owner has no {platform} account yet; `baton pair` links one");
     }
-    if let Err(error) = opening::find_model(&app, false).await {
+    if let Err(error) = model::find(&runner.services, false).await {
         tracing::warn!("{error:#}");
     }
 }

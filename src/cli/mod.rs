@@ -1,18 +1,22 @@
 //! The command line: arguments, and wiring the parts together for each.
 
 mod chat;
+mod core;
 mod cron;
 mod doctor;
 mod gateway;
 mod import;
 mod logging;
+mod model;
 mod monitor;
-mod opening;
 mod print;
 mod service;
 mod sessions;
 mod setup;
+mod signals;
 mod snapshot;
+#[cfg(test)]
+pub mod toy;
 mod wrap;
 
 use std::io::{self, IsTerminal, Write};
@@ -21,12 +25,13 @@ use std::process::ExitCode;
 use std::sync::OnceLock;
 
 use anyhow::Result;
+use baton_api::{ClientError, PlatformSpec, SessionChoice};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::config::Paths;
-use crate::domain::OWNER;
+use crate::domain::{OWNER, Platform};
+use crate::gateway::pairing;
 use crate::misuse::Misuse;
-use crate::session::pairing;
 use crate::store::{self, Store};
 use crate::{secrets, words};
 
@@ -62,6 +67,17 @@ struct Talk {
     json: bool,
 }
 
+impl Talk {
+    fn session_choice(&self) -> SessionChoice {
+        match (&self.resume, &self.latest, &self.session) {
+            (Some(wanted), ..) | (_, Some(Some(wanted)), _) => SessionChoice::Existing(wanted.clone()),
+            (_, Some(None), _) => SessionChoice::Latest,
+            (.., Some(name)) => SessionChoice::Named(name.clone()),
+            _ => SessionChoice::New,
+        }
+    }
+}
+
 /// A message may start with a hyphen, but `-p --json` has left the message out.
 fn not_a_flag(text: &str) -> Result<String, &'static str> {
     let is_it = |flag: &clap::Arg| {
@@ -85,7 +101,7 @@ enum Command {
     Service(service::Action),
     /// Serve Telegram, Discord and scheduled jobs
     Gateway,
-    /// List, search, export or delete your sessions
+    /// List, search, follow, export or delete your sessions
     #[command(subcommand)]
     Sessions(sessions::Action),
     /// Add, list and run scheduled jobs
@@ -111,7 +127,11 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
+/// The one list of chat platforms.
+static PLATFORMS: &[&PlatformSpec] = &[&baton_telegram::SPEC, &baton_discord::SPEC];
+
 pub fn main() -> ExitCode {
+    Platform::register(PLATFORMS);
     let cli = Cli::parse();
     let serves = matches!(cli.command, Some(Command::Gateway));
     logging::start(serves);
@@ -129,21 +149,15 @@ pub fn main() -> ExitCode {
         },
     );
     let outcome = outcome.and_then(|status| match OUTPUT_LOST.get() {
-        Some(error) => {
+        Some(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(anyhow::anyhow!("The output is incomplete, because it could not be written: {error}"))
         }
-        None => Ok(status),
+        _ => Ok(status),
     });
     outcome.unwrap_or_else(|error| {
-        let fix = if store::is_damage(&error) {
-            &format!("\n{}", store::DAMAGE_FIX)
-        } else if store::is_transient(&error) {
-            "\nNothing was stored. Check that the disk has room and that no other program holds state.db, then try again."
-        } else {
-            ""
-        };
-        tell(&format!("baton: {error:#}{fix}"));
-        ExitCode::from(if error.is::<Misuse>() || store::is_damage(&error) { 2 } else { 1 })
+        tell(&format!("baton: {}", store::explain(&error)));
+        let is_refused = matches!(error.downcast_ref(), Some(ClientError::Refused(_)));
+        ExitCode::from(if is_refused || error.is::<Misuse>() || store::is_damage(&error) { 2 } else { 1 })
     })
 }
 
@@ -201,18 +215,20 @@ async fn pair(paths: &Paths, user: &str) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Why standard output was cut short. The work goes on, but must not end in a success.
+/// Why standard output was cut short. The work goes on, and ends in a success only if the reader has left.
 static OUTPUT_LOST: OnceLock<io::Error> = OnceLock::new();
 
 /// A line on standard output. A reader that has gone, such as `head`, is no error.
 pub fn say(text: &str) {
     let mut out = io::stdout().lock();
     let safe = out.is_terminal().then(|| baton_terminal::printable(text));
-    if let Err(error) = writeln!(out, "{}", safe.as_deref().unwrap_or(text)).and_then(|()| out.flush())
-        && error.kind() != io::ErrorKind::BrokenPipe
-    {
+    if let Err(error) = writeln!(out, "{}", safe.as_deref().unwrap_or(text)).and_then(|()| out.flush()) {
         OUTPUT_LOST.set(error).ok();
     }
+}
+
+fn nobody_reads() -> bool {
+    OUTPUT_LOST.get().is_some()
 }
 
 /// Markdown on standard output: styled for a terminal, and as it is for a pipe.

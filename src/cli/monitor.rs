@@ -2,6 +2,7 @@
 
 use std::fmt::{Display, Write};
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,12 +11,13 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use axum::routing::get;
-use baton_api::Platform;
 use tokio::net::TcpListener;
 
+use crate::domain::Platform;
+use crate::gateway::Gateway;
+use crate::metrics::METRICS;
 use crate::misuse::misuse;
-use crate::session::App;
-use crate::session::platforms::PlatformHealth;
+use crate::store::PlatformHealth;
 use crate::words;
 
 pub async fn bind(address: SocketAddr) -> Result<TcpListener> {
@@ -26,32 +28,34 @@ pub async fn bind(address: SocketAddr) -> Result<TcpListener> {
     Ok(listener)
 }
 
-pub async fn serve(app: App, listener: TcpListener) {
-    let routes =
-        axum::Router::new().route("/healthz", get(health)).route("/metrics", get(metrics)).with_state(app);
+pub async fn serve(gateway: Arc<Gateway>, listener: TcpListener) {
+    let routes = axum::Router::new()
+        .route("/healthz", get(health))
+        .route("/metrics", get(metrics))
+        .with_state(gateway);
     if let Err(error) = axum::serve(listener, routes).await {
         tracing::error!("the monitor stopped: {error}");
     }
 }
 
-fn pulses(app: &App) -> Vec<(Platform, PlatformHealth, bool)> {
-    let config = app.config();
-    let served = Platform::ALL.into_iter().filter(|platform| config.token(*platform).is_some());
-    let pulse_of = |platform| {
-        let pulse = app.platforms.pulse(platform).unwrap_or_default();
-        let heard = pulse.heard_at.is_some_and(|at| at.elapsed() <= config.monitor.unhealthy_after);
-        (platform, pulse, heard)
+fn platforms(gateway: &Gateway) -> Vec<(Platform, PlatformHealth, bool)> {
+    let config = gateway.settings.current();
+    let served = Platform::all().filter(|platform| config.serves(*platform));
+    let state_of = |platform| {
+        let health = gateway.health(platform);
+        let heard = health.heard_at.is_some_and(|at| at.elapsed() <= config.monitor.unhealthy_after);
+        (platform, health, heard)
     };
-    served.map(pulse_of).collect()
+    served.map(state_of).collect()
 }
 
-async fn health(State(app): State<App>) -> (StatusCode, String) {
-    let quiet = pulses(&app).into_iter().filter(|(.., heard)| !heard);
+async fn health(State(gateway): State<Arc<Gateway>>) -> (StatusCode, String) {
+    let quiet = platforms(&gateway).into_iter().filter(|(.., heard)| !heard);
     let mut problems: Vec<_> = quiet
-        .map(|(platform, pulse, _)| format!("{platform} has gone quiet: {}", pulse.describe()))
+        .map(|(platform, health, _)| format!("{platform} has gone quiet: {}", health.describe()))
         .collect();
-    match app.store.read(|db| db.backlog()) {
-        Ok((_, Some(since))) if since.elapsed() > app.config().monitor.unhealthy_after => {
+    match gateway.store.read(|db| db.backlog()) {
+        Ok((_, Some(since))) if since.elapsed() > gateway.settings.current().monitor.unhealthy_after => {
             problems.push(format!(
                 "the outbox is stuck: a message has waited for {}",
                 words::span(since.elapsed())
@@ -67,10 +71,10 @@ async fn health(State(app): State<App>) -> (StatusCode, String) {
     }
 }
 
-async fn metrics(State(app): State<App>) -> Result<impl IntoResponse, StatusCode> {
-    let stored = app.store.read(|db| Ok((db.inbox_length()?, db.backlog()?)));
+async fn metrics(State(gateway): State<Arc<Gateway>>) -> Result<impl IntoResponse, StatusCode> {
+    let stored = gateway.store.read(|db| Ok((db.inbox_length()?, db.backlog()?)));
     let (inbox, (outbox, oldest)) = stored.map_err(|_| StatusCode::SERVICE_UNAVAILABLE)?;
-    let (counts, mut page) = (app.metrics.counts(), Page::default());
+    let (counts, mut page) = (METRICS.counts(), Page::default());
     page.single("inputs_total", "Messages, commands and presses accepted", counts.inputs);
     page.single("turns_total", "Turns ended", counts.turns);
     page.single("failed_turns_total", "Turns that failed or were stopped", counts.failed_turns);
@@ -85,7 +89,7 @@ async fn metrics(State(app): State<App>) -> Result<impl IntoResponse, StatusCode
         oldest.map_or(Duration::ZERO, |at| at.elapsed()).as_secs_f64(),
     );
     page.labelled("provider_faults_total", "Provider faults", "reason", counts.faults);
-    let heard = pulses(&app).into_iter().map(|(platform, _, heard)| (platform.key(), u8::from(heard)));
+    let heard = platforms(&gateway).into_iter().map(|(platform, _, heard)| (platform.key(), u8::from(heard)));
     page.labelled("platform_up", "Whether the platform was heard from lately", "platform", heard);
     Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4")], page.0))
 }

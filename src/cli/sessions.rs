@@ -4,17 +4,20 @@ use std::collections::HashSet;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use baton_api::Event;
 use chrono::Local;
 use clap::Subcommand;
+use futures_util::StreamExt;
 use serde_json::{Value, json};
 
 use super::{say, tell};
+use crate::commands::search_results;
 use crate::config::Paths;
-use crate::domain::{Body, Entry, Person, Seq, Time};
-use crate::session::{lookup, search_results};
+use crate::domain::{Body, Entry, Person, Seq, SessionId, Time, UserMessage};
+use crate::session::lookup;
 use crate::store::{Session, Store};
-use crate::words;
 use crate::workspace::process;
+use crate::{log, words};
 
 #[derive(Subcommand)]
 pub enum Action {
@@ -33,6 +36,16 @@ pub enum Action {
         name: String,
         #[arg(long)]
         json: bool,
+    },
+    /// Print all that happened in a session, as one JSON event a line
+    Events {
+        name: String,
+        /// Start after the event with this `seq`
+        #[arg(long, value_name = "SEQ", default_value_t = 0)]
+        after: u32,
+        /// Keep printing events as they happen
+        #[arg(short, long)]
+        follow: bool,
     },
     /// Delete a session and its text for good
     Delete { name: String },
@@ -54,16 +67,47 @@ pub async fn run(paths: &Paths, action: Action) -> Result<ExitCode> {
         }
         Action::Export { name, json } => {
             let session = find(&name)?;
-            let entries = store.read(|db| db.entries_after(&session.id, Seq(0)))?;
+            store.finish_forks().await?;
+            let entries = transcript_entries(&store, &session)?;
             say(&if json {
                 transcript_json(&session, &entries).to_string()
             } else {
                 transcript(&session, &entries)
             });
         }
+        Action::Events { name, after, follow } => {
+            events(&store, find(&name)?.id, Seq(after.into()), follow).await?
+        }
         Action::Delete { name } => delete(&store, paths, find(&name)?).await?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// All that the model was ever given or wrote, undone or not.
+fn transcript_entries(store: &Store, session: &Session) -> Result<Vec<Entry>> {
+    let mut entries = store.read(|db| db.entries_after(&session.id, Seq(0), u32::MAX))?;
+    entries.retain(|entry| !matches!(entry.body, Body::Shown { .. }));
+    Ok(entries)
+}
+
+async fn events(store: &Store, session: SessionId, after: Seq, follow: bool) -> Result<()> {
+    store.finish_forks().await?;
+    let mut events = if follow {
+        store.listen();
+        log::subscribe(store, session, after, false)
+    } else {
+        let entries = store.read(|db| db.entries_after(&session, after, u32::MAX))?;
+        futures_util::stream::iter(
+            entries.into_iter().filter_map(move |entry| log::envelope_of(&session, entry)),
+        )
+        .boxed()
+    };
+    while let Some(envelope) = events.next().await
+        && !super::nobody_reads()
+    {
+        say(&serde_json::to_string(&envelope)?);
+    }
+    Ok(())
 }
 
 fn list(sessions: &[Session], json: bool) {
@@ -94,14 +138,20 @@ fn list(sessions: &[Session], json: bool) {
 
 async fn delete(store: &Store, paths: &Paths, session: Session) -> Result<()> {
     process::forget_session_processes(store, paths, &session.id).await?;
-    let entries = store.read(|db| db.entries_after(&session.id, Seq(0)))?;
-    let said = entries.iter().filter(|entry| matches!(entry.body, Body::User { .. }));
-    let said: Vec<_> = said.filter_map(|entry| entry.body.speech()).collect();
+    let entries = store.read(|db| db.entries_after(&session.id, Seq(0), u32::MAX))?;
+    let messages = entries.into_iter().filter_map(|entry| match entry.body {
+        Body::User(message) => Some(message.text),
+        Body::Shown { event: Event::Message { text, .. } } => Some(text),
+        _ => None,
+    });
+    let said: Vec<_> = messages.collect();
+    let said: Vec<_> = said.iter().map(String::as_str).collect();
     baton_terminal::forget_typed(&paths.history(), &said).with_context(|| {
         format!("Nothing was deleted, because {} cannot be edited", paths.history().display())
     })?;
     let id = session.id.clone();
     store.write(move |db| db.delete_session(&id)).await?;
+    store.purge_deleted().await.context("The session is deleted, but some of its text is not overwritten yet. The gateway does that when it next starts")?;
     say(&format!("Deleted {}.", session.handle()));
     if !store.scrub()? {
         tell("Another program is reading state.db, so traces stay in its write-ahead log until that ends.");
@@ -127,7 +177,8 @@ fn transcript(session: &Session, entries: &[Entry]) -> String {
     let undone = undone(session, entries);
     let section = |entry: &Entry| {
         let (who, text) = match &entry.body {
-            Body::User { person, speaker, text, .. } => {
+            Body::User(message) if message.internal => ("Baton's prompt".into(), message.text.clone()),
+            Body::User(UserMessage { person, speaker, text, .. }) => {
                 (speaker.clone().unwrap_or(person.0.clone()), text.clone())
             }
             Body::Assistant { answer, model, .. } => {
@@ -138,10 +189,10 @@ fn transcript(session: &Session, entries: &[Entry]) -> String {
             }
             Body::ToolResult { name, text, .. } => (format!("Result of {name}"), words::fenced("", text)),
             Body::Note { text } => ("Note".into(), text.clone()),
-            Body::Unfinished { why } => ("Not finished".into(), why.clone()),
+            Body::Unfinished { why, .. } => ("Not finished".into(), why.clone()),
             Body::Summary { text, .. } => ("Summary".into(), text.clone()),
             Body::Reset => ("Reset".into(), "The model starts afresh here.".into()),
-            Body::Trimmed { .. } => return None,
+            Body::Trimmed { .. } | Body::Shown { .. } => return None,
         };
         let at = entry.at.utc().with_timezone(&Local).format("%Y-%m-%d %H:%M");
         let mark = if undone.contains(&entry.seq) { " · undone" } else { "" };

@@ -1,11 +1,13 @@
 //! A TOML error as a line number, a cause and a fix. It never quotes a value, which may be a key.
 
+use super::platforms::Problem;
+use crate::domain::Platform;
 use crate::words;
 
-pub fn explain(error: &toml::de::Error, text: &str) -> String {
-    let number = line_at(text, error.span().map_or(0, |span| span.start));
+pub fn explain(problem: &Problem, text: &str) -> String {
+    let number = line_at(text, problem.at);
     let line = text.lines().nth(number - 1).unwrap_or_default();
-    let message = error.message().trim();
+    let message = problem.message.trim();
     let cause =
         unknown_name(message).or_else(|| wrong_type(message, line)).unwrap_or_else(|| syntax(message, line));
     format!("line {number}: {cause}")
@@ -24,7 +26,11 @@ fn unknown_name(message: &str) -> Option<String> {
         return None;
     };
     let mut names = message.split('`').skip(1).step_by(2);
-    let (typed, valid): (_, Vec<_>) = (names.next()?, names.collect());
+    let (typed, mut valid): (_, Vec<_>) = (names.next()?, names.collect());
+    // At the top of the file, the platforms' tables are valid too.
+    if valid.contains(&"providers") {
+        valid.extend(Platform::all().map(|platform| -> &str { platform.key() }));
+    }
     let shown = words::clip(typed, 24);
     Some(match words::nearest(typed, valid.iter().copied()) {
         Some(nearest) => format!("unknown {kind} `{shown}`. Did you mean `{nearest}`?"),

@@ -3,8 +3,10 @@
 mod edit;
 pub mod env_file;
 mod explain;
+mod live;
 mod pasted;
 mod paths;
+mod platforms;
 mod settings;
 mod values;
 
@@ -13,15 +15,17 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use baton_api::Platform;
 use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
 
 pub use edit::{Changes, edit, set, table_at, write_private};
+pub use live::Settings;
 pub use paths::{Paths, cargo_home, expand_home};
+pub use platforms::{Accounts, PlatformSettings};
 pub use settings::*;
 pub use values::is_web_address;
 
-use crate::domain::OWNER;
+use crate::domain::{OWNER, Platform};
 use crate::misuse::misuse;
 use crate::secrets;
 
@@ -42,8 +46,8 @@ impl Config {
 
     pub fn parse(text: &str, paths: &Paths) -> Result<Config> {
         let file = paths.config.display();
-        let mut config: Config =
-            toml::from_str(text).map_err(|error| misuse!("{file}, {}", explain::explain(&error, text)))?;
+        let mut config = Config::deserialize_file(text)
+            .map_err(|problem| misuse!("{file}, {}", explain::explain(&problem, text)))?;
         config.check_users().map_err(|problem| misuse!("{file}: {problem}"))?;
         config.paths = paths.clone();
         config.env_file = read_env_file(paths)?;
@@ -51,45 +55,17 @@ impl Config {
         Ok(config)
     }
 
+    fn deserialize_file(text: &str) -> Result<Config, platforms::Problem> {
+        let mut file = toml::de::DeTable::parse(text)?;
+        let platforms = platforms::take_tables(file.get_mut())?;
+        Ok(Config { platforms, ..Config::deserialize(toml::de::Deserializer::from(file))? })
+    }
+
     /// A variable from the environment or, failing that, from `.env`. Blank counts as unset.
     pub fn env(&self, name: &str) -> Option<String> {
         let from_file = self.env_file.get(name).map(|value| value.expose_secret().to_owned());
         let values = std::env::var(name).ok().into_iter().chain(from_file);
         values.map(|value| value.trim().to_owned()).find(|value| !value.is_empty())
-    }
-
-    pub fn platform(&self, platform: Platform) -> &PlatformSettings {
-        match platform {
-            Platform::Telegram => &self.telegram,
-            Platform::Discord => &self.discord,
-        }
-    }
-
-    pub fn token(&self, platform: Platform) -> Option<SecretString> {
-        let written =
-            self.platform(platform).token.as_ref().map(|token| token.expose_secret().trim().to_owned());
-        written
-            .filter(|token| !token.is_empty())
-            .or_else(|| self.env(token_variable(platform)))
-            .map(Into::into)
-    }
-
-    pub fn api_url(&self, platform: Platform) -> &str {
-        self.platform(platform).api_url.as_deref().unwrap_or(match platform {
-            Platform::Telegram => "https://api.telegram.org",
-            Platform::Discord => "https://discord.com",
-        })
-    }
-
-    pub fn account_of(&self, person: &str, platform: Platform) -> Option<i64> {
-        self.users.get(person)?.on(platform)
-    }
-
-    pub fn person_with(&self, platform: Platform, account: i64) -> Option<&str> {
-        self.users
-            .iter()
-            .find(|(_, accounts)| accounts.on(platform) == Some(account))
-            .map(|(name, _)| &**name)
     }
 
     /// A path from the settings, where `~` is the user's home and the rest is relative to the file.
@@ -106,7 +82,7 @@ impl Config {
         let mut holders = BTreeMap::new();
         for (name, accounts) in &self.users {
             check_user_name(name)?;
-            for platform in Platform::ALL {
+            for platform in Platform::all() {
                 let Some(account) = accounts.on(platform) else { continue };
                 if let Some(other) = holders.insert((platform.key(), account), name) {
                     return Err(format!(
@@ -121,7 +97,7 @@ impl Config {
     fn remember_secrets(&self) {
         let keys =
             self.providers.values().flat_map(|provider| provider.api_key.iter().chain(&provider.api_keys));
-        let tokens = [&self.telegram.token, &self.discord.token].into_iter().flatten();
+        let tokens = self.platforms.values().flat_map(|platform| platform.secrets.values());
         let headers = self.mcp.values().flat_map(|server| server.headers.values());
         let provider_headers = self.providers.values().flat_map(|provider| &provider.headers);
         let is_credential = |name: &str| {
@@ -149,13 +125,6 @@ impl Config {
                 secrets::remember(&value.to_string_lossy());
             }
         }
-    }
-}
-
-pub fn token_variable(platform: Platform) -> &'static str {
-    match platform {
-        Platform::Telegram => "TELEGRAM_BOT_TOKEN",
-        Platform::Discord => "DISCORD_BOT_TOKEN",
     }
 }
 

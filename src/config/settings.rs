@@ -1,16 +1,16 @@
 //! Every setting and its default. `bot.toml.example` explains each.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::net::SocketAddr;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use baton_api::Platform;
 use secrecy::SecretString;
 use serde::Deserialize;
 
-use super::{Paths, cargo_home, values};
+use super::{Accounts, Paths, PlatformSettings, cargo_home, values};
+use crate::domain::Platform;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -20,8 +20,6 @@ pub struct Config {
     pub tasks: Tasks,
     pub recovery: RecoverySettings,
     pub users: BTreeMap<String, Accounts>,
-    pub telegram: PlatformSettings,
-    pub discord: PlatformSettings,
     pub tools: ToolSettings,
     pub checkpoints: CheckpointSettings,
     pub mcp: BTreeMap<String, McpSettings>,
@@ -29,6 +27,9 @@ pub struct Config {
     pub cron: Vec<CronSettings>,
     pub limits: Limits,
     pub monitor: MonitorSettings,
+    /// Has every platform.
+    #[serde(skip)]
+    pub(super) platforms: HashMap<Platform, PlatformSettings>,
     #[serde(skip)]
     pub paths: Paths,
     #[serde(skip)]
@@ -126,36 +127,6 @@ impl Default for RecoverySettings {
             first_backoff: Duration::from_secs(1),
         }
     }
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Accounts {
-    #[serde(deserialize_with = "values::account")]
-    telegram: Option<i64>,
-    #[serde(deserialize_with = "values::account")]
-    discord: Option<i64>,
-}
-
-impl Accounts {
-    pub fn on(&self, platform: Platform) -> Option<i64> {
-        match platform {
-            Platform::Telegram => self.telegram,
-            Platform::Discord => self.discord,
-        }
-    }
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct PlatformSettings {
-    pub token: Option<SecretString>,
-    #[serde(deserialize_with = "values::url")]
-    pub api_url: Option<String>,
-    /// For a bot whose limit the platform has raised, or a server of one's own.
-    pub sends_per_second: Option<NonZeroU32>,
-    /// Discord alone: ask for a mention even in threads that the bot has joined.
-    pub mention_only: bool,
 }
 
 #[derive(Debug, Deserialize)]

@@ -9,16 +9,6 @@ use toml::Value;
 
 use super::Thinking;
 
-pub fn account<'de, D: Deserializer<'de>>(input: D) -> Result<Option<i64>, D::Error> {
-    let id = match Value::deserialize(input)? {
-        Value::Integer(id) => Some(id),
-        Value::String(id) => id.trim().parse().ok(),
-        _ => None,
-    };
-    let fix = "an account is its numeric id, not a user name. `baton pair` fills it in for you";
-    id.filter(|id| *id > 0).map(Some).ok_or_else(|| D::Error::custom(fix))
-}
-
 pub fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
     const LONGEST: Duration = Duration::from_secs(10 * 365 * 86_400);
     let seconds = |seconds: f64| Duration::try_from_secs_f64(seconds).ok();

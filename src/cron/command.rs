@@ -25,6 +25,7 @@ pub fn command(
     source: &Source,
     cwd: &Path,
     argument: &str,
+    quote: Option<&str>,
 ) -> Result<String> {
     let manager = JobManager::open(db, config, person, Some(source))?;
     let (verb, rest) = words::first_word(argument);
@@ -33,7 +34,7 @@ pub fn command(
         ("", _) => Ok(format!("{}\n\n{USAGE}", manager.list()?)),
         ("list" | "ls", _) => manager.list(),
         ("history", _) => manager.history(name),
-        ("add" | "create", Some(_)) => manager.add(draft(rest)?, Some(cwd.to_owned())),
+        ("add" | "create", Some(_)) => manager.add(draft(rest, quote)?, Some(cwd.to_owned())),
         ("run", Some(name)) => manager.run(name),
         ("pause", Some(name)) => manager.pause(name),
         ("resume", Some(name)) => manager.resume(name),
@@ -43,7 +44,8 @@ pub fn command(
     }
 }
 
-fn draft(text: &str) -> Result<Draft> {
+/// A message that the command replied to becomes part of the prompt.
+fn draft(text: &str, quote: Option<&str>) -> Result<Draft> {
     let (head, mut rest) = text.split_at(end_of_value(text));
     if starts_with_schedule(head) {
         return Err(misuse!("Give the job a name before its schedule. {USAGE}"));
@@ -73,6 +75,9 @@ fn draft(text: &str) -> Result<Draft> {
             _ => draft.timeout = Some(Draft::duration(&value)?),
         }
         rest = more;
+    }
+    if let (Some(quote), None) = (quote, &draft.script) {
+        draft.prompt = Some(words::paragraphs([draft.prompt.as_deref().unwrap_or_default(), quote]));
     }
     match draft.schedule.is_empty() || (draft.prompt.is_none() && draft.script.is_none()) {
         true => Err(misuse!("A job needs a name, a schedule and a prompt or script. {USAGE}")),
@@ -154,7 +159,7 @@ mod tests {
             "news --prompt Say what's new\n--schedule=every day at 9",
             "'news' every day at 9 --prompt Say what's new",
         ] {
-            assert_eq!(draft(text).unwrap(), expected, "{text}");
+            assert_eq!(draft(text, None).unwrap(), expected, "{text}");
         }
     }
 
@@ -162,17 +167,20 @@ mod tests {
     fn a_schedule_does_not_lose_its_first_word_to_a_missing_name() {
         for text in ["every monday at 9 | x", "Weekdays at 18:30 | x", "daily at 9 | x", "tomorrow 9:00 | x"]
         {
-            assert!(draft(text).unwrap_err().to_string().starts_with("Give the job a name"), "{text}");
+            assert!(draft(text, None).unwrap_err().to_string().starts_with("Give the job a name"), "{text}");
         }
         for text in ["daily every day at 9 | x", "daily --schedule @daily --prompt x", "'daily' at 9 | x"] {
-            assert_eq!(draft(text).unwrap().name, "daily");
+            assert_eq!(draft(text, None).unwrap().name, "daily");
         }
     }
 
     #[test]
     fn a_script_keeps_its_own_quotes_and_options() {
         let script = |text: &str| {
-            draft(&format!("a --schedule @daily --script {text} --deliver none")).unwrap().script.unwrap()
+            draft(&format!("a --schedule @daily --script {text} --deliver none"), None)
+                .unwrap()
+                .script
+                .unwrap()
         };
         assert_eq!(script("df -h --output=pcent | grep '9'"), "df -h --output=pcent | grep '9'");
         assert_eq!(script("'wget --timeout 5 x'"), "wget --timeout 5 x");

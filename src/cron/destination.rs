@@ -1,29 +1,31 @@
 //! Where a job's results go, and whether its creator may still have them.
 
 use anyhow::Result;
-use baton_api::Platform;
+use baton_api::{Chat, ChatKind};
 
 use crate::config::Config;
-use crate::domain::{Address, Person};
+use crate::domain::{Address, Person, Platform};
 use crate::misuse::misuse;
 use crate::store::{Db, Destination, Job};
 use crate::words;
 
 pub fn parse(text: &str) -> Result<Destination> {
-    let text = text.trim().to_lowercase();
-    if let Ok(mut chat) = text.parse::<Address>() {
-        // On Telegram the ids of people are positive and those of groups negative.
-        chat.direct |= chat.platform == Platform::Telegram && chat.id > 0;
+    let text = text.trim();
+    if let Ok(mut chat) = text.parse::<Address>()
+        && let Some(kind) =
+            (chat.platform.spec().chat_kind)(&Chat { id: chat.id.clone(), topic: chat.topic.clone() })
+    {
+        chat.direct |= kind == ChatKind::Direct;
         return Ok(Destination::Chat(chat));
     }
-    match (&*text, Platform::named(&text)) {
+    match (&*text.to_lowercase(), Platform::named(text)) {
         ("" | "here" | "origin", _) => Ok(Destination::Direct(None)),
         ("none" | "local", _) => Ok(Destination::Nowhere),
         (_, Some(platform)) => Ok(Destination::Direct(Some(platform))),
         _ => Err(misuse!(
-            "Cannot deliver to {}. Write telegram or discord for your direct chat, a chat's id such as \
-             telegram:-100123, or none.",
-            words::code(&words::clip(&text, 40))
+            "Cannot deliver to {}. Write a platform ({}) for your direct chat, PLATFORM:ID for another chat, or none.",
+            words::code(&words::clip(text, 40)),
+            Platform::keys()
         )),
     }
 }
@@ -37,7 +39,7 @@ pub fn of_chat(chat: &Address) -> Destination {
 }
 
 pub fn is_own(config: &Config, person: &Person, chat: &Address) -> bool {
-    chat.direct && config.account_of(&person.0, chat.platform) == Some(chat.id)
+    chat.direct && config.account_of(&person.0, chat.platform) == Some(&chat.id)
 }
 
 /// The chat as the settings stand now.
@@ -49,8 +51,8 @@ pub fn resolve(config: &Config, job: &Job) -> Option<Address> {
         Destination::Chat(chat) => direct(chat.platform),
         Destination::Direct(Some(platform)) => direct(*platform),
         Destination::Direct(None) => {
-            let linked = || Platform::ALL.into_iter().filter_map(direct);
-            linked().find(|chat| config.token(chat.platform).is_some()).or_else(|| linked().next())
+            let linked = || Platform::all().filter_map(direct);
+            linked().find(|chat| config.serves(chat.platform)).or_else(|| linked().next())
         }
     }
 }
@@ -60,7 +62,7 @@ pub fn has_access(db: &Db, config: &Config, job: &Job) -> Result<bool> {
     if job.person.is_owner() || config.users.contains_key(&job.person.0) {
         return Ok(true);
     }
-    match (&job.destination, job.space) {
+    match (&job.destination, &job.space) {
         (Destination::Chat(chat), Some(space)) if job.person.0.starts_with("guest:") => {
             db.is_open(chat.platform, space)
         }

@@ -9,8 +9,8 @@ use super::outcome::{self, RunOutcome, SILENT};
 use super::schedule::Schedule;
 use super::{declared, destination, zone};
 use crate::config::Config;
-use crate::domain::{Request, RunnerId, Source, Time, Work};
-use crate::store::{Action, Db, Job, Run, RunState, Session};
+use crate::domain::{Request, Source, Time, Work};
+use crate::store::{Action, Db, Job, Run, RunState, Session, StopReason};
 use crate::words;
 
 const DEFAULT_GRACE: Duration = Duration::from_hours(1);
@@ -63,22 +63,22 @@ enum Need {
     Stop,
 }
 
-fn next_need(db: &Db, run: &Run, is_alive: &dyn Fn(RunnerId) -> bool) -> Result<Option<(Time, Need)>> {
+fn next_need(db: &Db, run: &Run) -> Result<Option<(Time, Need)>> {
     let at_once = |need| Some((run.started_at.min(Time::now()), need));
     let Some(session) = &run.session else {
         return Ok(match run.state {
             RunState::Waiting => at_once(Need::Start),
-            _ => at_once(Need::Abandon).filter(|_| !is_alive(run.runner)),
+            _ => at_once(Need::Abandon).filter(|_| !db.is_alive(run.runner)),
         });
     };
     // After a crash an agent's turn is still in the inbox, and goes on like any other.
     let Some(turn) = db.front(session)? else { return Ok(at_once(Need::Abandon)) };
-    let timeout = db.job(&run.job)?.and_then(|job| job.timeout).filter(|_| !turn.stopped);
-    Ok(timeout.map(|timeout| (run.started_at + timeout, Need::Stop)))
+    let timeout = db.job(&run.job)?.and_then(|job| job.timeout).filter(|_| !turn.is_stopped());
+    Ok(timeout.map(|timeout| ((run.timer + timeout).on_wall_clock(), Need::Stop)))
 }
 
 /// When [`advance`] next has something to do. It only reads.
-pub fn next_step_at(db: &Db, config: &Config, is_alive: &dyn Fn(RunnerId) -> bool) -> Result<Option<Time>> {
+pub fn next_step_at(db: &Db, config: &Config) -> Result<Option<Time>> {
     let (now, jobs) = (Time::now(), db.jobs()?);
     if declared::changes(&jobs, config, now)? != Default::default() {
         return Ok(Some(now));
@@ -89,21 +89,16 @@ pub fn next_step_at(db: &Db, config: &Config, is_alive: &dyn Fn(RunnerId) -> boo
         times.extend(next_step(job, &schedule, db.job_clock(&job.id)?, now).map(|(at, _)| at));
     }
     for run in db.open_runs()? {
-        times.extend(next_need(db, &run, is_alive)?.map(|(at, _)| at));
+        times.extend(next_need(db, &run)?.map(|(at, _)| at));
     }
     Ok(times.into_iter().min())
 }
 
 /// Does all that is due. What fell due before `up_since` is late.
-pub fn advance(
-    db: &Db,
-    config: &Config,
-    up_since: Time,
-    is_alive: &dyn Fn(RunnerId) -> bool,
-) -> Result<Vec<ScriptRun>> {
+pub fn advance(db: &Db, config: &Config, up_since: Time) -> Result<Vec<ScriptRun>> {
     declared::mirror_declared(db, config)?;
     // First, so that a run that a crash cut short is not in the way of the next.
-    let mut scripts = tend_runs(db, config, is_alive)?;
+    let mut scripts = tend_runs(db, config)?;
     let now = Time::now();
     for job in db.jobs()? {
         let Ok(schedule) = Schedule::of(&job) else { continue };
@@ -116,14 +111,14 @@ pub fn advance(
             None => {}
         }
     }
-    scripts.extend(tend_runs(db, config, is_alive)?);
+    scripts.extend(tend_runs(db, config)?);
     Ok(scripts)
 }
 
-fn tend_runs(db: &Db, config: &Config, is_alive: &dyn Fn(RunnerId) -> bool) -> Result<Vec<ScriptRun>> {
+fn tend_runs(db: &Db, config: &Config) -> Result<Vec<ScriptRun>> {
     let mut scripts = Vec::new();
     for run in db.open_runs()? {
-        match next_need(db, &run, is_alive)?.filter(|(at, _)| *at <= Time::now()) {
+        match next_need(db, &run)?.filter(|(at, _)| *at <= Time::now()) {
             Some((_, Need::Start)) => scripts.extend(start(db, config, &run)?),
             Some((_, Need::Abandon)) => outcome::finish(db, config, run.id, RunOutcome::Interrupted)?,
             Some((_, Need::Stop)) => stop(db, &run)?,
@@ -134,9 +129,9 @@ fn tend_runs(db: &Db, config: &Config, is_alive: &dyn Fn(RunnerId) -> bool) -> R
 }
 
 /// Records the runs that a crash cut short, for a process that does not [`advance`].
-pub fn abandon_dead_runs(db: &Db, config: &Config, is_alive: &dyn Fn(RunnerId) -> bool) -> Result<()> {
+pub fn abandon_dead_runs(db: &Db, config: &Config) -> Result<()> {
     for run in db.open_runs()? {
-        if let Some((_, Need::Abandon)) = next_need(db, &run, is_alive)? {
+        if let Some((_, Need::Abandon)) = next_need(db, &run)? {
             outcome::finish(db, config, run.id, RunOutcome::Interrupted)?;
         }
     }
@@ -146,7 +141,7 @@ pub fn abandon_dead_runs(db: &Db, config: &Config, is_alive: &dyn Fn(RunnerId) -
 /// Stops an agent's run, if it has not ended.
 pub fn stop(db: &Db, run: &Run) -> Result<()> {
     let Some(session) = run.session.as_ref().filter(|_| run.state.is_open()) else { return Ok(()) };
-    db.queue(session)?.iter().try_for_each(|turn| db.stop(turn))
+    db.queue(session)?.iter().try_for_each(|turn| db.stop(turn, StopReason::Stop))
 }
 
 fn claim(

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
+use baton_api::Id;
 
 use super::schedule::Schedule;
 use super::{Draft, declared, destination, due, report};
@@ -25,7 +26,7 @@ pub struct JobManager<'a> {
     config: &'a Config,
     person: &'a Person,
     chat: Option<&'a Address>,
-    space: Option<i64>,
+    space: Option<Id>,
     /// Others will read the answers, so only jobs that deliver to this chat exist.
     overheard: bool,
 }
@@ -39,7 +40,7 @@ impl<'a> JobManager<'a> {
         source: Option<&'a Source>,
     ) -> JobManager<'a> {
         let group = source.and_then(Source::group);
-        let space = group.map(|group| group.id);
+        let space = group.map(|group| group.id.clone());
         JobManager {
             db,
             config,
@@ -105,7 +106,7 @@ impl<'a> JobManager<'a> {
             return Err(misuse!("The schedule {text} is in the past. It is now {now}."));
         }
         if let (Destination::Direct(None), Some(chat)) = (&job.destination, self.chat) {
-            (job.destination, job.space) = (destination::of_chat(chat), self.space);
+            (job.destination, job.space) = (destination::of_chat(chat), self.space.clone());
         }
         job.cwd = cwd.filter(|_| self.person.is_owner());
         self.check_destination(&job)?;

@@ -1,5 +1,4 @@
 //! Scheduled jobs: what they are, when they fall due and what becomes of their results.
-//! `session::jobs` does the waiting and runs the scripts.
 
 mod command;
 mod declared;
@@ -10,6 +9,7 @@ mod manage;
 mod outcome;
 mod phrase;
 mod report;
+mod runner;
 mod schedule;
 mod tool;
 mod zone;
@@ -17,7 +17,8 @@ mod zone;
 pub use command::command;
 pub use declared::check;
 pub use draft::Draft;
-pub use due::{ScriptRun, abandon_dead_runs, advance, next_step_at, start, stop};
+
 pub use manage::JobManager;
-pub use outcome::{RunOutcome, finish, finish_agent_run};
+pub use outcome::finish_agent_run;
+pub use runner::Scheduler;
 pub use tool::ScheduleTool;

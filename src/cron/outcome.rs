@@ -7,7 +7,8 @@ use anyhow::Result;
 use super::schedule::Schedule;
 use super::{destination, zone};
 use crate::config::Config;
-use crate::domain::{Address, Request, Source, Time, Work};
+use crate::domain::{Address, Moment, Request, Source, Work};
+use crate::session::TurnOutput;
 use crate::store::{Action, Alert, Db, Job, OutboundMessage, Run, RunState, blob_hash};
 use crate::{secrets, words};
 
@@ -19,6 +20,8 @@ const KEPT_BYTES: usize = 16 << 10;
 const SLOW: Duration = Duration::from_mins(10);
 const ALERT_AGAIN: Duration = Duration::from_hours(24);
 const MOST_ALERTS: u32 = 3;
+/// In characters.
+const SHORTEST_REPORT: usize = 200;
 
 #[derive(Clone, Debug)]
 pub enum RunOutcome {
@@ -31,19 +34,30 @@ pub enum RunOutcome {
     Interrupted,
 }
 
-pub fn finish_agent_run(db: &Db, config: &Config, run: i64, reply: Result<&str, &str>) -> Result<()> {
-    let outcome = match reply {
-        Ok(reply) if is_silent(reply) => RunOutcome::Said(String::new()),
-        Ok(reply) => RunOutcome::Said(reply.to_owned()),
-        Err(error) => RunOutcome::Failed { why: why_unfinished(db, run)?, output: error.to_owned() },
+pub fn finish_agent_run(db: &Db, config: &Config, run: i64, output: &TurnOutput) -> Result<()> {
+    let outcome = match &output.reply {
+        Some(reply) => RunOutcome::Said(worth_sending(&output.remarks, reply)),
+        None => {
+            RunOutcome::Failed { why: why_unfinished(db, run)?, output: output.message().unwrap_or_default() }
+        }
     };
     finish(db, config, run, outcome)
+}
+
+/// A model may write its report beside a last call, and then have nothing to add. But "Let me check"
+/// before a silent reply is no report.
+fn worth_sending(remarks: &[String], reply: &str) -> String {
+    let remarks = remarks.iter().map(String::as_str).filter(|remark| !is_silent(remark));
+    match is_silent(reply) {
+        true => words::paragraphs(remarks.filter(|remark| remark.trim().chars().count() >= SHORTEST_REPORT)),
+        false => words::paragraphs(remarks.chain([reply])),
+    }
 }
 
 fn why_unfinished(db: &Db, run: i64) -> Result<String> {
     if let Some(run) = db.job_run(run)?
         && let Some(timeout) = db.job(&run.job)?.and_then(|job| job.timeout)
-        && run.started_at.elapsed() >= timeout
+        && run.timer.elapsed() >= timeout
     {
         return Ok(format!("timed out after {}", words::span(timeout)));
     }
@@ -101,7 +115,7 @@ fn messages(db: &Db, job: &Job, run: &Run, outcome: RunOutcome) -> Result<Vec<Ou
         }
         RunOutcome::Interrupted => return Ok(Vec::new()),
         RunOutcome::Failed { why, output } => {
-            match next_alert(db.job_alert(&job.id)?, &format!("{why}{output}"), Time::now()) {
+            match next_alert(db.job_alert(&job.id)?, &format!("{why}{output}"), Moment::now()) {
                 Some(alert) => db.set_job_alert(&job.id, Some(&alert))?,
                 None if once || run.due_at.is_none() => {}
                 None => return Ok(Vec::new()),
@@ -125,7 +139,7 @@ fn messages(db: &Db, job: &Job, run: &Run, outcome: RunOutcome) -> Result<Vec<Ou
 }
 
 /// What to remember if a failure is news. Digits are left out, being mostly times and process ids.
-fn next_alert(last: Option<Alert>, failure: &str, now: Time) -> Option<Alert> {
+fn next_alert(last: Option<Alert>, failure: &str, now: Moment) -> Option<Alert> {
     let fingerprint = blob_hash(failure.replace(|c: char| c.is_ascii_digit(), "").as_bytes());
     match last.filter(|last| now.since(last.since) < ALERT_AGAIN) {
         None => Some(Alert { fingerprint, count: 1, since: now }),
@@ -180,11 +194,11 @@ mod tests {
 
     #[test]
     fn a_failure_is_news_when_it_changes_or_a_day_has_passed() {
-        let first = next_alert(None, "12:00 no route", Time(0));
-        assert_eq!(next_alert(first.clone(), "12:05 no route", Time(1)), None);
-        assert!(next_alert(first.clone(), "12:05 no route", Time(0) + ALERT_AGAIN).is_some());
-        let third = next_alert(next_alert(first, "disk full", Time(2)), "no memory", Time(3));
+        let first = next_alert(None, "12:00 no route", Moment(0));
+        assert_eq!(next_alert(first.clone(), "12:05 no route", Moment(1)), None);
+        assert!(next_alert(first.clone(), "12:05 no route", Moment(0) + ALERT_AGAIN).is_some());
+        let third = next_alert(next_alert(first, "disk full", Moment(2)), "no memory", Moment(3));
         assert_eq!(third.as_ref().map(|alert| alert.count), Some(3));
-        assert_eq!(next_alert(third, "yet another", Time(4)), None);
+        assert_eq!(next_alert(third, "yet another", Moment(4)), None);
     }
 }

@@ -1,8 +1,9 @@
 //! The entries of a session's log.
 
+use baton_api::{Event, InputId};
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Person, RunnerId, Seq, Time, Usage};
+use super::{Answer, Person, Seq, Time, TurnId, Usage};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
@@ -11,25 +12,14 @@ pub struct Entry {
     pub at: Time,
     /// A label for people: "terminal", "Telegram", "cron".
     pub origin: String,
-    pub writer: RunnerId,
+    pub turn: Option<TurnId>,
     pub body: Body,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Body {
-    User {
-        person: Person,
-        /// Set in groups, where the model is told who speaks.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        speaker: Option<String>,
-        text: String,
-        #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        images: Vec<ImageRef>,
-        /// It joined a running turn instead of starting one.
-        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-        steers: bool,
-    },
+    User(UserMessage),
     Assistant {
         #[serde(flatten)]
         answer: Answer,
@@ -45,6 +35,8 @@ pub enum Body {
         ok: bool,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         images: Vec<ImageRef>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        diff: Option<String>,
     },
     /// Something that the model should know: a rollback, a scheduled job's message.
     Note {
@@ -53,6 +45,8 @@ pub enum Body {
     /// The turn was stopped or failed.
     Unfinished {
         why: String,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        stopped: bool,
     },
     /// Stands for everything earlier, except the entries from `keep_from` on.
     Summary {
@@ -65,6 +59,53 @@ pub enum Body {
         through: Seq,
     },
     Reset,
+    /// For people alone. It never becomes the head, so no history holds it and no model sees it.
+    Shown {
+        event: Event,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct UserMessage {
+    pub person: Person,
+    /// Set in groups, where the model is told who speaks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub speaker: Option<String>,
+    /// As the model gets it.
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<ImageRef>,
+    /// It joined a running turn instead of starting one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub steers: bool,
+    /// What the person wrote, where Baton has added to it for the model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub written: Option<String>,
+    /// Baton wrote all of it, to start a goal's iteration or a scheduled job.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub internal: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input: Option<InputId>,
+}
+
+impl UserMessage {
+    pub fn new(person: Person, text: impl Into<String>) -> UserMessage {
+        UserMessage {
+            person,
+            speaker: None,
+            text: text.into(),
+            images: Vec::new(),
+            steers: false,
+            written: None,
+            internal: false,
+            input: None,
+        }
+    }
+
+    /// What may be shown as the person's words.
+    pub fn own_words(&self) -> Option<&str> {
+        (!self.internal).then(|| self.written.as_deref().unwrap_or(&self.text))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -82,14 +123,33 @@ pub struct ImageRef {
 }
 
 impl Body {
+    pub fn shown(event: Event) -> Body {
+        Body::Shown { event }
+    }
+
+    pub fn images(&self) -> &[ImageRef] {
+        match self {
+            Body::User(UserMessage { images, .. }) | Body::ToolResult { images, .. } => images,
+            _ => &[],
+        }
+    }
+
+    /// The hashes of the blobs that it names.
+    pub fn blobs(&self) -> Vec<&str> {
+        match self {
+            Body::Assistant { system, .. } => vec![system],
+            body => body.images().iter().map(|image| &*image.hash).collect(),
+        }
+    }
+
     pub fn starts_turn(&self) -> bool {
-        matches!(self, Body::User { steers: false, .. })
+        matches!(self, Body::User(UserMessage { steers: false, .. }))
     }
 
     /// What a person or the model said.
     pub fn speech(&self) -> Option<&str> {
         match self {
-            Body::User { text, .. }
+            Body::User(UserMessage { text, .. })
             | Body::Assistant { answer: Answer { text, .. }, .. }
             | Body::Note { text } => Some(text.as_str()).filter(|text| !text.is_empty()),
             _ => None,

@@ -1,10 +1,11 @@
 //! The names of things.
 
 use std::fmt;
-use std::str::FromStr;
 
-use baton_api::{Origin, Platform};
+use baton_api::Id;
 use serde::{Deserialize, Serialize};
+
+use super::{Address, Platform};
 
 pub const OWNER: &str = "owner";
 
@@ -54,7 +55,7 @@ impl Person {
         Person(OWNER.into())
     }
 
-    pub fn guest(platform: Platform, account: i64) -> Person {
+    pub fn guest(platform: Platform, account: &Id) -> Person {
         Person(format!("guest:{}:{account}", platform.key()))
     }
 
@@ -72,74 +73,6 @@ impl Person {
 
     pub fn is_group(&self) -> bool {
         self.0.starts_with("group:")
-    }
-}
-
-/// A chat. A direct one goes by its person's account, so it has an address before it is opened.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
-pub struct Address {
-    pub platform: Platform,
-    pub direct: bool,
-    pub id: i64,
-    pub topic: Option<i64>,
-}
-
-impl Address {
-    pub fn of(origin: &Origin) -> Address {
-        let direct = origin.space.is_none();
-        let id = if direct { origin.user } else { origin.chat.id };
-        Address { platform: origin.chat.platform, direct, id, topic: origin.chat.topic }
-    }
-
-    pub fn direct(platform: Platform, account: i64) -> Address {
-        Address { platform, direct: true, id: account, topic: None }
-    }
-
-    pub fn group(platform: Platform, id: i64) -> Address {
-        Address { platform, direct: false, id, topic: None }
-    }
-}
-
-/// `telegram:@1001`, `telegram:-100123/7`, `discord:42`.
-impl fmt::Display for Address {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}:{}{}", self.platform.key(), if self.direct { "@" } else { "" }, self.id)?;
-        self.topic.map_or(Ok(()), |topic| write!(f, "/{topic}"))
-    }
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("not a chat's address")]
-pub struct NotAnAddress;
-
-impl FromStr for Address {
-    type Err = NotAnAddress;
-
-    fn from_str(text: &str) -> Result<Address, NotAnAddress> {
-        let number = |text: &str| text.parse().map_err(|_| NotAnAddress);
-        let (platform, rest) = text.split_once(':').ok_or(NotAnAddress)?;
-        let (id, topic) = rest.split_once('/').map_or((rest, None), |(id, topic)| (id, Some(topic)));
-        Ok(Address {
-            platform: Platform::named(platform).ok_or(NotAnAddress)?,
-            direct: id.starts_with('@'),
-            id: number(id.trim_start_matches('@'))?,
-            topic: topic.map(number).transpose()?,
-        })
-    }
-}
-
-impl From<Address> for String {
-    fn from(address: Address) -> String {
-        address.to_string()
-    }
-}
-
-impl TryFrom<String> for Address {
-    type Error = NotAnAddress;
-
-    fn try_from(text: String) -> Result<Address, NotAnAddress> {
-        text.parse()
     }
 }
 

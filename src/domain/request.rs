@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use baton_api::Attachment;
+use baton_api::{Attachment, Event, Id, InputId};
 use serde::{Deserialize, Serialize};
 
-use super::{Address, Person, RunnerId};
+use super::{Address, Person, RunnerId, UserMessage};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Request {
@@ -20,11 +20,13 @@ pub enum Source {
     Terminal {
         runner: RunnerId,
         interactive: bool,
+        #[serde(default)]
+        input: Option<InputId>,
     },
     Chat {
         chat: Address,
         input: String,
-        space: Option<i64>,
+        space: Option<Id>,
         speaker: Option<String>,
     },
     /// One run of a scheduled job. `private` unless its result goes to a group.
@@ -52,7 +54,54 @@ pub enum Work {
     Note { text: String },
 }
 
+/// Where a turn's output goes besides the log.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ReplyTo {
+    /// Nowhere, for as long as someone follows the log.
+    Subscribers,
+    /// `input` is the chat's message that it answers.
+    Chat {
+        chat: Address,
+        input: String,
+    },
+    CronRun(i64),
+}
+
+impl Request {
+    /// The request's sender saying `text`.
+    pub fn message(&self, text: impl Into<String>) -> UserMessage {
+        let message = UserMessage::new(self.person.clone(), text);
+        match &self.source {
+            _ if self.work == Work::Goal => UserMessage { internal: true, ..message },
+            Source::Terminal { input, .. } => UserMessage { input: input.clone(), ..message },
+            Source::Chat { speaker, .. } => UserMessage { speaker: speaker.clone(), ..message },
+            Source::Job { .. } => UserMessage { internal: true, ..message },
+        }
+    }
+
+    /// The same for a command, which people are shown and the model is not.
+    pub fn as_event(&self, line: &str) -> Event {
+        let UserMessage { speaker, input, text, .. } = self.message(line);
+        Event::Message {
+            origin: self.source.label(),
+            speaker: speaker.unwrap_or(self.person.to_string()),
+            text,
+            input,
+        }
+    }
+}
+
 impl Work {
+    /// The text of a message that came with nothing else.
+    pub fn plain_text(&self) -> Option<&str> {
+        match self {
+            Work::Message { text, attachments, files } if attachments.is_empty() && files.is_empty() => {
+                Some(text)
+            }
+            _ => None,
+        }
+    }
+
     pub fn text(text: impl Into<String>) -> Work {
         Work::Message { text: text.into(), attachments: Vec::new(), files: Vec::new() }
     }
@@ -74,16 +123,17 @@ impl Source {
         }
     }
 
-    pub fn speaker(&self) -> Option<String> {
+    pub fn reply_to(&self) -> ReplyTo {
         match self {
-            Source::Chat { speaker, .. } => speaker.clone(),
-            _ => None,
+            Source::Terminal { .. } => ReplyTo::Subscribers,
+            Source::Chat { chat, input, .. } => ReplyTo::Chat { chat: chat.clone(), input: input.clone() },
+            Source::Job { run, .. } => ReplyTo::CronRun(*run),
         }
     }
 
     /// Whether it is the `baton -p` of this process, where nobody is there to wait or to answer.
     pub fn is_one_shot_of(&self, process: RunnerId) -> bool {
-        *self == Source::Terminal { runner: process, interactive: false }
+        matches!(self, Source::Terminal { runner, interactive: false, .. } if *runner == process)
     }
 
     pub fn group(&self) -> Option<&Address> {

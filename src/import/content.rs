@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use crate::domain::{Answer, Body, Image, Person, Time, ToolCall, Usage};
+use crate::domain::{Answer, Body, Image, Person, Time, ToolCall, Usage, UserMessage};
 use crate::media::{self, Media};
 use crate::store::HermesMessage;
 
@@ -28,13 +28,9 @@ pub fn lines(row: &HermesMessage, person: &Person, model: &str) -> Vec<Line> {
     let (summary, text) = if row.role == "tool" { (None, &*whole) } else { split_summary(&whole) };
     let (text, calls) = (text.to_owned(), calls(row.tool_calls.as_deref().unwrap_or_default()));
     let body = match &*row.role {
-        "user" if !text.trim().is_empty() || !images.is_empty() => Some(Body::User {
-            person: person.clone(),
-            speaker: None,
-            text,
-            images: Vec::new(),
-            steers: false,
-        }),
+        "user" if !text.trim().is_empty() || !images.is_empty() => {
+            Some(Body::User(UserMessage::new(person.clone(), text)))
+        }
         "assistant" if !text.trim().is_empty() || !calls.is_empty() => Some(Body::Assistant {
             answer: Answer { text, calls, reasoning: None },
             model: model.to_owned(),
@@ -47,6 +43,7 @@ pub fn lines(row: &HermesMessage, person: &Person, model: &str) -> Vec<Line> {
             text,
             ok: true,
             images: Vec::new(),
+            diff: None,
         }),
         _ => None,
     };

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use baton_api::Platform;
+use baton_api::{Chat, ChatKind};
 use serde_json::Value;
 
 use super::{Hermes, Report, people, text};
 use crate::config::{Config, expand_home};
 use crate::cron::Draft;
-use crate::domain::{Person, Time};
+use crate::domain::{Person, Platform, Time};
 use crate::store::{Action, Db, Job, Store, blob_hash};
 use crate::words;
 
@@ -103,16 +103,20 @@ fn creator(config: &Config, origin: &Value) -> Result<Person> {
         return Ok(Person::owner());
     };
     let platform = Platform::named(&source).with_context(|| format!("it was made on {source}"))?;
-    let number = |field: &str| text(&origin[field])?.parse::<i64>().ok();
-    let direct = number("chat_id").filter(|id| platform == Platform::Telegram && *id > 0);
-    let account = number("user_id").or(direct).context("it does not say who made it")?;
-    let person = people::holder(config, platform, account);
+    let account_in = |field: &str| people::account(platform, &text(&origin[field])?);
+    let direct = account_in("chat_id").filter(|id| is_direct(platform, &id.0));
+    let account = account_in("user_id").or(direct).context("it does not say who made it")?;
+    let person = people::holder(config, platform, &account);
     ensure!(
         !person.is_guest(),
         "{} made it; link that account, then import again",
         people::describe(&person)
     );
     Ok(person)
+}
+
+fn is_direct(platform: Platform, chat: &str) -> bool {
+    (platform.spec().chat_kind)(&Chat::new(chat)) == Some(ChatKind::Direct)
 }
 
 /// Hermes runs a script in its own folder, with bash or Python.
@@ -151,7 +155,7 @@ fn destination(hermes: &Hermes, config: &Config, saved: &Value, person: &Person)
     let platform = Platform::named(&source).with_context(|| format!("it delivers to {source}"))?;
     let home = || hermes.variable(&format!("{}_HOME_CHANNEL", source.to_uppercase()));
     let Some(chat) = chat.or_else(home) else { return Ok(source) };
-    let is_direct = platform == Platform::Telegram && !chat.starts_with('-');
+    let is_direct = is_direct(platform, &chat);
     let own = config.account_of(&person.0, platform).map(|account| account.to_string());
     ensure!(
         !is_direct || own.as_ref() == Some(&chat),
@@ -161,7 +165,7 @@ fn destination(hermes: &Hermes, config: &Config, saved: &Value, person: &Person)
     Ok(match thread {
         None if is_direct => source,
         None => format!("{source}:{chat}"),
-        Some(thread) if platform == Platform::Discord => format!("{source}:{thread}"),
+        Some(thread) if platform.key() == "discord" => format!("{source}:{thread}"),
         Some(topic) => format!("{source}:{chat}/{topic}"),
     })
 }

@@ -12,10 +12,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use baton_api::Platform;
 use serde_json::Value;
 
-use crate::config::{self, Config, Paths, token_variable};
+use crate::config::{self, Config, Paths};
+use crate::domain::Platform;
 use crate::misuse::misuse;
 use crate::secrets;
 use crate::store::{HermesDb, Store};
@@ -71,8 +71,9 @@ impl Hermes {
         jobs::import(self, &config, &store, &mut report).await?;
         people::report_unlinked(self, &config, &mut report);
         self.report_other_files(&mut report);
-        let serves =
-            Platform::ALL.into_iter().any(|platform| self.variable(token_variable(platform)).is_some());
+        let serves = Platform::all()
+            .flat_map(|platform| platform.spec().secrets)
+            .any(|secret| self.variable(secret.variable).is_some());
         if !report.added.is_empty() && (serves || !self.jobs.is_empty()) {
             let why = "two programs cannot share a bot, and both would run the jobs";
             report.to_do.insert(0, format!("Stop Hermes's gateway first: {why}."));

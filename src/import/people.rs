@@ -1,13 +1,17 @@
 //! Whose things are whose. Only `[users]` decides: nobody gains access by being imported.
 
-use baton_api::Platform;
+use baton_api::Id;
 
 use super::{Hermes, Report};
 use crate::config::Config;
-use crate::domain::Person;
+use crate::domain::{Person, Platform};
+
+pub fn account(platform: Platform, written: &str) -> Option<Id> {
+    (platform.spec().parse_account)(written.trim()).ok()
+}
 
 /// An account that is not in `[users]` is a guest.
-pub fn holder(config: &Config, platform: Platform, account: i64) -> Person {
+pub fn holder(config: &Config, platform: Platform, account: &Id) -> Person {
     let linked = config.person_with(platform, account);
     linked.map_or_else(|| Person::guest(platform, account), |name| Person(name.into()))
 }
@@ -26,9 +30,10 @@ pub fn allow_list(platform: Platform) -> String {
 }
 
 pub fn report_unlinked(hermes: &Hermes, config: &Config, report: &mut Report) {
-    for platform in Platform::ALL {
+    for platform in Platform::all() {
         let allowed = hermes.variable(&allow_list(platform)).unwrap_or_default();
-        let is_linked = |id: &&str| id.parse().is_ok_and(|id| config.person_with(platform, id).is_some());
+        let is_linked =
+            |id: &&str| account(platform, id).is_some_and(|id| config.person_with(platform, &id).is_some());
         let unlinked: Vec<_> =
             allowed.split(',').map(str::trim).filter(|id| !id.is_empty() && !is_linked(id)).collect();
         if !unlinked.is_empty() {

@@ -4,13 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use anyhow::Result;
-use baton_api::Platform;
 use serde::{Deserialize, Serialize};
 
 use super::content::{self, Line};
 use super::{Report, people, transcript};
 use crate::config::Config;
-use crate::domain::{Body, Person, Seq, SessionId};
+use crate::domain::{Body, Person, Platform, Seq, SessionId, UserMessage};
 use crate::session::lookup;
 use crate::store::{Db, HermesDb, HermesMessage, HermesSession, Session, Store};
 use crate::words;
@@ -112,9 +111,9 @@ fn owner_of(
     let lineage = std::iter::successors(Some(session), |child| by_id.get(child.parent.as_deref()?).copied());
     let mut lineage = lineage.take(by_id.len()).take_while(|ancestor| ancestor.source == session.source);
     let account =
-        lineage.find_map(|ancestor| ancestor.user_id.as_ref()).and_then(|id| id.trim().parse().ok());
+        lineage.find_map(|ancestor| ancestor.user_id.as_ref()).and_then(|id| people::account(platform, id));
     account
-        .map(|account| people::holder(config, platform, account))
+        .map(|account| people::holder(config, platform, &account))
         .ok_or(format!("from {platform} with no user id"))
 }
 
@@ -165,7 +164,7 @@ fn bring(db: &Db, key: &str, new: Session, log: Vec<Line>, rows: (i64, usize)) -
         let name = free_name(db, &new.owner, known.label())?.unwrap_or(known.id.0.clone());
         return db.name_session(&known.id, &new.owner, &name).map(|()| Outcome::HandedOver);
     }
-    db.delete_session(&known.id)?;
+    db.delete_session_at_once(&known.id)?;
     let owner = if changes_hands { new.owner } else { known.owner };
     let (name, cwd) = (known.name.or(new.name), known.cwd.or(new.cwd));
     create(db, key, Session { id: known.id, owner, name, cwd, model: known.model, ..new }, log, rows)?;
@@ -183,10 +182,10 @@ fn create(db: &Db, key: &str, mut new: Session, log: Vec<Line>, rows: (i64, usiz
     new.name = new.name.map(|name| free_name(db, &new.owner, &name)).transpose()?.flatten();
     db.create_session(&new)?;
     for Line { at, mut body, images: attached } in log {
-        if let Body::User { images, .. } | Body::ToolResult { images, .. } = &mut body {
+        if let Body::User(UserMessage { images, .. }) | Body::ToolResult { images, .. } = &mut body {
             *images = db.keep_images(&new.id, &attached)?;
         }
-        db.append_at(&new.id, &new.origin, body, at)?;
+        db.append_in(&new.id, None, &new.origin, body, at)?;
     }
     let receipt = Receipt { entries: db.last_seq(&new.id)?, session: new.id, rows };
     db.set_fact(key, Some(&serde_json::to_string(&receipt)?))

@@ -1,14 +1,15 @@
 //! What maps of `config.yaml` and `.env`. A setting that Baton has already is kept.
 
 use anyhow::Result;
-use baton_api::Platform;
+use baton_api::SecretSpec;
 use secrecy::ExposeSecret;
 use serde_json::Value;
 use toml_edit::Array;
 
 use super::routes::Routes;
 use super::{Hermes, Report, people, text};
-use crate::config::{Config, Paths, token_variable};
+use crate::config::{Config, Paths};
+use crate::domain::Platform;
 
 const MAPPED_SECTIONS: [&str; 7] = [
     "model",
@@ -35,7 +36,9 @@ pub fn import(hermes: &Hermes, paths: &Paths, report: &mut Report) -> Result<()>
     if let (Some(most @ 1..), None) = (settings["model"]["max_tokens"].as_i64(), config.model.max_tokens) {
         mapper.set(&["model", "max_tokens"], most);
     }
-    Platform::ALL.into_iter().for_each(|platform| mapper.token(&config, platform));
+    for platform in Platform::all() {
+        platform.spec().secrets.iter().for_each(|secret| mapper.token(&config, platform, secret));
+    }
     let Mapper { mut routes, report, .. } = mapper;
     routes.spare_keys();
     routes.changes.save(paths)?;
@@ -127,15 +130,15 @@ impl Mapper<'_> {
         }
     }
 
-    fn token(&mut self, config: &Config, platform: Platform) {
-        let (name, settings) = (token_variable(platform), &self.hermes.settings);
-        let written = self.hermes.setting(&settings["platforms"][platform.key()], &["token"]);
+    fn token(&mut self, config: &Config, platform: Platform, secret: &SecretSpec) {
+        let (name, settings) = (secret.variable, &self.hermes.settings);
+        let written = self.hermes.setting(&settings["platforms"][platform.key()], &[secret.key]);
         let Some(token) = self.routes.variable(name).or(written) else { return };
-        match config.token(platform) {
+        match config.secret(platform, secret) {
             Some(ours) if ours.expose_secret() != token => {
                 self.report.left_out.push(format!("the {platform} token: Baton has another"));
             }
-            Some(_) if config.platform(platform).token.is_some() => {}
+            Some(_) if config.platform(platform).secrets.contains_key(secret.key) => {}
             _ => self.routes.offer(name, &token),
         }
     }
@@ -150,7 +153,7 @@ fn report_unmapped(hermes: &Hermes, config: &Config, routes: &Routes, report: &m
     let sections = hermes.settings.as_object().into_iter().flatten();
     let sections = sections.filter(|(name, value)| is_filled(value) && !MAPPED_SECTIONS.contains(&&***name));
     let sections: Vec<_> = sections.map(|(name, _)| &**name).collect();
-    let lists = Platform::ALL.map(people::allow_list);
+    let lists: Vec<_> = Platform::all().map(people::allow_list).collect();
     let is_unmapped = |name: &&String| {
         let is_new = |value: String| config.env_file.values().all(|ours| ours.expose_secret() != value);
         hermes.variable(name).is_some_and(is_new) && !routes.used.contains(*name) && !lists.contains(name)

@@ -4,7 +4,7 @@
 //! copy of the last few.
 
 use super::content::Line;
-use crate::domain::Body;
+use crate::domain::{Body, UserMessage};
 
 /// `older` are the compacted rows, and `live` the active ones.
 pub fn arrange(older: Vec<Line>, mut live: Vec<Line>) -> Vec<Line> {
@@ -30,7 +30,7 @@ pub fn arrange(older: Vec<Line>, mut live: Vec<Line>) -> Vec<Line> {
     } else if let Some(summary) = boundary.take_if(|line| is_summary(line)) {
         // Hermes dropped later rows from the context. Moving the copied ones past them would
         // reorder the history, so they stay in place and the summary quotes them.
-        let answered = tail[..length].iter().rposition(|line| !matches!(line.body, Body::User { .. }));
+        let answered = tail[..length].iter().rposition(|line| !matches!(line.body, Body::User(_)));
         let copies: Vec<_> = tail.drain(..answered.map_or(0, |place| place + 1)).collect();
         boundary = Some(quoting(summary, &copies, |quoted, text| format!("{text}\n\nIt went on:\n{quoted}")));
     }
@@ -53,7 +53,7 @@ fn without_copies(older: &[Line]) -> Vec<Line> {
 /// A summary in Baton stands for all that came before, so it quotes the rows that Hermes kept there.
 fn quoting(mut summary: Line, kept: &[Line], join: fn(&str, &str) -> String) -> Line {
     let quote = |line: &Line| match &line.body {
-        Body::User { text, .. } => format!("User: {text}"),
+        Body::User(UserMessage { text, .. }) => format!("User: {text}"),
         Body::Assistant { answer, .. } => {
             answer.calls.iter().fold(format!("Assistant: {}", answer.text), |text, call| {
                 format!("{text}\n(called {} with {})", call.name, call.arguments)
@@ -83,7 +83,9 @@ fn shared_start(a: &[Line], b: &[Line]) -> usize {
 /// A copy may have had its tool output or arguments shortened.
 fn is_copy(a: &Body, b: &Body) -> bool {
     match (a, b) {
-        (Body::User { text: a, .. }, Body::User { text: b, .. }) => a.trim() == b.trim(),
+        (Body::User(UserMessage { text: a, .. }), Body::User(UserMessage { text: b, .. })) => {
+            a.trim() == b.trim()
+        }
         (Body::ToolResult { call_id: a, .. }, Body::ToolResult { call_id: b, .. }) => a == b,
         (Body::Assistant { answer: a, .. }, Body::Assistant { answer: b, .. }) => {
             a.text.trim() == b.text.trim()

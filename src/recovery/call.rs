@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use baton_api::Event;
 
 use crate::config::Config;
-use crate::domain::{Answer, Prompt, Time, Usage};
+use crate::domain::{Answer, Moment, Prompt, Usage};
 
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
@@ -30,7 +30,7 @@ pub enum Task {
 pub enum Patience {
     GiveUp,
     /// Keep trying for as long as any fault may pass.
-    Until(Time),
+    Until(Moment),
 }
 
 /// What the route about to be tried can take.
@@ -60,9 +60,6 @@ pub trait Subject: Send {
 
     /// Roughly how large the prompt is before fitting, in tokens.
     fn size(&self) -> u64;
-
-    /// Called before each wait for a provider.
-    async fn waits(&mut self) {}
 }
 
 /// A prompt that cannot be repaired.
@@ -100,13 +97,11 @@ pub struct Completion {
 pub struct Failure {
     /// Markdown with the cause and the fix.
     pub advice: String,
-    /// The prompt was too large for some route, and could not be made to fit.
-    pub too_large: bool,
 }
 
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Failure {
-        let other = |error| Failure { advice: crate::secrets::mask(&format!("{error:#}")), too_large: false };
+        let other = |error| Failure { advice: crate::secrets::mask(&format!("{error:#}")) };
         error.downcast().unwrap_or_else(other)
     }
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::route::Route;
 use crate::config::Config;
-use crate::domain::Time;
+use crate::domain::Moment;
 use crate::store::{Cooldown, Db};
 use crate::{provider, words};
 
@@ -18,7 +18,7 @@ pub fn window(db: &Db, config: &Config, model: &str) -> Result<Option<u64>> {
 
 /// A line of Markdown for each provider that the settings use or that is on cooldown.
 pub fn health(db: &Db, config: &Config) -> Result<Vec<String>> {
-    let cooldowns = db.cooldowns(Time::now())?;
+    let cooldowns = db.cooldowns(Moment::now())?;
     let models = provider::configured_models(config);
     let named = models.iter().filter_map(|(_, model)| provider::resolve(config, model).ok());
     let mut providers: Vec<String> = Vec::new();

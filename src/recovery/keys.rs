@@ -1,15 +1,14 @@
 //! Where a provider's keys come from, in the order that they are tried.
 
-use std::collections::HashMap;
 use std::process::Stdio;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
+use dashmap::DashMap;
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::config::{self, Config};
 use crate::provider::Endpoint;
-use crate::sync::lock;
 use crate::{secrets, words};
 
 const COMMAND_TIME: Duration = Duration::from_secs(30);
@@ -32,7 +31,7 @@ pub struct Keys {
 
 /// The last output of each `api_key_command`. Its lock lets many turns share one run.
 #[derive(Default)]
-pub struct Keyring(Mutex<HashMap<String, Arc<tokio::sync::Mutex<Option<Key>>>>>);
+pub struct Keyring(DashMap<String, Arc<tokio::sync::Mutex<Option<Key>>>>);
 
 impl Key {
     pub fn new(secret: &str) -> Key {
@@ -76,7 +75,7 @@ impl Keyring {
     }
 
     async fn key_from(&self, command: &str, refused: Option<&Key>) -> Result<Key, String> {
-        let slot = lock(&self.0).entry(command.into()).or_default().clone();
+        let slot = self.0.entry(command.into()).or_default().clone();
         let mut last = slot.lock().await;
         last.take_if(|key| refused.is_some_and(|refused| refused.fingerprint == key.fingerprint));
         match &*last {

@@ -13,21 +13,20 @@ mod route;
 mod run;
 mod step;
 
-use std::collections::HashMap;
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::Result;
+use dashmap::DashMap;
 
 pub use call::{Call, Completion, Failure, Fit, Patience, Repair, Subject, Task};
 pub use check::{Check, Refused};
 pub use health::{health, window};
 
 use crate::config::{Config, TaskSettings};
-use crate::domain::{Message, Prompt, Time};
+use crate::domain::{Message, Moment, Prompt};
 use crate::provider::{self, Line};
 use crate::store::{Cooldown, Db, Store};
-use crate::sync::lock;
 use discover::Found;
 use keys::{Key, Keyring};
 use request::{Generate, Transcribe};
@@ -41,7 +40,7 @@ pub struct Recovery {
     /// The model in use while `model.default` is not set.
     discovered: OnceLock<Found>,
     /// When each model was refused its long context. An account may gain it, so this is not saved.
-    long_context_refused: Mutex<HashMap<String, Time>>,
+    long_context_refused: DashMap<String, Moment>,
 }
 
 impl Recovery {
@@ -138,7 +137,7 @@ impl Recovery {
         }
     }
 
-    fn cooldowns(&self, now: Time) -> Vec<Cooldown> {
+    fn cooldowns(&self, now: Moment) -> Vec<Cooldown> {
         let cooldowns = self.store.read(|db| db.cooldowns(now));
         cooldowns
             .inspect_err(|error| tracing::warn!("cannot read providers' cooldowns: {error:#}"))
@@ -146,12 +145,11 @@ impl Recovery {
     }
 
     fn keep_on_standard_tier(&self, model: String) {
-        lock(&self.long_context_refused).insert(model, Time::now());
+        self.long_context_refused.insert(model, Moment::now());
     }
 
     fn is_on_standard_tier(&self, model: &str) -> bool {
-        let refused = lock(&self.long_context_refused);
-        refused.get(model).is_some_and(|when| when.elapsed() < Duration::from_hours(1))
+        self.long_context_refused.get(model).is_some_and(|when| when.elapsed() < Duration::from_hours(1))
     }
 }
 

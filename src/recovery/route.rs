@@ -9,7 +9,7 @@ use super::Fit;
 use super::fault::{Fault, Reason, Remedy};
 use super::keys::Keys;
 use crate::config::Config;
-use crate::domain::{Message, Prompt, Quirk, Time};
+use crate::domain::{Message, Moment, Prompt, Quirk};
 use crate::provider::{self, Target};
 use crate::store::{Db, ModelFacts};
 
@@ -100,7 +100,7 @@ impl Route {
 
     pub fn learn_window(&mut self, window: Option<u64>) {
         self.facts.window = window.or(self.facts.window);
-        self.facts.window_checked = Time::now();
+        self.facts.window_checked = Moment::now();
     }
 
     /// The output cap to send, if any.
@@ -152,7 +152,7 @@ impl Route {
             match remedy {
                 Remedy::Adopt(quirk) => {
                     self.facts.quirks.insert(*quirk);
-                    self.facts.quirks_learned = Time::now();
+                    self.facts.quirks_learned = Moment::now();
                 }
                 Remedy::LowerCap => self.facts.output_limit = self.target.max_tokens,
                 _ => {}

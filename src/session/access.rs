@@ -1,24 +1,18 @@
 //! Who is served, and what each person may reach. Every kind of input passes through `person_at`.
 
-use std::collections::HashMap;
-use std::sync::Mutex;
-use std::time::{Duration, Instant};
-
 use anyhow::Result;
-use baton_api::{Origin, Platform};
+use baton_api::Origin;
 
-use super::{App, lock};
 use crate::config::Config;
-use crate::domain::{Address, OWNER, Person, Request, SessionId, Source};
+use crate::domain::{Address, OWNER, Person, Platform, Request, SessionId, Source};
 use crate::store::{Db, Session, Turn};
 
-pub fn person_at(db: &Db, config: &Config, origin: &Origin) -> Result<Option<Person>> {
-    let platform = origin.chat.platform;
-    if let Some(name) = config.person_with(platform, origin.user) {
+pub fn person_at(db: &Db, config: &Config, platform: Platform, origin: &Origin) -> Result<Option<Person>> {
+    if let Some(name) = config.person_with(platform, &origin.user) {
         return Ok(Some(Person(name.into())));
     }
-    let open = origin.space.map_or(Ok(false), |space| db.is_open(platform, space))?;
-    Ok(open.then(|| Person::guest(platform, origin.user)))
+    let open = origin.space.as_ref().map_or(Ok(false), |space| db.is_open(platform, space))?;
+    Ok(open.then(|| Person::guest(platform, &origin.user)))
 }
 
 /// For work that outlasts the message that began it, such as a goal.
@@ -26,7 +20,7 @@ pub fn is_still_served(db: &Db, config: &Config, request: &Request) -> Result<bo
     let person = &request.person;
     match &request.source {
         Source::Chat { chat, space: Some(space), .. } if person.is_guest() => {
-            db.is_open(chat.platform, *space)
+            db.is_open(chat.platform, space)
         }
         _ => Ok(person.is_owner() || person.is_guest() || config.users.contains_key(&person.0)),
     }
@@ -34,7 +28,7 @@ pub fn is_still_served(db: &Db, config: &Config, request: &Request) -> Result<bo
 
 /// A direct chat reads only its own person's sessions, even if the account has changed hands.
 pub fn may_read(config: &Config, chat: &Address, session: &Session) -> bool {
-    !chat.direct || config.person_with(chat.platform, chat.id) == Some(&session.owner.0)
+    !chat.direct || config.person_with(chat.platform, &chat.id) == Some(&session.owner.0)
 }
 
 /// Anyone may talk in a session that was brought into their group, but not rewrite or copy it.
@@ -43,14 +37,14 @@ pub fn may_manage(person: &Person, session: &Session) -> bool {
 }
 
 pub fn direct_chat(config: &Config, person: &str, platform: Platform) -> Option<Address> {
-    config.token(platform)?;
-    Some(Address::direct(platform, config.account_of(person, platform)?))
+    let account = config.account_of(person, platform)?;
+    config.serves(platform).then(|| Address::direct(platform, account))
 }
 
 /// Where to reach the owner: a chat that is on `session`, or else one that has not blocked the bot.
 pub fn owners_chat(db: &Db, config: &Config, session: Option<&SessionId>) -> Result<Option<Address>> {
     let mut ranked = Vec::new();
-    for chat in Platform::ALL.into_iter().filter_map(|platform| direct_chat(config, OWNER, platform)) {
+    for chat in Platform::all().filter_map(|platform| direct_chat(config, OWNER, platform)) {
         let state = db.chat(&chat)?;
         ranked
             .push(((state.blocked.is_some(), session.is_none() || state.session.as_ref() != session), chat));
@@ -58,26 +52,10 @@ pub fn owners_chat(db: &Db, config: &Config, session: Option<&SessionId>) -> Res
     Ok(ranked.into_iter().min_by_key(|(rank, _)| *rank).map(|(_, chat)| chat))
 }
 
-/// Whether a terminal is showing this turn.
-pub fn is_watched(app: &App, db: &Db, turn: &Turn) -> Result<bool> {
-    let printing = matches!(turn.request.source, Source::Terminal { runner, interactive: false } if app.store.is_alive(runner));
-    Ok(printing || db.watchers(&turn.session)?.into_iter().any(|watcher| app.store.is_alive(watcher)))
-}
-
-/// How much each member has sent in their current minute.
-#[derive(Default)]
-pub struct Rates(Mutex<HashMap<Person, (Instant, usize)>>);
-
-impl Rates {
-    /// Counts one more input, and gives the count.
-    pub fn count(&self, person: &Person) -> usize {
-        const MINUTE: Duration = Duration::from_secs(60);
-        let mut rates = lock(&self.0);
-        if rates.len() == rates.capacity() {
-            rates.retain(|_, (since, _)| since.elapsed() < MINUTE);
-        }
-        let rate = rates.entry(person.clone()).or_insert((Instant::now(), 0));
-        *rate = if rate.0.elapsed() < MINUTE { (rate.0, rate.1 + 1) } else { (Instant::now(), 1) };
-        rate.1
-    }
+/// Whether a client is showing this turn: a person's terminal, or the script that asked for it.
+pub fn is_watched(db: &Db, turn: &Turn) -> Result<bool> {
+    let watchers = db.watchers(&turn.session)?;
+    Ok(watchers
+        .iter()
+        .any(|watcher| watcher.interactive || turn.request.source.is_one_shot_of(watcher.runner)))
 }

@@ -1,18 +1,27 @@
 //! Asking the owner before a tool does something that cannot be undone.
 
+use std::sync::Arc;
+
 use anyhow::{Result, bail};
 use async_trait::async_trait;
-use baton_api::Button;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
-use super::{App, access};
-use crate::domain::Source;
-use crate::store::{Db, OutboundMessage, Turn, Wake};
+use super::access;
+use crate::config::{Config, Settings};
+use crate::domain::{Address, Source};
+use crate::log::{Stopped, TurnLog};
+use crate::store::{Db, Decision, OutboundMessage, Turn};
 use crate::tools::{Approver, Permission};
 use crate::words;
 
 pub struct Approvals {
-    pub app: App,
-    pub turn: Turn,
+    pub log: Arc<TurnLog>,
+    pub settings: Settings,
+    /// Ticks when something about the session may have changed.
+    pub changes: watch::Receiver<()>,
+    /// Cancelled when this process starts to hand its turns over.
+    pub leaving: CancellationToken,
 }
 
 const NOBODY_TO_ASK: &str =
@@ -21,8 +30,7 @@ const NOBODY_TO_ASK: &str =
 #[async_trait]
 impl Approver for Approvals {
     async fn approve(&self, permission: Permission) -> Result<()> {
-        let (app, turn) = (self.app.clone(), self.turn.clone());
-        let store = &self.app.store;
+        let (store, turn, config) = (&self.log.store, &self.log.turn, self.settings.current());
         if store.read(|db| db.is_granted(&turn.session, &permission.grants))? {
             return Ok(());
         }
@@ -30,56 +38,75 @@ impl Approver for Approvals {
         if matches!(source, Source::Job { .. }) || source.is_one_shot_of(store.me()) {
             bail!(NOBODY_TO_ASK);
         }
-        let mut changes = app.changes.subscribe();
-        let id = store.write(move |db| ask(&app, db, &turn, &permission)).await?;
-        let answered = async {
-            loop {
-                match store.read(|db| db.answer_to(id))? {
-                    Some(allowed) => return anyhow::Ok(allowed),
-                    None => changes.changed().await?,
-                }
+        let timeout = config.tools.approval_timeout;
+        let id = self.log.write_durably(move |db, turn| ask(db, &config, turn, &permission)).await?;
+        let unanswered = tokio::select! {
+            decision = self.decision(id) => return permit(decision?),
+            () = tokio::time::sleep(timeout) => {
+                format!("Denied: the owner did not answer within {}.", words::span(timeout))
+            }
+            () = self.leaving.cancelled() => {
+                "Not run: the owner left the terminal before answering. Make the call again to ask in their chat.".into()
             }
         };
-        let lasts = self.app.config().tools.approval_timeout;
-        if let Ok(answer) = tokio::time::timeout(lasts, answered).await {
-            return decided(answer?);
+        if self.log.write_durably(move |db, _| db.decide(id, &Decision::Denied { reason: None })).await? {
+            bail!(unanswered);
         }
-        let session = self.turn.session.clone();
-        if store.write_retrying(move |db| db.answer(id, &session, false)).await? {
-            bail!("Denied: the owner did not answer within {}.", words::span(lasts));
-        }
-        decided(store.read(|db| db.answer_to(id))? == Some(true))
+        permit(self.decision(id).await?)
     }
 }
 
-fn decided(allowed: bool) -> Result<()> {
-    anyhow::ensure!(allowed, "Denied by the owner. Do not try to get the same done another way.");
-    Ok(())
+impl Approvals {
+    async fn decision(&self, id: i64) -> Result<Decision> {
+        let mut changes = self.changes.clone();
+        loop {
+            match self.log.store.read(|db| db.decision(id))? {
+                Some(decision) => return Ok(decision),
+                None => changes.changed().await?,
+            }
+        }
+    }
 }
 
-fn ask(app: &App, db: &Db, turn: &Turn, permission: &Permission) -> Result<i64> {
-    let session = db.session(&turn.session)?;
-    let (name, action) = (words::escape(session.label()), words::fenced("sh", &visible(&permission.action)));
-    let text = format!("**Allow this in {name}?** {}\n\n{action}", permission.why);
-    let id = db.ask(turn.id, &text, &permission.grants)?;
-    db.wake(Wake::Session(turn.session.clone()));
-    let (config, watched) = (app.config(), access::is_watched(app, db, turn)?);
-    let chat = match turn.request.source.chat() {
-        Some(chat) => Some(chat.clone()),
-        None => access::owners_chat(db, &config, Some(&turn.session))?,
-    };
-    match chat {
-        Some(chat)
-            if !watched
-                || db.chat(&chat)?.session == Some(session.id)
-                || turn.request.source.chat().is_some() =>
-        {
-            db.post(&chat, &OutboundMessage { buttons: buttons(id), ..OutboundMessage::markdown(text) })?;
+fn permit(decision: Decision) -> Result<()> {
+    match decision {
+        Decision::Allowed => Ok(()),
+        Decision::Denied { reason: Some(reason) } => bail!("Denied by the owner, who said: {reason}"),
+        Decision::Denied { reason: None } => {
+            bail!("Denied by the owner. Do not try to get the same done another way.")
         }
-        _ if watched => {}
+    }
+}
+
+fn ask(db: &Db, config: &Config, turn: &Turn, permission: &Permission) -> Result<i64> {
+    // It may have been handed off since it was claimed.
+    let turn = db.turn(turn.id)?.ok_or(Stopped)?;
+    let name = words::escape(db.session(&turn.session)?.label());
+    let action = words::fenced("sh", &visible(&permission.action));
+    let approval = db.ask(
+        &turn,
+        &format!("**Allow this in {name}?** {}\n\n{action}", permission.why),
+        &permission.grants,
+    )?;
+    for chat in chats_to_ask(db, config, &turn)? {
+        db.post(&chat, &OutboundMessage::asking(&approval))?;
+    }
+    Ok(approval.id)
+}
+
+/// Those that get the turn's reply. Failing those, the owner's, unless a terminal alone has their attention.
+fn chats_to_ask(db: &Db, config: &Config, turn: &Turn) -> Result<Vec<Address>> {
+    let mut chats: Vec<_> = turn.request.source.chat().into_iter().chain(&turn.handoff).cloned().collect();
+    chats.dedup();
+    if !chats.is_empty() {
+        return Ok(chats);
+    }
+    let watched = access::is_watched(db, turn)?;
+    match access::owners_chat(db, config, Some(&turn.session))? {
+        Some(chat) if !watched || db.chat(&chat)?.session.as_ref() == Some(&turn.session) => Ok(vec![chat]),
+        _ if watched => Ok(Vec::new()),
         _ => bail!(NOBODY_TO_ASK),
     }
-    Ok(id)
 }
 
 /// Spells out what a screen would hide or act on, so that what is read is what would run.
@@ -92,12 +119,4 @@ fn visible(action: &str) -> String {
         _ => c.into(),
     };
     action.chars().map(show).collect()
-}
-
-pub fn buttons(question: i64) -> Vec<Button> {
-    vec![
-        Button::new("Once", format!("/approve {question}")),
-        Button::new("For this session", format!("/approve {question} session")),
-        Button::new("Deny", format!("/deny {question}")),
-    ]
 }

@@ -1,7 +1,7 @@
 //! Turning what came with a message into text and images for the model.
 
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -9,12 +9,10 @@ use baton_api::{Attachment, AttachmentKind, Event, SendError};
 use futures_util::future::join_all;
 use tokio::sync::Semaphore;
 
-use super::{App, platforms};
-use crate::agent::Agent;
+use crate::agent::{Agent, Services};
 use crate::config::Paths;
-use crate::domain::Image;
+use crate::domain::{Attached, Image, Platform};
 use crate::media::{self, Media};
-use crate::recovery::Task;
 use crate::{secrets, words};
 
 const DOWNLOAD_ATTEMPTS: u32 = 4;
@@ -30,15 +28,11 @@ struct Piece {
 }
 
 /// What could not be read is named in a notice. If that leaves nothing, the turn fails.
-pub async fn gather(
-    app: &App,
-    agent: &Agent<'_>,
-    text: &str,
-    attachments: &[Attachment],
-    files: &[PathBuf],
-) -> Result<(String, Vec<Image>)> {
-    let mut pieces = join_all(attachments.iter().map(|attachment| from_chat(app, agent, attachment))).await;
-    for path in files {
+pub async fn gather(agent: &Agent<'_>, text: &str, attached: &Attached) -> Result<(String, Vec<Image>)> {
+    let downloads =
+        attached.attachments.iter().map(|attachment| from_chat(agent, attached.platform, attachment));
+    let mut pieces = join_all(downloads).await;
+    for path in &attached.files {
         pieces.push(from_disk(agent, path).await);
     }
     let (mut parts, mut images, mut problems) = (vec![text.to_owned()], Vec::new(), Vec::new());
@@ -55,18 +49,18 @@ pub async fn gather(
     ensure!(!parts.is_empty(), "{}", problems.join("\n"));
     for problem in problems {
         parts.push(format!("[An attachment is missing, and the sender was told: {problem}]"));
-        (agent.emit)(Event::notice(problem));
+        agent.log.emit(Event::notice(problem));
     }
     Ok((parts.join("\n\n"), images))
 }
 
-async fn from_chat(app: &App, agent: &Agent<'_>, attachment: &Attachment) -> Result<Piece> {
+async fn from_chat(agent: &Agent<'_>, platform: Option<Platform>, attachment: &Attachment) -> Result<Piece> {
     if attachment.kind == AttachmentKind::Unsupported {
         let what = words::escape(&attachment.name);
         bail!("Baton cannot read this {what}. Send text, a photo, a document or a voice note.");
     }
     media::check_size(&label(&attachment.name), attachment.size.unwrap_or(0))?;
-    let bytes = download(app, agent, attachment)
+    let bytes = download(agent.services, platform, attachment)
         .await
         .map_err(|error| anyhow!("{} could not be downloaded: {error:#}", label(&attachment.name)))?;
     understand(agent, &attachment.name, bytes).await
@@ -75,11 +69,11 @@ async fn from_chat(app: &App, agent: &Agent<'_>, attachment: &Attachment) -> Res
 /// Shown like a tool call, since nothing else tells a mention that attached from one that did not.
 async fn from_disk(agent: &Agent<'_>, path: &Path) -> Result<Piece> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    (agent.emit)(Event::Tool { name: "attach".into(), summary: name.to_string() });
-    let bytes = read_file(&agent.scope.config.paths, path, &label(&name)).await;
-    let piece = async { understand(agent, &name, bytes?).await }.await;
-    (agent.emit)(Event::ToolDone { name: "attach".into(), ok: piece.is_ok(), diff: None });
-    piece
+    let read = async {
+        let bytes = read_file(&agent.services.settings.current().paths, path, &label(&name)).await?;
+        understand(agent, &name, bytes).await
+    };
+    agent.show_step("attach", name.to_string(), read).await
 }
 
 async fn understand(agent: &Agent<'_>, name: &str, bytes: Vec<u8>) -> Result<Piece> {
@@ -92,7 +86,7 @@ async fn understand(agent: &Agent<'_>, name: &str, bytes: Vec<u8>) -> Result<Pie
     let (media, bytes) = tokio::task::spawn_blocking(decode).await?;
     let (text, image) = match media? {
         Media::Text(text) => {
-            let limit = agent.scope.config.limits.message_bytes;
+            let limit = agent.services.settings.current().limits.message_bytes;
             ensure!(
                 text.len() <= limit,
                 "{label} holds more than {} of text. Send a part of it, or raise `limits.message_bytes`.",
@@ -102,8 +96,7 @@ async fn understand(agent: &Agent<'_>, name: &str, bytes: Vec<u8>) -> Result<Pie
         }
         Media::Image { mime, bytes } => (format!("[Attached image {label}]"), Some(Image { mime, bytes })),
         Media::Audio => {
-            let call = agent.call(Task::Chat, None, agent.emit)?;
-            let heard = agent.recovery.transcribe(call, name, &bytes).await;
+            let heard = agent.transcribe(name, &bytes).await;
             let heard = heard.with_context(|| format!("{label} could not be transcribed"))?;
             ensure!(!heard.is_empty(), "No speech was heard in {label}. Record it again, or type it.");
             (format!("[Voice note, transcribed]\n{heard}"), None)
@@ -117,10 +110,14 @@ fn label(name: &str) -> String {
     words::code(&words::one_line(name, 100))
 }
 
-async fn download(app: &App, agent: &Agent<'_>, attachment: &Attachment) -> Result<Vec<u8>> {
-    let config = &agent.scope.config;
-    let platform = agent.turn.request.source.chat().context("it came from no chat.")?.platform;
-    let adapter = platforms::adapter(config, platform, app.http.clone());
+async fn download(
+    services: &Services,
+    platform: Option<Platform>,
+    attachment: &Attachment,
+) -> Result<Vec<u8>> {
+    let config = services.settings.current();
+    let platform = platform.context("it came from no chat.")?;
+    let adapter = config.adapter(platform, &services.http);
     let adapter = adapter.with_context(|| format!("{platform} has no token in bot.toml."))?;
     let mut attempts = 0;
     loop {

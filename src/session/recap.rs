@@ -15,8 +15,11 @@ pub fn recap(db: &Db, session: &Session) -> Result<String> {
     db.walk_back(&session.id, |entry| {
         match &entry.body {
             Body::Reset => return ControlFlow::Break(()),
-            Body::User { speaker, text, steers: false, .. } => {
-                let asked = line(speaker.as_deref().unwrap_or("You"), text);
+            Body::User(message) if !message.steers => {
+                let asked = match message.own_words() {
+                    Some(words) => line(message.speaker.as_deref().unwrap_or("You"), words),
+                    None => "(Baton worked on a goal or a scheduled job.)".into(),
+                };
                 exchanges.push(format!(
                     "{}\n{asked}\n{}",
                     heading(&entry),

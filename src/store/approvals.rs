@@ -1,50 +1,123 @@
-//! Questions to the owner about what a tool may do, and standing answers.
+//! Questions to the owner about what a tool may do, the chat messages that show them, and standing answers.
 
 use anyhow::Result;
+use baton_api::{Approval, Event, Id, Part};
 use rusqlite::params;
 
-use super::{Db, Wake};
-use crate::domain::{SessionId, TurnId};
+use super::{Db, Turn, Wake};
+use crate::domain::{Address, Body, SessionId, TurnId};
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Question {
-    pub id: i64,
+pub struct OpenApproval {
+    pub approval: Approval,
+    pub turn: TurnId,
     pub session: SessionId,
-    /// Markdown.
-    pub text: String,
     /// What an answer "for this session" allows from then on.
     pub grants: String,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub enum Decision {
+    Allowed,
+    Denied { reason: Option<String> },
+}
+
+/// A chat message whose buttons answer an approval.
+pub struct ApprovalMessage {
+    pub approval: i64,
+    /// `None` while it is not known whether it arrived.
+    pub message: Option<Id>,
+    pub part: Part,
+}
+
+pub(super) const IS_CLOSED: &str = "approval NOT IN (SELECT id FROM approvals WHERE allowed IS NULL)";
+
 impl Db {
-    pub fn ask(&self, turn: TurnId, text: &str, grants: &str) -> Result<i64> {
+    pub fn ask(&self, turn: &Turn, text: &str, grants: &str) -> Result<Approval> {
         self.run(
             "INSERT INTO approvals (turn, question, grants) VALUES (?, ?, ?)",
-            params![turn, text, grants],
+            params![turn.id, text, grants],
         )?;
-        Ok(self.connection.last_insert_rowid())
+        let approval = Approval { id: self.connection.last_insert_rowid(), text: text.into() };
+        self.append_to(turn, Body::shown(Event::Approval(approval.clone()))).map(|()| approval)
     }
 
-    pub fn open_questions(&self) -> Result<Vec<Question>> {
-        let sql =
-            "SELECT approvals.id, session, question, grants FROM approvals JOIN inbox ON inbox.id = turn
+    pub fn open_approvals(&self) -> Result<Vec<OpenApproval>> {
+        let sql = "SELECT approvals.id, question, turn, session, grants FROM approvals JOIN inbox ON inbox.id = turn
                    WHERE allowed IS NULL ORDER BY approvals.id";
         self.all(sql, [], |row| {
-            let (id, session, text, grants) = row.try_into()?;
-            Ok(Question { id, session, text, grants })
+            let (id, text, turn, session, grants) = row.try_into()?;
+            Ok(OpenApproval { approval: Approval { id, text }, turn, session, grants })
         })
     }
 
-    /// The first answer wins.
-    pub fn answer(&self, id: i64, session: &SessionId, allowed: bool) -> Result<bool> {
-        self.wake(Wake::Session(session.clone()));
-        Ok(self
-            .run("UPDATE approvals SET allowed = ? WHERE id = ? AND allowed IS NULL", params![allowed, id])?
-            == 1)
+    pub fn open_approval_in(&self, session: &SessionId) -> Result<Option<Approval>> {
+        Ok(self.open_approvals()?.into_iter().find(|open| open.session == *session).map(|open| open.approval))
     }
 
-    pub fn answer_to(&self, id: i64) -> Result<Option<bool>> {
-        self.value("SELECT allowed FROM approvals WHERE id = ?", [id])
+    /// The first decision wins. `false` if this was not it.
+    pub fn decide(&self, id: i64, decision: &Decision) -> Result<bool> {
+        let (allowed, reason) = match decision {
+            Decision::Allowed => (true, None),
+            Decision::Denied { reason } => (false, reason.as_deref()),
+        };
+        let sql =
+            "UPDATE approvals SET allowed = ?, reason = ? WHERE id = ? AND allowed IS NULL RETURNING turn";
+        let Some(turn) = self.value(sql, params![allowed, reason, id])? else { return Ok(false) };
+        if let Some(turn) = self.turn(turn)? {
+            self.wake(Wake::Session(turn.session.clone()));
+            self.append_to(&turn, Body::shown(Event::ApprovalAnswered { id, allowed }))?;
+        }
+        self.wake_chats_with_stale_buttons().map(|()| true)
+    }
+
+    /// Closes what a turn asked and no longer waits for.
+    pub(super) fn withdraw_approvals(&self, turn: TurnId) -> Result<()> {
+        for id in self.column("SELECT id FROM approvals WHERE turn = ? AND allowed IS NULL", [turn])? {
+            self.decide(id, &Decision::Denied { reason: None })?;
+        }
+        Ok(())
+    }
+
+    pub fn decision(&self, id: i64) -> Result<Option<Decision>> {
+        self.one("SELECT allowed, reason FROM approvals WHERE id = ? AND allowed NOT NULL", [id], |row| {
+            Ok(if row.get(0)? { Decision::Allowed } else { Decision::Denied { reason: row.get(1)? } })
+        })
+    }
+
+    pub fn save_approval_message(&self, chat: &Address, shown: &ApprovalMessage) -> Result<()> {
+        let message = shown.message.as_ref().map(|id| &id.0);
+        let sql = "INSERT OR REPLACE INTO approval_messages VALUES (?, ?, ?, ?)";
+        self.run(sql, params![chat, shown.approval, message, shown.part.0]).map(drop)
+    }
+
+    pub fn forget_approval_message(&self, chat: &Address, approval: i64) -> Result<()> {
+        self.run("DELETE FROM approval_messages WHERE chat = ? AND approval = ?", params![chat, approval])
+            .map(drop)
+    }
+
+    /// Whether the chat has the approval on its screen, or is being sent it.
+    pub fn shows_approval(&self, chat: &Address, approval: i64) -> Result<bool> {
+        self.exists(
+            "SELECT 1 FROM approval_messages WHERE chat = ? AND approval = ?",
+            params![chat, approval],
+        )
+    }
+
+    /// A message that still offers buttons for an approval that is closed.
+    pub fn stale_approval_message(&self, chat: &Address) -> Result<Option<ApprovalMessage>> {
+        let sql =
+            format!("SELECT approval, message, part FROM approval_messages WHERE chat = ? AND {IS_CLOSED}");
+        self.one(&sql, [chat], |row| {
+            let (approval, message, part): (_, Option<String>, _) = row.try_into()?;
+            Ok(ApprovalMessage { approval, message: message.map(Id), part: Part(part) })
+        })
+    }
+
+    fn wake_chats_with_stale_buttons(&self) -> Result<()> {
+        let chats = self.column(&format!("SELECT chat FROM approval_messages WHERE {IS_CLOSED}"), [])?;
+        chats.into_iter().for_each(|chat| self.wake(Wake::Chat(chat)));
+        Ok(())
     }
 
     pub fn grant(&self, session: &SessionId, grants: &str) -> Result<()> {

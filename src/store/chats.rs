@@ -4,7 +4,7 @@ use anyhow::Result;
 use rusqlite::params;
 
 use super::{Db, Session, Wake};
-use crate::domain::{Address, Person, SessionId, Time};
+use crate::domain::{Address, Moment, Person, SessionId};
 
 #[derive(Clone, Debug, Default)]
 pub struct ChatState {
@@ -61,13 +61,13 @@ impl Db {
     }
 
     /// All the topics of a chat share one wait.
-    pub fn flood_until(&self, chat: &Address) -> Result<Time> {
+    pub fn flood_until(&self, chat: &Address) -> Result<Moment> {
         let sql = "SELECT flood_until FROM chats WHERE chat = ?";
-        Ok(self.value(sql, [Address { topic: None, ..*chat }])?.unwrap_or_default())
+        Ok(self.value(sql, [chat.without_topic()])?.unwrap_or_default())
     }
 
-    pub fn set_flood_wait(&self, chat: &Address, until: Time) -> Result<()> {
-        self.set_on_chat(&Address { topic: None, ..*chat }, "flood_until", until)
+    pub fn set_flood_wait(&self, chat: &Address, until: Moment) -> Result<()> {
+        self.set_on_chat(&chat.without_topic(), "flood_until", until)
     }
 
     pub fn block(&self, chat: &Address, why: &str) -> Result<()> {
@@ -107,6 +107,7 @@ impl Db {
     /// Sends what was bound for `from` to `to`, now and for scheduled jobs.
     pub fn redirect(&self, from: &Address, to: &Address) -> Result<()> {
         self.run("UPDATE outbox SET chat = ?2 WHERE chat = ?1", [from, to])?;
+        self.run("UPDATE inbox SET handoff = ?2 WHERE handoff = ?1", [from, to])?;
         self.run("UPDATE OR IGNORE chats SET chat = ?2 WHERE chat = ?1", [from, to])?;
         let take_over = "UPDATE chats SET session = (SELECT session FROM chats WHERE chat = ?1)
                          WHERE chat = ?2 AND session IS NULL";
@@ -116,7 +117,7 @@ impl Db {
         self.run("UPDATE OR IGNORE sessions SET owner = ?2 WHERE owner = ?1", [from, to].map(Person::group))?;
         if from.topic.is_none() && !from.direct {
             let sql = "UPDATE OR IGNORE open_spaces SET space = ? WHERE platform = ? AND space = ?";
-            self.run(sql, params![to.id, from.platform.key(), from.id])?;
+            self.run(sql, params![to.id.0, from.platform.key(), from.id.0])?;
         }
         self.redirect_jobs(from, to)?;
         self.wake(Wake::Chat(to.clone()));

@@ -2,7 +2,8 @@
 
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
 
-use crate::domain::{Address, Person, RunnerId, Seq, SessionId, Time, TurnId};
+use super::StopReason;
+use crate::domain::{Address, Moment, Person, RunnerId, Seq, SessionId, Time, TurnId};
 
 macro_rules! stored_as_its_field {
     ($name:ident) => {
@@ -26,6 +27,7 @@ stored_as_its_field!(TurnId);
 stored_as_its_field!(RunnerId);
 stored_as_its_field!(Person);
 stored_as_its_field!(Time);
+stored_as_its_field!(Moment);
 
 impl ToSql for Address {
     fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
@@ -36,5 +38,21 @@ impl ToSql for Address {
 impl FromSql for Address {
     fn column_result(value: ValueRef) -> FromSqlResult<Self> {
         value.as_str()?.parse().map_err(FromSqlError::other)
+    }
+}
+
+impl ToSql for StopReason {
+    fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
+        (*self as i64).into_sql(to)
+    }
+}
+
+impl FromSql for StopReason {
+    fn column_result(value: ValueRef) -> FromSqlResult<Self> {
+        Ok(if value.as_i64()? == StopReason::Interrupt as i64 {
+            StopReason::Interrupt
+        } else {
+            StopReason::Stop
+        })
     }
 }

@@ -3,9 +3,10 @@
 
 use anyhow::Result;
 use rusqlite::{Row, params};
+use serde::{Deserialize, Serialize};
 
 use super::{Db, Wake, from_json, to_json};
-use crate::domain::{Request, RunnerId, SessionId, Time, TurnId};
+use crate::domain::{Address, Moment, Request, RunnerId, Seq, SessionId, TurnId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Turn {
@@ -17,33 +18,54 @@ pub struct Turn {
     pub attempts: u32,
     /// Its message is in the log.
     pub logged: bool,
-    pub stopped: bool,
+    pub stop: Option<StopReason>,
     /// More pieces of the message may come until then.
-    pub held_until: Time,
-    pub parked_since: Option<Time>,
+    pub held_until: Moment,
+    pub parked_since: Option<Moment>,
+    /// Its first entry, once it has begun.
+    pub first_seq: Option<Seq>,
+    /// The chat that `/handoff` sent the session to meanwhile.
+    pub handoff: Option<Address>,
+}
+
+/// The numbers are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum StopReason {
+    /// The session's background processes end too.
+    Stop = 1,
+    /// Only the turn ends.
+    Interrupt = 2,
 }
 
 impl Turn {
     pub fn has_begun(&self) -> bool {
-        self.attempts > 0 || self.logged
+        self.first_seq.is_some() || self.logged
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.stop.is_some()
     }
 }
 
-const SELECT: &str =
-    "SELECT id, session, runner, attempts, logged, stopped, held_until, parked_since, request FROM inbox";
+const SELECT: &str = "SELECT id, session, runner, attempts, logged, nullif(stopped, 0), held_until, parked_since, \
+                      first_seq, handoff, request FROM inbox";
 
 fn turn(row: &Row) -> rusqlite::Result<Turn> {
-    let (id, session, runner, attempts, logged, stopped, held_until, parked_since) = row.try_into()?;
+    let (id, session, runner, attempts, logged, stop, held_until, parked_since, first_seq, handoff) =
+        row.try_into()?;
+    let request = from_json(row, 10)?;
     Ok(Turn {
         id,
         session,
-        request: from_json(row, 8)?,
+        request,
         runner,
         attempts,
         logged,
-        stopped,
+        stop,
         held_until,
         parked_since,
+        first_seq,
+        handoff,
     })
 }
 
@@ -62,7 +84,7 @@ impl Db {
     }
 
     /// Replaces a waiting request, and holds it back for more pieces.
-    pub fn hold(&self, id: TurnId, request: &Request, until: Time) -> Result<()> {
+    pub fn hold(&self, id: TurnId, request: &Request, until: Moment) -> Result<()> {
         self.run(
             "UPDATE inbox SET request = ?, held_until = ? WHERE id = ?",
             params![to_json(request)?, until, id],
@@ -90,16 +112,25 @@ impl Db {
 
     pub fn held(&self, session: &SessionId) -> Result<Vec<Turn>> {
         let sql = format!("{SELECT} WHERE session = ? AND held_until > ? ORDER BY id");
-        self.all(&sql, params![session, Time::now()], turn)
+        self.all(&sql, params![session, Moment::now()], turn)
     }
 
-    pub fn has_work(&self, session: &SessionId, runner: RunnerId) -> Result<bool> {
-        self.exists("SELECT 1 FROM inbox WHERE session = ? AND runner = ?", params![session, runner])
+    /// Whether this process has queued work in the session, or has a person watching it.
+    pub fn is_involved_in(&self, session: &SessionId) -> Result<bool> {
+        let sql = "SELECT 1 FROM inbox WHERE session = ?1 AND runner = ?2
+                   UNION ALL SELECT 1 FROM watchers WHERE session = ?1 AND runner = ?2 AND interactive";
+        self.exists(sql, params![session, self.me])
     }
 
-    /// A turn that is gone counts as stopped.
-    pub fn is_stopped(&self, id: TurnId) -> Result<bool> {
-        Ok(self.value("SELECT stopped FROM inbox WHERE id = ?", [id])?.unwrap_or(true))
+    /// Whether the turn is still in the inbox, and no other process has taken it over.
+    pub fn holds(&self, id: TurnId) -> Result<bool> {
+        self.exists("SELECT 1 FROM inbox WHERE id = ? AND runner = ?", params![id, self.me])
+    }
+
+    /// A turn that this process no longer holds counts as interrupted.
+    pub fn stop_reason(&self, id: TurnId) -> Result<Option<StopReason>> {
+        let sql = "SELECT nullif(stopped, 0) FROM inbox WHERE id = ? AND runner = ?";
+        Ok(self.one(sql, params![id, self.me], |row| row.get(0))?.unwrap_or(Some(StopReason::Interrupt)))
     }
 
     pub fn busy_session_count(&self) -> Result<u64> {
@@ -118,14 +149,22 @@ impl Db {
         self.column("SELECT DISTINCT session FROM inbox", [])
     }
 
-    /// Takes a turn from `runner`, which is this process or a dead one, unless another was quicker.
-    pub fn claim(&self, id: TurnId, runner: RunnerId) -> Result<Option<Turn>> {
-        let sql = "UPDATE inbox SET runner = ?, attempts = attempts + 1 WHERE id = ? AND runner = ? AND held_until <= ?";
-        if self.run(sql, params![self.me, id, runner, Time::now()])? == 0 {
+    /// Takes a turn for this process, unless its row has changed hands or begun since it was read.
+    pub fn claim(&self, seen: &Turn) -> Result<Option<Turn>> {
+        let sql = "UPDATE inbox SET runner = ?, attempts = attempts + 1, first_seq = coalesce(first_seq, ?)
+                   WHERE id = ? AND runner = ? AND first_seq IS ? AND held_until <= ?";
+        let next_seq = self.last_seq(&seen.session)?.0 + 1;
+        if self.run(sql, params![self.me, next_seq, seen.id, seen.runner, seen.first_seq, Moment::now()])?
+            == 0
+        {
             return Ok(None);
         }
-        self.run("DELETE FROM approvals WHERE turn = ?", [id])?;
-        self.turn(id)
+        self.withdraw_approvals(seen.id)?;
+        self.turn(seen.id)
+    }
+
+    pub fn hand_off(&self, id: TurnId, chat: &Address) -> Result<()> {
+        self.run("UPDATE inbox SET handoff = ? WHERE id = ?", params![chat, id]).map(drop)
     }
 
     pub fn mark_logged(&self, id: TurnId) -> Result<()> {
@@ -133,7 +172,7 @@ impl Db {
     }
 
     /// A turn that got as far as waiting for a provider is not what crashed the process.
-    pub fn park(&self, id: TurnId, since: Time) -> Result<()> {
+    pub fn park(&self, id: TurnId, since: Moment) -> Result<()> {
         let sql = "UPDATE inbox SET parked_since = coalesce(parked_since, ?), attempts = 0 WHERE id = ?";
         self.run(sql, params![since, id]).map(drop)
     }
@@ -143,21 +182,26 @@ impl Db {
         self.run(sql, [id]).map(drop)
     }
 
-    pub fn stop(&self, turn: &Turn) -> Result<()> {
+    /// An interrupt does not soften an earlier stop.
+    pub fn stop(&self, turn: &Turn, reason: StopReason) -> Result<()> {
         self.wake(Wake::Session(turn.session.clone()));
-        self.run("UPDATE inbox SET stopped = 1 WHERE id = ?", [turn.id]).map(drop)
+        let sql = "UPDATE inbox SET stopped = ? WHERE id = ? AND stopped != ?";
+        self.run(sql, params![reason, turn.id, StopReason::Stop]).map(drop)
     }
 
     pub fn finish(&self, turn: &Turn) -> Result<()> {
         self.wake(Wake::Session(turn.session.clone()));
+        self.withdraw_approvals(turn.id)?;
         self.restore_after(turn)?;
         self.run("DELETE FROM inbox WHERE id = ?", [turn.id]).map(drop)
     }
 
     /// Leaves this process's work to others. An orderly exit does not count against a turn.
     pub fn release_work(&self) -> Result<()> {
-        let sql = "UPDATE inbox SET runner = ?, attempts = 0 WHERE runner = ?";
-        self.run(sql, [RunnerId::NOBODY, self.me])?;
+        let sql = "UPDATE inbox SET runner = ?, attempts = 0 WHERE runner = ? RETURNING session";
+        for session in self.column(sql, [RunnerId::NOBODY, self.me])? {
+            self.wake(Wake::Session(session));
+        }
         self.run("DELETE FROM watchers WHERE runner = ?", [self.me]).map(drop)
     }
 }

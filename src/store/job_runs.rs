@@ -5,7 +5,7 @@ use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, Value
 use rusqlite::{Row, params};
 
 use super::{Db, Wake};
-use crate::domain::{RunnerId, SessionId, Time};
+use crate::domain::{Moment, RunnerId, SessionId, Time};
 
 /// How many ended runs of a job are kept.
 const KEPT: u32 = 100;
@@ -17,6 +17,8 @@ pub struct Run {
     /// `None` for a run that someone asked for.
     pub due_at: Option<Time>,
     pub started_at: Time,
+    /// The same start, for its timeout.
+    pub timer: Moment,
     pub late: bool,
     pub state: RunState,
     /// The result, the error or the reason for a skip.
@@ -72,12 +74,12 @@ impl FromSql for RunState {
 }
 
 const SELECT: &str =
-    "SELECT id, job, due_at, started_at, late, state, detail, times, runner, session FROM job_runs";
+    "SELECT id, job, due_at, started_at, late, state, detail, times, runner, session, timer FROM job_runs";
 const OPEN: &str = "state IN ('waiting', 'running')";
 
 fn run(row: &Row) -> rusqlite::Result<Run> {
-    let (id, job, due_at, started_at, late, state, detail, times, runner, session) = row.try_into()?;
-    Ok(Run { id, job, due_at, started_at, late, state, detail, times, runner, session })
+    let (id, job, due_at, started_at, late, state, detail, times, runner, session, timer) = row.try_into()?;
+    Ok(Run { id, job, due_at, started_at, late, state, detail, times, runner, session, timer })
 }
 
 impl Db {
@@ -105,9 +107,8 @@ impl Db {
     }
 
     pub fn start_run(&self, id: i64, session: Option<&SessionId>) -> Result<()> {
-        let sql =
-            "UPDATE job_runs SET state = 'running', started_at = ?, runner = ?, session = ? WHERE id = ?";
-        self.run(sql, params![Time::now(), self.me, session, id]).map(drop)
+        let sql = "UPDATE job_runs SET state = 'running', started_at = ?, timer = ?, runner = ?, session = ? WHERE id = ?";
+        self.run(sql, params![Time::now(), Moment::now(), self.me, session, id]).map(drop)
     }
 
     pub fn end_run(&self, run: &Run, state: RunState, detail: &str) -> Result<()> {

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use baton_api::Platform;
+use baton_api::Id;
 use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
 use super::{Db, Wake, from_json, to_json};
-use crate::domain::{Address, Person, Time};
+use crate::domain::{Address, Moment, Person, Platform, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Job {
@@ -24,7 +24,7 @@ pub struct Job {
     pub action: Action,
     pub destination: Destination,
     /// The group or server where it was made, which a guest's job needs to stay open.
-    pub space: Option<i64>,
+    pub space: Option<Id>,
     /// `None` means `tools.workspace`.
     pub cwd: Option<PathBuf>,
     pub grace: Option<Duration>,
@@ -55,7 +55,7 @@ pub enum Destination {
 pub struct Alert {
     pub fingerprint: String,
     pub count: u32,
-    pub since: Time,
+    pub since: Moment,
 }
 
 fn job(row: &Row) -> rusqlite::Result<Job> {
@@ -94,7 +94,7 @@ impl Db {
         for mut job in self.jobs()? {
             if job.destination == Destination::Chat(from.clone()) {
                 job.destination = Destination::Chat(to.clone());
-                job.space = job.space.map(|space| if space == from.id { to.id } else { space });
+                job.space = job.space.map(|space| if space == from.id { to.id.clone() } else { space });
                 self.save_job(&job)?;
             }
         }

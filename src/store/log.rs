@@ -2,53 +2,59 @@
 
 use std::ops::ControlFlow;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rusqlite::{Row, params};
 
-use super::{Db, Session, from_json, to_json};
-use crate::domain::{Body, Entry, Image, ImageRef, Seq, SessionId, Time};
+use super::{Db, Turn, Wake, from_json, to_json};
+use crate::domain::{Body, Entry, Image, ImageRef, Seq, SessionId, Time, TurnId, UserMessage};
 
-pub(super) const COLUMNS: &str = "seq, parent, at, entries.origin, writer, body";
+pub(super) const COLUMNS: &str = "seq, parent, at, entries.origin, turn, body";
 
 pub(super) fn entry(row: &Row) -> rusqlite::Result<Entry> {
-    let (seq, parent, at, origin, writer) = row.try_into()?;
-    Ok(Entry { seq, parent, at, origin, writer, body: from_json(row, 5)? })
+    let (seq, parent, at, origin, turn) = row.try_into()?;
+    Ok(Entry { seq, parent, at, origin, turn, body: from_json(row, 5)? })
 }
 
 impl Db {
-    /// Adds an entry after the session's head, and makes it the head.
-    pub fn append(&self, session: &SessionId, origin: &str, body: Body) -> Result<Entry> {
-        self.append_at(session, origin, body, Time::now())
+    /// Adds an entry of a turn after the session's head. Unless it is only shown, it becomes the head.
+    pub fn append_to(&self, turn: &Turn, body: Body) -> Result<()> {
+        self.append_in(&turn.session, Some(turn.id), &turn.request.source.label(), body, Time::now())
     }
 
-    pub fn append_at(&self, session: &SessionId, origin: &str, body: Body, at: Time) -> Result<Entry> {
+    /// The same for an entry that belongs to no turn.
+    pub fn append(&self, session: &SessionId, origin: &str, body: Body) -> Result<()> {
+        self.append_in(session, None, origin, body, Time::now())
+    }
+
+    pub fn append_in(
+        &self,
+        session: &SessionId,
+        turn: Option<TurnId>,
+        origin: &str,
+        body: Body,
+        at: Time,
+    ) -> Result<()> {
         let seq = Seq(self.last_seq(session)?.0 + 1);
-        let entry = Entry {
-            seq,
-            parent: self.session(session)?.head,
-            at,
-            origin: origin.into(),
-            writer: self.me,
-            body,
-        };
-        self.insert_entry(session, &entry)?;
-        let sql = "UPDATE sessions SET head = ?, origin = ?, updated_at = ? WHERE id = ?";
-        self.run(sql, params![seq, origin, at, session])?;
-        Ok(entry)
+        let entry = Entry { seq, parent: self.session(session)?.head, at, origin: origin.into(), turn, body };
+        self.insert_entry_at(None, session, &entry)?;
+        self.wake(Wake::Log(session.clone()));
+        match entry.body {
+            Body::Shown { .. } => Ok(0),
+            // Nobody has been at work in the session, so it does not become the latest.
+            Body::Note { .. } => self.run("UPDATE sessions SET head = ? WHERE id = ?", params![seq, session]),
+            _ => {
+                let sql = "UPDATE sessions SET head = ?, origin = ?, updated_at = ? WHERE id = ?";
+                self.run(sql, params![seq, origin, at, session])
+            }
+        }
+        .map(drop)
     }
 
-    /// Appends without making the session the latest, since nobody has been at work in it.
-    pub fn append_aside(&self, session: &SessionId, origin: &str, body: Body) -> Result<()> {
-        let before = self.session(session)?;
-        self.append(session, origin, body)?;
-        let sql = "UPDATE sessions SET origin = ?, updated_at = ? WHERE id = ?";
-        self.run(sql, params![before.origin, before.updated_at, session]).map(drop)
-    }
-
-    pub(super) fn insert_entry(&self, session: &SessionId, entry: &Entry) -> Result<()> {
+    /// `row` orders search results. By default it is the newest.
+    pub(super) fn insert_entry_at(&self, row: Option<i64>, session: &SessionId, entry: &Entry) -> Result<()> {
         self.run(
-            "INSERT INTO entries (session, seq, parent, at, origin, writer, body) VALUES (?, ?, ?, ?, ?, ?, ?)",
-            params![session, entry.seq, entry.parent, entry.at, entry.origin, entry.writer, to_json(&entry.body)?],
+            "INSERT INTO entries (id, session, seq, parent, at, origin, writer, turn, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![row, session, entry.seq, entry.parent, entry.at, entry.origin, self.me, entry.turn, to_json(&entry.body)?],
         )?;
         self.index_entry(self.connection.last_insert_rowid(), &entry.body)
     }
@@ -65,16 +71,26 @@ impl Db {
         mut visit: impl FnMut(Entry) -> ControlFlow<()>,
     ) -> Result<()> {
         let mut next = self.session(session)?.head;
-        let sql = format!("SELECT {COLUMNS} FROM entries WHERE session = ? AND seq = ?");
-        let mut statement = self.connection.prepare_cached(&sql)?;
-        while let Some(seq) = next {
-            let found = statement.query_row(params![session, seq], entry)?;
+        while let Some(seq) = next
+            && let Some(found) = self.parent_in_history(session, seq)?
+        {
             next = found.parent;
             if visit(found).is_break() {
                 break;
             }
         }
         Ok(())
+    }
+
+    /// An entry that the head or another entry points to. Only a fork that is being copied lacks one.
+    pub(super) fn parent_in_history(&self, session: &SessionId, seq: Seq) -> Result<Option<Entry>> {
+        let sql = format!("SELECT {COLUMNS} FROM entries WHERE session = ? AND seq = ?");
+        let found = self.one(&sql, params![session, seq], entry)?;
+        ensure!(
+            found.is_some() || self.is_being_copied(session)?,
+            "Entry {seq} of this session's log is missing."
+        );
+        Ok(found)
     }
 
     /// The newest entry of the history for which `wanted` holds.
@@ -87,10 +103,21 @@ impl Db {
         Ok(found)
     }
 
-    /// The whole history, oldest first, without what was undone.
-    pub fn history(&self, session: &SessionId) -> Result<Vec<Entry>> {
+    /// The message that began the history's last turn.
+    pub fn latest_request(&self, session: &SessionId) -> Result<Option<UserMessage>> {
+        Ok(match self.latest(session, Body::starts_turn)?.map(|entry| entry.body) {
+            Some(Body::User(request)) => Some(request),
+            _ => None,
+        })
+    }
+
+    /// The history after the entry `seq`, oldest first.
+    pub fn history_after(&self, session: &SessionId, seq: Seq) -> Result<Vec<Entry>> {
         let mut entries = Vec::new();
         self.walk_back(session, |entry| {
+            if entry.seq <= seq {
+                return ControlFlow::Break(());
+            }
             entries.push(entry);
             ControlFlow::Continue(())
         })?;
@@ -98,20 +125,10 @@ impl Db {
         Ok(entries)
     }
 
-    /// Every entry written after `seq`, undone or not.
-    pub fn entries_after(&self, session: &SessionId, seq: Seq) -> Result<Vec<Entry>> {
-        let sql = format!("SELECT {COLUMNS} FROM entries WHERE session = ? AND seq > ? ORDER BY seq");
-        self.all(&sql, params![session, seq], entry)
-    }
-
-    /// Creates `fork` with its own copy of a history, so that either can be deleted.
-    pub fn fork(&self, of: &SessionId, fork: &Session) -> Result<()> {
-        self.create_session(fork)?;
-        for entry in self.history(of)? {
-            self.insert_entry(&fork.id, &entry)?;
-        }
-        self.run("INSERT INTO blobs SELECT ?, hash, bytes FROM blobs WHERE session = ?", [&fork.id, of])
-            .map(drop)
+    /// The entries written after `seq`, undone or not, up to `limit` of them.
+    pub fn entries_after(&self, session: &SessionId, seq: Seq, limit: u32) -> Result<Vec<Entry>> {
+        let sql = format!("SELECT {COLUMNS} FROM entries WHERE session = ? AND seq > ? ORDER BY seq LIMIT ?");
+        self.all(&sql, params![session, seq, limit], entry)
     }
 
     pub fn keep_blob(&self, session: &SessionId, bytes: &[u8]) -> Result<String> {

@@ -2,8 +2,10 @@
 
 mod access;
 mod approvals;
+mod batches;
 mod chats;
 mod checkpoints;
+mod clock;
 mod columns;
 mod facts;
 mod gateway_lock;
@@ -16,17 +18,22 @@ mod log;
 mod notes;
 mod open;
 mod outbox;
+mod platform_health;
+mod process_lock;
 mod processes;
 mod providers;
 mod restore;
-mod runner;
+
 mod search;
 mod sessions;
 pub mod snapshot;
+mod upgrade;
+mod wakes;
 mod watchers;
 mod writer;
 
 use std::cell::RefCell;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -34,27 +41,30 @@ use anyhow::Result;
 use rusqlite::types::FromSql;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
 use serde::de::DeserializeOwned;
-use tokio::sync::mpsc;
 
+pub use approvals::{ApprovalMessage, Decision};
 pub use checkpoints::{Checkpoint, Holder, Holding, Outcome};
 pub use gateway_lock::{GatewayLock, gateway_is_running};
-pub use goals::{Goal, GoalStatus};
 pub use hermes::{HermesDb, HermesMessage, HermesSession};
-pub use inbox::Turn;
+pub use inbox::{StopReason, Turn};
 pub use job_runs::{Run, RunState};
 pub use jobs::{Action, Alert, Destination, Job};
 pub use log::blob_hash;
 pub use outbox::{OutboundMessage, OutboxRow, Preview};
+pub use platform_health::PlatformHealth;
 pub use processes::Process;
 pub use providers::{Cooldown, ModelFacts};
 pub use restore::{Restored, copy_database, is_sound};
 pub use sessions::Session;
-pub use writer::Attention;
+pub use wakes::{Wake, Wakes};
+pub use watchers::PassingEvent;
 
 use crate::config::Paths;
-use crate::domain::{Address, RunnerId, SessionId};
+use crate::domain::RunnerId;
+use crate::secrets;
 use crate::sync::lock;
-use runner::Runner;
+use process_lock::ProcessLock;
+use wakes::Announcer;
 use writer::{Durability, Writer};
 
 /// A handle on `state.db`. Clones share one reading and one writing connection.
@@ -64,41 +74,54 @@ pub struct Store(Arc<Shared>);
 struct Shared {
     reader: Mutex<Option<Db>>,
     writer: Writer,
-    runner: Runner,
-}
-
-/// Something that a task may be waiting for, announced once it is committed.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Wake {
-    Session(SessionId),
-    Chat(Address),
-    Jobs,
-    /// Another process wrote, so anything may have changed.
-    Everything,
+    announcer: Announcer,
+    process: Arc<ProcessLock>,
+    path: PathBuf,
 }
 
 /// One connection, inside a transaction.
 pub struct Db {
     connection: Connection,
     me: RunnerId,
+    process: Arc<ProcessLock>,
     wakes: RefCell<Vec<Wake>>,
 }
 
 impl Store {
     pub fn open(paths: &Paths) -> Result<Store> {
-        Ok(Store::open_with_wakes(paths)?.0)
-    }
-
-    pub fn open_with_wakes(paths: &Paths) -> Result<(Store, mpsc::UnboundedReceiver<Wake>)> {
         paths.create_home()?;
         open::check_not_emptied(paths)?;
-        let writing = open::for_writing(&paths.database())?;
-        let reading = open::for_reading(&paths.database())?;
-        let runner = Runner::register(paths.run())?;
-        let db = |connection| Db { connection, me: runner.id, wakes: RefCell::default() };
-        let (wakes, woken) = mpsc::unbounded_channel();
-        let (reader, writer) = (Mutex::new(Some(db(reading))), Writer::start(db(writing), wakes)?);
-        Ok((Store(Arc::new(Shared { reader, writer, runner })), woken))
+        upgrade::upgrade(paths)?;
+        Store::open_copy(paths)
+    }
+
+    /// For a working copy, which is migrated without a snapshot.
+    fn open_copy(paths: &Paths) -> Result<Store> {
+        let path = paths.database();
+        let writing = open::for_writing(&path)?;
+        let process = Arc::new(ProcessLock::take(paths.run())?);
+        let reading = Db::new(open::for_reading(&path)?, &process);
+        reading.clock()?.inspect(|saved| saved.resume());
+        let announcer = Announcer::new(process.clone());
+        let writer = Writer::start(Db::new(writing, &process), announcer.clone())?;
+        Ok(Store(Arc::new(Shared { reader: Mutex::new(Some(reading)), writer, announcer, process, path })))
+    }
+
+    /// Asks other processes to wake this one. Without that, their writes are noticed a little later.
+    pub fn listen(&self) {
+        if let Err(error) = self.0.announcer.listen() {
+            tracing::warn!("other processes cannot wake this one, so it polls: {error}");
+        }
+    }
+
+    /// What is committed from now on.
+    pub fn wakes(&self) -> Wakes {
+        self.0.announcer.subscribe()
+    }
+
+    /// Wakes every process without writing anything.
+    pub fn announce(&self, wake: Wake) {
+        self.0.announcer.announce(&[wake]);
     }
 
     /// Runs at once on a consistent view, and never waits for a writer. Calls must not nest.
@@ -107,6 +130,20 @@ impl Store {
         let db = reader.as_ref().ok_or_else(writer::closed)?;
         let _view = db.connection.unchecked_transaction()?;
         read(db)
+    }
+
+    /// A `read` that may take long. It has a thread and a connection of its own, and so delays nobody.
+    pub async fn read_aside<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Db) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let shared = self.0.clone();
+        let read = move || {
+            let db = Db::new(open::for_reading(&shared.path)?, &shared.process);
+            let _view = db.connection.unchecked_transaction()?;
+            read(&db)
+        };
+        tokio::task::spawn_blocking(read).await?
     }
 
     /// All or nothing, and safe from a power cut once it returns.
@@ -123,6 +160,13 @@ impl Store {
         write: impl FnOnce(&Db) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         self.0.writer.submit(Durability::Lazy, write).await
+    }
+
+    /// A lazy write that nobody waits for. It still comes before every write that is asked for later.
+    pub fn write_detached(&self, write: impl FnOnce(&Db) -> Result<()> + Send + 'static) {
+        let write =
+            |db: &Db| write(db).inspect_err(|error| tracing::warn!("cannot write to state.db: {error:#}"));
+        drop(self.0.writer.submit(Durability::Lazy, write));
     }
 
     /// A `write` that waits out a full disk or a locked database, for results that cost too much
@@ -168,29 +212,24 @@ impl Store {
         Ok(db.value("PRAGMA wal_checkpoint(TRUNCATE)", [])? == Some(0))
     }
 
-    /// While the guard lives, other processes' writes are noticed quickly.
-    pub fn attend(&self) -> Attention {
-        self.0.writer.attend()
-    }
-
     pub fn me(&self) -> RunnerId {
-        self.0.runner.id
+        self.0.process.id
     }
 
     pub fn is_alive(&self, runner: RunnerId) -> bool {
-        self.0.runner.sees_alive(runner)
+        self.0.process.sees_alive(runner)
     }
 
     /// Removes the lock files that killed processes left behind.
     pub fn sweep_lock_files(&self) {
-        self.0.runner.sweep();
+        self.0.process.sweep();
     }
 
     /// Finishes pending writes and folds the write-ahead log into `state.db` if no one else has it open.
     pub fn close(&self) {
         lock(&self.0.reader).take();
         self.0.writer.stop();
-        self.0.runner.resign();
+        self.0.process.release();
     }
 }
 
@@ -198,7 +237,7 @@ impl Drop for Shared {
     fn drop(&mut self) {
         self.reader.get_mut().unwrap_or_else(PoisonError::into_inner).take();
         self.writer.stop();
-        self.runner.resign();
+        self.process.release();
     }
 }
 
@@ -217,14 +256,34 @@ pub fn is_transient(error: &anyhow::Error) -> bool {
     error_code(error).is_some_and(|code| passing.contains(&code))
 }
 
-pub const DAMAGE_FIX: &str = "state.db is damaged, and has been left as it is. Stop Baton and run \
+const DAMAGE_FIX: &str = "state.db is damaged, and has been left as it is. Stop Baton and run \
     `baton snapshot restore`, which rebuilds it from the newest snapshot and keeps the damaged file.";
 
 pub fn is_damage(error: &anyhow::Error) -> bool {
     matches!(error_code(error), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
 }
 
+/// Any error as a person may read it, with the fix if the database is its cause.
+pub fn explain(error: &anyhow::Error) -> String {
+    let fix = if is_damage(error) {
+        DAMAGE_FIX
+    } else if is_transient(error) {
+        "Nothing was stored. Check that the disk has room and that no other program holds state.db, then try again."
+    } else {
+        ""
+    };
+    secrets::mask(format!("{error:#}\n\n{fix}").trim_end())
+}
+
 impl Db {
+    fn new(connection: Connection, process: &Arc<ProcessLock>) -> Db {
+        Db { connection, me: process.id, process: process.clone(), wakes: RefCell::default() }
+    }
+
+    pub fn is_alive(&self, runner: RunnerId) -> bool {
+        self.process.sees_alive(runner)
+    }
+
     pub fn wake(&self, wake: Wake) {
         self.wakes.borrow_mut().push(wake);
     }

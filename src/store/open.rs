@@ -12,7 +12,9 @@ use crate::config::Paths;
 use crate::misuse::misuse;
 
 /// A released migration never changes. `user_version` counts those that have been applied.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
+
+pub const FORMAT: usize = MIGRATIONS.len();
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -27,11 +29,19 @@ pub fn check_not_emptied(paths: &Paths) -> Result<()> {
     Ok(())
 }
 
+/// Whether there is a database in an older format. It writes nothing.
+pub fn is_outdated(path: &Path) -> Result<bool> {
+    Ok(path.exists() && (1..FORMAT).contains(&retrying(path, || version(&untouched(path)?, path))?))
+}
+
 pub fn for_writing(path: &Path) -> Result<Connection> {
+    retrying(path, || prepare(path))
+}
+
+fn retrying<T>(path: &Path, open: impl Fn() -> Result<T>) -> Result<T> {
     let started = Instant::now();
     loop {
-        match prepare(path) {
-            Ok(connection) => return Ok(connection),
+        match open() {
             // Entering WAL mode does not wait for a process that is doing the same.
             Err(error) if is_transient(&error) && started.elapsed() < BUSY_TIMEOUT => {
                 std::thread::sleep(Duration::from_millis(10));
@@ -39,7 +49,7 @@ pub fn for_writing(path: &Path) -> Result<Connection> {
             Err(error) if is_damage(&error) || is_transient(&error) => {
                 return Err(error.context(format!("Cannot open {}", path.display())));
             }
-            Err(error) => return Err(error),
+            outcome => return outcome,
         }
     }
 }
@@ -57,21 +67,27 @@ fn connect(path: &Path) -> Result<Connection> {
     Ok(connection)
 }
 
-fn prepare(path: &Path) -> Result<Connection> {
-    let mut connection = connect(path)?;
-    // Until the file is known to be ours and sound, closing must not write to it.
+/// Until the file is known to be ours and sound, closing must not write to it.
+fn untouched(path: &Path) -> Result<Connection> {
+    let connection = connect(path)?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    Ok(connection)
+}
+
+/// All migrations share one transaction, so a kill leaves the old format whole.
+fn prepare(path: &Path) -> Result<Connection> {
+    let mut connection = untouched(path)?;
     let applied = version(&connection, path)?;
     connection.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
          PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 8388608;",
     )?;
-    if applied < MIGRATIONS.len() {
+    if applied < FORMAT {
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         for migration in &MIGRATIONS[version(&transaction, path)?..] {
             transaction.execute_batch(migration)?;
         }
-        transaction.pragma_update(None, "user_version", MIGRATIONS.len() as i64)?;
+        transaction.pragma_update(None, "user_version", FORMAT as i64)?;
         transaction.commit()?;
     }
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
@@ -81,14 +97,14 @@ fn prepare(path: &Path) -> Result<Connection> {
 fn version(connection: &Connection, path: &Path) -> Result<usize> {
     let sql = "SELECT user_version, EXISTS (SELECT 1 FROM sqlite_schema) FROM pragma_user_version";
     let (found, has_tables): (i64, bool) = connection.query_row(sql, [], |row| row.try_into())?;
-    let (path, known) = (path.display(), MIGRATIONS.len());
+    let path = path.display();
     match usize::try_from(found) {
         Ok(0) if has_tables => Err(misuse!(
             "{path} belongs to another program, and was left untouched. Point BATON_HOME at another folder."
         )),
-        Ok(found) if found <= known => Ok(found),
+        Ok(found) if found <= FORMAT => Ok(found),
         _ => Err(misuse!(
-            "{path} was written by a newer version of Baton (format {found}; this one reads up to {known}), \
+            "{path} was written by a newer version of Baton (format {found}; this one reads up to {FORMAT}), \
              and was left untouched. Upgrade Baton."
         )),
     }

@@ -1,12 +1,13 @@
 //! The outbox: what each chat is owed, in order, and how much of it has arrived.
 
 use anyhow::Result;
-use baton_api::{Button, Format, Upload};
+use baton_api::{Approval, Button, Format, Id, Upload};
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
+use super::approvals::IS_CLOSED;
 use super::{Db, Wake, from_json, to_json};
-use crate::domain::{Address, Time, TurnId, random_hex};
+use crate::domain::{Address, Moment, Person, Request, SessionId, TurnId, random_hex};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct OutboundMessage {
@@ -21,6 +22,13 @@ pub struct OutboundMessage {
     /// It is worth sending only while this turn has not begun.
     pub while_waiting: Option<TurnId>,
     pub file_name: Option<String>,
+    /// The approval that its buttons answer. It is worth sending only while that is open.
+    pub approval: Option<i64>,
+    /// The session whose turn it ends, and the person who asked. They decide who may cut it short.
+    pub session: Option<SessionId>,
+    pub person: Option<Person>,
+    /// A command that only reads. Its result takes the place of `text` just before it is sent.
+    pub report: Option<Request>,
 }
 
 impl OutboundMessage {
@@ -34,6 +42,18 @@ impl OutboundMessage {
             ends: None,
             while_waiting: None,
             file_name: None,
+            approval: None,
+            session: None,
+            person: None,
+            report: None,
+        }
+    }
+
+    pub fn asking(approval: &Approval) -> OutboundMessage {
+        OutboundMessage {
+            buttons: approval.buttons(),
+            approval: Some(approval.id),
+            ..OutboundMessage::markdown(&approval.text)
         }
     }
 
@@ -42,16 +62,16 @@ impl OutboundMessage {
     }
 }
 
-/// A letter on its way.
+/// A message on its way.
 #[derive(Clone, Debug)]
 pub struct OutboxRow {
     pub id: i64,
-    pub letter: OutboundMessage,
+    pub message: OutboundMessage,
     pub file: Option<Vec<u8>>,
     pub nonce: String,
     pub parts_sent: u32,
     /// Set from just before the next part is first sent until its fate is known.
-    pub unsure_since: Option<Time>,
+    pub unsure_since: Option<Moment>,
 }
 
 /// The message that shows a turn's progress.
@@ -59,39 +79,63 @@ pub struct OutboxRow {
 pub struct Preview {
     pub nonce: String,
     /// `None` while it is not known whether it arrived.
-    pub message: Option<i64>,
-    pub at: Time,
+    pub message: Option<Id>,
+    pub at: Moment,
 }
 
 impl Db {
-    pub fn post(&self, chat: &Address, letter: &OutboundMessage) -> Result<()> {
-        self.post_with(chat, letter, None)
+    pub fn post(&self, chat: &Address, message: &OutboundMessage) -> Result<()> {
+        self.post_with(chat, message, None)
     }
 
     pub fn post_file(&self, chat: &Address, file: &Upload) -> Result<()> {
-        let letter =
+        let message =
             OutboundMessage { file_name: Some(file.name.clone()), ..OutboundMessage::plain(&file.name) };
-        self.post_with(chat, &letter, Some(&file.bytes))
+        self.post_with(chat, &message, Some(&file.bytes))
     }
 
-    fn post_with(&self, chat: &Address, letter: &OutboundMessage, file: Option<&[u8]>) -> Result<()> {
-        let sql = "INSERT INTO outbox (chat, letter, file, nonce, created_at) VALUES (?, ?, ?, ?, ?)";
-        self.run(sql, params![chat, to_json(letter)?, file, random_hex(16), Time::now()])?;
+    fn post_with(&self, chat: &Address, message: &OutboundMessage, file: Option<&[u8]>) -> Result<()> {
+        let sql = "INSERT INTO outbox (chat, message, file, nonce, created_at) VALUES (?, ?, ?, ?, ?)";
+        self.run(sql, params![chat, to_json(message)?, file, random_hex(16), Moment::now()])?;
         self.wake(Wake::Chat(chat.clone()));
         Ok(())
     }
 
     pub fn next_outbox_row(&self, chat: &Address) -> Result<Option<OutboxRow>> {
-        let sql = "SELECT id, file, nonce, parts_sent, unsure_since, letter FROM outbox WHERE chat = ? ORDER BY id LIMIT 1";
+        let sql = "SELECT id, file, nonce, coalesce(parts_sent, 0), unsure_since, message
+                   FROM outbox LEFT JOIN outbox_progress USING (id) WHERE chat = ? ORDER BY id LIMIT 1";
         self.one(sql, [chat], |row| {
             let (id, file, nonce, parts_sent, unsure_since) = row.try_into()?;
-            Ok(OutboxRow { id, letter: from_json(row, 5)?, file, nonce, parts_sent, unsure_since })
+            Ok(OutboxRow { id, message: from_json(row, 5)?, file, nonce, parts_sent, unsure_since })
         })
     }
 
-    pub fn record_progress(&self, row: i64, parts_sent: u32, unsure_since: Option<Time>) -> Result<()> {
-        let sql = "UPDATE outbox SET parts_sent = ?, unsure_since = ? WHERE id = ?";
+    pub fn record_progress(&self, row: i64, parts_sent: u32, unsure_since: Option<Moment>) -> Result<()> {
+        let sql = "INSERT INTO outbox_progress (id, parts_sent, unsure_since) SELECT id, ?1, ?2 FROM outbox WHERE id = ?3
+                   ON CONFLICT DO UPDATE SET parts_sent = ?1, unsure_since = ?2";
         self.run(sql, params![parts_sent, unsure_since, row]).map(drop)
+    }
+
+    pub fn replace_outbox_message(&self, row: i64, message: &OutboundMessage) -> Result<()> {
+        self.run("UPDATE outbox SET message = ? WHERE id = ?", params![to_json(message)?, row]).map(drop)
+    }
+
+    /// Cuts down to their first part the messages for `chat`, and those of `session` anywhere.
+    /// With `only_for`, those that answer someone else are left alone.
+    pub fn cut_messages(
+        &self,
+        chat: Option<&Address>,
+        session: &SessionId,
+        only_for: Option<&Person>,
+    ) -> Result<()> {
+        let sql = "INSERT INTO outbox_progress (id, cut) SELECT id, 1 FROM outbox
+                   WHERE (chat = ?1 OR message ->> 'session' = ?2) AND (?3 IS NULL OR message ->> 'person' = ?3)
+                   ON CONFLICT DO UPDATE SET cut = 1";
+        self.run(sql, params![chat, session, only_for]).map(drop)
+    }
+
+    pub fn is_cut(&self, row: i64) -> Result<bool> {
+        self.exists("SELECT 1 FROM outbox_progress WHERE id = ? AND cut", [row])
     }
 
     pub fn remove_outbox_row(&self, row: i64) -> Result<()> {
@@ -100,25 +144,35 @@ impl Db {
 
     /// The chats that are owed something and have not blocked the bot.
     pub fn chats_owed(&self) -> Result<Vec<Address>> {
-        self.column("SELECT DISTINCT chat FROM outbox LEFT JOIN chats USING (chat) WHERE blocked IS NULL", [])
+        let owed =
+            format!("SELECT chat FROM outbox UNION SELECT chat FROM approval_messages WHERE {IS_CLOSED}");
+        self.column(
+            &format!("SELECT chat FROM ({owed}) LEFT JOIN chats USING (chat) WHERE blocked IS NULL"),
+            [],
+        )
     }
 
-    /// How many letters those chats are owed, and since when.
-    pub fn backlog(&self) -> Result<(u32, Option<Time>)> {
-        let sql =
-            "SELECT count(*), min(created_at) FROM outbox LEFT JOIN chats USING (chat) WHERE blocked IS NULL";
+    /// How many messages those chats are owed, and since when. `/status` does not count itself.
+    pub fn backlog(&self) -> Result<(u32, Option<Moment>)> {
+        let sql = "SELECT count(*), min(created_at) FROM outbox LEFT JOIN chats USING (chat)
+                   WHERE blocked IS NULL AND message ->> 'report' IS NULL";
         Ok(self.one(sql, [], |row| row.try_into())?.unwrap_or_default())
     }
 
     pub fn preview(&self, turn: TurnId) -> Result<Option<Preview>> {
         self.one("SELECT nonce, message, at FROM previews WHERE turn = ?", [turn], |row| {
-            Ok(Preview { nonce: row.get(0)?, message: row.get(1)?, at: row.get(2)? })
+            Ok(Preview {
+                nonce: row.get(0)?,
+                message: row.get::<_, Option<String>>(1)?.map(Id),
+                at: row.get(2)?,
+            })
         })
     }
 
     pub fn save_preview(&self, turn: TurnId, preview: &Preview) -> Result<()> {
         let sql = "INSERT OR REPLACE INTO previews VALUES (?, ?, ?, ?)";
-        self.run(sql, params![turn, preview.nonce, preview.message, preview.at]).map(drop)
+        self.run(sql, params![turn, preview.nonce, preview.message.as_ref().map(|id| &id.0), preview.at])
+            .map(drop)
     }
 
     pub fn forget_preview(&self, turn: TurnId) -> Result<()> {

@@ -7,7 +7,7 @@ use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
 use super::{Db, from_json, to_json};
-use crate::domain::{Quirk, Time};
+use crate::domain::{Moment, Quirk};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cooldown {
@@ -18,9 +18,9 @@ pub struct Cooldown {
     pub model: String,
     pub reason: String,
     /// No request is sent before this.
-    pub not_before: Time,
+    pub not_before: Moment,
     /// Until this, any other route is preferred.
-    pub until: Time,
+    pub until: Moment,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -30,16 +30,16 @@ pub struct ModelFacts {
     pub setup: String,
     pub window: Option<u64>,
     /// When the window was last stated, or asked for in vain.
-    pub window_checked: Time,
+    pub window_checked: Moment,
     pub output_limit: Option<u64>,
     pub quirks: BTreeSet<Quirk>,
-    pub quirks_learned: Time,
+    pub quirks_learned: Moment,
 }
 
 impl Db {
-    pub fn cooldowns(&self, now: Time) -> Result<Vec<Cooldown>> {
+    pub fn cooldowns(&self, now: Moment) -> Result<Vec<Cooldown>> {
         self.all(
-            "SELECT provider, key, model, reason, not_before, until FROM rests WHERE until > ?",
+            "SELECT provider, key, model, reason, not_before, until FROM cooldowns WHERE until > ?",
             [now],
             |row| {
                 let (provider, key, model, reason, not_before, until) = row.try_into()?;
@@ -49,20 +49,20 @@ impl Db {
     }
 
     pub fn begin_cooldown(&self, cooldown: &Cooldown) -> Result<()> {
-        self.run("DELETE FROM rests WHERE until < ?", [Time::now()])?;
+        self.run("DELETE FROM cooldowns WHERE until < ?", [Moment::now()])?;
         let Cooldown { provider, key, model, reason, not_before, until } = cooldown;
         let values = params![provider, key, model, reason, not_before, until];
-        self.run("INSERT OR REPLACE INTO rests VALUES (?, ?, ?, ?, ?, ?)", values).map(drop)
+        self.run("INSERT OR REPLACE INTO cooldowns VALUES (?, ?, ?, ?, ?, ?)", values).map(drop)
     }
 
     /// Leaves alone a newer cooldown in the same place.
     pub fn end_cooldown(&self, cooldown: &Cooldown) -> Result<()> {
-        let sql = "DELETE FROM rests WHERE provider = ? AND key = ? AND model = ? AND until <= ?";
+        let sql = "DELETE FROM cooldowns WHERE provider = ? AND key = ? AND model = ? AND until <= ?";
         self.run(sql, params![cooldown.provider, cooldown.key, cooldown.model, cooldown.until]).map(drop)
     }
 
     pub fn model_facts(&self, model: &str) -> Result<Option<ModelFacts>> {
-        self.one("SELECT lessons FROM models WHERE name = ?", [model], |row| from_json(row, 0))
+        self.one("SELECT facts FROM models WHERE name = ?", [model], |row| from_json(row, 0))
     }
 
     pub fn set_model_facts(&self, model: &str, facts: &ModelFacts) -> Result<()> {

@@ -6,12 +6,21 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use baton_api::Event;
 use rusqlite::types::Value;
 use rusqlite::{Connection, OpenFlags, params, params_from_iter};
 use serde::{Deserialize, Serialize};
 
-use super::{Db, Goal, GoalStatus, Session, Turn, from_json, is_damage, to_json};
-use crate::domain::{Body, RunnerId, Seq, SessionId, Time, Work};
+use super::batches::{COPIED, weight};
+use super::sessions::{DELETED, STAGED};
+use super::{Db, Session, Store, Turn, from_json, is_damage, to_json};
+use crate::domain::{Body, Goal, GoalStatus, Person, Seq, SessionId, Time, Work};
+
+/// A damaged file cannot be migrated, so these views show what is rescued from it in today's shape.
+const FORMAT_1_AS_2: &str = "
+    CREATE TEMP VIEW entries AS SELECT *, NULL AS turn FROM main.entries;
+    CREATE TEMP VIEW outbox AS SELECT id, chat, letter, file, nonce, created_at FROM main.outbox;
+    CREATE TEMP VIEW outbox_progress AS SELECT id, parts_sent, unsure_since, 0 FROM main.outbox;";
 
 /// What a restore did, as counts.
 #[derive(Default)]
@@ -64,18 +73,51 @@ pub fn is_sound(path: &Path) -> Result<bool> {
     }
 }
 
+impl Store {
+    /// Deliveries, what has been seen, access and the jobs' clocks are not touched. The long work
+    /// comes first and out of sight, so that the restore itself is one short transaction.
+    pub(super) async fn restore_from(&self, saved: Store) -> Result<Restored> {
+        saved.finish_forks().await?;
+        self.write(|db| db.run("UPDATE sessions SET owner = ? WHERE owner = ?", [DELETED, STAGED])).await?;
+        self.purge_deleted().await?;
+        let copy = saved.clone();
+        let affected = self.read_aside(move |db| copy.read(|saved| db.affected_by(saved))).await?;
+        for id in affected.clone() {
+            if self.read(|db| db.find_session(&id))?.is_none() {
+                let copy = saved.clone();
+                self.in_batches(move |db| copy.read(|saved| db.stage(saved, &id))).await?;
+            }
+        }
+        self.write(move |db| saved.read(|saved| db.restore(saved, affected))).await
+    }
+}
+
 impl Db {
-    /// Deliveries, what has been seen, access and the jobs' clocks are not touched.
-    pub fn restore_from(&self, saved: &Db) -> Result<Restored> {
-        let mut restored = Restored::default();
+    /// The saved sessions that are deleted, busy or not as they were.
+    fn affected_by(&self, saved: &Db) -> Result<Vec<SessionId>> {
+        let mut affected = Vec::new();
         for id in saved.session_ids()? {
+            let is_as_saved = self.find_session(&id)?.is_some()
+                && self.front(&id)?.is_none()
+                && self.position(&id)? == saved.position(&id)?
+                && self.has_head_of(saved, &saved.session(&id)?)?;
+            if !is_as_saved {
+                affected.push(id);
+            }
+        }
+        Ok(affected)
+    }
+
+    fn restore(&self, saved: &Db, sessions: Vec<SessionId>) -> Result<Restored> {
+        let mut restored = Restored::default();
+        for id in sessions {
             let then = saved.session(&id)?;
             let is_deleted = self.find_session(&id)?.is_none();
             let head = if is_deleted { self.revive(saved, &then)? } else { self.same_head(saved, &then)? };
             let mut position = Position { head, model: then.model, goal: saved.goal(&id)? };
             restored.paused_goals += u64::from(position.goal.as_mut().is_some_and(pause));
             let differs = position != self.position(&id)?;
-            match self.front(&id)?.filter(|turn| turn.attempts > 0 || turn.logged) {
+            match self.front(&id)?.filter(Turn::has_begun) {
                 // A head must not move under a running turn.
                 Some(turn) => {
                     let sql = "INSERT OR REPLACE INTO restores VALUES (?, ?)";
@@ -106,7 +148,7 @@ impl Db {
             let today = self.job(&job.id)?;
             // Its chat may have moved since.
             if let Some(today) = today.as_ref().filter(|today| today.declared == job.declared) {
-                (job.destination, job.space) = (today.destination.clone(), today.space);
+                (job.destination, job.space) = (today.destination.clone(), today.space.clone());
             }
             if today.as_ref() != Some(&job) {
                 self.save_job(&job)?;
@@ -124,7 +166,7 @@ impl Db {
     }
 
     fn session_ids(&self) -> Result<Vec<SessionId>> {
-        self.column("SELECT id FROM sessions", [])
+        self.column("SELECT id FROM sessions WHERE owner NOT LIKE ':%'", [])
     }
 
     fn position(&self, id: &SessionId) -> Result<Position> {
@@ -133,7 +175,13 @@ impl Db {
     }
 
     fn take_position(&self, id: &SessionId, position: Position) -> Result<()> {
-        self.move_head(id, position.head)?;
+        let session = self.session(id)?;
+        if session.head != position.head {
+            self.move_head(id, position.head)?;
+            let notice =
+                Event::notice("A snapshot was restored, which put this session back to an earlier point.");
+            self.append(id, &session.origin, Body::shown(notice))?;
+        }
         self.set_model(id, position.model.as_deref())?;
         position.goal.map_or_else(|| self.clear_goal(id), |goal| self.save_goal(id, &goal))
     }
@@ -141,44 +189,76 @@ impl Db {
     /// The saved head, in this log's numbering. Logs only grow, so it is nearly always the same
     /// number. But a session that came back from an older snapshot has grown another way.
     fn same_head(&self, saved: &Db, then: &Session) -> Result<Option<Seq>> {
+        if self.has_head_of(saved, then)? { Ok(then.head) } else { self.copy_history(saved, then) }
+    }
+
+    fn has_head_of(&self, saved: &Db, then: &Session) -> Result<bool> {
         let entry = |db: &Db| {
             let sql = "SELECT at, body FROM entries WHERE session = ? AND seq = ?";
             db.one(sql, params![then.id, then.head], |row| <(i64, String)>::try_from(row))
         };
-        if entry(self)? == entry(saved)? { Ok(then.head) } else { self.copy_log(saved, then) }
+        Ok(entry(self)? == entry(saved)?)
+    }
+
+    /// Copies the next part of a deleted session's log, where nobody finds it yet. `true` if there is more.
+    fn stage(&self, saved: &Db, id: &SessionId) -> Result<bool> {
+        if !self.exists("SELECT 1 FROM sessions WHERE id = ?", [id])? {
+            self.create_session(&Session { owner: Person(STAGED.into()), name: None, ..saved.session(id)? })?;
+        }
+        let mut bytes = 0;
+        while bytes < COPIED {
+            let Some(entry) = saved.entries_after(id, self.last_seq(id)?, 1)?.pop() else { return Ok(false) };
+            self.insert_entry_at(None, id, &entry)?;
+            bytes += weight(&entry) + self.copy_saved_blobs(saved, id, &entry.body)?;
+        }
+        Ok(true)
+    }
+
+    /// Gives the number of bytes copied.
+    fn copy_saved_blobs(&self, saved: &Db, id: &SessionId, body: &Body) -> Result<u64> {
+        let mut copied = 0;
+        for hash in body.blobs() {
+            if !self.exists("SELECT 1 FROM blobs WHERE session = ? AND hash = ?", params![id, hash])?
+                && let Some(bytes) = saved.blob(id, hash)?
+            {
+                self.keep_blob(id, &bytes)?;
+                copied += bytes.len() as u64;
+            }
+        }
+        Ok(copied)
     }
 
     fn revive(&self, saved: &Db, then: &Session) -> Result<Option<Seq>> {
-        let mut session = then.clone();
-        if let Some(name) = &then.name
-            && self.session_named(&then.owner, name)?.is_some()
-        {
-            session.name = Some(format!("{name}-{}", then.id));
+        while self.stage(saved, &then.id)? {}
+        self.run("UPDATE sessions SET owner = ? WHERE id = ?", params![then.owner, then.id])?;
+        if let Some(name) = &then.name {
+            let is_taken = self.session_named(&then.owner, name)?.is_some();
+            let name = if is_taken { &format!("{name}-{}", then.id) } else { name };
+            self.name_session(&then.id, &then.owner, name)?;
         }
-        self.create_session(&session)?;
         self.copy_rows(saved, "usage", Some(&then.id))?;
         // A group's own sessions are found through these. A person's comes back private.
         if then.owner.is_group() {
             self.copy_rows(saved, "shares", Some(&then.id))?;
         }
-        self.copy_log(saved, then)
+        Ok(then.head)
     }
 
-    /// Adds a saved log after the last entry of this one, and gives its head.
-    fn copy_log(&self, saved: &Db, then: &Session) -> Result<Option<Seq>> {
+    /// Adds a saved history after the last entry of this log, and gives its head.
+    fn copy_history(&self, saved: &Db, then: &Session) -> Result<Option<Seq>> {
         let offset = self.last_seq(&then.id)?.0;
         let shift = |seq: Seq| Seq(seq.0 + offset);
-        for mut entry in saved.entries_after(&then.id, Seq(0))? {
-            (entry.seq, entry.parent) = (shift(entry.seq), entry.parent.map(shift));
+        for mut entry in saved.history_after(&then.id, Seq(0))? {
+            (entry.seq, entry.parent, entry.turn) = (shift(entry.seq), entry.parent.map(shift), None);
             match &mut entry.body {
                 Body::Summary { keep_from: Some(seq), .. } | Body::Trimmed { through: seq, .. } => {
                     *seq = shift(*seq)
                 }
                 _ => {}
             }
-            self.insert_entry(&then.id, &entry)?;
+            self.insert_entry_at(None, &then.id, &entry)?;
+            self.copy_saved_blobs(saved, &then.id, &entry.body)?;
         }
-        self.copy_rows(saved, "blobs", Some(&then.id))?;
         Ok(then.head.map(shift))
     }
 
@@ -199,7 +279,8 @@ impl Db {
     /// is done again, and no access comes back, but what can still be read of the damaged file is
     /// carried over. Gives the number of newer sessions that were rescued.
     pub fn succeed(&self, damaged: &Path) -> Result<u64> {
-        const STALE: [&str; 10] = [
+        const STALE: [&str; 11] = [
+            "approval_messages",
             "inbox",
             "outbox",
             "previews",
@@ -216,14 +297,17 @@ impl Db {
         }
         let mut rescued = 0;
         if let Ok(connection) = open_read_only(damaged) {
-            let damaged = Db { connection, me: RunnerId::NOBODY, wakes: Default::default() };
+            let damaged = Db::new(connection, &self.process);
+            if damaged.value("PRAGMA user_version", []).ok().flatten() == Some(1) {
+                damaged.connection.execute_batch(FORMAT_1_AS_2).ok();
+            }
             for id in damaged.session_ids().unwrap_or_default() {
                 if self.find_session(&id)?.is_none() {
                     rescued +=
                         u64::from(self.atomically(|db| db.revive(&damaged, &damaged.session(&id)?)).is_ok());
                 }
             }
-            for table in ["seen", "facts", "outbox", "open_spaces", "chats"] {
+            for table in ["seen", "facts", "outbox", "outbox_progress", "open_spaces", "chats"] {
                 self.copy_rows(&damaged, table, None).ok();
             }
         }

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use rusqlite::params;
 
+use super::Db;
 use super::log::{COLUMNS, entry};
-use super::{Db, from_json};
 use crate::domain::{Address, Body, Entry, Person, SessionId};
 
 impl Db {
@@ -16,17 +16,12 @@ impl Db {
     }
 
     /// The index keeps no copy of the text, so it must be told again which words to remove.
-    pub(super) fn unindex_session(&self, session: &SessionId) -> Result<()> {
-        let sql = "SELECT id, body FROM entries WHERE session = ?";
-        for (id, body) in
-            self.all(sql, [session], |row| Ok((row.get::<_, i64>(0)?, from_json::<Body>(row, 1)?)))?
-        {
-            if let Some(text) = body.speech() {
-                self.run(
-                    "INSERT INTO search (search, rowid, words) VALUES ('delete', ?, ?)",
-                    params![id, spaced(text)],
-                )?;
-            }
+    pub(super) fn unindex_entry(&self, id: i64, body: &Body) -> Result<()> {
+        if let Some(text) = body.speech() {
+            self.run(
+                "INSERT INTO search (search, rowid, words) VALUES ('delete', ?, ?)",
+                params![id, spaced(text)],
+            )?;
         }
         Ok(())
     }

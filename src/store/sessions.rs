@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use baton_api::Event;
 use rusqlite::{Row, params};
 
 use super::{Db, Wake};
-use crate::domain::{Address, Person, Seq, SessionId, Time, Usage, random_hex};
+use crate::domain::{Address, Body, Person, Seq, SessionId, Time, Usage, random_hex};
 use crate::misuse::misuse;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -64,6 +65,11 @@ impl Session {
     }
 }
 
+/// The owner of a session that waits to be purged, and of one that a restore is still copying. No
+/// person's name starts with a colon, so nobody finds these.
+pub(super) const DELETED: &str = ":deleted";
+pub(super) const STAGED: &str = ":staged";
+
 const SELECT: &str = "SELECT id, owner, name, title, cwd, model, head, forked_from, listed, origin, created_at, \
                       updated_at FROM sessions";
 
@@ -109,7 +115,7 @@ impl Db {
     }
 
     pub fn find_session(&self, id: &SessionId) -> Result<Option<Session>> {
-        self.one(&format!("{SELECT} WHERE id = ?"), [id], session)
+        self.one(&format!("{SELECT} WHERE id = ? AND owner NOT LIKE ':%'"), [id], session)
     }
 
     pub fn session(&self, id: &SessionId) -> Result<Session> {
@@ -167,7 +173,9 @@ impl Db {
     }
 
     pub fn move_head(&self, id: &SessionId, head: Option<Seq>) -> Result<()> {
-        self.change_session(id, "UPDATE sessions SET head = ? WHERE id = ?", params![head, id])
+        self.change_session(id, "UPDATE sessions SET head = ? WHERE id = ?", params![head, id])?;
+        let moved = Event::HeadMoved { head: head.map(|head| head.0) };
+        self.append(id, &self.session(id)?.origin, Body::shown(moved))
     }
 
     fn change_session(&self, id: &SessionId, sql: &str, params: impl rusqlite::Params) -> Result<()> {
@@ -175,17 +183,11 @@ impl Db {
         self.run(sql, params).map(drop)
     }
 
-    /// Overwrites the session's text. [`Store::scrub`](super::Store::scrub) removes the last copies.
-    pub fn delete_session(&self, id: &SessionId) -> Result<()> {
-        self.unindex_session(id)?;
-        self.change_session(id, "DELETE FROM sessions WHERE id = ?", [id])
-    }
-
     pub fn discard_if_unused(&self, id: &SessionId) -> Result<()> {
         self.run(
             "DELETE FROM sessions WHERE id = ?1 AND name IS NULL AND title IS NULL AND head IS NULL
              AND NOT EXISTS (SELECT 1 FROM chats WHERE session = ?1) AND NOT EXISTS (SELECT 1 FROM inbox WHERE session = ?1)
-             AND NOT EXISTS (SELECT 1 FROM entries WHERE session = ?1)",
+             AND owner NOT LIKE ':%' AND NOT EXISTS (SELECT 1 FROM usage WHERE session = ?1)",
             [id],
         )?;
         Ok(())

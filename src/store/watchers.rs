@@ -1,28 +1,75 @@
-//! Open terminals, and the drafts through which they follow turns that run elsewhere.
+//! Who follows a session's log, and the passing events that they get beside it.
 
 use anyhow::Result;
-use baton_api::Progress;
+use baton_api::Event;
 use rusqlite::params;
 
-use super::{Db, from_json, to_json};
-use crate::domain::{RunnerId, SessionId, TurnId};
+use super::{Db, Wake, from_json, to_json};
+use crate::domain::{RunnerId, Seq, SessionId, TurnId};
+
+/// A passing event is dropped once this many entries have followed it.
+const KEPT_FOR_ENTRIES: i64 = 20;
+
+pub struct Watcher {
+    pub runner: RunnerId,
+    /// A person reads along, as opposed to a script that waits for its own turn.
+    pub interactive: bool,
+}
+
+pub struct PassingEvent {
+    pub id: i64,
+    pub turn: TurnId,
+    /// The last entry before it.
+    pub after: Seq,
+    pub event: Event,
+}
 
 impl Db {
-    pub fn watch(&self, session: &SessionId) -> Result<()> {
-        self.run("INSERT OR REPLACE INTO watchers VALUES (?, ?)", params![self.me, session]).map(drop)
+    pub fn watch(&self, id: i64, session: &SessionId, interactive: bool) -> Result<()> {
+        for runner in self.column::<RunnerId>("SELECT DISTINCT runner FROM watchers", [])? {
+            if !self.is_alive(runner) {
+                self.run("DELETE FROM watchers WHERE runner = ?", [runner])?;
+            }
+        }
+        self.wake(Wake::Session(session.clone()));
+        self.run("INSERT INTO watchers VALUES (?, ?, ?, ?)", params![id, session, self.me, interactive])
+            .map(drop)
     }
 
-    /// Some of them may have died.
-    pub fn watchers(&self, session: &SessionId) -> Result<Vec<RunnerId>> {
-        self.column("SELECT runner FROM watchers WHERE session = ?", [session])
+    pub fn unwatch(&self, id: i64, session: &SessionId) -> Result<()> {
+        self.wake(Wake::Session(session.clone()));
+        self.run("DELETE FROM watchers WHERE id = ?", [id])?;
+        if self.watchers(session)?.is_empty() {
+            self.run("DELETE FROM passing_events WHERE session = ?", [session])?;
+        }
+        Ok(())
     }
 
-    pub fn save_draft(&self, turn: TurnId, progress: &Progress) -> Result<()> {
-        let sql = "INSERT OR REPLACE INTO drafts SELECT id, ? FROM inbox WHERE id = ?";
-        self.run(sql, params![to_json(progress)?, turn]).map(drop)
+    /// Those that are alive.
+    pub fn watchers(&self, session: &SessionId) -> Result<Vec<Watcher>> {
+        let sql = "SELECT runner, interactive FROM watchers WHERE session = ?";
+        let mut watchers =
+            self.all(sql, [session], |row| Ok(Watcher { runner: row.get(0)?, interactive: row.get(1)? }))?;
+        watchers.retain(|watcher| self.is_alive(watcher.runner));
+        Ok(watchers)
     }
 
-    pub fn draft(&self, turn: TurnId) -> Result<Option<Progress>> {
-        self.one("SELECT progress FROM drafts WHERE turn = ?", [turn], |row| from_json(row, 0))
+    pub fn add_passing_event(&self, session: &SessionId, turn: TurnId, event: &Event) -> Result<()> {
+        let after = self.last_seq(session)?;
+        let sql = "DELETE FROM passing_events WHERE session = ? AND after < ?";
+        self.run(sql, params![session, after.0 - KEPT_FOR_ENTRIES])?;
+        self.wake(Wake::Log(session.clone()));
+        let sql = "INSERT INTO passing_events (session, turn, after, event) VALUES (?, ?, ?, ?)";
+        self.run(sql, params![session, turn, after, to_json(event)?]).map(drop)
+    }
+
+    /// Those that are newer than the one numbered `id`.
+    pub fn passing_events(&self, session: &SessionId, id: i64) -> Result<Vec<PassingEvent>> {
+        let sql =
+            "SELECT id, turn, after, event FROM passing_events WHERE session = ? AND id > ? ORDER BY id";
+        self.all(sql, params![session, id], |row| {
+            let (id, turn, after) = row.try_into()?;
+            Ok(PassingEvent { id, turn, after, event: from_json(row, 3)? })
+        })
     }
 }

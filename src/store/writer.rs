@@ -1,20 +1,21 @@
 //! The thread that owns the writing connection. Writes that wait together share one commit.
 
+use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
-use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::oneshot;
 
+use super::wakes::Announcer;
 use super::{Db, Wake};
 use crate::sync::lock;
 
-const QUICK_POLL: Duration = Duration::from_millis(20);
-const IDLE_POLL: Duration = Duration::from_millis(500);
+/// For writes that came with no wake-up.
+const POLL: Duration = Duration::from_millis(500);
 const LARGEST_BATCH: usize = 256;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,12 +36,8 @@ enum Order {
 
 pub struct Writer {
     orders: mpsc::Sender<Order>,
-    attention: Arc<()>,
-    thread: Mutex<Option<JoinHandle<()>>>,
-}
 
-pub struct Attention {
-    _counted: Arc<()>,
+    thread: Mutex<Option<JoinHandle<()>>>,
 }
 
 pub fn closed() -> anyhow::Error {
@@ -48,36 +45,28 @@ pub fn closed() -> anyhow::Error {
 }
 
 impl Writer {
-    pub fn start(db: Db, wakes: UnboundedSender<Wake>) -> Result<Writer> {
+    pub fn start(db: Db, announcer: Announcer) -> Result<Writer> {
         let (orders, taken) = mpsc::channel();
-        let attention = Arc::new(());
+
         let version = data_version(&db);
-        let worker =
-            Worker { db, wakes, attention: Arc::downgrade(&attention), version, mode: Durability::Synced };
+        let worker = Worker { db, announcer, version, mode: Durability::Synced };
         let thread = std::thread::Builder::new().name("store".into()).spawn(move || worker.serve(&taken))?;
-        Ok(Writer { orders, attention, thread: Mutex::new(Some(thread)) })
+        Ok(Writer { orders, thread: Mutex::new(Some(thread)) })
     }
 
-    pub async fn submit<T: Send + 'static>(
+    /// The write is queued at once, and is done even if the future is dropped.
+    pub fn submit<T: Send + 'static>(
         &self,
         durability: Durability,
         write: impl FnOnce(&Db) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
+    ) -> impl Future<Output = Result<T>> {
         let (reply, replied) = oneshot::channel();
         let write: Write = Box::new(move |db| {
             let outcome = db.and_then(|db| db.atomically(write));
             Box::new(move |commit| drop(reply.send(outcome.and_then(|value| commit.map(|()| value)))))
         });
-        self.orders.send(Order::Write(durability, write)).map_err(|_| closed())?;
-        replied.await.map_err(|_| closed())?
-    }
-
-    pub fn attend(&self) -> Attention {
-        let attention = Attention { _counted: self.attention.clone() };
-        if Arc::strong_count(&self.attention) == 2 {
-            self.orders.send(Order::PollNow).ok();
-        }
-        attention
+        self.orders.send(Order::Write(durability, write)).ok();
+        async { replied.await.map_err(|_| closed())? }
     }
 
     pub fn stop(&self) {
@@ -108,8 +97,8 @@ impl Db {
 
 struct Worker {
     db: Db,
-    wakes: UnboundedSender<Wake>,
-    attention: std::sync::Weak<()>,
+    announcer: Announcer,
+
     version: Option<i64>,
     mode: Durability,
 }
@@ -118,8 +107,7 @@ impl Worker {
     fn serve(mut self, orders: &mpsc::Receiver<Order>) {
         let mut polled = Instant::now();
         loop {
-            let interval = if self.attention.strong_count() > 1 { QUICK_POLL } else { IDLE_POLL };
-            let first = match orders.recv_timeout(interval.saturating_sub(polled.elapsed())) {
+            let first = match orders.recv_timeout(POLL.saturating_sub(polled.elapsed())) {
                 Ok(order) => order,
                 Err(RecvTimeoutError::Timeout) => Order::PollNow,
                 Err(RecvTimeoutError::Disconnected) => Order::Stop,
@@ -138,7 +126,7 @@ impl Worker {
             if stop {
                 return;
             }
-            if polled.elapsed() >= interval {
+            if polled.elapsed() >= POLL {
                 polled = Instant::now();
                 self.notice_other_processes();
             }
@@ -148,7 +136,7 @@ impl Worker {
     fn notice_other_processes(&mut self) {
         let version = data_version(&self.db);
         if std::mem::replace(&mut self.version, version) != version {
-            self.wakes.send(Wake::Everything).ok();
+            self.announcer.announce_here(Wake::Everything);
         }
     }
 
@@ -161,15 +149,17 @@ impl Worker {
             Err(error) => Err(copy_of(error)),
         };
         let reports: Vec<Report> = batch.into_iter().map(|(_, write)| write(open())).collect();
-        let committed = open().and_then(|db| db.run("COMMIT", []));
+        let committed = open().and_then(|db| db.sync_clock().and_then(|()| db.run("COMMIT", [])));
         if !self.db.connection.is_autocommit() {
             self.db.run("ROLLBACK", []).ok();
         }
         for report in reports {
             report(committed.as_ref().map(drop).map_err(copy_of));
         }
-        for wake in self.db.wakes.take() {
-            self.wakes.send(wake).ok();
+        let (mut wakes, mut seen) = (self.db.wakes.take(), HashSet::new());
+        wakes.retain(|wake| seen.insert(wake.clone()));
+        if committed.is_ok() {
+            self.announcer.announce(&wakes);
         }
     }
 

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::tool::{Effect, Output, Role, Scope, Tool};
-use crate::domain::Body;
+use crate::domain::{Body, UserMessage};
 use crate::store::Db;
 use crate::words;
 
@@ -65,7 +65,7 @@ fn search(db: &Db, scope: &Scope, wanted: &str) -> Result<Vec<String>> {
             break;
         } else if scope.private || id == scope.session || seen_by_all {
             let who = match &entry.body {
-                Body::User { speaker, .. } => speaker.as_deref().unwrap_or("user"),
+                Body::User(UserMessage { speaker, .. }) => speaker.as_deref().unwrap_or("user"),
                 _ => "you",
             };
             let said = words::excerpt(entry.body.speech().unwrap_or_default(), wanted, EXCERPT_CHARS);

@@ -2,11 +2,12 @@
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
-use baton_api::{Platform, Upload};
+use baton_api::Upload;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::tool::{Effect, Output, Scope, Tool};
+use crate::domain::Platform;
 use crate::workspace::bounds::Bounds;
 use crate::workspace::disk;
 use crate::{media, secrets};
@@ -16,14 +17,6 @@ pub struct SendFile;
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
     path: String,
-}
-
-/// What the platform takes from a bot.
-fn max_mib(platform: Platform) -> u64 {
-    match platform {
-        Platform::Telegram => 50,
-        Platform::Discord => 10,
-    }
 }
 
 #[async_trait]
@@ -63,7 +56,7 @@ impl Tool for SendFile {
 
 fn load(bounds: &Bounds, path: &str, platform: Platform) -> Result<Upload> {
     let found = bounds.writable(path)?;
-    let bytes = disk::read(&found, max_mib(platform) << 20)
+    let bytes = disk::read(&found, platform.spec().capabilities.max_upload_bytes)
         .with_context(|| format!("Cannot send {path} on {platform}"))?;
     ensure!(!bytes.is_empty(), "{path} is empty, and chats refuse empty files.");
     let text = media::decode_text(&bytes).unwrap_or_default();

@@ -19,7 +19,7 @@ use crate::workspace::process::{self, ExitStatus, MAX_KEPT_BYTES, Spool, Tree};
 use crate::workspace::sandbox;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
-const MAX_JOBS: usize = 16;
+const MAX_PROCESSES: usize = 16;
 
 /// How long output is awaited after the shell has exited, if something that it started holds the pipe.
 const LINGER: Duration = Duration::from_millis(200);
@@ -75,7 +75,7 @@ impl Tool for Shell {
         if background {
             let jobs = scope.store.read(|db| db.processes_of(&scope.session))?;
             let running = jobs.iter().filter(|job| job.status.is_none()).count();
-            ensure!(running < MAX_JOBS, "{MAX_JOBS} jobs are running already. Kill one first.");
+            ensure!(running < MAX_PROCESSES, "{MAX_PROCESSES} jobs are running already. Kill one first.");
         }
 
         let approval = scope.config.tools.approval;

@@ -38,6 +38,7 @@ fn a_command_that_was_thinking_at_a_crash_is_answered_in_place() {
 #[test]
 fn a_command_whose_deferral_failed_is_still_answered() {
     let (_world, discord, _gateway) = start();
+    discord.expect_refusals("Unknown Webhook");
     discord.fail_next(Call::Callback, Fault::Status(400));
     discord.slash(OWNER, CHANNEL, "usage", "");
     discord.wait_for(CHANNEL, "no tokens yet");

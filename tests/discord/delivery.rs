@@ -66,6 +66,7 @@ fn a_preview_whose_response_was_lost_becomes_the_reply_even_after_a_crash() {
 #[test]
 fn a_channel_that_is_closed_to_the_bot_is_explained_and_shown_in_the_status() {
     let (world, discord, _gateway) = start();
+    discord.expect_refusals("Missing Access");
     discord.shut_out(CHANNEL);
     discord.slash(OWNER, CHANNEL, "ask", "ask1");
     until("the explanation", || discord.whispers(OWNER).iter().any(|text| text.contains("Send Messages")));

@@ -20,7 +20,7 @@ fn rate_limit_is_waited_out_for_as_long_as_stated() {
     world.provider.script([Reply::error(429, "Rate limit reached").header("retry-after", "0.5")]);
     let events = world.events("ask1");
     let expected = json!({"type": "fault", "reason": "rate_limit", "provider": "main", "model": "worker",
-        "action": "retry", "retry_after_s": 0.5});
+        "action": "retry", "retry_after_s": 0.5, "seq": 3, "turn": 1});
     assert!(events.contains(&expected), "{events:#?}");
     assert_eq!(events.last().unwrap()["text"], "got1");
     let requests = world.provider.requests();

@@ -6,7 +6,7 @@ mod api;
 mod gateway;
 mod state;
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde_json::{Value, json};
 
@@ -261,9 +261,24 @@ impl Discord {
         self.state().calls.iter().filter(|&&made| made == call).count()
     }
 
-    /// Calls that broke Discord's rules or could have pinged someone. Planned faults are not among them.
-    pub fn refusals(&self) -> Vec<String> {
-        self.state().refusals.clone()
+    /// Lets calls be refused for this reason without failing the test.
+    pub fn expect_refusals(&self, reason: &'static str) {
+        self.state().expected_refusals.push(reason);
+    }
+
+    /// How many of the channel's messages offer buttons.
+    pub fn messages_with_buttons(&self, channel: i64) -> usize {
+        self.state().by_bot(channel).filter(|message| state::buttons(message).next().is_some()).count()
+    }
+}
+
+/// Calls that broke Discord's rules or could have pinged someone fail the test. Planned faults do not.
+impl Drop for Discord {
+    fn drop(&mut self) {
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let State { refusals, expected_refusals, .. } = &mut *state;
+        refusals.retain(|refusal| !expected_refusals.iter().any(|reason| refusal.ends_with(reason)));
+        super::assert_nothing_refused("Discord", refusals);
     }
 }
 

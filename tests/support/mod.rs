@@ -35,3 +35,12 @@ pub fn markers(text: &str, word: &str) -> Vec<u32> {
         .filter_map(|found| found.strip_prefix(word)?.parse().ok())
         .collect()
 }
+
+/// A fake calls this as it is dropped, so that a refusal fails its test even if Baton healed it.
+pub fn assert_nothing_refused(fake: &str, refusals: &[String]) {
+    if std::thread::panicking() {
+        refusals.iter().for_each(|refusal| eprintln!("{fake} refused a call: {refusal}"));
+    } else {
+        assert!(refusals.is_empty(), "{fake} refused calls that the test did not expect: {refusals:#?}");
+    }
+}

@@ -119,14 +119,26 @@ fn a_terminals_question_is_answered_by_a_button_on_discord() {
 }
 
 #[test]
-fn a_plain_yes_approves_nothing_and_is_told_what_does() {
+fn a_chat_answers_by_number_or_yes_or_no_whatever_came_before() {
     let world = World::new();
     let telegram = world.add_telegram();
     let _gateway = world.gateway();
     question(&world, &telegram, 1, DELETE);
-    telegram.write(OWNER, "yes");
+    telegram.write(OWNER, "yes, but what is it for?");
     telegram.wait_for(OWNER, "/approve or /deny");
+    telegram.write(OWNER, "n keep the old reports");
+    telegram.wait_for(OWNER, "got1");
+    assert_has(&world.tool_result(), "keep the old reports");
     assert_eq!(runs(&world), 0);
+
+    for (number, answer) in [(2, "y"), (3, "1")] {
+        question(&world, &telegram, number, DELETE);
+        telegram.write(OWNER, answer);
+        telegram.wait_for(OWNER, &format!("got{number}"));
+    }
+    assert_eq!(runs(&world), 2);
+    telegram.write(OWNER, "y");
+    until("a plain message", || world.provider.last().last_text() == "y");
 }
 
 #[test]

@@ -1,31 +1,13 @@
 //! What a chat platform does for the core, and what the core does for it.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::{Attachment, Chat, Choice, Format, Input, Origin, Outgoing, Part, SendError};
+use crate::{Attachment, Chat, Choice, Format, Id, Input, Origin, Outgoing, Part, SendError};
 
-/// A platform's limits. The outbox does all pacing and retrying, so adapters never sleep on a send.
-#[derive(Clone, Copy, Debug)]
-pub struct Capabilities {
-    /// Sends and edits a second, over all chats.
-    pub sends_per_second: u32,
-    /// The sustained gap between sends in a direct chat, and in a group. Short bursts may be faster.
-    pub direct_gap: Duration,
-    pub group_gap: Duration,
-    pub typing_lasts: Duration,
-    /// For how long a nonce prevents a repeat. Zero where there are no nonces.
-    pub nonce_lasts: Duration,
-    pub max_upload_bytes: u64,
-}
-
-/// Message ids are the platform's own.
 #[async_trait]
 pub trait Adapter: Send + Sync {
-    fn capabilities(&self) -> Capabilities;
-
     /// Checks the token without receiving anything, and says who the bot is and how to reach it.
     async fn introduce(&self) -> Result<String, Refusal>;
 
@@ -35,16 +17,16 @@ pub trait Adapter: Send + Sync {
     /// Pure, and never empty: a blank text gives one part that the platform takes.
     fn render(&self, text: &str, format: Format) -> Vec<Part>;
 
-    async fn send(&self, message: &Outgoing) -> Result<i64, SendError>;
+    async fn send(&self, message: &Outgoing) -> Result<Id, SendError>;
 
     /// An edit that changes nothing succeeds.
-    async fn edit(&self, id: i64, message: &Outgoing) -> Result<(), SendError>;
+    async fn edit(&self, id: &Id, message: &Outgoing) -> Result<(), SendError>;
 
-    async fn delete(&self, chat: &Chat, id: i64) -> Result<(), SendError>;
+    async fn delete(&self, chat: &Chat, id: &Id) -> Result<(), SendError>;
 
     async fn typing(&self, chat: &Chat) -> Result<(), SendError>;
 
-    async fn direct_chat(&self, user: i64) -> Result<Chat, SendError>;
+    async fn direct_chat(&self, user: &Id) -> Result<Chat, SendError>;
 
     /// Fails with `Rejected` as soon as the file proves larger than `max_bytes`.
     async fn download(&self, attachment: &Attachment, max_bytes: u64) -> Result<Vec<u8>, SendError>;
@@ -57,17 +39,21 @@ pub trait Host: Send + Sync {
     /// arrived. Inputs seen before, and those of strangers, are dropped here.
     async fn accept(&self, inputs: Vec<Input>) -> Result<(), NotStored>;
 
+    /// For an adapter whose inputs queue up before `accept`: shows one as soon as it arrives, so
+    /// that `/stop` works while nothing can be stored. It must be accepted all the same.
+    fn arrived(&self, input: &Input);
+
     /// Whether this sender is served in this chat.
     fn admits(&self, origin: &Origin) -> bool;
 
     /// The accounts in `[users]` on this platform, the owner's first.
-    fn accounts(&self) -> Vec<i64>;
+    fn accounts(&self) -> Vec<Id>;
 
     /// Values for a command's argument. A stranger gets none.
     fn complete(&self, origin: &Origin, command: &str, typed: &str) -> Vec<Choice>;
 
     /// A group has a new id.
-    async fn migrate(&self, from: i64, to: i64) -> Result<(), NotStored>;
+    async fn migrate(&self, from: Id, to: Id) -> Result<(), NotStored>;
 
     /// Everything that the adapter saved under keys that start with `prefix`.
     fn recall(&self, prefix: &str) -> Result<Vec<(String, String)>, NotStored>;

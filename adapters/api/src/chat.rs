@@ -4,60 +4,73 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Platform {
-    Telegram,
-    Discord,
+/// A platform's own name for an account, a chat or a message. Only its adapter looks inside.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(from = "StoredId")]
+pub struct Id(pub String);
+
+/// Format 1 stored ids as numbers.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum StoredId {
+    Text(String),
+    Number(i64),
 }
 
-impl Platform {
-    pub const ALL: [Platform; 2] = [Platform::Telegram, Platform::Discord];
+impl Id {
+    /// For platforms whose ids are numbers.
+    pub fn number(&self) -> Option<i64> {
+        self.0.parse().ok()
+    }
+}
 
-    /// The name in settings, commands and the database.
-    pub fn key(self) -> &'static str {
-        match self {
-            Platform::Telegram => "telegram",
-            Platform::Discord => "discord",
+impl From<StoredId> for Id {
+    fn from(stored: StoredId) -> Id {
+        match stored {
+            StoredId::Text(text) => Id(text),
+            StoredId::Number(number) => number.into(),
         }
     }
+}
 
-    pub fn named(name: &str) -> Option<Platform> {
-        Platform::ALL.into_iter().find(|platform| platform.key().eq_ignore_ascii_case(name))
+impl From<i64> for Id {
+    fn from(number: i64) -> Id {
+        Id(number.to_string())
     }
 }
 
-impl fmt::Display for Platform {
+impl From<&str> for Id {
+    fn from(text: &str) -> Id {
+        Id(text.into())
+    }
+}
+
+impl fmt::Display for Id {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Platform::Telegram => "Telegram",
-            Platform::Discord => "Discord",
-        })
+        self.0.fmt(f)
     }
 }
 
 /// A place with one current session: a direct chat, a group, a channel, a thread or a topic.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Chat {
-    pub platform: Platform,
-    /// A Telegram chat or a Discord channel. A Discord thread is a channel.
-    pub id: i64,
-    /// A Telegram forum topic.
-    pub topic: Option<i64>,
+    pub id: Id,
+    /// A part of the chat that has a session of its own, such as a forum topic.
+    pub topic: Option<Id>,
 }
 
 impl Chat {
-    pub fn new(platform: Platform, id: i64) -> Chat {
-        Chat { platform, id, topic: None }
+    pub fn new(id: impl Into<Id>) -> Chat {
+        Chat { id: id.into(), topic: None }
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Origin {
     pub chat: Chat,
-    /// The Telegram group or Discord server, or `None` in a direct chat.
-    pub space: Option<i64>,
+    /// The group or server, or `None` in a direct chat.
+    pub space: Option<Id>,
     /// The sender's account on the platform.
-    pub user: i64,
+    pub user: Id,
     pub user_name: String,
 }

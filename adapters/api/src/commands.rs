@@ -1,4 +1,4 @@
-//! The one table of slash commands. It feeds parsing, `/help`, completion and both platforms' menus.
+//! The one table of slash commands. It feeds parsing, `/help`, completion and the platforms' menus.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Command {
@@ -71,23 +71,18 @@ pub const TABLE: &[Spec] = &[
     anyone(Command::Reset, "reset", "", "Start afresh in this session"),
     anyone(Command::Retry, "retry", "", "Answer the last message again"),
     anyone(Command::Undo, "undo", "", "Take back the last exchange"),
-    anyone(Command::Stop, "stop", "", "Stop the turn, the goal and background jobs"),
+    anyone(Command::Stop, "stop", "", "Stop the turn, the goal and background processes"),
     anyone(Command::Status, "status", "", "Show the session, its context and provider health"),
     anyone(Command::Mirror, "mirror", "[on|off]", "Also show turns from other surfaces in this chat"),
     anyone(Command::Search, "search", "words", "Search your sessions"),
     anyone(Command::Memory, "memory", "[forget N|clear]", "Show or delete the notes kept about you"),
     anyone(Command::Model, "model", "[provider/model]", "Show or pick the model"),
-    anyone(
-        Command::Handoff,
-        "handoff",
-        "provider/model|telegram|discord",
-        "Move this session to a model or a chat",
-    ),
+    anyone(Command::Handoff, "handoff", "provider/model|platform", "Move this session to a model or a chat"),
     anyone(Command::Compress, "compress", "[here N|focus topic]", "Summarise older turns to free up context"),
     anyone(Command::Usage, "usage", "", "Show this session's tokens by model"),
     owner(Command::Cd, "cd", "[folder]", "Show or change the working directory"),
     owner(Command::Approve, "approve", "[session]", "Allow the waiting command, once or for this session"),
-    owner(Command::Deny, "deny", "[number]", "Refuse the waiting command"),
+    owner(Command::Deny, "deny", "[reason]", "Refuse the waiting command, and tell the model why"),
     owner(Command::Rollback, "rollback", "[N|diff N]", "List, show or undo changes to files"),
     owner(Command::Snapshot, "snapshot", "[create|restore|prune]", "Save or restore Baton's own state"),
     anyone(Command::Goal, "goal", "[text|pause|resume|clear]", "Work on a goal until a judge finds it done"),

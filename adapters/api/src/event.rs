@@ -1,65 +1,119 @@
-//! What happens in a session, as it happens. `--json` prints these, so names here are for ever.
+//! What happens in a session. `--json` prints these and the log stores them, so names here are for ever.
 
 use serde::{Deserialize, Serialize};
 
-use crate::Button;
+use crate::{Approval, Button, InputId};
+
+/// An event, with its place in the session's log.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Envelope {
+    #[serde(flatten)]
+    pub event: Event,
+    /// Only passing events have none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seq: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turn: Option<i64>,
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
-    /// The facts for a status line, sent at first and whenever they change.
-    Session {
-        id: String,
-        name: Option<String>,
-        model: String,
-        context_percent: Option<u32>,
-    },
-    /// Someone wrote to the session from another surface. `origin` is a label such as "Telegram".
+    /// `TurnEnded` follows, however it ends.
+    TurnStarted,
+    /// A person's message or command. `origin` is a label such as "Telegram".
     Message {
         origin: String,
         speaker: String,
         text: String,
+        /// Set if it came through a client, which may have shown it already.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        input: Option<InputId>,
     },
-    /// A turn has begun, here or elsewhere. `Idle` follows, however it ends.
-    Busy,
     /// More of the text that the model is writing.
     Delta {
         text: String,
     },
-    /// The deltas since the last `Tool` were cut short, and are not part of the answer.
+    /// The deltas since the last `Remark` or `Reply` were cut short, and are not part of the answer.
     Discard,
     Fault(FaultReport),
     Waiting(Wait),
-    /// A tool call begins. The deltas before it were a remark, and are complete.
+    /// What the model wrote beside its tool calls. Deltas, if there were any, spelled out its start.
+    Remark {
+        text: String,
+    },
     Tool {
+        id: String,
         name: String,
         summary: String,
     },
     ToolDone {
+        id: String,
         name: String,
         ok: bool,
         diff: Option<String>,
     },
-    /// Baton's own words, in Markdown: a command's answer, a question, advice.
+    /// It stays open until `ApprovalAnswered` or the end of the turn.
+    Approval(Approval),
+    ApprovalAnswered {
+        id: i64,
+        allowed: bool,
+    },
+    /// Baton's own words, in Markdown.
     Notice {
         text: String,
         buttons: Vec<Button>,
+    },
+    /// In Markdown. `input` is set if the client that sent the command was answered directly.
+    CommandResult {
+        text: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        input: Option<InputId>,
     },
     /// The whole answer, in Markdown. Deltas, if there were any, spelled out its start.
     Reply {
         session: String,
         text: String,
     },
-    /// The turn or command failed or was stopped. `text` is Markdown with the cause and the fix.
+    /// The turn failed or was stopped. `text` is Markdown with the cause and the fix.
     Failed {
         text: String,
     },
-    Idle,
+    /// Where a goal stands after an iteration, in Markdown.
+    Verdict {
+        text: String,
+    },
+    /// The history now ends at `head`: after `/undo`, `/retry` or a snapshot's restore.
+    HeadMoved {
+        head: Option<i64>,
+    },
+    TurnEnded {
+        outcome: TurnOutcome,
+        /// The goal's next iteration.
+        next: Option<i64>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TurnOutcome {
+    Done,
+    /// An iteration ran, and its goal is not met.
+    NotDone,
+    Stopped,
+    Failed,
+    /// The request was at fault, and its sender has to change it.
+    Refused,
 }
 
 impl Event {
     pub fn notice(text: impl Into<String>) -> Event {
         Event::Notice { text: text.into(), buttons: Vec::new() }
+    }
+
+    /// Whether it matters only while its turn runs, and so is no entry of the log.
+    pub fn is_passing(&self) -> bool {
+        matches!(self, Event::Delta { .. } | Event::Discard | Event::Waiting(_))
     }
 }
 
@@ -83,36 +137,4 @@ pub struct Wait {
     /// When the model was first asked.
     pub since: i64,
     pub until: i64,
-}
-
-/// A running turn's events, folded into what there is to show at this moment.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Progress {
-    /// A line for each of the latest tool calls.
-    pub steps: Vec<String>,
-    pub draft: String,
-    pub waiting: Option<Wait>,
-}
-
-impl Progress {
-    const STEPS_KEPT: usize = 6;
-
-    pub fn apply(&mut self, event: &Event) {
-        match event {
-            Event::Delta { text } => {
-                self.waiting = None;
-                self.draft.push_str(text);
-            }
-            Event::Discard => self.draft.clear(),
-            Event::Waiting(wait) => self.waiting = Some(wait.clone()),
-            Event::Tool { name, summary } => {
-                self.waiting = None;
-                self.draft.clear();
-                self.steps.push(format!("{name} {summary}"));
-                self.steps.drain(..self.steps.len().saturating_sub(Self::STEPS_KEPT));
-            }
-            Event::Reply { .. } | Event::Failed { .. } | Event::Idle => *self = Progress::default(),
-            _ => {}
-        }
-    }
 }

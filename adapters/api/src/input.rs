@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Origin;
+use crate::{Id, Origin};
 
 /// A message, a slash command or a button press that is meant for the bot.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Input {
     pub origin: Origin,
     /// The bot's own account. With the chat and `id`, it identifies the input for ever.
-    pub bot: i64,
+    pub bot: Id,
     /// The id of the message, interaction or press.
     pub id: String,
     /// Without the bot's mention or `@name` suffix. A button press carries its button's command.
@@ -27,11 +27,11 @@ pub struct Input {
 }
 
 impl Input {
-    pub fn text(origin: Origin, bot: i64, id: impl ToString, text: impl Into<String>) -> Input {
+    pub fn text(origin: Origin, bot: impl Into<Id>, id: impl ToString, text: impl Into<String>) -> Input {
         let (id, text) = (id.to_string(), text.into());
         Input {
             origin,
-            bot,
+            bot: bot.into(),
             id,
             text,
             quote: None,

@@ -4,17 +4,23 @@
 #![doc(hidden)]
 
 mod adapter;
+mod approval;
 mod chat;
+mod client;
 pub mod commands;
-mod console;
 mod event;
 mod input;
 pub mod markdown;
 mod output;
+mod platform;
 
-pub use adapter::{Adapter, Capabilities, Health, Host, NotStored, Refusal};
-pub use chat::{Chat, Origin, Platform};
-pub use console::{Choice, Console};
-pub use event::{Event, FaultReport, Progress, Wait};
+pub use adapter::{Adapter, Health, Host, NotStored, Refusal};
+pub use approval::Approval;
+pub use chat::{Chat, Id, Origin};
+pub use client::{
+    Accepted, Choice, Client, ClientError, InputId, Op, Query, QueryResult, SessionChoice, SessionStatus,
+};
+pub use event::{Envelope, Event, FaultReport, TurnOutcome, Wait};
 pub use input::{Attachment, AttachmentKind, Input};
 pub use output::{Button, Format, Outgoing, Part, SendError, Upload};
+pub use platform::{Capabilities, ChatKind, Connection, PlatformSpec, SecretSpec, numeric_account};

@@ -59,6 +59,18 @@ pub struct Outgoing {
 
 impl Outgoing {
     pub const REPEAT_MARK: &str = "↻ This may be a repeat.";
+
+    pub fn new(chat: Chat, part: Part) -> Outgoing {
+        Outgoing {
+            chat,
+            part,
+            buttons: Vec::new(),
+            file: None,
+            nonce: String::new(),
+            answers: None,
+            maybe_repeat: false,
+        }
+    }
 }
 
 /// Why a call failed, in terms of what the outbox should do next. No text here holds a secret.

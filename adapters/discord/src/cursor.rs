@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use baton_api::{Id, Origin};
 use serde::{Deserialize, Serialize};
 use serenity::model::prelude::ChannelId;
 
@@ -19,8 +20,12 @@ pub(crate) enum Place {
 }
 
 impl Place {
-    pub fn new(space: Option<i64>, user: i64) -> Place {
-        space.map_or(Place::Direct { user }, |id| Place::Server { id })
+    pub fn of(origin: &Origin) -> Place {
+        let number = |id: &Id| id.number().unwrap_or_default();
+        match &origin.space {
+            Some(space) => Place::Server { id: number(space) },
+            None => Place::Direct { user: number(&origin.user) },
+        }
     }
 
     pub fn space(self) -> Option<i64> {

@@ -1,8 +1,10 @@
 //! Reads a Discord message: whom it addresses, and what it says.
 
 use baton_api::commands::{self, Command, Line};
-use baton_api::{Attachment, AttachmentKind, Chat, Input, Origin, Platform};
+use baton_api::{Attachment, AttachmentKind, Chat, Id, Input, Origin};
 use serenity::model::prelude::{self as model, ChannelId, Embed, Message, MessageType, RoleId, User, UserId};
+
+use crate::rest::id_of;
 
 /// The ways to mention the bot. Clients offer its role under the same name as its account.
 #[derive(Clone, Copy)]
@@ -54,8 +56,8 @@ pub(crate) fn aim(message: &Message, space: Option<i64>, me: Me) -> Aim {
 }
 
 pub(crate) fn origin(channel: ChannelId, space: Option<i64>, user: &User) -> Origin {
-    let chat = Chat::new(Platform::Discord, channel.into());
-    Origin { chat, space, user: user.id.into(), user_name: user.display_name().into() }
+    let chat = Chat::new(id_of(channel));
+    Origin { chat, space: space.map(Id::from), user: id_of(user.id), user_name: user.display_name().into() }
 }
 
 /// The one thing that a stranger may do.
@@ -70,7 +72,7 @@ pub(crate) fn input(message: &Message, space: Option<i64>, me: Me) -> Input {
     let unaddressed = me.tags().fold(message.content.clone(), |text, tag| text.replace(&tag, ""));
     let text = with_names(unaddressed.trim(), &message.mentions);
     let mut input =
-        Input::text(origin(message.channel_id, space, &message.author), me.id.into(), message.id, text);
+        Input::text(origin(message.channel_id, space, &message.author), id_of(me.id), message.id, text);
 
     let unsupported = |what: &str| Attachment {
         kind: AttachmentKind::Unsupported,

@@ -19,7 +19,7 @@ use crate::bot::Bot;
 use crate::inbound::{is_pairing, origin};
 use crate::outbound::shorten;
 use crate::pending::Thinking;
-use crate::rest::{Rest, code, patiently, with_json};
+use crate::rest::{Rest, code, id_of, patiently, with_json};
 use crate::router::Arrival;
 
 /// An input is stored before it is acknowledged, unless that takes longer than this.
@@ -102,7 +102,7 @@ impl Desk {
 
     /// A stranger is refused in a message that nobody else sees.
     fn admit(&self, channel: ChannelId, origin: Origin, text: String, callback: &Callback) -> Option<Order> {
-        let input = Input::text(origin, self.bot.id.into(), callback.id, text);
+        let input = Input::text(origin, id_of(self.bot.id), callback.id, text);
         if !self.bot.host.admits(&input.origin) && !is_pairing(&input) {
             tokio::spawn(callback.clone().respond(Response::Message(whisper(PRIVATE))));
             return None;

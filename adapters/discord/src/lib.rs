@@ -24,9 +24,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use baton_api::{
-    Adapter, Attachment, Capabilities, Chat, Format, Host, Outgoing, Part, Platform, Refusal, SendError,
+    Adapter, Attachment, Capabilities, Chat, ChatKind, Connection, Format, Host, Id, Outgoing, Part,
+    PlatformSpec, Refusal, SecretSpec, SendError, numeric_account,
 };
-use secrecy::SecretString;
 use serenity::http::{LightMethod, Request, Route};
 use tokio::sync::mpsc;
 
@@ -34,41 +34,49 @@ use crate::bot::{Bot, Profile};
 use crate::gateway::Event;
 use crate::interactions::Desk;
 use crate::pending::Thinking;
-use crate::rest::{Rest, code, snowflake};
+use crate::rest::{Rest, code, id_of, snowflake};
 
-pub struct Discord {
+pub static SPEC: PlatformSpec = PlatformSpec {
+    key: "discord",
+    label: "Discord",
+    secrets: &[SecretSpec { key: "token", variable: "DISCORD_BOT_TOKEN", label: "bot token" }],
+    url_key: "api_url",
+    default_url: "https://discord.com",
+    setup: "At https://discord.com/developers/applications choose New Application, Bot, Reset Token.",
+    capabilities: Capabilities {
+        // Of Discord's 50, some are left for typing and for fetching history.
+        sends_per_second: 40,
+        direct_gap: Duration::from_secs(1),
+        group_gap: Duration::from_secs(1),
+        typing_lasts: Duration::from_secs(10),
+        // Discord promises "a few minutes".
+        nonce_lasts: Duration::from_secs(120),
+        max_upload_bytes: 10 << 20,
+    },
+    parse_account: numeric_account,
+    chat_kind,
+    connect,
+};
+
+/// A channel's id does not tell whether it is a direct chat.
+fn chat_kind(chat: &Chat) -> Option<ChatKind> {
+    chat.id.number().map(|_| ChatKind::Group)
+}
+
+fn connect(connection: Connection) -> Arc<dyn Adapter> {
+    let rest = Rest::new(&connection.secrets[0], &connection.url, connection.http);
+    Arc::new(Discord { rest, mention_only: connection.mention_only, thinking: Mutex::default() })
+}
+
+struct Discord {
     rest: Rest,
     mention_only: bool,
     /// The slash commands that wait for an answer. Known once `listen` has begun.
     thinking: Mutex<Option<Arc<Thinking>>>,
 }
 
-impl Discord {
-    pub fn new(token: SecretString, api_url: &str, http: reqwest::Client) -> Discord {
-        Discord { rest: Rest::new(&token, api_url, http), mention_only: false, thinking: Mutex::default() }
-    }
-
-    /// Whether a thread that the bot has joined still needs a mention in every message.
-    pub fn mention_only(self, mention_only: bool) -> Discord {
-        Discord { mention_only, ..self }
-    }
-}
-
 #[async_trait]
 impl Adapter for Discord {
-    fn capabilities(&self) -> Capabilities {
-        Capabilities {
-            // Of Discord's 50, some are left for typing and for fetching history.
-            sends_per_second: 40,
-            direct_gap: Duration::from_secs(1),
-            group_gap: Duration::from_secs(1),
-            typing_lasts: Duration::from_secs(10),
-            // Discord promises "a few minutes".
-            nonce_lasts: Duration::from_secs(120),
-            max_upload_bytes: 10 << 20,
-        }
-    }
-
     async fn introduce(&self) -> Result<String, Refusal> {
         let profile = Profile::fetch(&self.rest).await.map_err(|failure| failure.refusal())?;
         Ok(profile.introduction())
@@ -104,7 +112,7 @@ impl Adapter for Discord {
         render::render(text, format)
     }
 
-    async fn send(&self, message: &Outgoing) -> Result<i64, SendError> {
+    async fn send(&self, message: &Outgoing) -> Result<Id, SendError> {
         let thinking = self.thinking.lock().unwrap().clone();
         let Some(thinking) = thinking else { return outbound::post(&self.rest, message).await };
         if let Some(id) = thinking.resolve(message).await? {
@@ -117,12 +125,12 @@ impl Adapter for Discord {
         posted
     }
 
-    async fn edit(&self, id: i64, message: &Outgoing) -> Result<(), SendError> {
+    async fn edit(&self, id: &Id, message: &Outgoing) -> Result<(), SendError> {
         Ok(outbound::edit(&self.rest, snowflake(id)?, message).await?)
     }
 
-    async fn delete(&self, chat: &Chat, id: i64) -> Result<(), SendError> {
-        let route = Route::ChannelMessage { channel_id: snowflake(chat.id)?, message_id: snowflake(id)? };
+    async fn delete(&self, chat: &Chat, id: &Id) -> Result<(), SendError> {
+        let route = Route::ChannelMessage { channel_id: snowflake(&chat.id)?, message_id: snowflake(id)? };
         match self.rest.perform(Request::new(route, LightMethod::Delete)).await {
             Err(failure) if failure.code != code::UNKNOWN_MESSAGE => Err(failure.into()),
             _ => Ok(()),
@@ -130,13 +138,13 @@ impl Adapter for Discord {
     }
 
     async fn typing(&self, chat: &Chat) -> Result<(), SendError> {
-        let route = Route::ChannelTyping { channel_id: snowflake(chat.id)? };
+        let route = Route::ChannelTyping { channel_id: snowflake(&chat.id)? };
         Ok(self.rest.perform(Request::new(route, LightMethod::Post)).await?)
     }
 
-    async fn direct_chat(&self, user: i64) -> Result<Chat, SendError> {
+    async fn direct_chat(&self, user: &Id) -> Result<Chat, SendError> {
         let channel = self.rest.direct_channel(user).await?;
-        Ok(Chat::new(Platform::Discord, channel.id.into()))
+        Ok(Chat::new(id_of(channel.id)))
     }
 
     async fn download(&self, attachment: &Attachment, max_bytes: u64) -> Result<Vec<u8>, SendError> {

@@ -1,6 +1,6 @@
 //! Posts and edits messages. Nothing that the bot writes can ping anyone.
 
-use baton_api::{Button, Outgoing, SendError};
+use baton_api::{Button, Id, Outgoing, SendError};
 use serde::Deserialize;
 use serenity::builder::{
     CreateActionRow, CreateAllowedMentions, CreateAttachment, CreateButton, CreateMessage, EditMessage,
@@ -8,7 +8,7 @@ use serenity::builder::{
 use serenity::http::{LightMethod, Multipart, MultipartUpload, Route};
 use serenity::model::prelude::{ButtonStyle, ChannelId, MessageFlags, MessageId, Nonce};
 
-use crate::rest::{Failure, Rest, code, snowflake, with_json};
+use crate::rest::{Failure, Rest, code, id_of, snowflake, with_json};
 
 const BUTTONS_IN_A_ROW: usize = 5;
 const ROWS: usize = 5;
@@ -24,25 +24,25 @@ pub(crate) struct Posted {
     components: Vec<serde::de::IgnoredAny>,
 }
 
-pub(crate) async fn post(rest: &Rest, message: &Outgoing) -> Result<i64, SendError> {
+pub(crate) async fn post(rest: &Rest, message: &Outgoing) -> Result<Id, SendError> {
     let posted = create(rest, message, true).await?;
     let as_asked = posted.content.trim() == content(message).trim()
         && posted.components.len() == rows(&message.buttons).len();
     if as_asked {
-        return Ok(posted.id.into());
+        return Ok(id_of(posted.id));
     }
     // The nonce brought back an earlier attempt, such as a preview from before a crash.
     match edit(rest, posted.id, message).await {
-        Ok(()) => Ok(posted.id.into()),
+        Ok(()) => Ok(id_of(posted.id)),
         Err(failure) if failure.code == code::UNKNOWN_MESSAGE => {
-            Ok(create(rest, message, false).await?.id.into())
+            Ok(id_of(create(rest, message, false).await?.id))
         }
         Err(failure) => Err(failure.into()),
     }
 }
 
 async fn create(rest: &Rest, message: &Outgoing, enforce_nonce: bool) -> Result<Posted, SendError> {
-    let route = Route::ChannelMessages { channel_id: snowflake(message.chat.id)? };
+    let route = Route::ChannelMessages { channel_id: snowflake(&message.chat.id)? };
     let body = quiet_message(&content(message))
         .components(rows(&message.buttons))
         .nonce(Nonce::String(message.nonce.clone()))
@@ -66,7 +66,7 @@ async fn create(rest: &Rest, message: &Outgoing, enforce_nonce: bool) -> Result<
 }
 
 pub(crate) async fn edit(rest: &Rest, message_id: MessageId, message: &Outgoing) -> Result<(), Failure> {
-    let route = Route::ChannelMessage { channel_id: snowflake(message.chat.id)?, message_id };
+    let route = Route::ChannelMessage { channel_id: snowflake(&message.chat.id)?, message_id };
     rest.perform(with_json(LightMethod::Patch, route, &rewrite(message))).await
 }
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use baton_api::commands::{self, Command};
-use baton_api::{Format, Host, Outgoing, SendError};
+use baton_api::{Format, Host, Id, Outgoing, SendError};
 use serde::{Deserialize, Serialize};
 use serenity::builder::EditMessage;
 use serenity::http::{LightMethod, Route};
@@ -19,7 +19,7 @@ use crate::bot::{now, recall};
 use crate::interactions::whisper;
 use crate::outbound::{Posted, quiet_edit, rewrite, shorten};
 use crate::render::render;
-use crate::rest::{Failure, Rest, patiently, with_json};
+use crate::rest::{Failure, Rest, id_of, patiently, with_json};
 
 const PREFIX: &str = "interaction/";
 const TOKEN_LASTS: Duration = Duration::from_secs(15 * 60);
@@ -107,7 +107,7 @@ impl Thinking {
     }
 
     /// Puts the message in place of "thinking", if it is the first to answer a waiting command.
-    pub async fn resolve(&self, message: &Outgoing) -> Result<Option<i64>, SendError> {
+    pub async fn resolve(&self, message: &Outgoing) -> Result<Option<Id>, SendError> {
         let Some((id, shared)) = self.answered_by(message).filter(|_| message.file.is_none()) else {
             return Ok(None);
         };
@@ -120,7 +120,7 @@ impl Thinking {
             return Ok(None);
         }
         match self.show(&record, &rewrite(message)).await {
-            Ok(posted) => Ok(Some(posted.id.into())),
+            Ok(posted) => Ok(Some(id_of(posted.id))),
             Err(failure) if failure.pause(0).is_some() => Err(failure.into()),
             // The token has died, or the deferral came too late. The channel is still there.
             Err(_) => {

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::num::NonZeroU64;
 use std::time::Duration;
 
-use baton_api::{Refusal, SendError};
+use baton_api::{Id, Refusal, SendError};
 use reqwest::header::RETRY_AFTER;
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
@@ -147,9 +147,13 @@ where
 }
 
 /// serenity's own constructors panic on zero.
-pub(crate) fn snowflake<T: From<NonZeroU64>>(id: i64) -> Result<T, SendError> {
-    let valid = u64::try_from(id).ok().and_then(NonZeroU64::new);
+pub(crate) fn snowflake<T: From<NonZeroU64>>(id: &Id) -> Result<T, SendError> {
+    let valid = id.0.parse::<NonZeroU64>().ok();
     valid.map(T::from).ok_or_else(|| SendError::Rejected(format!("{id} is not a Discord id")))
+}
+
+pub(crate) fn id_of(snowflake: impl Into<i64>) -> Id {
+    snowflake.into().into()
 }
 
 pub(crate) fn get(route: Route<'_>) -> Request<'_> {
@@ -214,7 +218,7 @@ impl Rest {
         if status.is_success() { Ok(body.into()) } else { Err(classify(status.as_u16(), retry_after, &body)) }
     }
 
-    pub async fn direct_channel(&self, user: i64) -> Result<Channel, Failure> {
+    pub async fn direct_channel(&self, user: &Id) -> Result<Channel, Failure> {
         let body = json!({ "recipient_id": user.to_string() });
         self.fetch(with_json(LightMethod::Post, Route::UserMeDmChannels, &body)).await
     }

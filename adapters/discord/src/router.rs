@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use baton_api::Id;
 use serde::Deserialize;
 use serenity::model::prelude::{ChannelId, ChannelType, GuildId, Message, RoleId, UserId};
 use tokio::sync::{Semaphore, mpsc};
@@ -75,7 +76,34 @@ struct Router {
     opening: JoinSet<(u64, Vec<Cursor>)>,
 }
 
-pub(crate) async fn run(bot: Arc<Bot>, mut arrivals: mpsc::UnboundedReceiver<Arrival>) {
+pub(crate) async fn run(bot: Arc<Bot>, arrivals: mpsc::UnboundedReceiver<Arrival>) {
+    let (onward, to_route) = mpsc::unbounded_channel();
+    tokio::join!(show_to_host(&bot, arrivals, onward), route_all(bot.clone(), to_route));
+}
+
+/// The router and its lanes stand still while nothing can be stored, and this does not.
+async fn show_to_host(
+    bot: &Bot,
+    mut arrivals: mpsc::UnboundedReceiver<Arrival>,
+    onward: mpsc::UnboundedSender<Arrival>,
+) {
+    while let Some(arrival) = arrivals.recv().await {
+        match &arrival {
+            Arrival::Order(order) => bot.host.arrived(&order.input),
+            Arrival::Message(message) => {
+                let space = message.guild_id.map(i64::from);
+                let me = bot.me_in(space);
+                if inbound::aim(message, space, me) == Aim::AtBot {
+                    bot.host.arrived(&inbound::input(message, space, me));
+                }
+            }
+            _ => {}
+        }
+        onward.send(arrival).ok();
+    }
+}
+
+async fn route_all(bot: Arc<Bot>, mut arrivals: mpsc::UnboundedReceiver<Arrival>) {
     // Catching up begins before Discord has described the servers.
     let roles = bot.recall(ROLE_PREFIX).await;
     let roles = roles.iter().filter_map(|(server, role)| Some((server.parse().ok()?, role.parse().ok()?)));
@@ -126,7 +154,7 @@ impl Router {
             Arrival::Message(message) => self.route_message(message).await,
             Arrival::Order(order) => {
                 let (channel, origin) = (order.channel, &order.input.origin);
-                let place = Place::new(origin.space, origin.user);
+                let place = Place::of(origin);
                 self.watch(Cursor { channel, place, after: order.id.get(), joined: true }).await;
                 self.tell(channel, Step::Order(order));
             }
@@ -149,7 +177,7 @@ impl Router {
                 // A stranger leaves no trace here. Whether to give a hint is for the core to say.
                 return self.bot.accept(vec![input]).await;
             }
-            let place = Place::new(space, input.origin.user);
+            let place = Place::of(&input.origin);
             self.watch(Cursor { channel, place, after: message.id.get() - 1, joined: true }).await;
         }
         self.tell(channel, Step::Message(message));
@@ -190,7 +218,7 @@ impl Router {
 
     /// Discord lists no direct chats, so each person's is opened ahead of their first message.
     fn open_direct_chats(&mut self) {
-        let mut users = self.bot.host.accounts();
+        let mut users: Vec<_> = self.bot.host.accounts().iter().filter_map(Id::number).collect();
         users.retain(|&user| self.lanes.values().all(|(place, _)| *place != Place::Direct { user }));
         users.truncate(DIRECT_CHATS_OPENED);
         let (bot, connected) = (self.bot.clone(), id_at(now()));
@@ -200,7 +228,10 @@ impl Router {
             let earlier = bot.recall(DIRECT_KEY).await.pop().and_then(|(_, id)| id.parse().ok());
             let mut cursors = Vec::new();
             for user in users {
-                if let Ok(channel) = patiently("open a direct chat", || bot.rest.direct_channel(user)).await {
+                let account = Id::from(user);
+                if let Ok(channel) =
+                    patiently("open a direct chat", || bot.rest.direct_channel(&account)).await
+                {
                     let after =
                         channel.last_message_id.map_or(0, u64::from).min(earlier.unwrap_or(connected));
                     cursors.push(Cursor {

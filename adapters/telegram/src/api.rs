@@ -33,7 +33,7 @@ pub struct Identity {
 }
 
 impl Api {
-    pub fn new(token: SecretString, url: &str, http: reqwest::Client) -> Api {
+    pub fn new(token: &SecretString, url: &str, http: reqwest::Client) -> Api {
         let token = token.expose_secret().trim().into();
         Api { token, url: url.trim_end_matches('/').to_owned(), http }
     }

@@ -73,9 +73,9 @@ impl Failure {
 
     pub fn in_chat(self, chat: &Chat) -> SendError {
         match self {
-            Failure::Refused { migrated_to: Some(id), .. } => SendError::Moved(Chat::new(chat.platform, id)),
+            Failure::Refused { migrated_to: Some(id), .. } => SendError::Moved(Chat::new(id)),
             _ if chat.topic.is_some() && self.says(&["thread not found", "topic_deleted"]) => {
-                SendError::Moved(Chat::new(chat.platform, chat.id))
+                SendError::Moved(Chat::new(chat.id.clone()))
             }
             Failure::Refused { status: 403, .. } => SendError::Blocked(self.to_string()),
             _ if self.says(&CLOSED_CHAT) => SendError::Blocked(self.to_string()),
@@ -121,8 +121,6 @@ impl fmt::Display for Failure {
 
 #[cfg(test)]
 mod tests {
-    use baton_api::Platform;
-
     use super::*;
 
     fn refused(status: u16, description: &str) -> Failure {
@@ -131,7 +129,7 @@ mod tests {
 
     #[test]
     fn each_failure_tells_the_outbox_what_to_do() {
-        let topic = Chat { platform: Platform::Telegram, id: -5, topic: Some(9) };
+        let topic = Chat { id: "-5".into(), topic: Some("9".into()) };
         for (failure, expected) in [
             (Failure::Unreachable(String::new()), "Unsent"),
             (Failure::Interrupted(String::new()), "Unknown"),
@@ -149,7 +147,7 @@ mod tests {
             (refused(400, "Bad Request: message to edit not found"), "Rejected"),
             (
                 refused(400, "Bad Request: message thread not found"),
-                "Moved(Chat { platform: Telegram, id: -5, topic: None",
+                "Moved(Chat { id: Id(\"-5\"), topic: None",
             ),
         ] {
             let (cause, error) = (failure.to_string(), format!("{:?}", failure.in_chat(&topic)));

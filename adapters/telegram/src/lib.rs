@@ -14,35 +14,48 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use baton_api::{
-    Adapter, Attachment, Capabilities, Chat, Format, Host, Outgoing, Part, Platform, Refusal, SendError,
+    Adapter, Attachment, Capabilities, Chat, ChatKind, Connection, Format, Host, Id, Outgoing, Part,
+    PlatformSpec, Refusal, SecretSpec, SendError, numeric_account,
 };
-use secrecy::SecretString;
 
 use crate::api::Api;
 
-pub struct Telegram {
-    api: Arc<Api>,
+pub static SPEC: PlatformSpec = PlatformSpec {
+    key: "telegram",
+    label: "Telegram",
+    secrets: &[SecretSpec { key: "token", variable: "TELEGRAM_BOT_TOKEN", label: "bot token" }],
+    url_key: "api_url",
+    default_url: "https://api.telegram.org",
+    setup: "Send /newbot to https://t.me/BotFather, which answers with a token.",
+    capabilities: Capabilities {
+        sends_per_second: 30,
+        direct_gap: Duration::from_secs(1),
+        group_gap: Duration::from_secs(3),
+        typing_lasts: Duration::from_secs(5),
+        nonce_lasts: Duration::ZERO,
+        max_upload_bytes: 50 << 20,
+    },
+    parse_account: numeric_account,
+    chat_kind,
+    connect,
+};
+
+/// The ids of people are positive, and those of groups negative.
+fn chat_kind(chat: &Chat) -> Option<ChatKind> {
+    let kind = if chat.id.number()? > 0 { ChatKind::Direct } else { ChatKind::Group };
+    chat.topic.as_ref().is_none_or(|topic| topic.number().is_some()).then_some(kind)
 }
 
-impl Telegram {
-    pub fn new(token: SecretString, api_url: &str, http: reqwest::Client) -> Telegram {
-        Telegram { api: Arc::new(Api::new(token, api_url, http)) }
-    }
+fn connect(connection: Connection) -> Arc<dyn Adapter> {
+    Arc::new(Telegram { api: Arc::new(Api::new(&connection.secrets[0], &connection.url, connection.http)) })
+}
+
+struct Telegram {
+    api: Arc<Api>,
 }
 
 #[async_trait]
 impl Adapter for Telegram {
-    fn capabilities(&self) -> Capabilities {
-        Capabilities {
-            sends_per_second: 30,
-            direct_gap: Duration::from_secs(1),
-            group_gap: Duration::from_secs(3),
-            typing_lasts: Duration::from_secs(5),
-            nonce_lasts: Duration::ZERO,
-            max_upload_bytes: 50_000_000,
-        }
-    }
-
     async fn introduce(&self) -> Result<String, Refusal> {
         match self.api.identity().await {
             Ok(bot) => Ok(format!("The Telegram bot is @{0}, at https://t.me/{0}", bot.username)),
@@ -60,15 +73,15 @@ impl Adapter for Telegram {
         html::render(text, format)
     }
 
-    async fn send(&self, message: &Outgoing) -> Result<i64, SendError> {
+    async fn send(&self, message: &Outgoing) -> Result<Id, SendError> {
         send::message(&self.api, message).await.map_err(|failure| failure.in_chat(&message.chat))
     }
 
-    async fn edit(&self, id: i64, message: &Outgoing) -> Result<(), SendError> {
+    async fn edit(&self, id: &Id, message: &Outgoing) -> Result<(), SendError> {
         send::edit(&self.api, id, message).await.map_err(|failure| failure.in_chat(&message.chat))
     }
 
-    async fn delete(&self, chat: &Chat, id: i64) -> Result<(), SendError> {
+    async fn delete(&self, chat: &Chat, id: &Id) -> Result<(), SendError> {
         send::delete(&self.api, chat, id).await.map_err(|failure| failure.in_chat(chat))
     }
 
@@ -77,8 +90,8 @@ impl Adapter for Telegram {
     }
 
     /// A direct chat has the id of the person in it.
-    async fn direct_chat(&self, user: i64) -> Result<Chat, SendError> {
-        Ok(Chat::new(Platform::Telegram, user))
+    async fn direct_chat(&self, user: &Id) -> Result<Chat, SendError> {
+        Ok(Chat::new(user.clone()))
     }
 
     async fn download(&self, attachment: &Attachment, max_bytes: u64) -> Result<Vec<u8>, SendError> {

@@ -18,6 +18,8 @@ const POLL_SECONDS: u32 = 25;
 const MIN_EMPTY_POLL: Duration = Duration::from_secs(1);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const MAX_PAUSE: Duration = Duration::from_secs(30);
+/// While nothing can be stored, `/stop` must still be seen soon.
+const MAX_PAUSE_UNSTORED: Duration = Duration::from_secs(2);
 const PRIVACY_MODE: &str = "The Telegram bot is in privacy mode, so in groups it gets only commands and replies to it. \
     For mentions too, make it an admin, or send /setprivacy to @BotFather and add it to the group again.";
 
@@ -65,6 +67,7 @@ impl Poller<'_> {
                 },
             };
             if let Err(cause) = self.store(&updates, bot).await {
+                self.pause = self.pause.min(MAX_PAUSE_UNSTORED);
                 self.back_off(format!("messages wait at Telegram until they can be stored: {cause}"), None)
                     .await;
                 continue;
@@ -98,7 +101,7 @@ impl Poller<'_> {
                 self.host.accept(inputs).await?;
             }
             if let Some((from, to)) = run.last().and_then(update::migration) {
-                self.host.migrate(from, to).await?;
+                self.host.migrate(from.into(), to.into()).await?;
             }
         }
         for press in updates.iter().filter_map(|update| update["callback_query"]["id"].as_str()) {

@@ -1,6 +1,6 @@
 //! Sends, edits and deletes messages.
 
-use baton_api::{Button, Chat, Outgoing, Upload};
+use baton_api::{Button, Chat, Id, Outgoing, Upload};
 use reqwest::multipart::{Form, Part};
 use serde_json::{Value, json};
 use teloxide::payloads::{DeleteMessage, EditMessageText, SendChatAction, SendDocument, SendMessage};
@@ -29,7 +29,7 @@ const NO_PREVIEW: LinkPreviewOptions = LinkPreviewOptions {
     show_above_text: false,
 };
 
-pub async fn message(api: &Api, message: &Outgoing) -> Result<i64, Failure> {
+pub async fn message(api: &Api, message: &Outgoing) -> Result<Id, Failure> {
     let sent = as_html_or_plain(message, |text, parse_mode| async move {
         let payload = SendMessage {
             parse_mode,
@@ -37,38 +37,38 @@ pub async fn message(api: &Api, message: &Outgoing) -> Result<i64, Failure> {
             reply_parameters: reply_to(message),
             reply_markup: keyboard(&message.buttons).map(Into::into),
             link_preview_options: Some(NO_PREVIEW),
-            ..SendMessage::new(ChatId(message.chat.id), text)
+            ..SendMessage::new(chat_id(&message.chat), text)
         };
         match &message.file {
             Some(file) => api.upload::<SendDocument>(document(payload, file)).await,
             None => api.call(&payload).await,
         }
     });
-    sent.await?["message_id"].as_i64().ok_or(Failure::Garbled(200))
+    sent.await?["message_id"].as_i64().map(Id::from).ok_or(Failure::Garbled(200))
 }
 
-pub async fn edit(api: &Api, id: i64, message: &Outgoing) -> Result<(), Failure> {
+pub async fn edit(api: &Api, id: &Id, message: &Outgoing) -> Result<(), Failure> {
     let edited = as_html_or_plain(message, |text, parse_mode| async move {
         let payload = EditMessageText {
             parse_mode,
             reply_markup: keyboard(&message.buttons),
             link_preview_options: Some(NO_PREVIEW),
-            ..EditMessageText::new(ChatId(message.chat.id), message_id(id), text)
+            ..EditMessageText::new(chat_id(&message.chat), message_id(id), text)
         };
         api.call(&payload).await
     });
     done_unless(edited.await, "message is not modified")
 }
 
-pub async fn delete(api: &Api, chat: &Chat, id: i64) -> Result<(), Failure> {
+pub async fn delete(api: &Api, chat: &Chat, id: &Id) -> Result<(), Failure> {
     done_unless(
-        api.call(&DeleteMessage::new(ChatId(chat.id), message_id(id))).await,
+        api.call(&DeleteMessage::new(chat_id(chat), message_id(id))).await,
         "message to delete not found",
     )
 }
 
 pub async fn typing(api: &Api, chat: &Chat) -> Result<(), Failure> {
-    let action = SendChatAction::new(ChatId(chat.id), ChatAction::Typing);
+    let action = SendChatAction::new(chat_id(chat), ChatAction::Typing);
     api.call(&SendChatAction { message_thread_id: thread(chat), ..action }).await.map(drop)
 }
 
@@ -86,7 +86,7 @@ where
     match call(markup.clone(), Some(ParseMode::Html)).await {
         Err(failure) if failure.status() == Some(400) && failure.says(&BAD_MARKUP) => {
             tracing::warn!(
-                chat = message.chat.id,
+                chat = %message.chat.id,
                 "Telegram refused a message's formatting; sending it as plain text"
             );
             call(html::to_plain(&markup), None).await
@@ -120,7 +120,7 @@ fn document(payload: SendMessage, file: &Upload) -> Form {
 
 /// Only a group needs to be shown which message is being answered.
 fn reply_to(message: &Outgoing) -> Option<ReplyParameters> {
-    let id = message.answers.as_ref().filter(|_| !ChatId(message.chat.id).is_user())?.parse().ok()?;
+    let id = message.answers.as_ref().filter(|_| !chat_id(&message.chat).is_user())?.parse().ok()?;
     Some(ReplyParameters::new(MessageId(id)).allow_sending_without_reply())
 }
 
@@ -138,11 +138,16 @@ fn keyboard(buttons: &[Button]) -> Option<InlineKeyboardMarkup> {
     (!keys.is_empty()).then(|| InlineKeyboardMarkup::new(rows))
 }
 
-fn thread(chat: &Chat) -> Option<ThreadId> {
-    chat.topic.map(|topic| ThreadId(message_id(topic)))
+/// Zero names no chat, so Telegram refuses an id that is not a number.
+fn chat_id(chat: &Chat) -> ChatId {
+    ChatId(chat.id.number().unwrap_or_default())
 }
 
-/// Telegram's message ids have 32 bits; any other number names no message.
-fn message_id(id: i64) -> MessageId {
-    MessageId(id.try_into().unwrap_or_default())
+fn thread(chat: &Chat) -> Option<ThreadId> {
+    chat.topic.as_ref().map(|topic| ThreadId(message_id(topic)))
+}
+
+/// Telegram's message ids have 32 bits; any other id names no message.
+fn message_id(id: &Id) -> MessageId {
+    MessageId(id.0.parse().unwrap_or_default())
 }

@@ -1,11 +1,12 @@
 //! Baton's terminal chat.
 //!
-//! Events become styled lines in [`view`], which touches no terminal. [`editor`] draws those lines
+//! [`connection`] talks to the core, through a [`Client`] alone. Events become styled lines in [`view`], which touches no terminal. [`editor`] draws those lines
 //! around the line being typed, and [`plain`] prints them where the cursor cannot be moved.
 //!
 //! This crate is an implementation detail of the `baton` binary. It promises no stable API.
 #![doc(hidden)]
 
+mod connection;
 mod controls;
 mod editor;
 mod history;
@@ -19,19 +20,63 @@ mod view;
 mod widgets;
 
 use std::io::{self, IsTerminal};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 
-use baton_api::{Console, Event};
+use baton_api::{Client, SessionStatus};
+use futures_util::StreamExt;
+use tokio::runtime::Handle;
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 pub use controls::printable;
 pub use history::forget_typed;
 
-/// Holds the chat until the user leaves, the events end or the terminal goes away. It blocks, so
-/// give it a thread.
-pub fn chat(console: Arc<dyn Console>, events: Receiver<Event>, history_file: &Path) -> io::Result<()> {
+use connection::{Connection, Console};
+use view::Update;
+
+/// Holds the chat until the user leaves, the terminal goes away or `closed` comes. It shows each of
+/// `problems`, and gives the session that it was on last, unless that is gone.
+pub async fn chat(
+    client: Arc<dyn Client>,
+    session: SessionStatus,
+    history_file: &Path,
+    mut problems: UnboundedReceiver<String>,
+    closed: impl Future<Output = ()>,
+) -> io::Result<Option<SessionStatus>> {
+    let ((ops, mut entered), (screen, updates)) = (unbounded_channel(), mpsc::channel());
+    let console = Console { client: client.clone(), ops, runtime: Handle::current() };
+    let mut connection = Connection::open(client, session, screen).await;
+    let history_file = history_file.to_owned();
+    let mut terminal = tokio::task::spawn_blocking(move || hold_screen(console, updates, history_file));
+    let mut closed = std::pin::pin!(closed);
+    let left = loop {
+        tokio::select! {
+            biased;
+            Some(op) = entered.recv() => connection.submit(op).await,
+            left = &mut terminal => break Some(left),
+            () = &mut closed => break None,
+            envelope = connection.events.next() => connection.hear(envelope).await,
+            Some(problem) = problems.recv() => connection.show_problem(problem),
+        }
+    };
+    // A line that was entered just before leaving still counts.
+    while let Ok(op) = entered.try_recv() {
+        connection.submit(op).await;
+    }
+    let session = connection.leave().await;
+    // With no more updates to come, the screen is put back as it was found.
+    drop(connection);
+    match left {
+        Some(left) => left??,
+        None => terminal.await??,
+    }
+    Ok(session)
+}
+
+/// Blocks until the user leaves, the updates end or the terminal goes away.
+fn hold_screen(console: Console, events: Receiver<Update>, history_file: PathBuf) -> io::Result<()> {
     let (end, ended) = mpsc::channel();
     let hung_up = end.clone();
     // The line editor never notices that its terminal is gone, so it cannot be the one to wait for.
@@ -39,7 +84,6 @@ pub fn chat(console: Arc<dyn Console>, events: Receiver<Event>, history_file: &P
         screen::wait_for_hangup();
         hung_up.send(Ok(()))
     });
-    let history_file = history_file.to_owned();
     thread::spawn(move || {
         let run = || match screen::is_dumb() {
             true => plain::run(console, events),

@@ -1,31 +1,31 @@
 //! The chat on a terminal that cannot move its cursor: whole lines in, whole lines out.
 
 use std::io::{self, BufRead, Write};
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 
-use baton_api::{Console, Event};
+use baton_api::Event;
 
+use crate::connection::Console;
 use crate::text::{Line, paint};
-use crate::view::{self, Entered, View};
+use crate::view::{self, Entered, Update, View};
 use crate::{screen, widgets};
 
 enum Happening {
-    Event(Event),
+    Update(Update),
     Line(String),
     Interrupt,
     End,
 }
 
-pub fn run(console: Arc<dyn Console>, events: Receiver<Event>) -> io::Result<()> {
+pub fn run(console: Console, events: Receiver<Update>) -> io::Result<()> {
     let (sender, happenings) = mpsc::channel();
     forward_interrupts(sender.clone())?;
     forward_lines(sender.clone());
     thread::spawn(move || {
         events
             .iter()
-            .map(Happening::Event)
+            .map(Happening::Update)
             .chain([Happening::End])
             .try_for_each(|next| sender.send(next).ok())
     });
@@ -36,8 +36,10 @@ pub fn run(console: Arc<dyn Console>, events: Receiver<Event>) -> io::Result<()>
     for happening in happenings {
         let mut rows = Vec::new();
         match happening {
-            Happening::Event(Event::Waiting(wait)) => rows = widgets::wait(&wait, view::now(), width),
-            Happening::Event(event) => view.apply(event, view::now()),
+            Happening::Update(Update::Event(Event::Waiting(wait))) => {
+                rows = widgets::wait(&wait, view::now(), width)
+            }
+            Happening::Update(update) => view.update(update, view::now()),
             Happening::Line(line) => {
                 prompted = false;
                 match view.enter(&line) {
@@ -49,11 +51,11 @@ pub fn run(console: Arc<dyn Console>, events: Receiver<Event>) -> io::Result<()>
                     Entered::Leave => break,
                 }
             }
-            Happening::Interrupt if view.is_busy() => console.submit("/stop".into()),
+            Happening::Interrupt if view.is_busy() => console.interrupt(),
             Happening::Interrupt => rows.push(Line::default()),
             Happening::End => break,
         }
-        prompted = show(&[view.take_output(), rows].concat(), prompted, !view.is_busy())?;
+        prompted = show(&[view.take_output(), rows].concat(), prompted, view.wants_input())?;
     }
     Ok(())
 }

@@ -2,14 +2,29 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use baton_api::{Button, Event, Wait};
+use baton_api::{Button, Event, SessionStatus, Wait};
 
 use crate::markdown::Stream;
-use crate::picker::Picker;
+use crate::picker::{self, Picker};
 use crate::screen::Size;
 use crate::text::Line;
 use crate::theme::{BAD, FAINT, PLAIN, WARNING};
 use crate::widgets;
+
+pub enum Update {
+    Event(Event),
+    Status(SessionStatus),
+    /// Something failed that is no part of a turn, in Markdown.
+    Problem(String),
+    /// The session's events have ended.
+    Left,
+}
+
+struct Call {
+    id: String,
+    name: String,
+    summary: String,
+}
 
 /// A blank row goes between printed things of different kinds.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -31,10 +46,9 @@ pub struct View {
     busy_since: Option<i64>,
     answer: Stream,
     answer_grew: bool,
-    /// The name and summary of each tool call under way.
-    running: Vec<(String, String)>,
+    running: Vec<Call>,
     waiting: Option<Wait>,
-    picker: Option<Picker>,
+    picker: Picker,
 }
 
 /// What a line that the user entered comes to.
@@ -64,44 +78,65 @@ impl View {
         self.busy_since.is_some()
     }
 
+    pub fn wants_input(&self) -> bool {
+        !self.is_busy() || self.picker.has_approval()
+    }
+
     pub fn status(&self) -> &Line {
         &self.status
     }
 
     pub fn set_typing(&mut self, typing: bool) {
         self.typing = typing;
-        if let (false, Some(picker)) = (typing, &mut self.picker) {
-            picker.line_cleared();
+        if !typing {
+            self.picker.line_cleared();
         }
     }
 
-    pub fn picked(&self, line: &str) -> Option<&Button> {
-        self.picker.as_ref()?.pick(line)
+    pub fn picked(&self, line: &str) -> Option<Button> {
+        self.picker.pick(line)
     }
 
     pub fn enter(&mut self, line: &str) -> Entered {
-        let command = self.picked(line).map(|button| button.command.clone());
+        let command = self.picked(line).map(|button| button.command);
         self.set_typing(false);
         self.last = Kind::Other;
         match line.trim() {
             "" => Entered::Nothing,
             "/exit" | "/quit" => Entered::Leave,
             _ => {
-                self.picker = None;
+                self.picker.close_list();
                 Entered::Submit(command.unwrap_or_else(|| line.trim_end().to_owned()))
+            }
+        }
+    }
+
+    pub fn update(&mut self, update: Update, now: i64) {
+        match update {
+            Update::Event(event) => self.apply(event, now),
+            Update::Status(SessionStatus { id, name, title, model, context_percent, .. }) => {
+                self.status = widgets::status(
+                    &name.or(title).unwrap_or(id),
+                    &model.unwrap_or_default(),
+                    context_percent,
+                );
+            }
+            Update::Problem(text) => self.print(Kind::Other, widgets::aside(&text, BAD, self.width)),
+            Update::Left => {
+                // Calls that are under way go on, so they are not marked as failed.
+                self.running.clear();
+                self.wind_up();
+                self.busy_since = None;
             }
         }
     }
 
     pub fn apply(&mut self, event: Event, now: i64) {
         match event {
-            Event::Session { id, name, model, context_percent } => {
-                self.status = widgets::status(&name.unwrap_or(id), &model, context_percent);
-            }
-            Event::Message { origin, speaker, text } => {
+            Event::TurnStarted => self.busy_since = self.busy_since.or(Some(now)),
+            Event::Message { origin, speaker, text, .. } => {
                 self.print(Kind::Other, widgets::message(&origin, &speaker, &text, self.width));
             }
-            Event::Busy => self.busy_since = self.busy_since.or(Some(now)),
             Event::Delta { text } => {
                 self.waiting = None;
                 self.answer.push(&text);
@@ -110,20 +145,36 @@ impl View {
             Event::Discard => self.discard_answer(),
             Event::Fault(report) => self.print(Kind::Step, widgets::fault(&report, self.width)),
             Event::Waiting(wait) => self.waiting = Some(wait),
-            Event::Tool { name, summary } => {
+            Event::Remark { text } => self.complete_answer(&text),
+            Event::Tool { id, name, summary } => {
                 self.finish_answer();
-                self.running.push((name, summary));
+                self.running.push(Call { id, name, summary });
             }
-            Event::ToolDone { name, ok, diff } => self.finish_tool(&name, ok, diff.as_deref()),
+            Event::ToolDone { id, name, ok, diff } => self.finish_tool(&id, &name, ok, diff.as_deref()),
+            Event::Approval(approval) => {
+                let rows = [
+                    widgets::aside(&approval.text, WARNING, self.width),
+                    picker::rows(&approval.buttons(), self.width),
+                ];
+                self.print(Kind::Other, rows.concat());
+                self.picker.offer_approval(approval, self.typing);
+            }
+            Event::ApprovalAnswered { .. } => self.picker.close_approval(),
             Event::Notice { text, buttons } => self.notice(&text, buttons),
-            Event::Reply { text, .. } => self.reply(&text),
+            Event::CommandResult { text, .. } | Event::Verdict { text } => self.notice(&text, Vec::new()),
+            Event::Reply { text, .. } => {
+                self.complete_answer(&text);
+                // From here on, a number answers the model.
+                self.picker.close_list();
+            }
+            Event::HeadMoved { .. } => {}
             Event::Failed { text } => {
                 self.wind_up();
                 self.print(Kind::Other, widgets::aside(&text, BAD, self.width));
             }
-            Event::Idle => {
+            Event::TurnEnded { next, .. } => {
                 self.wind_up();
-                self.busy_since = None;
+                self.busy_since = next.map(|_| now);
             }
         }
     }
@@ -160,14 +211,14 @@ impl View {
             return widgets::wait(wait, now, width);
         }
         let Some(since) = self.busy_since else { return Vec::new() };
-        if self.picker.as_ref().is_some_and(Picker::is_approval) {
-            return vec![Line::new("? ", WARNING.bold()).with("Type a number and press Enter", PLAIN)];
+        if self.picker.has_approval() {
+            return vec![Line::new("? ", WARNING.bold()).with("Type a number, y, or n and a reason", PLAIN)];
         }
         if !self.running.is_empty() {
             return self
                 .running
                 .iter()
-                .map(|(name, summary)| widgets::tool(widgets::spinner(now), name, summary, width))
+                .map(|call| widgets::tool(widgets::spinner(now), &call.name, &call.summary, width))
                 .collect();
         }
         let elapsed = widgets::duration((now - since).max(0).unsigned_abs() / 1000);
@@ -177,17 +228,14 @@ impl View {
     fn notice(&mut self, text: &str, buttons: Vec<Button>) {
         let mut rows = widgets::aside(text, FAINT, self.width);
         if !buttons.is_empty() {
-            let picker = Picker::new(buttons, self.typing);
-            if picker.is_approval() {
-                rows = widgets::aside(text, WARNING, self.width);
-            }
-            rows.extend(picker.rows(self.width));
-            self.picker = Some(picker);
+            rows.extend(picker::rows(&buttons, self.width));
+            self.picker.offer_list(buttons, self.typing);
         }
         self.print(Kind::Other, rows);
     }
 
-    fn reply(&mut self, text: &str) {
+    /// `text` is the whole of what the deltas began.
+    fn complete_answer(&mut self, text: &str) {
         let begun = self.answer.text().trim();
         match text.trim_start().strip_prefix(begun) {
             // The space that was trimmed off the deltas is in the stream already.
@@ -201,9 +249,7 @@ impl View {
                 self.answer.push(text);
             }
         }
-        // From here on, a number answers the model.
-        self.picker = None;
-        self.wind_up();
+        self.finish_answer();
     }
 
     fn finish_answer(&mut self) {
@@ -224,10 +270,9 @@ impl View {
         }
     }
 
-    fn finish_tool(&mut self, name: &str, ok: bool, diff: Option<&str>) {
-        self.picker.take_if(|picker| picker.is_approval());
-        let call = self.running.iter().position(|(running, _)| running == name);
-        let summary = call.map(|index| self.running.remove(index).1).unwrap_or_default();
+    fn finish_tool(&mut self, id: &str, name: &str, ok: bool, diff: Option<&str>) {
+        let call = self.running.iter().position(|call| call.id == id);
+        let summary = call.map(|index| self.running.remove(index).summary).unwrap_or_default();
         let mut rows = vec![widgets::tool(widgets::outcome(ok), name, &summary, self.width)];
         rows.extend(widgets::diff(diff.unwrap_or_default(), self.width));
         self.print(Kind::Step, rows);
@@ -235,9 +280,9 @@ impl View {
 
     fn wind_up(&mut self) {
         self.finish_answer();
-        self.picker.take_if(|picker| picker.is_approval());
-        while let Some((name, _)) = self.running.first().cloned() {
-            self.finish_tool(&name, false, None);
+        self.picker.close_approval();
+        while let Some((id, name)) = self.running.first().map(|call| (call.id.clone(), call.name.clone())) {
+            self.finish_tool(&id, &name, false, None);
         }
     }
 
@@ -285,10 +330,7 @@ mod tests {
     }
 
     fn approval() -> Event {
-        Event::Notice {
-            text: "Run it?".into(),
-            buttons: vec![Button::new("Once", "/approve 7"), Button::new("Deny", "/deny 7")],
-        }
+        Event::Approval(baton_api::Approval { id: 7, text: "Run it?".into() })
     }
 
     #[test]
@@ -314,11 +356,34 @@ mod tests {
     }
 
     #[test]
-    fn a_number_picks_only_right_after_the_list() {
+    fn a_number_picks_from_a_list_only_right_after_it() {
+        let mut view = blank_view();
+        view.apply(
+            Event::Notice { text: "Sessions".into(), buttons: vec![Button::new("pay", "/resume pay")] },
+            0,
+        );
+        assert_eq!(view.enter("1"), Entered::Submit("/resume pay".into()));
+        assert_eq!(view.enter("1"), Entered::Submit("1".into()));
+    }
+
+    #[test]
+    fn an_approval_stays_on_offer_whatever_is_typed() {
         let mut view = blank_view();
         view.apply(approval(), 0);
-        assert_eq!(view.enter("2"), Entered::Submit("/deny 7".into()));
-        assert_eq!(view.enter("1"), Entered::Submit("1".into()));
+        assert_eq!(view.enter("what is this?"), Entered::Submit("what is this?".into()));
+        view.apply(
+            Event::Notice { text: "Sessions".into(), buttons: vec![Button::new("pay", "/resume pay")] },
+            0,
+        );
+        assert_eq!(view.enter("2"), Entered::Submit("2".into()), "the list is what was last seen");
+        assert_eq!(view.enter("3"), Entered::Submit("/deny 7".into()));
+    }
+
+    #[test]
+    fn a_remark_is_shown_with_or_without_its_deltas() {
+        let remark = || Event::Remark { text: "one two".into() };
+        assert_eq!(printed([delta("one "), remark(), reply("three")]), "one two\n\nthree");
+        assert_eq!(printed([remark(), reply("three")]), "one two\n\nthree");
     }
 
     #[test]
@@ -333,7 +398,7 @@ mod tests {
     fn an_approval_answered_elsewhere_is_no_longer_offered() {
         let mut view = blank_view();
         view.apply(approval(), 0);
-        view.apply(Event::ToolDone { name: "shell".into(), ok: true, diff: None }, 0);
+        view.apply(Event::ApprovalAnswered { id: 7, allowed: true }, 0);
         assert_eq!(view.enter("1"), Entered::Submit("1".into()));
     }
 }

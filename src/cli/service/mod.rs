@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result, anyhow};
-use baton_api::Platform;
 use clap::Subcommand;
 
+use super::core::load_settings;
 use super::{say, tell};
-use crate::config::{self, Config, Paths, token_variable};
+use crate::config::{self, Config, Paths};
+use crate::domain::Platform;
 use crate::misuse::misuse;
-use crate::session::reload;
 use crate::{provider, secrets, store};
 
 const MARK: &str = "Written by `baton service install`";
@@ -106,7 +106,7 @@ pub fn run(paths: &Paths, action: Action) -> Result<ExitCode> {
 }
 
 fn install(paths: &Paths, manager: &dyn Manager, installed: Option<String>) -> Result<()> {
-    let (config, launch, file) = (reload::load(paths)?, launch(paths)?, manager.file());
+    let (config, launch, file) = (load_settings(paths)?, launch(paths)?, manager.file());
     if installed.as_ref().is_some_and(|text| !text.contains(&manager.home_setting(&launch.home))) {
         return Err(misuse!(
             "{} serves another state folder. Run `baton service uninstall` first.",
@@ -159,10 +159,16 @@ fn launch(paths: &Paths) -> Result<Launch> {
 fn only_in_shell(config: &Config) -> Vec<String> {
     let endpoints =
         provider::known_models(config).into_iter().flat_map(|model| provider::resolve(config, &model));
-    let tokens = Platform::ALL.into_iter().filter(|platform| config.platform(*platform).token.is_none());
+    let tokens = Platform::all().flat_map(|platform| {
+        platform
+            .spec()
+            .secrets
+            .iter()
+            .filter(move |secret| !config.platform(platform).secrets.contains_key(secret.key))
+    });
     let mut names: Vec<_> = endpoints
         .filter_map(|(endpoint, _)| endpoint.key_variable)
-        .chain(tokens.map(|platform| token_variable(platform).to_owned()))
+        .chain(tokens.map(|secret| secret.variable.to_owned()))
         .filter(|name| config.env(name).is_some() && !config.env_file.contains_key(name))
         .collect();
     names.sort();

@@ -7,10 +7,10 @@ mod platform;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use baton_api::Platform;
 
 use super::{say, wrap};
 use crate::config::{self, Config, Paths};
+use crate::domain::Platform;
 use crate::store;
 
 pub async fn run(paths: &Paths) -> Result<ExitCode> {
@@ -24,18 +24,19 @@ pub async fn run(paths: &Paths) -> Result<ExitCode> {
         "Each step is saved in {} as you go. Enter takes the answer in brackets.",
         paths.home.display()
     ));
-    say("\nStep 1 of 5: the model");
+    let steps = 3 + Platform::all().count();
+    say(&format!("\nStep 1 of {steps}: the model"));
     model::default(paths, &http).await?;
-    say("\nStep 2 of 5: a fallback");
+    say(&format!("\nStep 2 of {steps}: a fallback"));
     model::fallback(paths, &http).await?;
     let mut working = Vec::new();
-    for (step, platform) in (3..).zip(Platform::ALL) {
-        say(&format!("\nStep {step} of 5: {platform}"));
+    for (step, platform) in (3..).zip(Platform::all()) {
+        say(&format!("\nStep {step} of {steps}: {platform}"));
         if platform::token(paths, &http, platform).await? {
             working.push(platform);
         }
     }
-    say("\nStep 5 of 5: your accounts");
+    say(&format!("\nStep {steps} of {steps}: your accounts"));
     platform::pair(paths, &working).await?;
 
     say("\nDone. Next:\n  baton                   chats in this terminal");

@@ -3,57 +3,68 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use baton_api::Platform;
+use baton_api::SecretSpec;
 use reqwest::Client;
 use secrecy::ExposeSecret;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
 use super::{ask, complain, saved_variable};
+use crate::cli::core::Core;
 use crate::cli::{say, wrap};
-use crate::config::{Changes, Config, Paths, token_variable};
-use crate::domain::OWNER;
-use crate::session::{App, Mode, pairing, platforms};
+use crate::config::{Changes, Config, Paths};
+use crate::domain::{OWNER, Platform};
+use crate::gateway::pairing;
 use crate::store::{self, GatewayLock, Store};
 
 const POLL: Duration = Duration::from_millis(100);
 /// How long the bot's "Paired" may take to go out.
 const FAREWELL: Duration = Duration::from_secs(5);
 
-/// Whether the platform ends up with a token that works.
+/// Whether the platform ends up with secrets that work.
 pub async fn token(paths: &Paths, http: &Client, platform: Platform) -> Result<bool> {
-    let config = Config::load(paths)?;
-    let variable = token_variable(platform);
-    let in_table = config.platform(platform).token.is_some();
+    let (config, spec) = (Config::load(paths)?, platform.spec());
+    let in_table = |secret: &SecretSpec| config.platform(platform).secrets.contains_key(secret.key);
     let mut works = false;
-    match config.token(platform) {
-        Some(token) => {
-            works = introduce(&config, http, platform).await;
-            if works && !in_table && !config.env_file.contains_key(variable) {
-                save(paths, platform, token.expose_secret(), in_table)?;
-            }
-            if !ask::confirm("Change the token?", !works)? {
-                return Ok(works);
+    if let Some(current) = config.connection(platform, http) {
+        works = introduce(&config, http, platform).await;
+        for (secret, value) in spec.secrets.iter().zip(&current.secrets) {
+            if works && !in_table(secret) && !config.env_file.contains_key(secret.variable) {
+                save(paths, platform, secret, value.expose_secret(), false)?;
             }
         }
-        None => say(match platform {
-            Platform::Telegram => "Send /newbot to https://t.me/BotFather, which answers with a token.",
-            Platform::Discord => {
-                "At https://discord.com/developers/applications choose New Application, Bot, Reset Token."
-            }
-        }),
+        if !ask::confirm("Change the token?", !works)? {
+            return Ok(works);
+        }
+    } else {
+        say(spec.setup);
     }
-    while let Some(token) = ask::secret(&format!("{platform} bot token (hidden; Enter skips)"))? {
-        let trial = Changes::default().set(&[platform.key(), "token"], &token).preview(paths)?;
-        if introduce(&trial, http, platform).await {
-            return save(paths, platform, &token, in_table).map(|()| true);
+    while let Some(typed) = ask_for_secrets(platform)? {
+        let mut trial = Changes::default();
+        for (secret, value) in &typed {
+            trial.set(&[spec.key, secret.key], value);
+        }
+        if introduce(&trial.preview(paths)?, http, platform).await {
+            typed
+                .iter()
+                .try_for_each(|(secret, value)| save(paths, platform, secret, value, in_table(secret)))?;
+            return Ok(true);
         }
     }
     Ok(works)
 }
 
+/// `None` if one is skipped.
+fn ask_for_secrets(platform: Platform) -> Result<Option<Vec<(&'static SecretSpec, String)>>> {
+    let ask = |secret: &'static SecretSpec| {
+        let typed = ask::secret(&format!("{platform} {} (hidden; Enter skips)", secret.label))?;
+        Ok(typed.map(|value| (secret, value)))
+    };
+    platform.spec().secrets.iter().map(ask).collect()
+}
+
 async fn introduce(config: &Config, http: &Client, platform: Platform) -> bool {
-    let Some(adapter) = platforms::adapter(config, platform, http.clone()) else { return false };
+    let Some(adapter) = config.adapter(platform, http) else { return false };
     let outcome = adapter.introduce().await;
     match &outcome {
         Ok(introduction) => wrap::item("✓ ", introduction),
@@ -62,13 +73,13 @@ async fn introduce(config: &Config, http: &Client, platform: Platform) -> bool {
     outcome.is_ok()
 }
 
-fn save(paths: &Paths, platform: Platform, token: &str, in_table: bool) -> Result<()> {
+fn save(paths: &Paths, platform: Platform, secret: &SecretSpec, token: &str, in_table: bool) -> Result<()> {
     if in_table {
-        Changes::default().set(&[platform.key(), "token"], token).save(paths)?;
+        Changes::default().set(&[platform.key(), secret.key], token).save(paths)?;
         say(&format!("✓ Saved in {}, which only you can read.", paths.config.display()));
     } else {
-        Changes::default().set_variable(token_variable(platform), token).save(paths)?;
-        saved_variable(paths, token_variable(platform), token);
+        Changes::default().set_variable(secret.variable, token).save(paths)?;
+        saved_variable(paths, secret.variable, token);
     }
     Ok(())
 }
@@ -92,12 +103,12 @@ pub async fn pair(paths: &Paths, working: &[Platform]) -> Result<()> {
 /// Stands in for the gateway until the code has come.
 async fn pair_without_gateway(paths: &Paths, platform: Platform) -> Result<()> {
     let _only_one = GatewayLock::take(paths)?;
-    let app = App::start(paths, Mode::Gateway)?;
+    let (core, gateway) = Core::for_gateway(paths)?;
     let mut listener = JoinSet::new();
-    listener.spawn(platforms::serve(app.clone(), platform));
-    let outcome = await_code(paths, &app.store, platform).await;
+    listener.spawn(gateway.serve(platform));
+    let outcome = await_code(paths, &core.store, platform).await;
     listener.shutdown().await;
-    app.close().await;
+    core.close().await;
     outcome
 }
 
@@ -108,7 +119,8 @@ async fn await_code(paths: &Paths, store: &Store, platform: Platform) -> Result<
     ));
     let expiry = Instant::now() + pairing::CODE_LASTS;
     while Instant::now() < expiry && !ask::was_entered() {
-        if let Some(account) = Config::load(paths).ok().and_then(|config| config.account_of(OWNER, platform))
+        if let Some(account) =
+            Config::load(paths).ok().and_then(|config| config.account_of(OWNER, platform).cloned())
         {
             say(&format!("✓ The {platform} account {account} is linked as the owner."));
             let deadline = Instant::now() + FAREWELL;

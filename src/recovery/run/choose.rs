@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Lane, Run, Wait};
-use crate::domain::Time;
+use crate::domain::Moment;
 use crate::provider::Trait;
 use crate::recovery::advice;
 use crate::recovery::fault::{Fault, Reason};
@@ -12,7 +12,7 @@ use crate::recovery::route::{Route, STANDARD_TIER};
 use crate::recovery::step::{LONGEST_WAIT, Scope};
 use crate::store::Cooldown;
 
-const NEVER: Time = Time(i64::MAX);
+const NEVER: Moment = Moment(i64::MAX);
 
 fn covers(cooldown: &Cooldown, route: &Route, key: &Key) -> bool {
     cooldown.provider == route.target.endpoint.name
@@ -40,7 +40,7 @@ impl Run<'_> {
         let now = self.now();
         let mut cooldowns = self.recovery.cooldowns(now);
         cooldowns.extend(self.cooldowns.iter().filter(|cooldown| cooldown.until > now).cloned());
-        let mut soonest: Option<(Time, Lane)> = None;
+        let mut soonest: Option<(Moment, Lane)> = None;
         for index in 0.. {
             if index == self.routes.len() && !self.discover().await {
                 break;

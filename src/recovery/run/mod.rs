@@ -15,7 +15,8 @@ use super::request::ModelRequest;
 use super::route::{Route, Sent};
 use super::step::{Scope, Standing, Step, next_step};
 use super::{Call, Failure, Patience, Recovery, Subject, advice};
-use crate::domain::Time;
+use crate::domain::{Moment, Time};
+use crate::metrics::METRICS;
 use crate::provider::{self, ProviderError};
 use crate::store::Cooldown;
 
@@ -31,7 +32,7 @@ pub struct Run<'a> {
     may_discover: bool,
     /// This call's own cooldowns, which outlast the shared ones.
     cooldowns: Vec<Cooldown>,
-    began: (Time, Instant),
+    began: (Moment, Instant),
 }
 
 /// The next request: where it goes, and not before when.
@@ -44,7 +45,7 @@ struct Lane {
 
 #[derive(Clone)]
 struct Wait {
-    until: Time,
+    until: Moment,
     reason: String,
     /// Every route is down, so the caller's patience bounds it.
     parked: bool,
@@ -67,7 +68,7 @@ impl<'a> Run<'a> {
         models: &[String],
         may_discover: bool,
     ) -> Result<Run<'a>, Failure> {
-        let began = (Time::now(), Instant::now());
+        let began = (Moment::now(), Instant::now());
         let mut run =
             Run { recovery, call, subject, routes: Vec::new(), may_discover, cooldowns: Vec::new(), began };
         for model in models {
@@ -97,12 +98,12 @@ impl<'a> Run<'a> {
         Err(self.failure())
     }
 
-    /// The wall clock, or the runtime's if that is ahead: waits are slept on the runtime's.
-    fn now(&self) -> Time {
-        Time::now().max(self.began.0 + self.began.1.elapsed())
+    /// The shared clock, or the runtime's if that is ahead: waits are slept on the runtime's.
+    fn now(&self) -> Moment {
+        Moment::now().max(self.began.0 + self.began.1.elapsed())
     }
 
-    fn deadline(&self) -> Option<Time> {
+    fn deadline(&self) -> Option<Moment> {
         match self.call.patience {
             Patience::Until(deadline) => Some(deadline),
             Patience::GiveUp => None,
@@ -129,7 +130,7 @@ impl<'a> Run<'a> {
             Some(problem) => Err(ProviderError::NoKey(problem)),
             None => request.send(self.recovery.line(config, &lane.key), &route.target, prompt).await,
         };
-        Ok(outcome.map_err(|error| classify(&error, self.now())))
+        Ok(outcome.map_err(|error| classify(&error, Time::now())))
     }
 
     async fn ask_for_window(&mut self, lane: &Lane) {
@@ -218,6 +219,7 @@ impl<'a> Run<'a> {
     fn announce(&self, report: &mut Option<FaultReport>, action: &str) {
         if let Some(report) = report.take() {
             tracing::warn!(report.reason, report.provider, report.model, action, "provider fault");
+            METRICS.fault(&report.reason);
             (self.call.emit)(Event::Fault(FaultReport { action: action.into(), ..report }));
         }
     }
@@ -229,8 +231,12 @@ impl<'a> Run<'a> {
             self.deadline().filter(|_| wait.parked).map_or(wait.until, |deadline| deadline.min(wait.until));
         if until > self.now() {
             let text = self.status(lane, &wait);
-            self.subject.waits().await;
-            (self.call.emit)(Event::Waiting(baton_api::Wait { text, since: self.began.0.0, until: until.0 }));
+
+            (self.call.emit)(Event::Waiting(baton_api::Wait {
+                text,
+                since: self.began.0.on_wall_clock().0,
+                until: until.on_wall_clock().0,
+            }));
             tokio::time::sleep(until.since(self.now())).await;
         }
         if wait.reason == Reason::Auth.name() {
@@ -276,8 +282,6 @@ impl<'a> Run<'a> {
         if self.deadline().is_some_and(|deadline| deadline <= self.now()) {
             lines.insert(0, "No model answered within `recovery.patience`.".into());
         }
-        let too_large =
-            self.routes.iter().flat_map(|route| &route.last_fault).any(|fault| fault.should_compress);
-        Failure { advice: lines.join("\n\n"), too_large }
+        Failure { advice: lines.join("\n\n") }
     }
 }

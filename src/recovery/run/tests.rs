@@ -39,7 +39,7 @@ async fn schedule(error: ProviderError, models: &[&str], patience: Option<Durati
     let paths = Paths { home: home.path().into(), config: home.path().join("bot.toml") };
     let config = Config::parse("providers.p.base_url = 'http://unused.invalid'", &paths).unwrap();
     let recovery = Recovery::new(Store::open(&paths).unwrap(), crate::http::client().unwrap());
-    let patience = patience.map_or(Patience::GiveUp, |patience| Patience::Until(Time::now() + patience));
+    let patience = patience.map_or(Patience::GiveUp, |patience| Patience::Until(Moment::now() + patience));
     let call = Call { config: &config, task: Task::Chat, model: None, patience, emit: &|_| {} };
     let models: Vec<_> = models.iter().map(|model| format!("p/{model}")).collect();
     let (request, mut prompt) = (Failing { error, seen: Mutex::default() }, Prompt::default());

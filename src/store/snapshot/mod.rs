@@ -11,7 +11,9 @@ use crate::misuse::misuse;
 use crate::store::{self, Restored, Store};
 use crate::sync::wait;
 use crate::words;
-use snapshot_dir::{Snapshot, SnapshotDir};
+use snapshot_dir::Snapshot;
+
+pub(super) use snapshot_dir::SnapshotDir;
 
 const BEFORE_RESTORE: &str = "before-restore";
 const LONGEST_LABEL: usize = 80;
@@ -51,7 +53,11 @@ struct Command {
 
 impl Command {
     fn store(&self) -> Result<Store> {
-        self.store.clone().map_or_else(|| Store::open(&self.paths), Ok)
+        if let Some(store) = &self.store {
+            return Ok(store.clone());
+        }
+        store::upgrade::upgrade_with(&self.snapshot_dir, &self.paths)?;
+        Store::open(&self.paths)
     }
 
     fn usage(&self) -> String {
@@ -146,8 +152,7 @@ impl Command {
 }
 
 fn merge(store: &Store, copy: &Paths) -> Result<Restored> {
-    let saved = Store::open(copy)?;
-    wait(store.write(move |db| saved.read(|saved| db.restore_from(saved))))
+    wait(store.restore_from(Store::open_copy(copy)?))
 }
 
 fn describe(restored: &Restored) -> Vec<String> {

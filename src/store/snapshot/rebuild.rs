@@ -1,6 +1,6 @@
 //! Replacing a damaged `state.db` with a snapshot's copy.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
@@ -8,18 +8,13 @@ use anyhow::{Context, Result};
 
 use crate::config::Paths;
 use crate::misuse::misuse;
-use crate::store::Store;
+use crate::store::{Store, process_lock};
 use crate::sync::wait;
 use crate::words;
 
 /// A process that has the old file open would go on writing to it.
 pub fn check_nothing_runs(live: &Paths) -> Result<()> {
-    let is_held = |entry: fs::DirEntry| {
-        entry.file_type().is_ok_and(|kind| kind.is_file())
-            && File::open(entry.path())
-                .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
-    };
-    if fs::read_dir(live.run()).into_iter().flatten().flatten().any(is_held) {
+    if process_lock::any_is_alive(&live.run()) {
         return Err(misuse!(
             "state.db is damaged, and cannot be replaced while Baton has it open. Stop the gateway and any \
              open chat, then run this again."
@@ -30,7 +25,7 @@ pub fn check_nothing_runs(live: &Paths) -> Result<()> {
 
 /// Makes `copy` the live database, and says what happened. The damaged file is named after `tag`.
 pub fn rebuild(live: &Paths, copy: &Paths, tag: &str) -> Result<Vec<String>> {
-    let (store, damaged) = (Store::open(copy)?, live.database());
+    let (store, damaged) = (Store::open_copy(copy)?, live.database());
     let rescued = wait(store.write(move |db| db.succeed(&damaged)))?;
     store.close();
     File::open(copy.database())?.sync_all()?;

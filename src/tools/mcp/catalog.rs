@@ -8,7 +8,7 @@ use rmcp::{Peer, RoleClient};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::domain::{Time, ToolSchema};
+use crate::domain::{Moment, ToolSchema};
 use crate::store::{Store, blob_hash};
 use crate::words;
 
@@ -29,7 +29,7 @@ pub struct Catalog {
 #[derive(Serialize, Deserialize)]
 struct Remembered {
     fingerprint: String,
-    tried_at: Time,
+    tried_at: Moment,
     tools: Option<Vec<rmcp::model::Tool>>,
 }
 
@@ -51,7 +51,7 @@ impl Catalog {
     }
 
     async fn remember(&self, tools: Option<Vec<rmcp::model::Tool>>) -> Result<()> {
-        let remembered = Remembered { fingerprint: self.fingerprint.clone(), tried_at: Time::now(), tools };
+        let remembered = Remembered { fingerprint: self.fingerprint.clone(), tried_at: Moment::now(), tools };
         let (key, text) = (self.key.clone(), serde_json::to_string(&remembered)?);
         self.store.write_lazily(move |db| db.set_fact(&key, Some(&text))).await
     }

@@ -48,7 +48,12 @@ pub async fn begin(
 }
 
 /// Records what the turn changed. Gives a notice in Markdown if something could not be covered.
-pub async fn end(store: &Store, config: &Config, turn: TurnId) -> Result<Option<String>> {
+pub async fn end(store: &Store, config: &Config, turn: TurnId) -> Option<String> {
+    let ended = try_to_end(store, config, turn).await;
+    ended.unwrap_or_else(|error| Some(format!("This turn's checkpoint is incomplete: {error:#}")))
+}
+
+async fn try_to_end(store: &Store, config: &Config, turn: TurnId) -> Result<Option<String>> {
     let Some(open) = store.read(|db| db.open_checkpoint_of(turn))? else { return Ok(None) };
     Checkpointer::with(store, config, |checkpointer| {
         let notice = checkpointer.end(open)?;

@@ -4,7 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::fs::{self, DirEntry, Metadata};
 use std::io::ErrorKind;
 use std::path::Path;
-use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI64, AtomicUsize};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Result, anyhow};

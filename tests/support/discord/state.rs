@@ -57,6 +57,7 @@ pub struct State {
     /// When each flooded route opens again.
     pub floods: HashMap<String, Instant>,
     pub refusals: Vec<String>,
+    pub expected_refusals: Vec<&'static str>,
     latest_id: i64,
     /// The ids of each channel's messages, deleted ones too.
     history: HashMap<i64, Vec<i64>>,

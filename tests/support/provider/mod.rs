@@ -6,7 +6,7 @@ mod request;
 mod rules;
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use axum::body::{Body, Bytes};
 use axum::extract::{Multipart, State};
@@ -39,6 +39,8 @@ struct Memory {
     models: Vec<Value>,
     listings: usize,
     only_key: Option<String>,
+    /// Why requests were refused as malformed. Any fails the test.
+    refusals: Vec<String>,
 }
 
 /// Answers each `askN` that has no answer yet with `gotN`.
@@ -56,6 +58,7 @@ impl Provider {
             models: vec![json!({"id": "m"})],
             listings: 0,
             only_key: None,
+            refusals: Vec::new(),
         }));
         let generating = |format| {
             post(move |State(state): State<Shared>, headers: HeaderMap, body: Bytes| async move {
@@ -123,6 +126,13 @@ impl Provider {
     }
 }
 
+impl Drop for Provider {
+    fn drop(&mut self) {
+        let memory = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        super::assert_nothing_refused("The provider", &memory.refusals);
+    }
+}
+
 impl Memory {
     fn refuses(&self, key: &str) -> Option<Reply> {
         let wrong = self.only_key.as_ref().is_some_and(|only| only != key);
@@ -155,7 +165,7 @@ fn choose_reply(state: &Shared, request: &Request) -> Reply {
     let mut memory = state.lock().unwrap();
     memory.requests.push(request.clone());
     if let Err(problem) = rules::check(request) {
-        eprintln!("the fake provider refused a request: {problem}");
+        memory.refusals.push(problem.to_string());
         return Reply::error(400, problem);
     }
     if let Some(reply) = memory.refuses(&request.key).or_else(|| memory.script.pop_front()) {

@@ -6,7 +6,7 @@ mod api;
 mod rules;
 
 use std::collections::{HashMap, HashSet, VecDeque};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -65,6 +65,7 @@ struct State {
     files: Vec<(Vec<u8>, Duration)>,
     faults: HashMap<String, VecDeque<Fault>>,
     calls: HashMap<String, usize>,
+    /// Why calls were refused as malformed. Any fails the test.
     refusals: Vec<String>,
     menu: Vec<String>,
 }
@@ -239,13 +240,15 @@ impl Telegram {
         self.shared.state().chat(chat).unwelcome_calls
     }
 
-    /// The reasons for which calls were refused as malformed. A correct bot has none.
-    pub fn refusals(&self) -> Vec<String> {
-        self.shared.state().refusals.clone()
-    }
-
     pub fn menu(&self) -> Vec<String> {
         self.shared.state().menu.clone()
+    }
+}
+
+impl Drop for Telegram {
+    fn drop(&mut self) {
+        let state = self.shared.state.lock().unwrap_or_else(PoisonError::into_inner);
+        super::assert_nothing_refused("Telegram", &state.refusals);
     }
 }
 

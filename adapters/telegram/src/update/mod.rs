@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use baton_api::commands::{self, Line};
 use baton_api::markdown::utf16_len;
-use baton_api::{AttachmentKind, Chat, Input, Origin, Platform};
+use baton_api::{AttachmentKind, Chat, Id, Input, Origin};
 use serde_json::Value;
 
 use crate::api::Identity;
@@ -88,12 +88,7 @@ fn message(message: &Value, bot: &Identity) -> Option<Input> {
         Addressee::Us => false,
         Addressee::Nobody => in_group && !is_command && !replies_to_bot,
     };
-    if is_command {
-        input.text = words;
-        return Some(input);
-    }
-
-    input.text = text::addressed(&text::formatted(message), &bot.username).1;
+    input.text = if is_command { words } else { text::addressed(&text::formatted(message), &bot.username).1 };
     input.quote = quote(message, replied);
     if input.attachments.is_empty() && !replies_to_bot {
         let asked_about = replied.and_then(attachment::of);
@@ -111,9 +106,9 @@ fn origin(message: &Value, sender: &Value) -> Option<Origin> {
     // Reply chains in ordinary groups have a thread id too.
     let topic = message["message_thread_id"].as_i64().filter(|_| message["is_topic_message"] == true);
     Some(Origin {
-        chat: Chat { platform: Platform::Telegram, id, topic },
-        space: (message["chat"]["type"] != "private").then_some(id),
-        user: sender["id"].as_i64().filter(|_| sender["is_bot"] != true)?,
+        chat: Chat { id: id.into(), topic: topic.map(Id::from) },
+        space: (message["chat"]["type"] != "private").then(|| id.into()),
+        user: sender["id"].as_i64().filter(|_| sender["is_bot"] != true)?.into(),
         user_name: name(sender)?,
     })
 }

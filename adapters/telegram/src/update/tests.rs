@@ -49,7 +49,7 @@ fn a_topic_made_by_the_bot_does_not_make_every_message_a_reply() {
     let fields =
         json!({"text": "hi", "message_thread_id": 4, "is_topic_message": true, "reply_to_message": created});
     let input = read(-7, fields).unwrap();
-    assert_eq!((input.overheard, input.origin.chat.topic, input.quote), (true, Some(4), None));
+    assert_eq!((input.overheard, input.origin.chat.topic, input.quote), (true, Some("4".into()), None));
     assert_eq!(read(-7, json!({"text": "hi", "message_thread_id": 4})).unwrap().origin.chat.topic, None);
 }
 

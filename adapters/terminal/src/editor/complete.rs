@@ -1,13 +1,12 @@
 //! Completion of commands, their arguments and `@paths`.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use baton_api::Console;
 use baton_api::commands::{self, Command, Spec, TABLE};
 use reedline::{Completer, CompletionResult, IdeMenu, MenuBuilder, ReedlineMenu, Span, Suggestion};
 
 use super::prompt::INDICATOR;
+use crate::connection::Console;
 use crate::controls::visible;
 use crate::theme::{ACCENT, PLAIN};
 
@@ -28,7 +27,7 @@ pub fn menu() -> ReedlineMenu {
     ReedlineMenu::EngineCompleter(Box::new(menu))
 }
 
-pub struct Completions(pub Arc<dyn Console>);
+pub struct Completions(pub Console);
 
 impl Completer for Completions {
     fn complete(&mut self, line: &str, cursor: usize) -> CompletionResult {

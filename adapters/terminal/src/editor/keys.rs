@@ -1,4 +1,4 @@
-//! Emacs keys, with Tab to complete and Ctrl-C to stop.
+//! Emacs keys, with Tab to complete and Ctrl-C or Esc to end a turn.
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use reedline::{EditCommand, EditMode, Emacs, PromptEditMode, ReedlineEvent, ReedlineRawEvent};
@@ -8,6 +8,8 @@ use super::{Chat, complete};
 pub struct Keys {
     chat: Chat,
     emacs: Emacs,
+    /// A menu or a history search may be open, which the next Esc is for.
+    in_menu: bool,
 }
 
 impl Keys {
@@ -19,18 +21,21 @@ impl Keys {
         ]);
         bindings.add_binding(KeyModifiers::NONE, KeyCode::Tab, tab);
         bindings.add_binding(KeyModifiers::SHIFT, KeyCode::BackTab, ReedlineEvent::MenuPrevious);
-        Keys { chat, emacs: Emacs::new(bindings) }
+        Keys { chat, emacs: Emacs::new(bindings), in_menu: false }
     }
 
-    /// Stopping a turn leaves what has been typed meanwhile.
-    fn interrupt(&self) -> ReedlineEvent {
+    /// `false` if no turn is running. What has been typed meanwhile stays.
+    fn interrupt(&self) -> bool {
         let mut state = self.chat.state();
         state.catch_up();
         if state.view.is_busy() {
-            self.chat.console.submit("/stop".into());
-            return ReedlineEvent::Repaint;
+            self.chat.console.interrupt();
         }
-        state.hint = Some("Ctrl-D leaves");
+        state.view.is_busy()
+    }
+
+    fn clear(&self) -> ReedlineEvent {
+        self.chat.state().hint = Some("Ctrl-D leaves");
         let clear =
             ReedlineEvent::Multiple(vec![ReedlineEvent::Esc, ReedlineEvent::Edit(vec![EditCommand::Clear])]);
         // A history search takes only the second.
@@ -41,13 +46,24 @@ impl Keys {
 impl EditMode for Keys {
     fn parse_event(&mut self, event: ReedlineRawEvent) -> ReedlineEvent {
         self.chat.state().hint = None;
-        match Event::from(event) {
-            Event::Key(KeyEvent { code: KeyCode::Char('c'), modifiers: KeyModifiers::CONTROL, .. }) => {
-                self.interrupt()
+        let event = Event::from(event);
+        if let Event::Key(KeyEvent { code, modifiers, .. }) = event {
+            let was_in_menu = self.in_menu;
+            match (code, modifiers) {
+                (KeyCode::Tab, _) | (KeyCode::Char('r'), KeyModifiers::CONTROL) => self.in_menu = true,
+                (KeyCode::Enter | KeyCode::Esc, _) => self.in_menu = false,
+                _ => {}
             }
-            event => ReedlineRawEvent::try_from(event)
-                .map_or(ReedlineEvent::None, |event| self.emacs.parse_event(event)),
+            match (code, modifiers) {
+                (KeyCode::Char('c'), KeyModifiers::CONTROL) if self.interrupt() => {
+                    return ReedlineEvent::Repaint;
+                }
+                (KeyCode::Char('c'), KeyModifiers::CONTROL) => return self.clear(),
+                (KeyCode::Esc, _) if !was_in_menu && self.interrupt() => return ReedlineEvent::Repaint,
+                _ => {}
+            }
         }
+        ReedlineRawEvent::try_from(event).map_or(ReedlineEvent::None, |event| self.emacs.parse_event(event))
     }
 
     fn edit_mode(&self) -> PromptEditMode {

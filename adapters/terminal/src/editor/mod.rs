@@ -12,22 +12,23 @@ use std::sync::mpsc::{Receiver, TryRecvError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use baton_api::{Console, Event};
+use baton_api::Event;
 use crossterm::cursor::MoveToPreviousLine;
 use crossterm::execute;
 use crossterm::style::Print;
 use crossterm::terminal::{self, Clear, ClearType};
 use reedline::{ExternalOutput, FileBackedHistory, Reedline, RepaintSignal, Signal};
 
+use crate::connection::Console;
 use crate::screen;
 use crate::text::{Line, paint};
-use crate::view::{self, Entered, View};
+use crate::view::{self, Entered, Update, View};
 
 const HISTORY_LINES: usize = 2000;
 /// How often the editor looks for news while no key is pressed. It cannot be woken in any other way.
 const FRAME: Duration = Duration::from_millis(50);
 
-pub fn run(console: Arc<dyn Console>, events: Receiver<Event>, history_file: &Path) -> io::Result<()> {
+pub fn run(console: Console, events: Receiver<Update>, history_file: &Path) -> io::Result<()> {
     let mut view = View::new(screen::size().columns);
     let mut editor = Reedline::create();
     match open_history(history_file) {
@@ -103,13 +104,13 @@ fn open_history(file: &Path) -> io::Result<FileBackedHistory> {
 /// What the editor's hooks share. They all run on its thread, so the lock is never contended.
 #[derive(Clone)]
 struct Chat {
-    console: Arc<dyn Console>,
+    console: Console,
     state: Arc<Mutex<State>>,
 }
 
 struct State {
     view: View,
-    events: Receiver<Event>,
+    events: Receiver<Update>,
     /// The core has hung up.
     ended: bool,
     colour: bool,
@@ -130,7 +131,7 @@ impl State {
     fn catch_up(&mut self) -> bool {
         let next =
             || self.events.try_recv().map_err(|error| self.ended = error == TryRecvError::Disconnected).ok();
-        let events: Vec<Event> = std::iter::from_fn(next).collect();
+        let events: Vec<Update> = std::iter::from_fn(next).collect();
         if events.is_empty() {
             return false;
         }
@@ -139,7 +140,7 @@ impl State {
             self.view.set_typing(true);
         }
         self.view.resize(screen::size().columns);
-        events.into_iter().for_each(|event| self.view.apply(event, view::now()));
+        events.into_iter().for_each(|update| self.view.update(update, view::now()));
         true
     }
 }

@@ -1,0 +1,129 @@
+//! The core, as a terminal or a script sees it. It is the same whichever process runs a turn.
+
+use async_trait::async_trait;
+use futures_util::stream::BoxStream;
+use serde::{Deserialize, Serialize};
+
+use crate::{Approval, Button, Envelope};
+
+/// One person's way in. Sessions go by their ids.
+#[async_trait]
+pub trait Client: Send + Sync {
+    async fn open(&self, choice: SessionChoice) -> Result<SessionStatus, ClientError>;
+
+    /// Returns once the input is stored. An `id` that has come before changes nothing.
+    async fn submit(&self, id: InputId, session: &str, op: Op) -> Result<Accepted, ClientError>;
+
+    /// The log's events after the entry `after`, and then all that happens. It ends if the session is deleted.
+    fn subscribe(&self, session: &str, after: i64) -> BoxStream<'static, Envelope>;
+
+    async fn query(&self, query: Query) -> Result<QueryResult, ClientError>;
+
+    async fn status(&self, session: &str) -> Result<SessionStatus, ClientError> {
+        match self.query(Query::Status { session: session.into() }).await? {
+            QueryResult::Status(status) => Ok(status),
+            _ => Err(ClientError::Failed("Baton answered another question than was asked.".into())),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct InputId(pub String);
+
+impl InputId {
+    pub fn random() -> InputId {
+        InputId(format!("{:016x}", fastrand::u64(..)))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum SessionChoice {
+    New,
+    Latest,
+    /// By name, id or title.
+    Existing(String),
+    /// Created if there is none of this name.
+    Named(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Op {
+    /// A message or a slash command. `piped` is appended as it is: an `@path` in it attaches nothing.
+    Send { text: String, piped: String },
+    /// Ends a turn, by default the running one, and leaves background processes alone.
+    Interrupt { turn: Option<i64> },
+    /// The client is done with the session, which is discarded if nothing was said in it.
+    Leave,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Accepted {
+    /// What comes of it arrives as the events of `turn`.
+    Queued {
+        turn: i64,
+        notice: Option<String>,
+    },
+    /// A command that needed no turn. `text` is Markdown.
+    Answered {
+        text: String,
+        buttons: Vec<Button>,
+        switched_to: Option<String>,
+    },
+    Done,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Query {
+    Status { session: String },
+    Recap { session: String },
+    Completions { command: String, typed: String },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum QueryResult {
+    Status(SessionStatus),
+    /// Where the session left off, in Markdown, unless nothing has been said.
+    Recap(Option<String>),
+    Completions(Vec<Choice>),
+}
+
+/// A session as it stood at the entry `last_seq`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SessionStatus {
+    pub id: String,
+    pub name: Option<String>,
+    pub title: Option<String>,
+    /// `provider/model`, unless none is set or found.
+    pub model: Option<String>,
+    pub context_percent: Option<u32>,
+    pub last_seq: i64,
+    /// The turn that is running, or is about to.
+    pub turn: Option<i64>,
+    /// That turn is waiting for a provider.
+    pub parked: bool,
+    pub approval: Option<Approval>,
+}
+
+impl SessionStatus {
+    /// What to type to get back to it.
+    pub fn handle(&self) -> &str {
+        self.name.as_deref().unwrap_or(&self.id)
+    }
+}
+
+/// A value offered for a command's argument.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Choice {
+    pub value: String,
+    pub label: String,
+}
+
+/// Each holds Markdown with the cause and the fix.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum ClientError {
+    /// The person has to change something first.
+    #[error("{0}")]
+    Refused(String),
+    #[error("{0}")]
+    Failed(String),
+}

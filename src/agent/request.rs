@@ -1,0 +1,106 @@
+//! One request to a model, begun again whenever there is a better way to make it.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use baton_api::Event;
+
+use super::Agent;
+use crate::config::Config;
+use crate::domain::Moment;
+use crate::provider;
+use crate::recovery::{Call, Completion, Patience, Subject, Task};
+
+/// What a request starts from.
+struct Plan {
+    config: Arc<Config>,
+    model: Option<String>,
+    patience: Patience,
+}
+
+impl Plan {
+    fn call<'a>(&'a self, task: Task, emit: &'a (dyn Fn(Event) + Send + Sync)) -> Call<'a> {
+        Call { config: &self.config, task, model: self.model.as_deref(), patience: self.patience, emit }
+    }
+}
+
+impl Agent<'_> {
+    pub(super) async fn complete(&self, task: Task, subject: &mut dyn Subject) -> Result<Completion> {
+        // A side task's faults are shown, and its words are not.
+        let is_side_task = matches!(task, Task::Judge | Task::Compress);
+        let emit = |event| {
+            if !(is_side_task && matches!(event, Event::Delta { .. } | Event::Discard)) {
+                self.log.emit(event);
+            }
+        };
+        loop {
+            let plan = self.plan()?;
+            tokio::select! {
+                completion = self.services.recovery.complete(plan.call(task, &emit), subject) => {
+                    let completion = completion?;
+                    return self.log.unpark().await.map(|()| completion);
+                }
+                outdated = self.outdated(&plan) => outdated?,
+            }
+            emit(Event::Discard);
+        }
+    }
+
+    pub async fn transcribe(&self, name: &str, audio: &[u8]) -> Result<String> {
+        let emit = |event| self.log.emit(event);
+        loop {
+            let plan = self.plan()?;
+            tokio::select! {
+                heard = self.services.recovery.transcribe(plan.call(Task::Chat, &emit), name, audio) => {
+                    let heard = heard?;
+                    return self.log.unpark().await.map(|()| heard);
+                }
+                outdated = self.outdated(&plan) => outdated?,
+            }
+        }
+    }
+
+    /// For answers that are no entry of the log.
+    pub(super) async fn count_usage(&self, completion: &Completion) -> Result<()> {
+        let (model, usage) = (completion.model.clone(), completion.usage);
+        self.log.write(move |db, turn| db.add_usage(&turn.session, &model, usage)).await
+    }
+
+    fn plan(&self) -> Result<Plan> {
+        let (store, model) = (&self.log.store, self.session_model()?);
+        let knows_model =
+            |config: &Config| model.as_ref().is_none_or(|model| provider::check_model(config, model).is_ok());
+        let config = self.services.settings.current_with(knows_model);
+        let patience = if self.turn().request.source.is_one_shot_of(store.me()) {
+            Patience::GiveUp
+        } else {
+            let parked_since = store.read(|db| db.turn(self.turn().id))?.and_then(|turn| turn.parked_since);
+            Patience::Until(parked_since.unwrap_or_else(Moment::now) + config.recovery.patience)
+        };
+        Ok(Plan { config, model, patience })
+    }
+
+    /// Returns when the session has another model, or when the request is waiting and the settings have changed.
+    async fn outdated(&self, plan: &Plan) -> Result<()> {
+        let model_changes = async {
+            let mut changes = self.changes.clone();
+            while self.session_model()? == plan.model {
+                changes.changed().await?;
+            }
+            Ok(())
+        };
+        let settings_change = async {
+            self.services.settings.subscribe().wait_for(|config| !Arc::ptr_eq(config, &plan.config)).await?;
+            self.log.progress().wait_for(|progress| progress.waiting.is_some()).await?;
+            Ok(())
+        };
+        tokio::select! {
+            changed = model_changes => changed,
+            changed = settings_change => changed,
+        }
+    }
+
+    fn session_model(&self) -> Result<Option<String>> {
+        Ok(self.log.store.read(|db| db.session(&self.turn().session))?.model)
+    }
+}

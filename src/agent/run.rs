@@ -1,0 +1,67 @@
+//! The one loop. It serves chats, scheduled jobs, goals and the judge, which differ in their transcript.
+
+use anyhow::Result;
+use async_trait::async_trait;
+
+use super::Agent;
+use super::runaway::Runaway;
+use crate::domain::{ToolCall, ToolSchema};
+use crate::recovery::{Completion, Subject, Task};
+use crate::tools::{Output, Role, Scope};
+
+/// What the model is shown, and where each step is kept.
+#[async_trait]
+pub trait Transcript: Subject {
+    /// Called before each request, with the tools that are on offer by then.
+    fn begin_step(&mut self, tools: Vec<ToolSchema>) -> Result<()>;
+
+    /// Keeps an answer that calls tools. None of them has run yet.
+    async fn add_calls(&mut self, completion: &Completion) -> Result<()>;
+
+    async fn add_result(&mut self, call: &ToolCall, output: Output) -> Result<()>;
+
+    /// Takes in what a person has written meanwhile, and says whether there was any.
+    async fn add_steering(&mut self) -> Result<bool> {
+        Ok(false)
+    }
+}
+
+impl Agent<'_> {
+    /// Gives the first answer that calls no tool. The caller keeps it.
+    pub(super) async fn run(
+        &self,
+        transcript: &mut impl Transcript,
+        task: Task,
+        max_steps: u32,
+    ) -> Result<Completion> {
+        let role = if task == Task::Judge { Role::Judge } else { Role::Worker };
+        let mut runaway = Runaway::new(max_steps);
+        loop {
+            // A process that is handing its turns over makes no more requests.
+            drop(self.services.steps.read().await);
+            let scope = Scope { role, ..self.scope() };
+            let tools = if scope.config.model.tools {
+                self.services.toolbox.schemas(&scope).await
+            } else {
+                Vec::new()
+            };
+            transcript.begin_step(tools)?;
+            let completion = self.complete(task, transcript).await?;
+            if completion.answer.calls.is_empty() {
+                return Ok(completion);
+            }
+
+            let _step = self.services.steps.read().await;
+            transcript.add_calls(&completion).await?;
+            for call in &completion.answer.calls {
+                let output = self.invoke(&Scope { role, ..self.scope() }, call).await?;
+                runaway.saw(call, &output.text);
+                transcript.add_result(call, output).await?;
+            }
+            runaway.end_of_step()?;
+            if transcript.add_steering().await? {
+                runaway.forget_repeats();
+            }
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! Following one input to its end: a command, a turn or a whole goal.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use baton_api::{Accepted, Client, ClientError, Envelope, Event, InputId, Op, SessionStatus, TurnOutcome};
+use futures_util::StreamExt;
+
+use super::output::Output;
+use crate::cli::signals::Signals;
+
+/// How long to queue behind another turn that is itself waiting out an outage.
+const BEHIND_AN_OUTAGE: Duration = Duration::from_secs(30);
+const GOES_ON: &str = "goes on in the gateway, or when this session is next opened.";
+
+/// What is printed last.
+pub struct Ending {
+    pub outcome: TurnOutcome,
+    /// Markdown.
+    pub text: String,
+    /// The model wrote it.
+    pub is_reply: bool,
+    pub session: String,
+    /// The `seq` and the turn of the event that it comes from.
+    pub place: (Option<i64>, Option<i64>),
+    /// The terminal has closed, and the turn has not ended.
+    pub hung_up: bool,
+}
+
+impl Ending {
+    fn new(session: &str, outcome: TurnOutcome, text: impl Into<String>) -> Ending {
+        Ending {
+            outcome,
+            text: text.into(),
+            is_reply: false,
+            session: session.into(),
+            place: (None, None),
+            hung_up: false,
+        }
+    }
+}
+
+pub async fn send(
+    client: &dyn Client,
+    session: &SessionStatus,
+    op: Op,
+    is_goal: bool,
+    output: &Output,
+    signals: &mut Signals,
+) -> Result<Ending> {
+    let (id, input) = (&session.id, InputId::random());
+    let mut events = client.subscribe(id, session.last_seq);
+    let turn = match client.submit(input.clone(), id, op).await {
+        Ok(Accepted::Queued { turn, notice }) => {
+            notice.into_iter().for_each(|notice| {
+                output.show(Envelope { event: Event::notice(notice), seq: None, turn: None })
+            });
+            turn
+        }
+        Ok(Accepted::Answered { text, switched_to, .. }) => {
+            return Ok(Ending::new(switched_to.as_ref().unwrap_or(id), TurnOutcome::Done, text));
+        }
+        Ok(Accepted::Done) => return Ok(Ending::new(id, TurnOutcome::Done, "")),
+        Err(ClientError::Refused(text)) => return Ok(Ending::new(id, TurnOutcome::Refused, text)),
+        Err(error) => return Err(error.into()),
+    };
+    let ending = Ending::new(id, TurnOutcome::Done, "");
+    let mut follower = Follower { input, own: turn, followed: turn, is_goal, ending };
+    let (began, mut stopping) = (Instant::now(), false);
+    loop {
+        tokio::select! {
+            envelope = events.next() => {
+                let Some(envelope) = envelope else { bail!("The session was deleted meanwhile.") };
+                match follower.hear(envelope, output) {
+                    Heard::End => return Ok(follower.ending),
+                    // The iteration that was to be stopped had just ended.
+                    Heard::NextIteration if stopping => {}
+                    Heard::NextIteration | Heard::Other => continue,
+                }
+            }
+            () = tokio::time::sleep(Duration::from_secs(1)) => {
+                if began.elapsed() > BEHIND_AN_OUTAGE && follower.is_behind_an_outage(&client.status(id).await?) {
+                    bail!("An earlier turn is still waiting for a provider. Your message stays queued behind it; /status shows more.");
+                }
+                continue;
+            }
+            _ = signals.hangup.recv() => {
+                let text = format!("The {} {GOES_ON}", if is_goal { "goal" } else { "turn" });
+                return Ok(Ending { hung_up: true, ..Ending::new(id, TurnOutcome::Stopped, text) });
+            }
+            _ = signals.terminate.recv() => if is_goal { bail!("The goal {GOES_ON}") },
+            _ = signals.interrupt.recv() => {}
+        }
+        let is_queued = client.status(id).await?.turn.is_some_and(|running| running < follower.own);
+        client.submit(InputId::random(), id, Op::Interrupt { turn: Some(follower.own) }).await?;
+        // A second signal does not wait for a turn whose end cannot be stored.
+        if is_queued || (std::mem::replace(&mut stopping, true) && !is_goal) {
+            bail!("Stopped.");
+        }
+    }
+}
+
+struct Follower {
+    input: InputId,
+    own: i64,
+    /// Another turn than `own`, if the message has joined that one.
+    followed: i64,
+    is_goal: bool,
+    ending: Ending,
+}
+
+enum Heard {
+    End,
+    NextIteration,
+    Other,
+}
+
+impl Follower {
+    /// Shows an event of the followed turn. The words that may be the last are kept for the end.
+    fn hear(&mut self, envelope: Envelope, output: &Output) -> Heard {
+        let Envelope { event, seq, turn } = envelope;
+        if let (Event::Message { input: Some(input), .. }, Some(turn)) = (&event, turn)
+            && *input == self.input
+        {
+            self.followed = turn;
+        }
+        if turn != Some(self.followed) {
+            return Heard::Other;
+        }
+        let is_reply = matches!(event, Event::Reply { .. });
+        match event {
+            Event::Reply { text, .. } | Event::CommandResult { text, .. } | Event::Failed { text } => {
+                if self.is_goal {
+                    output.show(Envelope { event: Event::notice(&text), seq, turn });
+                }
+                (self.ending.text, self.ending.is_reply, self.ending.place) = (text, is_reply, (seq, turn));
+            }
+            Event::Verdict { text } => output.show(Envelope { event: Event::notice(text), seq, turn }),
+            Event::TurnEnded { next: Some(next), .. } => {
+                (self.own, self.followed) = (next, next);
+                return Heard::NextIteration;
+            }
+            Event::TurnEnded { outcome, next: None } if self.is_goal && outcome != TurnOutcome::Done => {
+                self.ending =
+                    Ending::new(&self.ending.session, TurnOutcome::NotDone, "The goal is not done.");
+                return Heard::End;
+            }
+            Event::TurnEnded { outcome, next: None } => {
+                self.ending.outcome = outcome;
+                return Heard::End;
+            }
+            Event::TurnStarted | Event::Message { .. } | Event::HeadMoved { .. } => {}
+            event => output.show(Envelope { event, seq, turn }),
+        }
+        Heard::Other
+    }
+
+    fn is_behind_an_outage(&self, status: &SessionStatus) -> bool {
+        status.parked && status.turn != Some(self.own)
+    }
+}

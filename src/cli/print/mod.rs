@@ -1,0 +1,95 @@
+//! `baton -p`: one message, with the reply alone on standard output.
+
+mod follow;
+mod output;
+
+use std::io::{IsTerminal, Read};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use baton_api::commands::{self, Command, Line};
+use baton_api::{Client, Event, InputId, Op};
+use rustix::event::{PollFd, PollFlags, Timespec};
+
+use super::core::Core;
+use super::signals::Signals;
+use super::{Talk, at_a_terminal, model, say, tell};
+use crate::config::{Config, Paths};
+use crate::misuse::misuse;
+use crate::session::queue;
+use crate::{media, store};
+use follow::Ending;
+use output::Output;
+
+pub async fn run(paths: &Paths, talk: &Talk) -> Result<ExitCode> {
+    let output = Output::start(talk.json);
+    let ending = converse(paths, talk, &output).await;
+    Signals::restore_defaults();
+    output.finish();
+    if let Err(error) = &ending
+        && talk.json
+    {
+        say(&serde_json::to_string(&Event::Failed { text: store::explain(error) })?);
+    }
+    ending.map(|ending| output::print_ending(ending, talk.json))
+}
+
+async fn converse(paths: &Paths, talk: &Talk, output: &Output) -> Result<Ending> {
+    let core = Core::for_terminal(paths)?;
+    let mut signals = None;
+    let ending = exchange(&core, talk, output, &mut signals).await;
+    match (&ending, signals) {
+        (Ok(Ending { hung_up: true, .. }), Some(mut signals)) => signals.hand_over(&core).await,
+        _ => core.close().await,
+    }
+    ending
+}
+
+/// Signals are caught only once there is something to stop.
+async fn exchange(
+    core: &Core,
+    talk: &Talk,
+    output: &Output,
+    signals: &mut Option<Signals>,
+) -> Result<Ending> {
+    let text = talk.print.clone().unwrap_or_default();
+    let command = if let Line::Command(spec, _) = commands::parse(&text) { Some(spec.command) } else { None };
+    let is_message = matches!(command, None | Some(Command::Ask));
+    let piped = match is_message || command == Some(Command::Goal) {
+        true => piped_input(&core.settings.current(), text.is_empty())?,
+        false => String::new(),
+    };
+    let client = core.client(false).await?;
+    let session = client.open(talk.session_choice()).await?;
+    let ending = async {
+        if is_message && session.model.is_none() {
+            model::find(&core.runner.services, !talk.json && at_a_terminal()).await?;
+        }
+        if talk.print.is_none() && piped.trim().is_empty() {
+            return Err(misuse!(
+                "There is no terminal to chat in. Send one message with -p TEXT, or pipe it in."
+            ));
+        }
+        let (op, is_goal) = (Op::Send { text, piped }, command == Some(Command::Goal));
+        follow::send(&client, &session, op, is_goal, output, signals.insert(Signals::catch()?)).await
+    };
+    let ending = ending.await;
+    client.submit(InputId::random(), &session.id, Op::Leave).await.ok();
+    ending
+}
+
+fn piped_input(config: &Config, required: bool) -> Result<String> {
+    let stdin = std::io::stdin();
+    if stdin.is_terminal() {
+        return Ok(String::new());
+    }
+    let mut waiting = [PollFd::new(&stdin, PollFlags::IN)];
+    if !required && rustix::event::poll(&mut waiting, Some(&Timespec { tv_sec: 2, tv_nsec: 0 })) == Ok(0) {
+        tell("Waiting for standard input. If none is coming, run with </dev/null.");
+    }
+    let mut bytes = Vec::new();
+    stdin.lock().take(config.limits.message_bytes as u64 + 1).read_to_end(&mut bytes)?;
+    queue::check_size(config, bytes.len())?;
+    media::decode_text(&bytes)
+        .ok_or_else(|| misuse!("The piped input is not text. Attach a file with @path instead."))
+}

@@ -1,0 +1,113 @@
+//! The commands that wait their turn in the inbox.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use baton_api::Event;
+use baton_api::commands::{self as table, Command, Line};
+
+use super::history;
+use crate::agent::Agent;
+use crate::config::expand_home;
+use crate::domain::Body;
+use crate::misuse::misuse;
+use crate::session::TurnEnd;
+use crate::store::{Db, Turn, snapshot};
+use crate::tools::Scope;
+use crate::words;
+use crate::workspace::checkpoint;
+
+pub enum InTurn {
+    /// The history now ends where the model is to continue.
+    AnswerAgain,
+    Change(Change),
+}
+
+/// What a command does in the transaction that ends its turn.
+pub enum Change {
+    Undo,
+    Reset,
+    Cd(PathBuf),
+    /// It is done already, and this is its result.
+    None(String),
+}
+
+pub async fn run_in_turn(agent: &Agent<'_>, line: &str) -> Result<InTurn> {
+    let Line::Command(spec, argument) = table::parse(line) else {
+        bail!("This version of Baton has no such command.")
+    };
+    let scope = agent.scope();
+    Ok(InTurn::Change(match spec.command {
+        Command::Retry => {
+            if !agent.turn().logged {
+                agent.log.write(history::rewind_for_retry).await?;
+            }
+            return Ok(InTurn::AnswerAgain);
+        }
+        Command::Undo => Change::Undo,
+        Command::Reset => Change::Reset,
+        Command::Cd => Change::Cd(folder(&scope, argument)?),
+        Command::Compress => Change::None(history::compress(agent, argument).await?),
+        Command::Rollback => {
+            only_once(agent).await?;
+            Change::None(
+                checkpoint::rollback_command(
+                    &scope.store,
+                    &scope.config,
+                    &scope.session,
+                    &scope.cwd,
+                    argument,
+                )
+                .await?,
+            )
+        }
+        Command::Snapshot => {
+            only_once(agent).await?;
+            let text = snapshot::snapshot_command(&scope.store, &scope.config.paths, argument).await?;
+            // A restore may have put other settings back. `Settings::follow` reports broken ones.
+            agent.services.settings.reload().ok();
+            Change::None(text)
+        }
+        _ => bail!("/{} does not wait in line.", spec.name),
+    }))
+}
+
+pub fn apply(db: &Db, turn: &Turn, change: &Change) -> Result<TurnEnd> {
+    let text = match change {
+        Change::Undo => history::undo(db, turn)?,
+        Change::Reset => {
+            db.append_to(turn, Body::Reset)?;
+            "The model starts afresh. The transcript is kept, and /undo brings it back.".into()
+        }
+        Change::Cd(folder) => {
+            db.set_cwd(&turn.session, folder)?;
+            format!("The working directory is now {}.", words::code(&folder.to_string_lossy()))
+        }
+        Change::None(text) => text.clone(),
+    };
+    Ok(TurnEnd::done(vec![Body::shown(Event::CommandResult { text, input: None })]))
+}
+
+pub fn is_retry(line: &str) -> bool {
+    matches!(table::parse(line), Line::Command(spec, _) if spec.command == Command::Retry)
+}
+
+/// For commands that act outside the database, where doing it again would not be the same.
+async fn only_once(agent: &Agent<'_>) -> Result<()> {
+    ensure!(
+        !agent.turn().logged,
+        "Baton was restarted during this command. Check what it did before you repeat it."
+    );
+    agent.log.write_durably(|db, turn| db.mark_logged(turn.id)).await
+}
+
+fn folder(scope: &Scope, argument: &str) -> Result<PathBuf> {
+    let wanted = scope.cwd.join(expand_home(Path::new(argument.trim_matches(['"', '\'']))));
+    let folder = wanted.canonicalize().ok().filter(|folder| folder.is_dir() && folder.to_str().is_some());
+    let folder =
+        folder.ok_or_else(|| misuse!("There is no folder {}.", words::code(&wanted.to_string_lossy())))?;
+    if scope.config.paths.home.canonicalize().is_ok_and(|home| folder.starts_with(home)) {
+        return Err(misuse!("That is Baton's own state folder, which tools may not touch. Choose another."));
+    }
+    Ok(folder)
+}

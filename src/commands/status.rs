@@ -1,0 +1,108 @@
+//! Commands that only report.
+
+use anyhow::Result;
+use baton_api::commands::TABLE;
+
+use super::{Caller, CommandResult, goals};
+use crate::agent::Context;
+use crate::store::{self, Db};
+use crate::{recovery, words};
+
+pub fn status(db: &Db, caller: &Caller) -> Result<CommandResult> {
+    let session = db.session(&caller.session)?;
+    let mut lines = vec![format!("**Session:** {} (`{}`)", words::escape(session.label()), session.id)];
+    let model = session.model.clone().or_else(|| caller.settings.default_model());
+    lines.extend(model.as_ref().map(|model| format!("**Model:** {}", words::code(model))));
+    let used = Context::load(db, &session.id)?.size(0);
+    lines.push(
+        match model.map(|model| recovery::window(db, &caller.config, &model)).transpose()?.flatten() {
+            Some(window) => {
+                format!(
+                    "**Context:** about {} of {} ({}%)",
+                    words::grouped(used),
+                    words::count(window, "token"),
+                    used * 100 / window.max(1)
+                )
+            }
+            None => format!("**Context:** about {}", words::count(used, "token")),
+        },
+    );
+    lines.push(format!("**State:** {}", activity(db, caller)?));
+    lines.extend(db.goal(&session.id)?.map(|goal| format!("**Goal:** {}", goals::standing(&goal))));
+    if caller.person.is_owner() && caller.in_private() {
+        lines.push(format!("**Folder:** {}", words::code(&caller.working_directory(db)?.to_string_lossy())));
+        lines.extend(gateway(db, caller)?);
+    }
+    if caller.person.is_owner() {
+        lines.push("\n**Providers**".into());
+        lines.extend(
+            recovery::health(db, &caller.config)?
+                .iter()
+                .map(|line| format!("- {}", line.trim_start_matches("- "))),
+        );
+    }
+    Ok(lines.join("\n").into())
+}
+
+fn activity(db: &Db, caller: &Caller) -> Result<String> {
+    let Some(front) = db.front(&caller.session)? else { return Ok("idle".into()) };
+    let doing = if !db.is_alive(front.runner) {
+        "a turn waits for the gateway or a terminal to run it".into()
+    } else if db.open_approval_in(&caller.session)?.is_some() {
+        "waiting for /approve or /deny".into()
+    } else if let Some(since) = front.parked_since {
+        format!("waiting for a provider, for {} now", words::span(since.elapsed()))
+    } else {
+        format!("running a turn from {}", front.request.source.label())
+    };
+    Ok(match db.queue_length(&caller.session)? - 1 {
+        0 => doing,
+        waiting => format!("{doing}, with {waiting} more queued"),
+    })
+}
+
+fn gateway(db: &Db, caller: &Caller) -> Result<Vec<String>> {
+    let platforms = caller.config.served_platforms();
+    let mut lines = Vec::new();
+    if store::gateway_is_running(&caller.config.paths) {
+        for platform in platforms {
+            lines.push(format!(
+                "**{platform}:** {}",
+                words::escape(&db.platform_health(platform)?.describe())
+            ));
+        }
+    } else if !platforms.is_empty() {
+        lines.push("**Gateway:** not running. `baton gateway` starts it.".into());
+    }
+    if let (owed @ 1.., Some(since)) = db.backlog()? {
+        lines.push(format!(
+            "**Outbox:** {}, the oldest for {}",
+            words::count(owed.into(), "message"),
+            words::span(since.elapsed())
+        ));
+    }
+    for (chat, why) in db.blocked_chats()?.iter().take(10) {
+        lines.push(format!("**Blocked:** `{chat}`, until it writes again ({})", words::escape(why)));
+    }
+    Ok(lines)
+}
+
+pub fn usage(db: &Db, caller: &Caller) -> Result<CommandResult> {
+    let line = |(model, requests, usage): (String, u64, crate::domain::Usage)| {
+        let [input, cached, output] = [usage.input, usage.cached, usage.output].map(words::grouped);
+        format!(
+            "- {}: {}, {input} tokens in ({cached} cached), {output} out",
+            words::code(&model),
+            words::count(requests, "request")
+        )
+    };
+    let lines: Vec<_> = db.usage(&caller.session)?.into_iter().map(line).collect();
+    Ok(if lines.is_empty() { "This session has used no tokens yet.".into() } else { lines.join("\n").into() })
+}
+
+pub fn help(caller: &Caller) -> CommandResult {
+    let usable = TABLE.iter().filter(|spec| !spec.owner_only || caller.person.is_owner());
+    let lines = usable
+        .map(|spec| format!("`{}` {}", format!("/{} {}", spec.name, spec.argument).trim_end(), spec.about));
+    format!("Write a message to talk, or use a command.\n\n{}", lines.collect::<Vec<_>>().join("\n")).into()
+}

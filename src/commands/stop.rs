@@ -1,0 +1,83 @@
+//! `/stop`, which ends everything, and Ctrl-C, which ends the turn.
+
+use anyhow::Result;
+use baton_api::commands::{self as table, Command, Line};
+
+use super::{Caller, CommandResult, FollowUp};
+use crate::domain::{GoalStatus, SessionId, TurnId, Work};
+use crate::goal;
+use crate::misuse::misuse;
+use crate::store::{Db, StopReason, Store, Turn, Wake};
+use crate::workspace::process;
+
+pub fn is_stop(text: &str) -> bool {
+    matches!(table::parse(text), Line::Command(spec, _) if spec.command == Command::Stop)
+}
+
+/// Waiting messages stay: they are answered next.
+pub fn stop(db: &Db, caller: &Caller) -> Result<CommandResult> {
+    let (is_owner, mut done) = (caller.person.is_owner(), Vec::new());
+    if let Some(turn) = target(db, caller, None)? {
+        db.stop(&turn, StopReason::Stop)?;
+        done.push("Stopping.");
+    }
+    if pause_goal(db, caller, "stopped with /stop")? {
+        done.push("The goal is paused; `/goal resume` continues.");
+    }
+    db.cut_messages(caller.source.chat(), &caller.session, (!is_owner).then_some(&caller.person))?;
+    if done.is_empty() {
+        done.push("No turn is running. Any background processes are stopped.");
+    }
+    let follow_up = is_owner.then(|| FollowUp::StopProcesses(caller.session.clone()));
+    Ok(CommandResult { follow_up, ..done.join(" ").into() })
+}
+
+/// Ends `turn`, or else the running one. A goal is paused, or its next iteration would start at once.
+pub fn interrupt(db: &Db, caller: &Caller, turn: Option<TurnId>) -> Result<()> {
+    let Some(target) = target(db, caller, turn)? else { return Ok(()) };
+    db.stop(&target, StopReason::Interrupt)?;
+    if turn.is_none() || target.request.work == Work::Goal {
+        pause_goal(db, caller, "stopped with Ctrl-C")?;
+    }
+    Ok(())
+}
+
+/// For when the database takes no writes. A runaway command may be what filled the disk.
+pub async fn stop_without_writing(
+    store: &Store,
+    caller: &Caller,
+    reason: StopReason,
+    turn: Option<TurnId>,
+) -> Result<()> {
+    if let Some(turn) = store.read(|db| target(db, caller, turn))? {
+        store.announce(Wake::Stop(turn.session, turn.id, reason));
+    }
+    if reason == StopReason::Stop && caller.person.is_owner() {
+        stop_processes(store, &caller.session).await;
+    }
+    Ok(())
+}
+
+pub async fn stop_processes(store: &Store, session: &SessionId) {
+    if let Err(error) = process::stop_session_processes(store, session).await {
+        tracing::error!(%session, "cannot stop background processes, or record that they ended: {error:#}");
+    }
+}
+
+fn target(db: &Db, caller: &Caller, turn: Option<TurnId>) -> Result<Option<Turn>> {
+    let target = turn.map_or_else(|| db.front(&caller.session), |turn| db.turn(turn))?;
+    let target = target.filter(|turn| turn.session == caller.session);
+    if target.as_ref().is_some_and(|turn| turn.request.person.is_owner()) && !caller.person.is_owner() {
+        return Err(misuse!("This turn is the owner's, and only they can stop it."));
+    }
+    Ok(target)
+}
+
+fn pause_goal(db: &Db, caller: &Caller, why: &str) -> Result<bool> {
+    match db.goal(&caller.session)? {
+        Some(goal) if goal.status == GoalStatus::Active && super::goals::may_change(caller, &goal) => {
+            goal::pause(db, &caller.session, goal, why).map(|()| true)
+        }
+        _ => Ok(false),
+    }
+}

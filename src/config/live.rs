@@ -1,0 +1,87 @@
+//! The settings in force, which follow changes to `bot.toml` and `.env`.
+
+use std::os::unix::fs::MetadataExt;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::sync::watch;
+
+use super::{Config, Paths};
+
+const POLL: Duration = Duration::from_secs(1);
+/// An editor may empty the file before it fills it again.
+const SETTLE: Duration = Duration::from_millis(250);
+
+#[derive(Clone)]
+pub struct Settings {
+    current: watch::Sender<Arc<Config>>,
+    load: fn(&Paths) -> Result<Config>,
+    discovered_model: Arc<OnceLock<String>>,
+}
+
+impl Settings {
+    /// `load` reads the files and runs every part's own checks on them.
+    pub fn new(paths: &Paths, load: fn(&Paths) -> Result<Config>) -> Result<Settings> {
+        let current = watch::Sender::new(Arc::new(load(paths)?));
+        Ok(Settings { current, load, discovered_model: Arc::default() })
+    }
+
+    pub fn current(&self) -> Arc<Config> {
+        self.current.borrow().clone()
+    }
+
+    pub fn subscribe(&self) -> watch::Receiver<Arc<Config>> {
+        self.current.subscribe()
+    }
+
+    /// After an error the old settings stay in force.
+    pub fn reload(&self) -> Result<()> {
+        self.current.send_replace(Arc::new((self.load)(&self.current().paths)?));
+        Ok(())
+    }
+
+    /// The settings, read again first if they lack something that may have been added a moment ago.
+    pub fn current_with(&self, has_it: impl FnOnce(&Config) -> bool) -> Arc<Config> {
+        if !has_it(&self.current()) {
+            // `follow` reports a broken file.
+            self.reload().ok();
+        }
+        self.current()
+    }
+
+    /// `model.default`, or what discovery found in its place.
+    pub fn default_model(&self) -> Option<String> {
+        self.current().model.default.clone().or_else(|| self.discovered_model.get().cloned())
+    }
+
+    pub fn set_discovered_model(&self, model: String) {
+        self.discovered_model.get_or_init(|| model);
+    }
+
+    /// Runs until it is dropped. `broken` hears of an edit that cannot be used.
+    pub async fn follow(self, broken: impl Fn(String)) {
+        let paths = self.current().paths.clone();
+        let stamps = || {
+            let stamp = |file: std::fs::Metadata| (file.ino(), file.len(), file.ctime(), file.ctime_nsec());
+            [&paths.config, &paths.env_file()].map(|path| path.metadata().ok().map(stamp))
+        };
+        let mut applied = stamps();
+        loop {
+            tokio::time::sleep(POLL).await;
+            let seen = stamps();
+            if seen == applied || (seen[0].is_none() && applied[0].is_some()) {
+                continue;
+            }
+            tokio::time::sleep(SETTLE).await;
+            if stamps() != seen {
+                continue;
+            }
+            applied = seen;
+            match self.reload() {
+                Ok(()) => tracing::info!("the settings were reloaded"),
+                Err(error) => broken(format!("The old settings stay in force. {error:#}")),
+            }
+        }
+    }
+}

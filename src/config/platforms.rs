@@ -1,0 +1,178 @@
+//! Each platform's table, and people's accounts. Their keys come from the platforms' specs.
+
+use std::collections::HashMap;
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use baton_api::{Adapter, Connection, Id, SecretSpec};
+use secrecy::{ExposeSecret, SecretString};
+use serde::de::{Error as _, IntoDeserializer};
+use serde::{Deserialize, Deserializer};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::{Config, values};
+use crate::domain::Platform;
+
+#[derive(Debug, Default)]
+pub struct PlatformSettings {
+    /// By the key of their [`SecretSpec`].
+    pub secrets: HashMap<&'static str, SecretString>,
+    url: Option<String>,
+    /// For a bot whose limit the platform has raised, or a server of one's own.
+    pub sends_per_second: Option<NonZeroU32>,
+    mention_only: bool,
+}
+
+/// What is wrong with the settings, and the byte at which it is.
+pub struct Problem {
+    pub at: usize,
+    pub message: String,
+}
+
+impl From<toml::de::Error> for Problem {
+    fn from(error: toml::de::Error) -> Problem {
+        Problem { at: error.span().map_or(0, |span| span.start), message: error.message().into() }
+    }
+}
+
+/// Takes the platforms' tables out of the file, which leaves the keys that are always the same.
+pub fn take_tables(file: &mut DeTable) -> Result<HashMap<Platform, PlatformSettings>, Problem> {
+    let read = |platform: Platform| match file.remove(platform.key()) {
+        Some(table) => Ok((platform, read_table(platform, table)?)),
+        None => Ok((platform, PlatformSettings::default())),
+    };
+    Platform::all().map(read).collect()
+}
+
+fn read_table(platform: Platform, table: Spanned<DeValue>) -> Result<PlatformSettings, Problem> {
+    let (spec, at) = (platform.spec(), table.span().start);
+    let DeValue::Table(table) = table.into_inner() else {
+        return Err(Problem { at, message: "invalid type, expected a map".into() });
+    };
+    let mut settings = PlatformSettings::default();
+    for (key, value) in table {
+        let (at, value) = (key.span().start, value.into_deserializer());
+        let secret = spec.secrets.iter().find(|secret| secret.key == key.get_ref());
+        let read = match (&**key.get_ref(), secret) {
+            (_, Some(secret)) => {
+                SecretString::deserialize(value).map(|value| _ = settings.secrets.insert(secret.key, value))
+            }
+            (key, _) if key == spec.url_key => values::url(value).map(|url| settings.url = url),
+            ("sends_per_second", _) => {
+                Option::deserialize(value).map(|rate| settings.sends_per_second = rate)
+            }
+            ("mention_only", _) => bool::deserialize(value).map(|only| settings.mention_only = only),
+            (key, _) => {
+                let secrets = spec.secrets.iter().map(|secret| secret.key);
+                let known: Vec<_> =
+                    secrets.chain([spec.url_key, "sends_per_second", "mention_only"]).collect();
+                Err(toml::de::Error::custom(format!(
+                    "unknown field `{key}`, expected `{}`",
+                    known.join("`, `")
+                )))
+            }
+        };
+        read.map_err(|error| Problem { at, ..error.into() })?;
+    }
+    Ok(settings)
+}
+
+/// One person's account on each platform.
+#[derive(Debug, Default)]
+pub struct Accounts(HashMap<Platform, Id>);
+
+impl Accounts {
+    pub fn on(&self, platform: Platform) -> Option<&Id> {
+        self.0.get(&platform)
+    }
+}
+
+impl<'de> Deserialize<'de> for Accounts {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Accounts, D::Error> {
+        input.deserialize_map(Accounts::default())
+    }
+}
+
+impl<'de> serde::de::Visitor<'de> for Accounts {
+    type Value = Accounts;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("a map")
+    }
+
+    fn visit_map<A: serde::de::MapAccess<'de>>(mut self, mut map: A) -> Result<Accounts, A::Error> {
+        while let Some(platform) = map.next_key()? {
+            self.0.insert(platform, map.next_value_seed(AccountOn(platform))?);
+        }
+        Ok(self)
+    }
+}
+
+/// Checks an account while it is read, so that an error names its line.
+struct AccountOn(Platform);
+
+impl<'de> serde::de::DeserializeSeed<'de> for AccountOn {
+    type Value = Id;
+
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Id, D::Error> {
+        let written = match toml::Value::deserialize(input)? {
+            toml::Value::String(text) => text,
+            other => other.to_string(),
+        };
+        (self.0.spec().parse_account)(written.trim())
+            .map_err(|expected| D::Error::custom(format!("{expected}. `baton pair` fills it in for you")))
+    }
+}
+
+impl Config {
+    pub fn platform(&self, platform: Platform) -> &PlatformSettings {
+        &self.platforms[&platform]
+    }
+
+    /// From the platform's table or, failing that, from its variable.
+    pub fn secret(&self, platform: Platform, secret: &SecretSpec) -> Option<SecretString> {
+        let written = self.platform(platform).secrets.get(secret.key);
+        let written = written.map(|value| value.expose_secret().trim().to_owned());
+        written.filter(|value| !value.is_empty()).or_else(|| self.env(secret.variable)).map(Into::into)
+    }
+
+    /// Whether all of the platform's secrets are set.
+    pub fn serves(&self, platform: Platform) -> bool {
+        platform.spec().secrets.iter().all(|secret| self.secret(platform, secret).is_some())
+    }
+
+    pub fn served_platforms(&self) -> Vec<Platform> {
+        Platform::all().filter(|platform| self.serves(*platform)).collect()
+    }
+
+    /// `None` if a secret is missing.
+    pub fn connection(&self, platform: Platform, http: &reqwest::Client) -> Option<Connection> {
+        let (spec, settings) = (platform.spec(), self.platform(platform));
+        Some(Connection {
+            secrets: spec
+                .secrets
+                .iter()
+                .map(|secret| self.secret(platform, secret))
+                .collect::<Option<_>>()?,
+            url: settings.url.clone().unwrap_or_else(|| spec.default_url.into()),
+            mention_only: settings.mention_only,
+            http: http.clone(),
+        })
+    }
+
+    pub fn adapter(&self, platform: Platform, http: &reqwest::Client) -> Option<Arc<dyn Adapter>> {
+        self.connection(platform, http).map(platform.spec().connect)
+    }
+
+    pub fn account_of(&self, person: &str, platform: Platform) -> Option<&Id> {
+        self.users.get(person)?.on(platform)
+    }
+
+    pub fn person_with(&self, platform: Platform, account: &Id) -> Option<&str> {
+        self.users
+            .iter()
+            .find(|(_, accounts)| accounts.on(platform) == Some(account))
+            .map(|(name, _)| &**name)
+    }
+}

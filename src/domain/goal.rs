@@ -1,0 +1,101 @@
+//! A goal, and how far it has come.
+
+use std::path::PathBuf;
+
+use baton_api::Attachment;
+use serde::{Deserialize, Serialize};
+
+use super::{Person, Platform, Source, TurnId};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Goal {
+    pub text: String,
+    pub subgoals: Vec<String>,
+    /// Rises with each change to the criteria, which makes a verdict in progress stale.
+    pub revision: u32,
+    pub status: GoalStatus,
+    /// Who set it, and from where. Each iteration has their rights and reports there.
+    pub person: Person,
+    pub source: Source,
+    pub iterations: u32,
+    pub tokens: u64,
+    /// The session's own total when `tokens` was last brought up to date.
+    pub session_tokens: u64,
+    /// The iterations and tokens already spent when it was last resumed: limits count from there.
+    pub resumed_at: (u32, u64),
+    pub errors_in_a_row: u32,
+    pub stalls_in_a_row: u32,
+    pub best_attempt: Option<String>,
+    pub best_failed_checks: usize,
+    pub missing: Option<String>,
+    /// A hash of the last iteration's outcome, to notice when nothing moves.
+    pub last_outcome: Option<String>,
+    /// What the worker changed and ran in earlier iterations, for the judge.
+    pub evidence: String,
+    /// Iterations since the last verdict, whose file changes are not in `evidence` yet.
+    #[serde(default)]
+    pub unjudged: Vec<TurnId>,
+    /// What was quoted or attached when it was set. No check is taken from here.
+    #[serde(default)]
+    pub material: String,
+    /// Attachments that the next iteration reads into `material`.
+    #[serde(default)]
+    pub unread: Vec<Attached>,
+}
+
+/// The files that came with one input.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attached {
+    /// Where `attachments` are downloaded from.
+    pub platform: Option<Platform>,
+    pub attachments: Vec<Attachment>,
+    pub files: Vec<PathBuf>,
+}
+
+impl Attached {
+    pub fn new(source: &Source, attachments: &[Attachment], files: &[PathBuf]) -> Option<Attached> {
+        let platform = source.chat().map(|chat| chat.platform);
+        let any = !attachments.is_empty() || !files.is_empty();
+        any.then(|| Attached { platform, attachments: attachments.to_vec(), files: files.to_vec() })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum GoalStatus {
+    Active,
+    Paused(String),
+    Done(String),
+}
+
+impl Goal {
+    pub fn new(text: &str, person: Person, source: Source) -> Goal {
+        Goal {
+            text: text.into(),
+            subgoals: Vec::new(),
+            revision: 0,
+            status: GoalStatus::Active,
+            person,
+            source,
+            iterations: 0,
+            tokens: 0,
+            session_tokens: 0,
+            resumed_at: (0, 0),
+            errors_in_a_row: 0,
+            stalls_in_a_row: 0,
+            best_attempt: None,
+            best_failed_checks: 0,
+            missing: None,
+            last_outcome: None,
+            evidence: String::new(),
+            unjudged: Vec::new(),
+            material: String::new(),
+            unread: Vec::new(),
+        }
+    }
+
+    pub fn count_tokens(&mut self, session_tokens: u64) {
+        self.tokens += session_tokens.saturating_sub(self.session_tokens);
+        self.session_tokens = session_tokens;
+    }
+}

@@ -1,0 +1,178 @@
+//! One chat's task: its outbox first, then stale buttons, then the running turn's progress.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use baton_api::{Adapter, Chat, Outgoing, SendError};
+use tokio::sync::watch;
+
+use super::Delivery;
+use super::pace::Limit;
+use super::preview::Shown;
+use crate::domain::{Address, Moment};
+use crate::metrics::METRICS;
+use crate::runner::ChatTurn;
+use crate::store::{ApprovalMessage, Db};
+use crate::tasks::Worker;
+
+pub struct ChatTask {
+    pub delivery: Arc<Delivery>,
+    pub address: Address,
+    pub shown: Shown,
+    /// Calls in a row that failed.
+    pub failures: u32,
+}
+
+enum Next {
+    Again,
+    /// Sooner if woken.
+    Within(Duration),
+    /// No sooner.
+    After(Duration),
+    Done,
+}
+
+impl Worker<Option<ChatTurn>> for ChatTask {
+    /// A send in flight is seen through even while closing, since one that is cut short may have to be repeated.
+    async fn work(&mut self, wakes: &mut watch::Receiver<Option<ChatTurn>>) {
+        let closing = self.delivery.tasks.closing().clone();
+        while !closing.is_cancelled() {
+            let turn = wakes.borrow_and_update().clone();
+            let next = match self.step(turn).await {
+                Ok(next) => next,
+                Err(error) => self.recover(error).await,
+            };
+            match next {
+                Next::Again => {}
+                Next::Within(pause) => {
+                    _ = closing.run_until_cancelled(tokio::time::timeout(pause, wakes.changed())).await
+                }
+                Next::After(pause) => _ = closing.run_until_cancelled(tokio::time::sleep(pause)).await,
+                Next::Done => return,
+            }
+        }
+    }
+}
+
+impl ChatTask {
+    pub fn new(delivery: Arc<Delivery>, address: Address) -> ChatTask {
+        ChatTask { delivery, address, shown: Shown::default(), failures: 0 }
+    }
+
+    async fn step(&mut self, turn: Option<ChatTurn>) -> Result<Next> {
+        let (store, chat) = (&self.delivery.store, &self.address);
+        let Some(adapter) = self.delivery.adapters.get(&chat.platform).map(|adapter| adapter.clone()) else {
+            return Ok(Next::Done);
+        };
+        let (state, flood_until, row, stale) = store.read(|db| {
+            Ok((
+                db.chat(chat)?,
+                db.flood_until(chat)?,
+                db.next_outbox_row(chat)?,
+                db.stale_approval_message(chat)?,
+            ))
+        })?;
+        if state.blocked.is_some() {
+            return Ok(Next::Done);
+        }
+        if !flood_until.remaining().is_zero() {
+            return Ok(Next::After(flood_until.remaining()));
+        }
+        match (row, stale, turn) {
+            (Some(row), _, _) => self.deliver(&*adapter, row).await.map(|()| Next::Again),
+            (_, Some(stale), _) => self.remove_buttons(&*adapter, stale).await.map(|()| Next::Again),
+            (_, _, Some(turn)) if turn.progress.has_changed().is_ok() => {
+                self.show_progress(&adapter, &turn).await.map(Next::Within)
+            }
+            _ => Ok(Next::Done),
+        }
+    }
+
+    async fn remove_buttons(&self, adapter: &dyn Adapter, stale: ApprovalMessage) -> Result<()> {
+        if let Some(id) = &stale.message {
+            self.wait_for_pace().await?;
+            match counted(adapter.edit(id, &Outgoing::new(self.chat(adapter).await?, stale.part)).await) {
+                Ok(()) | Err(SendError::Rejected(_)) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        let chat = self.address.clone();
+        self.write(move |db| db.forget_approval_message(&chat, stale.approval)).await
+    }
+
+    async fn recover(&mut self, error: anyhow::Error) -> Next {
+        let address = self.address.clone();
+        tracing::warn!(chat = %address, "delivery failed: {error:#}");
+        self.failures += 1;
+        let noted = match error.downcast::<SendError>() {
+            Ok(SendError::Flood(wait)) => {
+                self.write(move |db| db.set_flood_wait(&address, Moment::now() + wait)).await
+            }
+            Ok(SendError::Blocked(why)) => self.write(move |db| db.block(&address, &why)).await,
+            Ok(SendError::Moved(chat)) => {
+                let id = if address.direct { address.id.clone() } else { chat.id };
+                let moved = Address { id, topic: chat.topic, ..address };
+                self.write(move |db| {
+                    if moved == address {
+                        db.block(&address, "the chat is gone")
+                    } else {
+                        db.redirect(&address, &moved)
+                    }
+                })
+                .await
+            }
+            _ => Ok(()),
+        };
+        if let Err(error) = noted {
+            tracing::error!("cannot record a failed delivery: {error:#}");
+        }
+        Next::After(Duration::from_millis(250 << self.failures.min(10)).min(Duration::from_mins(2)))
+    }
+
+    pub fn limits(&self) -> [Limit; 2] {
+        let platform = self.address.platform;
+        let raised = self.delivery.settings.current().platform(platform).sends_per_second;
+        let rate = raised.map_or(platform.spec().capabilities.sends_per_second, u32::from);
+        [Limit::of_chat(&self.address), Limit::of_platform(platform, rate)]
+    }
+
+    pub async fn wait_for_pace(&self) -> Result<()> {
+        for limit in self.limits() {
+            let wait = self.delivery.paces.book(&limit, Instant::now());
+            if !wait.is_zero() {
+                let waited =
+                    self.delivery.tasks.closing().run_until_cancelled(tokio::time::sleep(wait)).await;
+                waited.context("Baton is shutting down")?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The chat as its platform names it.
+    pub async fn chat(&self, adapter: &dyn Adapter) -> Result<Chat, SendError> {
+        let Address { platform, direct, id, topic } = self.address.clone();
+        if !direct {
+            return Ok(Chat { id, topic });
+        }
+        let (channels, account) = (&self.delivery.direct_channels, (platform, id));
+        if let Some(channel) = channels.get(&account) {
+            return Ok(Chat { id: channel.clone(), topic });
+        }
+        let channel = adapter.direct_chat(&account.1).await.map_err(|error| match error {
+            SendError::Rejected(why) => SendError::Blocked(why),
+            other => other,
+        })?;
+        channels.insert(account, channel.id.clone());
+        Ok(Chat { id: channel.id, topic })
+    }
+
+    pub async fn write(&self, write: impl FnOnce(&Db) -> Result<()> + Send + 'static) -> Result<()> {
+        self.delivery.store.write_lazily(write).await
+    }
+}
+
+pub fn counted<T>(outcome: Result<T, SendError>) -> Result<T, SendError> {
+    METRICS.sent(outcome.is_err());
+    outcome
+}

@@ -1,0 +1,9 @@
+//! Goals: work that goes round by itself until a judge finds it done.
+
+mod checks;
+mod iteration;
+mod standing;
+
+pub use checks::checks;
+pub use iteration::{Round, iterate};
+pub use standing::{conclude, interrupted, is_queued, pause};

@@ -1,0 +1,116 @@
+//! The one transaction that ends a turn: its last entries, its reply and its removal from the inbox.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use baton_api::{Event, TurnOutcome};
+
+use super::reply;
+use crate::agent::{self, Said};
+use crate::commands::{self, Change};
+use crate::config::Config;
+use crate::domain::{Body, Source, Work};
+use crate::goal::{self, Round};
+use crate::log::{Stopped, TurnLog};
+use crate::misuse::Misuse;
+use crate::session::{self, TurnEnd};
+use crate::store::{self, Db, Turn};
+use crate::words;
+
+pub const MAX_ATTEMPTS: u32 = 3;
+
+#[derive(Debug, thiserror::Error)]
+#[error("Baton was cut short {MAX_ATTEMPTS} times while working on this message, so it has been set aside.")]
+pub struct SetAside;
+
+/// What a turn's work came to. None of it is stored yet.
+pub enum Completed {
+    Answer(Said),
+    Command(Change),
+    Round(Round),
+    Note(String),
+}
+
+pub async fn finish(
+    log: &TurnLog,
+    config: Arc<Config>,
+    work: Result<Completed>,
+    notice: Option<String>,
+) -> Result<TurnOutcome> {
+    let end = move |db: &Db, claimed: &Turn| {
+        let turn = db.turn(claimed.id)?.ok_or(Stopped)?;
+        let mut end = match work
+            .as_ref()
+            .map(|completed| db.atomically(|db| conclude(db, &config, &turn, completed)))
+        {
+            Ok(Ok(end)) => end,
+            Ok(Err(error)) if store::is_transient(&error) => return Err(error),
+            Ok(Err(error)) => fail(db, &config, &turn, &error)?,
+            Err(error) => fail(db, &config, &turn, error)?,
+        };
+        end.entries.extend(notice.iter().map(|notice| Body::shown(Event::notice(notice))));
+        let ended = session::commit(db, turn, end)?;
+        reply::send(db, &config, &ended).map(|()| ended.outcome)
+    };
+    // A chat's reply is synced by the write that comes just before it is sent.
+    let ended = if log.turn.request.source.chat().is_some() {
+        log.write(end).await
+    } else {
+        log.write_durably(end).await
+    };
+    match ended {
+        // Another process has taken the turn over, or its session is deleted.
+        Err(error) if error.is::<Stopped>() => Ok(TurnOutcome::Stopped),
+        ended => ended,
+    }
+}
+
+fn conclude(db: &Db, config: &Config, turn: &Turn, completed: &Completed) -> Result<TurnEnd> {
+    match completed {
+        Completed::Answer(said) => said.entries(db, &turn.session).map(TurnEnd::done),
+        Completed::Command(change) => commands::apply(db, turn, change),
+        Completed::Round(round) => goal::conclude(db, config, turn, round),
+        Completed::Note(text) => {
+            db.title_if_untitled(&turn.session, &words::one_line(text, 48))?;
+            Ok(TurnEnd::done(vec![
+                Body::Note { text: text.clone() },
+                Body::shown(Event::notice(words::escape(text))),
+            ]))
+        }
+    }
+}
+
+fn fail(db: &Db, config: &Config, turn: &Turn, error: &anyhow::Error) -> Result<TurnEnd> {
+    let (request, mut why) = (&turn.request, store::explain(error));
+    let (stopped, set_aside) = (error.is::<Stopped>(), error.is::<SetAside>());
+    let in_history = match &request.work {
+        Work::Message { text, .. } if !turn.logged && (stopped || set_aside) && !text.trim().is_empty() => {
+            session::log_message(db, turn, request.message(text)).map(|()| true)?
+        }
+        Work::Command { line } => turn.logged && commands::is_retry(line),
+        _ => turn.logged,
+    };
+    let is_unattended = request.work == Work::Goal || matches!(request.source, Source::Job { .. });
+    if in_history && !is_unattended && !why.contains("/retry") {
+        why += "\n\nUse /retry to try again.";
+    }
+    let failure = if in_history {
+        agent::close_open_calls(db, turn, "the turn was stopped")?;
+        Body::Unfinished { why, stopped }
+    } else {
+        Body::shown(Event::Failed { text: why })
+    };
+    let outcome = if stopped {
+        TurnOutcome::Stopped
+    } else if error.is::<Misuse>() {
+        TurnOutcome::Refused
+    } else {
+        TurnOutcome::Failed
+    };
+    let mut end = match request.work {
+        Work::Goal => goal::interrupted(db, config, turn, stopped, set_aside)?,
+        _ => TurnEnd { entries: Vec::new(), outcome, next: None },
+    };
+    end.entries.insert(0, failure);
+    Ok(end)
+}

@@ -1,0 +1,110 @@
+//! Sending a turn's output to those who do not follow the log: chats and scheduled jobs.
+
+use anyhow::Result;
+use baton_api::TurnOutcome;
+
+use crate::config::Config;
+use crate::domain::{Address, ReplyTo, Source};
+use crate::session::{EndedTurn, access};
+use crate::store::{Db, OutboundMessage, Session, Turn};
+use crate::{cron, words};
+
+pub fn send(db: &Db, config: &Config, ended: &EndedTurn) -> Result<()> {
+    let Some(text) = ended.output.message() else { return Ok(()) };
+    let session = db.session(&ended.turn.session)?;
+    let mut reply = Reply { db, config, session, turn: &ended.turn, text, told: Vec::new() };
+    let turns = || std::iter::once(&ended.turn).chain(&ended.steering);
+    let mut is_watched = false;
+    for turn in turns() {
+        match turn.request.source.reply_to() {
+            ReplyTo::Subscribers => is_watched |= access::is_watched(db, turn)?,
+            ReplyTo::Chat { chat, input } => reply.answer(chat, input, turn)?,
+            ReplyTo::CronRun(run) => cron::finish_agent_run(db, config, run, &ended.output)?,
+        }
+    }
+    for chat in turns().filter_map(|turn| turn.handoff.clone()) {
+        reply.forward(chat)?;
+    }
+    if ended.output.reply.is_some() || ended.output.verdict.is_some() {
+        reply.mirror()?;
+    }
+    let from_a_client = matches!(ended.turn.request.source, Source::Terminal { .. });
+    if from_a_client
+        && !is_watched
+        && reply.told.is_empty()
+        && is_news(ended)
+        && let Some(chat) = access::owners_chat(db, config, Some(&ended.turn.session))?
+    {
+        reply.forward(chat)?;
+    }
+    Ok(())
+}
+
+/// Whether the owner would want a notification: for an answer, a failure or the end of a goal.
+fn is_news(ended: &EndedTurn) -> bool {
+    let was_their_doing = matches!(ended.outcome, TurnOutcome::Stopped | TurnOutcome::Refused);
+    !was_their_doing && !ended.has_next && ended.output.command_result.is_none()
+}
+
+struct Reply<'a> {
+    db: &'a Db,
+    config: &'a Config,
+    session: Session,
+    turn: &'a Turn,
+    text: String,
+    told: Vec<Address>,
+}
+
+impl Reply<'_> {
+    fn answer(&mut self, chat: Address, input: String, asked: &Turn) -> Result<()> {
+        self.post(
+            chat,
+            OutboundMessage {
+                answers: Some(input),
+                ends: Some(asked.id),
+                ..OutboundMessage::markdown(&self.text)
+            },
+        )
+    }
+
+    /// To a chat that did not ask, which may be on another session.
+    fn forward(&mut self, chat: Address) -> Result<()> {
+        let mut text = self.text.clone();
+        if self.db.chat(&chat)?.session.as_ref() != Some(&self.session.id) {
+            let resume = words::code(&format!("/resume {}", self.session.handle()));
+            text = format!("In session **{}** ({resume}):\n\n{text}", words::escape(self.session.label()));
+        }
+        if access::may_read(self.config, &chat, &self.session) {
+            self.post(chat, OutboundMessage::markdown(text))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Copies the exchange to the session's other chats that asked for that.
+    fn mirror(&mut self) -> Result<()> {
+        for (chat, mirrors) in self.db.chats_on(&self.session.id)? {
+            if mirrors && !self.told.contains(&chat) && access::may_read(self.config, &chat, &self.session) {
+                let request = self.db.latest_request(&self.session.id)?;
+                let request = request.as_ref().and_then(|request| request.own_words()).unwrap_or("/goal");
+                let (origin, request) =
+                    (self.turn.request.source.label(), words::escape(&words::one_line(request, 500)));
+                self.post(
+                    chat,
+                    OutboundMessage::markdown(format!("> **{origin}:** {request}\n\n{}", self.text)),
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Each chat is told once.
+    fn post(&mut self, chat: Address, message: OutboundMessage) -> Result<()> {
+        if !self.told.contains(&chat) {
+            let (session, person) = (Some(self.session.id.clone()), Some(self.turn.request.person.clone()));
+            self.db.post(&chat, &OutboundMessage { session, person, ..message })?;
+            self.told.push(chat);
+        }
+        Ok(())
+    }
+}

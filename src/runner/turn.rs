@@ -1,0 +1,159 @@
+//! One row of the inbox, from its claim to its end.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::{Result, anyhow, ensure};
+use baton_api::TurnOutcome;
+use futures_util::FutureExt;
+use tokio::sync::watch;
+
+use super::finish::{self, Completed, MAX_ATTEMPTS, SetAside};
+use super::{ChatTurn, Mode, Runner};
+use crate::agent::Agent;
+use crate::commands::{self, InTurn};
+use crate::domain::{Attached, Source, UserMessage, Work};
+use crate::log::{Stopped, TurnLog};
+use crate::metrics::METRICS;
+use crate::session::approvals::Approvals;
+use crate::session::{self, access, attachments};
+use crate::store::{StopReason, Turn};
+use crate::tools::{Role, Scope};
+use crate::workspace::{checkpoint, process};
+use crate::{goal, words};
+
+pub async fn run(runner: &Runner, turn: Turn, changes: watch::Receiver<()>) -> Result<()> {
+    let (store, began) = (&runner.store, Instant::now());
+    let log = Arc::new(TurnLog::new(store.clone(), turn));
+    let turn = &log.turn;
+    if let (Mode::Gateway(chats), Source::Chat { chat, input, .. }) = (&runner.mode, &turn.request.source) {
+        chats
+            .send(ChatTurn {
+                id: turn.id,
+                chat: chat.clone(),
+                input: input.clone(),
+                progress: log.progress(),
+                began,
+            })
+            .ok();
+    }
+    let mut stop = None;
+    let outcome = tokio::select! {
+        biased;
+        reason = stopped(runner, turn, changes.clone()) => {
+            stop = Some(reason);
+            Err(Stopped.into())
+        }
+        outcome = without_panics(work(runner, &log, changes.clone())) => outcome,
+        error = log.keep_flushing(changes.clone()) => Err(error),
+    };
+    if stop == Some(StopReason::Stop) && turn.request.person.is_owner() {
+        // `/stop` has done this too, but a process may have been starting just then.
+        commands::stop_processes(store, &turn.session).await;
+    }
+    let config = runner.services.settings.current();
+    let notice = checkpoint::end(store, &config, turn.id).await;
+    let outcome = finish::finish(&log, config, outcome, notice).await?;
+    runner.stops.remove(&turn.id);
+
+    let failed = !matches!(outcome, TurnOutcome::Done | TurnOutcome::NotDone);
+    tracing::info!(origin = %turn.request.source.label(), failed, ms = began.elapsed().as_millis() as u64, "turn ended");
+    METRICS.turn_ended(failed, began.elapsed());
+    Ok(())
+}
+
+async fn work(runner: &Runner, log: &Arc<TurnLog>, changes: watch::Receiver<()>) -> Result<Completed> {
+    let turn = &log.turn;
+    if turn.logged {
+        process::clean_up(&log.store).await?;
+    }
+    let agent = Agent::new(&runner.services, log, scope(runner, log, changes.clone())?, changes);
+    ensure!(turn.attempts <= MAX_ATTEMPTS, SetAside);
+    Ok(match &turn.request.work {
+        Work::Message { text, attachments, files } => {
+            if !turn.logged
+                && let Some(attached) = Attached::new(&turn.request.source, attachments, files)
+            {
+                log_with_attachments(&agent, text, &attached).await?;
+            }
+            Completed::Answer(agent.answer().await?)
+        }
+        Work::Command { line } => match commands::run_in_turn(&agent, line).await? {
+            InTurn::AnswerAgain => Completed::Answer(agent.answer().await?),
+            InTurn::Change(change) => Completed::Command(change),
+        },
+        Work::Goal => Completed::Round(goal::iterate(&agent).await?),
+        Work::Note { text } => Completed::Note(text.clone()),
+    })
+}
+
+async fn log_with_attachments(agent: &Agent<'_>, written: &str, attached: &Attached) -> Result<()> {
+    let (text, images) = attachments::gather(agent, written, attached).await?;
+    let names = attached
+        .attachments
+        .iter()
+        .map(|attachment| format!("\n📎 {}", words::one_line(&attachment.name, 100)));
+    let written = Some(format!("{written}{}", names.collect::<String>()).trim().to_owned());
+    let message = UserMessage { written, ..agent.turn().request.message(text) };
+    agent
+        .log
+        .write(move |db, turn| {
+            let images = db.keep_images(&turn.session, &images)?;
+            session::log_message(db, turn, UserMessage { images, ..message.clone() })
+        })
+        .await
+}
+
+fn scope(runner: &Runner, log: &Arc<TurnLog>, changes: watch::Receiver<()>) -> Result<Scope> {
+    let (settings, Turn { session, request, .. }) = (&runner.services.settings, &log.turn);
+    let config = settings.current();
+    let (cwd, shared, served) = log.store.read(|db| {
+        Ok((db.session(session)?.cwd, db.is_shared(session)?, access::is_still_served(db, &config, request)?))
+    })?;
+    ensure!(served, "{} no longer has access to Baton.", words::escape(&request.person.0));
+    let approvals =
+        Approvals { log: log.clone(), settings: settings.clone(), changes, leaving: runner.leaving.clone() };
+    Ok(Scope {
+        cwd: cwd.unwrap_or_else(|| config.workspace()),
+        config,
+        store: log.store.clone(),
+        session: session.clone(),
+        person: request.person.clone(),
+        source: request.source.clone(),
+        private: !shared && !matches!(request.source, Source::Job { private: false, .. }),
+        role: Role::Worker,
+        approver: Arc::new(approvals),
+    })
+}
+
+/// Returns once the turn is stopped or taken over, or its session is deleted.
+async fn stopped(runner: &Runner, turn: &Turn, mut changes: watch::Receiver<()>) -> StopReason {
+    loop {
+        let stored = runner.store.read(|db| db.stop_reason(turn.id)).ok().flatten();
+        if let Some(reason) = stored.or_else(|| runner.stops.get(&turn.id).map(|reason| *reason)) {
+            return reason;
+        }
+        if changes.changed().await.is_err() {
+            return StopReason::Interrupt;
+        }
+    }
+}
+
+async fn without_panics<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let outcome = AssertUnwindSafe(work).catch_unwind().await;
+    outcome.unwrap_or_else(|_| {
+        Err(anyhow!("A bug in Baton ended this turn. The log says where; please report it."))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_panic_becomes_the_turns_error() {
+        let outcome: Result<()> = without_panics(async { panic!("on purpose") }).await;
+        assert!(outcome.unwrap_err().to_string().contains("A bug in Baton"));
+    }
+}

@@ -1,0 +1,48 @@
+//! A turn's words, gathered from its events for those who get one message instead of following the log.
+
+use baton_api::{Envelope, Event};
+
+#[derive(Debug, Default)]
+pub struct TurnOutput {
+    pub remarks: Vec<String>,
+    pub reply: Option<String>,
+    pub command_result: Option<String>,
+    pub failure: Option<String>,
+    pub verdict: Option<String>,
+    pub notices: Vec<String>,
+}
+
+impl TurnOutput {
+    pub fn of(events: impl Iterator<Item = Envelope>) -> TurnOutput {
+        let mut output = TurnOutput::default();
+        for Envelope { event, turn, .. } in events {
+            match event {
+                Event::Remark { text } => output.remarks.push(text),
+                Event::Reply { text, .. } => output.reply = Some(text),
+                // A command that was answered beside the turn is no part of it.
+                Event::CommandResult { text, .. } if turn.is_some() => output.command_result = Some(text),
+                Event::Failed { text } => output.failure = Some(text),
+                Event::Verdict { text } => output.verdict = Some(text),
+                Event::Notice { text, .. } if !output.notices.contains(&text) => output.notices.push(text),
+                _ => {}
+            }
+        }
+        // Models often say the same thing before a closing call and after it.
+        output.remarks.dedup();
+        output.remarks.retain(|remark| Some(remark.trim()) != output.reply.as_deref().map(str::trim));
+        output
+    }
+
+    /// All of it in Markdown, with the notices beneath. `None` if the turn has nothing to say.
+    pub fn message(&self) -> Option<String> {
+        let ending = [&self.reply, &self.command_result, &self.failure, &self.verdict];
+        if ending.iter().all(|text| text.is_none()) {
+            return None;
+        }
+        let notices = (!self.notices.is_empty())
+            .then(|| format!("> {}", self.notices.join("\n").replace('\n', "\n> ")));
+        Some(crate::words::paragraphs(
+            self.remarks.iter().chain(ending.into_iter().flatten()).chain(&notices),
+        ))
+    }
+}

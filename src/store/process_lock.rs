@@ -1,0 +1,90 @@
+//! Which processes are alive. Each holds a file lock, which the OS frees however the process ends
+//! and, unlike a timed lease, keeps while a laptop sleeps.
+
+use super::wakes::address_of;
+use std::fs::{File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use crate::domain::RunnerId;
+
+pub struct ProcessLock {
+    pub id: RunnerId,
+    folder: PathBuf,
+    _lock: File,
+}
+
+impl ProcessLock {
+    pub fn take(folder: PathBuf) -> Result<ProcessLock> {
+        let id = RunnerId(fastrand::i64(1..));
+        let lock = std::fs::create_dir_all(&folder)
+            .and_then(|()| File::create_new(lock_file(&folder, id)))
+            .and_then(|file| file.lock().map(|()| file))
+            .with_context(|| format!("Cannot create a lock file in {}", folder.display()))?;
+        Ok(ProcessLock { id, folder, _lock: lock })
+    }
+
+    pub fn sees_alive(&self, other: RunnerId) -> bool {
+        let alive = other == self.id || is_held(&lock_file(&self.folder, other));
+        if !alive {
+            self.remove_files(other);
+        }
+        alive
+    }
+
+    /// Some of them may have died.
+    pub fn others(&self) -> impl Iterator<Item = RunnerId> {
+        registered(&self.folder).filter(|other| *other != self.id)
+    }
+
+    pub fn sweep(&self) {
+        // A new file may be that of a process which is about to lock it.
+        let is_old = |id: &RunnerId| {
+            let modified = lock_file(&self.folder, *id).metadata().and_then(|file| file.modified());
+            modified.ok().and_then(|at| at.elapsed().ok()) > Some(Duration::from_mins(1))
+        };
+        for id in self.others().filter(is_old) {
+            self.sees_alive(id);
+        }
+    }
+
+    pub fn release(&self) {
+        self.remove_files(self.id);
+    }
+
+    fn remove_files(&self, process: RunnerId) {
+        if let Some(socket) = address_of(process).ok().as_ref().and_then(|address| address.as_pathname()) {
+            std::fs::remove_file(socket).ok();
+        }
+        std::fs::remove_file(lock_file(&self.folder, process)).ok();
+    }
+}
+
+/// Whether any process, of whichever release, has the database open.
+pub fn any_is_alive(folder: &Path) -> bool {
+    registered(folder).any(|id| is_held(&lock_file(folder, id)))
+}
+
+fn is_held(path: &Path) -> bool {
+    match File::open(path).map(|file| file.try_lock_shared()) {
+        Ok(Ok(())) => false,
+        Ok(Err(TryLockError::WouldBlock | TryLockError::Error(_))) => true,
+        // When in doubt, such as out of descriptors, never run a turn twice.
+        Err(error) => error.kind() != std::io::ErrorKind::NotFound,
+    }
+}
+
+fn registered(folder: &Path) -> impl Iterator<Item = RunnerId> + use<> {
+    let id_in = |name: &str| i64::from_str_radix(name.strip_suffix(".lock")?, 16).ok().map(RunnerId);
+    std::fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(move |file| id_in(file.file_name().to_str()?))
+}
+
+fn lock_file(folder: &Path, id: RunnerId) -> PathBuf {
+    folder.join(format!("{:016x}.lock", id.0))
+}

@@ -1,0 +1,123 @@
+//! Telling tasks what a commit changed, in this process and in others.
+//!
+//! Each process that listens has a Unix datagram socket. A wake-up that is lost, because a suspended
+//! process let its socket fill up, is made up for by the writer's slow poll.
+
+use std::io;
+use std::os::unix::net::{SocketAddr, UnixDatagram};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tokio::sync::broadcast;
+use tokio::sync::broadcast::error::RecvError;
+
+use super::process_lock::ProcessLock;
+use super::{StopReason, blob_hash};
+use crate::domain::{Address, RunnerId, SessionId, TurnId};
+
+/// A listener that falls further behind is told [`Wake::Everything`].
+const BACKLOG: usize = 512;
+/// The most that macOS takes. A longer list of wake-ups is sent as [`Wake::Everything`].
+const DATAGRAM_BYTES: usize = 2048;
+
+/// Something that a task may be waiting for, announced once it is committed.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Wake {
+    /// Its inbox, its settings or its watchers changed.
+    Session(SessionId),
+    /// Its log or its draft grew.
+    Log(SessionId),
+    Chat(Address),
+    Jobs,
+    /// A deleted session has entries left to purge.
+    Purge,
+    /// A stop that could not be stored.
+    Stop(SessionId, TurnId, StopReason),
+    Everything,
+}
+
+pub struct Wakes(broadcast::Receiver<Wake>);
+
+impl Wakes {
+    pub async fn next(&mut self) -> Wake {
+        match self.0.recv().await {
+            Ok(wake) => wake,
+            Err(RecvError::Lagged(_)) => Wake::Everything,
+            Err(RecvError::Closed) => std::future::pending().await,
+        }
+    }
+
+    /// Returns at `wanted`, or at a wake-up that may stand for it.
+    pub async fn wait_for(&mut self, wanted: &Wake) {
+        while ![wanted, &Wake::Everything].contains(&&self.next().await) {}
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Announcer {
+    local: broadcast::Sender<Wake>,
+    process: Arc<ProcessLock>,
+}
+
+impl Announcer {
+    pub fn new(process: Arc<ProcessLock>) -> Announcer {
+        Announcer { local: broadcast::Sender::new(BACKLOG), process }
+    }
+
+    pub fn subscribe(&self) -> Wakes {
+        Wakes(self.local.subscribe())
+    }
+
+    pub fn announce_here(&self, wake: Wake) {
+        self.local.send(wake).ok();
+    }
+
+    pub fn announce(&self, wakes: &[Wake]) {
+        if wakes.is_empty() {
+            return;
+        }
+        wakes.iter().for_each(|wake| self.announce_here(wake.clone()));
+        for other in self.process.others() {
+            send(other, wakes).ok();
+        }
+    }
+
+    /// Starts passing on the wake-ups of other processes.
+    pub fn listen(&self) -> io::Result<()> {
+        let (me, local) = (self.process.id, self.local.clone());
+        let socket = UnixDatagram::bind_addr(&address_of(me)?)?;
+        socket.set_nonblocking(true)?;
+        let socket = tokio::net::UnixDatagram::from_std(socket)?;
+        tokio::spawn(async move {
+            let mut datagram = vec![0; DATAGRAM_BYTES];
+            while let Ok(length) = socket.recv(&mut datagram).await {
+                // Anyone can send to the socket, but only those who can read the state folder know the id.
+                if let Ok((to, wakes)) = serde_json::from_slice::<(RunnerId, Vec<Wake>)>(&datagram[..length])
+                    && to == me
+                {
+                    wakes.into_iter().for_each(|wake| drop(local.send(wake)));
+                }
+            }
+        });
+        Ok(())
+    }
+}
+
+fn send(to: RunnerId, wakes: &[Wake]) -> io::Result<()> {
+    let datagram = serde_json::to_vec(&(to, wakes))?;
+    if datagram.len() > DATAGRAM_BYTES {
+        return send(to, &[Wake::Everything]);
+    }
+    let socket = UnixDatagram::unbound()?;
+    socket.set_nonblocking(true)?;
+    socket.send_to_addr(&datagram, &address_of(to)?).map(drop)
+}
+
+/// Not in the state folder, whose path may be too long for a socket, and which people copy for backups.
+pub(super) fn address_of(process: RunnerId) -> io::Result<SocketAddr> {
+    let name = format!("baton-{}", blob_hash(&process.0.to_le_bytes()));
+    #[cfg(target_os = "linux")]
+    return <SocketAddr as std::os::linux::net::SocketAddrExt>::from_abstract_name(name);
+    #[cfg(not(target_os = "linux"))]
+    return SocketAddr::from_pathname(std::env::temp_dir().join(name));
+}
