@@ -5,13 +5,10 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use rustix::process::Signal;
 use serde_json::json;
 
+use crate::support::calls::verdict;
 use crate::support::provider::{Gate, Provider, Reply};
 use crate::support::until;
 use crate::support::world::{MEMBER, OWNER, World};
-
-fn verdict(done: bool, reason: &str) -> Reply {
-    Reply::say(json!({"done": done, "reason": reason}).to_string())
-}
 
 /// A worker and a judge that never say the same twice, and never finish.
 fn endless(world: &World) -> Provider {

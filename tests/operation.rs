@@ -1,6 +1,6 @@
 //! Running day and night: limits, a database that refuses, signals, logs and the monitor.
 
-use rustix::process::{Pid, Resource, Rlimit, Signal, prlimit};
+use rustix::process::Signal;
 
 use crate::support::provider::{Gate, Reply};
 use crate::support::server::RUNTIME;
@@ -46,7 +46,6 @@ fn a_locked_database_acknowledges_nothing_until_it_is_free() {
     telegram.wait_for(OWNER, "got1");
 }
 
-/// A limit on the size of files stands in for a full disk.
 #[cfg(target_os = "linux")]
 #[test]
 fn a_full_disk_loses_neither_a_message_nor_a_reply() {
@@ -54,12 +53,10 @@ fn a_full_disk_loses_neither_a_message_nor_a_reply() {
     let (telegram, gate) = (world.add_telegram(), Gate::new());
     world.provider.script([Reply::say("got1").after(&gate)]);
     let mut gateway = world.gateway();
-    let pid = Pid::from_raw(gateway.pid() as i32);
-    let allow = |bytes| prlimit(pid, Resource::Fsize, Rlimit { current: bytes, maximum: None }).unwrap();
     telegram.write(OWNER, "ask1");
     until("the request", || world.provider.count() == 1);
 
-    allow(Some(20_000));
+    gateway.set_disk_full(true);
     gate.open();
     gateway.wait_for_log("cannot write to state.db");
     telegram.write(OWNER, "ask2");
@@ -67,7 +64,7 @@ fn a_full_disk_loses_neither_a_message_nor_a_reply() {
     until("another poll", || telegram.polls() > polls);
     assert_eq!((telegram.unacknowledged(), telegram.screen(OWNER).as_str()), (1, ""));
 
-    allow(None);
+    gateway.set_disk_full(false);
     telegram.wait_for(OWNER, "got2");
     assert!(telegram.screen(OWNER).contains("got1"));
     assert_eq!(world.provider.count(), 2);

@@ -1,4 +1,4 @@
-//! Tests with other programs: Chromium, a published MCP server and everyday build tools.
+//! Tests with other programs: Chromium, libfaketime, a published MCP server and everyday build tools.
 //! `.ci/run` installs them and runs these.
 
 use std::path::PathBuf;
@@ -11,7 +11,9 @@ use serde_json::json;
 use crate::support::calls::{assert_has, assert_lacks};
 use crate::support::provider::Reply;
 use crate::support::server::Server;
-use crate::support::world::World;
+use crate::support::telegram::Fault;
+use crate::support::until;
+use crate::support::world::{OWNER, World};
 
 /// The size of the last picture, and whether its middle is a full green.
 fn look_at(mut images: Vec<Vec<u8>>) -> ((u32, u32), bool) {
@@ -140,4 +142,49 @@ fn npm_works_in_the_sandbox() {
     world.put("package.json", r#"{"scripts": {"test": "node -e \"require('dep')\""}}"#);
     let script = "npm pack ./dep; npm install ./dep-1.0.0.tgz; npm test";
     assert_has(&succeeds_in_the_sandbox(&world, script), "from the dependency");
+}
+
+/// The clock that every process of the world reads stands `offset` seconds from the real one.
+fn set_clock(world: &World, offset: i64) {
+    let next = world.put("../clock.next", format!("{offset:+}"));
+    std::fs::rename(next, world.root.join("clock")).unwrap();
+}
+
+#[test]
+#[ignore = "needs libfaketime"]
+fn setting_the_clock_back_neither_stretches_a_wait_nor_revives_one() {
+    let world = World::new();
+    let library =
+        std::process::Command::new("faketime").args(["now", "printenv", "LD_PRELOAD"]).output().unwrap();
+    world.set_env("LD_PRELOAD", String::from_utf8(library.stdout).unwrap().trim());
+    world.set_env("FAKETIME_TIMESTAMP_FILE", world.root.join("clock").display());
+    world.set_env("FAKETIME_NO_CACHE", 1);
+    world.set_env("FAKETIME_DONT_FAKE_MONOTONIC", 1);
+    set_clock(&world, 0);
+    let telegram = world.add_telegram();
+    let gateway = world.gateway();
+    telegram.fail("sendMessage", [Fault::Flood(2)]);
+    world.provider.script([Reply::error(429, "Rate limit reached").header("retry-after", 2)]);
+    telegram.write(OWNER, "/new");
+    telegram.write(OWNER, "ask1");
+    until("both waits", || {
+        world.number(
+            "SELECT (SELECT count(*) FROM cooldowns) * (SELECT count(*) FROM chats WHERE flood_until)",
+        ) > 0
+    });
+    set_clock(&world, -86_400);
+    telegram.wait_for(OWNER, "got1");
+    world.settle();
+
+    gateway.crash();
+    set_clock(&world, -2 * 86_400);
+    let _gateway = world.gateway();
+    telegram.write(OWNER, "ask2");
+    telegram.wait_for(OWNER, "got2");
+    assert!(
+        world.number("SELECT max(at) FROM entries WHERE turn = 1")
+            - world.number("SELECT max(at) FROM entries WHERE turn = 2")
+            > 80_000_000,
+        "the clock was not set back"
+    );
 }

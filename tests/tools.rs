@@ -11,15 +11,12 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
-use crate::support::calls::{assert_has, assert_lacks, shell};
+use crate::support::calls::{WAIT_FOR_GO, assert_has, assert_lacks, shell};
 use crate::support::provider::{Gate, Reply};
 use crate::support::until;
 use crate::support::world::{MEMBER, OWNER, World};
 
 const GROUP: i64 = -500;
-
-/// A command that runs until the test makes the file `go`.
-const WAIT_FOR_GO: &str = "echo $$ > waiting; until [ -e go ]; do sleep 0.02; done";
 
 #[test]
 fn tools_run_in_the_sessions_folder_on_every_surface_and_follow_its_agents_md() {

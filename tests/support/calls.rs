@@ -9,8 +9,15 @@ use super::telegram::Telegram;
 use super::world::World;
 use super::{until, wait_for};
 
+/// A command that runs until the test makes the file `go`.
+pub const WAIT_FOR_GO: &str = "echo $$ > waiting; until [ -e go ]; do sleep 0.02; done";
+
 pub fn shell(command: &str) -> Reply {
     Reply::call("shell", json!({"command": command}))
+}
+
+pub fn verdict(done: bool, reason: &str) -> Reply {
+    Reply::say(json!({"done": done, "reason": reason}).to_string())
 }
 
 impl World {

@@ -9,6 +9,10 @@ use std::time::{Duration, Instant};
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize};
 use rustix::process::{Pid, Signal, kill_process};
 
+pub const CTRL_C: &str = "\x03";
+pub const CTRL_D: &str = "\x04";
+pub const ESC: &str = "\x1b";
+
 const ROWS: u16 = 40;
 const COLUMNS: u16 = 100;
 const SCROLLBACK: usize = 5000;
@@ -108,6 +112,12 @@ impl Pty {
     #[track_caller]
     pub fn wait_for(&self, text: &str) -> String {
         self.wait_until(text, |screen| screen.contains(text))
+    }
+
+    /// Waits for `text`, and for the turn that wrote it to end.
+    #[track_caller]
+    pub fn settled(&self, text: &str) -> String {
+        self.wait_until(text, |screen| screen.contains(text) && !screen.contains("Ctrl-C stops"))
     }
 
     #[track_caller]

@@ -13,6 +13,7 @@ use toml::Table;
 
 use super::discord::{self, Discord};
 use super::provider::Provider;
+use super::pty::Pty;
 use super::telegram::{self, Telegram};
 use super::{until, wait_for};
 
@@ -191,6 +192,20 @@ impl World {
         gateway
     }
 
+    /// The chat, open on [`SESSION`].
+    #[track_caller]
+    pub fn terminal(&self) -> Pty {
+        let terminal = Pty::spawn(&self.command(&["-s", SESSION]));
+        terminal.wait_for("pay · main/worker");
+        terminal
+    }
+
+    /// The first column of a query's first row.
+    #[track_caller]
+    pub fn number(&self, sql: &str) -> i64 {
+        self.database().query_row(sql, [], |row| row.get(0)).unwrap()
+    }
+
     pub fn database(&self) -> rusqlite::Connection {
         rusqlite::Connection::open(self.home.join("state.db")).unwrap()
     }
@@ -253,6 +268,14 @@ impl Process {
 
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    /// A limit on the size of its files stands in for a full disk.
+    #[cfg(target_os = "linux")]
+    pub fn set_disk_full(&self, full: bool) {
+        use rustix::process::{Resource, Rlimit, prlimit};
+        let limit = Rlimit { current: full.then_some(20_000), maximum: None };
+        prlimit(Some(Pid::from_child(&self.child)), Resource::Fsize, limit).unwrap();
     }
 
     pub fn crash(self) {}

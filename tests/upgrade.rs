@@ -1,0 +1,137 @@
+//! Opening what release 1 stored. `fixtures/README.md` says what that is.
+
+use std::fs::File;
+use std::process::Command;
+
+use crate::support::calls::{assert_has, assert_lacks, verdict};
+use crate::support::until;
+use crate::support::world::{MEMBER, OWNER, STRANGER, World};
+
+const GROUP: i64 = -1001234;
+
+/// A world whose home is a copy of the fixture, moved to this world's folders and provider.
+fn release_1() -> World {
+    let world = World::new();
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/release-1/.");
+    assert!(Command::new("cp").arg("-R").arg(fixture).arg(&world.home).status().unwrap().success());
+    let workspace = world.workspace.to_str().unwrap();
+    world.unset("telegram");
+    world.configure(&format!(
+        "providers.main.base_url = '{}'\ntools.workspace = '{workspace}'",
+        world.provider.url()
+    ));
+    world.put("plan.txt", "new\n");
+    let database = world.database();
+    database.pragma_update(None, "journal_mode", "WAL").unwrap();
+    database.execute("UPDATE sessions SET cwd = ? WHERE cwd NOT NULL", [workspace]).unwrap();
+    database
+        .execute("UPDATE checkpoints SET folder = ?, at = unixepoch() * 1000", [workspace.as_bytes()])
+        .unwrap();
+    world
+}
+
+fn format_of(world: &World) -> i64 {
+    world.number("PRAGMA user_version")
+}
+
+#[test]
+fn history_notes_goals_jobs_checkpoints_and_snapshots_open_whole() {
+    let world = release_1();
+    assert_eq!(world.history(), [1, 2, 5]);
+    world.run(&["-s", "copy", "-p", "ask6"]).ok();
+    assert_eq!(world.provider.last().asked(), [1, 2, 6]);
+    assert_has(&world.say("/memory"), "Keeps bees");
+    assert_has(&world.run(&["sessions", "search", "zurich"]).ok(), "pay");
+    assert_has(&world.run(&["cron", "history", "digest"]).ok(), "done");
+
+    let judge = world.add_task("judge");
+    judge.script([verdict(true, "painted")]);
+    world.run(&["-s", "shed", "-p", "/goal resume"]).ok();
+    assert_has(&world.provider.last().last_text(), "not yet");
+    assert_lacks(&world.run(&["sessions", "events", "shed"]).ok(), "Work on the goal now");
+
+    world.say("/rollback 1");
+    assert_eq!(world.text_of("plan.txt").unwrap(), "old\n");
+    world.say("/snapshot restore early");
+    world.configure(&format!("providers.main.base_url = '{}'", world.provider.url()));
+    assert_eq!(world.history(), [1]);
+}
+
+#[test]
+fn work_in_hand_is_finished_with_its_remark_and_no_call_repeated() {
+    let world = release_1();
+    let telegram = world.add_telegram();
+    world.provider.answer(|request| {
+        crate::support::provider::Reply::say(format!("got{}", request.asked().last().unwrap()))
+    });
+    let _gateway = world.gateway();
+    telegram.write_in(GROUP, STRANGER, "/ask ask6");
+    telegram.wait_for(MEMBER, "got4");
+    assert_eq!(telegram.wait_for(OWNER, "got5").text, "Let me note that.\n\ngot5");
+    telegram.wait_for(GROUP, "got6");
+    assert_eq!(world.say("/memory").matches("Likes tea").count(), 1);
+}
+
+#[test]
+fn a_snapshot_in_the_old_format_is_taken_first() {
+    let world = release_1();
+    let entries = world.number("SELECT count(*) FROM entries");
+    world.run(&["snapshot", "create"]).ok();
+    assert_eq!(world.run(&["snapshot", "list"]).ok().matches("before-format-2").count(), 1);
+    let snapshots = world.home.join("snapshots").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let is_it = |about: String| about.contains("before-format-2");
+    let mut taken =
+        snapshots.filter(|folder| std::fs::read_to_string(folder.join("about.json")).is_ok_and(is_it));
+    let copy = rusqlite::Connection::open(taken.next().unwrap().join("state.db")).unwrap();
+    let sql = "SELECT user_version, (SELECT count(*) FROM entries) FROM pragma_user_version";
+    assert_eq!(copy.query_row(sql, [], |row| <(i64, i64)>::try_from(row)), Ok((1, entries)));
+    assert_eq!(format_of(&world), 2);
+}
+
+#[test]
+fn a_kill_in_the_middle_of_the_migration_loses_nothing() {
+    let world = release_1();
+    // The migration updates the inbox after it has changed several tables, and this keeps it there.
+    let database = world.database();
+    let endless = "CREATE TRIGGER endless BEFORE UPDATE ON inbox BEGIN
+                   SELECT max(n) FROM (WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c) SELECT n FROM c); END";
+    database.execute_batch(endless).unwrap();
+    database.busy_timeout(std::time::Duration::ZERO).unwrap();
+    let migrating = world.spawn(&["sessions", "list"]);
+    let mut refusals = 0;
+    until("the migration to hold the write lock", || {
+        refusals = if database.execute_batch("BEGIN IMMEDIATE; ROLLBACK").is_ok() { 0 } else { refusals + 1 };
+        refusals > 10
+    });
+    migrating.crash();
+    assert_eq!((format_of(&world), world.number("SELECT count(*) FROM rests")), (1, 0));
+    database.execute_batch("DROP TRIGGER endless").unwrap();
+    assert_eq!(world.history(), [1, 2, 5]);
+}
+
+#[test]
+fn nothing_is_migrated_under_an_older_process() {
+    let world = release_1();
+    std::fs::create_dir(world.home.join("run")).unwrap();
+    let older = File::create(world.home.join("run/00000000000000a1.lock")).unwrap();
+    older.lock().unwrap();
+    for arguments in [&["-p", "ask6"][..], &["sessions", "list"], &["snapshot", "create"]] {
+        assert_has(&world.run(arguments).failed(2), "restart its gateway");
+    }
+    assert_eq!(format_of(&world), 1);
+    drop(older);
+    assert_eq!(world.history(), [1, 2, 5]);
+}
+
+#[test]
+fn a_damaged_database_in_the_old_format_still_gives_up_its_newer_sessions() {
+    let world = release_1();
+    let page = world.number("SELECT rootpage FROM sqlite_schema WHERE name = 'strangers'") as usize;
+    let (file, size) = (world.home.join("state.db"), world.number("PRAGMA page_size") as usize);
+    let mut bytes = std::fs::read(&file).unwrap();
+    bytes[(page - 1) * size..page * size].fill(0xff);
+    std::fs::write(file, bytes).unwrap();
+    assert_has(&world.run(&["snapshot", "restore"]).ok(), "Rescued");
+    assert_has(&world.run(&["sessions", "export", "copy"]).ok(), "ask2");
+    assert_eq!(world.number("SELECT count(*) FROM outbox"), 1);
+}
