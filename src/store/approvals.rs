@@ -23,7 +23,10 @@ pub enum Decision {
 }
 
 /// A chat message whose buttons answer an approval.
+#[derive(Clone)]
 pub struct ApprovalMessage {
+    /// Its row in the outbox, then and since.
+    pub row: i64,
     pub approval: i64,
     /// `None` while it is not known whether it arrived.
     pub message: Option<Id>,
@@ -87,13 +90,12 @@ impl Db {
 
     pub fn save_approval_message(&self, chat: &Address, shown: &ApprovalMessage) -> Result<()> {
         let message = shown.message.as_ref().map(|id| &id.0);
-        let sql = "INSERT OR REPLACE INTO approval_messages VALUES (?, ?, ?, ?)";
-        self.run(sql, params![chat, shown.approval, message, shown.part.0]).map(drop)
+        let sql = "INSERT OR REPLACE INTO approval_messages VALUES (?, ?, ?, ?, ?)";
+        self.run(sql, params![shown.row, chat, shown.approval, message, shown.part.0]).map(drop)
     }
 
-    pub fn forget_approval_message(&self, chat: &Address, approval: i64) -> Result<()> {
-        self.run("DELETE FROM approval_messages WHERE chat = ? AND approval = ?", params![chat, approval])
-            .map(drop)
+    pub fn forget_approval_message(&self, row: i64) -> Result<()> {
+        self.run("DELETE FROM approval_messages WHERE id = ?", [row]).map(drop)
     }
 
     /// Whether the chat has the approval on its screen, or is being sent it.
@@ -106,15 +108,16 @@ impl Db {
 
     /// A message that still offers buttons for an approval that is closed.
     pub fn stale_approval_message(&self, chat: &Address) -> Result<Option<ApprovalMessage>> {
-        let sql =
-            format!("SELECT approval, message, part FROM approval_messages WHERE chat = ? AND {IS_CLOSED}");
+        let sql = format!(
+            "SELECT id, approval, message, part FROM approval_messages WHERE chat = ? AND {IS_CLOSED}"
+        );
         self.one(&sql, [chat], |row| {
-            let (approval, message, part): (_, Option<String>, _) = row.try_into()?;
-            Ok(ApprovalMessage { approval, message: message.map(Id), part: Part(part) })
+            let (row, approval, message, part): (_, _, Option<String>, _) = row.try_into()?;
+            Ok(ApprovalMessage { row, approval, message: message.map(Id), part: Part(part) })
         })
     }
 
-    fn wake_chats_with_stale_buttons(&self) -> Result<()> {
+    pub(super) fn wake_chats_with_stale_buttons(&self) -> Result<()> {
         let chats = self.column(&format!("SELECT chat FROM approval_messages WHERE {IS_CLOSED}"), [])?;
         chats.into_iter().for_each(|chat| self.wake(Wake::Chat(chat)));
         Ok(())

@@ -66,15 +66,15 @@ impl Tool for Processes {
         let text = match action {
             Action::List => match &all(scope)?[..] {
                 [] => "There are no jobs.".into(),
-                jobs => jobs.iter().map(describe).collect::<Vec<_>>().join("\n"),
+                processes => processes.iter().map(describe).collect::<Vec<_>>().join("\n"),
             },
             Action::Read => {
-                let job =
+                let process =
                     await_end(scope, id, MAX_WAIT.min(Duration::from_secs(wait_s.unwrap_or(0)))).await?;
-                let file = scope.config.paths.output().join(job.id.to_string());
+                let file = scope.config.paths.output().join(process.id.to_string());
                 let page =
                     process::page(&file, offset, PAGE_BYTES as u64).context("Its output was not kept")?;
-                format!("{}\n{page}", describe(&job))
+                format!("{}\n{page}", describe(&process))
             }
             Action::Kill => match process::stop(&scope.store, vec![find(scope, id)?], "killed").await? {
                 0 => "It had ended already.".into(),
@@ -91,21 +91,24 @@ fn all(scope: &Scope) -> Result<Vec<Process>> {
 
 fn find(scope: &Scope, id: Option<i64>) -> Result<Process> {
     let id = id.context("Bad arguments: give the job's `id`.")?;
-    all(scope)?.into_iter().find(|job| job.id == id).with_context(|| format!("This session has no job {id}."))
+    all(scope)?
+        .into_iter()
+        .find(|process| process.id == id)
+        .with_context(|| format!("This session has no job {id}."))
 }
 
 async fn await_end(scope: &Scope, id: Option<i64>, patience: Duration) -> Result<Process> {
     let started = Instant::now();
     loop {
-        let job = find(scope, id)?;
-        if job.status.is_some() || started.elapsed() >= patience {
-            return Ok(job);
+        let process = find(scope, id)?;
+        if process.status.is_some() || started.elapsed() >= patience {
+            return Ok(process);
         }
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
 }
 
-fn describe(job: &Process) -> String {
-    let running = || format!("running for {}", words::span(job.started_at.elapsed()));
-    format!("Job {} ({}): {}", job.id, job.status.clone().unwrap_or_else(running), job.command)
+fn describe(process: &Process) -> String {
+    let running = || format!("running for {}", words::span(process.started_at.elapsed()));
+    format!("Job {} ({}): {}", process.id, process.status.clone().unwrap_or_else(running), process.command)
 }

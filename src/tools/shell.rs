@@ -24,7 +24,7 @@ const MAX_PROCESSES: usize = 16;
 /// How long output is awaited after the shell has exited, if something that it started holds the pipe.
 const LINGER: Duration = Duration::from_millis(200);
 
-/// How often a job is looked for once its shell is gone.
+/// How often a background process is looked for once its shell is gone.
 const LOOK_EVERY: Duration = Duration::from_secs(30);
 
 pub struct Shell;
@@ -73,8 +73,8 @@ impl Tool for Shell {
         let background = background.unwrap_or(false);
         process::clean_up(&scope.store).await?;
         if background {
-            let jobs = scope.store.read(|db| db.processes_of(&scope.session))?;
-            let running = jobs.iter().filter(|job| job.status.is_none()).count();
+            let processes = scope.store.read(|db| db.processes_of(&scope.session))?;
+            let running = processes.iter().filter(|process| process.status.is_none()).count();
             ensure!(running < MAX_PROCESSES, "{MAX_PROCESSES} jobs are running already. Kill one first.");
         }
 
@@ -169,7 +169,7 @@ impl Running {
         Ok(Output { failed: !status.succeeded(), ..Output::text(text.trim_start_matches('\n')) })
     }
 
-    /// Lets it go on as a job, and gives the job's id.
+    /// Lets it continue in the background, and gives its id.
     fn leave(mut self, scope: &Scope, limit: Duration) -> i64 {
         let (id, scope) = (self.tree.id, scope.clone());
         tokio::spawn(async move {

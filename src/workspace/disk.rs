@@ -1,6 +1,6 @@
 //! Reads and writes paths that `Bounds` has checked.
 //!
-//! No link is followed here, so one that a background job makes after the check leads nowhere.
+//! No link is followed here, so one that a background process makes after the check leads nowhere.
 
 use std::ffi::OsStr;
 use std::fs::File;

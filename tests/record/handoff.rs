@@ -50,7 +50,8 @@ fn an_open_approval_follows_a_handoff_and_loses_its_buttons_everywhere() {
     terminal.type_line("ask1");
     terminal.wait_for("1  Once");
     terminal.type_line("/handoff telegram");
-    telegram.wait_for(OWNER, "Allow this");
+    terminal.type_line("/handoff telegram");
+    until("the question, twice", || telegram.screen(OWNER).matches("Allow this").count() == 2);
     terminal.type_line("/handoff discord");
     until("buttons on Discord", || discord.messages_with_buttons(dm) == 1);
     terminal.type_line("y");

@@ -34,7 +34,9 @@ impl Identifies {
 
     pub fn wait(&self, now: Duration) -> Duration {
         let steps = (self.recent + 1.0 - FREE).clamp(0.0, FORGOTTEN_AFTER.div_duration_f64(STEP));
-        STEP.mul_f64(steps).saturating_sub(now.saturating_sub(self.latest))
+        // A clock that was set back must not start the wait again.
+        now.checked_sub(self.latest)
+            .map_or(Duration::ZERO, |passed| STEP.mul_f64(steps).saturating_sub(passed))
     }
 
     fn and_one_at(self, now: Duration) -> Identifies {
@@ -48,6 +50,12 @@ mod tests {
     use super::*;
 
     const DAY: Duration = Duration::from_secs(24 * 3600);
+
+    #[test]
+    fn a_clock_set_back_revives_no_wait() {
+        let identifies = Identifies { recent: 50.0, latest: DAY };
+        assert_eq!([DAY, DAY / 2].map(|now| identifies.wait(now).is_zero()), [false, true]);
+    }
 
     /// The times at which a process that crashes at once gets to identify.
     fn crash_loop() -> impl Iterator<Item = Identifies> {

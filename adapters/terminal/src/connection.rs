@@ -83,7 +83,7 @@ impl Connection {
                     && let Some(left) = self.leave().await.filter(|left| left.turn.is_some())
                 {
                     self.show(Event::notice(format!(
-                        "The turn goes on out of sight. `/resume {}` shows its reply.",
+                        "The turn continues out of sight. `/resume {}` shows its reply.",
                         left.handle()
                     )));
                 }

@@ -11,7 +11,7 @@ use crate::cli::signals::Signals;
 
 /// How long to queue behind another turn that is itself waiting out an outage.
 const BEHIND_AN_OUTAGE: Duration = Duration::from_secs(30);
-const GOES_ON: &str = "goes on in the gateway, or when this session is next opened.";
+const CONTINUES: &str = "continues in the gateway, or when this session is next opened.";
 
 /// What is printed last.
 pub struct Ending {
@@ -85,10 +85,10 @@ pub async fn send(
                 continue;
             }
             _ = signals.hangup.recv() => {
-                let text = format!("The {} {GOES_ON}", if is_goal { "goal" } else { "turn" });
+                let text = format!("The {} {CONTINUES}", if is_goal { "goal" } else { "turn" });
                 return Ok(Ending { hung_up: true, ..Ending::new(id, TurnOutcome::Stopped, text) });
             }
-            _ = signals.terminate.recv() => if is_goal { bail!("The goal {GOES_ON}") },
+            _ = signals.terminate.recv() => if is_goal { bail!("The goal {CONTINUES}") },
             _ = signals.interrupt.recv() => {}
         }
         let is_queued = client.status(id).await?.turn.is_some_and(|running| running < follower.own);

@@ -97,8 +97,7 @@ impl ChatTask {
                 Err(error) => return Err(error.into()),
             }
         }
-        let chat = self.address.clone();
-        self.write(move |db| db.forget_approval_message(&chat, stale.approval)).await
+        self.write(move |db| db.forget_approval_message(stale.row)).await
     }
 
     async fn recover(&mut self, error: anyhow::Error) -> Next {

@@ -67,7 +67,12 @@ impl ChatTask {
     ) -> Result<()> {
         let message = &row.message;
         let replaces = message.ends.filter(|_| row.parts_sent == 0);
-        let asks = message.approval.filter(|_| is_last).map(|approval| (approval, part.clone()));
+        let asks = message.approval.filter(|_| is_last).map(|approval| ApprovalMessage {
+            row: row.id,
+            approval,
+            message: None,
+            part: part.clone(),
+        });
         let outgoing = Outgoing {
             buttons: if is_last { message.buttons.clone() } else { Vec::new() },
             file: message.file_name.clone().zip(row.file.take()).map(|(name, bytes)| Upload { name, bytes }),
@@ -88,8 +93,8 @@ impl ChatTask {
         let (chat, id, parts_sent) = (self.address.clone(), row.id, row.parts_sent);
         let record = move |db: &Db| {
             replaces.map_or(Ok(()), |turn| db.forget_preview(turn))?;
-            if let (Some((approval, part)), Some(_)) = (asks.clone(), &sent) {
-                db.save_approval_message(&chat, &ApprovalMessage { approval, message: sent.clone(), part })?;
+            if let Some(asks) = &asks {
+                db.save_approval_message(&chat, &ApprovalMessage { message: sent.clone(), ..asks.clone() })?;
             }
             if let Some(why) = &refusal {
                 db.post(
@@ -109,7 +114,7 @@ impl ChatTask {
         row: &OutboxRow,
         mut outgoing: Outgoing,
         replaces: Option<TurnId>,
-        asks: Option<(i64, Part)>,
+        asks: Option<ApprovalMessage>,
     ) -> Result<Id> {
         let (store, id, sent, mut unsure_since) =
             (&self.delivery.store, row.id, row.parts_sent, row.unsure_since);
@@ -135,23 +140,20 @@ impl ChatTask {
         let nonce_lasts = self.address.platform.spec().capabilities.nonce_lasts;
         outgoing.maybe_repeat = unsure_since.is_some_and(|since| since.elapsed() >= nonce_lasts);
         self.wait_for_pace().await?;
-        let (chat, approval) = (self.address.clone(), asks.as_ref().map(|(approval, _)| *approval));
+        let chat = self.address.clone();
         let announce = move |db: &Db| {
             // An answer can arrive before the platform has confirmed the question.
-            if let Some((approval, part)) = asks {
-                db.save_approval_message(&chat, &ApprovalMessage { approval, message: None, part })?;
-            }
+            asks.map_or(Ok(()), |asks| db.save_approval_message(&chat, &asks))?;
             db.record_progress(id, sent, unsure_since.or(Some(Moment::now())))
         };
         store.write(announce).await?;
         let outcome = counted(adapter.send(&outgoing).await);
         if matches!(&outcome, Err(error) if !matches!(error, SendError::Unknown(_))) {
-            let (chat, before) = (self.address.clone(), row.unsure_since);
-            let withdraw = move |db: &Db| {
-                approval.map_or(Ok(()), |approval| db.forget_approval_message(&chat, approval))?;
-                db.record_progress(id, sent, before)
-            };
-            self.write(withdraw).await?;
+            let before = row.unsure_since;
+            self.write(move |db| {
+                db.forget_approval_message(id).and_then(|()| db.record_progress(id, sent, before))
+            })
+            .await?;
         }
         Ok(outcome?)
     }

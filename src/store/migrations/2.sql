@@ -84,12 +84,13 @@ CREATE TABLE forks (
 
 ALTER TABLE approvals ADD COLUMN reason TEXT;
 
+-- Chat messages with an approval's buttons, each under the id that it had in the outbox.
 CREATE TABLE approval_messages (
+    id       INTEGER PRIMARY KEY,
     chat     TEXT NOT NULL,
     approval INTEGER NOT NULL,
     message  TEXT,
-    part     TEXT NOT NULL,
-    PRIMARY KEY (chat, approval)
+    part     TEXT NOT NULL
 ) STRICT;
 
 -- The outbox. Progress has a table of its own, since changing a row rewrites all of it.

@@ -72,7 +72,7 @@ pub fn kill(tags: &[i64]) {
 fn find(tags: &[i64]) -> Vec<i32> {
     let tags: Vec<_> = tags.iter().map(i64::to_string).collect();
     let mut all = if cfg!(target_os = "linux") { from_proc(&tags) } else { from_ps(&tags) };
-    // A job may itself be `baton -p /stop`.
+    // A command may itself be `baton -p /stop`.
     all.retain(|process| process.pid != std::process::id() as i32);
     family(all)
 }
