@@ -22,6 +22,7 @@ mod platform_health;
 mod process_lock;
 mod processes;
 mod providers;
+mod rescue;
 mod restore;
 
 mod search;

@@ -1,8 +1,10 @@
 //! Which processes are alive. Each holds a file lock, which the OS frees however the process ends
 //! and, unlike a timed lease, keeps while a laptop sleeps.
 
-use super::wakes::address_of;
+use super::blob_hash;
 use std::fs::{File, TryLockError};
+use std::io;
+use std::os::unix::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -72,7 +74,7 @@ fn is_held(path: &Path) -> bool {
         Ok(Ok(())) => false,
         Ok(Err(TryLockError::WouldBlock | TryLockError::Error(_))) => true,
         // When in doubt, such as out of descriptors, never run a turn twice.
-        Err(error) => error.kind() != std::io::ErrorKind::NotFound,
+        Err(error) => error.kind() != io::ErrorKind::NotFound,
     }
 }
 
@@ -87,4 +89,14 @@ fn registered(folder: &Path) -> impl Iterator<Item = RunnerId> + use<> {
 
 fn lock_file(folder: &Path, id: RunnerId) -> PathBuf {
     folder.join(format!("{:016x}.lock", id.0))
+}
+
+/// Where a process is woken. Not in the state folder, whose path may be too long for a socket, and which
+/// people copy for backups.
+pub fn address_of(process: RunnerId) -> io::Result<SocketAddr> {
+    let name = format!("baton-{}", blob_hash(&process.0.to_le_bytes()));
+    #[cfg(target_os = "linux")]
+    return <SocketAddr as std::os::linux::net::SocketAddrExt>::from_abstract_name(name);
+    #[cfg(not(target_os = "linux"))]
+    return SocketAddr::from_pathname(std::env::temp_dir().join(name));
 }

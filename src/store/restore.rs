@@ -14,13 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::batches::{COPIED, weight};
 use super::sessions::{DELETED, STAGED};
 use super::{Db, Session, Store, Turn, from_json, is_damage, to_json};
-use crate::domain::{Body, Goal, GoalStatus, Person, Seq, SessionId, Time, Work};
-
-/// A damaged file cannot be migrated, so these views show what is rescued from it in today's shape.
-const FORMAT_1_AS_2: &str = "
-    CREATE TEMP VIEW entries AS SELECT *, NULL AS turn FROM main.entries;
-    CREATE TEMP VIEW outbox AS SELECT id, chat, letter, file, nonce, created_at FROM main.outbox;
-    CREATE TEMP VIEW outbox_progress AS SELECT id, parts_sent, unsure_since, 0 FROM main.outbox;";
+use crate::domain::{Body, Goal, GoalStatus, Person, Seq, SessionId, Work};
 
 /// What a restore did, as counts.
 #[derive(Default)]
@@ -42,7 +36,7 @@ struct Position {
 }
 
 /// Such a connection never writes to the file, not even to fold in the write-ahead log.
-fn open_read_only(path: &Path) -> Result<Connection> {
+pub(super) fn open_read_only(path: &Path) -> Result<Connection> {
     let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
     connection.busy_timeout(Duration::from_secs(5))?;
     Ok(connection)
@@ -165,7 +159,7 @@ impl Db {
         waiting.map_or(Ok(()), |position| self.take_position(&turn.session, position))
     }
 
-    fn session_ids(&self) -> Result<Vec<SessionId>> {
+    pub(super) fn session_ids(&self) -> Result<Vec<SessionId>> {
         self.column("SELECT id FROM sessions WHERE owner NOT LIKE ':%'", [])
     }
 
@@ -228,7 +222,7 @@ impl Db {
         Ok(copied)
     }
 
-    fn revive(&self, saved: &Db, then: &Session) -> Result<Option<Seq>> {
+    pub(super) fn revive(&self, saved: &Db, then: &Session) -> Result<Option<Seq>> {
         while self.stage(saved, &then.id)? {}
         self.run("UPDATE sessions SET owner = ? WHERE id = ?", params![then.owner, then.id])?;
         if let Some(name) = &then.name {
@@ -262,7 +256,12 @@ impl Db {
         Ok(then.head.map(shift))
     }
 
-    fn copy_rows(&self, from: &Db, table: &'static str, session: Option<&SessionId>) -> Result<()> {
+    pub(super) fn copy_rows(
+        &self,
+        from: &Db,
+        table: &'static str,
+        session: Option<&SessionId>,
+    ) -> Result<()> {
         let filter = if session.is_some() { "WHERE session = ?" } else { "" };
         let mut select = from.connection.prepare(&format!("SELECT * FROM {table} {filter}"))?;
         let width = select.column_count();
@@ -274,58 +273,10 @@ impl Db {
         }
         Ok(())
     }
-
-    /// Readies a snapshot's copy to take the place of a damaged database. Nothing that was in hand
-    /// is done again, and no access comes back, but what can still be read of the damaged file is
-    /// carried over. Gives the number of newer sessions that were rescued.
-    pub fn succeed(&self, damaged: &Path) -> Result<u64> {
-        const STALE: [&str; 11] = [
-            "approval_messages",
-            "inbox",
-            "outbox",
-            "previews",
-            "watchers",
-            "grants",
-            "pair_codes",
-            "open_spaces",
-            "facts",
-            "checkpoints",
-            "checkpoint_scans",
-        ];
-        for table in STALE {
-            self.run(&format!("DELETE FROM {table}"), [])?;
-        }
-        let mut rescued = 0;
-        if let Ok(connection) = open_read_only(damaged) {
-            let damaged = Db::new(connection, &self.process);
-            if damaged.value("PRAGMA user_version", []).ok().flatten() == Some(1) {
-                damaged.connection.execute_batch(FORMAT_1_AS_2).ok();
-            }
-            for id in damaged.session_ids().unwrap_or_default() {
-                if self.find_session(&id)?.is_none() {
-                    rescued +=
-                        u64::from(self.atomically(|db| db.revive(&damaged, &damaged.session(&id)?)).is_ok());
-                }
-            }
-            for table in ["seen", "facts", "outbox", "outbox_progress", "open_spaces", "chats"] {
-                self.copy_rows(&damaged, table, None).ok();
-            }
-        }
-        for id in self.column("SELECT session FROM goals", [])? {
-            if let Some(mut goal) = self.goal(&id)? {
-                pause(&mut goal);
-                self.save_goal(&id, &goal)?;
-            }
-        }
-        for job in self.jobs()? {
-            self.set_job_clock(&job.id, Time::now())?;
-        }
-        Ok(rescued)
-    }
 }
 
 /// Work never starts again merely because it was running when a snapshot was taken.
-fn pause(goal: &mut Goal) -> bool {
+pub(super) fn pause(goal: &mut Goal) -> bool {
     let was_active = goal.status == GoalStatus::Active;
     if was_active {
         goal.status = GoalStatus::Paused("it was restored from a snapshot".into());

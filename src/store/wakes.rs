@@ -4,15 +4,15 @@
 //! process let its socket fill up, is made up for by the writer's slow poll.
 
 use std::io;
-use std::os::unix::net::{SocketAddr, UnixDatagram};
+use std::os::unix::net::UnixDatagram;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tokio::sync::broadcast;
 use tokio::sync::broadcast::error::RecvError;
 
-use super::process_lock::ProcessLock;
-use super::{StopReason, blob_hash};
+use super::StopReason;
+use super::process_lock::{ProcessLock, address_of};
 use crate::domain::{Address, RunnerId, SessionId, TurnId};
 
 /// A listener that falls further behind is told [`Wake::Everything`].
@@ -111,13 +111,4 @@ fn send(to: RunnerId, wakes: &[Wake]) -> io::Result<()> {
     let socket = UnixDatagram::unbound()?;
     socket.set_nonblocking(true)?;
     socket.send_to_addr(&datagram, &address_of(to)?).map(drop)
-}
-
-/// Not in the state folder, whose path may be too long for a socket, and which people copy for backups.
-pub(super) fn address_of(process: RunnerId) -> io::Result<SocketAddr> {
-    let name = format!("baton-{}", blob_hash(&process.0.to_le_bytes()));
-    #[cfg(target_os = "linux")]
-    return <SocketAddr as std::os::linux::net::SocketAddrExt>::from_abstract_name(name);
-    #[cfg(not(target_os = "linux"))]
-    return SocketAddr::from_pathname(std::env::temp_dir().join(name));
 }

@@ -6,39 +6,12 @@ use anyhow::{Result, bail};
 use baton_api::{Accepted, Client, ClientError, Envelope, Event, InputId, Op, SessionStatus, TurnOutcome};
 use futures_util::StreamExt;
 
-use super::output::Output;
+use super::output::{Ending, Output};
 use crate::cli::signals::Signals;
 
 /// How long to queue behind another turn that is itself waiting out an outage.
 const BEHIND_AN_OUTAGE: Duration = Duration::from_secs(30);
 const CONTINUES: &str = "continues in the gateway, or when this session is next opened.";
-
-/// What is printed last.
-pub struct Ending {
-    pub outcome: TurnOutcome,
-    /// Markdown.
-    pub text: String,
-    /// The model wrote it.
-    pub is_reply: bool,
-    pub session: String,
-    /// The `seq` and the turn of the event that it comes from.
-    pub place: (Option<i64>, Option<i64>),
-    /// The terminal has closed, and the turn has not ended.
-    pub hung_up: bool,
-}
-
-impl Ending {
-    fn new(session: &str, outcome: TurnOutcome, text: impl Into<String>) -> Ending {
-        Ending {
-            outcome,
-            text: text.into(),
-            is_reply: false,
-            session: session.into(),
-            place: (None, None),
-            hung_up: false,
-        }
-    }
-}
 
 pub async fn send(
     client: &dyn Client,

@@ -18,8 +18,8 @@ use crate::config::{Config, Paths};
 use crate::misuse::misuse;
 use crate::session::queue;
 use crate::{media, store};
-use follow::Ending;
-use output::Output;
+
+use output::{Ending, Output};
 
 pub async fn run(paths: &Paths, talk: &Talk) -> Result<ExitCode> {
     let output = Output::start(talk.json);

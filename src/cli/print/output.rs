@@ -8,10 +8,36 @@ use std::thread::JoinHandle;
 use baton_api::markdown::without_markup;
 use baton_api::{Envelope, Event, TurnOutcome, Wait};
 
-use super::follow::Ending;
 use crate::cli::{say, show, tell};
 use crate::domain::Time;
 use crate::words;
+
+/// What is printed last.
+pub struct Ending {
+    pub outcome: TurnOutcome,
+    /// Markdown.
+    pub text: String,
+    /// The model wrote it.
+    pub is_reply: bool,
+    pub session: String,
+    /// The `seq` and the turn of the event that it comes from.
+    pub place: (Option<i64>, Option<i64>),
+    /// The terminal has closed, and the turn has not ended.
+    pub hung_up: bool,
+}
+
+impl Ending {
+    pub fn new(session: &str, outcome: TurnOutcome, text: impl Into<String>) -> Ending {
+        Ending {
+            outcome,
+            text: text.into(),
+            is_reply: false,
+            session: session.into(),
+            place: (None, None),
+            hung_up: false,
+        }
+    }
+}
 
 /// Prints from a thread of its own, so that a reader who stops reading does not hold up the turn.
 pub struct Output {

@@ -1,0 +1,65 @@
+//! Carrying over what can still be read of a damaged database.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::Db;
+use super::restore::{open_read_only, pause};
+use crate::domain::Time;
+
+/// A damaged file cannot be migrated, so these views show what is rescued from it in today's shape.
+const FORMAT_1_AS_2: &str = "
+    CREATE TEMP VIEW entries AS SELECT *, NULL AS turn FROM main.entries;
+    CREATE TEMP VIEW outbox AS SELECT id, chat, letter, file, nonce, created_at FROM main.outbox;
+    CREATE TEMP VIEW outbox_progress AS SELECT id, parts_sent, unsure_since, 0 FROM main.outbox;";
+
+impl Db {
+    /// Readies a snapshot's copy to take the place of a damaged database. Nothing that was in hand
+    /// is done again, and no access comes back, but what can still be read of the damaged file is
+    /// carried over. Gives the number of newer sessions that were rescued.
+    pub fn succeed(&self, damaged: &Path) -> Result<u64> {
+        const STALE: [&str; 11] = [
+            "approval_messages",
+            "inbox",
+            "outbox",
+            "previews",
+            "watchers",
+            "grants",
+            "pair_codes",
+            "open_spaces",
+            "facts",
+            "checkpoints",
+            "checkpoint_scans",
+        ];
+        for table in STALE {
+            self.run(&format!("DELETE FROM {table}"), [])?;
+        }
+        let mut rescued = 0;
+        if let Ok(connection) = open_read_only(damaged) {
+            let damaged = Db::new(connection, &self.process);
+            if damaged.value("PRAGMA user_version", []).ok().flatten() == Some(1) {
+                damaged.connection.execute_batch(FORMAT_1_AS_2).ok();
+            }
+            for id in damaged.session_ids().unwrap_or_default() {
+                if self.find_session(&id)?.is_none() {
+                    rescued +=
+                        u64::from(self.atomically(|db| db.revive(&damaged, &damaged.session(&id)?)).is_ok());
+                }
+            }
+            for table in ["seen", "facts", "outbox", "outbox_progress", "open_spaces", "chats"] {
+                self.copy_rows(&damaged, table, None).ok();
+            }
+        }
+        for id in self.column("SELECT session FROM goals", [])? {
+            if let Some(mut goal) = self.goal(&id)? {
+                pause(&mut goal);
+                self.save_goal(&id, &goal)?;
+            }
+        }
+        for job in self.jobs()? {
+            self.set_job_clock(&job.id, Time::now())?;
+        }
+        Ok(rescued)
+    }
+}
