@@ -144,6 +144,7 @@ fn a_jobs_remarks_are_delivered_but_a_short_one_does_not_break_its_silence() {
     telegram.wait_for(OWNER, "Noted.");
     let texts: Vec<_> = telegram.messages(OWNER).into_iter().map(|message| message.text).collect();
     assert_eq!(texts, [report.trim(), "Rain today.\n\nNoted."]);
+    assert_has(&world.run(&["cron", "history", "watch"]).ok(), "Let me check.");
 }
 
 #[test]

@@ -170,3 +170,24 @@ fn stop_reaches_another_process_while_the_database_takes_no_writes() {
     assert_has(&running.finish().failed(1), "Stopped");
     assert_eq!(world.provider.count(), 1);
 }
+
+#[test]
+fn a_stopped_turn_does_not_flood_the_chat_with_its_remarks_and_names_the_calls_that_never_ran() {
+    let world = World::new();
+    let telegram = world.add_telegram();
+    let _gateway = world.gateway();
+    let ramble = Reply::say("The same line again.\n".repeat(5000));
+    world.provider.script([ramble
+        .and_call("shell", json!({"command": WAIT_FOR_GO}))
+        .and_call("shell", json!({"command": "true"}))]);
+    telegram.write(OWNER, "go");
+    world.pid_in("waiting");
+    telegram.write(OWNER, "/stop");
+    telegram.write(OWNER, "ask1");
+    telegram.wait_for(OWNER, "got1");
+    assert!(telegram.messages(OWNER).len() < 8);
+    let results: Vec<_> =
+        world.provider.last().turns.into_iter().filter(|turn| turn.role == "tool").collect();
+    assert_has(&results[0].text, "Outcome unknown");
+    assert_has(&results[1].text, "Not run");
+}

@@ -178,12 +178,24 @@ fn without_unanswered(entries: Vec<Entry>) -> Vec<Entry> {
     kept
 }
 
-/// Gives each call that a stop or a crash left open a result that says so.
-pub fn close_open_calls(db: &Db, turn: &Turn, why: &str) -> Result<()> {
-    for ToolCall { id: call_id, name, .. } in open_calls(db, &turn.session)? {
-        let text = format!(
-            "Outcome unknown: {why}. The call may or may not have taken effect; check before repeating it."
-        );
+/// Calls run in order, so after a stop only the first open one can have begun.
+pub fn close_stopped_calls(db: &Db, turn: &Turn) -> Result<()> {
+    let not_run = std::iter::repeat("Not run: the turn was stopped first.".into());
+    close_calls(db, turn, std::iter::once(outcome_unknown("the turn was stopped")).chain(not_run))
+}
+
+/// A power cut may have lost the results of several.
+pub fn close_crashed_calls(db: &Db, turn: &Turn) -> Result<()> {
+    close_calls(db, turn, std::iter::repeat(outcome_unknown("Baton was restarted")))
+}
+
+fn outcome_unknown(why: &str) -> String {
+    format!("Outcome unknown: {why}. The call may or may not have taken effect; check before repeating it.")
+}
+
+fn close_calls(db: &Db, turn: &Turn, results: impl Iterator<Item = String>) -> Result<()> {
+    for (ToolCall { id: call_id, name, .. }, text) in open_calls(db, &turn.session)?.into_iter().zip(results)
+    {
         db.append_to(
             turn,
             Body::ToolResult { call_id, name, text, ok: false, images: Vec::new(), diff: None },

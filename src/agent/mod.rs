@@ -17,7 +17,7 @@ use baton_api::Event;
 use tokio::sync::{RwLock, watch};
 
 pub use compress::Keep;
-pub use context::{Context, close_open_calls};
+pub use context::{Context, close_crashed_calls, close_stopped_calls};
 pub use conversation::Said;
 pub use judge::{Case, Verdict};
 
@@ -71,6 +71,7 @@ impl<'a> Agent<'a> {
 
     /// Runs a tool for Baton itself. The model does not see the call.
     pub async fn use_tool(&self, call: &ToolCall) -> Result<Output> {
+        let _step = self.services.steps.read().await;
         let output = self.invoke(&self.scope(), call).await?;
         self.log.emit(tool_done(Role::Worker, call, &output));
         Ok(output)

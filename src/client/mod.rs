@@ -16,7 +16,7 @@ use crate::domain::{Person, Seq, SessionId, Source, TurnId};
 use crate::misuse::{Misuse, misuse};
 use crate::session::queue::Content;
 use crate::session::{lookup, recap};
-use crate::store::{self, Db, Session, StopReason, Store};
+use crate::store::{self, Db, Session, StopKind, Store};
 use crate::{log, media, recovery};
 
 const NOT_STORED: &str =
@@ -142,7 +142,7 @@ impl LocalClient {
                 Ok(accepted)
             }
             Err(error) if store::is_transient(&error) && commands::is_stop(typed) => {
-                commands::stop_without_writing(&self.store, &caller, StopReason::Stop, None).await?;
+                commands::stop_without_writing(&self.store, &caller, StopKind::Stop, None).await?;
                 Ok(accepted(NOT_STORED.into()))
             }
             taken => Ok(taken?.0),
@@ -153,7 +153,7 @@ impl LocalClient {
         let sender = caller.clone();
         match self.store.write(move |db| commands::interrupt(db, &sender, turn)).await {
             Err(error) if store::is_transient(&error) => {
-                commands::stop_without_writing(&self.store, &caller, StopReason::Interrupt, turn).await
+                commands::stop_without_writing(&self.store, &caller, StopKind::Interrupt, turn).await
             }
             done => done,
         }

@@ -22,7 +22,10 @@ pub fn approve(db: &Db, caller: &Caller, argument: &str) -> Result<CommandResult
 
 pub fn deny(db: &Db, caller: &Caller, argument: &str) -> Result<CommandResult> {
     let (first, rest) = words::first_word(argument);
-    let number = first.parse().ok();
+    // A reason may start with a number too.
+    let open = db.open_approvals()?;
+    let number =
+        first.parse().ok().filter(|id| rest.is_empty() || open.iter().any(|open| open.approval.id == *id));
     let reason = if number.is_some() { rest } else { argument };
     decide(
         db,
@@ -62,6 +65,7 @@ fn decide(
             );
             return Ok(CommandResult {
                 asks: Some(first.approval.id),
+                unlogged: true,
                 buttons: first.approval.buttons(),
                 ..text.into()
             });
@@ -78,5 +82,6 @@ fn decide(
     };
     // A bare answer from another session shows what it has just decided.
     let unseen = number.is_none() && open.session != caller.session;
-    Ok(if unseen { format!("{}\n\n{verdict}", open.approval.text) } else { verdict.into() }.into())
+    let text = if unseen { format!("{}\n\n{verdict}", open.approval.text) } else { verdict.into() };
+    Ok(CommandResult { unlogged: open.session != caller.session, ..text.into() })
 }

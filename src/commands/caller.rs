@@ -67,6 +67,8 @@ pub struct CommandResult {
     pub switched_to: Option<SessionId>,
     /// A turn that it queued, whose outcome is the real answer.
     pub started: Option<TurnId>,
+    /// It may quote another session, and so stays out of this one's log.
+    pub unlogged: bool,
     pub follow_up: Option<FollowUp>,
 }
 

@@ -61,10 +61,13 @@ pub fn undo(db: &Db, turn: &Turn) -> Result<String> {
 fn rewind(db: &Db, session: &SessionId, head: Option<Seq>, is_kept: impl Fn(&Body) -> bool) -> Result<()> {
     let later = db.history_after(session, head.unwrap_or(Seq(0)))?;
     db.move_head(session, head)?;
-    later
-        .into_iter()
-        .filter(|entry| is_kept(&entry.body))
-        .try_for_each(|entry| db.append(session, &entry.origin, entry.body))
+    for Entry { origin, mut body, .. } in later.into_iter().filter(|entry| is_kept(&entry.body)) {
+        if let Body::User(message) = &mut body {
+            message.repeated = true;
+        }
+        db.append(session, &origin, body)?;
+    }
+    Ok(())
 }
 
 pub async fn compress(agent: &Agent<'_>, argument: &str) -> Result<String> {

@@ -29,7 +29,7 @@ pub enum Change {
     Reset,
     Cd(PathBuf),
     /// It is done already, and this is its result.
-    None(String),
+    Done(String),
 }
 
 pub async fn run_in_turn(agent: &Agent<'_>, line: &str) -> Result<InTurn> {
@@ -47,10 +47,10 @@ pub async fn run_in_turn(agent: &Agent<'_>, line: &str) -> Result<InTurn> {
         Command::Undo => Change::Undo,
         Command::Reset => Change::Reset,
         Command::Cd => Change::Cd(folder(&scope, argument)?),
-        Command::Compress => Change::None(history::compress(agent, argument).await?),
+        Command::Compress => Change::Done(history::compress(agent, argument).await?),
         Command::Rollback => {
             only_once(agent).await?;
-            Change::None(
+            Change::Done(
                 checkpoint::rollback_command(
                     &scope.store,
                     &scope.config,
@@ -66,7 +66,7 @@ pub async fn run_in_turn(agent: &Agent<'_>, line: &str) -> Result<InTurn> {
             let text = snapshot::snapshot_command(&scope.store, &scope.config.paths, argument).await?;
             // A restore may have put other settings back. `Settings::follow` reports broken ones.
             agent.services.settings.reload().ok();
-            Change::None(text)
+            Change::Done(text)
         }
         _ => bail!("/{} does not wait in line.", spec.name),
     }))
@@ -83,13 +83,18 @@ pub fn apply(db: &Db, turn: &Turn, change: &Change) -> Result<TurnEnd> {
             db.set_cwd(&turn.session, folder)?;
             format!("The working directory is now {}.", words::code(&folder.to_string_lossy()))
         }
-        Change::None(text) => text.clone(),
+        Change::Done(text) => text.clone(),
     };
     Ok(TurnEnd::done(vec![Body::shown(Event::CommandResult { text, input: None })]))
 }
 
 pub fn is_retry(line: &str) -> bool {
     matches!(table::parse(line), Line::Command(spec, _) if spec.command == Command::Retry)
+}
+
+/// A terminal that closes lets these finish, as it does a tool.
+pub fn acts_on_files(line: &str) -> bool {
+    matches!(table::parse(line), Line::Command(spec, _) if matches!(spec.command, Command::Rollback | Command::Snapshot))
 }
 
 /// For commands that act outside the database, where doing it again would not be the same.

@@ -23,7 +23,7 @@ use baton_api::commands::{self as table, Command, Line, Spec, TABLE};
 
 pub use caller::{Caller, CommandResult, FollowUp};
 pub use complete::complete;
-pub use in_turn::{Change, InTurn, apply, is_retry, run_in_turn};
+pub use in_turn::{Change, InTurn, acts_on_files, apply, is_retry, run_in_turn};
 pub use memory::search_results;
 pub use stop::{interrupt, is_stop, stop_processes, stop_without_writing};
 
@@ -69,7 +69,7 @@ fn command(db: &Db, caller: &Caller, spec: &Spec, argument: &str, content: &Cont
         let request = caller.request(Work::Command { line });
         return queue::add(db, &caller.config, &caller.session, &request).map(Taken::Queued);
     };
-    if concerns_the_session(spec.command) && db.find_session(&caller.session)?.is_some() {
+    if concerns_the_session(spec.command) && !result.unlogged && db.find_session(&caller.session)?.is_some() {
         let request = caller.request(Work::Command { line: line.clone() });
         let answer = Event::CommandResult { text: result.text.clone(), input: request.message("").input };
         for event in [request.as_event(line.trim_end()), answer] {

@@ -69,7 +69,13 @@ pub fn handoff(db: &Db, caller: &Caller, target: &str) -> Result<CommandResult> 
         misuse!("You have no {platform} chat with Baton yet. `baton setup` connects and pairs it.")
     })?;
     db.bind(&chat, &session.id)?;
-    db.post(&chat, &OutboundMessage::markdown(recap(db, &session)?))?;
+    db.post(
+        &chat,
+        &OutboundMessage {
+            session: Some(session.id.clone()),
+            ..OutboundMessage::markdown(recap(db, &session)?)
+        },
+    )?;
     let queue = db.queue(&session.id)?;
     for turn in queue.iter().filter(|turn| {
         turn.request.person == caller.person && !matches!(turn.request.work, Work::Note { .. })
@@ -79,7 +85,7 @@ pub fn handoff(db: &Db, caller: &Caller, target: &str) -> Result<CommandResult> 
     if let Some(approval) = db.open_approval_in(&session.id)?
         && caller.person.is_owner()
     {
-        db.post(&chat, &OutboundMessage::asking(&approval))?;
+        db.post(&chat, &OutboundMessage::asking(&approval, &session.id))?;
     }
     let waits = if store::gateway_is_running(&caller.config.paths) {
         ""

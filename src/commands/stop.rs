@@ -7,7 +7,7 @@ use super::{Caller, CommandResult, FollowUp};
 use crate::domain::{GoalStatus, SessionId, TurnId, Work};
 use crate::goal;
 use crate::misuse::misuse;
-use crate::store::{Db, StopReason, Store, Turn, Wake};
+use crate::store::{Db, StopKind, Store, Turn, Wake};
 use crate::workspace::process;
 
 pub fn is_stop(text: &str) -> bool {
@@ -18,7 +18,7 @@ pub fn is_stop(text: &str) -> bool {
 pub fn stop(db: &Db, caller: &Caller) -> Result<CommandResult> {
     let (is_owner, mut done) = (caller.person.is_owner(), Vec::new());
     if let Some(turn) = target(db, caller, None)? {
-        db.stop(&turn, StopReason::Stop)?;
+        db.stop(&turn, StopKind::Stop)?;
         done.push("Stopping.");
     }
     if pause_goal(db, caller, "stopped with /stop")? {
@@ -35,7 +35,7 @@ pub fn stop(db: &Db, caller: &Caller) -> Result<CommandResult> {
 /// Ends `turn`, or else the running one. A goal is paused, or its next iteration would start at once.
 pub fn interrupt(db: &Db, caller: &Caller, turn: Option<TurnId>) -> Result<()> {
     let Some(target) = target(db, caller, turn)? else { return Ok(()) };
-    db.stop(&target, StopReason::Interrupt)?;
+    db.stop(&target, StopKind::Interrupt)?;
     if turn.is_none() || target.request.work == Work::Goal {
         pause_goal(db, caller, "stopped with Ctrl-C")?;
     }
@@ -46,13 +46,13 @@ pub fn interrupt(db: &Db, caller: &Caller, turn: Option<TurnId>) -> Result<()> {
 pub async fn stop_without_writing(
     store: &Store,
     caller: &Caller,
-    reason: StopReason,
+    kind: StopKind,
     turn: Option<TurnId>,
 ) -> Result<()> {
     if let Some(turn) = store.read(|db| target(db, caller, turn))? {
-        store.announce(Wake::Stop(turn.session, turn.id, reason));
+        store.announce(Wake::Stop(turn.session, turn.id, kind));
     }
-    if reason == StopReason::Stop && caller.person.is_owner() {
+    if kind == StopKind::Stop && caller.person.is_owner() {
         stop_processes(store, &caller.session).await;
     }
     Ok(())

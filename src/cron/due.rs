@@ -10,7 +10,7 @@ use super::schedule::Schedule;
 use super::{declared, destination, zone};
 use crate::config::Config;
 use crate::domain::{Request, Source, Time, Work};
-use crate::store::{Action, Db, Job, Run, RunState, Session, StopReason};
+use crate::store::{Action, Db, Job, Run, RunState, Session, StopKind};
 use crate::words;
 
 const DEFAULT_GRACE: Duration = Duration::from_hours(1);
@@ -141,7 +141,7 @@ pub fn abandon_dead_runs(db: &Db, config: &Config) -> Result<()> {
 /// Stops an agent's run, if it has not ended.
 pub fn stop(db: &Db, run: &Run) -> Result<()> {
     let Some(session) = run.session.as_ref().filter(|_| run.state.is_open()) else { return Ok(()) };
-    db.queue(session)?.iter().try_for_each(|turn| db.stop(turn, StopReason::Stop))
+    db.queue(session)?.iter().try_for_each(|turn| db.stop(turn, StopKind::Stop))
 }
 
 fn claim(

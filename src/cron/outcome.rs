@@ -27,6 +27,8 @@ const SHORTEST_REPORT: usize = 200;
 pub enum RunOutcome {
     /// Blank to stay silent.
     Said(String),
+    /// With the remarks that only the job's history gets.
+    Silent(String),
     Failed {
         why: String,
         output: String,
@@ -36,7 +38,7 @@ pub enum RunOutcome {
 
 pub fn finish_agent_run(db: &Db, config: &Config, run: i64, output: &TurnOutput) -> Result<()> {
     let outcome = match &output.reply {
-        Some(reply) => RunOutcome::Said(worth_sending(&output.remarks, reply)),
+        Some(reply) => outcome_of(&output.remarks, reply),
         None => {
             RunOutcome::Failed { why: why_unfinished(db, run)?, output: output.message().unwrap_or_default() }
         }
@@ -46,11 +48,14 @@ pub fn finish_agent_run(db: &Db, config: &Config, run: i64, output: &TurnOutput)
 
 /// A model may write its report beside a last call, and then have nothing to add. But "Let me check"
 /// before a silent reply is no report.
-fn worth_sending(remarks: &[String], reply: &str) -> String {
+fn outcome_of(remarks: &[String], reply: &str) -> RunOutcome {
     let remarks = remarks.iter().map(String::as_str).filter(|remark| !is_silent(remark));
-    match is_silent(reply) {
-        true => words::paragraphs(remarks.filter(|remark| remark.trim().chars().count() >= SHORTEST_REPORT)),
-        false => words::paragraphs(remarks.chain([reply])),
+    if !is_silent(reply) {
+        RunOutcome::Said(words::paragraphs(remarks.chain([reply])))
+    } else if remarks.clone().any(|remark| remark.trim().chars().count() >= SHORTEST_REPORT) {
+        RunOutcome::Said(words::paragraphs(remarks))
+    } else {
+        RunOutcome::Silent(words::paragraphs(remarks))
     }
 }
 
@@ -76,6 +81,7 @@ pub fn finish(db: &Db, config: &Config, run: i64, outcome: RunOutcome) -> Result
     let Some(run) = db.job_run(run)?.filter(|run| run.state.is_open()) else { return Ok(()) };
     let (state, detail) = match &outcome {
         RunOutcome::Said(text) if text.trim().is_empty() => (RunState::Silent, String::new()),
+        RunOutcome::Silent(remarks) => (RunState::Silent, remarks.clone()),
         RunOutcome::Said(text) => (RunState::Done, text.clone()),
         RunOutcome::Failed { why, output } => (RunState::Failed, format!("{why}\n{output}")),
         RunOutcome::Interrupted => (RunState::Interrupted, "It was cut short, and is not run again.".into()),
@@ -110,6 +116,7 @@ fn messages(db: &Db, job: &Job, run: &Run, outcome: RunOutcome) -> Result<Vec<Ou
                 Action::Script(_) => late.into_iter().chain([text]).map(OutboundMessage::plain).collect(),
             });
         }
+        RunOutcome::Silent(_) => return db.set_job_alert(&job.id, None).map(|()| Vec::new()),
         RunOutcome::Interrupted if once && run.due_at.is_some() => {
             vec![format!("⚠️ The job {name} was interrupted, and is not run again.")]
         }

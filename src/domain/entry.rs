@@ -86,6 +86,9 @@ pub struct UserMessage {
     pub internal: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub input: Option<InputId>,
+    /// `/retry` added it again, so people have seen it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub repeated: bool,
 }
 
 impl UserMessage {
@@ -99,6 +102,7 @@ impl UserMessage {
             written: None,
             internal: false,
             input: None,
+            repeated: false,
         }
     }
 

@@ -12,7 +12,7 @@ use super::intake::{self, Intake};
 use crate::commands::{self, Caller};
 use crate::domain::{Address, OWNER, Person, Platform};
 use crate::session::access;
-use crate::store::{self, Db, StopReason};
+use crate::store::{self, Db, StopKind};
 
 pub struct PlatformHost {
     pub gateway: Arc<Gateway>,
@@ -47,7 +47,7 @@ impl PlatformHost {
             let source = intake::source_of(self.platform, &input.origin, &input.id, &person);
             let caller = Caller::new(&self.gateway.settings, person, source, session);
             tokio::spawn(async move {
-                commands::stop_without_writing(&store, &caller, StopReason::Stop, None).await
+                commands::stop_without_writing(&store, &caller, StopKind::Stop, None).await
             });
         }
     }

@@ -137,12 +137,8 @@ fn answer_to_approval(db: &Db, caller: &Caller, chat: &Address, content: &Conten
     if !caller.person.is_owner() || !content.attachments.is_empty() {
         return Ok(None);
     }
-    Ok(match db.open_approval_in(&caller.session)? {
-        Some(approval) if db.shows_approval(chat, approval.id)? => {
-            approval.answer(&content.text).map(|button| button.command)
-        }
-        _ => None,
-    })
+    let approval = db.approval_shown_in(chat, &caller.session)?;
+    Ok(approval.and_then(|approval| approval.answer(&content.text)).map(|button| button.command))
 }
 
 pub fn source_of(platform: Platform, origin: &Origin, input: &str, person: &Person) -> Source {

@@ -9,7 +9,7 @@ use crate::config::{Config, GoalSettings};
 use crate::domain::{Body, Goal, GoalStatus, Request, SessionId, Work};
 use crate::log::Stopped;
 use crate::session::TurnEnd;
-use crate::store::{Db, StopReason, Turn, blob_hash};
+use crate::store::{Db, StopKind, Turn, blob_hash};
 use crate::words;
 
 const MAX_ERRORS: u32 = 3;
@@ -138,7 +138,7 @@ pub fn pause(db: &Db, session: &SessionId, mut goal: Goal, why: &str) -> Result<
     queue
         .iter()
         .filter(|turn| turn.request.work == Work::Goal)
-        .try_for_each(|turn| db.stop(turn, StopReason::Interrupt))
+        .try_for_each(|turn| db.stop(turn, StopKind::Interrupt))
 }
 
 pub fn is_queued(db: &Db, session: &SessionId) -> Result<bool> {

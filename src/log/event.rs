@@ -8,6 +8,7 @@ use crate::domain::{Body, Entry, SessionId};
 pub fn envelope_of(session: &SessionId, entry: Entry) -> Option<Envelope> {
     let event = match entry.body {
         Body::Shown { event } => event,
+        Body::User(message) if message.repeated => return None,
         Body::User(message) => Event::Message {
             origin: entry.origin,
             text: message.own_words()?.to_owned(),

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::Target;
-use super::draft::{Decoder, Draft, Ending, arguments, count, extend, items, text};
+use super::draft::{Decoder, Draft, StopReason, arguments, count, extend, items, text};
 use super::history::{base64, interleave, state};
 use crate::config::Thinking;
 use crate::domain::{Answer, Image, Message, Prompt, Quirk, ToolCall, ToolSchema};
@@ -102,7 +102,7 @@ fn answer_blocks(answer: &Answer) -> Vec<Value> {
 #[derive(Default)]
 pub struct Reader {
     /// It counts only once `message_stop` has come.
-    ending: Option<Ending>,
+    stop_reason: Option<StopReason>,
     layout: Vec<Value>,
     /// For each call, the index of its block.
     call_blocks: Vec<Value>,
@@ -170,10 +170,11 @@ impl Decoder for Reader {
             "content_block_delta" => self.delta(&event["index"], &event["delta"], draft),
             "message_delta" => {
                 self.usage(&event["usage"], draft);
-                self.ending = event["delta"]["stop_reason"].as_str().map(Ending::named).or(self.ending);
+                self.stop_reason =
+                    event["delta"]["stop_reason"].as_str().map(StopReason::named).or(self.stop_reason);
             }
             "message_stop" => {
-                draft.ending = self.ending;
+                draft.stop_reason = self.stop_reason;
                 draft.close();
             }
             _ => {}
@@ -184,7 +185,7 @@ impl Decoder for Reader {
         if message["content"].is_array() {
             items(&message["content"]).iter().for_each(|block| self.start(&Value::Null, block, draft));
             self.usage(&message["usage"], draft);
-            draft.ending = Some(Ending::named(text(&message["stop_reason"])));
+            draft.stop_reason = Some(StopReason::named(text(&message["stop_reason"])));
         }
     }
 

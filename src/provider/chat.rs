@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::Target;
-use super::draft::{Decoder, Draft, Ending, arguments, count, extend, items, text};
+use super::draft::{Decoder, Draft, StopReason, arguments, count, extend, items, text};
 use super::history::{data_url, state};
 use crate::config::Thinking;
 use crate::domain::{Answer, Image, Message, Prompt, Quirk, ToolCall, ToolSchema, Usage};
@@ -187,8 +187,10 @@ impl Decoder for Reader {
         let choice = &chunk["choices"][0];
         self.delta(choice.get("delta").unwrap_or(&choice["message"]), draft);
         if let Some(reason) = choice["finish_reason"].as_str().filter(|reason| !reason.is_empty()) {
-            draft.ending =
-                draft.ending.filter(|ending| *ending != Ending::Complete).or(Some(Ending::named(reason)));
+            draft.stop_reason = draft
+                .stop_reason
+                .filter(|reason| *reason != StopReason::Complete)
+                .or(Some(StopReason::named(reason)));
         }
         let places = [&chunk["usage"], &choice["usage"], &chunk["x_groq"]["usage"]];
         if let Some(usage) = places.into_iter().find(|usage| count(&usage["prompt_tokens"]) > 0) {

@@ -21,26 +21,26 @@ pub struct Reply {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Ending {
+pub enum StopReason {
     Complete,
     OutputLimit,
     WindowFull,
     Filtered,
 }
 
-impl Ending {
-    pub fn named(reason: &str) -> Ending {
+impl StopReason {
+    pub fn named(reason: &str) -> StopReason {
         match reason.to_ascii_lowercase().as_str() {
-            "length" | "max_tokens" | "max_output_tokens" => Ending::OutputLimit,
-            "model_context_window_exceeded" | "model_length" => Ending::WindowFull,
+            "length" | "max_tokens" | "max_output_tokens" => StopReason::OutputLimit,
+            "model_context_window_exceeded" | "model_length" => StopReason::WindowFull,
             "refusal"
             | "sensitive"
             | "safety"
             | "recitation"
             | "prohibited_content"
-            | "guardrail_intervened" => Ending::Filtered,
-            other if other.starts_with("content_filter") => Ending::Filtered,
-            _ => Ending::Complete,
+            | "guardrail_intervened" => StopReason::Filtered,
+            other if other.starts_with("content_filter") => StopReason::Filtered,
+            _ => StopReason::Complete,
         }
     }
 }
@@ -51,7 +51,7 @@ pub struct Draft<'a> {
     /// What the same model wants back in later requests.
     pub state: Map<String, Value>,
     /// Until this is set, the end of the stream is a fault.
-    pub ending: Option<Ending>,
+    pub stop_reason: Option<StopReason>,
     /// Nothing more will come.
     pub closed: bool,
     text: ThinkFilter,
@@ -72,7 +72,7 @@ pub trait Decoder: Send {
 impl<'a> Draft<'a> {
     pub fn new(output: &'a mut (dyn FnMut(Output) + Send)) -> Draft<'a> {
         let (usage, text) = Default::default();
-        Draft { calls: Vec::new(), usage, state: Map::new(), ending: None, closed: false, text, output }
+        Draft { calls: Vec::new(), usage, state: Map::new(), stop_reason: None, closed: false, text, output }
     }
 
     pub fn write(&mut self, text: &str) {
@@ -80,22 +80,22 @@ impl<'a> Draft<'a> {
     }
 
     pub fn close(&mut self) {
-        self.ending.get_or_insert(Ending::Complete);
+        self.stop_reason.get_or_insert(StopReason::Complete);
         self.closed = true;
     }
 
     pub fn into_reply(mut self, author: String) -> Result<Reply, ProviderError> {
         // What was held back from a stream that broke may be reasoning.
-        let whole = matches!(self.ending, Some(Ending::Complete | Ending::OutputLimit));
+        let whole = matches!(self.stop_reason, Some(StopReason::Complete | StopReason::OutputLimit));
         let text = if whole { self.text.finish(self.output) } else { String::new() };
         let empty = text.is_empty() && self.calls.is_empty();
-        let cut_short = match self.ending {
+        let cut_short = match self.stop_reason {
             None => return Err(ProviderError::Dropped("The stream ended before the reply did.".into())),
-            Some(Ending::Filtered) => return Err(ProviderError::Filtered),
-            Some(Ending::WindowFull) => return Err(ProviderError::WindowFull),
-            Some(Ending::OutputLimit) if empty => return Err(ProviderError::OutputSpent),
-            Some(Ending::Complete) if empty => return Err(ProviderError::Empty),
-            Some(ending) => ending == Ending::OutputLimit,
+            Some(StopReason::Filtered) => return Err(ProviderError::Filtered),
+            Some(StopReason::WindowFull) => return Err(ProviderError::WindowFull),
+            Some(StopReason::OutputLimit) if empty => return Err(ProviderError::OutputSpent),
+            Some(StopReason::Complete) if empty => return Err(ProviderError::Empty),
+            Some(reason) => reason == StopReason::OutputLimit,
         };
         for index in 0..self.calls.len() {
             let (earlier, rest) = self.calls.split_at_mut(index);

@@ -164,8 +164,8 @@ impl Line<'_> {
         while !draft.closed {
             let chunk = match timeout_at(deadline, response.chunk()).await {
                 Ok(Ok(Some(chunk))) => chunk,
-                Ok(Err(error)) if draft.ending.is_none() => return Err(broken(error)),
-                Err(_) if draft.ending.is_none() => return Err(ProviderError::Stalled(self.stall)),
+                Ok(Err(error)) if draft.stop_reason.is_none() => return Err(broken(error)),
+                Err(_) if draft.stop_reason.is_none() => return Err(ProviderError::Stalled(self.stall)),
                 // With the reply whole, only its token counts can be lost.
                 _ => return read_remains(splitter, decoder, draft).map_err(|body| refused(&response, body)),
             };
@@ -201,7 +201,7 @@ fn apply(event: Event, decoder: &mut dyn Decoder, draft: &mut Draft) -> Result<(
         Event::Error(text) => return Err(text),
         Event::Json(json) if reports_error(&json) => return Err(json.to_string()),
         Event::Json(json) => decoder.event(&json, draft),
-        // Before the reply is whole, this leaves it without an ending.
+        // Before the reply is whole, this leaves it without a stop reason.
         Event::Garbled => draft.closed = true,
         Event::Done => draft.close(),
     }
@@ -212,13 +212,13 @@ fn apply(event: Event, decoder: &mut dyn Decoder, draft: &mut Draft) -> Result<(
 fn read_remains(splitter: Splitter, decoder: &mut dyn Decoder, draft: &mut Draft) -> Result<(), String> {
     let (events, stray) = splitter.finish();
     events.into_iter().try_for_each(|event| apply(event, decoder, draft))?;
-    if stray.is_empty() || draft.ending.is_some() {
+    if stray.is_empty() || draft.stop_reason.is_some() {
         return Ok(());
     }
     if let Some(body) = serde_json::from_str(&stray).ok().filter(|body| !reports_error(body)) {
         decoder.whole(&body, draft);
     }
-    draft.ending.map(drop).ok_or(stray)
+    draft.stop_reason.map(drop).ok_or(stray)
 }
 
 fn refused(response: &Response, body: String) -> ProviderError {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Target;
-use super::draft::{Decoder, Draft, Ending, arguments, count, items, text};
+use super::draft::{Decoder, Draft, StopReason, arguments, count, items, text};
 use super::history::{data_url, interleave, state};
 use crate::config::Thinking;
 use crate::domain::{Answer, Image, Message, Prompt, Quirk, ToolCall, ToolSchema, Usage};
@@ -141,7 +141,7 @@ impl Decoder for Reader {
             output: count(&usage["output_tokens"]),
         };
         if response["output"].is_array() || response["incomplete_details"].is_object() {
-            draft.ending = Some(Ending::named(text(&response["incomplete_details"]["reason"])));
+            draft.stop_reason = Some(StopReason::named(text(&response["incomplete_details"]["reason"])));
         }
     }
 

@@ -19,6 +19,7 @@ pub fn explain(fault: &Fault, target: &Target, config: &Config) -> String {
     format!("{model} failed ({reason}): {said} {}", fix(fault, &target.endpoint, config))
 }
 
+/// It never names `/retry`: after a failure outside the history, that would repeat an earlier turn.
 pub fn fix(fault: &Fault, endpoint: &Endpoint, config: &Config) -> String {
     const SWITCH: &str = "switch with `/handoff PROVIDER/MODEL`";
     let (name, host) = (&endpoint.name, endpoint.host());
@@ -51,11 +52,11 @@ pub fn fix(fault: &Fault, endpoint: &Endpoint, config: &Config) -> String {
         Reason::InvalidRequest => {
             format!("Check `base_url` and `api` under `[providers.{name}]`, or {SWITCH}.")
         }
-        _ if fault.outlook == Outlook::Stubborn || !fault.retryable => format!("Try `/retry`, or {SWITCH}."),
+        _ if fault.outlook == Outlook::Stubborn || !fault.retryable => format!("Try again, or {SWITCH}."),
         Reason::Timeout | Reason::StreamDrop => {
-            format!("Check that {host} is up and can be reached, then `/retry`.")
+            format!("Check that {host} is up and can be reached.")
         }
-        _ => "`/retry` later, or add a spare model to `model.fallback_chain` in bot.toml.".into(),
+        _ => "Try again later, or add a spare model to `model.fallback_chain` in bot.toml.".into(),
     }
 }
 

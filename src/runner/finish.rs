@@ -91,11 +91,11 @@ fn fail(db: &Db, config: &Config, turn: &Turn, error: &anyhow::Error) -> Result<
         _ => turn.logged,
     };
     let is_unattended = request.work == Work::Goal || matches!(request.source, Source::Job { .. });
-    if in_history && !is_unattended && !why.contains("/retry") {
+    if in_history && !is_unattended {
         why += "\n\nUse /retry to try again.";
     }
     let failure = if in_history {
-        agent::close_open_calls(db, turn, "the turn was stopped")?;
+        agent::close_stopped_calls(db, turn)?;
         Body::Unfinished { why, stopped }
     } else {
         Body::shown(Event::Failed { text: why })

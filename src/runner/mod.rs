@@ -17,7 +17,7 @@ use crate::agent::Services;
 use crate::domain::{Address, SessionId, TurnId};
 use crate::log::Progress;
 use crate::session;
-use crate::store::{Db, StopReason, Store, Turn, Wake, Wakes};
+use crate::store::{Db, StopKind, Store, Turn, Wake, Wakes};
 use crate::tasks::{Tasks, Worker};
 
 /// A process that dies writes nothing, so its death has to be looked for.
@@ -51,7 +51,7 @@ pub struct Runner {
     mode: Mode,
     tasks: Tasks<SessionId>,
     /// Stops that could not be stored.
-    stops: DashMap<TurnId, StopReason>,
+    stops: DashMap<TurnId, StopKind>,
     leaving: CancellationToken,
 }
 
@@ -80,8 +80,8 @@ impl Runner {
         loop {
             match wakes.next().await {
                 Wake::Session(session) => self.wake(session),
-                Wake::Stop(session, turn, reason) => {
-                    self.stops.insert(turn, reason);
+                Wake::Stop(session, turn, kind) => {
+                    self.stops.insert(turn, kind);
                     self.wake(session);
                 }
                 Wake::Everything => self.wake_all(),

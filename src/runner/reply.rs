@@ -6,7 +6,7 @@ use baton_api::TurnOutcome;
 use crate::config::Config;
 use crate::domain::{Address, ReplyTo, Source};
 use crate::session::{EndedTurn, access};
-use crate::store::{Db, OutboundMessage, Session, Turn};
+use crate::store::{Db, OutboundMessage, Session, StopKind, Turn};
 use crate::{cron, words};
 
 pub fn send(db: &Db, config: &Config, ended: &EndedTurn) -> Result<()> {
@@ -36,6 +36,10 @@ pub fn send(db: &Db, config: &Config, ended: &EndedTurn) -> Result<()> {
         && let Some(chat) = access::owners_chat(db, config, Some(&ended.turn.session))?
     {
         reply.forward(chat)?;
+    }
+    if ended.turn.stop == Some(StopKind::Stop) {
+        // Its remarks may run to many parts.
+        db.cut_messages(None, &ended.turn.session, Some(&ended.turn.request.person))?;
     }
     Ok(())
 }

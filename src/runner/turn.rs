@@ -18,7 +18,7 @@ use crate::log::{Stopped, TurnLog};
 use crate::metrics::METRICS;
 use crate::session::approvals::Approvals;
 use crate::session::{self, access, attachments};
-use crate::store::{StopReason, Turn};
+use crate::store::{StopKind, Turn};
 use crate::tools::{Role, Scope};
 use crate::workspace::{checkpoint, process};
 use crate::{goal, words};
@@ -38,17 +38,21 @@ pub async fn run(runner: &Runner, turn: Turn, changes: watch::Receiver<()>) -> R
             })
             .ok();
     }
+    let _step = match &turn.request.work {
+        Work::Command { line } if commands::acts_on_files(line) => Some(runner.services.steps.read().await),
+        _ => None,
+    };
     let mut stop = None;
     let outcome = tokio::select! {
         biased;
-        reason = stopped(runner, turn, changes.clone()) => {
-            stop = Some(reason);
+        kind = stopped(runner, turn, changes.clone()) => {
+            stop = Some(kind);
             Err(Stopped.into())
         }
         outcome = without_panics(work(runner, &log, changes.clone())) => outcome,
         error = log.keep_flushing(changes.clone()) => Err(error),
     };
-    if stop == Some(StopReason::Stop) && turn.request.person.is_owner() {
+    if stop == Some(StopKind::Stop) && turn.request.person.is_owner() {
         // `/stop` has done this too, but a process may have been starting just then.
         commands::stop_processes(store, &turn.session).await;
     }
@@ -128,14 +132,14 @@ fn scope(runner: &Runner, log: &Arc<TurnLog>, changes: watch::Receiver<()>) -> R
 }
 
 /// Returns once the turn is stopped or taken over, or its session is deleted.
-async fn stopped(runner: &Runner, turn: &Turn, mut changes: watch::Receiver<()>) -> StopReason {
+async fn stopped(runner: &Runner, turn: &Turn, mut changes: watch::Receiver<()>) -> StopKind {
     loop {
-        let stored = runner.store.read(|db| db.stop_reason(turn.id)).ok().flatten();
-        if let Some(reason) = stored.or_else(|| runner.stops.get(&turn.id).map(|reason| *reason)) {
-            return reason;
+        let stored = runner.store.read(|db| db.stop_kind(turn.id)).ok().flatten();
+        if let Some(kind) = stored.or_else(|| runner.stops.get(&turn.id).map(|kind| *kind)) {
+            return kind;
         }
         if changes.changed().await.is_err() {
-            return StopReason::Interrupt;
+            return StopKind::Interrupt;
         }
     }
 }

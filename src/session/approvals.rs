@@ -1,9 +1,11 @@
 //! Asking the owner before a tool does something that cannot be undone.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;
+use baton_api::Approval;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -24,6 +26,7 @@ pub struct Approvals {
     pub leaving: CancellationToken,
 }
 
+const WATCHER_POLL: Duration = Duration::from_secs(1);
 const NOBODY_TO_ASK: &str =
     "Denied: this needs the owner's approval, and there is nobody to ask in an unattended run.";
 
@@ -39,16 +42,19 @@ impl Approver for Approvals {
             bail!(NOBODY_TO_ASK);
         }
         let timeout = config.tools.approval_timeout;
-        let id = self.log.write_durably(move |db, turn| ask(db, &config, turn, &permission)).await?;
+        let (approval, in_a_chat) =
+            self.log.write_durably(move |db, turn| ask(db, &config, turn, &permission)).await?;
+        let id = approval.id;
         let unanswered = tokio::select! {
-            decision = self.decision(id) => return permit(decision?),
-            () = tokio::time::sleep(timeout) => {
-                format!("Denied: the owner did not answer within {}.", words::span(timeout))
-            }
-            () = self.leaving.cancelled() => {
-                "Not run: the owner left the terminal before answering. Make the call again to ask in their chat.".into()
-            }
-        };
+                    decision = self.decision(id) => return permit(decision?),
+                    Err(error) = self.ask_chat_once_unwatched(approval), if !in_a_chat => return Err(error),
+        () = tokio::time::sleep(timeout) => {
+                        format!("Denied: the owner did not answer within {}.", words::span(timeout))
+                    }
+                    () = self.leaving.cancelled() => {
+                        "Not run: the owner left the terminal before answering. Make the call again to ask in their chat.".into()
+                    }
+                };
         if self.log.write_durably(move |db, _| db.decide(id, &Decision::Denied { reason: None })).await? {
             bail!(unanswered);
         }
@@ -57,6 +63,24 @@ impl Approver for Approvals {
 }
 
 impl Approvals {
+    /// The terminal that shows the question may leave, or be killed, while another process runs the turn.
+    async fn ask_chat_once_unwatched(&self, approval: Approval) -> Result<()> {
+        while self.log.store.read(|db| access::is_watched(db, &self.log.turn))? {
+            tokio::time::sleep(WATCHER_POLL).await;
+        }
+        let config = self.settings.current();
+        let post = move |db: &Db, turn: &Turn| {
+            let was_handed_off = db.turn(turn.id)?.is_some_and(|turn| turn.handoff.is_some());
+            match access::owners_chat(db, &config, Some(&turn.session))? {
+                Some(chat) if !was_handed_off => {
+                    db.post(&chat, &OutboundMessage::asking(&approval, &turn.session))
+                }
+                _ => Ok(()),
+            }
+        };
+        self.log.write(post).await
+    }
+
     async fn decision(&self, id: i64) -> Result<Decision> {
         let mut changes = self.changes.clone();
         loop {
@@ -78,7 +102,8 @@ fn permit(decision: Decision) -> Result<()> {
     }
 }
 
-fn ask(db: &Db, config: &Config, turn: &Turn, permission: &Permission) -> Result<i64> {
+/// Also says whether any chat was asked.
+fn ask(db: &Db, config: &Config, turn: &Turn, permission: &Permission) -> Result<(Approval, bool)> {
     // It may have been handed off since it was claimed.
     let turn = db.turn(turn.id)?.ok_or(Stopped)?;
     let name = words::escape(db.session(&turn.session)?.label());
@@ -88,10 +113,9 @@ fn ask(db: &Db, config: &Config, turn: &Turn, permission: &Permission) -> Result
         &format!("**Allow this in {name}?** {}\n\n{action}", permission.why),
         &permission.grants,
     )?;
-    for chat in chats_to_ask(db, config, &turn)? {
-        db.post(&chat, &OutboundMessage::asking(&approval))?;
-    }
-    Ok(approval.id)
+    let chats = chats_to_ask(db, config, &turn)?;
+    chats.iter().try_for_each(|chat| db.post(chat, &OutboundMessage::asking(&approval, &turn.session)))?;
+    Ok((approval, !chats.is_empty()))
 }
 
 /// Those that get the turn's reply. Failing those, the owner's, unless a terminal alone has their attention.

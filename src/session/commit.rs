@@ -26,7 +26,7 @@ pub fn claim(db: &Db, front: &Turn) -> Result<Option<Turn>> {
         }
     }
     if turn.logged {
-        agent::close_open_calls(db, &turn, "Baton was restarted")?;
+        agent::close_crashed_calls(db, &turn)?;
     } else if let Some(text) = request.work.plain_text() {
         log_message(db, &turn, request.message(text))?;
     }

@@ -90,7 +90,7 @@ impl Db {
 
     pub fn save_approval_message(&self, chat: &Address, shown: &ApprovalMessage) -> Result<()> {
         let message = shown.message.as_ref().map(|id| &id.0);
-        let sql = "INSERT OR REPLACE INTO approval_messages VALUES (?, ?, ?, ?, ?)";
+        let sql = "INSERT OR REPLACE INTO approval_messages (id, chat, approval, message, part) VALUES (?, ?, ?, ?, ?)";
         self.run(sql, params![shown.row, chat, shown.approval, message, shown.part.0]).map(drop)
     }
 
@@ -98,12 +98,19 @@ impl Db {
         self.run("DELETE FROM approval_messages WHERE id = ?", [row]).map(drop)
     }
 
-    /// Whether the chat has the approval on its screen, or is being sent it.
-    pub fn shows_approval(&self, chat: &Address, approval: i64) -> Result<bool> {
-        self.exists(
-            "SELECT 1 FROM approval_messages WHERE chat = ? AND approval = ?",
-            params![chat, approval],
-        )
+    /// Notes that a reply of the model's has come after the chat's questions.
+    pub fn bury_approval_messages(&self, chat: &Address) -> Result<()> {
+        self.run("UPDATE approval_messages SET buried = 1 WHERE chat = ?", [chat]).map(drop)
+    }
+
+    /// The open approval that a bare yes in this chat answers: the latest that it was sent. One from
+    /// another session counts only until the model replies here, since the yes may be meant for the model.
+    pub fn approval_shown_in(&self, chat: &Address, session: &SessionId) -> Result<Option<Approval>> {
+        let sql = "SELECT approval, question FROM approval_messages
+                   JOIN approvals ON approvals.id = approval JOIN inbox ON inbox.id = turn
+                   WHERE chat = ? AND allowed IS NULL AND (session = ? OR NOT buried)
+                   ORDER BY approval_messages.id DESC LIMIT 1";
+        self.one(sql, params![chat, session], |row| Ok(Approval { id: row.get(0)?, text: row.get(1)? }))
     }
 
     /// A message that still offers buttons for an approval that is closed.

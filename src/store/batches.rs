@@ -118,6 +118,7 @@ impl Db {
         {
             self.run(&format!("DELETE FROM {table} WHERE session = ?"), [id])?;
         }
+        self.run("DELETE FROM outbox WHERE message ->> 'session' = ?", [id])?;
         self.wake_chats_with_stale_buttons()?;
         self.run("UPDATE chats SET session = NULL WHERE session = ?", [id])?;
         let sql = "UPDATE sessions SET owner = ?, name = NULL, folded_name = NULL, title = NULL WHERE id = ?";

@@ -2,7 +2,7 @@
 
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
 
-use super::StopReason;
+use super::StopKind;
 use crate::domain::{Address, Moment, Person, RunnerId, Seq, SessionId, Time, TurnId};
 
 macro_rules! stored_as_its_field {
@@ -41,18 +41,14 @@ impl FromSql for Address {
     }
 }
 
-impl ToSql for StopReason {
+impl ToSql for StopKind {
     fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
         (*self as i64).into_sql(to)
     }
 }
 
-impl FromSql for StopReason {
+impl FromSql for StopKind {
     fn column_result(value: ValueRef) -> FromSqlResult<Self> {
-        Ok(if value.as_i64()? == StopReason::Interrupt as i64 {
-            StopReason::Interrupt
-        } else {
-            StopReason::Stop
-        })
+        Ok(if value.as_i64()? == StopKind::Interrupt as i64 { StopKind::Interrupt } else { StopKind::Stop })
     }
 }

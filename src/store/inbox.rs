@@ -18,7 +18,7 @@ pub struct Turn {
     pub attempts: u32,
     /// Its message is in the log.
     pub logged: bool,
-    pub stop: Option<StopReason>,
+    pub stop: Option<StopKind>,
     /// More pieces of the message may come until then.
     pub held_until: Moment,
     pub parked_since: Option<Moment>,
@@ -30,7 +30,7 @@ pub struct Turn {
 
 /// The numbers are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum StopReason {
+pub enum StopKind {
     /// The session's background processes end too.
     Stop = 1,
     /// Only the turn ends.
@@ -128,9 +128,9 @@ impl Db {
     }
 
     /// A turn that this process no longer holds counts as interrupted.
-    pub fn stop_reason(&self, id: TurnId) -> Result<Option<StopReason>> {
+    pub fn stop_kind(&self, id: TurnId) -> Result<Option<StopKind>> {
         let sql = "SELECT nullif(stopped, 0) FROM inbox WHERE id = ? AND runner = ?";
-        Ok(self.one(sql, params![id, self.me], |row| row.get(0))?.unwrap_or(Some(StopReason::Interrupt)))
+        Ok(self.one(sql, params![id, self.me], |row| row.get(0))?.unwrap_or(Some(StopKind::Interrupt)))
     }
 
     pub fn busy_session_count(&self) -> Result<u64> {
@@ -183,10 +183,10 @@ impl Db {
     }
 
     /// An interrupt does not soften an earlier stop.
-    pub fn stop(&self, turn: &Turn, reason: StopReason) -> Result<()> {
+    pub fn stop(&self, turn: &Turn, kind: StopKind) -> Result<()> {
         self.wake(Wake::Session(turn.session.clone()));
         let sql = "UPDATE inbox SET stopped = ? WHERE id = ? AND stopped != ?";
-        self.run(sql, params![reason, turn.id, StopReason::Stop]).map(drop)
+        self.run(sql, params![kind, turn.id, StopKind::Stop]).map(drop)
     }
 
     pub fn finish(&self, turn: &Turn) -> Result<()> {

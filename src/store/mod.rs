@@ -47,7 +47,7 @@ pub use approvals::{ApprovalMessage, Decision};
 pub use checkpoints::{Checkpoint, Holder, Holding, Outcome};
 pub use gateway_lock::{GatewayLock, gateway_is_running};
 pub use hermes::{HermesDb, HermesMessage, HermesSession};
-pub use inbox::{StopReason, Turn};
+pub use inbox::{StopKind, Turn};
 pub use job_runs::{Run, RunState};
 pub use jobs::{Action, Alert, Destination, Job};
 pub use log::blob_hash;

@@ -24,8 +24,9 @@ pub struct OutboundMessage {
     pub file_name: Option<String>,
     /// The approval that its buttons answer. It is worth sending only while that is open.
     pub approval: Option<i64>,
-    /// The session whose turn it ends, and the person who asked. They decide who may cut it short.
+    /// The session that it quotes or reports on. `/stop` there cuts it short, and it is deleted with it.
     pub session: Option<SessionId>,
+    /// For a turn's reply, the person who asked.
     pub person: Option<Person>,
     /// A command that only reads. Its result takes the place of `text` just before it is sent.
     pub report: Option<Request>,
@@ -49,10 +50,11 @@ impl OutboundMessage {
         }
     }
 
-    pub fn asking(approval: &Approval) -> OutboundMessage {
+    pub fn asking(approval: &Approval, session: &SessionId) -> OutboundMessage {
         OutboundMessage {
             buttons: approval.buttons(),
             approval: Some(approval.id),
+            session: Some(session.clone()),
             ..OutboundMessage::markdown(&approval.text)
         }
     }

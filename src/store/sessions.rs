@@ -187,7 +187,8 @@ impl Db {
         self.run(
             "DELETE FROM sessions WHERE id = ?1 AND name IS NULL AND title IS NULL AND head IS NULL
              AND NOT EXISTS (SELECT 1 FROM chats WHERE session = ?1) AND NOT EXISTS (SELECT 1 FROM inbox WHERE session = ?1)
-             AND owner NOT LIKE ':%' AND NOT EXISTS (SELECT 1 FROM usage WHERE session = ?1)",
+             AND owner NOT LIKE ':%' AND NOT EXISTS (SELECT 1 FROM usage WHERE session = ?1)
+             AND NOT EXISTS (SELECT 1 FROM outbox WHERE message ->> 'session' = ?1)",
             [id],
         )?;
         Ok(())

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::broadcast;
 use tokio::sync::broadcast::error::RecvError;
 
-use super::StopReason;
+use super::StopKind;
 use super::process_lock::{ProcessLock, address_of};
 use crate::domain::{Address, RunnerId, SessionId, TurnId};
 
@@ -32,7 +32,7 @@ pub enum Wake {
     /// A deleted session has entries left to purge.
     Purge,
     /// A stop that could not be stored.
-    Stop(SessionId, TurnId, StopReason),
+    Stop(SessionId, TurnId, StopKind),
     Everything,
 }
 

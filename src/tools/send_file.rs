@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::tool::{Effect, Output, Scope, Tool};
-use crate::domain::Platform;
+use crate::domain::{Address, Platform};
 use crate::workspace::bounds::Bounds;
 use crate::workspace::disk;
 use crate::{media, secrets};
@@ -36,7 +36,7 @@ impl Tool for SendFile {
     }
 
     fn offered(&self, scope: &Scope) -> bool {
-        scope.may_change_host() && scope.source.chat().is_some()
+        scope.may_change_host() && chat_of(scope).is_some()
     }
 
     fn summary(&self, args: &Args) -> String {
@@ -45,13 +45,19 @@ impl Tool for SendFile {
 
     async fn run(&self, scope: &Scope, args: Args) -> Result<Output> {
         let Args { path } = args;
-        let chat = scope.source.chat().context("There is no chat to send it to.")?.clone();
+        let chat = chat_of(scope).context("There is no chat to send it to.")?;
         let (bounds, platform) = (scope.bounds(), chat.platform);
         let upload = tokio::task::spawn_blocking(move || load(&bounds, &path, platform)).await??;
         let done = format!("{} is on its way to the chat.", upload.name);
         scope.store.write(move |db| db.post_file(&chat, &upload)).await?;
         Ok(Output::text(done))
     }
+}
+
+/// The chat that the turn was handed off to, or else the one that asked.
+fn chat_of(scope: &Scope) -> Option<Address> {
+    let running = scope.store.read(|db| db.front(&scope.session)).ok().flatten();
+    running.and_then(|turn| turn.handoff).or_else(|| scope.source.chat().cloned())
 }
 
 fn load(bounds: &Bounds, path: &str, platform: Platform) -> Result<Upload> {

@@ -92,7 +92,9 @@ fn a_closed_terminal_finishes_its_command_and_the_answer_goes_to_the_owners_chat
             (Some(terminal), _) => terminal.signal(Signal::HUP),
             (_, script) => script.as_ref().unwrap().signal(Signal::HUP),
         }
-        until("the client to leave", || world.number("SELECT count(*) FROM watchers") == 0);
+        let said =
+            || terminal.as_ref().map_or_else(|| script.as_ref().unwrap().log(), |terminal| terminal.screen());
+        until("the client to start leaving", || said().contains("Waiting for the running command"));
         assert!(is_alive(command), "{close}");
         world.put("go", "");
         assert_has(&telegram.wait_for(OWNER, "got1").text, "/resume pay");
@@ -144,4 +146,73 @@ fn a_goal_that_nobody_watches_tells_its_end_and_not_each_iteration() {
     script.signal(Signal::HUP);
     telegram.wait_for(OWNER, "violetotter");
     assert_eq!(telegram.messages(OWNER).len(), 1);
+}
+
+#[test]
+fn a_question_that_loses_its_terminal_goes_to_the_chat_where_a_yes_answers_it_until_the_model_speaks() {
+    let world = World::new();
+    let telegram = world.add_telegram();
+    let _gateway = world.gateway();
+    let risky = || shell("echo ran >> runs; rm -rf build");
+    world.provider.script([risky(), risky()]);
+    let terminal = world.terminal();
+    terminal.type_line("ask1");
+    terminal.wait_for("1  Once");
+    terminal.type_line("/new other");
+    telegram.wait_for(OWNER, "Allow this");
+    telegram.write(OWNER, "y");
+    until("the second question", || telegram.screen(OWNER).matches("Allow this").count() == 2);
+
+    world.provider.script([Reply::say("Tea?"), Reply::say("Coming up.")]);
+    telegram.write(OWNER, "hello");
+    telegram.wait_for(OWNER, "Tea?");
+    world.wait_for_outbox();
+    telegram.write(OWNER, "yes");
+    telegram.wait_for(OWNER, "Coming up.");
+    telegram.write(OWNER, "/deny 20 files are still needed");
+    telegram.wait_for(OWNER, "got1");
+    assert_has(&world.tool_result(), "20 files are still needed");
+    assert_eq!(world.text_of("runs").unwrap(), "ran\n");
+    assert_lacks(&world.run(&["sessions", "events", "hello"]).ok(), "rm -rf");
+}
+
+#[test]
+fn a_closed_terminal_lets_a_goals_check_finish() {
+    let world = World::new();
+    let terminal = world.terminal();
+    terminal.type_line(&format!("/goal Tidy the shed. check: {WAIT_FOR_GO}; touch finished"));
+    world.pid_in("waiting");
+    terminal.send(CTRL_D);
+    terminal.wait_for("Waiting for the running command");
+    world.put("go", "");
+    until("the check to finish", || world.text_of("finished").is_some());
+}
+
+#[test]
+fn a_file_follows_a_handoff() {
+    let (world, gate) = (World::new(), Gate::new());
+    let telegram = world.add_telegram();
+    let _gateway = world.gateway();
+    world.put("plan.txt", "soon");
+    world.provider.script([Reply::call("send_file", serde_json::json!({"path": "plan.txt"})).after(&gate)]);
+    let script = world.start("ask1");
+    until("the request", || world.provider.count() == 1);
+    world.say("/handoff telegram");
+    gate.open();
+    assert_eq!(telegram.wait_for(OWNER, "plan.txt").file, Some(("plan.txt".into(), b"soon".to_vec())));
+    script.finish().ok();
+}
+
+#[test]
+fn a_script_whose_message_steers_a_goal_gets_its_answer_and_does_not_wait_for_the_goal() {
+    let world = World::new();
+    let judge = world.add_task("judge");
+    judge.script([verdict(false, "not yet"), verdict(true, "never").after(&Gate::new())]);
+    world.provider.script([shell(WAIT_FOR_GO)]);
+    let _goal = world.start("/goal Tidy the shed");
+    world.pid_in("waiting");
+    let mut script = world.start("ask1");
+    script.wait_for_log("Queued");
+    world.put("go", "");
+    assert_eq!(script.finish().ok(), "got1");
 }

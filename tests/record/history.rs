@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
-use crate::support::calls::{assert_has, assert_lacks, shell};
+use crate::support::calls::{WAIT_FOR_GO, assert_has, assert_lacks, shell};
 use crate::support::provider::Reply;
 use crate::support::until;
-use crate::support::world::{SESSION, World};
+use crate::support::world::{OWNER, SESSION, World};
 
 #[test]
 fn retry_after_a_failure_continues_from_the_last_tool_result() {
@@ -116,4 +116,49 @@ fn reports_need_no_write_lock() {
     for (command, shown) in asked {
         assert_has(&command.finish().ok(), shown);
     }
+}
+
+#[test]
+fn a_failure_outside_the_history_does_not_advise_a_retry_that_would_repeat_the_last_turn() {
+    let world = World::new();
+    world.shell("echo order >> orders");
+    world.run(&["cron", "add", "digest", "--schedule", "2099-01-31 09:00", "--prompt", "Sum up"]).ok();
+    world.configure("recovery.patience = '1s'");
+    world.provider.answer(|_| Reply::error(500, "Internal error"));
+    for failing in [
+        world.start("/compress"),
+        world.start("/goal Tidy the shed"),
+        world.spawn(&["cron", "run", "digest"]),
+    ] {
+        assert_lacks(&failing.finish().failed(1), "/retry");
+    }
+}
+
+#[test]
+fn a_message_that_steered_is_shown_once_however_often_it_is_retried() {
+    let world = World::new();
+    world.provider.script([shell(WAIT_FOR_GO)]);
+    let first = world.start("ask1");
+    world.pid_in("waiting");
+    let mut second = world.start("ask2");
+    second.wait_for_log("Queued");
+    world.put("go", "");
+    assert_eq!([first.finish().ok(), second.finish().ok(), world.say("/retry")], ["got1 got2"; 3]);
+    let events = world.run(&["sessions", "events", SESSION]).ok();
+    assert_eq!(events.matches("ask2").count(), 1);
+}
+
+#[test]
+fn a_deleted_session_is_not_delivered_afterwards() {
+    let world = World::new();
+    let telegram = world.add_telegram();
+    world.say("about the quagga");
+    world.say("/handoff telegram");
+    world.run(&["sessions", "delete", SESSION]).ok();
+    // These two share a commit, and the first session is blank.
+    telegram.write(OWNER, "/status");
+    telegram.write(OWNER, "/new");
+    let _gateway = world.gateway();
+    telegram.wait_for(OWNER, "Started");
+    assert_has(&telegram.messages(OWNER)[0].text, "idle");
 }

@@ -210,6 +210,11 @@ impl World {
         rusqlite::Connection::open(self.home.join("state.db")).unwrap()
     }
 
+    #[track_caller]
+    pub fn wait_for_outbox(&self) {
+        until("the outbox to empty", || self.number("SELECT count(*) FROM outbox") == 0);
+    }
+
     /// Waits until every turn has ended and every message has been delivered.
     #[track_caller]
     pub fn settle(&self) {

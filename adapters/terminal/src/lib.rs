@@ -82,7 +82,7 @@ fn hold_screen(console: Console, events: Receiver<Update>, history_file: PathBuf
     // The line editor never notices that its terminal is gone, so it cannot be the one to wait for.
     thread::spawn(move || {
         screen::wait_for_hangup();
-        hung_up.send(Ok(()))
+        hung_up.send(screen::silence_input())
     });
     thread::spawn(move || {
         let run = || match screen::is_dumb() {

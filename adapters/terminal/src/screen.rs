@@ -1,6 +1,7 @@
 //! What the terminal can do, and how large it is.
 
 use std::io;
+use std::os::fd::AsRawFd;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Size {
@@ -32,5 +33,17 @@ pub fn wait_for_hangup() {
     // Some systems cannot poll a terminal at all. There, SIGHUP alone ends the chat.
     if terminal.revents & libc::POLLHUP == 0 {
         std::thread::sleep(std::time::Duration::MAX);
+    }
+}
+
+/// A line editor spins on a terminal that is gone. This gives it an input that stays silent instead.
+pub fn silence_input() -> io::Result<()> {
+    let (reader, writer) = io::pipe()?;
+    std::mem::forget(writer);
+    // SAFETY: both descriptors are open, and standard input stays open throughout.
+    if unsafe { libc::dup2(reader.as_raw_fd(), libc::STDIN_FILENO) } < 0 {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok(())
     }
 }

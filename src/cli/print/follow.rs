@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use baton_api::{Accepted, Client, ClientError, Envelope, Event, InputId, Op, SessionStatus, TurnOutcome};
 use futures_util::StreamExt;
 
-use super::output::{Ending, Output};
+use super::output::{FinalOutput, Output};
 use crate::cli::signals::Signals;
 
 /// How long to queue behind another turn that is itself waiting out an outage.
@@ -20,7 +20,7 @@ pub async fn send(
     is_goal: bool,
     output: &Output,
     signals: &mut Signals,
-) -> Result<Ending> {
+) -> Result<FinalOutput> {
     let (id, input) = (&session.id, InputId::random());
     let mut events = client.subscribe(id, session.last_seq);
     let turn = match client.submit(input.clone(), id, op).await {
@@ -31,21 +31,21 @@ pub async fn send(
             turn
         }
         Ok(Accepted::Answered { text, switched_to, .. }) => {
-            return Ok(Ending::new(switched_to.as_ref().unwrap_or(id), TurnOutcome::Done, text));
+            return Ok(FinalOutput::new(switched_to.as_ref().unwrap_or(id), TurnOutcome::Done, text));
         }
-        Ok(Accepted::Done) => return Ok(Ending::new(id, TurnOutcome::Done, "")),
-        Err(ClientError::Refused(text)) => return Ok(Ending::new(id, TurnOutcome::Refused, text)),
+        Ok(Accepted::Done) => return Ok(FinalOutput::new(id, TurnOutcome::Done, "")),
+        Err(ClientError::Refused(text)) => return Ok(FinalOutput::new(id, TurnOutcome::Refused, text)),
         Err(error) => return Err(error.into()),
     };
-    let ending = Ending::new(id, TurnOutcome::Done, "");
-    let mut follower = Follower { input, own: turn, followed: turn, is_goal, ending };
+    let last = FinalOutput::new(id, TurnOutcome::Done, "");
+    let mut follower = Follower { input, own: turn, followed: turn, is_goal, last };
     let (began, mut stopping) = (Instant::now(), false);
     loop {
         tokio::select! {
             envelope = events.next() => {
                 let Some(envelope) = envelope else { bail!("The session was deleted meanwhile.") };
                 match follower.hear(envelope, output) {
-                    Heard::End => return Ok(follower.ending),
+                    Heard::End => return Ok(follower.last),
                     // The iteration that was to be stopped had just ended.
                     Heard::NextIteration if stopping => {}
                     Heard::NextIteration | Heard::Other => continue,
@@ -59,7 +59,7 @@ pub async fn send(
             }
             _ = signals.hangup.recv() => {
                 let text = format!("The {} {CONTINUES}", if is_goal { "goal" } else { "turn" });
-                return Ok(Ending { hung_up: true, ..Ending::new(id, TurnOutcome::Stopped, text) });
+                return Ok(FinalOutput { hung_up: true, ..FinalOutput::new(id, TurnOutcome::Stopped, text) });
             }
             _ = signals.terminate.recv() => if is_goal { bail!("The goal {CONTINUES}") },
             _ = signals.interrupt.recv() => {}
@@ -79,7 +79,7 @@ struct Follower {
     /// Another turn than `own`, if the message has joined that one.
     followed: i64,
     is_goal: bool,
-    ending: Ending,
+    last: FinalOutput,
 }
 
 enum Heard {
@@ -102,24 +102,27 @@ impl Follower {
         }
         let is_reply = matches!(event, Event::Reply { .. });
         match event {
+            // A message that joined a goal's iteration has its answer, whatever becomes of the goal.
+            Event::Failed { .. } if !self.is_goal && self.last.is_reply => {}
+            Event::TurnEnded { outcome, .. } if !self.is_goal => {
+                self.last.outcome = if self.last.is_reply { TurnOutcome::Done } else { outcome };
+                return Heard::End;
+            }
             Event::Reply { text, .. } | Event::CommandResult { text, .. } | Event::Failed { text } => {
                 if self.is_goal {
                     output.show(Envelope { event: Event::notice(&text), seq, turn });
                 }
-                (self.ending.text, self.ending.is_reply, self.ending.place) = (text, is_reply, (seq, turn));
+                (self.last.text, self.last.is_reply, self.last.place) = (text, is_reply, (seq, turn));
             }
             Event::Verdict { text } => output.show(Envelope { event: Event::notice(text), seq, turn }),
             Event::TurnEnded { next: Some(next), .. } => {
                 (self.own, self.followed) = (next, next);
                 return Heard::NextIteration;
             }
-            Event::TurnEnded { outcome, next: None } if self.is_goal && outcome != TurnOutcome::Done => {
-                self.ending =
-                    Ending::new(&self.ending.session, TurnOutcome::NotDone, "The goal is not done.");
-                return Heard::End;
-            }
             Event::TurnEnded { outcome, next: None } => {
-                self.ending.outcome = outcome;
+                if outcome != TurnOutcome::Done {
+                    self.last = FinalOutput::new(&self.last.session, outcome, "The goal is not done.");
+                }
                 return Heard::End;
             }
             Event::TurnStarted | Event::Message { .. } | Event::HeadMoved { .. } => {}

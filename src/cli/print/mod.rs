@@ -19,30 +19,30 @@ use crate::misuse::misuse;
 use crate::session::queue;
 use crate::{media, store};
 
-use output::{Ending, Output};
+use output::{FinalOutput, Output};
 
 pub async fn run(paths: &Paths, talk: &Talk) -> Result<ExitCode> {
     let output = Output::start(talk.json);
-    let ending = converse(paths, talk, &output).await;
+    let last = converse(paths, talk, &output).await;
     Signals::restore_defaults();
     output.finish();
-    if let Err(error) = &ending
+    if let Err(error) = &last
         && talk.json
     {
         say(&serde_json::to_string(&Event::Failed { text: store::explain(error) })?);
     }
-    ending.map(|ending| output::print_ending(ending, talk.json))
+    last.map(|last| output::print_last(last, talk.json))
 }
 
-async fn converse(paths: &Paths, talk: &Talk, output: &Output) -> Result<Ending> {
+async fn converse(paths: &Paths, talk: &Talk, output: &Output) -> Result<FinalOutput> {
     let core = Core::for_terminal(paths)?;
     let mut signals = None;
-    let ending = exchange(&core, talk, output, &mut signals).await;
-    match (&ending, signals) {
-        (Ok(Ending { hung_up: true, .. }), Some(mut signals)) => signals.hand_over(&core).await,
+    let last = exchange(&core, talk, output, &mut signals).await;
+    match (&last, signals) {
+        (Ok(FinalOutput { hung_up: true, .. }), Some(mut signals)) => signals.hand_over(&core).await,
         _ => core.close().await,
     }
-    ending
+    last
 }
 
 /// Signals are caught only once there is something to stop.
@@ -51,7 +51,7 @@ async fn exchange(
     talk: &Talk,
     output: &Output,
     signals: &mut Option<Signals>,
-) -> Result<Ending> {
+) -> Result<FinalOutput> {
     let text = talk.print.clone().unwrap_or_default();
     let command = if let Line::Command(spec, _) = commands::parse(&text) { Some(spec.command) } else { None };
     let is_message = matches!(command, None | Some(Command::Ask));
@@ -61,7 +61,7 @@ async fn exchange(
     };
     let client = core.client(false).await?;
     let session = client.open(talk.session_choice()).await?;
-    let ending = async {
+    let last = async {
         if is_message && session.model.is_none() {
             model::find(&core.runner.services, !talk.json && at_a_terminal()).await?;
         }
@@ -73,9 +73,9 @@ async fn exchange(
         let (op, is_goal) = (Op::Send { text, piped }, command == Some(Command::Goal));
         follow::send(&client, &session, op, is_goal, output, signals.insert(Signals::catch()?)).await
     };
-    let ending = ending.await;
+    let last = last.await;
     client.submit(InputId::random(), &session.id, Op::Leave).await.ok();
-    ending
+    last
 }
 
 fn piped_input(config: &Config, required: bool) -> Result<String> {

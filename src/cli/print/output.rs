@@ -13,7 +13,7 @@ use crate::domain::Time;
 use crate::words;
 
 /// What is printed last.
-pub struct Ending {
+pub struct FinalOutput {
     pub outcome: TurnOutcome,
     /// Markdown.
     pub text: String,
@@ -26,9 +26,9 @@ pub struct Ending {
     pub hung_up: bool,
 }
 
-impl Ending {
-    pub fn new(session: &str, outcome: TurnOutcome, text: impl Into<String>) -> Ending {
-        Ending {
+impl FinalOutput {
+    pub fn new(session: &str, outcome: TurnOutcome, text: impl Into<String>) -> FinalOutput {
+        FinalOutput {
             outcome,
             text: text.into(),
             is_reply: false,
@@ -90,8 +90,8 @@ fn describe(event: Event) {
     }
 }
 
-pub fn print_ending(
-    Ending { outcome, text, is_reply, session, place: (seq, turn), .. }: Ending,
+pub fn print_last(
+    FinalOutput { outcome, text, is_reply, session, place: (seq, turn), .. }: FinalOutput,
     json: bool,
 ) -> ExitCode {
     if outcome != TurnOutcome::Done {

@@ -91,7 +91,11 @@ impl ChatTask {
         (row.parts_sent, row.unsure_since) = (row.parts_sent + 1, None);
 
         let (chat, id, parts_sent) = (self.address.clone(), row.id, row.parts_sent);
+        let is_reply = row.message.person.is_some();
         let record = move |db: &Db| {
+            if is_reply {
+                db.bury_approval_messages(&chat)?;
+            }
             replaces.map_or(Ok(()), |turn| db.forget_preview(turn))?;
             if let Some(asks) = &asks {
                 db.save_approval_message(&chat, &ApprovalMessage { message: sent.clone(), ..asks.clone() })?;

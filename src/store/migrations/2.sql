@@ -90,7 +90,8 @@ CREATE TABLE approval_messages (
     chat     TEXT NOT NULL,
     approval INTEGER NOT NULL,
     message  TEXT,
-    part     TEXT NOT NULL
+    part     TEXT NOT NULL,
+    buried   INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 
 -- The outbox. Progress has a table of its own, since changing a row rewrites all of it.
