@@ -101,7 +101,8 @@ fn disk(findings: &mut Findings, home: &Path) {
     let (home, room) = (home.display(), format!("{} MiB", words::grouped(free >> 20)));
     if free < FULL || out_of_inodes {
         let text = format!(
-            "The disk that holds {home} is full, so nothing can be stored or answered.\nFree some space. Messages from chats wait until then, and /stop still works."
+            "The disk that holds {home} is full, so nothing can be stored or answered.\n\
+             Free some space. Messages from chats wait until then, and /stop still works."
         );
         findings.add(Verdict::Failure, "Disk", &text);
     } else if free < NEARLY_FULL {

@@ -151,7 +151,10 @@ async fn delete(store: &Store, paths: &Paths, session: Session) -> Result<()> {
     })?;
     let id = session.id.clone();
     store.write(move |db| db.delete_session(&id)).await?;
-    store.purge_deleted().await.context("The session is deleted, but some of its text is not overwritten yet. The gateway does that when it next starts")?;
+    store.purge_deleted().await.context(
+        "The session is deleted, but some of its text is not overwritten yet. The gateway does that when it \
+         next starts",
+    )?;
     say(&format!("Deleted {}.", session.handle()));
     if !store.scrub()? {
         tell("Another program is reading state.db, so traces stay in its write-ahead log until that ends.");

@@ -11,6 +11,9 @@ use crate::session::queue::{self, Content};
 use crate::store::Db;
 use crate::words;
 
+const NO_GOAL: &str =
+    "This session has no goal. `/goal TEXT` sets one; a line `check: COMMAND` must then pass too.";
+
 pub fn may_change(caller: &Caller, goal: &Goal) -> bool {
     goal.person == caller.person || caller.person.is_owner()
 }
@@ -26,10 +29,7 @@ pub fn goal(db: &Db, caller: &Caller, argument: &str, content: &Content) -> Resu
     Ok(match argument.to_lowercase().as_str() {
         "" | "status" | "show" | "list" => match db.goal(&caller.session)? {
             Some(goal) => describe(db, caller, goal)?,
-            None => {
-                "This session has no goal. `/goal TEXT` sets one; a line `check: COMMAND` must then pass too."
-                    .into()
-            }
+            None => NO_GOAL.into(),
         },
         "pause" | "stop" => {
             goal::pause(db, &caller.session, unfinished(own_goal(db, caller)?)?, "paused with /goal pause")?;
@@ -46,7 +46,8 @@ pub fn goal(db: &Db, caller: &Caller, argument: &str, content: &Content) -> Resu
             match db.goal(&caller.session)? {
                 Some(Goal { status: GoalStatus::Active, .. }) => {
                     return Err(misuse!(
-                        "A goal is already running here. Add to it with /subgoal, or end it with `/goal clear`."
+                        "A goal is already running here. Add to it with /subgoal, or end it with \
+                         `/goal clear`."
                     ));
                 }
                 Some(goal @ Goal { status: GoalStatus::Paused(_), .. }) if !may_change(caller, &goal) => {
@@ -55,8 +56,8 @@ pub fn goal(db: &Db, caller: &Caller, argument: &str, content: &Content) -> Resu
                 _ => {}
             }
             let mut goal = Goal::new(argument, caller.person.clone(), caller.source.clone());
-add_material(&mut goal, caller, content);
-return start(db, caller, goal);
+            add_material(&mut goal, caller, content);
+            return start(db, caller, goal);
         }
     }
     .into())

@@ -1,21 +1,32 @@
 //! The settings in force, which follow changes to `bot.toml` and `.env`.
 
 use std::os::unix::fs::MetadataExt;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use anyhow::Result;
 use tokio::sync::watch;
 
 use super::{Config, Paths};
+use crate::sync::lock;
 
 const POLL: Duration = Duration::from_secs(1);
 /// An editor may empty the file before it fills it again.
 const SETTLE: Duration = Duration::from_millis(250);
 
+/// Enough to tell whether `bot.toml` or `.env` has changed. `None` for a file that is missing.
+type Stamps = [Option<(u64, u64, i64, i64)>; 2];
+
+fn stamps(paths: &Paths) -> Stamps {
+    let stamp = |file: std::fs::Metadata| (file.ino(), file.len(), file.ctime(), file.ctime_nsec());
+    [&paths.config, &paths.env_file()].map(|path| path.metadata().ok().map(stamp))
+}
+
 #[derive(Clone)]
 pub struct Settings {
     current: watch::Sender<Arc<Config>>,
+    /// The files as they were when `current` was read.
+    loaded: Arc<Mutex<Stamps>>,
     load: fn(&Paths) -> Result<Config>,
     discovered_model: Arc<OnceLock<String>>,
 }
@@ -23,8 +34,9 @@ pub struct Settings {
 impl Settings {
     /// `load` reads the files and runs every part's own checks on them.
     pub fn new(paths: &Paths, load: fn(&Paths) -> Result<Config>) -> Result<Settings> {
+        let loaded = Arc::new(Mutex::new(stamps(paths)));
         let current = watch::Sender::new(Arc::new(load(paths)?));
-        Ok(Settings { current, load, discovered_model: Arc::default() })
+        Ok(Settings { current, loaded, load, discovered_model: Arc::default() })
     }
 
     pub fn current(&self) -> Arc<Config> {
@@ -35,9 +47,14 @@ impl Settings {
         self.current.subscribe()
     }
 
-    /// After an error the old settings stay in force.
+    /// Reads the files if they have changed. After an error the old settings stay in force.
     pub fn reload(&self) -> Result<()> {
-        self.current.send_replace(Arc::new((self.load)(&self.current().paths)?));
+        let (paths, mut loaded) = (self.current().paths.clone(), lock(&self.loaded));
+        let now = stamps(&paths);
+        if now != *loaded {
+            self.current.send_replace(Arc::new((self.load)(&paths)?));
+            *loaded = now;
+        }
         Ok(())
     }
 
@@ -62,19 +79,15 @@ impl Settings {
     /// Runs until it is dropped. `broken` hears of an edit that cannot be used.
     pub async fn follow(self, broken: impl Fn(String)) {
         let paths = self.current().paths.clone();
-        let stamps = || {
-            let stamp = |file: std::fs::Metadata| (file.ino(), file.len(), file.ctime(), file.ctime_nsec());
-            [&paths.config, &paths.env_file()].map(|path| path.metadata().ok().map(stamp))
-        };
-        let mut applied = stamps();
+        let mut applied = *lock(&self.loaded);
         loop {
             tokio::time::sleep(POLL).await;
-            let seen = stamps();
+            let seen = stamps(&paths);
             if seen == applied || (seen[0].is_none() && applied[0].is_some()) {
                 continue;
             }
             tokio::time::sleep(SETTLE).await;
-            if stamps() != seen {
+            if stamps(&paths) != seen {
                 continue;
             }
             applied = seen;
@@ -83,5 +96,25 @@ impl Settings {
                 Err(error) => broken(format!("The old settings stay in force. {error:#}")),
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn settings_are_replaced_only_when_their_file_has_changed() {
+        let folder = tempfile::tempdir().unwrap();
+        let paths = Paths { home: folder.path().into(), config: folder.path().join("bot.toml") };
+        let settings =
+            Settings::new(&paths, |paths| Ok(Config { paths: paths.clone(), ..Config::default() })).unwrap();
+        let first = settings.current();
+        assert!(
+            Arc::ptr_eq(&first, &settings.current_with(|_| false)),
+            "waiting requests would start again for nothing"
+        );
+        std::fs::write(&paths.config, "").unwrap();
+        assert!(!Arc::ptr_eq(&first, &settings.current_with(|_| false)));
     }
 }

@@ -39,11 +39,11 @@ impl Scheduler {
                 AFTER_AN_ERROR
             });
             tokio::select! {
-                        () = wakes.wait_for(&Wake::Jobs) => {}
-            _ = settings.changed() => {}
-                        () = tokio::time::sleep(pause) => {}
-                        Some(_) = scripts.join_next() => {}
-                    }
+                () = wakes.wait_for(&Wake::Jobs) => {}
+                _ = settings.changed() => {}
+                () = tokio::time::sleep(pause) => {}
+                Some(_) = scripts.join_next() => {}
+            }
         }
     }
 

@@ -91,7 +91,8 @@ impl Intake<'_> {
         Ok(match self.rates.count(&person) {
             sent if sent <= limit => Screened::Serve(person),
             sent if sent == limit + 1 => Screened::Tell(format!(
-                "That is more than {limit} messages in a minute. Wait a minute, then send this one and any later ones again."
+                "That is more than {limit} messages in a minute. Wait a minute, then send this one and \
+                 any later ones again."
             )),
             _ => Screened::Ignore,
         })

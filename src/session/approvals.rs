@@ -27,6 +27,8 @@ pub struct Approvals {
 }
 
 const WATCHER_POLL: Duration = Duration::from_secs(1);
+const OWNER_LEFT: &str =
+    "Not run: the owner left the terminal before answering. Make the call again to ask in their chat.";
 const NOBODY_TO_ASK: &str =
     "Denied: this needs the owner's approval, and there is nobody to ask in an unattended run.";
 
@@ -46,15 +48,13 @@ impl Approver for Approvals {
             self.log.write_durably(move |db, turn| ask(db, &config, turn, &permission)).await?;
         let id = approval.id;
         let unanswered = tokio::select! {
-                    decision = self.decision(id) => return permit(decision?),
-                    Err(error) = self.ask_chat_once_unwatched(approval), if !in_a_chat => return Err(error),
-        () = tokio::time::sleep(timeout) => {
-                        format!("Denied: the owner did not answer within {}.", words::span(timeout))
-                    }
-                    () = self.leaving.cancelled() => {
-                        "Not run: the owner left the terminal before answering. Make the call again to ask in their chat.".into()
-                    }
-                };
+            decision = self.decision(id) => return permit(decision?),
+            Err(error) = self.ask_chat_once_unwatched(approval), if !in_a_chat => return Err(error),
+            () = tokio::time::sleep(timeout) => {
+                format!("Denied: the owner did not answer within {}.", words::span(timeout))
+            }
+            () = self.leaving.cancelled() => OWNER_LEFT.into(),
+        };
         if self.log.write_durably(move |db, _| db.decide(id, &Decision::Denied { reason: None })).await? {
             bail!(unanswered);
         }

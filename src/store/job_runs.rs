@@ -107,7 +107,8 @@ impl Db {
     }
 
     pub fn start_run(&self, id: i64, session: Option<&SessionId>) -> Result<()> {
-        let sql = "UPDATE job_runs SET state = 'running', started_at = ?, timer = ?, runner = ?, session = ? WHERE id = ?";
+        let sql = "UPDATE job_runs SET state = 'running', started_at = ?, timer = ?, runner = ?, session = ?
+                   WHERE id = ?";
         self.run(sql, params![Time::now(), Moment::now(), self.me, session, id]).map(drop)
     }
 

@@ -52,10 +52,10 @@ impl Db {
 
     /// `row` orders search results. By default it is the newest.
     pub(super) fn insert_entry_at(&self, row: Option<i64>, session: &SessionId, entry: &Entry) -> Result<()> {
-        self.run(
-            "INSERT INTO entries (id, session, seq, parent, at, origin, writer, turn, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            params![row, session, entry.seq, entry.parent, entry.at, entry.origin, self.me, entry.turn, to_json(&entry.body)?],
-        )?;
+        let Entry { seq, parent, at, origin, turn, body } = entry;
+        let sql = "INSERT INTO entries (id, session, seq, parent, at, origin, writer, turn, body)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        self.run(sql, params![row, session, seq, parent, at, origin, self.me, turn, to_json(body)?])?;
         self.index_entry(self.connection.last_insert_rowid(), &entry.body)
     }
 

@@ -1,7 +1,8 @@
 //! Baton's terminal chat.
 //!
-//! [`connection`] talks to the core, through a [`Client`] alone. Events become styled lines in [`view`], which touches no terminal. [`editor`] draws those lines
-//! around the line being typed, and [`plain`] prints them where the cursor cannot be moved.
+//! [`connection`] talks to the core, through a [`Client`] alone. Events become styled lines in
+//! [`view`], which touches no terminal. [`editor`] draws those lines around the line being typed, and
+//! [`plain`] prints them where the cursor cannot be moved.
 //!
 //! This crate is an implementation detail of the `baton` binary. It promises no stable API.
 #![doc(hidden)]

@@ -11,6 +11,7 @@ use crate::cli::signals::Signals;
 
 /// How long to queue behind another turn that is itself waiting out an outage.
 const BEHIND_AN_OUTAGE: Duration = Duration::from_secs(30);
+const STAYS_QUEUED: &str = "An earlier turn is still waiting for a provider. Your message stays queued behind it; /status shows more.";
 const CONTINUES: &str = "continues in the gateway, or when this session is next opened.";
 
 pub async fn send(
@@ -53,7 +54,7 @@ pub async fn send(
             }
             () = tokio::time::sleep(Duration::from_secs(1)) => {
                 if began.elapsed() > BEHIND_AN_OUTAGE && follower.is_behind_an_outage(&client.status(id).await?) {
-                    bail!("An earlier turn is still waiting for a provider. Your message stays queued behind it; /status shows more.");
+                    bail!(STAYS_QUEUED);
                 }
                 continue;
             }
