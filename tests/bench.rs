@@ -106,9 +106,12 @@ fn fifty_thousand_turns() {
     println!("{rate:.0} turns a second beside the fakes, at {cpu:.2?} of Baton's CPU a turn");
 }
 
+/// SQL for a message's text: a line of chat, or 3,000 characters of random words.
+const LINE: &str = "'message ' || i || ' of ' || id || ', about as long as a line of chat tends to be'";
+const PAGE: &str = "replace(replace(hex(randomblob(1500)), 'A', ' '), 'B', ' ')";
+
 /// Adds the sessions `{name}1` and up, of `length` messages each, as Baton would have stored them.
-fn fill(world: &World, name: &str, sessions: u32, length: u32) {
-    let words = "'message ' || i || ' of ' || id || ', about as long as a line of chat tends to be'";
+fn fill(world: &World, name: &str, sessions: u32, length: u32, words: &str) {
     let sql = format!(
         "PRAGMA synchronous = OFF; PRAGMA cache_size = -500000; BEGIN;
          WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {sessions})
@@ -133,8 +136,8 @@ fn a_large_store() {
     let (empty, large) = (World::new(), World::new());
     for (world, sessions, length) in [(&empty, 1, 2), (&large, 10_000, 100)] {
         world.say("/status");
-        fill(world, "old", sessions, length);
-        fill(world, "long", 1, if sessions == 1 { 2 } else { 100_000 });
+        fill(world, "old", sessions, length, LINE);
+        fill(world, "long", 1, if sessions == 1 { 2 } else { 100_000 }, LINE);
         world.run(&["-r", "long1", "-p", "/compress"]).ok();
     }
     for (what, session, text) in [
@@ -146,6 +149,24 @@ fn a_large_store() {
         let [empty, large] =
             [&empty, &large].map(|world| median_ms(21, || time(world.command(&["-r", session, "-p", text]))));
         println!("{what}: {empty:.1} ms on an empty store, {large:.1} ms on a million messages");
+    }
+}
+
+#[test]
+#[ignore = "a benchmark"]
+fn a_long_session() {
+    let world = World::new();
+    world.say("ask1");
+    fill(&world, "long", 1, 6000, PAGE);
+    for arguments in [&["-r", "long1", "-p", "/fork copy"][..], &["sessions", "delete", "long1"]] {
+        let command = world.command(arguments);
+        let work = std::thread::spawn(|| time(command));
+        let mut slowest = Duration::ZERO;
+        while !work.is_finished() {
+            slowest = slowest.max(time(world.command(&["-p", "ask1"])));
+        }
+        let took = work.join().unwrap();
+        println!("{arguments:?} on 6,000 messages: {took:.2?}; the slowest turn beside it: {slowest:.0?}");
     }
 }
 

@@ -17,7 +17,7 @@ use crate::store::{self, Store};
 use crate::workspace::sandbox;
 use crate::{provider, words};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Verdict {
     Good,
     Warning,
@@ -93,26 +93,28 @@ fn settings(findings: &mut Findings, paths: &Paths) -> Option<Config> {
 }
 
 fn disk(findings: &mut Findings, home: &Path) {
-    const FULL: u64 = 1 << 20;
-    const NEARLY_FULL: u64 = 100 << 20;
     let Some(disk) = home.ancestors().find_map(|folder| rustix::fs::statvfs(folder).ok()) else { return };
-    let free = disk.f_bavail.saturating_mul(disk.f_frsize);
     let out_of_inodes = disk.f_files > 0 && disk.f_favail == 0;
-    let (home, room) = (home.display(), format!("{} MiB", words::grouped(free >> 20)));
-    if free < FULL || out_of_inodes {
-        let text = format!(
-            "The disk that holds {home} is full, so nothing can be stored or answered.\n\
-             Free some space. Messages from chats wait until then, and /stop still works."
-        );
-        findings.add(Verdict::Failure, "Disk", &text);
-    } else if free < NEARLY_FULL {
-        findings.add(
-            Verdict::Warning,
-            "Disk",
-            &format!("The disk that holds {home} has only {room} left. Free some space."),
-        );
-    } else {
-        findings.add(Verdict::Good, "Disk", &format!("{room} are free."));
+    let free = if out_of_inodes { 0 } else { disk.f_bavail.saturating_mul(disk.f_frsize) };
+    let (verdict, text) = judge_free_space(free, home);
+    findings.add(verdict, "Disk", &text);
+}
+
+fn judge_free_space(bytes: u64, home: &Path) -> (Verdict, String) {
+    let (home, mebibytes) = (home.display(), bytes >> 20);
+    let room = format!("{} MiB", words::grouped(mebibytes));
+    match mebibytes {
+        0 => {
+            let text = format!(
+                "The disk that holds {home} is full, so nothing can be stored or answered.\n\
+                 Free some space. Messages from chats wait until then, and /stop still works."
+            );
+            (Verdict::Failure, text)
+        }
+        1..100 => {
+            (Verdict::Warning, format!("The disk that holds {home} has only {room} left. Free some space."))
+        }
+        _ => (Verdict::Good, format!("{room} are free.")),
     }
 }
 
@@ -240,4 +242,16 @@ fn gateway(findings: &mut Findings, config: &Config, store: Option<&Store>) -> R
         findings.add(Verdict::Failure, "Gateway", &text);
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_disk_is_a_failure_and_a_nearly_full_one_a_warning() {
+        let verdicts =
+            [0, 4096, 5 << 20, 100 << 20].map(|free| judge_free_space(free, Path::new("/state")).0);
+        assert_eq!(verdicts, [Verdict::Failure, Verdict::Failure, Verdict::Warning, Verdict::Good]);
+    }
 }
