@@ -106,9 +106,11 @@ fn fifty_thousand_turns() {
     println!("{rate:.0} turns a second beside the fakes, at {cpu:.2?} of Baton's CPU a turn");
 }
 
-/// SQL for a message's text: a line of chat, or 3,000 characters of random words.
+/// SQL for the text of message `i`.
 const LINE: &str = "'message ' || i || ' of ' || id || ', about as long as a line of chat tends to be'";
-const PAGE: &str = "replace(replace(hex(randomblob(1500)), 'A', ' '), 'B', ' ')";
+/// 500 words out of 16,384, a few of them common and most rare, as in prose.
+const PAGE: &str = "(SELECT group_concat('word' || (abs(random()) % (2 << abs(random()) % 14)), ' ')
+                     FROM n AS word WHERE word.i <= 500 AND n.i > 0)";
 
 /// Adds the sessions `{name}1` and up, of `length` messages each, as Baton would have stored them.
 fn fill(world: &World, name: &str, sessions: u32, length: u32, words: &str) {
@@ -158,6 +160,7 @@ fn a_long_session() {
     let world = World::new();
     world.say("ask1");
     fill(&world, "long", 1, 6000, PAGE);
+    let _gateway = world.gateway();
     for arguments in [&["-r", "long1", "-p", "/fork copy"][..], &["sessions", "delete", "long1"]] {
         let command = world.command(arguments);
         let work = std::thread::spawn(|| time(command));

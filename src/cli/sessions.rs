@@ -139,6 +139,7 @@ fn list(sessions: &[Session], json: bool) {
 async fn delete(store: &Store, paths: &Paths, session: Session) -> Result<()> {
     process::forget_session_processes(store, paths, &session.id).await?;
     let entries = store.read(|db| db.entries_after(&session.id, Seq(0), u32::MAX))?;
+    let is_long = entries.len() > 1000;
     let messages = entries.into_iter().filter_map(|entry| match entry.body {
         Body::User(message) => Some(message.text),
         Body::Shown { event: Event::Message { text, .. } } => Some(text),
@@ -151,6 +152,9 @@ async fn delete(store: &Store, paths: &Paths, session: Session) -> Result<()> {
     })?;
     let id = session.id.clone();
     store.write(move |db| db.delete_session(&id)).await?;
+    if is_long {
+        tell("It is out of reach now. Overwriting its text may take minutes, and holds up nobody else.");
+    }
     store.purge_deleted().await.context(
         "The session is deleted, but some of its text is not overwritten yet. The gateway does that when it \
          next starts",

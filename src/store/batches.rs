@@ -14,7 +14,7 @@ use crate::domain::{Body, Entry, Seq, SessionId};
 /// Roughly the bytes that one batch copies.
 pub(super) const COPIED: u64 = 512 << 10;
 /// Overwriting words in the search index costs far more than adding them.
-const PURGED: u64 = 32 << 10;
+const PURGED: u64 = 8 << 10;
 /// Bounds a batch of short entries.
 const ENTRY_OVERHEAD: u64 = 256;
 
@@ -51,6 +51,8 @@ impl Store {
         if self.read(Db::next_to_purge)?.is_none() {
             return Ok(());
         }
+        // Two processes would fill each other's pauses, and leave no room for a third.
+        let _only_purger = self.0.process.exclusive("purge").await?;
         self.in_batches(|db| {
             db.next_to_purge()?.map_or(Ok(false), |session| db.purge_batch(&session).map(|()| true))
         })

@@ -1,7 +1,6 @@
 //! Which processes are alive. Each holds a file lock, which the OS frees however the process ends
 //! and, unlike a timed lease, keeps while a laptop sleeps.
 
-use super::blob_hash;
 use std::fs::{File, TryLockError};
 use std::io;
 use std::os::unix::net::SocketAddr;
@@ -10,6 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use super::blob_hash;
 use crate::domain::RunnerId;
 
 pub struct ProcessLock {
@@ -49,6 +49,18 @@ impl ProcessLock {
         };
         for id in self.others().filter(is_old) {
             self.sees_alive(id);
+        }
+    }
+
+    /// Waits until nobody else is doing `work`, and keeps it so until the file is dropped.
+    pub async fn exclusive(&self, work: &str) -> io::Result<File> {
+        let file = File::create(self.folder.join(work))?;
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(file),
+                Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(20)).await,
+                Err(TryLockError::Error(error)) => return Err(error),
+            }
         }
     }
 
@@ -99,4 +111,22 @@ pub fn address_of(process: RunnerId) -> io::Result<SocketAddr> {
     return <SocketAddr as std::os::linux::net::SocketAddrExt>::from_abstract_name(name);
     #[cfg(not(target_os = "linux"))]
     return SocketAddr::from_pathname(std::env::temp_dir().join(name));
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn exclusive_work_waits_for_whoever_is_doing_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let [first, second] = [(); 2].map(|()| ProcessLock::take(folder.path().into()).unwrap());
+        let held = first.exclusive("purge").await.unwrap();
+        assert!(second.exclusive("purge").now_or_never().is_none());
+        drop(held);
+        second.exclusive("purge").await.unwrap();
+        assert_eq!(first.others().collect::<Vec<_>>(), [second.id]);
+    }
 }

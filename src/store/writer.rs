@@ -36,7 +36,6 @@ enum Order {
 
 pub struct Writer {
     orders: mpsc::Sender<Order>,
-
     thread: Mutex<Option<JoinHandle<()>>>,
 }
 
@@ -47,7 +46,6 @@ pub fn closed() -> anyhow::Error {
 impl Writer {
     pub fn start(db: Db, announcer: Announcer) -> Result<Writer> {
         let (orders, taken) = mpsc::channel();
-
         let version = data_version(&db);
         let worker = Worker { db, announcer, version, mode: Durability::Synced };
         let thread = std::thread::Builder::new().name("store".into()).spawn(move || worker.serve(&taken))?;
@@ -98,7 +96,6 @@ impl Db {
 struct Worker {
     db: Db,
     announcer: Announcer,
-
     version: Option<i64>,
     mode: Durability,
 }
