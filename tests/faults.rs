@@ -76,6 +76,7 @@ impl Storm {
             }
             std::thread::sleep(Duration::from_millis(self.chance.u64(..60)));
             gateway.crash();
+            self.end_unsaved_floods();
             gateway = self.restart();
         }
         self.finish_terminal();
@@ -115,6 +116,19 @@ impl Storm {
             6 => self.discord.fail_next(Call::Send, discord::Fault::LostResponse),
             7 => self.discord.drop_connection(),
             _ => {}
+        }
+    }
+
+    /// A kill can fall between a 429 and the saving of its wait, which the next process then cannot know of.
+    fn end_unsaved_floods(&self) {
+        let database = self.world.database();
+        let sql = "SELECT count(*) FROM chats WHERE chat = ? AND flood_until > unixepoch('subsec') * 1000";
+        for sender in &self.senders {
+            if let Sender::Discord(id) = sender
+                && database.query_row(sql, [format!("discord:@{id}")], |row| row.get(0)) == Ok(0)
+            {
+                self.discord.end_flood(self.discord.dm(*id));
+            }
         }
     }
 

@@ -225,6 +225,10 @@ impl Discord {
         self.state().planned_faults.push((call, fault));
     }
 
+    pub fn end_flood(&self, channel: i64) {
+        self.state().floods.remove(&format!("POST /api/v10/channels/{channel}/messages"));
+    }
+
     /// Cuts the WebSocket. The session can be resumed.
     pub fn drop_connection(&self) {
         self.state().hang_up(Outbound::Cut);
