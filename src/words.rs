@@ -64,6 +64,11 @@ pub fn fenced(language: &str, text: &str) -> String {
     format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n'))
 }
 
+/// A Markdown block quote.
+pub fn quoted(text: &str) -> String {
+    format!("> {}", text.replace('\n', "\n> "))
+}
+
 /// "45 s", "12 min", "3 h", "9 d".
 pub fn span(duration: Duration) -> String {
     match duration.as_secs() {

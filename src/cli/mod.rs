@@ -25,15 +25,14 @@ use std::process::ExitCode;
 use std::sync::OnceLock;
 
 use anyhow::Result;
-use baton_api::{ClientError, PlatformSpec, SessionChoice};
+use baton_api::{PlatformSpec, SessionChoice};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::config::Paths;
 use crate::domain::{OWNER, Platform};
 use crate::gateway::pairing;
-use crate::misuse::Misuse;
 use crate::store::{self, Store};
-use crate::{secrets, words};
+use crate::{client, secrets, words};
 
 /// An LLM agent with one conversation across the terminal, Telegram and Discord.
 #[derive(Parser)]
@@ -156,8 +155,7 @@ pub fn main() -> ExitCode {
     });
     outcome.unwrap_or_else(|error| {
         tell(&format!("baton: {}", store::explain(&error)));
-        let is_refused = matches!(error.downcast_ref(), Some(ClientError::Refused(_)));
-        ExitCode::from(if is_refused || error.is::<Misuse>() || store::is_damage(&error) { 2 } else { 1 })
+        ExitCode::from(if client::is_refusal(&error) { 2 } else { 1 })
     })
 }
 

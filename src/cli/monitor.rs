@@ -40,13 +40,12 @@ pub async fn serve(gateway: Arc<Gateway>, listener: TcpListener) {
 
 fn platforms(gateway: &Gateway) -> Vec<(Platform, PlatformHealth, bool)> {
     let config = gateway.settings.current();
-    let served = Platform::all().filter(|platform| config.serves(*platform));
     let state_of = |platform| {
         let health = gateway.health(platform);
         let heard = health.heard_at.is_some_and(|at| at.elapsed() <= config.monitor.unhealthy_after);
         (platform, health, heard)
     };
-    served.map(state_of).collect()
+    config.served_platforms().into_iter().map(state_of).collect()
 }
 
 async fn health(State(gateway): State<Arc<Gateway>>) -> (StatusCode, String) {

@@ -196,11 +196,14 @@ fn accepted(CommandResult { text, buttons, switched_to, started, .. }: CommandRe
     }
 }
 
+/// Whether the person has to change something before another try can work.
+pub fn is_refusal(error: &anyhow::Error) -> bool {
+    error.is::<Misuse>()
+        || store::is_damage(error)
+        || matches!(error.downcast_ref(), Some(ClientError::Refused(_)))
+}
+
 fn client_error(error: anyhow::Error) -> ClientError {
     let text = store::explain(&error);
-    if error.is::<Misuse>() || store::is_damage(&error) {
-        ClientError::Refused(text)
-    } else {
-        ClientError::Failed(text)
-    }
+    if is_refusal(&error) { ClientError::Refused(text) } else { ClientError::Failed(text) }
 }

@@ -89,12 +89,12 @@ pub fn apply(db: &Db, turn: &Turn, change: &Change) -> Result<TurnEnd> {
 }
 
 pub fn is_retry(line: &str) -> bool {
-    matches!(table::parse(line), Line::Command(spec, _) if spec.command == Command::Retry)
+    table::command_in(line) == Some(Command::Retry)
 }
 
 /// A terminal that closes lets these finish, as it does a tool.
 pub fn acts_on_files(line: &str) -> bool {
-    matches!(table::parse(line), Line::Command(spec, _) if matches!(spec.command, Command::Rollback | Command::Snapshot))
+    matches!(table::command_in(line), Some(Command::Rollback | Command::Snapshot))
 }
 
 /// For commands that act outside the database, where doing it again would not be the same.

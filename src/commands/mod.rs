@@ -65,12 +65,11 @@ pub fn take(db: &Db, caller: &Caller, mut content: Content) -> Result<Taken> {
 fn command(db: &Db, caller: &Caller, spec: &Spec, argument: &str, content: &Content) -> Result<Taken> {
     check(caller, spec, argument)?;
     let line = format!("/{} {argument}", spec.name);
+    let request = caller.request(Work::Command { line: line.clone() });
     let Some(result) = run_now(db, caller, spec.command, argument, content)? else {
-        let request = caller.request(Work::Command { line });
         return queue::add(db, &caller.config, &caller.session, &request).map(Taken::Queued);
     };
     if concerns_the_session(spec.command) && !result.unlogged && db.find_session(&caller.session)?.is_some() {
-        let request = caller.request(Work::Command { line: line.clone() });
         let answer = Event::CommandResult { text: result.text.clone(), input: request.message("").input };
         for event in [request.as_event(line.trim_end()), answer] {
             db.append(&caller.session, &caller.source.label(), Body::shown(event))?;

@@ -1,7 +1,7 @@
 //! `/stop`, which ends everything, and Ctrl-C, which ends the turn.
 
 use anyhow::Result;
-use baton_api::commands::{self as table, Command, Line};
+use baton_api::commands::{self as table, Command};
 
 use super::{Caller, CommandResult, FollowUp};
 use crate::domain::{GoalStatus, SessionId, TurnId, Work};
@@ -11,7 +11,7 @@ use crate::store::{Db, StopKind, Store, Turn, Wake};
 use crate::workspace::process;
 
 pub fn is_stop(text: &str) -> bool {
-    matches!(table::parse(text), Line::Command(spec, _) if spec.command == Command::Stop)
+    table::command_in(text) == Some(Command::Stop)
 }
 
 /// Waiting messages stay: they are answered next.

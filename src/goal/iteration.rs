@@ -108,7 +108,7 @@ async fn assign(agent: &Agent<'_>, mut goal: Goal) -> Result<()> {
         let kept = read.iter().map(|text| words::head_and_tail(text, MATERIAL_KEPT_BYTES));
         stored.material = words::paragraphs(std::iter::once(stored.material).chain(kept));
         db.save_goal(&turn.session, &stored)?;
-        db.title_if_untitled(&turn.session, &words::one_line(&goal.text, 48))?;
+        db.title_if_untitled(&turn.session, &goal.text)?;
         let images = db.keep_images(&turn.session, &images)?;
         session::log_message(db, turn, UserMessage { images, ..turn.request.message(assignment(&goal)) })
     };

@@ -71,7 +71,7 @@ fn conclude(db: &Db, config: &Config, turn: &Turn, completed: &Completed) -> Res
         Completed::Command(change) => commands::apply(db, turn, change),
         Completed::Round(round) => goal::conclude(db, config, turn, round),
         Completed::Note(text) => {
-            db.title_if_untitled(&turn.session, &words::one_line(text, 48))?;
+            db.title_if_untitled(&turn.session, text)?;
             Ok(TurnEnd::done(vec![
                 Body::Note { text: text.clone() },
                 Body::shown(Event::notice(words::escape(text))),

@@ -4,10 +4,10 @@ use anyhow::Result;
 use baton_api::{Event, TurnOutcome};
 
 use super::TurnOutput;
+use crate::agent;
 use crate::domain::{Body, Request, Seq, UserMessage, Work};
 use crate::log::envelope_of;
 use crate::store::{Db, Turn};
-use crate::{agent, words};
 
 /// Takes the front row. A plain message enters the log in the same transaction.
 ///
@@ -34,7 +34,7 @@ pub fn claim(db: &Db, front: &Turn) -> Result<Option<Turn>> {
 }
 
 pub fn log_message(db: &Db, turn: &Turn, message: UserMessage) -> Result<()> {
-    db.title_if_untitled(&turn.session, &words::one_line(&message.text, 48))?;
+    db.title_if_untitled(&turn.session, &message.text)?;
     db.append_to(turn, Body::User(message))?;
     db.mark_logged(turn.id)
 }

@@ -2,6 +2,8 @@
 
 use baton_api::{Envelope, Event};
 
+use crate::words;
+
 #[derive(Debug, Default)]
 pub struct TurnOutput {
     pub remarks: Vec<String>,
@@ -39,10 +41,7 @@ impl TurnOutput {
         if ending.iter().all(|text| text.is_none()) {
             return None;
         }
-        let notices = (!self.notices.is_empty())
-            .then(|| format!("> {}", self.notices.join("\n").replace('\n', "\n> ")));
-        Some(crate::words::paragraphs(
-            self.remarks.iter().chain(ending.into_iter().flatten()).chain(&notices),
-        ))
+        let notices = (!self.notices.is_empty()).then(|| words::quoted(&self.notices.join("\n")));
+        Some(words::paragraphs(self.remarks.iter().chain(ending.into_iter().flatten()).chain(&notices)))
     }
 }

@@ -30,7 +30,7 @@ impl Content {
 
     /// The quote as a Markdown block.
     pub fn quoted(&self) -> Option<String> {
-        self.quote.as_ref().map(|quote| format!("> {}", quote.trim().replace('\n', "\n> ")))
+        self.quote.as_ref().map(|quote| words::quoted(quote.trim()))
     }
 }
 

@@ -9,6 +9,7 @@ use rusqlite::{Row, params};
 use super::{Db, Wake};
 use crate::domain::{Address, Body, Person, Seq, SessionId, Time, Usage, random_hex};
 use crate::misuse::misuse;
+use crate::words;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Session {
@@ -156,7 +157,9 @@ impl Db {
         self.change_session(id, sql, params![owner, name, name.to_lowercase(), id])
     }
 
-    pub fn title_if_untitled(&self, id: &SessionId, title: &str) -> Result<()> {
+    /// The title is the start of `text`.
+    pub fn title_if_untitled(&self, id: &SessionId, text: &str) -> Result<()> {
+        let title = words::one_line(text, 48);
         self.run("UPDATE sessions SET title = ? WHERE id = ? AND title IS NULL", params![title, id]).map(drop)
     }
 

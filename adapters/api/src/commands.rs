@@ -119,6 +119,11 @@ pub fn parse(text: &str) -> Line<'_> {
     }
 }
 
+/// Which command a text is, if it is one.
+pub fn command_in(text: &str) -> Option<Command> {
+    if let Line::Command(spec, _) = parse(text) { Some(spec.command) } else { None }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

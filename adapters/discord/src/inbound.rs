@@ -1,6 +1,6 @@
 //! Reads a Discord message: whom it addresses, and what it says.
 
-use baton_api::commands::{self, Command, Line};
+use baton_api::commands::{self, Command};
 use baton_api::{Attachment, AttachmentKind, Chat, Id, Input, Origin};
 use serenity::model::prelude::{self as model, ChannelId, Embed, Message, MessageType, RoleId, User, UserId};
 
@@ -62,8 +62,7 @@ pub(crate) fn origin(channel: ChannelId, space: Option<i64>, user: &User) -> Ori
 
 /// The one thing that a stranger may do.
 pub(crate) fn is_pairing(input: &Input) -> bool {
-    let is_pair =
-        matches!(commands::parse(&input.text), Line::Command(spec, _) if spec.command == Command::Pair);
+    let is_pair = commands::command_in(&input.text) == Some(Command::Pair);
     is_pair && input.origin.space.is_none()
 }
 

@@ -7,7 +7,7 @@ use std::io::{IsTerminal, Read};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use baton_api::commands::{self, Command, Line};
+use baton_api::commands::{self, Command};
 use baton_api::{Client, Event, InputId, Op};
 use rustix::event::{PollFd, PollFlags, Timespec};
 
@@ -53,7 +53,7 @@ async fn exchange(
     signals: &mut Option<Signals>,
 ) -> Result<FinalOutput> {
     let text = talk.print.clone().unwrap_or_default();
-    let command = if let Line::Command(spec, _) = commands::parse(&text) { Some(spec.command) } else { None };
+    let command = commands::command_in(&text);
     let is_message = matches!(command, None | Some(Command::Ask));
     let piped = match is_message || command == Some(Command::Goal) {
         true => piped_input(&core.settings.current(), text.is_empty())?,

@@ -171,6 +171,11 @@ impl ChatTask {
     }
 }
 
+/// Whether a send failed in a way that cannot have left a message in the chat.
+pub fn surely_failed<T>(outcome: &Result<T, SendError>) -> bool {
+    !matches!(outcome, Ok(_) | Err(SendError::Unknown(_)))
+}
+
 pub fn counted<T>(outcome: Result<T, SendError>) -> Result<T, SendError> {
     METRICS.sent(outcome.is_err());
     outcome

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use baton_api::{Adapter, Id, Outgoing, Part, SendError, Upload};
 
-use super::chat::{ChatTask, counted};
+use super::chat::{ChatTask, counted, surely_failed};
 use crate::commands::{self, Caller};
 use crate::domain::{Moment, Request, TurnId, Work};
 use crate::store::{self, ApprovalMessage, Db, OutboundMessage, OutboxRow, Preview};
@@ -152,7 +152,7 @@ impl ChatTask {
         };
         store.write(announce).await?;
         let outcome = counted(adapter.send(&outgoing).await);
-        if matches!(&outcome, Err(error) if !matches!(error, SendError::Unknown(_))) {
+        if surely_failed(&outcome) {
             let before = row.unsure_since;
             self.write(move |db| {
                 db.forget_approval_message(id).and_then(|()| db.record_progress(id, sent, before))

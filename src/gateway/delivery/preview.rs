@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use baton_api::{Adapter, Format, Outgoing, Part, SendError};
 
-use super::chat::{ChatTask, counted};
+use super::chat::{ChatTask, counted, surely_failed};
 use crate::domain::{Moment, Time, TurnId, random_hex};
 use crate::log::Progress;
 use crate::runner::ChatTurn;
@@ -96,8 +96,7 @@ impl ChatTask {
                 self.shown.buried = false;
                 let sent = counted(adapter.send(&message).await);
                 preview.message = sent.as_ref().ok().cloned();
-                let never_arrived =
-                    first && matches!(&sent, Err(error) if !matches!(error, SendError::Unknown(_)));
+                let never_arrived = first && surely_failed(&sent);
                 self.save(turn, Some(preview).filter(|_| !never_arrived)).await?;
                 sent.map(drop)
             }
