@@ -99,6 +99,26 @@ fn what_a_thread_said_before_the_bot_was_addressed_is_not_answered_after_a_resta
 }
 
 #[test]
+fn what_a_thread_said_before_the_bot_was_addressed_is_not_answered_when_a_catch_up_overtakes_it() {
+    let (world, discord, gateway) = start();
+    wait_for_cursors(&world, "channel", 2);
+    wait_for_cursors(&world, "server", 1);
+    gateway.crash();
+    let thread = discord.thread();
+    discord.write(OWNER, thread, "talk");
+    // One for each channel, so that the thread's history is read before its live messages are.
+    (0..3).for_each(|_| discord.fail_next(Call::History, Fault::Flood(1.0)));
+    let _gateway = world.gateway();
+    wait_for_cursors(&world, "channel", 3);
+    discord.write(OWNER, thread, "ask9 among ourselves");
+    discord.write(OWNER, thread, &mention("ask1"));
+    discord.wait_for(thread, "got1");
+    discord.write(OWNER, thread, "ask2");
+    settle(&world, &discord, thread, "got2");
+    assert_eq!(world.provider.last().asked(), [1, 2]);
+}
+
+#[test]
 fn a_lost_connection_is_resumed_and_an_ended_session_is_made_up_for() {
     let (world, discord, _gateway) = start();
     let dm = discord.dm(OWNER);

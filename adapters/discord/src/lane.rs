@@ -32,13 +32,23 @@ pub(crate) struct Lane {
     cursor: Cursor,
     settling: Settling,
     fetches: Arc<Semaphore>,
+    /// Where this lane joined, if it did. A catch-up can get there before earlier messages arrive live.
+    joined_at: u64,
     is_thread: Option<bool>,
     explained_intent: bool,
 }
 
 impl Lane {
     pub fn new(bot: Arc<Bot>, cursor: Cursor, fetches: Arc<Semaphore>) -> Lane {
-        Lane { bot, cursor, settling: Settling::default(), fetches, is_thread: None, explained_intent: false }
+        Lane {
+            bot,
+            cursor,
+            settling: Settling::default(),
+            fetches,
+            joined_at: 0,
+            is_thread: None,
+            explained_intent: false,
+        }
     }
 
     pub async fn run(mut self, mut steps: mpsc::UnboundedReceiver<Step>) {
@@ -116,6 +126,7 @@ impl Lane {
     /// What came before `id` was not for the bot, and no later catch-up may take it to be.
     async fn join(&mut self, id: u64) {
         if !std::mem::replace(&mut self.cursor.joined, true) {
+            self.joined_at = id;
             self.cursor.after = self.cursor.after.max(id - 1);
             self.cursor.save(&self.bot).await;
         }
@@ -131,7 +142,7 @@ impl Lane {
         }
         let input = inbound::input(message, space, me);
         let admitted = self.bot.host.admits(&input.origin);
-        if aim == Aim::AtNobody && !(admitted && self.follows_thread().await) {
+        if aim == Aim::AtNobody && !(admitted && self.follows_thread_at(message.id.get()).await) {
             return None;
         }
         if admitted {
@@ -140,8 +151,8 @@ impl Lane {
         Some(input)
     }
 
-    async fn follows_thread(&mut self) -> bool {
-        if self.bot.mention_only || !self.cursor.joined {
+    async fn follows_thread_at(&mut self, id: u64) -> bool {
+        if self.bot.mention_only || !self.cursor.joined || id < self.joined_at {
             return false;
         }
         if self.is_thread.is_none() {
