@@ -15,6 +15,7 @@ mod log;
 mod media;
 mod metrics;
 mod misuse;
+mod oauth;
 mod provider;
 mod recovery;
 mod runner;

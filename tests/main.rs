@@ -13,6 +13,8 @@ mod goals;
 mod healing;
 mod import;
 mod layout;
+mod login;
+mod mcp;
 mod memory;
 mod onboarding;
 mod operation;

@@ -7,6 +7,8 @@ mod doctor;
 mod gateway;
 mod import;
 mod logging;
+mod login;
+mod mcp;
 mod model;
 mod monitor;
 mod print;
@@ -93,6 +95,11 @@ fn not_a_flag(text: &str) -> Result<String, &'static str> {
 enum Command {
     /// Choose a model, connect Telegram and Discord, and link your accounts
     Setup,
+    /// Sign in to OpenRouter, or to OpenAI with a ChatGPT plan
+    Login(login::Arguments),
+    /// List the MCP servers' tools, or sign in to a server
+    #[command(subcommand)]
+    Mcp(mcp::Action),
     /// Check the settings, providers, platforms, database, sandbox and gateway
     Doctor,
     /// Keep the gateway running, with systemd or launchd
@@ -176,6 +183,8 @@ async fn run(cli: Cli) -> Result<ExitCode> {
     }
     match command {
         Command::Setup => setup::run(&paths).await,
+        Command::Login(arguments) => login::run(&paths, arguments).await,
+        Command::Mcp(action) => mcp::run(&paths, action).await,
         Command::Doctor => doctor::run(&paths).await,
         Command::Service(action) => service::run(&paths, action),
         Command::Import(source) => import::run(&paths, source).await,

@@ -1,9 +1,11 @@
 //! `bot.toml` and `.env`: reading, checking and editing them.
 
+mod budget;
 mod edit;
 pub mod env_file;
 mod explain;
 mod live;
+mod mcp;
 mod pasted;
 mod paths;
 mod platforms;
@@ -18,8 +20,10 @@ use anyhow::Result;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
+pub use budget::BudgetSettings;
 pub use edit::{Changes, edit, set, table_at, write_private};
 pub use live::Settings;
+pub use mcp::McpSettings;
 pub use paths::{Paths, cargo_home, expand_home};
 pub use platforms::{Accounts, PlatformSettings};
 pub use settings::*;

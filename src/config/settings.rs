@@ -9,7 +9,7 @@ use std::time::Duration;
 use secrecy::SecretString;
 use serde::Deserialize;
 
-use super::{Accounts, Paths, PlatformSettings, cargo_home, values};
+use super::{Accounts, BudgetSettings, McpSettings, Paths, PlatformSettings, cargo_home, values};
 use crate::domain::Platform;
 
 #[derive(Debug, Default, Deserialize)]
@@ -24,6 +24,7 @@ pub struct Config {
     pub checkpoints: CheckpointSettings,
     pub mcp: BTreeMap<String, McpSettings>,
     pub goal: GoalSettings,
+    pub budget: BudgetSettings,
     pub cron: Vec<CronSettings>,
     pub limits: Limits,
     pub monitor: MonitorSettings,
@@ -64,6 +65,9 @@ pub struct ProviderSettings {
     pub api: Option<Api>,
     #[serde(deserialize_with = "values::url")]
     pub base_url: Option<String>,
+    /// Where `baton login` signs in.
+    #[serde(deserialize_with = "values::url")]
+    pub auth_url: Option<String>,
     pub api_key: Option<SecretString>,
     pub api_keys: Vec<SecretString>,
     #[serde(deserialize_with = "values::variable_name")]
@@ -182,20 +186,6 @@ impl Default for CheckpointSettings {
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct McpSettings {
-    pub command: Option<String>,
-    pub args: Vec<String>,
-    pub env: BTreeMap<String, SecretString>,
-    pub url: Option<String>,
-    pub headers: BTreeMap<String, SecretString>,
-    /// Tools that run unasked under `approval = "auto"`, or `"*"` for all.
-    pub allow: Vec<String>,
-    #[serde(deserialize_with = "values::some_duration")]
-    pub timeout: Option<Duration>,
-}
-
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct GoalSettings {
@@ -216,6 +206,7 @@ pub struct CronSettings {
     pub schedule: String,
     pub prompt: Option<String>,
     pub script: Option<String>,
+    pub gate: Option<String>,
     pub no_agent: Option<bool>,
     pub deliver: Option<String>,
     pub timezone: Option<String>,

@@ -25,7 +25,7 @@ const WINDOW_FIELDS: [&str; 9] = [
 
 fn read_list(body: &Value) -> Option<Vec<Listed>> {
     let read = |entry: &Value| {
-        let id = ["id", "model", "name"].iter().find_map(|field| entry[field].as_str())?;
+        let id = ["id", "slug", "model", "name"].iter().find_map(|field| entry[field].as_str())?;
         let window = WINDOW_FIELDS.iter().find_map(|field| entry.pointer(field)?.as_u64());
         let window = window.filter(|window| *window >= 256 && entry["state"] != "not-loaded");
         Some(Listed { id: id.to_owned(), window })

@@ -28,6 +28,8 @@ pub enum Trait {
     Variant,
     /// Its limits count all models together.
     SharedBuckets,
+    /// Spends the owner's subscription, through `baton login`. It answers nobody else.
+    Subscription,
     /// The path, from the server's root, that gives the windows of the models now loaded.
     LoadedModelsAt(&'static str),
 }
@@ -68,6 +70,16 @@ pub const PRESETS: &[Preset] = &[
         transcriber: Some("whisper-1"),
         quirks: &[CompletionTokens, CacheKey],
         ..hosted("openai", "OpenAI", "https://api.openai.com/v1", "OPENAI_API_KEY")
+    },
+    Preset {
+        api: Api::Responses,
+        model: Some("gpt-6.1-sol"),
+        ..local(
+            "chatgpt",
+            "ChatGPT plan",
+            "https://api.openai.com/v1",
+            &[Trait::Variant, Trait::Subscription],
+        )
     },
     Preset {
         model: Some("openrouter/auto"),

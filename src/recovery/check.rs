@@ -72,7 +72,7 @@ impl Check<'_> {
         if let Some(key) = self.key {
             return Ok(vec![Key::new(key)]);
         }
-        let mut keys = Keyring::default().keys(self.config, endpoint, None).await;
+        let mut keys = Keyring::new(self.http.clone()).keys(self.config, endpoint, None).await;
         keys.pool.dedup_by(|a, b| a.fingerprint == b.fingerprint);
         match keys.problem {
             Some(problem) => Err(anyhow!("{problem} Fix it under [providers.{}].", endpoint.name)),

@@ -30,8 +30,10 @@ pub struct Keys {
 }
 
 /// The last output of each `api_key_command`. Its lock lets many turns share one run.
-#[derive(Default)]
-pub struct Keyring(DashMap<String, Arc<tokio::sync::Mutex<Option<Key>>>>);
+pub struct Keyring {
+    http: reqwest::Client,
+    printed: DashMap<String, Arc<tokio::sync::Mutex<Option<Key>>>>,
+}
 
 impl Key {
     pub fn new(secret: &str) -> Key {
@@ -46,6 +48,10 @@ impl Key {
 }
 
 impl Keyring {
+    pub fn new(http: reqwest::Client) -> Keyring {
+        Keyring { http, printed: DashMap::new() }
+    }
+
     /// Reads `.env` afresh. The command runs again only if its last key is the `refused` one.
     pub async fn keys(&self, config: &Config, endpoint: &Endpoint, refused: Option<&Key>) -> Keys {
         let settings = config.providers.get(&endpoint.name);
@@ -75,7 +81,7 @@ impl Keyring {
     }
 
     async fn key_from(&self, command: &str, refused: Option<&Key>) -> Result<Key, String> {
-        let slot = self.0.entry(command.into()).or_default().clone();
+        let slot = self.printed.entry(command.into()).or_default().clone();
         let mut last = slot.lock().await;
         last.take_if(|key| refused.is_some_and(|refused| refused.fingerprint == key.fingerprint));
         match &*last {

@@ -1,0 +1,1 @@
+//! Signing in through a browser, and keeping what that gives.

@@ -1,0 +1,1 @@
+//! `baton login`, against fakes of the sign-in services.
