@@ -103,10 +103,13 @@ pub fn table_at<'a>(document: &'a mut DocumentMut, path: &[&str]) -> Result<&'a 
 pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let write = || -> std::io::Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
+        let folder = path.parent().unwrap_or(Path::new("."));
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(bytes)?;
         file.as_file().sync_all()?;
         file.persist(&path)?;
+        // Or a power cut could bring back the old file. Not every file system can sync a folder.
+        std::fs::File::open(folder).and_then(|folder| folder.sync_all()).ok();
         Ok(())
     };
     write().with_context(|| format!("Cannot write {}", path.display()))

@@ -42,6 +42,11 @@ impl Paths {
         self.home.join(".env")
     }
 
+    /// Sign-ins. A refresh token works once, so a copy of this folder soon goes stale.
+    pub fn credentials(&self) -> PathBuf {
+        self.home.join("credentials")
+    }
+
     pub fn database(&self) -> PathBuf {
         self.home.join("state.db")
     }

@@ -1,1 +1,18 @@
 //! Signing in through a browser, and keeping what that gives.
+//!
+//! A sign-in binds a [`Callback`], sends the user to a URL with a [`Pkce`] challenge, trades the code with
+//! [`request_tokens`], and saves the [`Tokens`] in a [`Credential`].
+
+mod browser;
+mod callback;
+mod credential;
+mod paste;
+mod pkce;
+mod secret;
+mod token;
+
+pub use callback::{Callback, Parameters};
+pub use credential::{Credential, Locked};
+pub use pkce::{Pkce, random_text};
+pub use secret::Secret;
+pub use token::{TokenError, Tokens, post, request_tokens};
