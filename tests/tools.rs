@@ -1,6 +1,7 @@
 //! The tools, and the loop that runs them.
 
 mod approvals;
+mod arguments;
 mod files;
 mod processes;
 #[cfg(target_os = "linux")]
@@ -66,7 +67,7 @@ fn bad_calls_go_back_to_the_model() {
         ("shell", json!("{\"command\": "), "not valid JSON"),
         ("shell", json!("[1]"), "JSON object"),
         ("shell", json!({}), "missing field `command`"),
-        ("shell", json!({"command": 5}), "expected a string"),
+        ("shell", json!({"command": ["ls"]}), "`command` must be of type string"),
         ("shell", json!({"command": " "}), "empty"),
         ("shell", json!({"command": "true", "timeout_s": -1}), "timeout_s"),
         ("jobs", json!({"action": "read", "id": 99}), "no job 99"),

@@ -1,6 +1,6 @@
 //! The model's way to set reminders and scheduled jobs.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -69,11 +69,36 @@ impl Tool for ScheduleTool {
     }
 
     async fn run(&self, scope: &Scope, args: Args) -> Result<Output> {
+        refuse_unused(&args)?;
         if args.action == Verb::Add && args.script.is_some() {
             approve_script(scope, &args).await?;
         }
         let writer = scope.clone();
         scope.store.write(move |db| act(db, &writer, args)).await.map(Output::text)
+    }
+}
+
+/// A job cannot be changed by naming it with new values, and the model must not believe that it was.
+fn refuse_unused(args: &Args) -> Result<()> {
+    let Args { action, name, schedule, prompt, script, timezone, deliver } = args;
+    let is_given = |value: &Option<String>| value.as_ref().is_some_and(|text| !text.trim().is_empty());
+    let of_add = [
+        ("schedule", schedule),
+        ("prompt", prompt),
+        ("script", script),
+        ("timezone", timezone),
+        ("deliver", deliver),
+    ];
+    match (action, of_add.iter().find(|(_, value)| is_given(value))) {
+        (Verb::Add, _) => Ok(()),
+        (_, Some((unused, _))) => bail!(
+            "Bad arguments: `{unused}` goes with the action `add`, so nothing was done. \
+             To change a job, remove it and add it again."
+        ),
+        (Verb::List, None) if is_given(name) => {
+            bail!("Bad arguments: `list` takes no `name`. It shows every job.")
+        }
+        _ => Ok(()),
     }
 }
 

@@ -16,12 +16,8 @@ pub struct EditFile;
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
     path: String,
-    // Many models have learned the longer names.
-    #[serde(alias = "old_string", alias = "old_str", alias = "old_text")]
     old: String,
-    #[serde(alias = "new_string", alias = "new_str", alias = "new_text")]
     new: String,
-    #[serde(alias = "replace_all")]
     all: Option<bool>,
 }
 
@@ -35,6 +31,18 @@ impl Tool for EditFile {
 
     fn description(&self) -> &str {
         "Replace the exact text `old` with `new`. It must occur once, unless `all` is set."
+    }
+
+    fn aliases(&self) -> &[(&str, &str)] {
+        &[
+            ("old_string", "old"),
+            ("old_str", "old"),
+            ("old_text", "old"),
+            ("new_string", "new"),
+            ("new_str", "new"),
+            ("new_text", "new"),
+            ("replace_all", "all"),
+        ]
     }
 
     fn effect(&self) -> Effect {

@@ -1,5 +1,6 @@
 //! What the model can do besides talk.
 
+mod arguments;
 mod change;
 mod edit_file;
 mod instructions;

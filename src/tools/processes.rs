@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -27,7 +27,7 @@ pub struct Args {
     wait_s: Option<u64>,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Action {
     List,
@@ -62,25 +62,42 @@ impl Tool for Processes {
 
     async fn run(&self, scope: &Scope, args: Args) -> Result<Output> {
         let Args { action, id, offset, wait_s } = args;
+        // Some models fill in every argument, with a zero for those they do not mean.
+        let id = id.filter(|id| *id != 0);
+        let wait = Duration::from_secs(wait_s.unwrap_or(0));
+        ensure!(
+            action == Action::Read || offset.unwrap_or(0) == 0,
+            "Bad arguments: `offset` goes with the action `read`."
+        );
         process::clean_up(&scope.store).await?;
-        let text = match action {
-            Action::List => match &all(scope)?[..] {
-                [] => "There are no jobs.".into(),
-                processes => processes.iter().map(describe).collect::<Vec<_>>().join("\n"),
-            },
+        if action == Action::List && id.is_none() && wait.is_zero() {
+            let lines: Vec<_> = all(scope)?.iter().map(describe).collect();
+            return Ok(Output::text(if lines.is_empty() {
+                "There are no jobs.".into()
+            } else {
+                lines.join("\n")
+            }));
+        }
+        let id = id.context("Bad arguments: give the `id` of the job to read, kill or wait for.")?;
+        let process = await_end(scope, id, wait.min(MAX_WAIT)).await?;
+        let is_cut_short = wait > MAX_WAIT && process.status.is_none();
+        let mut text = match action {
+            Action::List => describe(&process),
             Action::Read => {
-                let process =
-                    await_end(scope, id, MAX_WAIT.min(Duration::from_secs(wait_s.unwrap_or(0)))).await?;
                 let file = scope.config.paths.output().join(process.id.to_string());
                 let page =
                     process::page(&file, offset, PAGE_BYTES as u64).context("Its output was not kept")?;
                 format!("{}\n{page}", describe(&process))
             }
-            Action::Kill => match process::stop(&scope.store, vec![find(scope, id)?], "killed").await? {
+            Action::Kill if is_cut_short => format!("{}\nIt was not killed.", describe(&process)),
+            Action::Kill => match process::stop(&scope.store, vec![process], "killed").await? {
                 0 => "It had ended already.".into(),
                 _ => "Killed.".into(),
             },
         };
+        if is_cut_short {
+            text += &format!("\n[One call waits {} at most.]", words::span(MAX_WAIT));
+        }
         Ok(Output::text(text))
     }
 }
@@ -89,15 +106,14 @@ fn all(scope: &Scope) -> Result<Vec<Process>> {
     scope.store.read(|db| db.processes_of(&scope.session))
 }
 
-fn find(scope: &Scope, id: Option<i64>) -> Result<Process> {
-    let id = id.context("Bad arguments: give the job's `id`.")?;
+fn find(scope: &Scope, id: i64) -> Result<Process> {
     all(scope)?
         .into_iter()
         .find(|process| process.id == id)
         .with_context(|| format!("This session has no job {id}."))
 }
 
-async fn await_end(scope: &Scope, id: Option<i64>, patience: Duration) -> Result<Process> {
+async fn await_end(scope: &Scope, id: i64, patience: Duration) -> Result<Process> {
     let started = Instant::now();
     loop {
         let process = find(scope, id)?;

@@ -65,7 +65,12 @@ fn read(bounds: &Bounds, Args { path, offset, limit }: Args) -> Result<Output> {
     match media::read(&path, &bytes)? {
         Media::Text(text) => page(&secrets::mask(&text), offset.unwrap_or(1).max(1), limit).map(Output::text),
         Media::Image { mime, bytes } => {
-            Ok(Output { images: vec![Image { mime, bytes }], ..Output::text(format!("The image {path}.")) })
+            let is_paged = offset.is_some_and(|line| line > 1) || limit.is_some_and(|lines| lines > 0);
+            let note = if is_paged { " It is whole: `offset` and `limit` count lines of text." } else { "" };
+            Ok(Output {
+                images: vec![Image { mime, bytes }],
+                ..Output::text(format!("The image {path}.{note}"))
+            })
         }
         Media::Audio => bail!("{path} is sound, which read_file cannot read."),
     }

@@ -18,7 +18,6 @@ pub struct SearchSessions;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
-    #[serde(alias = "query")]
     words: String,
 }
 
@@ -32,6 +31,10 @@ impl Tool for SearchSessions {
 
     fn description(&self) -> &str {
         "Search earlier conversations for messages that hold all the words."
+    }
+
+    fn aliases(&self) -> &[(&str, &str)] {
+        &[("query", "words")]
     }
 
     fn effect(&self) -> Effect {

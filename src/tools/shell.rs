@@ -1,6 +1,7 @@
 //! The `shell` tool: decides whether to ask and whether to confine, then runs the command.
 
 use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -32,6 +33,7 @@ pub struct Shell;
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
     command: String,
+    workdir: Option<String>,
     /// Return at once; see jobs
     background: Option<bool>,
     /// Default 300
@@ -53,6 +55,10 @@ impl Tool for Shell {
          A sandbox may hide credentials and limit writes to that directory and temp folders."
     }
 
+    fn aliases(&self) -> &[(&str, &str)] {
+        &[("cwd", "workdir")]
+    }
+
     fn effect(&self) -> Effect {
         Effect::ChangesFiles
     }
@@ -62,12 +68,15 @@ impl Tool for Shell {
     }
 
     fn summary(&self, args: &Args) -> String {
-        args.command.clone()
+        in_folder(&args.command, args.workdir.as_deref().filter(|folder| !folder.is_empty()).map(Path::new))
     }
 
     async fn run(&self, scope: &Scope, args: Args) -> Result<Output> {
-        let Args { command: script, background, timeout_s, unsandboxed } = args;
+        let Args { command: script, workdir, background, timeout_s, unsandboxed } = args;
         process::check_script(&script)?;
+        let workdir = other_folder(scope, workdir.as_deref().unwrap_or_default())?;
+        let cwd = workdir.as_ref().unwrap_or(&scope.cwd);
+        let action = in_folder(&script, workdir.as_deref());
         let limit = timeout_s.filter(|seconds| *seconds != 0.0).map(Duration::try_from_secs_f64).transpose();
         let limit = limit.context("Bad arguments: `timeout_s`")?;
         let background = background.unwrap_or(false);
@@ -79,23 +88,45 @@ impl Tool for Shell {
         }
 
         let approval = scope.config.tools.approval;
-        let plan = Plan::new(approval, sandbox::why_no_sandbox(), &script, unsandboxed.unwrap_or(false));
+        let plan = Plan::new(approval, sandbox::why_no_sandbox(), &action, unsandboxed.unwrap_or(false));
         if let Some(why) = plan.why_ask {
             let place = if plan.confined { "in the sandbox" } else { "outside the sandbox" };
-            let grants = format!("shell {place} in {}\n{script}", scope.cwd.display());
+            let grants = format!("shell {place} in {}\n{action}", scope.cwd.display());
             let why = format!("{why} It would run {place}.");
-            scope.approver.approve(Permission { action: script.clone(), why, grants }).await?;
+            scope.approver.approve(Permission { action: action.clone(), why, grants }).await?;
         }
-        let mut command = process::shell(&scope.config, &script, &scope.cwd)?;
+        let mut command = process::shell(&scope.config, &script, cwd)?;
         if plan.confined {
             sandbox::confine(&mut command, &scope.bounds())?;
         }
-        let running = Running::start(scope, &script, command).await?;
+        let running = Running::start(scope, &action, command).await?;
         if background {
             let id = running.leave(scope, limit.unwrap_or(Duration::MAX));
             return Ok(Output::text(format!("Started job {id}.{}", lifetime(scope))));
         }
         running.finish(scope, limit.unwrap_or(DEFAULT_TIMEOUT), plan.confined).await
+    }
+}
+
+/// Where `workdir` really leads, unless that is the workspace. It gives the command no more rights.
+fn other_folder(scope: &Scope, workdir: &str) -> Result<Option<PathBuf>> {
+    if workdir.is_empty() {
+        return Ok(None);
+    }
+    let bounds = scope.bounds();
+    let folder = bounds.readable(workdir)?;
+    if folder == bounds.workspace {
+        return Ok(None);
+    }
+    ensure!(folder.is_dir(), "Bad arguments: `workdir` must be a folder that exists, and {workdir} is not.");
+    Ok(Some(folder))
+}
+
+/// The command as the risk rules and people read it, with `workdir` written as the `cd` that it is.
+fn in_folder(script: &str, folder: Option<&Path>) -> String {
+    match folder {
+        Some(folder) => format!("cd '{}'; {script}", folder.to_string_lossy().replace('\'', r"'\''")),
+        None => script.to_owned(),
     }
 }
 

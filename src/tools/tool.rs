@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::arguments;
 use crate::config::Config;
 use crate::domain::{Image, Person, SessionId, Source, ToolSchema};
 use crate::store::Store;
@@ -27,6 +28,11 @@ pub trait Tool: Send + Sync {
     /// Overridden only where the schema is not known at compile time.
     fn parameters(&self) -> Value {
         super::schema::of::<Self::Args>()
+    }
+
+    /// Other names that models have learned for an argument, each with its real name.
+    fn aliases(&self) -> &[(&str, &str)] {
+        &[]
     }
 
     fn effect(&self) -> Effect;
@@ -57,6 +63,8 @@ pub trait AnyTool: Send + Sync {
     fn schema(&self) -> ToolSchema;
     fn changes_files(&self) -> bool;
     fn is_offered(&self, scope: &Scope) -> bool;
+    /// The arguments as the tool takes them, or why it does not.
+    fn conform(&self, arguments: Value) -> Result<Value>;
     /// `None` if the arguments do not fit.
     fn summarise(&self, arguments: &Value) -> Option<String>;
     async fn call(&self, scope: &Scope, arguments: Value) -> Result<Output>;
@@ -82,6 +90,14 @@ impl<T: Tool> AnyTool for T {
 
     fn is_offered(&self, scope: &Scope) -> bool {
         self.offered(scope)
+    }
+
+    fn conform(&self, arguments: Value) -> Result<Value> {
+        // A struct would drop the names that it lacks, and a map keeps them.
+        let is_map =
+            super::schema::of::<T::Args>().get("additionalProperties").is_some_and(|rest| rest != false);
+        let schema = if is_map { self.parameters() } else { arguments::closed(self.parameters()) };
+        arguments::conform(&schema, arguments::unalias(self.aliases(), arguments)?)
     }
 
     fn summarise(&self, arguments: &Value) -> Option<String> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, json};
 
 use super::mcp::Mcp;
@@ -59,7 +59,10 @@ impl Toolbox {
     }
 
     pub async fn prepare(&self, scope: &Scope, call: &ToolCall) -> Invocation {
-        let target = self.find(scope, &call.name).await.and_then(|tool| Ok((tool, arguments(call)?)));
+        let target = self.find(scope, &call.name).await.and_then(|tool| {
+            let arguments = tool.conform(arguments(call)?)?;
+            Ok((tool, arguments))
+        });
         let summary = target.as_ref().ok().and_then(|(tool, arguments)| tool.summarise(arguments));
         Invocation { summary: plain_line(summary.as_deref().unwrap_or(&call.arguments)), target }
     }
@@ -105,10 +108,7 @@ fn arguments(call: &ToolCall) -> Result<Value> {
     if call.arguments.trim().is_empty() {
         return Ok(json!({}));
     }
-    match serde_json::from_str(&call.arguments).context("Bad arguments: they are not valid JSON")? {
-        object @ Value::Object(_) => Ok(object),
-        _ => bail!("Bad arguments: they must be a JSON object."),
-    }
+    serde_json::from_str(&call.arguments).context("Bad arguments: they are not valid JSON")
 }
 
 fn plain_line(text: &str) -> String {

@@ -1,6 +1,6 @@
 //! The `write_file` tool.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -16,6 +16,7 @@ pub struct WriteFile;
 pub struct Args {
     path: String,
     content: String,
+    append: Option<bool>,
 }
 
 #[async_trait]
@@ -43,12 +44,28 @@ impl Tool for WriteFile {
     }
 
     async fn run(&self, scope: &Scope, args: Args) -> Result<Output> {
-        let Args { path, content } = args;
+        let Args { path, content, append } = args;
         let target = Target::open(scope, &path)?;
+        if let (Some(true), Some(old @ [_, ..])) = (append, target.old.as_deref()) {
+            let bytes = appended(&target.name, old, &content)?;
+            let added = words::count(bytes.len().saturating_sub(old.len()) as u64, "byte");
+            let done = format!("Appended {added} to {}.", target.name);
+            return target.save(scope, &bytes, done).await;
+        }
         let old = target.old.as_deref().and_then(Saved::parse);
         let as_before = old.and_then(|old| old.encode(&with_line_ends_of(&old.text, &content)));
         let bytes = as_before.unwrap_or_else(|| content.into_bytes());
         let done = format!("Wrote {} to {}.", words::count(bytes.len() as u64, "byte"), target.name);
         target.save(scope, &bytes, done).await
     }
+}
+
+fn appended(name: &str, old: &[u8], content: &str) -> Result<Vec<u8>> {
+    let saved = Saved::parse(old).with_context(|| {
+        format!("{name} is binary or of mixed encodings, so adding text would damage it.")
+    })?;
+    let text = format!("{}{}", saved.text, with_line_ends_of(&saved.text, content));
+    saved.encode(&text).with_context(|| {
+        format!("{name} is saved as {}, which lacks a character of the new text.", saved.encoding.name())
+    })
 }

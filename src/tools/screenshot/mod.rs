@@ -21,7 +21,6 @@ pub struct Screenshot;
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
     /// URL, localhost too, or file path
-    #[serde(alias = "path")]
     url: String,
     width: Option<u32>,
     height: Option<u32>,
@@ -43,6 +42,10 @@ impl Tool for Screenshot {
 
     fn description(&self) -> &str {
         "See a web page or HTML file as a browser shows it (default 1280x800)."
+    }
+
+    fn aliases(&self) -> &[(&str, &str)] {
+        &[("path", "url")]
     }
 
     fn effect(&self) -> Effect {

@@ -6,7 +6,7 @@ mod find;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -60,7 +60,11 @@ impl Tool for ReadSkill {
 
 fn read(scope: &Scope, Args { name, file }: Args) -> Result<String> {
     let (skills, reader) = (find(scope), Reader::new(scope));
-    let Some(name) = name.filter(|name| !name.is_empty()) else { return Ok(lines(&skills, 1024).concat()) };
+    let file = file.filter(|file| !file.as_os_str().is_empty());
+    let Some(name) = name.filter(|name| !name.is_empty()) else {
+        ensure!(file.is_none(), "Bad arguments: give the `name` of the skill that `file` belongs to.");
+        return Ok(lines(&skills, 1024).concat());
+    };
     let Some((_, Skill { folder, .. })) =
         skills.iter().find(|(other, _)| other.eq_ignore_ascii_case(name.trim()))
     else {
@@ -69,7 +73,7 @@ fn read(scope: &Scope, Args { name, file }: Args) -> Result<String> {
             None => bail!("There is no such skill. Leave out `name` to list them."),
         }
     };
-    if let Some(file) = file.filter(|file| !file.as_os_str().is_empty()) {
+    if let Some(file) = file {
         return reader.text(folder, &file);
     }
     let (text, files) = (reader.text(folder, Path::new(MAIN_FILE))?, bundle::files(folder));

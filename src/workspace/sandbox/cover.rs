@@ -27,12 +27,12 @@ pub struct Cover {
     pinned: Vec<CString>,
     folders: Vec<CString>,
     files: Vec<CString>,
-    workspace: CString,
+    cwd: CString,
 }
 
 impl Cover {
     /// `None` where the system allows no such namespace.
-    pub fn new(bounds: &Bounds, hidden: &[PathBuf]) -> Option<Cover> {
+    pub fn new(bounds: &Bounds, hidden: &[PathBuf], cwd: &Path) -> Option<Cover> {
         let movable = |folder: &&Path| folder.parent().is_some_and(|parent| bounds.lets_write(parent));
         let pinned: BTreeSet<_> =
             hidden.iter().flat_map(|path| path.ancestors().skip(1)).filter(movable).collect();
@@ -44,7 +44,7 @@ impl Cover {
             pinned: pinned.into_iter().map(c_path).collect::<Option<_>>()?,
             folders: folders.into_iter().map(c_path).collect::<Option<_>>()?,
             files: files.into_iter().map(c_path).collect::<Option<_>>()?,
-            workspace: c_path(&bounds.workspace)?,
+            cwd: c_path(cwd)?,
         };
         cover.clone().works().then_some(cover)
     }
@@ -71,7 +71,7 @@ impl Cover {
         self.folders.iter().try_for_each(|folder| mount(c"hidden", folder, MS_RDONLY))?;
         self.files.iter().try_for_each(|file| mount(c"/dev/null", file, MS_BIND))?;
         // The folder that it started in may now lie under a mount.
-        Ok(rustix::process::chdir(self.workspace.as_c_str())?)
+        Ok(rustix::process::chdir(self.cwd.as_c_str())?)
     }
 }
 

@@ -10,7 +10,7 @@ use tokio::process::Command;
 
 use super::caches;
 use super::cover::Cover;
-use crate::workspace::bounds::Bounds;
+use crate::workspace::bounds::{Bounds, real};
 
 /// Older kernels enforce as much of this as they know.
 const RIGHTS: ABI = ABI::V9;
@@ -46,7 +46,8 @@ pub fn confine(command: &mut Command, bounds: &Bounds) -> Result<()> {
 
     let hidden: Vec<_> = bounds.hidden.iter().filter(|path| path.exists()).cloned().collect();
     let exposed: Vec<_> = hidden.iter().filter(|path| bounds.lets_write(path)).cloned().collect();
-    let cover = if exposed.is_empty() { None } else { Cover::new(bounds, &exposed) };
+    let cwd = command.as_std().get_current_dir().map_or_else(|| bounds.workspace.clone(), real);
+    let cover = if exposed.is_empty() { None } else { Cover::new(bounds, &exposed, &cwd) };
     let uncovered = if cover.is_some() { &[][..] } else { &exposed[..] };
     if !uncovered.is_empty() {
         // The temp folder itself may be one of those that can take no new file.
