@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::calls::verdict;
+use crate::support::calls::{assert_has, assert_lacks, shell, verdict};
 use crate::support::provider::{Gate, Provider, Reply};
 use crate::support::until;
 use crate::support::world::{MEMBER, OWNER, World};
@@ -18,6 +18,12 @@ fn endless(world: &World) -> Provider {
     judge.answer(move |_| verdict(false, &fresh("gap")));
     world.provider.answer(move |_| Reply::say(fresh("attempt")));
     judge
+}
+
+fn blocked(question: &str) -> Reply {
+    Reply::say(
+        json!({"done": false, "reason": "it waits", "blocked": true, "question": question}).to_string(),
+    )
 }
 
 #[test]
@@ -79,7 +85,7 @@ fn a_goal_pauses_and_says_why() {
         (|world, _| world.configure("goal.max_tokens = 10"), "goal.max_tokens", 1),
         (|_, judge| judge.answer(|_| Reply::say("Looks done to me!")), "repeated errors", 3),
         (|_, judge| judge.answer(|_| Reply::error(400, "Malformed request")), "repeated errors", 6),
-        (|world, _| world.provider.answer(|_| Reply::say("I am blocked.")), "no progress", 4),
+        (|_, _| {}, "no progress", 4),
     ];
     for (arrange, why, worker_requests) in cases {
         let world = World::new();
@@ -223,4 +229,113 @@ fn work_that_was_never_judged_reaches_the_next_judge() {
         ["echo first", "+FIRST", "echo second", "+SECOND"].iter().all(|text| case.contains(text)),
         "{case}"
     );
+}
+
+#[test]
+fn a_blocked_goal_asks_and_its_persons_answer_resumes_it_even_after_a_crash() {
+    const GROUP: i64 = -123;
+    let world = World::new();
+    let (telegram, judge) = (world.add_telegram(), endless(&world));
+    judge.script([blocked("WHICH-HOST?"), verdict(false, "nearly"), verdict(true, "deployed")]);
+    let gateway = world.gateway();
+    telegram.write_in(GROUP, OWNER, "/goal Deploy the site");
+    telegram.wait_for(GROUP, "WHICH-HOST?");
+    world.settle();
+    gateway.crash();
+
+    let _gateway = world.gateway();
+    world.provider.script([Reply::say("JUST-CHAT")]);
+    telegram.write_in(GROUP, MEMBER, "@baton_test_bot use MY-HOST");
+    telegram.wait_for(GROUP, "JUST-CHAT");
+    world.settle();
+    assert_eq!((world.provider.count(), judge.count()), (2, 1));
+
+    telegram.write_in(GROUP, OWNER, "@baton_test_bot use STAGING-2");
+    telegram.wait_for(GROUP, "Goal done");
+    assert_eq!((world.provider.count(), judge.count()), (4, 3));
+    for told in [world.provider.requests()[2].last_text(), judge.last().text()] {
+        assert_has(&told, "WHICH-HOST?");
+        assert_has(&told, "STAGING-2");
+        assert_lacks(&told, "MY-HOST");
+    }
+}
+
+#[test]
+fn an_answer_may_be_a_file_and_is_never_run_as_a_check() {
+    let world = World::new();
+    let judge = endless(&world);
+    judge.script([blocked("WHICH-HOST?"), verdict(true, "deployed")]);
+    world.put("hosts.txt", "STAGING-2");
+    assert_has(&world.start("/goal Deploy the site").finish().failed(1), "WHICH-HOST?");
+    assert_has(&world.say("/goal"), "WHICH-HOST?");
+    world.say("See @hosts.txt\ncheck: touch proof");
+    assert_has(&judge.last().text(), "STAGING-2");
+    assert_has(&world.say("/goal"), "done, after 2 iterations");
+    assert_eq!(world.text_of("proof"), None);
+}
+
+#[test]
+fn a_message_does_not_resume_a_goal_that_was_paused_or_hit_a_limit() {
+    for limit in [1, 20] {
+        let world = World::new();
+        world.configure(&format!("goal.max_iterations = {limit}"));
+        let judge = endless(&world);
+        judge.script([blocked("Which host?")]);
+        world.start("/goal Deploy the site").finish().failed(1);
+        if limit > 1 {
+            world.say("/goal pause");
+        }
+        world.say("staging");
+        assert_eq!((world.provider.last().last_text(), judge.count()), ("staging".into(), 1));
+        assert_has(&world.say("/goal"), "paused");
+    }
+}
+
+#[test]
+fn a_message_sent_before_the_question_is_not_its_answer() {
+    let world = World::new();
+    let (telegram, judge, gate) = (world.add_telegram(), world.add_task("judge"), Gate::new());
+    judge.script([blocked("Which host?").after(&gate), verdict(true, "deployed")]);
+    let _gateway = world.gateway();
+    telegram.write(OWNER, "/goal Deploy the site");
+    until("the judge", || judge.count() == 1);
+    telegram.write(OWNER, "ask1");
+    until("the message to be stored", || telegram.unacknowledged() == 0);
+    gate.open();
+    telegram.wait_for(OWNER, "got1");
+    world.settle();
+    assert_eq!(judge.count(), 1);
+    telegram.write(OWNER, "staging");
+    telegram.wait_for(OWNER, "Goal done");
+}
+
+#[test]
+fn a_goal_that_gets_nowhere_in_new_words_asks_and_one_that_advances_goes_on() {
+    // The worker's command in an iteration, the judge's view of progress, and the iterations run.
+    type Command = fn(usize) -> Option<String>;
+    let cases: [(Command, Option<bool>, usize); 6] = [
+        (|_| None, None, 4),
+        (|round| Some(format!("echo {}", round % 2)), None, 5),
+        (|round| Some(format!("echo {round}")), Some(false), 4),
+        (|round| Some(format!("echo {round}")), None, 6),
+        (|_| Some("echo more >> draft".into()), Some(false), 6),
+        (|_| None, Some(true), 6),
+    ];
+    for (case, (command, progress, iterations)) in cases.into_iter().enumerate() {
+        let world = World::new();
+        world.configure("goal.max_iterations = 6");
+        let judge = world.add_task("judge");
+        for round in 0..iterations {
+            world.provider.script(command(round).map(|command| shell(&command)));
+            world.provider.script([Reply::say(format!("REPORT-{round}"))]);
+            let verdict = json!({"done": false, "reason": format!("gap {round}"), "progress": progress});
+            judge.script([Reply::say(verdict.to_string())]);
+        }
+        judge.answer(|_| verdict(true, "yes"));
+        world.start("/goal Find out").finish().failed(1);
+        assert_eq!(judge.count(), iterations, "case {case}");
+        assert_has(&judge.requests()[1].text(), "REPORT-0");
+        world.say("Try the archive");
+        assert_eq!(world.say("/goal").contains("done, after"), iterations < 6, "case {case}");
+    }
 }

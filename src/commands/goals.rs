@@ -96,6 +96,7 @@ fn resume(db: &Db, caller: &Caller) -> Result<CommandResult> {
             resumed_at,
             errors_in_a_row: 0,
             stalls_in_a_row: 0,
+            question: None,
             ..goal
         },
     )
@@ -191,6 +192,7 @@ fn describe(db: &Db, caller: &Caller, mut goal: Goal) -> Result<String> {
     }
     let (iterations, tokens) =
         (words::count(goal.iterations.into(), "iteration"), words::count(goal.tokens, "token"));
+    let question = if goal.person == caller.person { goal::open_question(&goal) } else { None };
     let mut parts = vec![format!(
         "**Goal:** {}\n**Status:** {}, after {iterations} and {tokens}",
         words::escape(&words::clip(&goal.text, 1000)),
@@ -201,5 +203,6 @@ fn describe(db: &Db, caller: &Caller, mut goal: Goal) -> Result<String> {
         goal.missing
             .map(|missing| format!("**Missing:** {}", words::escape(&words::one_line(&missing, 400)))),
     );
+    parts.extend(question);
     Ok(parts.join("\n\n"))
 }

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Person, Platform, Source, TurnId};
 
+const CLARIFICATIONS_KEPT: usize = 10;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Goal {
     pub text: String,
@@ -41,6 +43,28 @@ pub struct Goal {
     /// Attachments that the next iteration reads into `material`.
     #[serde(default)]
     pub unread: Vec<Attached>,
+    /// Set only while it is paused for an answer, which its person's next message gives.
+    #[serde(default)]
+    pub question: Option<Question>,
+    #[serde(default)]
+    pub clarifications: Vec<Clarification>,
+    /// Hashes of the worker's latest tool calls with their results, to tell new work from old.
+    #[serde(default)]
+    pub calls_seen: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Question {
+    pub text: String,
+    /// What was in the queue when it was asked, and so cannot be the answer.
+    pub earlier: Vec<TurnId>,
+}
+
+/// A question that has been answered.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Clarification {
+    pub question: String,
+    pub answer: String,
 }
 
 /// The files that came with one input.
@@ -91,7 +115,30 @@ impl Goal {
             unjudged: Vec::new(),
             material: String::new(),
             unread: Vec::new(),
+            question: None,
+            clarifications: Vec::new(),
+            calls_seen: Vec::new(),
         }
+    }
+
+    /// Pauses until its person answers. `earlier` is what the session's queue holds now.
+    pub fn ask(&mut self, why: String, text: String, earlier: Vec<TurnId>) {
+        self.status = GoalStatus::Paused(why);
+        self.question = Some(Question { text, earlier });
+    }
+
+    /// Whether this message of this person answers its question.
+    pub fn is_answered_by(&self, person: &Person, message: TurnId) -> bool {
+        self.person == *person
+            && self.question.as_ref().is_some_and(|asked| !asked.earlier.contains(&message))
+    }
+
+    pub fn resume_with(&mut self, answer: String) {
+        let question = self.question.take().map(|question| question.text).unwrap_or_default();
+        self.clarifications.push(Clarification { question, answer });
+        self.clarifications.drain(..self.clarifications.len().saturating_sub(CLARIFICATIONS_KEPT));
+        self.status = GoalStatus::Active;
+        self.stalls_in_a_row = 0;
     }
 
     pub fn count_tokens(&mut self, session_tokens: u64) {

@@ -1,10 +1,9 @@
 //! One iteration of a goal: work, check and judge.
 
-use std::ops::ControlFlow;
-
 use anyhow::Result;
 use baton_api::Event;
 
+use super::calls::Calls;
 use super::checks;
 use crate::agent::{Agent, Case, Verdict};
 use crate::domain::{Body, Goal, GoalStatus, Image, SessionId, ToolCall, UserMessage};
@@ -17,6 +16,8 @@ use crate::workspace::checkpoint;
 const CHECK_SECONDS: u64 = 1800;
 /// Of an attached file, later iterations and the judge get this much.
 const MATERIAL_KEPT_BYTES: usize = 8000;
+/// The same for an answer to the goal's question.
+const ANSWER_KEPT_CHARS: usize = 8000;
 
 /// What one iteration came to.
 pub struct Round {
@@ -25,6 +26,7 @@ pub struct Round {
     pub(super) result: String,
     pub(super) evidence: String,
     pub(super) changed_files: bool,
+    pub(super) calls: Calls,
     pub(super) failed_checks: Vec<String>,
     pub(super) verdict: Verdict,
 }
@@ -54,12 +56,14 @@ pub async fn iterate(agent: &Agent<'_>) -> Result<Round> {
     for unjudged in &goal.unjudged {
         earlier += &checkpoint::diff_of(store, &config, *unjudged).await.unwrap_or_default();
     }
-    let calls = store.read(|db| calls_made(db, &turn.session))?;
+    let calls = store.read(|db| Calls::of_latest_turn(db, &turn.session))?;
     let changes = if diff.is_empty() { "No file changes were recorded." } else { &diff };
-    let evidence = format!("{earlier}\n\n## Iteration {}\n{calls}\n{changes}", goal.iterations + 1);
+    let evidence =
+        format!("{earlier}\n\n## Iteration {}\n{}\n{changes}", goal.iterations + 1, calls.report());
     let case = Case {
         brief: brief(&goal),
         result: result.clone(),
+        earlier_result: goal.best_attempt.clone(),
         evidence: format!("{}{checked}", evidence.trim()),
     };
     let verdict =
@@ -69,6 +73,7 @@ pub async fn iterate(agent: &Agent<'_>) -> Result<Round> {
         result,
         evidence,
         changed_files: !diff.is_empty(),
+        calls,
         failed_checks,
         verdict,
     })
@@ -107,6 +112,9 @@ async fn assign(agent: &Agent<'_>, mut goal: Goal) -> Result<()> {
         stored.unread.retain(|attached| !goal.unread.contains(attached));
         let kept = read.iter().map(|text| words::head_and_tail(text, MATERIAL_KEPT_BYTES));
         stored.material = words::paragraphs(std::iter::once(stored.material).chain(kept));
+        for clarification in &mut stored.clarifications {
+            clarification.answer = words::clip(&clarification.answer, ANSWER_KEPT_CHARS);
+        }
         db.save_goal(&turn.session, &stored)?;
         db.title_if_untitled(&turn.session, &goal.text)?;
         let images = db.keep_images(&turn.session, &images)?;
@@ -118,7 +126,11 @@ async fn assign(agent: &Agent<'_>, mut goal: Goal) -> Result<()> {
 fn brief(goal: &Goal) -> String {
     let criteria: Vec<_> = goal.subgoals.iter().map(|criterion| format!("- {criterion}")).collect();
     let criteria = section("Further criteria", Some(&criteria.join("\n")));
-    format!("# Goal\n{}{criteria}{}", goal.text, section("Quoted or attached with it", Some(&goal.material)))
+    let answers =
+        goal.clarifications.iter().map(|it| format!("Asked: {}\nAnswer: {}", it.question, it.answer));
+    let answers = section("What the goal's owner has answered", Some(&words::paragraphs(answers)));
+    let material = section("Quoted or attached with it", Some(&goal.material));
+    format!("# Goal\n{}{criteria}{answers}{material}", goal.text)
 }
 
 fn section(heading: &str, text: Option<&String>) -> String {
@@ -128,36 +140,9 @@ fn section(heading: &str, text: Option<&String>) -> String {
 fn assignment(goal: &Goal) -> String {
     format!(
         "{}{}{}\n\nWork on the goal now, then report the result. A separate judge will check it, and Baton runs each \
-         `check:` line itself. If you are blocked, say by what.",
+         `check:` line itself. If you cannot go on without its owner, say what you need from them.",
         brief(goal),
         section("Your best attempt so far", goal.best_attempt.as_ref()),
         section("What is still missing", goal.missing.as_ref()),
     )
-}
-
-/// The latest turn's tool calls and their results, without a word of the worker's own.
-pub(super) fn calls_made(db: &Db, session: &SessionId) -> Result<String> {
-    let (mut results, mut reports) = (Vec::new(), Vec::new());
-    db.walk_back(session, |entry| {
-        match entry.body {
-            Body::ToolResult { call_id, text, .. } => {
-                results.push((call_id, words::head_and_tail(&text, 1500)))
-            }
-            Body::Assistant { answer, .. } => {
-                for call in answer.calls.iter().rev() {
-                    let result = results.iter().rfind(|(id, _)| *id == call.id).map_or("", |(_, text)| text);
-                    reports.push(format!(
-                        "{} {}\n→ {result}\n",
-                        call.name,
-                        words::head_and_tail(&call.arguments, 800)
-                    ));
-                }
-            }
-            body if body.starts_turn() => return ControlFlow::Break(()),
-            _ => {}
-        }
-        ControlFlow::Continue(())
-    })?;
-    reports.reverse();
-    Ok(if reports.is_empty() { "The worker called no tools.".into() } else { reports.join("\n") })
 }

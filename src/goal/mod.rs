@@ -1,9 +1,12 @@
 //! Goals: work that goes round by itself until a judge finds it done.
 
+mod answer;
+mod calls;
 mod checks;
 mod iteration;
 mod standing;
 
+pub use answer::claim;
 pub use checks::checks;
 pub use iteration::{Round, iterate};
-pub use standing::{conclude, interrupted, is_queued, pause};
+pub use standing::{conclude, interrupted, is_queued, open_question, pause};

@@ -15,8 +15,8 @@ use tracing::Instrument;
 
 use crate::agent::Services;
 use crate::domain::{Address, SessionId, TurnId};
+use crate::goal;
 use crate::log::Progress;
-use crate::session;
 use crate::store::{Db, StopKind, Store, Turn, Wake, Wakes};
 use crate::tasks::{Tasks, Worker};
 
@@ -160,7 +160,7 @@ impl SessionTask {
         if store.read(|db| db.is_being_copied(&self.session))? {
             store.finish_forks().await?;
         }
-        if let Some(claimed) = store.write_lazily_retrying(move |db| session::claim(db, &front)).await? {
+        if let Some(claimed) = store.write_lazily_retrying(move |db| goal::claim(db, &front)).await? {
             let span = tracing::info_span!("turn", session = %self.session, turn = %claimed.id);
             Box::pin(turn::run(&runner, claimed, changes.clone())).instrument(span).await?;
         }
