@@ -28,5 +28,6 @@ mod snapshots;
 mod stopping;
 mod telegram;
 mod terminal;
+mod thinking;
 mod tools;
 mod upgrade;
