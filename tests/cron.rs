@@ -2,7 +2,10 @@
 
 mod agents;
 mod downtime;
+mod gates;
+mod guests;
 mod managing;
+mod people;
 mod scripts;
 
 use crate::support::until;

@@ -1,4 +1,4 @@
-//! `baton cron`: the owner's scheduled jobs.
+//! `baton cron`: scheduled jobs, as the owner.
 
 use std::process::ExitCode;
 
@@ -17,7 +17,7 @@ use crate::store::{self, Db, RunState};
 pub enum Action {
     /// Add a job, and print its next runs
     Add(Box<NewJob>),
-    /// List the jobs
+    /// List everyone's jobs; someone else's is named PERSON/NAME
     List,
     /// Run a job now, in this terminal, and print its result
     Run { name: String },
@@ -27,7 +27,7 @@ pub enum Action {
     Resume { name: String },
     /// Delete a job and its history, ending a run that is under way
     Remove { name: String },
-    /// Show the latest runs of one job, or of all
+    /// Show the latest runs of one job, or of all your own
     History { name: Option<String> },
 }
 
@@ -44,6 +44,9 @@ pub struct NewJob {
     /// A shell command to run in this folder with no model; its standard output is delivered
     #[arg(long, group = "action", value_name = "COMMAND")]
     script: Option<String>,
+    /// A shell command to run first; the model is asked only if it prints, and gets what it printed
+    #[arg(long, conflicts_with = "script", value_name = "COMMAND")]
+    gate: Option<String>,
     /// telegram, discord, a chat such as telegram:-100123, or none [default: your direct chat]
     #[arg(long, value_name = "WHERE")]
     deliver: Option<String>,
@@ -53,20 +56,21 @@ pub struct NewJob {
     /// How late a missed run may still start [default: 1h]
     #[arg(long, value_name = "LENGTH")]
     grace: Option<String>,
-    /// How long a run may take [default for a script: 10m]
+    /// How long a run may take [default for a script or a gate: 10m]
     #[arg(long, value_name = "LENGTH")]
     timeout: Option<String>,
 }
 
 impl NewJob {
     fn draft(self) -> Result<Draft> {
-        let NewJob { name, schedule, prompt, script, deliver, timezone, grace, timeout } = self;
+        let NewJob { name, schedule, prompt, script, gate, deliver, timezone, grace, timeout } = self;
         let length = |text: Option<String>| text.as_deref().map(Draft::duration).transpose();
         Ok(Draft {
             name,
             schedule,
             prompt,
             script,
+            gate,
             deliver,
             timezone,
             grace: length(grace)?,

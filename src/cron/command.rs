@@ -13,9 +13,10 @@ use crate::words;
 
 const USAGE: &str = "Add a job with `/cron add NAME SCHEDULE | PROMPT`, such as \
     `/cron add news weekdays at 8 | Sum up the news`, or with the options `--schedule`, `--prompt`, `--script`, \
-    `--deliver`, `--timezone`, `--grace` and `--timeout`. `/cron run`, `pause`, `resume`, `remove` and `history` \
-    take a job's name.";
-const OPTIONS: [&str; 7] = ["schedule", "prompt", "script", "deliver", "timezone", "grace", "timeout"];
+    `--gate`, `--deliver`, `--timezone`, `--grace` and `--timeout`. `/cron run`, `pause`, `resume`, `remove` and \
+    `history` take a job's name.";
+const OPTIONS: [&str; 8] =
+    ["schedule", "prompt", "script", "gate", "deliver", "timezone", "grace", "timeout"];
 const QUOTES: [(char, char); 5] = [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’'), ('„', '“')];
 
 pub fn command(
@@ -69,6 +70,7 @@ fn draft(text: &str, quote: Option<&str>) -> Result<Draft> {
             "schedule" => draft.schedule = value,
             "prompt" => draft.prompt = Some(value),
             "script" => draft.script = Some(value),
+            "gate" => draft.gate = Some(value),
             "deliver" => draft.deliver = Some(value),
             "timezone" => draft.timezone = Some(value),
             "grace" => draft.grace = Some(Draft::duration(&value)?),

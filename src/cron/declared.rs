@@ -30,7 +30,9 @@ fn job(entry: &CronSettings, now: Time) -> Result<Job> {
     match (entry.no_agent, &entry.script) {
         (Some(true), None) => return Err(misuse!("`no_agent = true` needs a `script`.")),
         (Some(false), Some(_)) => {
-            return Err(misuse!("A `script` runs with no model. Set `no_agent = true`."));
+            return Err(misuse!(
+                "A `script` runs with no model. Set `no_agent = true`, or make it the `gate` of a prompt."
+            ));
         }
         _ => {}
     }
@@ -39,6 +41,7 @@ fn job(entry: &CronSettings, now: Time) -> Result<Job> {
         schedule: entry.schedule.clone(),
         prompt: entry.prompt.clone(),
         script: entry.script.clone(),
+        gate: entry.gate.clone(),
         deliver: entry.deliver.clone(),
         timezone: entry.timezone.clone(),
         grace: entry.grace,
@@ -75,4 +78,22 @@ pub fn mirror_declared(db: &Db, config: &Config) -> Result<()> {
         db.save_job(&job)?;
     }
     gone.iter().try_for_each(|id| db.delete_job(id))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_entry_without_a_gate_keeps_the_hash_that_release_1_stored() {
+        let entry =
+            toml::from_str("name = 'a'\nschedule = '@daily'\nprompt = 'b'\ntimezone = 'UTC'").unwrap();
+        let stored = concat!(
+            r#"{"id":"declared:a","person":"owner","name":"a","schedule":"@daily","zone":"UTC","created_at":0,"#,
+            r#""action":{"prompt":"b"},"destination":{"direct":null},"space":null,"cwd":null,"grace":null,"#,
+            r#""timeout":null,"paused":false,"declared":null}"#
+        );
+        assert_eq!(job(&entry, Time::now()).unwrap().declared, Some(blob_hash(stored.as_bytes())));
+        assert_eq!(serde_json::from_str::<Job>(stored).unwrap().gate, None);
+    }
 }

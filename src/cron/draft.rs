@@ -20,6 +20,7 @@ pub struct Draft {
     pub schedule: String,
     pub prompt: Option<String>,
     pub script: Option<String>,
+    pub gate: Option<String>,
     pub deliver: Option<String>,
     pub timezone: Option<String>,
     pub grace: Option<Duration>,
@@ -45,6 +46,7 @@ impl Draft {
         if self.timeout.is_some_and(|timeout| timeout.is_zero()) {
             return Err(misuse!("A job's timeout must be above zero."));
         }
+        let action = action(filled(self.prompt), filled(self.script), person)?;
         Ok(Job {
             id: random_hex(16),
             person: person.clone(),
@@ -52,7 +54,8 @@ impl Draft {
             schedule: schedule.to_owned(),
             zone: zone.name().to_owned(),
             created_at: now,
-            action: action(filled(self.prompt), filled(self.script), person)?,
+            gate: filled(self.gate).map(|script| gate(script, &action, person)).transpose()?,
+            action,
             destination: destination::parse(self.deliver.as_deref().unwrap_or_default())?,
             space: None,
             cwd: None,
@@ -88,6 +91,21 @@ fn action(prompt: Option<String>, script: Option<String>, person: &Person) -> Re
         (Some(prompt), None) => Ok(Action::Prompt(prompt)),
         (None, Some(script)) if person.is_owner() => Ok(Action::Script(script)),
         (None, Some(_)) => Err(misuse!("Only the owner can schedule a script. Give a prompt instead.")),
-        _ => Err(misuse!("A job needs either a prompt for the model or a script, and not both.")),
+        _ => Err(misuse!(
+            "A job needs either a prompt for the model or a script, and not both. \
+             To run a script before a prompt, make it the gate."
+        )),
+    }
+}
+
+fn gate(script: String, action: &Action, person: &Person) -> Result<String> {
+    if !person.is_owner() {
+        Err(misuse!("A gate is a script, and only the owner can schedule one. Leave the gate out."))
+    } else if matches!(action, Action::Script(_)) {
+        Err(misuse!("A gate goes with a prompt. A script job is silent already while it prints nothing."))
+    } else if script.len() > LARGEST_ACTION {
+        Err(misuse!("A job's gate may be 64 KiB at most. Put the rest in a file."))
+    } else {
+        Ok(script)
     }
 }

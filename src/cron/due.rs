@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::outcome::{self, RunOutcome, SILENT};
 use super::schedule::Schedule;
-use super::{declared, destination, zone};
+use super::{declared, destination, gate, guests, zone};
 use crate::config::Config;
 use crate::domain::{Request, Source, Time, Work};
 use crate::store::{Action, Db, Job, Run, RunState, Session, StopKind};
@@ -15,13 +15,13 @@ use crate::words;
 
 const DEFAULT_GRACE: Duration = Duration::from_hours(1);
 /// A run this close to its time is on time, whatever its job's grace.
-const PUNCTUAL: Duration = Duration::from_secs(10);
+pub const PUNCTUAL: Duration = Duration::from_secs(10);
 /// A clock that goes back by more was wrong before, and jobs follow it instead of waiting.
-const CORRECTION: Duration = Duration::from_hours(3);
+pub const CORRECTION: Duration = Duration::from_hours(3);
 /// How long a one-time job stays listed after its run.
 const KEEP_FINISHED: Duration = Duration::from_hours(7 * 24);
 
-/// A claimed run whose script the caller must now run, and then `finish`.
+/// A claimed run whose script or gate the caller must now run, and then pass to [`after_script`].
 pub struct ScriptRun {
     pub run: i64,
     pub job: Job,
@@ -45,13 +45,21 @@ pub fn next_run(job: &Job, schedule: &Schedule, clock: Option<Time>) -> Option<T
     schedule.next_after(clock.unwrap_or(start))
 }
 
-fn next_step(job: &Job, schedule: &Schedule, clock: Option<Time>, now: Time) -> Option<(Time, Step)> {
+fn next_step(
+    job: &Job,
+    schedule: &Schedule,
+    not_before: Time,
+    clock: Option<Time>,
+    now: Time,
+) -> Option<(Time, Step)> {
     if schedule.once().is_none() && clock.is_some_and(|clock| clock > now + CORRECTION) {
         return Some((now, Step::Rewind));
     }
     match next_run(job, schedule, clock) {
         Some(_) if job.paused => None,
-        Some(first) => Some((first, Step::Claim { first, last: schedule.latest(first, now) })),
+        Some(first) => {
+            Some((first.max(not_before), Step::Claim { first, last: schedule.latest(first, now) }))
+        }
         None => clock.filter(|_| job.declared.is_none()).map(|clock| (clock + KEEP_FINISHED, Step::Forget)),
     }
 }
@@ -86,7 +94,8 @@ pub fn next_step_at(db: &Db, config: &Config) -> Result<Option<Time>> {
     let mut times = Vec::new();
     for job in &jobs {
         let Ok(schedule) = Schedule::of(job) else { continue };
-        times.extend(next_step(job, &schedule, db.job_clock(&job.id)?, now).map(|(at, _)| at));
+        let not_before = guests::not_before(db, config, &job.person)?;
+        times.extend(next_step(job, &schedule, not_before, db.job_clock(&job.id)?, now).map(|(at, _)| at));
     }
     for run in db.open_runs()? {
         times.extend(next_need(db, &run)?.map(|(at, _)| at));
@@ -100,11 +109,17 @@ pub fn advance(db: &Db, config: &Config, up_since: Time) -> Result<Vec<ScriptRun
     // First, so that a run that a crash cut short is not in the way of the next.
     let mut scripts = tend_runs(db, config)?;
     let now = Time::now();
-    for job in db.jobs()? {
-        let Ok(schedule) = Schedule::of(&job) else { continue };
-        match next_step(&job, &schedule, db.job_clock(&job.id)?, now).filter(|(at, _)| *at <= now) {
-            Some((_, Step::Claim { first, last })) => {
-                claim(db, &job, &schedule, (first, last), up_since, now)?
+    for (job, schedule, clock) in longest_due_first(db)? {
+        let not_before = guests::not_before(db, config, &job.person)?;
+        match next_step(&job, &schedule, not_before, clock, now).filter(|(at, _)| *at <= now) {
+            Some((ready, Step::Claim { first, last })) => {
+                let why_missed = match not_before > first {
+                    true => guests::rule(config).replace('`', ""),
+                    false => "Missed while the gateway was not running.".into(),
+                };
+                if claim(db, &job, &schedule, (first, last), &why_missed, up_since, now)? {
+                    guests::count_run(db, config, &job.person, ready)?;
+                }
             }
             Some((_, Step::Rewind)) => db.set_job_clock(&job.id, now)?,
             Some((_, Step::Forget)) => db.delete_job(&job.id)?,
@@ -113,6 +128,18 @@ pub fn advance(db: &Db, config: &Config, up_since: Time) -> Result<Vec<ScriptRun
     }
     scripts.extend(tend_runs(db, config)?);
     Ok(scripts)
+}
+
+/// Each job with its schedule and its clock. In this order, none of a guest's jobs waits for ever.
+fn longest_due_first(db: &Db) -> Result<Vec<(Job, Schedule, Option<Time>)>> {
+    let mut jobs = Vec::new();
+    for job in db.jobs()? {
+        let Ok(schedule) = Schedule::of(&job) else { continue };
+        let clock = db.job_clock(&job.id)?;
+        jobs.push((job, schedule, clock));
+    }
+    jobs.sort_by_cached_key(|(job, schedule, clock)| next_run(job, schedule, *clock));
+    Ok(jobs)
 }
 
 fn tend_runs(db: &Db, config: &Config) -> Result<Vec<ScriptRun>> {
@@ -144,46 +171,70 @@ pub fn stop(db: &Db, run: &Run) -> Result<()> {
     db.queue(session)?.iter().try_for_each(|turn| db.stop(turn, StopKind::Stop))
 }
 
+/// Says whether a run came of it.
 fn claim(
     db: &Db,
     job: &Job,
     schedule: &Schedule,
     (first, last): (Time, Time),
+    why_missed: &str,
     up_since: Time,
     now: Time,
-) -> Result<()> {
+) -> Result<bool> {
     const MOST_COUNTED: usize = 9999;
     db.set_job_clock(&job.id, now)?;
     let grace = job.grace.unwrap_or(DEFAULT_GRACE);
     let missed = schedule.after(first).take_while(|time| *time <= last).take(MOST_COUNTED).count() as u32;
     if schedule.once().is_none() && now.since(last) > grace.max(PUNCTUAL) {
         let why = format!("Missed by more than its grace period of {}.", words::span(grace));
-        return db.skip_run(&job.id, first, missed + 1, &why);
+        return db.skip_run(&job.id, first, missed + 1, &why).map(|()| false);
     }
     if missed > 0 {
-        db.skip_run(&job.id, first, missed, "Missed while the gateway was not running.")?;
+        db.skip_run(&job.id, first, missed, why_missed)?;
     }
     if db.open_runs()?.iter().any(|run| run.job == job.id) {
-        return db.skip_run(&job.id, last, 1, "The previous run had not ended.");
+        return db.skip_run(&job.id, last, 1, "The previous run had not ended.").map(|()| false);
     }
-    db.add_run(&job.id, Some(last), last < up_since || now.since(last) > PUNCTUAL).map(drop)
+    db.add_run(&job.id, Some(last), last < up_since || now.since(last) > PUNCTUAL).map(|run| run.is_some())
 }
 
-/// Starts a waiting run: an agent's in a fresh session, a script's by handing it to the caller.
+/// Starts a waiting run: an agent's in a fresh session, a script or a gate by handing it to the caller.
 pub fn start(db: &Db, config: &Config, run: &Run) -> Result<Option<ScriptRun>> {
     let Some(job) = db.job(&run.job)? else { return db.end_run(run, RunState::Skipped, "").map(|()| None) };
     if !destination::has_access(db, config, &job)? {
         return db.end_run(run, RunState::Skipped, "Its creator no longer has access.").map(|()| None);
     }
-    let prompt = match &job.action {
-        Action::Prompt(prompt) => prompt,
-        Action::Script(script) => {
-            db.start_run(run.id, None)?;
-            return Ok(Some(ScriptRun { run: run.id, script: script.clone(), job }));
+    db.start_run(run.id)?;
+    if let Some(script) = job.script() {
+        return Ok(Some(ScriptRun { run: run.id, script: script.to_owned(), job }));
+    }
+    if let Action::Prompt(prompt) = &job.action {
+        start_agent(db, config, run.id, &job, prompt)?;
+    }
+    Ok(None)
+}
+
+/// Ends the run, unless the script was a gate that printed: then the model takes over.
+pub fn after_script(db: &Db, config: &Config, ran: &ScriptRun, outcome: RunOutcome) -> Result<()> {
+    let ScriptRun { run, job, .. } = ran;
+    let outcome = match (&job.action, outcome) {
+        (Action::Prompt(prompt), RunOutcome::Said(printed)) if !printed.trim().is_empty() => {
+            if db.job(&job.id)?.is_some() && db.job_run(*run)?.is_some_and(|run| run.state.is_open()) {
+                return start_agent(db, config, *run, job, &gate::prompt_with(prompt, &printed));
+            }
+            RunOutcome::Interrupted
         }
+        (Action::Prompt(_), RunOutcome::Failed { why, output }) => {
+            RunOutcome::Failed { why: format!("its gate failed ({why})"), output }
+        }
+        (_, outcome) => outcome,
     };
-    let private = destination::resolve(config, &job).is_none_or(|chat| chat.direct);
-    let (source, title) = (Source::Job { run: run.id, private }, Some(job.name.clone()));
+    outcome::finish(db, config, *run, outcome)
+}
+
+fn start_agent(db: &Db, config: &Config, run: i64, job: &Job, prompt: &str) -> Result<()> {
+    let private = destination::resolve(config, job).is_none_or(|chat| chat.direct);
+    let (source, title) = (Source::Job { run, private }, Some(job.name.clone()));
     let session = Session {
         listed: false,
         title,
@@ -191,10 +242,9 @@ pub fn start(db: &Db, config: &Config, run: &Run) -> Result<Option<ScriptRun>> {
         ..Session::new(job.person.clone(), source.label())
     };
     db.create_session(&session)?;
-    db.start_run(run.id, Some(&session.id))?;
-    let work = Work::text(brief(&job, prompt)?);
-    db.enqueue(&session.id, &Request { person: job.person, source, work })?;
-    Ok(None)
+    db.set_run_session(run, &session.id)?;
+    let work = Work::text(brief(job, prompt)?);
+    db.enqueue(&session.id, &Request { person: job.person.clone(), source, work }).map(drop)
 }
 
 /// Without its origin, a reminder would read as a request to set one.
@@ -226,7 +276,7 @@ mod tests {
             ..Draft::default()
         };
         let job = draft.into_job(&Person::owner(), hours(0)).unwrap();
-        next_step(&job, &Schedule::of(&job).unwrap(), clock, now)
+        next_step(&job, &Schedule::of(&job).unwrap(), Time(0), clock, now)
     }
 
     #[test]

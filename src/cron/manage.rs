@@ -6,8 +6,9 @@ use std::time::Duration;
 use anyhow::Result;
 use baton_api::Id;
 
+use super::report::Reader;
 use super::schedule::Schedule;
-use super::{Draft, declared, destination, due, report};
+use super::{Draft, declared, destination, due, guests, names, report};
 use crate::config::Config;
 use crate::domain::{Address, Person, Source, Time};
 use crate::misuse::misuse;
@@ -20,7 +21,7 @@ const RUNS_SHOWN: u32 = 20;
 const NO_GATEWAY: &str =
     "No gateway is running, and jobs run only while one is. Start it with `baton gateway`.";
 
-/// One person's view of their jobs. Every answer is Markdown.
+/// One person's view of their jobs, or the owner's of everyone's. Every answer is Markdown.
 pub struct JobManager<'a> {
     db: &'a Db,
     config: &'a Config,
@@ -29,6 +30,7 @@ pub struct JobManager<'a> {
     space: Option<Id>,
     /// Others will read the answers, so only jobs that deliver to this chat exist.
     overheard: bool,
+    sees_everyone: bool,
 }
 
 impl<'a> JobManager<'a> {
@@ -48,6 +50,7 @@ impl<'a> JobManager<'a> {
             chat: source.and_then(Source::chat),
             space,
             overheard: group.is_some(),
+            sees_everyone: person.is_owner(),
         }
     }
 
@@ -68,8 +71,15 @@ impl<'a> JobManager<'a> {
         JobManager { overheard: self.overheard || overheard, ..self }
     }
 
+    /// For the model, which has the owner's rights and so must not read what others wrote.
+    pub fn own_jobs_only(self) -> JobManager<'a> {
+        JobManager { sees_everyone: false, ..self }
+    }
+
+    /// The person's own come first.
     fn visible(&self) -> Result<Vec<Job>> {
-        let mut jobs = self.db.jobs_of(self.person)?;
+        let mut jobs = if self.sees_everyone { self.db.jobs()? } else { self.db.jobs_of(self.person)? };
+        jobs.sort_by_key(|job| (job.person != *self.person, job.person.0.clone()));
         let delivers_here =
             |job: &Job| self.chat.is_some_and(|chat| job.destination == Destination::Chat(chat.clone()));
         jobs.retain(|job| !self.overheard || delivers_here(job));
@@ -77,19 +87,21 @@ impl<'a> JobManager<'a> {
     }
 
     fn find(&self, name: &str) -> Result<Job> {
-        let jobs = self.visible()?;
-        if let Some(job) = jobs.iter().find(|job| same_name(&job.name, name)) {
-            return Ok(job.clone());
-        }
-        let hint = match words::nearest(name, jobs.iter().map(|job| &*job.name)) {
-            Some(nearest) => format!("Did you mean {}?", words::code(nearest)),
-            None => "List the jobs to see their names.".into(),
-        };
-        Err(misuse!("There is no job named {}. {hint}", words::code(&words::one_line(name, 80))))
+        names::find(&self.visible()?, self.person, name).cloned()
+    }
+
+    fn reader(&self) -> Reader<'_> {
+        Reader { config: self.config, person: self.person, chat: self.chat, overheard: self.overheard }
+    }
+
+    fn label(&self, job: &Job) -> String {
+        words::code(&names::label(job, self.person))
     }
 
     fn next_run(&self, job: &Job) -> Result<Option<Time>> {
-        Ok(due::next_run(job, &Schedule::of(job)?, self.db.job_clock(&job.id)?))
+        let not_before = guests::not_before(self.db, self.config, &job.person)?;
+        let due = due::next_run(job, &Schedule::of(job)?, self.db.job_clock(&job.id)?);
+        Ok(due.map(|due| due.max(not_before)))
     }
 
     fn with_gateway_warning(&self, text: String) -> String {
@@ -111,6 +123,7 @@ impl<'a> JobManager<'a> {
         job.cwd = cwd.filter(|_| self.person.is_owner());
         self.check_destination(&job)?;
         self.check_room(&job)?;
+        guests::check_new(self.db, self.config, &job, &schedule)?;
         Ok(job)
     }
 
@@ -146,7 +159,7 @@ impl<'a> JobManager<'a> {
         }
         let most = if self.person.is_owner() { MOST_JOBS_OF_OWNER } else { MOST_JOBS_OF_MEMBER };
         let allowed = self.config.limits.member_messages_per_minute;
-        if active[1..].iter().any(|other| same_name(&other.name, &job.name)) {
+        if active[1..].iter().any(|other| names::same(&other.name, &job.name)) {
             Err(misuse!(
                 "You have a job named {} already. Remove it, or pick another name.",
                 words::code(&job.name)
@@ -164,18 +177,19 @@ impl<'a> JobManager<'a> {
 
     pub fn add(&self, draft: Draft, cwd: Option<PathBuf>) -> Result<String> {
         let job = self.prepare(draft, cwd)?;
-        for finished in self.db.jobs_of(self.person)?.iter().filter(|other| same_name(&other.name, &job.name))
+        for finished in
+            self.db.jobs_of(self.person)?.iter().filter(|other| names::same(&other.name, &job.name))
         {
             self.db.delete_job(&finished.id)?;
         }
         self.db.save_job(&job)?;
-        Ok(self.with_gateway_warning(report::added(self.config, &job, &Schedule::of(&job)?, self.chat)))
+        Ok(self.with_gateway_warning(report::added(&self.reader(), &job, &Schedule::of(&job)?)))
     }
 
     pub fn list(&self) -> Result<String> {
         let describe = |job: &Job| {
             let last = self.db.runs_of(&job.id, 1)?.pop();
-            Ok(report::listed(self.config, job, &Schedule::of(job)?, self.next_run(job)?, last, self.chat))
+            Ok(report::listed(&self.reader(), job, &Schedule::of(job)?, self.next_run(job)?, last))
         };
         let lines = self.visible()?.iter().map(describe).collect::<Result<Vec<_>>>()?;
         Ok(match (lines.is_empty(), self.overheard) {
@@ -185,9 +199,18 @@ impl<'a> JobManager<'a> {
         })
     }
 
-    /// The latest runs of one job, or of all.
+    /// The latest runs of one job, or of all the person's own.
     pub fn history(&self, name: Option<&str>) -> Result<String> {
-        let jobs = name.map_or_else(|| self.visible(), |name| self.find(name).map(|job| vec![job]))?;
+        let jobs = match name.map(|name| self.find(name)).transpose()? {
+            Some(job) if self.overheard && job.person != *self.person => {
+                return Err(misuse!(
+                    "{} is someone else's. Ask for its history in private.",
+                    self.label(&job)
+                ));
+            }
+            Some(job) => vec![job],
+            None => self.visible()?.into_iter().filter(|job| job.person == *self.person).collect(),
+        };
         let mut runs = Vec::new();
         for job in &jobs {
             let schedule = Schedule::of(job)?;
@@ -195,7 +218,7 @@ impl<'a> JobManager<'a> {
                 self.db
                     .runs_of(&job.id, RUNS_SHOWN)?
                     .iter()
-                    .map(|run| (run.id, report::ran(job, &schedule, run))),
+                    .map(|run| (run.id, report::ran(&self.reader(), job, &schedule, run))),
             );
         }
         runs.sort_by_key(|(id, _)| std::cmp::Reverse(*id));
@@ -210,8 +233,14 @@ impl<'a> JobManager<'a> {
     /// A run outside the schedule, or the one that is under way.
     pub fn request_run(&self, name: &str) -> Result<Run> {
         let job = self.find(name)?;
+        if job.person != *self.person {
+            return Err(misuse!("{} is someone else's, and only they can run it.", self.label(&job)));
+        }
         let run = match self.open_run(&job)? {
-            None => self.db.add_run(&job.id, None, false)?,
+            None => {
+                guests::count_requested_run(self.db, self.config, self.person)?;
+                self.db.add_run(&job.id, None, false)?
+            }
             open => open,
         };
         run.ok_or_else(|| anyhow::anyhow!("The run could not be recorded"))
@@ -219,12 +248,12 @@ impl<'a> JobManager<'a> {
 
     pub fn run(&self, name: &str) -> Result<String> {
         let job = self.find(name)?;
-        let label = words::code(&job.name);
+        let label = self.label(&job);
         if self.request_run(name)?.state == store::RunState::Running {
             return Ok(format!("{label} is running already."));
         }
         Ok(match store::gateway_is_running(&self.config.paths) {
-            true => format!("Running {label}. {}", report::result_goes(self.config, &job, self.chat)),
+            true => format!("Running {label}. {}", report::result_goes(&self.reader(), &job)),
             false => {
                 format!("No gateway is running, so {label} waits for one. `baton cron run` needs no gateway.")
             }
@@ -234,7 +263,7 @@ impl<'a> JobManager<'a> {
     pub fn pause(&self, name: &str) -> Result<String> {
         let job = Job { paused: true, ..self.find(name)? };
         self.db.save_job(&job)?;
-        Ok(format!("Paused {}.", words::code(&job.name)))
+        Ok(format!("Paused {}.", self.label(&job)))
     }
 
     pub fn resume(&self, name: &str) -> Result<String> {
@@ -244,7 +273,7 @@ impl<'a> JobManager<'a> {
         if job.paused && schedule.once().is_none() {
             self.db.set_job_clock(&job.id, Time::now())?;
         }
-        let (label, next) = (words::code(&job.name), self.next_run(&job)?);
+        let (label, next) = (self.label(&job), self.next_run(&job)?);
         let next = next.ok_or_else(|| misuse!("{label} has finished. Add it again with a new schedule."))?;
         self.db.save_job(&Job { paused: false, ..job })?;
         Ok(self
@@ -253,7 +282,7 @@ impl<'a> JobManager<'a> {
 
     pub fn remove(&self, name: &str) -> Result<String> {
         let job = self.find(name)?;
-        let label = words::code(&job.name);
+        let label = self.label(&job);
         if job.declared.is_some() {
             return Err(misuse!("{label} comes from `[[cron]]` in bot.toml. Delete it there, or pause it."));
         }
@@ -261,10 +290,6 @@ impl<'a> JobManager<'a> {
         self.db.delete_job(&job.id)?;
         Ok(format!("Removed {label}."))
     }
-}
-
-fn same_name(one: &str, other: &str) -> bool {
-    one.trim().to_lowercase() == other.trim().to_lowercase()
 }
 
 /// In a minute that starts with a run.

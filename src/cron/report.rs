@@ -1,11 +1,20 @@
 //! Jobs and their runs as Markdown, which also reads well unrendered.
 
 use super::schedule::Schedule;
-use super::{destination, zone};
+use super::{destination, names, zone};
 use crate::config::Config;
-use crate::domain::{Address, Time};
+use crate::domain::{Address, Person, Time};
 use crate::store::{Action, Destination, Job, Run};
 use crate::words;
+
+/// For whom a report is written, and where.
+pub struct Reader<'a> {
+    pub config: &'a Config,
+    pub person: &'a Person,
+    pub chat: Option<&'a Address>,
+    /// Others will read it too.
+    pub overheard: bool,
+}
 
 /// Seconds show only for what is about to happen or just has.
 fn local(time: Time, schedule: &Schedule) -> String {
@@ -17,28 +26,31 @@ pub fn moment(time: Time, schedule: &Schedule) -> String {
     format!("{} ({})", local(time, schedule), schedule.zone.name())
 }
 
-fn place(config: &Config, job: &Job, here: Option<&Address>) -> String {
-    match destination::resolve(config, job) {
-        Some(chat) if Some(&chat) == here => "this chat".into(),
-        Some(chat) if chat.direct => format!("your {} chat", chat.platform),
+fn place(reader: &Reader, job: &Job) -> String {
+    let whose = if job.person == *reader.person { "your" } else { "their" };
+    match destination::resolve(reader.config, job) {
+        Some(chat) if Some(&chat) == reader.chat => "this chat".into(),
+        Some(chat) if chat.direct => format!("{whose} {} chat", chat.platform),
         Some(chat) => words::code(&chat.to_string()),
         None if job.destination == Destination::Nowhere => "its history alone".into(),
         None => "its history alone, until `baton pair` links a chat".into(),
     }
 }
 
-pub fn result_goes(config: &Config, job: &Job, here: Option<&Address>) -> String {
-    format!("The result goes to {}.", place(config, job, here))
+pub fn result_goes(reader: &Reader, job: &Job) -> String {
+    format!("The result goes to {}.", place(reader, job))
 }
 
 fn action(job: &Job, limit: usize) -> String {
-    match &job.action {
-        Action::Prompt(prompt) => format!("Prompt: {}", words::code(&words::one_line(prompt, limit))),
-        Action::Script(script) => format!("Script: {}", words::code(&words::one_line(script, limit))),
+    let code = |text: &str| words::code(&words::one_line(text, limit));
+    match (&job.action, &job.gate) {
+        (Action::Prompt(prompt), Some(gate)) => format!("Gate: {} Prompt: {}", code(gate), code(prompt)),
+        (Action::Prompt(prompt), None) => format!("Prompt: {}", code(prompt)),
+        (Action::Script(script), _) => format!("Script: {}", code(script)),
     }
 }
 
-pub fn added(config: &Config, job: &Job, schedule: &Schedule, here: Option<&Address>) -> String {
+pub fn added(reader: &Reader, job: &Job, schedule: &Schedule) -> String {
     let runs: Vec<Time> = schedule.after(job.created_at).take(3).collect();
     let lines = runs
         .iter()
@@ -46,7 +58,7 @@ pub fn added(config: &Config, job: &Job, schedule: &Schedule, here: Option<&Addr
     format!(
         "Added {}. {} {}\n\n{} ({}):\n{}",
         words::code(&job.name),
-        result_goes(config, job, here),
+        result_goes(reader, job),
         action(job, 300),
         if schedule.once().is_some() { "It runs once" } else { "Next runs" },
         schedule.zone.name(),
@@ -55,12 +67,11 @@ pub fn added(config: &Config, job: &Job, schedule: &Schedule, here: Option<&Addr
 }
 
 pub fn listed(
-    config: &Config,
+    reader: &Reader,
     job: &Job,
     schedule: &Schedule,
     next: Option<Time>,
     last: Option<Run>,
-    here: Option<&Address>,
 ) -> String {
     let next = match next {
         None => "Finished".into(),
@@ -68,20 +79,22 @@ pub fn listed(
         Some(next) => format!("Next {}", moment(next, schedule)),
     };
     let last = last.map(|run| format!(" Last run: {}, {}.", run.state.word(), run.started_at.ago()));
+    let is_private = reader.overheard && job.person != *reader.person;
+    let action = if is_private { String::new() } else { format!(" {}", action(job, 80)) };
     format!(
-        "- {}: {}{}, to {}. {next}.{} {}",
-        words::code(&job.name),
+        "- {}: {}{}, to {}. {next}.{}{action}",
+        words::code(&names::label(job, reader.person)),
         words::code(&job.schedule),
         if job.declared.is_some() { " in bot.toml" } else { "" },
-        place(config, job, here),
+        place(reader, job),
         last.unwrap_or_default(),
-        action(job, 80)
     )
 }
 
-pub fn ran(job: &Job, schedule: &Schedule, run: &Run) -> String {
+pub fn ran(reader: &Reader, job: &Job, schedule: &Schedule, run: &Run) -> String {
     let when = zone::show(run.due_at.unwrap_or(run.started_at), schedule.zone, true);
-    let mut line = format!("- {when} {} {}", words::code(&job.name), run.state.word());
+    let mut line =
+        format!("- {when} {} {}", words::code(&names::label(job, reader.person)), run.state.word());
     if run.times > 1 {
         line += &format!(" {} times", words::grouped(run.times.into()));
     }

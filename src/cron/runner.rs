@@ -1,4 +1,4 @@
-//! Waiting for scheduled jobs to fall due, and running their scripts. An agent job is a turn in the inbox.
+//! Waiting for scheduled jobs to fall due, and running their scripts and gates. An agent job is a turn in the inbox.
 
 use std::time::Duration;
 
@@ -75,9 +75,13 @@ impl Scheduler {
             Ok((due::start(db, &config, &run)?, db.job(&run.job)?.and_then(|job| job.timeout), run.id))
         };
         let (script, timeout, run) = self.store.write(begin).await?;
-        match script {
-            Some(script) => self.clone().see_through(script, stop).await,
-            None => self.await_agent(run, timeout.unwrap_or(Duration::MAX), stop).await?,
+        tokio::pin!(stop);
+        if let Some(script) = script {
+            self.clone().see_through(script, &mut stop).await;
+        }
+        if let Some(Run { session: Some(_), timer, .. }) = self.store.read(|db| db.job_run(run))? {
+            let time_left = timeout.unwrap_or(Duration::MAX).saturating_sub(timer.elapsed());
+            self.await_agent(run, time_left, stop).await?;
         }
         self.store.read(|db| db.job_run(run))?.context("The job was removed meanwhile.")
     }
@@ -124,7 +128,7 @@ impl Scheduler {
         let config = self.settings.current();
         if let Err(error) = self
             .store
-            .write_retrying(move |db| outcome::finish(db, &config, script.run, outcome.clone()))
+            .write_retrying(move |db| due::after_script(db, &config, &script, outcome.clone()))
             .await
         {
             tracing::error!("cannot record a job's result: {error:#}");

@@ -5,10 +5,10 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Draft, JobManager};
+use super::{Draft, JobManager, zone};
 use crate::config::Approval;
 use crate::domain::{Source, random_hex};
-use crate::store::{Action, Db};
+use crate::store::Db;
 use crate::tools::{Effect, Output, Permission, Role, Scope, Tool, given};
 use crate::words;
 
@@ -24,6 +24,8 @@ pub struct Args {
     prompt: Option<String>,
     /// Shell command in place of prompt; its output is sent
     script: Option<String>,
+    /// Shell command run before prompt; no output skips the run
+    gate: Option<String>,
     /// IANA; only if the user named one
     timezone: Option<String>,
     /// A platform's name; default this chat
@@ -70,7 +72,7 @@ impl Tool for ScheduleTool {
 
     async fn run(&self, scope: &Scope, args: Args) -> Result<Output> {
         refuse_unused(&args)?;
-        if args.action == Verb::Add && args.script.is_some() {
+        if args.action == Verb::Add && (args.script.is_some() || args.gate.is_some()) {
             approve_script(scope, &args).await?;
         }
         let writer = scope.clone();
@@ -80,12 +82,13 @@ impl Tool for ScheduleTool {
 
 /// A job cannot be changed by naming it with new values, and the model must not believe that it was.
 fn refuse_unused(args: &Args) -> Result<()> {
-    let Args { action, name, schedule, prompt, script, timezone, deliver } = args;
+    let Args { action, name, schedule, prompt, script, gate, timezone, deliver } = args;
     let is_given = |value: &Option<String>| value.as_ref().is_some_and(|text| !text.trim().is_empty());
     let of_add = [
         ("schedule", schedule),
         ("prompt", prompt),
         ("script", script),
+        ("gate", gate),
         ("timezone", timezone),
         ("deliver", deliver),
     ];
@@ -103,8 +106,9 @@ fn refuse_unused(args: &Args) -> Result<()> {
 }
 
 fn act(db: &Db, scope: &Scope, args: Args) -> Result<String> {
-    let manager =
-        JobManager::open(db, &scope.config, &scope.person, Some(&scope.source))?.overheard(!scope.private);
+    let manager = JobManager::open(db, &scope.config, &scope.person, Some(&scope.source))?
+        .overheard(!scope.private)
+        .own_jobs_only();
     let name = args.name.as_deref().filter(|name| !name.is_empty());
     let named = || name.context("Give the job's `name`");
     match args.action {
@@ -118,10 +122,21 @@ fn act(db: &Db, scope: &Scope, args: Args) -> Result<String> {
 }
 
 fn draft(args: &Args) -> Result<Draft> {
-    let Args { name, schedule, prompt, script, timezone, deliver, .. } = args.clone();
+    let Args { name, schedule, prompt, script, gate, timezone, deliver, .. } = args.clone();
     let name = name.filter(|name| !name.is_empty()).unwrap_or_else(|| format!("job-{}", random_hex(4)));
     let schedule = schedule.context("Give a `schedule`")?;
-    Ok(Draft { name, schedule, prompt, script, timezone, deliver, ..Draft::default() })
+    let zone_given =
+        timezone.as_deref().filter(|zone| !zone.trim().is_empty()).map(zone::named).transpose()?;
+    if let (Some(given), Some(written)) = (zone_given, zone::split_off(&schedule).1)
+        && given.name() != written.name()
+    {
+        bail!(
+            "Bad arguments: `schedule` names {} and `timezone` {}. Give one.",
+            written.name(),
+            given.name()
+        );
+    }
+    Ok(Draft { name, schedule, prompt, script, gate, timezone, deliver, ..Draft::default() })
 }
 
 /// Checks the job first, so that nobody is asked about one that would be refused.
@@ -130,8 +145,8 @@ async fn approve_script(scope: &Scope, args: &Args) -> Result<()> {
         JobManager::new(db, &scope.config, &scope.person, Some(&scope.source)).prepare(draft(args)?, None)
     };
     let job = scope.store.read(prepare)?;
-    match job.action {
-        Action::Script(script) if scope.config.tools.approval != Approval::Off => {
+    match job.script().map(str::to_owned) {
+        Some(script) if scope.config.tools.approval != Approval::Off => {
             let schedule = words::one_line(&job.schedule, 200);
             let why =
                 format!("It would run unattended and outside the sandbox, on the schedule \"{schedule}\".");

@@ -106,10 +106,14 @@ impl Db {
         Ok(())
     }
 
-    pub fn start_run(&self, id: i64, session: Option<&SessionId>) -> Result<()> {
-        let sql = "UPDATE job_runs SET state = 'running', started_at = ?, timer = ?, runner = ?, session = ?
-                   WHERE id = ?";
-        self.run(sql, params![Time::now(), Moment::now(), self.me, session, id]).map(drop)
+    pub fn start_run(&self, id: i64) -> Result<()> {
+        let sql = "UPDATE job_runs SET state = 'running', started_at = ?, timer = ?, runner = ? WHERE id = ?";
+        self.run(sql, params![Time::now(), Moment::now(), self.me, id]).map(drop)
+    }
+
+    pub fn set_run_session(&self, id: i64, session: &SessionId) -> Result<()> {
+        self.wake(Wake::Jobs);
+        self.run("UPDATE job_runs SET session = ? WHERE id = ?", params![session, id]).map(drop)
     }
 
     pub fn end_run(&self, run: &Run, state: RunState, detail: &str) -> Result<()> {

@@ -22,6 +22,10 @@ pub struct Job {
     pub zone: String,
     pub created_at: Time,
     pub action: Action,
+    /// A script that runs before the prompt, which is asked only if it prints.
+    /// It is left out when absent, because `declared` is a hash of this JSON.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gate: Option<String>,
     pub destination: Destination,
     /// The group or server where it was made, which a guest's job needs to stay open.
     pub space: Option<Id>,
@@ -32,6 +36,16 @@ pub struct Job {
     pub paused: bool,
     /// A hash of the `[[cron]]` entry that it mirrors.
     pub declared: Option<String>,
+}
+
+impl Job {
+    /// The command that a run starts with: the script or the gate.
+    pub fn script(&self) -> Option<&str> {
+        match &self.action {
+            Action::Script(script) => Some(script),
+            Action::Prompt(_) => self.gate.as_deref(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,6 +74,11 @@ pub struct Alert {
 
 fn job(row: &Row) -> rusqlite::Result<Job> {
     from_json(row, 0)
+}
+
+/// A key in `job_clocks` that no job has as its id.
+fn guest_key(guest: &Person) -> String {
+    format!("person:{}", guest.0)
 }
 
 impl Db {
@@ -109,6 +128,15 @@ impl Db {
     pub fn set_job_clock(&self, id: &str, handled_until: Time) -> Result<()> {
         let sql = "INSERT INTO job_clocks (job, handled_until) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET handled_until = ?2";
         self.run(sql, params![id, handled_until]).map(drop)
+    }
+
+    /// When a run of any of the guest's jobs last began. It outlives the job.
+    pub fn guest_clock(&self, guest: &Person) -> Result<Option<Time>> {
+        self.job_clock(&guest_key(guest))
+    }
+
+    pub fn set_guest_clock(&self, guest: &Person, began: Time) -> Result<()> {
+        self.set_job_clock(&guest_key(guest), began)
     }
 
     pub fn job_alert(&self, id: &str) -> Result<Option<Alert>> {

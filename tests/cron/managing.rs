@@ -168,7 +168,7 @@ fn the_model_sets_a_reminder_but_a_script_needs_approval() {
         let before = asked().count();
         telegram.write(OWNER, name);
         until("the question", || asked().count() > before);
-        assert_eq!(cron(&world, &["list"]), "You have no scheduled jobs.");
+        assert_eq!(world.number("SELECT count(*) FROM jobs WHERE person = 'owner'"), 0);
         let question = asked().next_back().unwrap();
         telegram.press(OWNER, &question, &question.buttons[button]);
         until("the answer", || telegram.unacknowledged() == 0);
