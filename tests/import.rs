@@ -330,6 +330,31 @@ fn jobs_keep_their_people_and_run() {
 }
 
 #[test]
+fn a_script_that_feeds_a_prompt_becomes_its_gate() {
+    let world = World::new();
+    let hermes = Hermes::new(&world);
+    hermes.write("scripts/news.sh", "cat news");
+    hermes.write("scripts/news", "");
+    hermes.write("scripts/switch.sh", r#"echo '{"wakeAgent": false}'"#);
+    let job = |name: &str, script: &str| json!({"id": name, "name": name, "prompt": "ask1", "script": script, "schedule": {"kind": "cron", "expr": "0 9 * * *"}});
+    let mut sams = job("sams", "news.sh");
+    sams["origin"] = json!({"platform": "telegram", "chat_id": MEMBER.to_string()});
+    let jobs = [job("mail", "news.sh"), job("switch", "switch.sh"), job("lost", "gone.sh"), sams];
+    hermes.write("cron/jobs.json", json!({"jobs": jobs}).to_string());
+    let report = import(&world);
+    assert!(report.contains("the wakeAgent switch"), "{report}");
+    let sql = "SELECT group_concat(concat_ws(' ', job ->> 'name', job ->> 'paused', job ->> 'gate' NOT NULL), ', ') FROM jobs";
+    let stored: String = world.database().query_row(sql, [], |row| row.get(0)).unwrap();
+    assert_eq!(stored, "mail 0 1, switch 1 1, lost 1 0, sams 1 0");
+
+    world.run(&["cron", "run", "mail"]).ok();
+    assert_eq!(world.provider.count(), 0);
+    hermes.write("scripts/news", "a letter");
+    assert_eq!(world.run(&["cron", "run", "mail"]).ok(), "got1");
+    assert!(world.provider.last().last_text().contains("a letter"));
+}
+
+#[test]
 fn a_broken_source_is_named_and_nothing_is_written() {
     let world = World::new();
     assert!(world.run(&["import", "hermes"]).failed(2).contains("is not a Hermes Agent home"));

@@ -28,9 +28,9 @@ pub async fn import(hermes: &Hermes, config: &Config, store: &Store, report: &mu
                 continue;
             }
         };
-        let lacks = lacks(saved, &job);
+        let lacks = lacks(hermes, saved, &job);
         job.paused = !lacks.is_empty() || saved["enabled"] == false || saved["state"] == "paused";
-        if matches!(job.action, Action::Script(_)) {
+        if job.script().is_some() {
             report.to_do.push(format!(
                 "Keep {}: the job \"{name}\" runs from there.",
                 hermes.folder.join("scripts").display()
@@ -68,12 +68,16 @@ fn save(db: &Db, key: &str, mut job: Job) -> Result<Job> {
 fn translate(hermes: &Hermes, config: &Config, saved: &Value, name: &str) -> Result<Job> {
     ensure!(saved["state"] != "completed", "it has finished");
     let (schedule, person) = (schedule(&saved["schedule"])?, creator(config, &saved["origin"])?);
-    let script = (saved["no_agent"] == true).then(|| script(hermes, saved)).transpose()?;
+    let is_script = saved["no_agent"] == true;
+    // Hermes also gives a script's output to the prompt, and asks no model when there is none.
+    let gate = if !is_script && person.is_owner() { script(hermes, saved).ok() } else { None };
+    let script = is_script.then(|| script(hermes, saved)).transpose()?;
     let draft = Draft {
         name: name.to_owned(),
         schedule,
         prompt: text(&saved["prompt"]).filter(|_| script.is_none()),
         script,
+        gate,
         deliver: Some(destination(hermes, config, saved, &person)?),
         timezone: hermes.variable("HERMES_TIMEZONE").or(text(&hermes.settings["timezone"])),
         ..Draft::default()
@@ -119,10 +123,19 @@ fn is_direct(platform: Platform, chat: &str) -> bool {
     (platform.spec().chat_kind)(&Chat::new(chat)) == Some(ChatKind::Direct)
 }
 
+fn script_file(hermes: &Hermes, saved: &Value) -> Option<PathBuf> {
+    Some(hermes.folder.join("scripts").join(expand_home(text(&saved["script"])?.as_ref())))
+}
+
+/// Such a script may print `{"wakeAgent": false}` to stay silent, which would open a gate.
+fn uses_wake_agent(hermes: &Hermes, saved: &Value) -> bool {
+    let source = script_file(hermes, saved).and_then(|file| std::fs::read(file).ok()).unwrap_or_default();
+    String::from_utf8_lossy(&source).contains("wakeAgent")
+}
+
 /// Hermes runs a script in its own folder, with bash or Python.
 fn script(hermes: &Hermes, saved: &Value) -> Result<String> {
-    let named = text(&saved["script"]).context("it names no script")?;
-    let file = hermes.folder.join("scripts").join(expand_home(named.as_ref()));
+    let file = script_file(hermes, saved).context("it names no script")?;
     ensure!(file.is_file(), "its script {} is missing", file.display());
     let is_shell = file
         .extension()
@@ -171,13 +184,14 @@ fn destination(hermes: &Hermes, config: &Config, saved: &Value, person: &Person)
 }
 
 /// What the job had in Hermes that Baton's jobs do not.
-fn lacks(saved: &Value, job: &Job) -> Vec<&'static str> {
+fn lacks(hermes: &Hermes, saved: &Value, job: &Job) -> Vec<&'static str> {
     let has = |field: &str| {
         text(&saved[field]).is_some() || saved[field].as_array().is_some_and(|list| !list.is_empty())
     };
     let is_prompt = matches!(job.action, Action::Prompt(_));
     let features = [
-        (is_prompt && has("script"), "the script"),
+        (is_prompt && has("script") && job.gate.is_none(), "the script"),
+        (job.gate.is_some() && uses_wake_agent(hermes, saved), "the wakeAgent switch in the script"),
         (is_prompt && (has("skills") || has("skill")), "the skills"),
         (has("context_from"), "the input from other jobs"),
         (has("enabled_toolsets"), "the limit on tools"),
