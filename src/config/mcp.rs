@@ -18,6 +18,8 @@ pub struct McpSettings {
     pub headers: BTreeMap<String, SecretString>,
     /// Tools that run unasked under `approval = "auto"`, or `"*"` for all.
     pub allow: Vec<String>,
+    /// Tools that the model can neither see nor call. `*` stands for any text.
+    pub hide: Vec<String>,
     #[serde(deserialize_with = "values::some_duration")]
     pub timeout: Option<Duration>,
 }

@@ -4,17 +4,18 @@ use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use futures_util::stream::{BoxStream, StreamExt, TryStreamExt};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue};
 use reqwest::redirect::Policy;
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
-use rmcp::model::ClientJsonRpcMessage;
+use rmcp::model::{ClientJsonRpcMessage, ErrorData, ServerJsonRpcMessage};
 use rmcp::transport::streamable_http_client::{
     SseError, StreamableHttpClient, StreamableHttpClientTransport, StreamableHttpClientTransportConfig,
     StreamableHttpError, StreamableHttpPostResponse,
 };
 use secrecy::ExposeSecret;
+use serde_json::Value;
 use sse_stream::{Sse, SseStream};
 
 use super::settings::expand;
@@ -24,7 +25,7 @@ const SESSION: &str = "mcp-session-id";
 const LARGEST_RESPONSE: usize = 32 << 20;
 
 type Headers = HashMap<HeaderName, HeaderValue>;
-type Failure = StreamableHttpError<io::Error>;
+pub type Failure = StreamableHttpError<io::Error>;
 
 #[derive(Clone)]
 pub struct Http(reqwest::Client);
@@ -48,12 +49,6 @@ pub fn transport(config: &Config, settings: &McpSettings) -> Result<StreamableHt
     Ok(StreamableHttpClientTransport::with_client(client, options))
 }
 
-/// rmcp wraps a transport's error in the names of its types.
-pub fn explain(error: impl std::fmt::Display) -> anyhow::Error {
-    let text = error.to_string();
-    anyhow!("{}", text.rsplit("Client error: ").next().unwrap_or(&text))
-}
-
 /// Without the URL, which may hold a key.
 fn broken(error: reqwest::Error) -> io::Error {
     io::Error::other(format!("{:#}", anyhow::Error::new(error.without_url())))
@@ -72,18 +67,39 @@ async fn send(request: RequestBuilder) -> Result<Response, Failure> {
 }
 
 fn accepted(response: Response, in_session: bool) -> Result<Response, Failure> {
-    let refusal = |fix| Failure::Client(io::Error::other(format!("HTTP {}{fix}", response.status())));
-    match response.status() {
-        status if status.is_success() => Ok(response),
-        StatusCode::NOT_FOUND if in_session => Err(Failure::SessionExpired),
-        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-            Err(refusal("; put the server's key in `headers`"))
-        }
+    if response.status().is_success() { Ok(response) } else { Err(refusal(response.status(), in_session)) }
+}
+
+fn refusal(status: StatusCode, in_session: bool) -> Failure {
+    let fix = match status {
+        StatusCode::NOT_FOUND if in_session => return Failure::SessionExpired,
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => "; put the server's key in `headers`",
         StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED => {
-            Err(refusal("; `url` must be a streamable HTTP endpoint, which often ends in /mcp"))
+            "; `url` must be a streamable HTTP endpoint, which often ends in /mcp"
         }
-        _ => Err(refusal("")),
+        _ => "",
+    };
+    Failure::Client(io::Error::other(format!("HTTP {status}{fix}")))
+}
+
+/// From revision 2026-07-28, JSON-RPC errors come with status 400 or 404. In a session, those say that it is broken.
+async fn rpc_error(response: Response, in_session: bool) -> Result<ErrorData, Failure> {
+    let status = response.status();
+    if in_session || !matches!(status, StatusCode::BAD_REQUEST | StatusCode::NOT_FOUND) {
+        return Err(refusal(status, in_session));
     }
+    let mut body: Value =
+        serde_json::from_slice(&body(response).await.unwrap_or_default()).unwrap_or_default();
+    let error = if body["jsonrpc"].is_string() { body["error"].take() } else { Value::Null };
+    match serde_json::from_value(error) {
+        Ok(error) => Ok(error),
+        Err(_) if status == StatusCode::NOT_FOUND => Err(refusal(status, in_session)),
+        Err(_) => Ok(ErrorData::invalid_request(format!("HTTP {status}"), None)),
+    }
+}
+
+async fn body(response: Response) -> io::Result<Vec<u8>> {
+    bounded(response).map_ok(io::Cursor::into_inner).try_concat().await
 }
 
 fn bounded(response: Response) -> BoxStream<'static, io::Result<io::Cursor<Vec<u8>>>> {
@@ -116,9 +132,19 @@ impl StreamableHttpClient for Http {
         headers: Headers,
     ) -> Result<StreamableHttpPostResponse, Failure> {
         let request = self.request(Method::POST, &uri, session.as_deref(), headers).json(&message);
-        let response = accepted(send(request).await?, session.is_some())?;
-        if response.status() == StatusCode::ACCEPTED || !matches!(message, ClientJsonRpcMessage::Request(_)) {
-            return Ok(StreamableHttpPostResponse::Accepted);
+        let response = send(request).await?;
+        let ClientJsonRpcMessage::Request(asked) = message else {
+            return accepted(response, session.is_some()).map(|_| StreamableHttpPostResponse::Accepted);
+        };
+        match response.status() {
+            StatusCode::ACCEPTED => return Ok(StreamableHttpPostResponse::Accepted),
+            status if !status.is_success() => {
+                let error = rpc_error(response, session.is_some()).await?;
+                // The body's own id may be null or made up.
+                let answer = ServerJsonRpcMessage::error(error, Some(asked.id));
+                return Ok(StreamableHttpPostResponse::Json(answer, None));
+            }
+            _ => {}
         }
         let session = response.headers().get(SESSION).and_then(|id| id.to_str().ok()).map(str::to_owned);
         if is_event_stream(&response) {
@@ -127,8 +153,7 @@ impl StreamableHttpClient for Http {
                 session,
             ));
         }
-        let body =
-            bounded(response).map_ok(io::Cursor::into_inner).try_concat().await.map_err(Failure::Client)?;
+        let body = body(response).await.map_err(Failure::Client)?;
         let not_mcp = |_| Failure::Client(io::Error::other("the answer is not MCP; check `url`"));
         Ok(StreamableHttpPostResponse::Json(serde_json::from_slice(&body).map_err(not_mcp)?, session))
     }

@@ -1,40 +1,31 @@
 //! One connection to a server, and the process behind it if Baton started one.
 
-use std::process::Stdio;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use rmcp::model::{
-    CallToolRequestParams, ClientCapabilities, ClientConfig, ClientRequest, Implementation, JsonObject,
-    ProtocolVersion,
+    CallToolRequestParams, ClientCapabilities, ClientConfig, ClientRequest, DiscoverRequest,
+    DiscoverRequestParams, Implementation, JsonObject, ProtocolVersion, SubscriptionFilter,
 };
-use rmcp::service::{NotificationContext, RunningService};
-use rmcp::{ClientHandler, Peer, RoleClient, ServiceError, ServiceExt};
-use secrecy::ExposeSecret;
+use rmcp::service::{ClientCacheConfig, ClientServiceExt, NotificationContext, RunningService};
+use rmcp::{ClientHandler, Peer, RoleClient, ServiceError};
 use serde_json::Value;
-use tokio::io::AsyncReadExt;
-use tokio::process::{Child, ChildStderr};
-use tokio::sync::watch;
 use tokio::time::timeout;
 
 use super::catalog::Catalog;
-use super::{http, settings};
+use super::failure::{self, Rejected};
+use super::handshake::{Handshake, negotiate};
+use super::http;
+use super::stdio::Process;
 use crate::config::{Config, McpSettings};
-use crate::secrets;
-use crate::workspace::process::{self, Tree};
 
-const LAST_WORDS_BYTES: usize = 1000;
+/// How long `server/discover` has to itself. A process must start first, and another costs more than a request.
+const HTTP_PATIENCE: Duration = Duration::from_secs(2);
+const STDIO_PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Link {
     service: RunningService<RoleClient, Listener>,
     process: Option<Process>,
-}
-
-struct Process {
-    _tree: Tree,
-    child: Child,
-    /// The end of its standard error.
-    last_words: watch::Receiver<Vec<u8>>,
 }
 
 /// Keeps the catalog in step with the server.
@@ -59,28 +50,47 @@ impl Link {
         settings: &McpSettings,
         catalog: &Catalog,
     ) -> Result<Link> {
-        let listener = Listener(catalog.clone());
-        let link = match &settings.command {
-            None => Link {
-                service: listener.serve(http::transport(config, settings)?).await.map_err(http::explain)?,
-                process: None,
-            },
-            Some(command) => {
-                let mut process = Process::start(config, name, settings, command, catalog).await?;
-                let pipes =
-                    process.child.stdout.take().zip(process.child.stdin.take()).context("It has no pipes")?;
-                match listener.serve(pipes).await {
-                    Ok(service) => Link { service, process: Some(process) },
-                    Err(error) => return Err(anyhow!("{error}{}", process.last_words().await)),
-                }
-            }
+        // An older process that ignores `server/discover` looks like one that is slow to start, so it is not asked.
+        let (usual, patience) = match settings.command {
+            Some(_) => (Handshake::Initialize, STDIO_PATIENCE),
+            None => (Handshake::Discover, HTTP_PATIENCE),
         };
+        let attempt = |handshake| Box::pin(Link::attempt(config, name, settings, catalog, handshake));
+        let link = negotiate(catalog.handshake().unwrap_or(usual), patience, attempt).await?;
+        // The catalog is the cache. rmcp's would answer in place of a server that has failed.
+        link.peer().set_response_cache_config(ClientCacheConfig::disabled()).await;
+        tokio::spawn(follow_changes(link.peer().clone(), catalog.clone()));
         catalog.fetch(link.peer()).await?;
         Ok(link)
     }
 
+    async fn attempt(
+        config: &Config,
+        name: &str,
+        settings: &McpSettings,
+        catalog: &Catalog,
+        handshake: Handshake,
+    ) -> Result<Link> {
+        let (listener, lifecycle) = (Listener(catalog.clone()), handshake.lifecycle());
+        let Some(command) = &settings.command else {
+            let service = listener.serve_with_lifecycle(http::transport(config, settings)?, lifecycle).await;
+            return Ok(Link { service: service.map_err(failure::of_handshake)?, process: None });
+        };
+        let mut process = Process::start(config, name, settings, command, &catalog.store).await?;
+        match listener.serve_with_lifecycle(process.pipes()?, lifecycle).await.map_err(failure::of_handshake)
+        {
+            Ok(service) => Ok(Link { service, process: Some(process) }),
+            Err(error) if error.is::<Rejected>() && handshake == Handshake::Initialize => Err(error),
+            Err(error) => Err(anyhow!("{error}{}", process.last_words().await)),
+        }
+    }
+
     pub fn peer(&self) -> &Peer<RoleClient> {
         self.service.peer()
+    }
+
+    pub fn revision(&self) -> String {
+        self.peer().peer_info().map(|info| info.protocol_version.to_string()).unwrap_or_default()
     }
 
     pub fn is_open(&self) -> bool {
@@ -88,29 +98,34 @@ impl Link {
     }
 
     /// The result as the protocol writes it. A call is never sent twice.
-    pub async fn call(&self, tool: String, arguments: JsonObject) -> Result<Value> {
-        match self.service.call_tool(CallToolRequestParams::new(tool).with_arguments(arguments)).await {
-            Ok(result) => Ok(serde_json::to_value(result)?),
-            Err(ServiceError::McpError(error)) => Err(anyhow!("{}", error.message)),
-            Err(error) => {
-                self.service.cancellation_token().cancel();
-                let last_words = match &self.process {
-                    Some(process) => process.last_words().await,
-                    None => String::new(),
-                };
-                Err(anyhow!(
-                    "The MCP server failed, and whether the call took effect is unknown. The next call starts it \
-                     again. {}{last_words}",
-                    http::explain(error)
-                ))
-            }
-        }
+    pub async fn call(&self, tool: &str, arguments: JsonObject) -> Result<Value> {
+        let call = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
+        let error = match self.service.call_tool(call).await {
+            Ok(result) => return Ok(serde_json::to_value(result)?),
+            Err(error @ ServiceError::McpError(_)) => return Err(failure::of_request(error)),
+            Err(error) => failure::of_request(error),
+        };
+        self.service.cancellation_token().cancel();
+        let last_words = match &self.process {
+            Some(process) => process.last_words().await,
+            None => String::new(),
+        };
+        Err(anyhow!(
+            "The MCP server failed, and whether the call took effect is unknown. The next call starts it again. \
+             {error}{last_words}"
+        ))
     }
 
     /// A server that is merely slow over one call keeps its state.
     pub async fn end_if_hung(&self) {
-        let ping = self.service.send_request(ClientRequest::PingRequest(Default::default()));
-        if timeout(Duration::from_secs(2), ping).await.is_err() {
+        let probe = match Handshake::of(self.peer()) {
+            Handshake::Initialize => ClientRequest::PingRequest(Default::default()),
+            // This revision has no ping.
+            Handshake::Discover => {
+                ClientRequest::DiscoverRequest(DiscoverRequest::new(DiscoverRequestParams::default()))
+            }
+        };
+        if timeout(Duration::from_secs(2), self.service.send_request(probe)).await.is_err() {
             self.service.cancellation_token().cancel();
         }
     }
@@ -127,52 +142,16 @@ impl Link {
     }
 }
 
-impl Process {
-    async fn start(
-        config: &Config,
-        name: &str,
-        settings: &McpSettings,
-        command: &str,
-        catalog: &Catalog,
-    ) -> Result<Process> {
-        let line = settings::command_line(config, settings, command)?;
-        let mut command = process::command(config, &line[0]);
-        for (name, value) in &settings.env {
-            command.env(name, settings::expand(config, value.expose_secret())?);
+/// From revision 2026-07-28, a server tells of new tools only if it is asked to. Ends with the connection.
+async fn follow_changes(server: Peer<RoleClient>, catalog: Catalog) {
+    let tells = server.peer_info().and_then(|info| info.capabilities.tools.as_ref()?.list_changed);
+    if Handshake::of(&server) == Handshake::Discover
+        && tells == Some(true)
+        && let Ok(mut changes) =
+            server.listen(SubscriptionFilter::builder().tools_list_changed().build()).await
+    {
+        while let Ok(Some(_)) = changes.next().await {
+            catalog.fetch(&server).await.ok();
         }
-        let workspace = config.workspace();
-        std::fs::create_dir_all(&workspace)
-            .with_context(|| format!("Cannot create {}", workspace.display()))?;
-        command
-            .args(&line[1..])
-            .current_dir(workspace)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
-        let (tree, mut child) =
-            Tree::spawn(&catalog.store, None, &format!("MCP server {name}"), command).await?;
-        let (tail, last_words) = watch::channel(Vec::new());
-        tokio::spawn(keep_tail(child.stderr.take().context("It has no pipes")?, tail));
-        Ok(Process { _tree: tree, child, last_words })
-    }
-
-    async fn last_words(&self) -> String {
-        let mut tail = self.last_words.clone();
-        timeout(Duration::from_millis(500), tail.wait_for(|_| false)).await.ok();
-        match secrets::mask(String::from_utf8_lossy(&tail.borrow()).trim()) {
-            words if words.is_empty() => words,
-            words => format!("\nIts standard error ended with:\n{words}"),
-        }
-    }
-}
-
-/// Unread, the pipe would fill and stall the server.
-async fn keep_tail(mut stderr: ChildStderr, tail: watch::Sender<Vec<u8>>) {
-    let mut chunk = vec![0; 4096];
-    while let Ok(read @ 1..) = stderr.read(&mut chunk).await {
-        tail.send_modify(|tail| {
-            tail.extend(&chunk[..read]);
-            tail.drain(..tail.len().saturating_sub(LAST_WORDS_BYTES));
-        });
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use reqwest::header::HeaderName;
 use secrecy::ExposeSecret;
 
-use super::catalog::fits_a_name;
+use super::offer::fits_a_name;
 use crate::config::{Config, McpSettings, expand_home};
 use crate::misuse::misuse;
 use crate::store::blob_hash;
@@ -19,6 +19,15 @@ pub fn check_mcp(config: &Config) -> Result<()> {
         }
         None => Ok(()),
     }
+}
+
+pub fn named<'a>(config: &'a Config, name: &str) -> Result<&'a McpSettings> {
+    config.mcp.get(name).ok_or_else(|| {
+        let names: Vec<_> = config.mcp.keys().map(String::as_str).collect();
+        let known = if names.is_empty() { "none".into() } else { names.join(", ") };
+        let (name, file) = (words::one_line(name, 40), config.paths.config.display());
+        misuse!("There is no [mcp.{name}] in {file}. Its MCP servers: {known}.")
+    })
 }
 
 fn problem(name: &str, settings: &McpSettings) -> Option<&'static str> {

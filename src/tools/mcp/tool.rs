@@ -1,35 +1,24 @@
 //! One tool of an MCP server, as the agent sees any other.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::Result;
 use async_trait::async_trait;
 use serde_json::{Map, Value};
-use tokio::time::timeout;
 
-use super::catalog::Offer;
-use super::{Server, output};
+use super::offer::Offer;
+use super::{McpServer, search};
 use crate::config::{Approval, Config, McpSettings};
-use crate::tools::tool::{AnyTool, Effect, Output, Permission, Scope, Tool};
-use crate::words;
-
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+use crate::tools::tool::{Effect, Output, Permission, Scope, Tool};
 
 pub struct McpTool {
-    server: Arc<Server>,
-    offer: Offer,
-}
-
-impl McpTool {
-    pub fn shared(server: &Arc<Server>, offer: Offer) -> Arc<dyn AnyTool> {
-        Arc::new(McpTool { server: server.clone(), offer })
-    }
+    pub server: Arc<McpServer>,
+    pub offer: Offer,
 }
 
 #[async_trait]
 impl Tool for McpTool {
-    /// The server checks them.
+    /// Conformed to the server's schema, which [`Tool::parameters`] gives.
     type Args = Map<String, Value>;
 
     fn name(&self) -> &str {
@@ -54,40 +43,29 @@ impl Tool for McpTool {
     }
 
     fn summary(&self, arguments: &Self::Args) -> String {
-        let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        arguments.values().map(plain).collect::<Vec<_>>().join(" ")
+        summary(arguments)
     }
 
     async fn run(&self, scope: &Scope, arguments: Self::Args) -> Result<Output> {
-        let McpTool { server, offer } = self;
-        let (name, settings) = (&server.name, server.settings(&scope.config)?);
-        let limit = settings.timeout.unwrap_or(DEFAULT_TIMEOUT);
-        let too_slow = |what| {
-            let limit = words::span(limit);
-            anyhow!(
-                "The MCP server `{name}` did not {what} within {limit}. `mcp.{name}.timeout` sets that limit."
-            )
+        let (McpTool { server, offer }, config) = (self, &scope.config);
+        let Some(tool) = &offer.tool else {
+            server.start(config).await?;
+            let offers = server.offers(config);
+            let names: Vec<_> = offers.iter().map(|offer| offer.schema.name.as_str()).collect();
+            return Ok(Output::text(format!("Started. Its tools: {}", search::some_of(&names))));
         };
-        if let Some(permission) = permission(&scope.config, name, settings, offer, &arguments) {
+        if let Some(permission) =
+            permission(config, &server.name, server.settings(config)?, offer, &arguments)
+        {
             scope.approver.approve(permission).await?;
         }
-        let link = timeout(limit, server.connect(&scope.config)).await.map_err(|_| too_slow("start"))?;
-        let link = link.with_context(|| {
-            format!("Cannot start the MCP server `{name}`. Check [mcp.{name}] in bot.toml")
-        })?;
-        let Some(tool) = offer.tool.clone() else {
-            let names: Vec<_> =
-                server.catalog.offers(name).into_iter().map(|offer| offer.schema.name).collect();
-            return Ok(Output::text(format!("Started. Its tools: {}", names.join(", "))));
-        };
-        match timeout(limit, link.call(tool, arguments)).await {
-            Ok(outcome) => Ok(output::of(outcome?).await?),
-            Err(_) => {
-                link.end_if_hung().await;
-                Err(too_slow("answer"))
-            }
-        }
+        server.call(config, tool, arguments).await
     }
+}
+
+pub fn summary(arguments: &Map<String, Value>) -> String {
+    let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    arguments.values().map(plain).collect::<Vec<_>>().join(" ")
 }
 
 /// A server is outside the sandbox, so under `auto` only what cannot change anything goes unasked.
