@@ -14,6 +14,7 @@ use crate::config::{Config, Paths, Settings};
 use crate::cron::{self, Scheduler};
 use crate::domain::Person;
 use crate::gateway::Gateway;
+use crate::oauth::Credential;
 use crate::provider;
 use crate::recovery::Recovery;
 use crate::runner::{Mode, Runner};
@@ -109,5 +110,6 @@ impl Core {
         if timeout(GRACE, self.store.write_lazily(Db::release_work)).await.is_ok() {
             self.store.close();
         }
+        Credential::finish_updates().await;
     }
 }

@@ -5,11 +5,11 @@ use std::io;
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use url::Url;
 
 use super::browser;
@@ -85,12 +85,11 @@ impl Callback {
         say("Paste that page's address here. Waiting; Ctrl-C cancels.");
         let state = url.query_pairs().find(|(name, _)| name == "state").map(|(_, state)| state.into_owned());
         let expected = Expected { redirect_uri: self.redirect_uri.clone(), state };
-        timeout(SIGN_IN_TIME, self.wait(&expected, say)).await.map_err(|_| {
-            anyhow!("The sign-in was not finished within {}. Start it again.", words::span(SIGN_IN_TIME))
-        })?
+        self.wait(&expected, say).await
     }
 
     async fn wait(&self, expected: &Expected, say: impl Fn(&str)) -> Result<Parameters> {
+        let deadline = Instant::now() + SIGN_IN_TIME;
         let mut pasted = Pasted::default();
         // Browsers open connections ahead of need, so a silent one must not hold up the rest.
         let mut requests = JoinSet::new();
@@ -108,6 +107,9 @@ impl Callback {
                     _ => continue,
                 },
                 line = pasted.next_line() => expected.read_pasted(&line),
+                () = sleep_until(deadline) => {
+                    bail!("The sign-in was not finished within {}. Start it again.", words::span(SIGN_IN_TIME))
+                }
             };
             match redirect {
                 Redirect::Granted(parameters) => return Ok(parameters),
@@ -116,7 +118,7 @@ impl Callback {
                     say("That answer is from another sign-in: its state differs. Use the address above.");
                 }
                 Redirect::Stray => say(&format!(
-                    "That is not the address. Paste all of the one that starts with {}?",
+                    "That is not the address. Paste all of the one that starts with {}",
                     self.redirect_uri
                 )),
             }
@@ -181,6 +183,15 @@ async fn answer(mut stream: TcpStream, expected: Expected) -> Option<Redirect> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn the_wait_ends_at_its_time_limit() {
+        let callback = Callback::bind(0, "/back").await.unwrap();
+        let expected = Expected { redirect_uri: callback.redirect_uri.clone(), state: None };
+        let began = Instant::now();
+        assert!(callback.wait(&expected, |_| {}).await.is_err());
+        assert_eq!(began.elapsed().as_secs(), SIGN_IN_TIME.as_secs());
+    }
 
     #[test]
     fn only_this_attempts_redirect_counts() {

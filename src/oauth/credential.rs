@@ -9,12 +9,16 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::sync::RwLock;
 use tokio::time::{Instant, sleep};
 
 use crate::config::{Paths, write_private};
 
 /// Longer than a request to a token endpoint may take.
 const LOCK_TIME: Duration = Duration::from_secs(45);
+
+/// Held for reading by each update that is under way.
+static UPDATES: RwLock<()> = RwLock::const_new(());
 
 /// Keep tokens in it as [`super::Secret`] or [`super::Tokens`], so that they are masked once read.
 #[derive(Clone, Debug)]
@@ -55,7 +59,17 @@ impl Credential {
         T: Send + 'static,
         F: Future<Output = Result<T>> + Send + 'static,
     {
-        tokio::spawn(work(self.lock().await?)).await?
+        let (work, under_way) = (work(self.lock().await?), UPDATES.read().await);
+        let task = tokio::spawn(async move {
+            let _under_way = under_way;
+            work.await
+        });
+        task.await?
+    }
+
+    /// Waits for the updates whose callers are gone, which an exit would cut short.
+    pub async fn finish_updates() {
+        drop(UPDATES.write().await);
     }
 
     pub async fn save(&self, value: &impl Serialize) -> Result<()> {
@@ -149,7 +163,11 @@ mod tests {
             _ = begun => {}
         }
         let second = credential.update(|locked| async move { locked.read::<u32>() });
-        let (seen, ()) = tokio::join!(second, async { answer.send(7).unwrap() });
-        assert_eq!(seen.unwrap(), Some(7));
+        let before_exit = async {
+            Credential::finish_updates().await;
+            credential.read::<u32>()
+        };
+        let (seen, kept, ()) = tokio::join!(second, before_exit, async { answer.send(7).unwrap() });
+        assert_eq!((seen.unwrap(), kept.unwrap()), (Some(7), Some(7)));
     }
 }
