@@ -21,7 +21,7 @@ fn newcomer(settings: &str) -> World {
 
 /// Waits until the last line has each question, and answers it.
 #[track_caller]
-fn answer(terminal: &Pty, dialogue: &[(&str, &str)]) {
+pub fn answer(terminal: &Pty, dialogue: &[(&str, &str)]) {
     for (question, answer) in dialogue {
         let is_asked = |screen: &str| {
             screen.lines().last().is_some_and(|line| line.contains(question) && line.ends_with([':', ']']))

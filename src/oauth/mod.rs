@@ -5,7 +5,9 @@
 
 mod browser;
 mod callback;
+pub mod chatgpt;
 mod credential;
+pub mod openrouter;
 mod paste;
 mod pkce;
 mod secret;

@@ -8,7 +8,8 @@ use dashmap::DashMap;
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::config::{self, Config};
-use crate::provider::Endpoint;
+use crate::oauth::chatgpt::{self, NoToken};
+use crate::provider::{Endpoint, Trait};
 use crate::{secrets, words};
 
 const COMMAND_TIME: Duration = Duration::from_secs(30);
@@ -25,7 +26,7 @@ pub struct Keys {
     /// Never empty: a provider without keys has one blank key.
     pub pool: Vec<Key>,
     pub may_change: bool,
-    /// Why `api_key_command` gave no key.
+    /// Why `api_key_command` or a sign-in gave no key that works.
     pub problem: Option<String>,
 }
 
@@ -52,7 +53,8 @@ impl Keyring {
         Keyring { http, printed: DashMap::new() }
     }
 
-    /// Reads `.env` afresh. The command runs again only if its last key is the `refused` one.
+    /// Reads `.env` afresh. The command runs again only if its last key is the `refused` one, and a sign-in
+    /// is refreshed then or near its expiry.
     pub async fn keys(&self, config: &Config, endpoint: &Endpoint, refused: Option<&Key>) -> Keys {
         let settings = config.providers.get(&endpoint.name);
         let command = settings.and_then(|settings| settings.api_key_command.as_deref());
@@ -74,10 +76,27 @@ impl Keyring {
             keys.pool.extend(in_file.map(|key| Key::new(key.expose_secret())));
         }
         keys.pool.retain(|key| !key.expose().is_empty());
+        // A table that names a key of its own is some other server, which must not get the token.
+        let names_a_source = command.is_some() || endpoint.key_variable.is_some();
+        if keys.pool.is_empty() && !names_a_source && endpoint.is(Trait::Subscription) {
+            return self.signed_in(config, refused).await;
+        }
         if keys.pool.is_empty() {
             keys.pool.push(Key::new(""));
         }
         keys
+    }
+
+    async fn signed_in(&self, config: &Config, refused: Option<&Key>) -> Keys {
+        let (token, problem) = match chatgpt::access_token(&self.http, config, refused.map(Key::expose)).await
+        {
+            Ok(token) => (Some(token), None),
+            // A blank key ends the call. With the stale one, an outage is waited out like any other, and the
+            // 401 that follows leads to another refresh.
+            Err(NoToken { problem, stale }) => (stale, Some(problem)),
+        };
+        let key = Key::new(token.as_ref().map_or("", |token| token.expose()));
+        Keys { pool: vec![key], may_change: true, problem }
     }
 
     async fn key_from(&self, command: &str, refused: Option<&Key>) -> Result<Key, String> {

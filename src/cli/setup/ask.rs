@@ -1,6 +1,6 @@
 //! Questions on standard input and output.
 
-use std::io::{Write, stdin, stdout};
+use std::io::{IsTerminal, Write, stdin, stdout};
 
 use anyhow::{Result, anyhow};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -14,6 +14,11 @@ use crate::secrets;
 const CTRL_C: u8 = 3;
 const LONGEST_ANSWER: usize = 16 << 10;
 const MENU_WIDTH: usize = 80;
+
+/// False if the answers come from a pipe or a file, in a fixed order.
+pub fn is_at_a_terminal() -> bool {
+    stdin().is_terminal()
+}
 
 /// `default` stands for an empty answer.
 pub fn text(question: &str, default: &str) -> Result<String> {

@@ -1,16 +1,23 @@
 //! `baton setup`: from nothing to a paired phone. Each step is checked, then saved.
 
 mod ask;
+mod key;
 mod model;
+mod plan;
 mod platform;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 
+pub(super) use key::has_key_in_table;
+pub(super) use model::usual_model;
+pub(super) use plan::sign_in as sign_in_to_chatgpt;
+
 use super::{say, wrap};
 use crate::config::{self, Config, Paths};
 use crate::domain::Platform;
+use crate::recovery::Refused;
 use crate::store;
 
 pub async fn run(paths: &Paths) -> Result<ExitCode> {
@@ -59,8 +66,16 @@ fn complain(problem: &str) {
     wrap::item("✗ ", problem);
 }
 
+/// The fix for a bad key is to type another here, not to edit a file.
+fn cause(error: &anyhow::Error) -> String {
+    match error.downcast_ref::<Refused>() {
+        Some(refused) if refused.blames_key => format!("The key was refused: {}", refused.cause),
+        _ => error.to_string(),
+    }
+}
+
 /// Says where a secret went, and whether it will be overruled.
-fn saved_variable(paths: &Paths, name: &str, value: &str) {
+pub(super) fn saved_variable(paths: &Paths, name: &str, value: &str) {
     say(&format!("✓ Saved as {name} in {}, which only you can read.", paths.env_file().display()));
     if std::env::var(name).is_ok_and(|other| !other.trim().is_empty() && other.trim() != value) {
         say(&format!("This shell has another {name}, which comes first. Unset it."));

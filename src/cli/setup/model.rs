@@ -1,14 +1,14 @@
-//! Choosing a provider, its key and a model.
+//! Choosing a provider and a model.
 
 use anyhow::Result;
 use reqwest::Client;
 use toml_edit::Array;
 
-use super::{ask, complain, saved_variable};
+use super::{ask, cause, complain, key, plan};
 use crate::cli::say;
 use crate::config::{self, Changes, Config, Paths};
 use crate::provider::{self, Endpoint, PRESETS, Preset, Trait};
-use crate::recovery::{Check, Refused};
+use crate::recovery::Check;
 use crate::words;
 
 const OTHER: &str = "other";
@@ -63,22 +63,12 @@ async fn answers(check: &Check<'_>, model: &str) -> bool {
     outcome.is_ok()
 }
 
-/// The fix for a bad key is to type another here, not to edit a file.
-fn cause(error: &anyhow::Error) -> String {
-    match error.downcast_ref::<Refused>() {
-        Some(refused) if refused.blames_key => format!("The key was refused: {}", refused.cause),
-        _ => error.to_string(),
-    }
-}
-
 /// Saves the provider and its key, and gives `provider/model`.
 async fn choose(paths: &Paths, http: &Client, current: Option<&str>) -> Result<String> {
     let saved = Config::load(paths)?;
-    let mut names: Vec<String> = saved.providers.keys().cloned().collect();
-    let presets =
-        PRESETS.iter().map(|preset| preset.name).filter(|name| !saved.providers.contains_key(*name));
-    names.extend(presets.chain([OTHER]).map(str::to_owned));
+    let names = provider_names(&saved);
     ask::menu(&names);
+    say("No API key? openrouter and chatgpt (your ChatGPT plan) sign in with a browser.");
     let known = current.map(str::to_owned).or_else(|| provider::known_models(&saved).into_iter().next());
     let mut suggested = known.and_then(|model| Some(model.split_once('/')?.0.to_owned())).unwrap_or_default();
     loop {
@@ -95,13 +85,31 @@ async fn choose(paths: &Paths, http: &Client, current: Option<&str>) -> Result<S
                 continue;
             }
         };
-        let Some((key, listed)) = connect(http, &config, &endpoint).await? else { continue };
-        let check = Check { http, config: &config, key: key.as_deref() };
-        if let Some(model) = pick_model(&check, &endpoint, &listed, current).await? {
-            save(paths, changes, &endpoint, key.as_deref(), &config)?;
+        let connected = if plan::serves(&config, &endpoint) {
+            plan::connect(http, &config, &endpoint).await?
+        } else {
+            key::connect(http, &config, &endpoint).await?
+        };
+        let Some(connected) = connected else { continue };
+        let check = Check { http, config: &config, key: connected.key.as_deref() };
+        if let Some(model) = pick_model(&check, &endpoint, &connected.models, current).await? {
+            match &connected.key {
+                Some(key) if !connected.is_saved => key::save(&config, changes, &endpoint, key)?,
+                _ => changes.save(paths)?,
+            }
             return Ok(model);
         }
     }
+}
+
+/// Scripts choose by number, so the plan comes last, where it moves no other provider.
+fn provider_names(config: &Config) -> Vec<String> {
+    let presets = |is_plan: bool| {
+        let wanted = PRESETS.iter().filter(move |preset| preset.is(Trait::Subscription) == is_plan);
+        wanted.map(|preset| preset.name).filter(|name| !config.providers.contains_key(*name))
+    };
+    let tables = config.providers.keys().map(String::as_str);
+    tables.chain(presets(false)).chain([OTHER]).chain(presets(true)).map(str::to_owned).collect()
 }
 
 fn pick_provider(names: &[String], suggested: &str) -> Result<String> {
@@ -163,55 +171,10 @@ fn new_name(config: &Config) -> Result<String> {
     }
 }
 
-fn has_key_in_table(config: &Config, endpoint: &Endpoint) -> bool {
-    config.providers.get(&endpoint.name).is_some_and(|table| {
-        table.api_key.is_some() || !table.api_keys.is_empty() || table.api_key_command.is_some()
-    })
-}
-
-/// `None` keeps things as they are.
-fn ask_key(config: &Config, endpoint: &Endpoint) -> Result<Option<String>> {
-    let variable = endpoint.key_variable.as_ref();
-    let known = variable.and_then(|name| config.env(name));
-    let hint = match (variable, &known) {
-        (Some(name), Some(_)) => format!("; Enter uses {name}"),
-        _ if has_key_in_table(config, endpoint) => "; Enter keeps the current one".into(),
-        _ if endpoint.needs_key() => String::new(),
-        _ => "; Enter for none".into(),
-    };
-    // A key that only this shell has is saved too, or the service would lack it.
-    let unsaved = known.filter(|_| variable.is_some_and(|name| !config.env_file.contains_key(name)));
-    Ok(ask::secret(&format!("API key (hidden{hint})"))?.or(unsaved))
-}
-
-/// The key to save, if any, and the provider's models. `None` to start again from the provider.
-async fn connect(
-    http: &Client,
-    config: &Config,
-    endpoint: &Endpoint,
-) -> Result<Option<(Option<String>, Vec<String>)>> {
-    let mut key = ask_key(config, endpoint)?;
-    loop {
-        let error = match (Check { http, config, key: key.as_deref() }).models(&endpoint.name).await {
-            Ok(listed) => return Ok(Some((key, listed))),
-            Err(error) => error,
-        };
-        let blame =
-            error.downcast_ref::<Refused>().map(|refused| (refused.blames_key, refused.blames_address));
-        if blame == Some((false, false)) {
-            // Not every server has a list.
-            return Ok(Some((key, Vec::new())));
-        }
-        complain(&cause(&error));
-        key = if blame == Some((false, true)) {
-            None
-        } else {
-            ask::secret("API key (hidden; Enter goes back)")?
-        };
-        if key.is_none() {
-            return Ok(None);
-        }
-    }
+/// The preset's model, or the listed one that is most like it.
+pub fn usual_model<'a>(endpoint: &Endpoint, listed: &'a [String]) -> &'a str {
+    let usual = endpoint.preset.and_then(|preset| preset.model).unwrap_or_default();
+    provider::pick_model(listed.iter().map(String::as_str), usual).unwrap_or(usual)
 }
 
 /// `None` to start again from the provider.
@@ -222,10 +185,8 @@ async fn pick_model(
     current: Option<&str>,
 ) -> Result<Option<String>> {
     let prefix = format!("{}/", endpoint.name);
-    let usual = endpoint.preset.and_then(|preset| preset.model).unwrap_or_default();
     let current = current.and_then(|model| model.strip_prefix(&prefix));
-    let suggested =
-        current.or(provider::pick_model(listed.iter().map(String::as_str), usual)).unwrap_or(usual);
+    let suggested = current.unwrap_or_else(|| usual_model(endpoint, listed));
     let mut options = if listed.len() > MODELS_SHOWN { Vec::new() } else { listed.to_vec() };
     if listed.is_empty() {
         say("It gave no list of models, so type a model's name.");
@@ -247,27 +208,4 @@ async fn pick_model(
         let keep = answers(check, &model).await || ask::confirm("Use it anyway?", false)?;
         return Ok(keep.then_some(model));
     }
-}
-
-fn save(
-    paths: &Paths,
-    mut changes: Changes,
-    endpoint: &Endpoint,
-    key: Option<&str>,
-    config: &Config,
-) -> Result<()> {
-    let name = &endpoint.name;
-    let Some(key) = key else { return changes.save(paths) };
-    if has_key_in_table(config, endpoint) && endpoint.key_variable.is_none() {
-        changes.set(&["providers", name, "api_key"], key).save(paths)?;
-        say(&format!("✓ Saved in {}, which only you can read.", paths.config.display()));
-        return Ok(());
-    }
-    let variable = endpoint.key_variable.clone().unwrap_or_else(|| config::key_variable_for(name));
-    if endpoint.key_variable.is_none() {
-        changes.set(&["providers", name, "api_key_env"], &variable);
-    }
-    changes.set_variable(&variable, key).save(paths)?;
-    saved_variable(paths, &variable, key);
-    Ok(())
 }
