@@ -1,6 +1,7 @@
 //! From nothing to a paired phone: the first run, `baton setup` and `baton doctor`.
 
 use std::fs::read_to_string;
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
@@ -10,7 +11,7 @@ use crate::support::provider::{Provider, Reply};
 use crate::support::pty::Pty;
 use crate::support::telegram::{self, Telegram};
 use crate::support::wait_for;
-use crate::support::world::{OWNER, World};
+use crate::support::world::{OWNER, Process, Run, World};
 
 /// No model and no people. Discovery is off, since it would look beyond the fakes.
 fn newcomer(settings: &str) -> World {
@@ -75,6 +76,7 @@ fn setup_goes_from_nothing_to_paired_accounts() {
     let code = code_for(&terminal, "Discord");
     wait_for("Discord to connect", || discord.connected().then_some(()));
     discord.slash(OWNER, discord.dm(OWNER), "pair", &code);
+    answer(&terminal, &[("Daily cap", "$5")]);
     let screen = terminal.wait_for("baton doctor");
     assert_eq!(terminal.exit_code(), 0);
     for wanted in
@@ -121,6 +123,7 @@ fn setup_run_again_changes_only_what_was_answered() {
     answer(&terminal, &rest);
     code_for(&terminal, "Telegram");
     terminal.type_line("");
+    answer(&terminal, &[("Daily cap", "")]);
     assert_eq!(terminal.exit_code(), 0);
     assert_eq!(read_to_string(world.config_path()).unwrap(), settings);
 
@@ -134,6 +137,7 @@ fn setup_run_again_changes_only_what_was_answered() {
     answer(&terminal, &[("Model [worker]", "better")]);
     answer(&terminal, &rest);
     telegram.write(OWNER, &format!("/pair {}", code_for(&terminal, "Telegram")));
+    answer(&terminal, &[("Daily cap", "")]);
     assert_eq!(terminal.exit_code(), 0);
     let expected = settings.replace("worker", "better").replace("old-key", "new-key");
     assert_eq!(
@@ -141,6 +145,58 @@ fn setup_run_again_changes_only_what_was_answered() {
         format!("{expected}\n[users.owner]\ntelegram = {OWNER}\n")
     );
     assert_eq!(read_to_string(world.home.join(".env")).unwrap(), variables);
+}
+
+#[test]
+fn setup_sets_keeps_changes_and_removes_the_daily_cap() {
+    let world = World::new();
+    let cap_after = |dialogue: &[(&str, &str)]| {
+        let mut terminal = Pty::spawn(&world.command(&["setup"]));
+        answer(&terminal, &[("Change the model", ""), ("takes over", "")]);
+        answer(&terminal, &[("Telegram bot", ""), ("Discord bot", "")]);
+        answer(&terminal, dialogue);
+        assert_eq!(terminal.exit_code(), 0);
+        let settings: toml::Table = read_to_string(world.config_path()).unwrap().parse().unwrap();
+        settings.get("budget")?.get("daily_usd").cloned()
+    };
+    assert_eq!(cap_after(&[("[none]", "No")]), None);
+    assert_eq!(cap_after(&[("[none]", "lots"), ("[none]", "0"), ("[none]", "2.50")]), Some(2.5.into()));
+    assert_eq!(cap_after(&[("[2.50]", "")]), Some(2.5.into()));
+    assert_eq!(cap_after(&[("[2.50]", "$5")]), Some(5.into()));
+    assert_eq!(cap_after(&[("[5]", "none")]), None);
+}
+
+/// The pipe stays open, so a question that has no answer would wait for ever.
+fn setup_with_piped(world: &World, answers: &[&str]) -> Run {
+    let (input, mut script) = std::io::pipe().unwrap();
+    writeln!(script, "{}", answers.join("\n")).unwrap();
+    let mut command = world.command(&["setup"]);
+    command.stdin(input);
+    Process::start(command).finish()
+}
+
+#[test]
+fn piped_answers_keep_their_numbers_and_their_order() {
+    // An answer that slips to another question must not reach a real platform.
+    let (telegram, discord) = (Telegram::start(), Discord::start());
+    let world = newcomer(&format!(
+        "[telegram]\napi_url = '{}'\n[discord]\napi_url = '{}'\n",
+        telegram.url(),
+        discord.url()
+    ));
+    let url = world.provider.url();
+    let said = setup_with_piped(&world, &["other", "work", &url, "", "key-1234", "", "n", "", ""]).ok();
+    assert!(said.contains("  3 openrouter") && said.contains(" 21 other"), "{said}");
+    assert!(said.contains("daily_usd"), "{said}");
+    assert_eq!((world.say("ask1"), world.provider.last().key), ("got1".into(), "key-1234".into()));
+
+    // An empty key starts no sign-in, and spare answers leave the cap alone.
+    world.configure(&format!(
+        "budget.daily_usd = 3\nproviders.openrouter = {{ base_url = '{url}', auth_url = '{url}' }}"
+    ));
+    setup_with_piped(&world, &["y", "openrouter", "", "", "n", "", "", "n", "n"]).ok();
+    let settings = read_to_string(world.config_path()).unwrap();
+    assert!(settings.contains("openrouter/m") && settings.contains("daily_usd = 3"), "{settings}");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! `baton setup`: from nothing to a paired phone. Each step is checked, then saved.
 
 mod ask;
+mod budget;
 mod key;
 mod model;
 mod plan;
@@ -31,7 +32,7 @@ pub async fn run(paths: &Paths) -> Result<ExitCode> {
         "Each step is saved in {} as you go. Enter takes the answer in brackets.",
         paths.home.display()
     ));
-    let steps = 3 + Platform::all().count();
+    let steps = 4 + Platform::all().count();
     say(&format!("\nStep 1 of {steps}: the model"));
     model::default(paths, &http).await?;
     say(&format!("\nStep 2 of {steps}: a fallback"));
@@ -43,8 +44,10 @@ pub async fn run(paths: &Paths) -> Result<ExitCode> {
             working.push(platform);
         }
     }
-    say(&format!("\nStep {steps} of {steps}: your accounts"));
+    say(&format!("\nStep {} of {steps}: your accounts", steps - 1));
     platform::pair(paths, &working).await?;
+    say(&format!("\nStep {steps} of {steps}: spending"));
+    budget::daily_cap(paths)?;
 
     say("\nDone. Next:\n  baton                   chats in this terminal");
     if !working.is_empty() && !store::gateway_is_running(paths) {
@@ -58,7 +61,7 @@ pub async fn run(paths: &Paths) -> Result<ExitCode> {
 pub async fn first_model(paths: &Paths) -> Result<()> {
     say("No model is set up, and none was found. Choose a provider:");
     model::default(paths, &crate::http::client()?).await?;
-    say("`baton setup` adds a fallback, Telegram and Discord.\n");
+    say("`baton setup` adds a fallback, Telegram, Discord and a daily cap.\n");
     Ok(())
 }
 
