@@ -1,9 +1,11 @@
 //! MCP revisions, sign-in, and tools that are hidden or found on demand.
 
+mod authority;
 mod commands;
 mod on_demand;
 mod remote;
 mod revisions;
+mod sign_in;
 
 use serde_json::{Value, json};
 

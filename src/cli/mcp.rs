@@ -11,7 +11,7 @@ use super::{say, tell};
 use crate::config::{Config, Paths};
 use crate::misuse::misuse;
 use crate::store::Store;
-use crate::tools::{self, Listing, McpServer};
+use crate::tools::{self, Listing, McpServer, SignOut};
 use crate::{secrets, words};
 
 #[derive(Subcommand)]
@@ -31,6 +31,10 @@ pub enum Action {
         #[arg(default_value = "{}")]
         arguments: String,
     },
+    /// Sign in to a server with a browser, which may be on another machine
+    Login { name: String },
+    /// Revoke and forget a sign-in
+    Logout { name: String },
 }
 
 pub async fn run(paths: &Paths, action: Action) -> Result<ExitCode> {
@@ -40,6 +44,22 @@ pub async fn run(paths: &Paths, action: Action) -> Result<ExitCode> {
     let succeeded = match action {
         Action::List { name, json } => list(&config, &store, name, json).await?,
         Action::Call { name, tool, arguments } => call(&config, &store, &name, &tool, &arguments).await?,
+        Action::Login { name } => {
+            McpServer::named(&config, &store, &name)?.sign_in(&config, say).await?;
+            say(&format!("Signed in to {name}."));
+            list(&config, &store, Some(name), false).await?
+        }
+        Action::Logout { name } => {
+            say(&match tools::sign_out(&config, &name).await? {
+                SignOut::NotSignedIn => format!("Baton is not signed in to {name}."),
+                SignOut::Revoked => format!("Signed out of {name}."),
+                SignOut::NotRevoked(cause) => format!(
+                    "Signed out of {name} here, but the token was not revoked: {cause}. You can remove Baton \
+                     in that account's settings."
+                ),
+            });
+            true
+        }
     };
     Ok(if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -5,6 +5,7 @@ use rmcp::ServiceError;
 use rmcp::service::ClientInitializeError;
 use rmcp::transport::DynamicTransportError;
 
+use super::auth::Denied;
 use super::http;
 use crate::words;
 
@@ -36,7 +37,10 @@ pub fn of_request(error: ServiceError) -> Error {
 
 fn of_transport(error: &DynamicTransportError) -> Error {
     match error.error.downcast_ref() {
-        Some(http::Failure::Client(cause)) => anyhow!("{cause}"),
+        Some(http::Failure::Client(cause)) => match cause.get_ref().and_then(|inner| inner.downcast_ref()) {
+            Some(denied) => Denied::clone(denied).into(),
+            None => anyhow!("{cause}"),
+        },
         _ => anyhow!("{}", error.error),
     }
 }

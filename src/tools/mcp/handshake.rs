@@ -11,6 +11,7 @@ use rmcp::{Peer, RoleClient};
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
+use super::auth::Denied;
 use super::failure::Rejected;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -70,6 +71,9 @@ pub async fn negotiate<T, F: Future<Output = Result<T>>>(
 fn cause(of_initialize: Error, of_discover: Error) -> Error {
     if !of_initialize.is::<Rejected>() || of_initialize.to_string() == of_discover.to_string() {
         return of_initialize;
+    }
+    if of_discover.is::<Denied>() {
+        return of_discover;
     }
     anyhow!("it refused `initialize` ({of_initialize}), and `server/discover` failed too: {of_discover:#}")
 }

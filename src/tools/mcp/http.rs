@@ -18,8 +18,10 @@ use secrecy::ExposeSecret;
 use serde_json::Value;
 use sse_stream::{Sse, SseStream};
 
-use super::settings::expand;
+use super::auth::{Bearer, Denied};
+use super::settings::{self, expand};
 use crate::config::{Config, McpSettings};
+use crate::oauth::Tokens;
 
 const SESSION: &str = "mcp-session-id";
 const LARGEST_RESPONSE: usize = 32 << 20;
@@ -28,9 +30,17 @@ type Headers = HashMap<HeaderName, HeaderValue>;
 pub type Failure = StreamableHttpError<io::Error>;
 
 #[derive(Clone)]
-pub struct Http(reqwest::Client);
+pub struct Http {
+    client: reqwest::Client,
+    /// `None` if the settings have an `Authorization` header.
+    bearer: Option<Bearer>,
+}
 
-pub fn transport(config: &Config, settings: &McpSettings) -> Result<StreamableHttpClientTransport<Http>> {
+pub fn transport(
+    config: &Config,
+    server: &str,
+    settings: &McpSettings,
+) -> Result<StreamableHttpClientTransport<Http>> {
     let mut headers = Headers::new();
     for (name, value) in &settings.headers {
         let value = HeaderValue::try_from(expand(config, value.expose_secret())?.trim());
@@ -38,15 +48,21 @@ pub fn transport(config: &Config, settings: &McpSettings) -> Result<StreamableHt
         value.set_sensitive(true);
         headers.insert(name.try_into()?, value);
     }
-    // The headers hold keys, so they go to no other host.
+    let url = settings::url(config, settings)?;
+    let client = client()?;
+    let signs_in = !settings::has_own_authorization(settings);
+    let bearer = signs_in.then(|| Bearer::new(&config.paths, server, &url, client.clone()));
+    let options = StreamableHttpClientTransportConfig::with_uri(url).custom_headers(headers);
+    Ok(StreamableHttpClientTransport::with_client(Http { client, bearer }, options))
+}
+
+/// Requests hold keys and tokens, so they are redirected to no other host.
+pub fn client() -> Result<reqwest::Client> {
     let same_origin = Policy::custom(|hop| match hop.previous() {
         [first, rest @ ..] if rest.len() < 5 && first.origin() == hop.url().origin() => hop.follow(),
         _ => hop.stop(),
     });
-    let client = Http(crate::http::builder()?.redirect(same_origin).build()?);
-    let url = expand(config, settings.url.as_deref().unwrap_or_default().trim())?;
-    let options = StreamableHttpClientTransportConfig::with_uri(url).custom_headers(headers);
-    Ok(StreamableHttpClientTransport::with_client(client, options))
+    Ok(crate::http::builder()?.redirect(same_origin).build()?)
 }
 
 /// Without the URL, which may hold a key.
@@ -54,15 +70,45 @@ fn broken(error: reqwest::Error) -> io::Error {
     io::Error::other(format!("{:#}", anyhow::Error::new(error.without_url())))
 }
 
+fn denied(denied: Denied) -> Failure {
+    Failure::Client(io::Error::other(denied))
+}
+
 impl Http {
     fn request(&self, method: Method, uri: &str, session: Option<&str>, headers: Headers) -> RequestBuilder {
-        let request = self.0.request(method, uri).header(ACCEPT, "application/json, text/event-stream");
+        let request = self.client.request(method, uri).header(ACCEPT, "application/json, text/event-stream");
         let request = request.headers(headers.into_iter().collect());
         session.into_iter().fold(request, |request, session| request.header(SESSION, session))
     }
+
+    async fn tokens(&self) -> Result<Option<Tokens>, Failure> {
+        match &self.bearer {
+            Some(bearer) => bearer.tokens().await.map_err(denied),
+            None => Ok(None),
+        }
+    }
+
+    /// A request that got a 401 was not carried out, so it is safe to send again with a new token.
+    async fn send_refreshing(&self, request: impl Fn() -> RequestBuilder) -> Result<Response, Failure> {
+        let tokens = self.tokens().await?;
+        let mut response = send(request(), tokens.as_ref()).await?;
+        let Some(bearer) = &self.bearer else { return Ok(response) };
+        if response.status() == StatusCode::UNAUTHORIZED
+            && let Some(refused) = tokens
+            && let Some(new) = bearer.refresh(&refused).await.map_err(denied)?
+        {
+            response = send(request(), Some(&new)).await?;
+        }
+        bearer.check(&response).await.map_err(denied)?;
+        Ok(response)
+    }
 }
 
-async fn send(request: RequestBuilder) -> Result<Response, Failure> {
+async fn send(request: RequestBuilder, tokens: Option<&Tokens>) -> Result<Response, Failure> {
+    let request = match tokens {
+        Some(tokens) => request.bearer_auth(tokens.access_token.expose()),
+        None => request,
+    };
     request.send().await.map_err(|error| Failure::Client(broken(error)))
 }
 
@@ -131,8 +177,8 @@ impl StreamableHttpClient for Http {
         _bearer: Option<String>,
         headers: Headers,
     ) -> Result<StreamableHttpPostResponse, Failure> {
-        let request = self.request(Method::POST, &uri, session.as_deref(), headers).json(&message);
-        let response = send(request).await?;
+        let request = || self.request(Method::POST, &uri, session.as_deref(), headers.clone()).json(&message);
+        let response = self.send_refreshing(request).await?;
         let ClientJsonRpcMessage::Request(asked) = message else {
             return accepted(response, session.is_some()).map(|_| StreamableHttpPostResponse::Accepted);
         };
@@ -167,9 +213,8 @@ impl StreamableHttpClient for Http {
         headers: Headers,
     ) -> Result<BoxStream<'static, Result<Sse, SseError>>, Failure> {
         let request = self.request(Method::GET, &uri, session.as_deref(), headers);
-        let response =
-            send(last_event.into_iter().fold(request, |request, id| request.header("last-event-id", id)))
-                .await?;
+        let request = last_event.into_iter().fold(request, |request, id| request.header("last-event-id", id));
+        let response = send(request, self.tokens().await?.as_ref()).await?;
         if response.status() == StatusCode::METHOD_NOT_ALLOWED {
             return Err(Failure::ServerDoesNotSupportSse);
         }
@@ -184,6 +229,7 @@ impl StreamableHttpClient for Http {
         _bearer: Option<String>,
         headers: Headers,
     ) -> Result<(), Failure> {
-        send(self.request(Method::DELETE, &uri, Some(&session), headers)).await.map(drop)
+        let request = self.request(Method::DELETE, &uri, Some(&session), headers);
+        send(request, self.tokens().await?.as_ref()).await.map(drop)
     }
 }

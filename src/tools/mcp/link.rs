@@ -12,6 +12,7 @@ use rmcp::{ClientHandler, Peer, RoleClient, ServiceError};
 use serde_json::Value;
 use tokio::time::timeout;
 
+use super::auth::Denied;
 use super::catalog::Catalog;
 use super::failure::{self, Rejected};
 use super::handshake::{Handshake, negotiate};
@@ -73,7 +74,8 @@ impl Link {
     ) -> Result<Link> {
         let (listener, lifecycle) = (Listener(catalog.clone()), handshake.lifecycle());
         let Some(command) = &settings.command else {
-            let service = listener.serve_with_lifecycle(http::transport(config, settings)?, lifecycle).await;
+            let transport = http::transport(config, name, settings)?;
+            let service = listener.serve_with_lifecycle(transport, lifecycle).await;
             return Ok(Link { service: service.map_err(failure::of_handshake)?, process: None });
         };
         let mut process = Process::start(config, name, settings, command, &catalog.store).await?;
@@ -97,7 +99,7 @@ impl Link {
         !self.service.is_closed() && !self.service.is_transport_closed()
     }
 
-    /// The result as the protocol writes it. A call is never sent twice.
+    /// The result as the protocol writes it. A call that may have run is never sent again.
     pub async fn call(&self, tool: &str, arguments: JsonObject) -> Result<Value> {
         let call = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
         let error = match self.service.call_tool(call).await {
@@ -105,6 +107,9 @@ impl Link {
             Err(error @ ServiceError::McpError(_)) => return Err(failure::of_request(error)),
             Err(error) => failure::of_request(error),
         };
+        if error.is::<Denied>() {
+            return Err(error);
+        }
         self.service.cancellation_token().cancel();
         let last_words = match &self.process {
             Some(process) => process.last_words().await,

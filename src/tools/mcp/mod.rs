@@ -1,6 +1,7 @@
 //! The tools of the owner's MCP servers. Each server's list of tools is remembered, so a server
 //! starts only when one of them is called.
 
+mod auth;
 mod catalog;
 mod failure;
 mod handshake;
@@ -20,6 +21,7 @@ use std::sync::{Arc, Mutex};
 
 use futures_util::future::join_all;
 
+pub use auth::{SignOut, sign_out};
 pub use server::{Listing, McpServer};
 pub use settings::check_mcp;
 

@@ -10,6 +10,7 @@ use tokio::sync::Mutex;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::auth::{self, Denied};
 use super::catalog::Catalog;
 use super::link::Link;
 use super::offer::{self, Offer};
@@ -81,8 +82,25 @@ impl McpServer {
         self.call(config, tool, serde_json::from_value(conformed)?).await
     }
 
+    pub async fn sign_in(&self, config: &Config, say: impl Fn(&str)) -> Result<()> {
+        auth::prepare_sign_in(config, &self.name).await?;
+        // A refusal says where to sign in, and for which scopes.
+        if let Err(error) = self.start(config).await
+            && !error.is::<Denied>()
+        {
+            return Err(error);
+        }
+        // The account may see other tools, so the next use starts anew.
+        self.disconnect().await;
+        auth::sign_in(config, &self.name, say).await
+    }
+
     pub async fn close(&self) {
         self.retire();
+        self.disconnect().await;
+    }
+
+    async fn disconnect(&self) {
         if let Ok(Some(link)) = timeout(Duration::from_secs(1), async { self.link.lock().await.take() }).await
             && let Some(link) = Arc::into_inner(link)
         {
@@ -128,7 +146,12 @@ impl McpServer {
     pub(super) async fn start(&self, config: &Config) -> Result<Arc<Link>> {
         let (name, limit) = (&self.name, self.limit(config)?);
         let link = timeout(limit, self.connect(config)).await.map_err(|_| self.too_slow("start", limit))?;
-        link.with_context(|| format!("Cannot start the MCP server `{name}`. Check [mcp.{name}] in bot.toml"))
+        link.map_err(|error| {
+            if error.is::<Denied>() {
+                return error;
+            }
+            error.context(format!("Cannot start the MCP server `{name}`. Check [mcp.{name}] in bot.toml"))
+        })
     }
 
     pub(super) async fn call(&self, config: &Config, tool: &str, arguments: JsonObject) -> Result<Output> {

@@ -39,6 +39,13 @@ fn problem(name: &str, settings: &McpSettings) -> Option<&'static str> {
         }
         (Some(_), Some(_)) | (None, None) => "give either a `command` to start or a `url` to connect to.",
         (Some(_), _) if !settings.headers.is_empty() => "`headers` go with a `url`. A `command` takes `env`.",
+        (Some(_), _) if settings.oauth.is_set() => "`oauth` goes with a `url`. A `command` takes `env`.",
+        _ if settings.oauth.is_set() && has_own_authorization(settings) => {
+            "give either `oauth` or an `Authorization` header."
+        }
+        _ if settings.oauth.client_secret.is_some() && settings.oauth.client_id.is_none() => {
+            "`oauth.client_secret` needs its `oauth.client_id`."
+        }
         (_, Some(_)) if !settings.args.is_empty() || !settings.env.is_empty() => {
             "`args` and `env` go with a `command`. A `url` takes `headers`."
         }
@@ -49,6 +56,14 @@ fn problem(name: &str, settings: &McpSettings) -> Option<&'static str> {
         _ if settings.timeout.is_some_and(|timeout| timeout.is_zero()) => "`timeout` must be above zero.",
         _ => return None,
     })
+}
+
+pub fn has_own_authorization(settings: &McpSettings) -> bool {
+    settings.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization"))
+}
+
+pub fn url(config: &Config, settings: &McpSettings) -> Result<String> {
+    expand(config, settings.url.as_deref().unwrap_or_default().trim())
 }
 
 /// Changes whenever the settings would reach another server.
