@@ -89,6 +89,13 @@ pub async fn serve(
             json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": about})
         }
         (_, "tools/list") => json!({"tools": *remote.tools.lock().unwrap()}),
+        (Manner::Newer, "tools/call")
+            if request["params"]["name"] == "in_two_rounds"
+                && request["params"]["requestState"] != "half" =>
+        {
+            let result = json!({"resultType": "input_required", "requestState": "half"});
+            return Json(json!({"jsonrpc": "2.0", "id": request["id"], "result": result})).into_response();
+        }
         (_, "tools/call") => json!({"content": [{"type": "text", "text": "3 kg"}]}),
         _ => return StatusCode::ACCEPTED.into_response(),
     };

@@ -76,6 +76,15 @@ fn a_newer_remote_server_can_add_a_tool_while_it_is_connected() {
 }
 
 #[test]
+fn a_newer_server_that_needs_a_second_round_gets_its_state_back() {
+    let (world, remote) = (World::new(), Remote::new(Manner::Newer));
+    remote.add_tool("in_two_rounds");
+    let _server = remote.add_to(&world);
+    assert_eq!(world.call("mcp__far__in_two_rounds", json!({})), "3 kg");
+    assert_eq!(remote.count("tools/call"), 2);
+}
+
+#[test]
 fn a_list_that_release_1_stored_is_used_without_starting_the_server() {
     let world = World::new();
     add_local(&world, "near", "silent", [reading_tool("weigh", "")]);
