@@ -75,7 +75,7 @@ fn rank<'a>(tools: &[&'a ToolSchema], query: &str) -> Vec<&'a ToolSchema> {
     let mut scores = vec![0.0; tools.len()];
     for wanted in keywords(query).iter().take(MOST_KEYWORDS) {
         let weigh = |(name, about): &(BTreeSet<String>, BTreeSet<String>)| {
-            NAME_WEIGHT * likeness(name, wanted) + likeness(about, wanted)
+            f64::max(NAME_WEIGHT * likeness(name, wanted), likeness(about, wanted))
         };
         let weights: Vec<_> = texts.iter().map(weigh).collect();
         let holders = weights.iter().filter(|weight| **weight > 0.0).count().max(1);
