@@ -1,6 +1,7 @@
 //! Baton: an LLM agent with one conversation across the terminal, Telegram and Discord.
 
 mod agent;
+mod budget;
 mod cli;
 mod client;
 mod commands;

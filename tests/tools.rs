@@ -34,6 +34,12 @@ fn tools_run_in_the_sessions_folder_on_every_surface_and_follow_its_agents_md() 
     let _gateway = world.gateway();
     telegram.write(OWNER, "/resume pay");
     assert_has(&world.call_from(&telegram, OWNER, OWNER, shell("pwd")), "project/in ner\n");
+    assert_has(
+        &world.provider.last().text(),
+        "no longer hold.\n\nFollow the project's AGENTS.md:\nINNER-RULE",
+    );
+    world.say("/reset");
+    world.say("hello");
     let system = &world.provider.last().turns[0].text;
     assert_has(system, "INNER-RULE");
     assert_lacks(system, "OUTER-RULE");

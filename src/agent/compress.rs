@@ -4,7 +4,8 @@ use anyhow::Result;
 use async_trait::async_trait;
 
 use super::Agent;
-use super::context::{Context, spoken, tokens_of};
+use super::context::{Context, tokens_of};
+use super::messages::spoken;
 use crate::domain::{Body, Entry, Message, Prompt, Seq, UserMessage, estimate_tokens};
 use crate::recovery::{Fit, Repair, Subject, Task};
 use crate::words;
@@ -78,7 +79,6 @@ impl Agent<'_> {
         };
         while !pieces.rest.is_empty() {
             let completion = self.complete(Task::Compress, &mut pieces).await?;
-            self.count_usage(&completion).await?;
             let summary = completion.answer.text.trim();
             anyhow::ensure!(!summary.is_empty(), "{} wrote no summary.", completion.model);
             pieces.summary = summary[..prefix_within(summary, pieces.tokens * 3 / 2)].to_owned();
@@ -111,6 +111,7 @@ fn line(entry: &Entry) -> Option<String> {
             format!("Result of {name}: {}", words::head_and_tail(text, 2000))
         }
         Body::Note { text } => format!("Note: {text}"),
+        Body::Unfinished { held: true, .. } => return None,
         Body::Unfinished { .. } => "(That turn was cut short, and is not to be resumed unasked.)".into(),
         Body::Summary { .. } | Body::Trimmed { .. } | Body::Reset | Body::Shown { .. } => return None,
     })

@@ -1,13 +1,12 @@
-//! The part of the log that the model is shown, and the messages that it becomes.
+//! The part of the log that the model is shown.
 
-use std::collections::HashMap;
 use std::ops::ControlFlow;
 
 use anyhow::Result;
 
+use super::ageing;
 use crate::domain::{
-    Answer, Body, Entry, Image, ImageRef, Message, Seq, SessionId, ToolCall, Trim, UserMessage,
-    estimate_tokens,
+    Body, Entry, ImageRef, Message, Seq, SessionId, ToolCall, Trim, UserMessage, estimate_tokens,
 };
 use crate::store::{Db, Turn};
 use crate::words;
@@ -20,7 +19,9 @@ pub struct Context {
     pub summary: Option<String>,
     /// Oldest first, with every trim applied.
     pub entries: Vec<Entry>,
-    /// The last summary or trim. Token counts and reasoning from before it no longer fit.
+    /// How many reports of scheduled jobs are too old to be among them.
+    pub old_reports: usize,
+    /// When something was last summarised or left out. Token counts and reasoning from before then no longer fit.
     edited_at: Option<Seq>,
 }
 
@@ -45,7 +46,10 @@ impl Context {
                     trims.push((*what, *through));
                 }
                 _ => {
-                    let applying = trims.iter().filter(|(_, through)| entry.seq <= *through);
+                    let applying = trims.iter().filter(|(what, through)| match what {
+                        Trim::OwnImages => entry.seq == *through,
+                        _ => entry.seq <= *through,
+                    });
                     applying.for_each(|(what, _)| trim(&mut entry.body, *what));
                     context.entries.push(entry);
                 }
@@ -54,7 +58,27 @@ impl Context {
         })?;
         context.entries.reverse();
         context.entries = without_unanswered(context.entries);
+        context.leave_out_the_old();
         Ok(context)
+    }
+
+    fn leave_out_the_old(&mut self) {
+        let old = ageing::old_entries(&self.entries);
+        self.edited_at = self.edited_at.max(old.since);
+        old.images.iter().for_each(|place| trim(&mut self.entries[*place].body, Trim::Images));
+        self.old_reports = old.reports.len();
+        if let Some((last, earlier)) = old.reports.split_last() {
+            let text =
+                "Older reports of scheduled jobs are left out here. `search_sessions` finds them.".into();
+            self.entries[*last].body = Body::Note { text };
+            let earlier: Vec<Seq> = earlier.iter().map(|place| self.entries[*place].seq).collect();
+            self.entries.retain(|entry| earlier.binary_search(&entry.seq).is_err());
+        }
+    }
+
+    /// Whether all that comes before this entry is still as the model saw it then.
+    pub fn is_unedited_since(&self, seq: Seq) -> bool {
+        Some(seq) > self.edited_at
     }
 
     pub fn images(&self) -> impl Iterator<Item = &ImageRef> {
@@ -73,62 +97,12 @@ impl Context {
         for entry in &self.entries {
             let tokens = tokens_of(&entry.body);
             counted = match &entry.body {
-                Body::Assistant { usage, .. } if Some(entry.seq) > self.edited_at => usage.input + tokens,
+                Body::Assistant { usage, .. } if self.is_unedited_since(entry.seq) => usage.input + tokens,
                 _ => counted + tokens,
             };
         }
         counted.max(overhead + self.estimate())
     }
-
-    /// `system` is the hash of the system prompt, and `images` holds the images' bytes by hash.
-    pub fn messages(&self, system: &str, images: &HashMap<String, Vec<u8>>) -> Vec<Message> {
-        let load = |wanted: &[ImageRef]| -> Vec<Image> {
-            let load = |image: &ImageRef| {
-                Some(Image { mime: image.mime.clone(), bytes: images.get(&image.hash)?.clone() })
-            };
-            wanted.iter().filter_map(load).collect()
-        };
-        let mut messages = Alternating::default();
-        if let Some(summary) = &self.summary {
-            messages.user(
-                format!("[Summary of the conversation so far]\n{summary}\n[End of summary]"),
-                Vec::new(),
-            );
-        }
-        for entry in &self.entries {
-            match &entry.body {
-                Body::User(UserMessage { speaker, text, images, .. }) => {
-                    messages.user(spoken(speaker, text), load(images))
-                }
-                Body::Note { text } => messages.user(format!("[Note from Baton]\n{text}"), Vec::new()),
-                Body::Assistant { answer, system: written_under, .. } => {
-                    // Some models sign their reasoning together with everything before it.
-                    let intact = written_under == system && Some(entry.seq) > self.edited_at;
-                    let reasoning = answer.reasoning.clone().filter(|_| intact);
-                    messages.assistant(Answer {
-                        reasoning,
-                        text: answer.text.clone(),
-                        calls: answer.calls.clone(),
-                    });
-                }
-                Body::ToolResult { call_id, text, ok, images, .. } => {
-                    messages.result(call_id, text, *ok, load(images))
-                }
-                Body::Unfinished { stopped, .. } => {
-                    let what =
-                        if *stopped { "The user stopped this turn" } else { "This turn was cut short" };
-                    let text = format!("[{what}. I continue it only if asked to.]");
-                    messages.assistant(Answer { text, ..Answer::default() });
-                }
-                Body::Summary { .. } | Body::Trimmed { .. } | Body::Reset | Body::Shown { .. } => {}
-            }
-        }
-        messages.finish()
-    }
-}
-
-pub fn spoken(speaker: &Option<String>, text: &str) -> String {
-    speaker.as_ref().map_or_else(|| text.to_owned(), |speaker| format!("[{speaker}] {text}"))
 }
 
 pub fn tokens_of(body: &Body) -> u64 {
@@ -148,10 +122,11 @@ fn trim(body: &mut Body, what: Trim) {
             *text = words::head_and_tail(text, TRIMMED_OUTPUT_BYTES);
         }
         (
-            Trim::Images,
+            Trim::Images | Trim::OwnImages,
             Body::User(UserMessage { text, images, .. }) | Body::ToolResult { text, images, .. },
         ) if !images.is_empty() => {
-            text.push_str("\n[An image was here. It was left out to save space.]");
+            let why = if what == Trim::Images { "to save space" } else { "because the model refused it" };
+            text.push_str(&format!("\n[An image was here. It was left out {why}.]"));
             images.clear();
         }
         (Trim::Reasoning, Body::Assistant { answer, .. }) => answer.reasoning = None,
@@ -164,16 +139,28 @@ pub fn is_worth_trimming(output: &str) -> bool {
 }
 
 /// A message that failed before the model did anything is not sent again, since it may be the cause.
-/// One that was stopped stays, because the next may refer to it.
+/// One that was stopped stays, because the next may refer to it. One that a cap held back is answered
+/// together with its sender's next.
 fn without_unanswered(entries: Vec<Entry>) -> Vec<Entry> {
     let mut kept: Vec<Entry> = Vec::with_capacity(entries.len());
+    let (mut sender, mut held_at) = (None, None);
     for entry in entries {
         let unanswered = kept.last().is_none_or(|last| last.body.starts_turn());
-        if matches!(entry.body, Body::Unfinished { stopped: false, .. }) && unanswered {
-            kept.pop();
-        } else {
-            kept.push(entry);
+        match &entry.body {
+            Body::Unfinished { held: true, .. } => held_at = Some(kept.len()),
+            Body::Unfinished { stopped: false, .. } if unanswered => {
+                kept.pop();
+                continue;
+            }
+            Body::User(UserMessage { person, steers: false, .. }) => {
+                let is_same_sender = sender.replace(person.clone()).as_ref() == Some(person);
+                if let (Some(place), true) = (held_at.take(), is_same_sender) {
+                    kept.remove(place);
+                }
+            }
+            _ => {}
         }
+        kept.push(entry);
     }
     kept
 }
@@ -220,61 +207,4 @@ fn open_calls(db: &Db, session: &SessionId) -> Result<Vec<ToolCall>> {
     })?;
     open.retain(|call| !answered.contains(&call.id));
     Ok(open)
-}
-
-/// Builds messages in the strictest shape that any provider asks for.
-#[derive(Default)]
-struct Alternating {
-    messages: Vec<Message>,
-    awaited: Vec<String>,
-}
-
-impl Alternating {
-    fn user(&mut self, text: String, images: Vec<Image>) {
-        self.close_calls();
-        match self.messages.last_mut() {
-            Some(Message::User { text: earlier, images: shown }) => {
-                *earlier = format!("{earlier}\n\n{text}");
-                shown.extend(images);
-            }
-            _ => self.messages.push(Message::User { text, images }),
-        }
-    }
-
-    fn assistant(&mut self, mut answer: Answer) {
-        if answer.text.trim().is_empty() && answer.calls.is_empty() {
-            return;
-        }
-        self.close_calls();
-        if self.messages.is_empty() {
-            self.messages.push(Message::user("[The start of the conversation is not shown.]"));
-        }
-        if let Some(Message::Assistant(earlier)) =
-            self.messages.pop_if(|last| matches!(last, Message::Assistant(_)))
-        {
-            answer.text = format!("{}\n\n{}", earlier.text, answer.text);
-            answer.reasoning = None;
-        }
-        self.awaited = answer.calls.iter().map(|call| call.id.clone()).collect();
-        self.messages.push(Message::Assistant(answer));
-    }
-
-    fn result(&mut self, call_id: &str, text: &str, ok: bool, images: Vec<Image>) {
-        if let Some(place) = self.awaited.iter().position(|id| id == call_id) {
-            let (call_id, text) =
-                (self.awaited.remove(place), if text.trim().is_empty() { "(no output)" } else { text });
-            self.messages.push(Message::ToolResult { call_id, text: text.into(), ok, images });
-        }
-    }
-
-    fn close_calls(&mut self) {
-        while let Some(call_id) = self.awaited.first().cloned() {
-            self.result(&call_id, "No result was recorded.", false, Vec::new());
-        }
-    }
-
-    fn finish(mut self) -> Vec<Message> {
-        self.close_calls();
-        self.messages
-    }
 }

@@ -6,20 +6,27 @@ use anyhow::Result;
 use async_trait::async_trait;
 use baton_api::Event;
 
+use super::briefings::Briefings;
 use super::compress::{self, Keep};
 use super::context::{self, Context};
 use super::run::Transcript;
-use super::{Agent, steering, system};
-use crate::domain::{Body, Prompt, Seq, SessionId, Source, ToolCall, ToolSchema, Trim, estimate_tokens};
+use super::{Agent, messages, steering, system};
+use crate::domain::{
+    Body, Briefing, Prompt, Seq, SessionId, Source, ToolCall, ToolSchema, Trim, estimate_tokens,
+};
 use crate::recovery::{Completion, Fit, Repair, Subject, Task};
 use crate::store::{Db, Turn, blob_hash};
-use crate::tools::Output;
+use crate::tools::{self, Output};
 use crate::words;
+
+/// Old reports are read from the store at each step until a summary comes after them.
+const MOST_OLD_REPORTS: usize = 5000;
 
 /// A model's answer that is not yet in the log.
 pub struct Said {
     completion: Completion,
     system: String,
+    briefing: Briefing,
 }
 
 impl Said {
@@ -27,19 +34,20 @@ impl Said {
         &self.completion.answer.text
     }
 
-    /// Counts its tokens, and gives the answer's entry followed by what there is to say about it.
+    /// The answer's entry followed by what there is to say about it.
     pub fn entries(&self, db: &Db, session: &SessionId) -> Result<Vec<Body>> {
         let Completion { answer, usage, model, fell_back, cut_short } = self.completion.clone();
-        db.add_usage(session, &model, usage)?;
         let mut notices = Vec::new();
         if answer.calls.is_empty() {
+            notices.extend(answer.text.trim().is_empty().then(|| "The model had nothing to add.".into()));
             notices.extend(fell_back.then(|| format!("Answered by {}.", words::code(&model))));
             notices.extend(cut_short.then(|| {
                 "The reply reached the output limit. Say \"continue\", or raise `model.max_tokens`.".into()
             }));
         }
-        let answer =
-            Body::Assistant { answer, model, usage, system: db.keep_blob(session, self.system.as_bytes())? };
+        let system = db.keep_blob(session, self.system.as_bytes())?;
+        let briefing = Some(db.keep_blob(session, &serde_json::to_vec(&self.briefing)?)?);
+        let answer = Body::Assistant { answer, model, usage, system, briefing };
         Ok(std::iter::once(answer).chain(notices.into_iter().map(Event::notice).map(Body::shown)).collect())
     }
 
@@ -56,17 +64,22 @@ impl Agent<'_> {
             if matches!(self.turn().request.source, Source::Job { .. }) { Task::Cron } else { Task::Chat };
         let mut conversation = Conversation::new(self);
         let completion = self.run(&mut conversation, task, self.scope().config.tools.max_steps.get()).await?;
-        Ok(Said { completion, system: conversation.system_prompt() })
+        Ok(conversation.said(completion))
     }
 }
 
 struct Conversation<'a> {
     agent: &'a Agent<'a>,
+    /// As it was when the turn began.
+    briefing: Briefing,
+    earlier_briefings: Briefings,
     system: String,
+    /// How the briefing has changed since the one in the system prompt.
+    news: HashMap<Seq, String>,
     tools: Vec<ToolSchema>,
     /// Whether the latest route got the tools.
     offers_tools: bool,
-    /// The tokens of the system prompt and those tools.
+    /// The tokens of the system prompt, the news and those tools.
     overhead: u64,
     context: Context,
     summary_failed: bool,
@@ -78,7 +91,10 @@ impl<'a> Conversation<'a> {
     fn new(agent: &'a Agent<'a>) -> Conversation<'a> {
         Conversation {
             agent,
-            system: system::prompt(&agent.scope),
+            briefing: tools::instructions(&agent.scope),
+            earlier_briefings: Briefings::default(),
+            system: String::new(),
+            news: HashMap::new(),
             tools: Vec::new(),
             offers_tools: false,
             overhead: 0,
@@ -88,10 +104,15 @@ impl<'a> Conversation<'a> {
         }
     }
 
+    fn said(&self, completion: Completion) -> Said {
+        Said { completion, system: self.system_prompt(), briefing: self.briefing.clone() }
+    }
+
     fn offer_tools(&mut self, offered: bool) {
         self.offers_tools = offered && !self.tools.is_empty();
         let tools = self.offered_tools().iter().map(ToolSchema::estimate_tokens);
-        self.overhead = estimate_tokens(&self.system_prompt()) + tools.sum::<u64>();
+        let news = self.news.values().map(|news| estimate_tokens(news));
+        self.overhead = estimate_tokens(&self.system_prompt()) + tools.chain(news).sum::<u64>();
     }
 
     fn offered_tools(&self) -> &[ToolSchema] {
@@ -109,11 +130,26 @@ impl<'a> Conversation<'a> {
     fn refresh(&mut self) -> Result<()> {
         let scope = &self.agent.scope;
         self.context = scope.store.read(|db| Context::load(db, &scope.session))?;
+        scope.store.read(|db| self.earlier_briefings.load(db, &scope.session, &self.context.entries))?;
+        let (first, news) = self.earlier_briefings.tell(&self.context.entries, &self.briefing);
+        (self.system, self.news) = (system::prompt(first), news);
+        self.offer_tools(self.offers_tools);
         Ok(())
     }
 
     /// Takes the mildest step that makes the context smaller. `false` if none is left.
     async fn shrink(&mut self, room: u64, overflowed: bool) -> Result<bool> {
+        if self.condense(room, overflowed).await? {
+            return Ok(true);
+        }
+        // Some servers cut a prompt that is too long without a word, so the guess has to do.
+        let too_long = overflowed || self.size() > room;
+        Ok(self.drop_images(overflowed).await?
+            || (too_long && self.trim(Trim::ToolOutput, Seq(i64::MAX)).await?))
+    }
+
+    /// The steps of `shrink` that leave the latest step whole.
+    async fn condense(&mut self, room: u64, overflowed: bool) -> Result<bool> {
         let entries = &self.context.entries;
         let latest_step = entries.iter().rposition(|entry| matches!(entry.body, Body::Assistant { .. }));
         let latest_step = entries[latest_step.unwrap_or(0)..].first().map_or(Seq(0), |entry| entry.seq);
@@ -121,15 +157,10 @@ impl<'a> Conversation<'a> {
             return Ok(true);
         }
         let spare = room.saturating_sub(self.overhead);
-        if let Some(keep) = compress::plan(&self.context, spare, overflowed)
-            && self.summarise(keep, spare).await?
-        {
-            return Ok(true);
+        match compress::plan(&self.context, spare, overflowed) {
+            Some(keep) => self.summarise(keep, spare).await,
+            None => Ok(false),
         }
-        // Some servers cut a prompt that is too long without a word, so the guess has to do.
-        let too_long = overflowed || self.size() > room;
-        Ok(self.drop_images(overflowed).await?
-            || (too_long && self.trim(Trim::ToolOutput, Seq(i64::MAX)).await?))
     }
 
     /// After a provider has refused the prompt as too long.
@@ -152,9 +183,7 @@ impl<'a> Conversation<'a> {
         self.refresh()?;
         match outcome {
             Ok(None) => return Ok(false),
-            Ok(Some(_)) => {
-                self.agent.log.emit(Event::notice("Older turns were summarised to fit the model's window."))
-            }
+            Ok(Some(_)) => self.agent.log.emit(Event::notice("Older turns were summarised to make room.")),
             Err(error) => {
                 self.agent.log.emit(Event::notice(format!("Older turns could not be summarised: {error:#}")))
             }
@@ -173,6 +202,16 @@ impl<'a> Conversation<'a> {
             ));
         }
         Ok(dropped)
+    }
+
+    /// Those of the latest entry that no model has answered yet.
+    async fn drop_new_images(&mut self) -> Result<bool> {
+        let entries = self.context.entries.iter().rev();
+        let mut unanswered = entries.take_while(|entry| !matches!(entry.body, Body::Assistant { .. }));
+        let Some(entry) = unanswered.find(|entry| !entry.body.images().is_empty()) else { return Ok(false) };
+        self.agent.log.append(Body::Trimmed { what: Trim::OwnImages, through: entry.seq }).await?;
+        self.agent.log.emit(Event::notice("An image was left out, because the model refused it."));
+        self.refresh().map(|()| true)
     }
 
     /// Trims the entries before `before`, if that changes any.
@@ -205,6 +244,12 @@ impl Subject for Conversation<'_> {
         if offered != self.offers_tools {
             self.offer_tools(offered);
         }
+        if self.context.old_reports > MOST_OLD_REPORTS {
+            self.summarise(Keep::Exchanges(2), fit.compress_at).await?;
+        }
+        if fit.room.is_none_or(|room| room > fit.compress_at) {
+            while self.size() > fit.compress_at * 9 / 10 && self.condense(fit.compress_at, false).await? {}
+        }
         if let Some(room) = fit.room {
             if self.offers_tools && self.overhead > room * 4 / 5 {
                 self.leave_out_tools(room);
@@ -219,7 +264,7 @@ impl Subject for Conversation<'_> {
         }
         let system = self.system_prompt();
         Ok(Prompt {
-            messages: self.context.messages(&blob_hash(system.as_bytes()), &images),
+            messages: messages::of(&self.context, &blob_hash(system.as_bytes()), &self.news, &images),
             system,
             tools: self.offered_tools().to_vec(),
             cache_key: Some(scope.session.to_string()),
@@ -229,6 +274,7 @@ impl Subject for Conversation<'_> {
     async fn repair(&mut self, repair: Repair) -> Result<bool> {
         match repair {
             Repair::Shrink(fit) => self.make_smaller(fit.room).await,
+            Repair::DropNewImages => self.drop_new_images().await,
             Repair::DropImages => self.drop_images(true).await,
             Repair::DropReasoning => self.trim(Trim::Reasoning, Seq(i64::MAX)).await,
         }
@@ -243,13 +289,13 @@ impl Subject for Conversation<'_> {
 impl Transcript for Conversation<'_> {
     fn begin_step(&mut self, tools: Vec<ToolSchema>) -> Result<()> {
         self.tools = tools;
-        self.offer_tools(true);
+        self.offers_tools = true;
         self.refresh()
     }
 
     /// The intent is on disk before any tool runs, so a crash cannot make one run twice.
     async fn add_calls(&mut self, completion: &Completion) -> Result<()> {
-        let said = Said { completion: completion.clone(), system: self.system_prompt() };
+        let said = self.said(completion.clone());
         self.agent.log.write_durably(move |db, turn| said.record(db, turn)).await
     }
 

@@ -85,7 +85,6 @@ impl Agent<'_> {
             }
             completion => completion?,
         };
-        self.count_usage(&completion).await?;
         verdict_in(&completion.answer.text).context("The judge's answer held no verdict.")
     }
 }
@@ -128,7 +127,7 @@ impl Transcript for Review<'_> {
 
     async fn add_calls(&mut self, completion: &Completion) -> Result<()> {
         self.prompt.messages.push(Message::Assistant(completion.answer.clone()));
-        self.agent.count_usage(completion).await
+        Ok(())
     }
 
     async fn add_result(&mut self, call: &ToolCall, output: Output) -> Result<()> {

@@ -1,9 +1,12 @@
 //! The agent: ask the model, run the tools it calls, and go round until it answers.
 
+mod ageing;
+mod briefings;
 mod compress;
 mod context;
 mod conversation;
 mod judge;
+mod messages;
 mod request;
 mod run;
 mod runaway;
@@ -24,7 +27,7 @@ pub use judge::{Case, Verdict};
 use crate::config::Settings;
 use crate::domain::{ToolCall, Work};
 use crate::log::TurnLog;
-use crate::recovery::Recovery;
+use crate::recovery::{Meter, Recovery};
 use crate::store::Turn;
 use crate::tools::{Output, Role, Scope, Toolbox};
 use crate::words;
@@ -44,6 +47,7 @@ pub struct Services {
 pub struct Agent<'a> {
     pub services: &'a Services,
     pub log: &'a TurnLog,
+    meter: &'a dyn Meter,
     scope: Scope,
     /// Ticks when something about the session may have changed.
     changes: watch::Receiver<()>,
@@ -54,10 +58,11 @@ impl<'a> Agent<'a> {
     pub fn new(
         services: &'a Services,
         log: &'a TurnLog,
+        meter: &'a dyn Meter,
         scope: Scope,
         changes: watch::Receiver<()>,
     ) -> Agent<'a> {
-        Agent { services, log, scope, changes, checkpointed: AtomicBool::new(false) }
+        Agent { services, log, meter, scope, changes, checkpointed: AtomicBool::new(false) }
     }
 
     pub fn turn(&self) -> &Turn {
@@ -111,6 +116,15 @@ impl<'a> Agent<'a> {
         let output = invocation.run(scope).await;
         tracing::info!(tool = %words::one_line(&call.name, 64), ok = !output.failed, "tool ran");
         Ok(output)
+    }
+
+    fn skip(&self, role: Role, call: &ToolCall, why: &str) -> Output {
+        self.log.emit(Event::Tool {
+            id: call.id.clone(),
+            name: shown_name(role, call),
+            summary: "(a repeat)".into(),
+        });
+        Output { failed: true, ..Output::text(why) }
     }
 
     async fn begin_checkpoint(&self, Scope { store, config, session, cwd, .. }: &Scope) -> Result<()> {

@@ -18,25 +18,18 @@ struct Plan {
     patience: Patience,
 }
 
-impl Plan {
-    fn call<'a>(&'a self, task: Task, emit: &'a (dyn Fn(Event) + Send + Sync)) -> Call<'a> {
-        Call { config: &self.config, task, model: self.model.as_deref(), patience: self.patience, emit }
-    }
-}
-
 impl Agent<'_> {
     pub(super) async fn complete(&self, task: Task, subject: &mut dyn Subject) -> Result<Completion> {
-        // A side task's faults are shown, and its words are not.
-        let is_side_task = matches!(task, Task::Judge | Task::Compress);
+        // An aside's faults are shown, and its words are not.
         let emit = |event| {
-            if !(is_side_task && matches!(event, Event::Delta { .. } | Event::Discard)) {
+            if !(task.is_aside() && matches!(event, Event::Delta { .. } | Event::Discard)) {
                 self.log.emit(event);
             }
         };
         loop {
             let plan = self.plan()?;
             tokio::select! {
-                completion = self.services.recovery.complete(plan.call(task, &emit), subject) => {
+                completion = self.services.recovery.complete(self.call(&plan, task, &emit), subject) => {
                     let completion = completion?;
                     return self.log.unpark().await.map(|()| completion);
                 }
@@ -51,7 +44,7 @@ impl Agent<'_> {
         loop {
             let plan = self.plan()?;
             tokio::select! {
-                heard = self.services.recovery.transcribe(plan.call(Task::Chat, &emit), name, audio) => {
+                heard = self.services.recovery.transcribe(self.call(&plan, Task::Chat, &emit), name, audio) => {
                     let heard = heard?;
                     return self.log.unpark().await.map(|()| heard);
                 }
@@ -60,10 +53,16 @@ impl Agent<'_> {
         }
     }
 
-    /// For answers that are no entry of the log.
-    pub(super) async fn count_usage(&self, completion: &Completion) -> Result<()> {
-        let (model, usage) = (completion.model.clone(), completion.usage);
-        self.log.write(move |db, turn| db.add_usage(&turn.session, &model, usage)).await
+    fn call<'a>(&'a self, plan: &'a Plan, task: Task, emit: &'a (dyn Fn(Event) + Send + Sync)) -> Call<'a> {
+        Call {
+            config: &plan.config,
+            task,
+            model: plan.model.as_deref(),
+            patience: plan.patience,
+            for_owner: self.turn().request.person.is_owner(),
+            meter: self.meter,
+            emit,
+        }
     }
 
     fn plan(&self) -> Result<Plan> {

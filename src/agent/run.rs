@@ -54,8 +54,13 @@ impl Agent<'_> {
             let _step = self.services.steps.read().await;
             transcript.add_calls(&completion).await?;
             for call in &completion.answer.calls {
-                let output = self.invoke(&Scope { role, ..self.scope() }, call).await?;
-                runaway.saw(call, &output.text);
+                let mut output = match runaway.refusal(call) {
+                    Some(refusal) => self.skip(role, call, refusal),
+                    None => self.invoke(&Scope { role, ..self.scope() }, call).await?,
+                };
+                if let Some(warning) = runaway.saw(call, &output.text) {
+                    output.text = format!("{}\n\n{warning}", output.text);
+                }
                 transcript.add_result(call, output).await?;
             }
             runaway.end_of_step()?;

@@ -1,6 +1,7 @@
-//! The system prompt. It changes as rarely as it can, so that providers' caches hit.
+//! The system prompt.
 
-use crate::tools::{self, Scope};
+use crate::domain::Briefing;
+use crate::words;
 
 const CHARACTER: &str = "You are Baton, a capable assistant. One conversation with you may move between a terminal \
     and chat apps. Answer in the user's language, in Markdown, as briefly as the question allows.";
@@ -12,8 +13,6 @@ pub const WITH_TOOLS: &str = "Use your tools to act and to check, rather than gu
 const IN_GROUPS: &str = "Several people may read this conversation. What they write in a group starts with their \
     name in brackets.";
 
-pub fn prompt(scope: &Scope) -> String {
-    let today = format!("Today is {}.", chrono::Local::now().format("%A, %Y-%m-%d"));
-    let parts = [CHARACTER, if scope.private { "" } else { IN_GROUPS }, &tools::instructions(scope), &today];
-    parts.map(str::trim).into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+pub fn prompt(Briefing { private, folder, rules, skills, notes, today, .. }: &Briefing) -> String {
+    words::paragraphs([CHARACTER, if *private { "" } else { IN_GROUPS }, folder, rules, skills, notes, today])
 }

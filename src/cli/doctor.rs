@@ -12,7 +12,7 @@ use super::core::load_settings;
 use super::{say, wrap};
 use crate::config::{Approval, Config, Paths};
 use crate::domain::{OWNER, Platform};
-use crate::recovery::{Check, Recovery, Refused};
+use crate::recovery::{self, Check, Recovery, Refused};
 use crate::store::{self, Store};
 use crate::workspace::sandbox;
 use crate::{provider, words};
@@ -176,6 +176,13 @@ async fn models(findings: &mut Findings, config: &Config, store: Option<&Store>,
         }
     });
     join_all(tries).await.into_iter().for_each(|outcome| findings.judge("Model", outcome));
+    for (_, model) in &named {
+        let limitations =
+            store.and_then(|store| store.read(|db| recovery::limitations(db, config, model)).ok());
+        for line in limitations.unwrap_or_default() {
+            findings.add(Verdict::Warning, "Model", &format!("{model}: {line}"));
+        }
+    }
 }
 
 async fn chat_platform(findings: &mut Findings, config: &Config, http: &Client, platform: Platform) {

@@ -19,6 +19,7 @@ mod signals;
 mod snapshot;
 #[cfg(test)]
 pub mod toy;
+mod usage;
 mod wrap;
 
 use std::io::{self, IsTerminal, Write};
@@ -110,6 +111,11 @@ enum Command {
     /// List, search, follow, export or delete your sessions
     #[command(subcommand)]
     Sessions(sessions::Action),
+    /// Show what a session, today and this month have cost, by model, person and job
+    Usage {
+        /// By default, the latest
+        session: Option<String>,
+    },
     /// Add, list and run scheduled jobs
     Cron {
         #[command(subcommand)]
@@ -190,6 +196,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         Command::Import(source) => import::run(&paths, source).await,
         Command::Gateway => gateway::run(&paths).await,
         Command::Sessions(action) => sessions::run(&paths, action).await,
+        Command::Usage { session } => usage::run(&paths, session.as_deref()),
         Command::Cron { action } => cron::run(&paths, action).await,
         Command::Snapshot { action } => snapshot::run(&paths, action).await,
         Command::Pair { user } => pair(&paths, &user).await,

@@ -5,6 +5,7 @@
 //! - the rest run in the transaction that accepts them, and so never wait behind a turn.
 
 mod approvals;
+mod budget;
 mod caller;
 mod complete;
 mod goals;
@@ -122,6 +123,7 @@ fn run_now(
         Command::Deny => approvals::deny(db, caller, argument)?,
         Command::Pair => people::misplaced_code(db, argument)?,
         Command::Open => people::open(db, caller, argument)?,
+        Command::Budget => budget::budget(db, caller, argument)?,
         Command::Cron => scheduled_jobs(db, caller, argument, content)?,
         Command::Cd if argument.is_empty() => format!(
             "The working directory is {}.",
@@ -154,7 +156,7 @@ fn as_report(text: &str) -> Option<(Report, &'static Spec, &str)> {
     let Line::Command(spec, argument) = table::parse(text) else { return None };
     let report: Report = match spec.command {
         Command::Status => |db, caller, _| status::status(db, caller),
-        Command::Usage => |db, caller, _| status::usage(db, caller),
+        Command::Usage => |db, caller, _| budget::spending(db, caller),
         Command::Help => |_, caller, _| Ok(status::help(caller)),
         Command::Search => memory::search,
         Command::Resume | Command::Sessions if argument.is_empty() => {

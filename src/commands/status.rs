@@ -13,6 +13,11 @@ pub fn status(db: &Db, caller: &Caller) -> Result<CommandResult> {
     let mut lines = vec![format!("**Session:** {} (`{}`)", words::escape(session.label()), session.id)];
     let model = session.model.clone().or_else(|| caller.settings.default_model());
     lines.extend(model.as_ref().map(|model| format!("**Model:** {}", words::code(model))));
+    if let Some(model) = &model {
+        lines.extend(
+            recovery::limitations(db, &caller.config, model)?.iter().map(|line| format!("⚠️ {line}")),
+        );
+    }
     let used = Context::load(db, &session.id)?.size(0);
     lines.push(
         match model.map(|model| recovery::window(db, &caller.config, &model)).transpose()?.flatten() {
@@ -85,19 +90,6 @@ fn gateway(db: &Db, caller: &Caller) -> Result<Vec<String>> {
         lines.push(format!("**Blocked:** `{chat}`, until it writes again ({})", words::escape(why)));
     }
     Ok(lines)
-}
-
-pub fn usage(db: &Db, caller: &Caller) -> Result<CommandResult> {
-    let line = |(model, requests, usage): (String, u64, crate::domain::Usage)| {
-        let [input, cached, output] = [usage.input, usage.cached, usage.output].map(words::grouped);
-        format!(
-            "- {}: {}, {input} tokens in ({cached} cached), {output} out",
-            words::code(&model),
-            words::count(requests, "request")
-        )
-    };
-    let lines: Vec<_> = db.usage(&caller.session)?.into_iter().map(line).collect();
-    Ok(if lines.is_empty() { "This session has used no tokens yet.".into() } else { lines.join("\n").into() })
 }
 
 pub fn help(caller: &Caller) -> CommandResult {

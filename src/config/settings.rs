@@ -9,7 +9,9 @@ use std::time::Duration;
 use secrecy::SecretString;
 use serde::Deserialize;
 
-use super::{Accounts, BudgetSettings, McpSettings, Paths, PlatformSettings, cargo_home, values};
+use super::{
+    Accounts, BudgetSettings, McpSettings, ModelOverrides, Paths, PlatformSettings, cargo_home, values,
+};
 use crate::domain::Platform;
 
 #[derive(Debug, Default, Deserialize)]
@@ -17,6 +19,8 @@ use crate::domain::Platform;
 pub struct Config {
     pub model: ModelSettings,
     pub providers: BTreeMap<String, ProviderSettings>,
+    /// By `provider/model`.
+    pub models: BTreeMap<String, ModelOverrides>,
     pub tasks: Tasks,
     pub recovery: RecoverySettings,
     pub users: BTreeMap<String, Accounts>,
@@ -44,6 +48,8 @@ pub struct ModelSettings {
     pub fallback_chain: Vec<String>,
     pub discover: bool,
     pub max_tokens: Option<u64>,
+    /// In tokens.
+    pub compress_at: Option<u64>,
     pub tools: bool,
 }
 
@@ -54,6 +60,7 @@ impl Default for ModelSettings {
             fallback_chain: Vec::new(),
             discover: true,
             max_tokens: None,
+            compress_at: None,
             tools: true,
         }
     }

@@ -26,6 +26,19 @@ pub fn some_duration<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Durat
     duration(input).map(Some)
 }
 
+pub fn dollars<'de, D: Deserializer<'de>>(input: D) -> Result<Option<f64>, D::Error> {
+    let dollars = match Value::deserialize(input)? {
+        Value::Integer(whole) => Some(whole as f64),
+        Value::Float(fraction) => Some(fraction),
+        Value::String(text) => text.trim().trim_start_matches('$').parse().ok(),
+        _ => None,
+    };
+    let dollars = dollars.filter(|dollars| (0.0..=1e6).contains(dollars));
+    dollars
+        .map(Some)
+        .ok_or_else(|| D::Error::custom("expected dollars from 0 to a million, such as 5 or 0.50"))
+}
+
 pub fn url<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
     let text = String::deserialize(input)?;
     let text = text.trim().trim_end_matches('/');

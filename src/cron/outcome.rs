@@ -74,7 +74,7 @@ fn is_silent(reply: &str) -> bool {
     let is_marker =
         |line: &str| line.trim_matches([' ', '*', '`', '_', '.', '\r']).eq_ignore_ascii_case(SILENT);
     let mut lines = reply.trim().lines();
-    lines.next().is_some_and(is_marker) || lines.next_back().is_some_and(is_marker)
+    lines.next().is_none_or(is_marker) || lines.next_back().is_some_and(is_marker)
 }
 
 pub fn finish(db: &Db, config: &Config, run: i64, outcome: RunOutcome) -> Result<()> {

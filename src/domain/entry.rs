@@ -27,6 +27,9 @@ pub enum Body {
         usage: Usage,
         /// The hash of the system prompt, which is among the session's blobs.
         system: String,
+        /// The hash of the [`Briefing`](super::Briefing) that held, which is a blob too.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        briefing: Option<String>,
     },
     ToolResult {
         call_id: String,
@@ -47,6 +50,9 @@ pub enum Body {
         why: String,
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         stopped: bool,
+        /// A cap on spending refused it, so its message still awaits an answer.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        held: bool,
     },
     /// Stands for everything earlier, except the entries from `keep_from` on.
     Summary {
@@ -117,6 +123,8 @@ impl UserMessage {
 pub enum Trim {
     ToolOutput,
     Images,
+    /// The images of the entry `through` alone.
+    OwnImages,
     Reasoning,
 }
 
@@ -141,7 +149,9 @@ impl Body {
     /// The hashes of the blobs that it names.
     pub fn blobs(&self) -> Vec<&str> {
         match self {
-            Body::Assistant { system, .. } => vec![system],
+            Body::Assistant { system, briefing, .. } => {
+                briefing.iter().chain([system]).map(String::as_str).collect()
+            }
             body => body.images().iter().map(|image| &*image.hash).collect(),
         }
     }

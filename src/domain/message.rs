@@ -59,14 +59,6 @@ pub struct ToolSchema {
     pub parameters: Value,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Usage {
-    /// The whole prompt, cached or not.
-    pub input: u64,
-    pub cached: u64,
-    pub output: u64,
-}
-
 /// A guess for when no provider has counted: four ASCII characters a token, or one of any other.
 pub fn estimate_tokens(text: &str) -> u64 {
     let wide = if text.is_ascii() { 0 } else { text.chars().filter(|c| !c.is_ascii()).count() };
@@ -87,6 +79,10 @@ impl Message {
 
     pub fn user(text: impl Into<String>) -> Message {
         Message::User { text: text.into(), images: Vec::new() }
+    }
+
+    pub fn has_images(&self) -> bool {
+        matches!(self, Message::User { images, .. } | Message::ToolResult { images, .. } if !images.is_empty())
     }
 
     pub fn estimate_tokens(&self) -> u64 {

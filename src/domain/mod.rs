@@ -1,10 +1,13 @@
 //! Plain data that every other part shares. Much of it is stored as JSON, so its names are a format.
 
 mod address;
+mod briefing;
+mod cost;
 mod entry;
 mod goal;
 mod ids;
 mod message;
+mod model;
 mod moment;
 mod platform;
 mod quirk;
@@ -12,10 +15,13 @@ mod request;
 mod time;
 
 pub use address::Address;
+pub use briefing::Briefing;
+pub use cost::{Charge, Cost, Prices, Spending, Usage, Usd};
 pub use entry::{Body, Entry, ImageRef, Trim, UserMessage};
 pub use goal::{Attached, Goal, GoalStatus};
 pub use ids::{OWNER, Person, RunnerId, Seq, SessionId, TurnId, random_hex};
-pub use message::{Answer, Image, Message, Prompt, Reasoning, ToolCall, ToolSchema, Usage, estimate_tokens};
+pub use message::{Answer, Image, Message, Prompt, Reasoning, ToolCall, ToolSchema, estimate_tokens};
+pub use model::{ModelInfo, Pricing};
 pub use moment::{ClockReading, Moment};
 pub use platform::Platform;
 pub use quirk::Quirk;

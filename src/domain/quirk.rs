@@ -13,6 +13,16 @@ pub enum Quirk {
     AlwaysCap,
     /// Takes `prompt_cache_key`.
     CacheKey,
+    /// Caches a Chat Completions prompt only up to `cache_control` marks.
+    CacheMarks,
+    /// Takes `session_id`, and keeps such requests at one upstream, where their cache is.
+    SessionId,
+    /// Takes tools only in the Responses format.
+    Responses,
+    /// The server has no Responses route after all.
+    NoResponses,
+    /// Takes tools in Chat Completions only with reasoning turned off.
+    EffortNone,
     /// The key goes in `api-key`.
     KeyHeader,
     /// Wants `reasoning_content` on every assistant message.

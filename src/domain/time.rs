@@ -3,7 +3,7 @@
 use std::ops::Add;
 use std::time::Duration;
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, Local, Utc};
 use serde::{Deserialize, Serialize};
 
 /// Unix milliseconds.
@@ -30,6 +30,15 @@ impl Time {
 
     pub fn utc(self) -> DateTime<Utc> {
         DateTime::from_timestamp_millis(self.0).unwrap_or_default()
+    }
+
+    /// Such as `2026-12-27`, in the machine's time zone.
+    pub fn local_day(self) -> String {
+        self.utc().with_timezone(&Local).format("%Y-%m-%d").to_string()
+    }
+
+    pub fn local_month(self) -> String {
+        self.utc().with_timezone(&Local).format("%Y-%m").to_string()
     }
 
     pub fn ago(self) -> String {

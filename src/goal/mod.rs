@@ -9,4 +9,4 @@ mod standing;
 pub use answer::claim;
 pub use checks::checks;
 pub use iteration::{Round, iterate};
-pub use standing::{conclude, interrupted, is_queued, open_question, pause};
+pub use standing::{conclude, interrupted, is_queued, open_question, pause, pause_at_cap, resume_after_cap};

@@ -17,6 +17,7 @@ const MAX_ERRORS: u32 = 3;
 const MAX_STALLS: u32 = 3;
 const EVIDENCE_KEPT_BYTES: usize = 24_000;
 const CALLS_REMEMBERED: usize = 500;
+const AT_CAP: &str = "a spending cap was reached";
 
 pub fn conclude(db: &Db, config: &Config, turn: &Turn, round: &Round) -> Result<TurnEnd> {
     ensure!(!turn.is_stopped(), Stopped);
@@ -86,6 +87,31 @@ pub fn interrupted(db: &Db, config: &Config, turn: &Turn, stopped: bool, for_goo
     }
     let verdict = Event::Verdict { text: "**Goal stopped.** /goal shows where it stands.".into() };
     Ok(TurnEnd { entries: vec![Body::shown(verdict)], outcome: TurnOutcome::Stopped, next: None })
+}
+
+/// An iteration whose request a spending cap refused. It does not count as one.
+pub fn pause_at_cap(db: &Db, turn: &Turn) -> Result<TurnEnd> {
+    keep_evidence(db, turn)?;
+    if let Some(mut goal) = db.goal(&turn.session)?.filter(|goal| goal.status == GoalStatus::Active) {
+        goal.count_tokens(db.tokens_used(&turn.session)?);
+        goal.status = GoalStatus::Paused(AT_CAP.into());
+        db.save_goal(&turn.session, &goal)?;
+    }
+    let text = format!("**Goal paused:** {AT_CAP}. Once there is room again, `/goal resume` continues.");
+    Ok(TurnEnd {
+        entries: vec![Body::shown(Event::Verdict { text })],
+        outcome: TurnOutcome::NotDone,
+        next: None,
+    })
+}
+
+/// Makes the goal active again, if it is still paused for that reason. The caller queues its iteration.
+pub fn resume_after_cap(db: &Db, session: &SessionId) -> Result<bool> {
+    let Some(goal) = db.goal(session)?.filter(|goal| goal.status == GoalStatus::Paused(AT_CAP.into())) else {
+        return Ok(false);
+    };
+    let resumed = Goal { status: GoalStatus::Active, session_tokens: db.tokens_used(session)?, ..goal };
+    db.save_goal(session, &resumed).map(|()| true)
 }
 
 /// Work that no judge ruled on is not done again, so the next judge must see it.

@@ -36,6 +36,7 @@ pub fn lines(row: &HermesMessage, person: &Person, model: &str) -> Vec<Line> {
             model: model.to_owned(),
             usage: Usage::default(),
             system: String::new(),
+            briefing: None,
         }),
         "tool" => Some(Body::ToolResult {
             call_id: row.tool_call_id.clone().unwrap_or_default(),

@@ -107,7 +107,6 @@ pub struct Reader {
     /// For each call, the index of its block.
     call_blocks: Vec<Value>,
     uncached: u64,
-    newly_cached: u64,
 }
 
 impl Reader {
@@ -149,16 +148,18 @@ impl Reader {
 
     /// Counts are cumulative, and each event may leave some out.
     fn usage(&mut self, usage: &Value, draft: &mut Draft) {
+        let total = &mut draft.metered.usage;
         let counts = [
             (&mut self.uncached, "input_tokens"),
-            (&mut self.newly_cached, "cache_creation_input_tokens"),
-            (&mut draft.usage.cached, "cache_read_input_tokens"),
-            (&mut draft.usage.output, "output_tokens"),
+            (&mut total.cache_writes, "cache_creation_input_tokens"),
+            (&mut total.cached, "cache_read_input_tokens"),
+            (&mut total.output, "output_tokens"),
         ];
         for (known, field) in counts.into_iter().filter(|(_, field)| count(&usage[*field]) > 0) {
             *known = count(&usage[field]);
         }
-        draft.usage.input = self.uncached + self.newly_cached + draft.usage.cached;
+        total.input = self.uncached + total.cache_writes + total.cached;
+        draft.metered.read_cost(usage);
     }
 }
 

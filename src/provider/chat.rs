@@ -6,11 +6,15 @@ use super::Target;
 use super::draft::{Decoder, Draft, StopReason, arguments, count, extend, items, text};
 use super::history::{data_url, state};
 use crate::config::Thinking;
-use crate::domain::{Answer, Image, Message, Prompt, Quirk, ToolCall, ToolSchema, Usage};
+use crate::domain::{Answer, Image, Message, Prompt, Quirk, ToolCall, ToolSchema, Usage, Usd};
 
 pub fn body(prompt: &Prompt, target: &Target) -> Value {
     let mut body = json!({"model": target.model, "stream": true});
-    body["messages"] = messages(prompt, target).into();
+    let mut messages = messages(prompt, target);
+    if target.has(Quirk::CacheMarks) && !target.has(Quirk::NoExtras) {
+        mark_for_cache(&mut messages);
+    }
+    body["messages"] = messages.into();
     if !prompt.tools.is_empty() {
         body["tools"] = prompt.tools.iter().map(tool).collect();
     }
@@ -18,16 +22,36 @@ pub fn body(prompt: &Prompt, target: &Target) -> Value {
         let renamed = target.has(Quirk::CompletionTokens) && !target.has(Quirk::PlainMaxTokens);
         body[if renamed { "max_completion_tokens" } else { "max_tokens" }] = cap.into();
     }
-    if let Some(Thinking::Effort(effort)) = target.thinking() {
+    if target.has(Quirk::EffortNone) && !target.has(Quirk::NoThinking) {
+        body["reasoning_effort"] = json!("none");
+    } else if let Some(Thinking::Effort(effort)) = target.thinking() {
         body["reasoning_effort"] = json!(effort);
     }
     if !target.has(Quirk::NoExtras) {
         body["stream_options"] = json!({"include_usage": true});
-        if let Some(key) = prompt.cache_key.as_ref().filter(|_| target.has(Quirk::CacheKey)) {
-            body["prompt_cache_key"] = json!(key);
+        for (quirk, field) in [(Quirk::CacheKey, "prompt_cache_key"), (Quirk::SessionId, "session_id")] {
+            if let (true, Some(key)) = (target.has(quirk), &prompt.cache_key) {
+                body[field] = json!(key);
+            }
         }
     }
     body
+}
+
+/// Marks the system prompt, the end of this request, and the end of the last one, where that wrote the cache.
+fn mark_for_cache(messages: &mut [Value]) {
+    let system = messages.iter().position(|message| message["role"] == "system");
+    let last_answer = messages.iter().rposition(|message| message["role"] == "assistant");
+    let ends = [last_answer, Some(messages.len())].map(|after| after?.checked_sub(1));
+    for place in ends.into_iter().chain([system]).flatten() {
+        let content = &mut messages[place]["content"];
+        if content.is_string() {
+            *content = json!([{"type": "text", "text": content}]);
+        }
+        if let Some(text) = content.get_mut(0) {
+            text["cache_control"] = json!({"type": "ephemeral"});
+        }
+    }
 }
 
 fn tool(tool: &ToolSchema) -> Value {
@@ -182,6 +206,19 @@ impl Reader {
     }
 }
 
+fn read_usage(usage: &Value) -> Usage {
+    let (input, details) = (count(&usage["prompt_tokens"]), &usage["prompt_tokens_details"]);
+    let cached = [&details["cached_tokens"], &usage["prompt_cache_hit_tokens"], &usage["cached_tokens"]];
+    Usage {
+        input,
+        cached: cached.into_iter().map(count).max().unwrap_or(0),
+        cache_writes: count(&details["cache_write_tokens"]),
+        // xAI and Gemini count reasoning in the total alone.
+        output: count(&usage["completion_tokens"]).max(count(&usage["total_tokens"]).saturating_sub(input)),
+        reasoning: count(&usage["completion_tokens_details"]["reasoning_tokens"]),
+    }
+}
+
 impl Decoder for Reader {
     fn event(&mut self, chunk: &Value, draft: &mut Draft) {
         let choice = &chunk["choices"][0];
@@ -194,12 +231,12 @@ impl Decoder for Reader {
         }
         let places = [&chunk["usage"], &choice["usage"], &chunk["x_groq"]["usage"]];
         if let Some(usage) = places.into_iter().find(|usage| count(&usage["prompt_tokens"]) > 0) {
-            let cached = count(&usage["prompt_tokens_details"]["cached_tokens"]);
-            draft.usage = Usage {
-                input: count(&usage["prompt_tokens"]),
-                cached: cached.max(count(&usage["prompt_cache_hit_tokens"])),
-                output: count(&usage["completion_tokens"]),
-            };
+            draft.metered.usage = read_usage(usage);
+        }
+        draft.metered.read_cost(&chunk["usage"]);
+        // Venice's.
+        if let Some(usd) = chunk["cost"]["usd"].as_f64().filter(|usd| *usd > 0.0) {
+            draft.metered.usd = Some(Usd::new(usd));
         }
     }
 

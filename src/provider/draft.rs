@@ -2,9 +2,9 @@
 
 use serde_json::{Map, Value};
 
-use super::ProviderError;
 use super::think::ThinkFilter;
-use crate::domain::{Answer, Reasoning, ToolCall, Usage};
+use super::{Flaw, ProviderError};
+use crate::domain::{Answer, Reasoning, ToolCall, Usage, Usd};
 
 /// What a watcher sees of a reply on its way.
 pub enum Output<'a> {
@@ -14,10 +14,40 @@ pub enum Output<'a> {
 }
 
 pub struct Reply {
+    /// It may be empty.
     pub answer: Answer,
+    /// It ran into the output limit.
+    pub cut_short: bool,
+}
+
+/// What a server has told of a request's cost so far. It counts even if the request then fails.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Metered {
     /// Zero where the server gave no count.
     pub usage: Usage,
-    pub cut_short: bool,
+    /// The provider's own figure.
+    pub usd: Option<Usd>,
+    /// Of audio.
+    pub seconds: Option<f64>,
+    /// How much the model has written, reasoning included.
+    pub bytes: usize,
+}
+
+impl Metered {
+    /// Takes the cost from a `usage` object of OpenRouter, Perplexity or xAI.
+    pub fn read_cost(&mut self, usage: &Value) {
+        // With the user's own upstream key, OpenRouter's figure is only its fee.
+        let upstream = match usage["is_byok"].as_bool() {
+            Some(true) => usage["cost_details"]["upstream_inference_cost"].as_f64().unwrap_or(0.0),
+            _ => 0.0,
+        };
+        let figures = [
+            usage["cost"].as_f64().map(|cost| cost + upstream),
+            usage["cost"]["total_cost"].as_f64(),
+            usage["cost_in_usd_ticks"].as_f64().map(|ticks| ticks / 1e10),
+        ];
+        self.usd = figures.into_iter().flatten().find(|usd| *usd >= 0.0).map(Usd::new).or(self.usd);
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,6 +56,8 @@ pub enum StopReason {
     OutputLimit,
     WindowFull,
     Filtered,
+    /// The server could not make a call of what the model wrote.
+    BadCall,
 }
 
 impl StopReason {
@@ -39,6 +71,8 @@ impl StopReason {
             | "recitation"
             | "prohibited_content"
             | "guardrail_intervened" => StopReason::Filtered,
+            "schema_enforcement_failed" => StopReason::BadCall,
+            other if other.ends_with("malformed_function_call") => StopReason::BadCall,
             other if other.starts_with("content_filter") => StopReason::Filtered,
             _ => StopReason::Complete,
         }
@@ -47,7 +81,7 @@ impl StopReason {
 
 pub struct Draft<'a> {
     pub calls: Vec<ToolCall>,
-    pub usage: Usage,
+    pub metered: &'a mut Metered,
     /// What the same model wants back in later requests.
     pub state: Map<String, Value>,
     /// Until this is set, the end of the stream is a fault.
@@ -70,9 +104,17 @@ pub trait Decoder: Send {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(output: &'a mut (dyn FnMut(Output) + Send)) -> Draft<'a> {
-        let (usage, text) = Default::default();
-        Draft { calls: Vec::new(), usage, state: Map::new(), stop_reason: None, closed: false, text, output }
+    pub fn new(output: &'a mut (dyn FnMut(Output) + Send), metered: &'a mut Metered) -> Draft<'a> {
+        let text = ThinkFilter::default();
+        Draft {
+            calls: Vec::new(),
+            metered,
+            state: Map::new(),
+            stop_reason: None,
+            closed: false,
+            text,
+            output,
+        }
     }
 
     pub fn write(&mut self, text: &str) {
@@ -88,13 +130,11 @@ impl<'a> Draft<'a> {
         // What was held back from a stream that broke may be reasoning.
         let whole = matches!(self.stop_reason, Some(StopReason::Complete | StopReason::OutputLimit));
         let text = if whole { self.text.finish(self.output) } else { String::new() };
-        let empty = text.is_empty() && self.calls.is_empty();
         let cut_short = match self.stop_reason {
             None => return Err(ProviderError::Dropped("The stream ended before the reply did.".into())),
             Some(StopReason::Filtered) => return Err(ProviderError::Filtered),
             Some(StopReason::WindowFull) => return Err(ProviderError::WindowFull),
-            Some(StopReason::OutputLimit) if empty => return Err(ProviderError::OutputSpent),
-            Some(StopReason::Complete) if empty => return Err(ProviderError::Empty),
+            Some(StopReason::BadCall) => return Err(ProviderError::Unusable(Flaw::BadCall)),
             Some(reason) => reason == StopReason::OutputLimit,
         };
         for index in 0..self.calls.len() {
@@ -108,7 +148,7 @@ impl<'a> Draft<'a> {
             }
         }
         let reasoning = (!self.state.is_empty()).then(|| Reasoning { author, state: self.state.into() });
-        Ok(Reply { answer: Answer { text, calls: self.calls, reasoning }, usage: self.usage, cut_short })
+        Ok(Reply { answer: Answer { text, calls: self.calls, reasoning }, cut_short })
     }
 }
 

@@ -1,4 +1,4 @@
-//! What a name such as `openai/gpt-5` stands for, given the settings and the presets.
+//! What a provider's name stands for, given the settings and the presets.
 
 use std::collections::BTreeSet;
 
@@ -94,8 +94,19 @@ impl Endpoint {
 
     /// Whether this is a hosted service's own address, where a request without a key is pointless.
     pub fn needs_key(&self) -> bool {
-        let at_home = |preset: &Preset| self.base_url.as_str().starts_with(preset.base_url);
-        self.preset.is_some_and(at_home) && !self.is(Trait::Local) && self.headers.is_empty()
+        self.is_at_home() && !self.is(Trait::Local) && self.headers.is_empty()
+    }
+
+    /// Whether requests go to the preset's own service, and not to a proxy that may speak fewer formats.
+    pub fn is_the_vendors(&self) -> bool {
+        match self.preset {
+            Some(preset) if preset.name == "azure" => self.host().ends_with(".azure.com"),
+            _ => self.is_at_home(),
+        }
+    }
+
+    fn is_at_home(&self) -> bool {
+        self.preset.is_some_and(|preset| self.base_url.as_str().starts_with(preset.base_url))
     }
 }
 
@@ -156,88 +167,6 @@ fn no_such_provider(config: &Config, name: &str) -> anyhow::Error {
         ),
     };
     misuse!("There is no provider {}. {fix}", words::code(&words::clip(name, 60)))
-}
-
-/// The provider and the model's own name, which may hold more slashes.
-pub fn resolve(config: &Config, name: &str) -> Result<(Endpoint, String)> {
-    match name.trim().split_once('/') {
-        Some((provider, model)) if !model.trim().is_empty() => {
-            Ok((Endpoint::named(config, provider.trim())?, model.trim().to_owned()))
-        }
-        _ => {
-            let known = known_models(config);
-            let well_formed =
-                known.iter().map(String::as_str).filter(|known| known.contains('/') && *known != name);
-            let example = words::nearest(name, well_formed).unwrap_or("openai/gpt-5");
-            let name = words::code(&words::clip(name, 60));
-            Err(misuse!("{name} is not of the form provider/model, such as `{example}`."))
-        }
-    }
-}
-
-pub fn check_model(config: &Config, model: &str) -> Result<()> {
-    resolve(config, model).map(drop)
-}
-
-/// Each setting that names a model, and the name.
-pub fn configured_models(config: &Config) -> Vec<(String, &str)> {
-    let tasks = &config.tasks;
-    let tasks = [
-        ("judge", &tasks.judge),
-        ("compress", &tasks.compress),
-        ("cron", &tasks.cron),
-        ("transcribe", &tasks.transcribe),
-    ];
-    let mut named: Vec<_> =
-        config.model.default.iter().map(|model| ("model.default".into(), &**model)).collect();
-    named.extend(config.model.fallback_chain.iter().map(|model| ("model.fallback_chain".into(), &**model)));
-    for (task, settings) in tasks {
-        named.extend(settings.model.iter().map(|model| (format!("tasks.{task}.model"), &**model)));
-        named.extend(
-            settings.fallback_chain.iter().map(|model| (format!("tasks.{task}.fallback_chain"), &**model)),
-        );
-    }
-    named
-}
-
-pub fn check(config: &Config) -> Result<()> {
-    let file = config.paths.config.display();
-    for (name, settings) in &config.providers {
-        if name.contains('/') {
-            return Err(misuse!(
-                "{file}: the provider name `{name}` has a slash. Use letters, digits and dashes."
-            ));
-        }
-        if settings.context_window.is_some_and(|window| window < 512) {
-            return Err(misuse!(
-                "{file}: providers.{name}.context_window is in tokens, and must be 512 or more."
-            ));
-        }
-        Endpoint::named(config, name).map_err(|problem| misuse!("{file}: {problem}"))?;
-    }
-    if config.model.max_tokens == Some(0) {
-        return Err(misuse!(
-            "{file}: model.max_tokens must be 1 or more. Remove it to use the model's own limit."
-        ));
-    }
-    configured_models(config).into_iter().try_for_each(|(setting, model)| {
-        check_model(config, model).map_err(|problem| misuse!("{file}, {setting}: {problem}"))
-    })
-}
-
-/// The chat models that the settings name, then the usual one of each preset that has a key.
-pub fn known_models(config: &Config) -> Vec<String> {
-    let named = configured_models(config).into_iter().filter(|(setting, _)| !setting.contains("transcribe"));
-    let has_key = |preset: &&Preset| {
-        let in_environment = preset.key_variable.and_then(|variable| config.env(variable)).is_some();
-        config.providers.contains_key(preset.name) || (in_environment && !preset.is(Trait::Variant))
-    };
-    let usual = PRESETS
-        .iter()
-        .filter(has_key)
-        .filter_map(|preset| Some(format!("{}/{}", preset.name, preset.model?)));
-    let mut seen = BTreeSet::new();
-    named.map(|(_, model)| model.to_owned()).chain(usual).filter(|model| seen.insert(model.clone())).collect()
 }
 
 #[cfg(test)]

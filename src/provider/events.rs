@@ -110,6 +110,36 @@ impl Splitter {
     }
 }
 
+/// How many bytes of the model's own writing an event carries, in any format. Keep-alives, echoes of
+/// the request and empty deltas carry none.
+pub fn bytes_written(json: &Value) -> usize {
+    const WRITING: [&str; 13] = [
+        "content",
+        "text",
+        "delta",
+        "refusal",
+        "arguments",
+        "partial_json",
+        "reasoning",
+        "reasoning_content",
+        "thinking",
+        "summary",
+        "signature",
+        "data",
+        "encrypted_content",
+    ];
+    let of_field = |(name, value): (&String, &Value)| match value {
+        Value::String(text) if WRITING.contains(&name.as_str()) => text.len(),
+        _ if name == "response" => 0,
+        _ => bytes_written(value),
+    };
+    match json {
+        Value::Object(fields) => fields.iter().map(of_field).sum(),
+        Value::Array(items) => items.iter().map(bytes_written).sum(),
+        _ => 0,
+    }
+}
+
 /// Whether an event or body reports a failure, in any provider's way.
 pub fn reports_error(json: &Value) -> bool {
     let set = |value: &Value| match value {

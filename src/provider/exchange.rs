@@ -9,9 +9,9 @@ use reqwest::{Client, RequestBuilder, Response};
 use serde_json::Value;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::draft::{Decoder, Draft};
-use super::events::{Event, Splitter, reports_error};
-use super::{Endpoint, Output, Reply, Target, anthropic, chat, history, responses};
+use super::draft::{Decoder, Draft, count};
+use super::events::{Event, Splitter, bytes_written, reports_error};
+use super::{Endpoint, Metered, Output, Reply, Target, anthropic, chat, history, responses};
 use crate::config::Api;
 use crate::domain::{Prompt, Quirk};
 
@@ -34,9 +34,22 @@ pub enum ProviderError {
     NoKey(String),
     Filtered,
     WindowFull,
-    /// The output limit was reached before any text.
-    OutputSpent,
+    /// The exchange went well, but this one sample is of no use.
+    Unusable(Flaw),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flaw {
     Empty,
+    /// Empty, straight after a tool's result.
+    Silent,
+    /// The output limit was reached before any text.
+    CutThinking,
+    CutCall,
+    /// Where only a whole text will do.
+    CutText,
+    CallAsText,
+    BadCall,
 }
 
 /// The means to reach a provider with one key.
@@ -45,7 +58,7 @@ pub struct Line<'a> {
     pub http: &'a Client,
     /// Empty for a server that needs none.
     pub key: &'a str,
-    /// The longest wait for progress. Keep-alives are not progress.
+    /// The longest wait for progress. Keep-alives and empty chunks are not progress.
     pub stall: Duration,
     pub max_bytes: usize,
 }
@@ -56,10 +69,11 @@ impl Line<'_> {
         target: &Target,
         prompt: Prompt,
         output: &mut (dyn FnMut(Output) + Send),
+        metered: &mut Metered,
     ) -> Result<Reply, ProviderError> {
         let (request, mut decoder) = self.compose(target, prompt);
         let response = self.send(&target.endpoint, request).await?;
-        let mut draft = Draft::new(output);
+        let mut draft = Draft::new(output, metered);
         self.read_stream(response, &mut *decoder, &mut draft).await?;
         decoder.finish(&mut draft);
         draft.into_reply(target.name())
@@ -67,7 +81,7 @@ impl Line<'_> {
 
     fn compose(self, target: &Target, prompt: Prompt) -> (RequestBuilder, Box<dyn Decoder>) {
         let prompt = history::adapt(prompt, target);
-        let (path, body, decoder): (_, _, Box<dyn Decoder>) = match target.endpoint.api {
+        let (path, body, decoder): (_, _, Box<dyn Decoder>) = match target.api() {
             Api::Openai => ("chat/completions", chat::body(&prompt, target), Box::<chat::Reader>::default()),
             Api::Responses => {
                 ("responses", responses::body(&prompt, target), Box::<responses::Reader>::default())
@@ -84,6 +98,7 @@ impl Line<'_> {
         target: &Target,
         name: &str,
         audio: &[u8],
+        metered: &mut Metered,
     ) -> Result<String, ProviderError> {
         // Telegram calls its voice notes `.oga`, which servers know only as `.ogg`.
         let extension = name.rsplit_once('.').map_or("ogg".into(), |(_, end)| end.to_ascii_lowercase());
@@ -91,7 +106,16 @@ impl Line<'_> {
         let file = Part::bytes(audio.to_vec()).file_name(format!("audio.{extension}"));
         let form = Form::new().text("model", target.model.clone()).part("file", file);
         let request = self.http.post(target.endpoint.url("audio/transcriptions")).multipart(form);
-        self.fetch(&target.endpoint, request, |json| Some(json["text"].as_str()?.trim().to_owned())).await
+        let read = |json: &Value| {
+            let usage = &json["usage"];
+            let seconds = [&usage["seconds"], &usage["prompt_audio_seconds"], &json["duration"]];
+            metered.seconds = seconds.into_iter().find_map(Value::as_f64);
+            metered.usage.input = count(&usage["input_tokens"]);
+            metered.usage.output = count(&usage["output_tokens"]);
+            metered.read_cost(usage);
+            Some(json["text"].as_str()?.trim().to_owned())
+        };
+        self.fetch(&target.endpoint, request, read).await
     }
 
     /// Sends a request whose answer is one piece of JSON, from which `read` must get a value.
@@ -174,8 +198,12 @@ impl Line<'_> {
                 return Err(ProviderError::Oversized);
             }
             for event in splitter.push(&chunk) {
-                if !is_keep_alive(&event) {
-                    deadline = Instant::now() + self.stall;
+                if let Event::Json(json) = &event {
+                    let written = bytes_written(json);
+                    draft.metered.bytes += written;
+                    if written > 0 || opens_block(json) {
+                        deadline = Instant::now() + self.stall;
+                    }
                 }
                 apply(event, decoder, draft).map_err(|body| refused(&response, body))?;
             }
@@ -186,12 +214,9 @@ impl Line<'_> {
     }
 }
 
-fn is_keep_alive(event: &Event) -> bool {
-    let Event::Json(json) = event else { return false };
-    let blank = |field: &Value| field.is_null() || field == "" || field == "assistant";
-    let delta = json["choices"][0]["delta"].as_object();
-    matches!(json["type"].as_str(), Some("ping" | "keepalive"))
-        || delta.is_some_and(|delta| delta.values().all(blank))
+/// A model that hides its reasoning shows no other sign of it.
+fn opens_block(event: &Value) -> bool {
+    matches!(event["type"].as_str(), Some("content_block_start" | "response.output_item.added"))
 }
 
 /// The error is the text of an event that reports one.

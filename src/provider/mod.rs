@@ -1,21 +1,28 @@
 //! Talking to model servers: one request in, one reply or error out. Nothing here retries.
 
 mod anthropic;
+mod catalogue;
 mod chat;
 mod draft;
 mod endpoint;
 mod events;
 mod exchange;
 mod history;
+mod markup;
 mod models;
+mod names;
 mod presets;
 mod responses;
+mod schema;
 mod target;
 mod think;
 
-pub use draft::{Output, Reply};
-pub use endpoint::{Endpoint, check, check_model, configured_models, known_models, resolve};
-pub use exchange::{Line, ProviderError};
-pub use models::{pick_model, window_of};
+pub use draft::{Metered, Output, Reply};
+pub use endpoint::Endpoint;
+pub use exchange::{Flaw, Line, ProviderError};
+pub use markup::holds_call;
+pub use models::{info_in, pick_model};
+pub use names::{check, check_model, configured_models, current_models, is_retired, known_models, resolve};
 pub use presets::{PRESETS, Preset, Trait};
+pub use schema::plain as plain_schema;
 pub use target::Target;

@@ -30,6 +30,14 @@ pub enum Trait {
     SharedBuckets,
     /// Spends the owner's subscription, through `baton login`. It answers nobody else.
     Subscription,
+    /// Its requests are paid for by a plan, and not one by one.
+    FlatRate,
+    /// It runs here, but passes requests on to services that charge for them.
+    Proxy,
+    /// Claude and Qwen are cached there only when a request asks for it.
+    CachesOnRequest,
+    /// It serves the models of the preset with this name.
+    ModelsOf(&'static str),
     /// The path, from the server's root, that gives the windows of the models now loaded.
     LoadedModelsAt(&'static str),
 }
@@ -62,12 +70,12 @@ const fn local(
 pub const PRESETS: &[Preset] = &[
     Preset {
         api: Api::Anthropic,
-        model: Some("claude-sonnet-4-5"),
+        model: Some("claude-sonnet-5-5"),
         ..hosted("anthropic", "Anthropic", "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY")
     },
     Preset {
-        model: Some("gpt-5"),
-        transcriber: Some("whisper-1"),
+        model: Some("gpt-6.1-sol"),
+        transcriber: Some("gpt-transcribe"),
         quirks: &[CompletionTokens, CacheKey],
         ..hosted("openai", "OpenAI", "https://api.openai.com/v1", "OPENAI_API_KEY")
     },
@@ -78,12 +86,13 @@ pub const PRESETS: &[Preset] = &[
             "chatgpt",
             "ChatGPT plan",
             "https://api.openai.com/v1",
-            &[Trait::Variant, Trait::Subscription],
+            &[Trait::Variant, Trait::Subscription, Trait::FlatRate, Trait::ModelsOf("openai")],
         )
     },
     Preset {
         model: Some("openrouter/auto"),
-        quirks: &[AlwaysCap],
+        quirks: &[AlwaysCap, SessionId],
+        traits: &[Trait::CachesOnRequest],
         ..hosted("openrouter", "OpenRouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY")
     },
     Preset {
@@ -97,7 +106,7 @@ pub const PRESETS: &[Preset] = &[
         )
     },
     Preset {
-        model: Some("deepseek-chat"),
+        model: Some("deepseek-flash"),
         quirks: &[EchoReasoning],
         ..hosted("deepseek", "DeepSeek", "https://api.deepseek.com/v1", "DEEPSEEK_API_KEY")
     },
@@ -107,24 +116,24 @@ pub const PRESETS: &[Preset] = &[
         ..hosted("groq", "Groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY")
     },
     Preset {
-        model: Some("mistral-medium-latest"),
-        transcriber: Some("voxtral-mini-latest"),
+        model: Some("mistral-large-latest"),
+        transcriber: Some("voxtral-mini-transcribe-latest"),
         quirks: &[StrictHistory, NoExtras],
         ..hosted("mistral", "Mistral", "https://api.mistral.ai/v1", "MISTRAL_API_KEY")
     },
-    Preset { model: Some("grok-4"), ..hosted("xai", "xAI", "https://api.x.ai/v1", "XAI_API_KEY") },
-    Preset { model: Some("glm-4.6"), ..hosted("zai", "Z.AI", "https://api.z.ai/api/paas/v4", "ZAI_API_KEY") },
+    Preset { model: Some("grok-4.7"), ..hosted("xai", "xAI", "https://api.x.ai/v1", "XAI_API_KEY") },
+    Preset { model: Some("glm-5.3"), ..hosted("zai", "Z.AI", "https://api.z.ai/api/paas/v4", "ZAI_API_KEY") },
     Preset {
-        model: Some("glm-4.6"),
-        traits: &[Trait::Variant],
+        model: Some("glm-5.3"),
+        traits: &[Trait::Variant, Trait::FlatRate, Trait::ModelsOf("zai")],
         ..hosted("zai-coding", "Z.AI Coding Plan", "https://api.z.ai/api/coding/paas/v4", "ZAI_API_KEY")
     },
     Preset {
-        model: Some("MiniMax-M2"),
+        model: Some("MiniMax-M3"),
         ..hosted("minimax", "MiniMax", "https://api.minimax.io/v1", "MINIMAX_API_KEY")
     },
     Preset {
-        model: Some("kimi-k2.5"),
+        model: Some("kimi-k2.6"),
         quirks: &[EchoReasoning],
         ..hosted("moonshot", "Moonshot", "https://api.moonshot.ai/v1", "MOONSHOT_API_KEY")
     },
@@ -139,11 +148,12 @@ pub const PRESETS: &[Preset] = &[
     },
     Preset {
         model: Some("Hermes-4-405B"),
-        traits: &[Trait::SharedBuckets],
+        traits: &[Trait::SharedBuckets, Trait::CachesOnRequest],
         ..hosted("nous", "Nous Portal", "https://inference-api.nousresearch.com/v1", "NOUS_API_KEY")
     },
     Preset {
         quirks: &[CompletionTokens, CacheKey, KeyHeader],
+        traits: &[Trait::ModelsOf("openai")],
         ..hosted("azure", "Azure OpenAI", "", "AZURE_OPENAI_API_KEY")
     },
     Preset {
@@ -165,7 +175,7 @@ pub const PRESETS: &[Preset] = &[
     local("vllm", "vLLM", "http://localhost:8000/v1", &[Trait::Local]),
     Preset {
         key_variable: Some("LITELLM_PROXY_API_KEY"),
-        ..local("litellm", "LiteLLM", "http://localhost:4000/v1", &[Trait::Local])
+        ..local("litellm", "LiteLLM", "http://localhost:4000/v1", &[Trait::Local, Trait::Proxy])
     },
 ];
 
@@ -175,6 +185,12 @@ impl Preset {
         let bare = |name: &str| name.to_lowercase().replace(['.', '-', '_', ' '], "");
         let name = bare(name);
         PRESETS.iter().find(|preset| bare(preset.name) == name)
+    }
+
+    /// The name that its models have in the catalogue.
+    pub fn vendor(&self) -> &'static str {
+        let other = |known: &Trait| if let Trait::ModelsOf(vendor) = known { Some(*vendor) } else { None };
+        self.traits.iter().find_map(other).unwrap_or(self.name)
     }
 
     pub fn is(&self, wanted: Trait) -> bool {

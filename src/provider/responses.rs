@@ -17,7 +17,7 @@ pub fn body(prompt: &Prompt, target: &Target) -> Value {
     if !prompt.tools.is_empty() {
         body["tools"] = prompt.tools.iter().map(tool).collect();
     }
-    if let Some(cap) = target.max_tokens {
+    if let Some(cap) = target.max_tokens.filter(|_| target.takes_cap()) {
         body["max_output_tokens"] = cap.into();
     }
     if let Some(Thinking::Effort(effort)) = target.thinking() {
@@ -72,6 +72,8 @@ pub struct Reader {
     layout: Vec<Value>,
     /// The message under way has come as deltas.
     streamed: bool,
+    /// A call that has begun, and is not whole yet.
+    open_call: Option<ToolCall>,
 }
 
 impl Reader {
@@ -89,8 +91,8 @@ impl Reader {
                 self.layout.push("text".into());
             }
             "function_call" => {
-                let (id, name) = (text(&item["call_id"]).into(), text(&item["name"]).into());
-                draft.calls.push(ToolCall { id, name, arguments: arguments(&item["arguments"]) });
+                self.open_call = None;
+                draft.calls.push(call_in(item));
                 self.layout.push("call".into());
             }
             // Without its encrypted content an item is only a pointer to what the server did not store.
@@ -112,6 +114,11 @@ impl Reader {
     }
 }
 
+fn call_in(item: &Value) -> ToolCall {
+    let (id, name) = (text(&item["call_id"]).into(), text(&item["name"]).into());
+    ToolCall { id, name, arguments: arguments(&item["arguments"]) }
+}
+
 impl Decoder for Reader {
     fn event(&mut self, event: &Value, draft: &mut Draft) {
         match text(&event["type"]) {
@@ -120,6 +127,9 @@ impl Decoder for Reader {
                     self.start_message(draft);
                 }
                 draft.write(text(&event["delta"]));
+            }
+            "response.output_item.added" if event["item"]["type"] == "function_call" => {
+                self.open_call = Some(call_in(&event["item"]));
             }
             "response.output_item.done" => self.item(&event["item"], draft),
             "response.completed" | "response.incomplete" => {
@@ -135,17 +145,23 @@ impl Decoder for Reader {
             items(&response["output"]).iter().for_each(|item| self.item(item, draft));
         }
         let usage = &response["usage"];
-        draft.usage = Usage {
+        draft.metered.usage = Usage {
             input: count(&usage["input_tokens"]),
             cached: count(&usage["input_tokens_details"]["cached_tokens"]),
+            cache_writes: count(&usage["input_tokens_details"]["cache_write_tokens"]),
             output: count(&usage["output_tokens"]),
+            reasoning: count(&usage["output_tokens_details"]["reasoning_tokens"]),
         };
+        draft.metered.read_cost(usage);
         if response["output"].is_array() || response["incomplete_details"].is_object() {
             draft.stop_reason = Some(StopReason::named(text(&response["incomplete_details"]["reason"])));
         }
     }
 
     fn finish(&mut self, draft: &mut Draft) {
+        if draft.stop_reason == Some(StopReason::OutputLimit) {
+            draft.calls.extend(self.open_call.take());
+        }
         // Reasoning that leads to nothing is refused when it is sent back.
         while self.layout.pop_if(|slot| slot.is_object()).is_some() {}
         if self.layout.iter().any(Value::is_object) {

@@ -2,9 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::Endpoint;
-use crate::config::{Api, Thinking};
-use crate::domain::Quirk;
+use anyhow::Result;
+
+use super::names::halves;
+use super::{Endpoint, Trait, catalogue, resolve};
+use crate::config::{Api, Config, Thinking};
+use crate::domain::{ModelInfo, Quirk};
 
 #[derive(Clone, Debug)]
 pub struct Target {
@@ -12,11 +15,32 @@ pub struct Target {
     pub model: String,
     pub quirks: BTreeSet<Quirk>,
     pub max_tokens: Option<u64>,
+    /// What the settings say of it.
+    pub configured: ModelInfo,
+    pub catalogued: ModelInfo,
 }
 
 impl Target {
-    pub fn new(endpoint: Endpoint, model: String) -> Target {
-        Target { quirks: endpoint.quirks.clone(), endpoint, model, max_tokens: None }
+    /// `name` is `provider/model`.
+    pub fn named(config: &Config, name: &str) -> Result<Target> {
+        let (endpoint, model) = resolve(config, name)?;
+        let row = endpoint.preset.map(|preset| catalogue::find(preset.vendor(), &model)).unwrap_or_default();
+        let mut quirks = endpoint.quirks.clone();
+        let names_format = config.providers.get(&endpoint.name).is_some_and(|table| table.api.is_some());
+        if row.needs_responses && endpoint.is_the_vendors() && !names_format {
+            quirks.insert(Quirk::Responses);
+        }
+        if endpoint.is(Trait::CachesOnRequest) && needs_cache_marks(&model) {
+            quirks.insert(Quirk::CacheMarks);
+        }
+        let is_it = |other: &str| {
+            halves(other).is_some()
+                && resolve(config, other).is_ok_and(|(at, named)| at.name == endpoint.name && named == model)
+        };
+        let overrides = config.models.iter().find(|(other, _)| is_it(other));
+        let configured = overrides.map(|(_, overrides)| overrides.info()).unwrap_or_default();
+        let configured = ModelInfo { window: configured.window.or(endpoint.context_window), ..configured };
+        Ok(Target { endpoint, model, quirks, max_tokens: None, configured, catalogued: row.info })
     }
 
     /// `provider/model`.
@@ -26,6 +50,18 @@ impl Target {
 
     pub fn has(&self, quirk: Quirk) -> bool {
         self.quirks.contains(&quirk)
+    }
+
+    pub fn api(&self) -> Api {
+        match self.endpoint.api {
+            Api::Openai if self.has(Quirk::Responses) && !self.has(Quirk::NoResponses) => Api::Responses,
+            api => api,
+        }
+    }
+
+    /// A subscription refuses any cap on the output.
+    pub fn takes_cap(&self) -> bool {
+        !self.endpoint.is(Trait::Subscription)
     }
 
     pub fn needs_cap(&self) -> bool {
@@ -47,4 +83,10 @@ impl Target {
             self.endpoint.headers.insert(BETA, others);
         }
     }
+}
+
+/// OpenRouter's automatic choice may be either family.
+fn needs_cache_marks(model: &str) -> bool {
+    let model = model.to_lowercase();
+    model.contains("claude") || model.contains("qwen") || model == "openrouter/auto"
 }

@@ -1,8 +1,9 @@
 //! What people are told about a fault: its cause and its fix.
 
-use super::fault::{Fault, Outlook, Reason};
+use super::fault::{Cause, Fault, Outlook, Reason};
 use crate::config::Config;
-use crate::provider::{Endpoint, Target};
+use crate::domain::ModelInfo;
+use crate::provider::{Endpoint, Flaw, Target, Trait};
 use crate::{secrets, words};
 
 pub fn quote(fault: &Fault) -> String {
@@ -16,48 +17,94 @@ pub fn explain(fault: &Fault, target: &Target, config: &Config) -> String {
     if !said.ends_with(['.', '!', '?', '…', '。']) {
         said.push('.');
     }
-    format!("{model} failed ({reason}): {said} {}", fix(fault, &target.endpoint, config))
+    format!("{model} failed ({reason}): {said} {}", fix(fault, target, config))
 }
 
+const SWITCH: &str = "switch with `/handoff PROVIDER/MODEL`";
+
 /// It never names `/retry`: after a failure outside the history, that would repeat an earlier turn.
-pub fn fix(fault: &Fault, endpoint: &Endpoint, config: &Config) -> String {
-    const SWITCH: &str = "switch with `/handoff PROVIDER/MODEL`";
+pub fn fix(fault: &Fault, target: &Target, config: &Config) -> String {
+    if let Some(fix) = fix_outside_a_chat(fault, &target.endpoint, config) {
+        return fix;
+    }
+    let host = target.endpoint.host();
+    match (fault.cause, fault.reason) {
+        (Some(Cause::Sample(Flaw::CallAsText)), _) => format!(
+            "If the server is your own, turn on its tool-call parser: `--jinja` for llama.cpp, \
+             `--enable-auto-tool-choice` for vLLM. Otherwise {SWITCH}."
+        ),
+        (Some(Cause::Sample(_)), Reason::OutputCap) => match config.model.max_tokens {
+            Some(_) => "Raise `model.max_tokens` in bot.toml, or ask for less at once.".into(),
+            None => format!("Ask for less at once, or {SWITCH}."),
+        },
+        (Some(Cause::ToolSchema(_)), _) => {
+            format!("Hide that tool under its `[mcp]` table in bot.toml, or {SWITCH}.")
+        }
+        (Some(Cause::PlanSpent), _) => {
+            format!("The plan's allowance is used up. Wait until it is renewed, or {SWITCH}.")
+        }
+        (_, Reason::Billing) => format!("Add credit to the account at {host}, or {SWITCH}."),
+        (_, Reason::ContentPolicyBlocked) => format!(
+            "The provider's content filter blocked this, so it is not retried. Rephrase the message, `/undo` an earlier one, or {SWITCH}."
+        ),
+        (_, Reason::OutputCap) => match fault.output_limit {
+            Some(limit) => format!("Set `model.max_tokens` to {limit} or less in bot.toml."),
+            None => "Lower `model.max_tokens` in bot.toml, or remove it.".into(),
+        },
+        _ if fault.should_compress => {
+            format!("The request cannot be made small enough. Use `/compress` or `/new`, or {SWITCH}.")
+        }
+        (_, Reason::ThinkingSignature) => format!("Start afresh with `/new`, or {SWITCH}."),
+        (_, Reason::ModelIncompatible) if fault.upstream => {
+            format!("The key is sound, but that model's host refuses. Try later, or {SWITCH}.")
+        }
+        (_, Reason::ModelIncompatible | Reason::InvalidRequest)
+            if let Some(retired) = retirement(target, target.catalogued) =>
+        {
+            retired
+        }
+        (_, Reason::ModelIncompatible) => format!("Check the model's name, or {SWITCH}."),
+        (_, Reason::InvalidRequest) => format!(
+            "The provider refused something in this request. If `/new` works, it is in this conversation. \
+             Otherwise {SWITCH}."
+        ),
+        _ if fault.outlook == Outlook::Stubborn || !fault.retryable => format!("Try again, or {SWITCH}."),
+        (_, Reason::Timeout | Reason::StreamDrop) => format!("Check that {host} is up and can be reached."),
+        _ => "Try again later, or add a spare model to `model.fallback_chain` in bot.toml.".into(),
+    }
+}
+
+/// The fixes that name no slash command.
+pub fn fix_outside_a_chat(fault: &Fault, endpoint: &Endpoint, config: &Config) -> Option<String> {
     let (name, host) = (&endpoint.name, endpoint.host());
-    match fault.reason {
-        Reason::Auth => match &endpoint.key_variable {
+    Some(match (fault.cause, fault.reason) {
+        (Some(Cause::Region), _) => {
+            "That model is not served in this machine's region. Choose another.".into()
+        }
+        (Some(Cause::Address), _) => {
+            format!(
+                "{host} has no such API at that path. Check `base_url` and `api` under `[providers.{name}]`."
+            )
+        }
+        (_, Reason::Auth) if endpoint.is(Trait::Subscription) => "Sign in with `baton login openai`.".into(),
+        (_, Reason::Auth) => match &endpoint.key_variable {
             Some(variable) => {
                 format!("Put a working key in `{variable}`, in `{}`.", config.paths.env_file().display())
             }
             None => format!("Check the key under `[providers.{name}]` in bot.toml, or run `baton setup`."),
         },
-        Reason::Billing => format!("Add credit to the account at {host}, or {SWITCH}."),
-        Reason::ContentPolicyBlocked => format!(
-            "The provider's content filter blocked this, so it is not retried. Rephrase the message, `/undo` an earlier one, or {SWITCH}."
+        (_, Reason::SslCertVerification) => format!(
+            "The TLS certificate of {host} could not be verified. If it is your own server or your network's proxy, add its CA certificate to the system's store or point `SSL_CERT_FILE` at it. Otherwise check this machine's clock."
         ),
-        Reason::SslCertVerification => format!(
-            "The TLS certificate of {host} could not be verified. If it is your own server or your network's proxy, add its CA certificate to the system's store or point `SSL_CERT_FILE` at it. Otherwise check `base_url` and this machine's clock."
-        ),
-        Reason::OutputCap => match (fault.output_limit, config.model.max_tokens) {
-            (Some(limit), _) => format!("Set `model.max_tokens` to {limit} or less in bot.toml."),
-            _ if fault.remedies.is_empty() => {
-                "Raise `model.max_tokens` in bot.toml, or ask for less at once.".into()
-            }
-            _ => "Lower `model.max_tokens` in bot.toml, or remove it.".into(),
-        },
-        _ if fault.should_compress => {
-            format!("The request cannot be made small enough. Use `/compress` or `/new`, or {SWITCH}.")
-        }
-        Reason::ThinkingSignature => format!("Start afresh with `/new`, or {SWITCH}."),
-        Reason::ModelIncompatible => format!("Check the model's name, or {SWITCH}."),
-        Reason::InvalidRequest => {
-            format!("Check `base_url` and `api` under `[providers.{name}]`, or {SWITCH}.")
-        }
-        _ if fault.outlook == Outlook::Stubborn || !fault.retryable => format!("Try again, or {SWITCH}."),
-        Reason::Timeout | Reason::StreamDrop => {
-            format!("Check that {host} is up and can be reached.")
-        }
-        _ => "Try again later, or add a spare model to `model.fallback_chain` in bot.toml.".into(),
-    }
+        _ => return None,
+    })
+}
+
+pub fn retirement(target: &Target, info: ModelInfo) -> Option<String> {
+    let day = info.retired_on()?;
+    let usual = target.endpoint.preset.and_then(|preset| preset.model);
+    let example = usual.map(|usual| format!(", such as `{}/{usual}`", target.endpoint.name));
+    Some(format!("It was retired on {day}. Choose a current model{}.", example.unwrap_or_default()))
 }
 
 /// The lines of a status block, in plain text. The surfaces add the countdown and the time elapsed.

@@ -3,6 +3,7 @@
 use async_trait::async_trait;
 use baton_api::Event;
 
+use super::Meter;
 use crate::config::Config;
 use crate::domain::{Answer, Moment, Prompt, Usage};
 
@@ -13,6 +14,9 @@ pub struct Call<'a> {
     /// The session's own model, in place of `model.default`.
     pub model: Option<&'a str>,
     pub patience: Patience,
+    /// A subscription answers nobody else.
+    pub for_owner: bool,
+    pub meter: &'a dyn Meter,
     /// Gets `Delta`, `Discard`, `Fault`, `Waiting` and `Notice`.
     pub emit: &'a (dyn Fn(Event) + Send + Sync),
 }
@@ -23,6 +27,13 @@ pub enum Task {
     Judge,
     Compress,
     Cron,
+}
+
+impl Task {
+    /// Its answer is for Baton, and not for a person.
+    pub fn is_aside(self) -> bool {
+        matches!(self, Task::Judge | Task::Compress)
+    }
 }
 
 /// What to do once every route has had its retries.
@@ -38,6 +49,8 @@ pub enum Patience {
 pub struct Fit {
     /// The tokens that the prompt may use, if the window is known. Room for the reply is set aside.
     pub room: Option<u64>,
+    /// The size that a history should stay under, whatever the room, so that requests stay cheap.
+    pub compress_at: u64,
     pub tools: bool,
 }
 
@@ -45,6 +58,7 @@ pub struct Fit {
 pub enum Repair {
     /// The prompt was too long: make it clearly smaller, whatever `Fit` suggests.
     Shrink(Fit),
+    DropNewImages,
     DropImages,
     DropReasoning,
 }
@@ -80,7 +94,7 @@ impl Subject for Prompt {
 
 #[derive(Clone, Debug)]
 pub struct Completion {
-    /// Has text or calls. No `<think>` block is left in the text.
+    /// Has text or calls, unless it follows a tool's result. No leading `<think>` block is left in the text.
     pub answer: Answer,
     /// Estimated where the provider gave none.
     pub usage: Usage,
@@ -88,7 +102,7 @@ pub struct Completion {
     pub model: String,
     /// Another model than the first choice answered.
     pub fell_back: bool,
-    /// The reply ran into the output limit.
+    /// The text ran into the output limit. An answer with calls never has.
     pub cut_short: bool,
 }
 

@@ -6,11 +6,11 @@ use anyhow::{Result, anyhow};
 
 use super::advice;
 use super::classify::classify;
-use super::fault::{Fault, Reason};
+use super::fault::{Fault, Reason, Remedy};
 use super::keys::{Key, Keyring};
 use crate::config::Config;
 use crate::domain::{Message, Prompt, Quirk, Time};
-use crate::provider::{self, Endpoint, Line, ProviderError, Target};
+use crate::provider::{self, Endpoint, Line, Metered, ProviderError, Target};
 
 const LIST_TIME: Duration = Duration::from_secs(15);
 /// A local server may have to load the model first.
@@ -39,26 +39,28 @@ impl Check<'_> {
         let endpoint = Endpoint::named(self.config, provider)?;
         let keys = self.keys(&endpoint).await?;
         match self.line(&keys[0], LIST_TIME).models(&endpoint).await {
-            Ok(listed) => Ok(listed.into_iter().map(|model| model.id).collect()),
+            Ok(listed) => Ok(provider::current_models(self.config, &endpoint, listed)),
             Err(error) => Err(self.explain(&error, &endpoint).into()),
         }
     }
 
     /// Asks for a few tokens with each key, since some providers list their models to anyone.
     pub async fn reply(&self, model: &str) -> Result<()> {
-        let (endpoint, model) = provider::resolve(self.config, model)?;
-        let mut target = Target { max_tokens: Some(REPLY_TOKENS), ..Target::new(endpoint, model) };
+        let mut target = Target { max_tokens: Some(REPLY_TOKENS), ..Target::named(self.config, model)? };
         target.quirks.insert(Quirk::NoThinking);
         let keys = self.keys(&target.endpoint).await?;
         for (index, key) in keys.iter().enumerate() {
             let prompt = Prompt { messages: vec![Message::user("Say OK.")], ..Prompt::default() };
-            let error = match self.line(key, REPLY_TIME).generate(&target, prompt, &mut |_| {}).await {
-                Ok(_) | Err(ProviderError::OutputSpent | ProviderError::Empty) => continue,
-                // Recovery would adapt the request, so the key and the model are good.
-                Err(error) if !classify(&error, Time::now()).remedies.is_empty() => continue,
-                Err(error) => error,
-            };
+            let mut metered = Metered::default();
+            let outcome =
+                self.line(key, REPLY_TIME).generate(&target, prompt, &mut |_| {}, &mut metered).await;
+            let Some(error) = outcome.err().filter(|error| !would_heal(error)) else { continue };
             let mut refused = self.explain(&error, &target.endpoint);
+            if let (false, Some(retired)) =
+                (refused.blames_key || refused.blames_address, advice::retirement(&target, target.catalogued))
+            {
+                refused.fix = retired;
+            }
             if keys.len() > 1 {
                 refused.cause = format!("Key {} of {}: {}", index + 1, keys.len(), refused.cause);
             }
@@ -96,13 +98,20 @@ impl Check<'_> {
 
     /// A chat's fixes name slash commands, which are of no use here.
     fn fix(&self, fault: &Fault, endpoint: &Endpoint) -> String {
-        let (name, host) = (&endpoint.name, endpoint.host());
-        match fault.reason {
-            Reason::Auth | Reason::SslCertVerification => advice::fix(fault, endpoint, self.config),
+        let host = endpoint.host();
+        advice::fix_outside_a_chat(fault, endpoint, self.config).unwrap_or_else(|| match fault.reason {
             Reason::Billing => format!("Add credit to the account at {host}."),
             Reason::Timeout | Reason::StreamDrop => format!("Check that {host} is up and can be reached."),
             _ if fault.retryable => "The provider is busy or in trouble. Try again later.".into(),
-            _ => format!("Check the model's name, and `base_url` and `api` under [providers.{name}]."),
-        }
+            _ => "Check the model's name, or choose another.".into(),
+        })
     }
+}
+
+/// Recovery would adapt the request, so the key and the model are good.
+fn would_heal(error: &ProviderError) -> bool {
+    let is_a_guess = |remedy: &Remedy| {
+        matches!(remedy, Remedy::DropNewImages | Remedy::DropImages | Remedy::Adopt(Quirk::NoResponses))
+    };
+    !classify(error, Time::now()).remedies.iter().all(is_a_guess)
 }

@@ -87,9 +87,10 @@ impl Recovery {
         let endpoint = Endpoint::named(config, name).ok()?;
         let key = self.keyring.keys(config, &endpoint, None).await.pool.swap_remove(0);
         let listed = self.brief_line(config, &key).models(&endpoint).await.unwrap_or_default();
+        let listed = provider::current_models(config, &endpoint, listed);
         let usual = endpoint.preset.and_then(|preset| preset.model);
-        let model = provider::pick_model(listed.iter().map(|model| &*model.id), usual.unwrap_or_default())
-            .or(usual)?;
+        let model =
+            provider::pick_model(listed.iter().map(String::as_str), usual.unwrap_or_default()).or(usual)?;
         let evidence = match (endpoint.preset, &endpoint.key_variable) {
             (Some(preset), _) if preset.is(Trait::Local) => {
                 format!("{} is running at {}", preset.label, endpoint.host())

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::domain::Quirk;
+use crate::provider::Flaw;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
@@ -64,6 +65,21 @@ pub struct Fault {
     pub context_limit: Option<u64>,
     /// The largest output cap that would be accepted.
     pub output_limit: Option<u64>,
+    pub cause: Option<Cause>,
+    /// A router passed it on from one model's host, so it says nothing of the key or of other models.
+    pub upstream: bool,
+}
+
+/// What is to blame, where that is narrower than the reason.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    Sample(Flaw),
+    /// With the tool's place in the request, if that is stated.
+    ToolSchema(Option<usize>),
+    /// Nothing at that address speaks this format.
+    Address,
+    Region,
+    PlanSpent,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,9 +98,18 @@ pub enum Outlook {
 pub enum Remedy {
     Adopt(Quirk),
     DropReasoning,
+    /// Those of the latest message that has any, if no answer has followed it yet.
+    DropNewImages,
     DropImages,
-    /// Only where the cap was Baton's own choice.
+    /// Simplifies the schema of the tool that is blamed or, failing that, leaves the tool out.
+    FixTool,
+    /// This and the next two apply only where the cap was Baton's own choice.
     LowerCap,
+    /// For this call, to what the account's credit covers.
+    AffordCap,
+    RaiseCap,
+    /// Asks again, and tells the model what was wrong with its last sample.
+    Hint(Flaw),
     /// For this call, take the window to be so many tokens.
     FitWithin(u64),
     /// The same for an hour, at the size that every account may use.
@@ -112,6 +137,8 @@ impl Fault {
             retry_after: None,
             context_limit: None,
             output_limit: None,
+            cause: None,
+            upstream: false,
         }
     }
 }

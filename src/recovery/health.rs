@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 
+use super::advice;
 use super::route::Route;
 use crate::config::Config;
-use crate::domain::Moment;
-use crate::store::{Cooldown, Db};
+use crate::domain::{Moment, Quirk};
+use crate::store::{Cooldown, Db, ToolFix};
 use crate::{provider, words};
 
 /// In tokens, from the settings or from what the provider has said.
@@ -14,6 +15,26 @@ pub fn window(db: &Db, config: &Config, model: &str) -> Result<Option<u64>> {
         return Ok(None);
     }
     Ok(Route::open(db, config, model)?.window())
+}
+
+/// A sentence of Markdown for each thing that keeps a model from its full work.
+pub fn limitations(db: &Db, config: &Config, model: &str) -> Result<Vec<String>> {
+    if provider::check_model(config, model).is_err() {
+        return Ok(Vec::new());
+    }
+    let route = Route::open(db, config, model)?;
+    let (target, mut lines) = (&route.target, Vec::new());
+    if target.endpoint.quirks.contains(&Quirk::NoTools) || target.configured.tools == Some(false) {
+        lines.push("It runs without tools, because bot.toml says `tools = false`.".into());
+    } else if !route.takes_tools() {
+        lines.push("It runs without tools, because its provider does not take them for it.".into());
+    }
+    let omitted = route.facts.tool_fixes.iter().filter(|(_, fix)| **fix == ToolFix::Omit);
+    lines.extend(
+        omitted.map(|(tool, _)| format!("It runs without {}, whose schema it refuses.", words::code(tool))),
+    );
+    lines.extend(advice::retirement(target, route.info()));
+    Ok(lines)
 }
 
 /// A line of Markdown for each provider that the settings use or that is on cooldown.

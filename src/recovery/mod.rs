@@ -8,9 +8,11 @@ mod discover;
 mod fault;
 mod health;
 mod keys;
+mod meter;
 mod request;
 mod route;
 mod run;
+mod sample;
 mod step;
 
 use std::sync::OnceLock;
@@ -21,16 +23,17 @@ use dashmap::DashMap;
 
 pub use call::{Call, Completion, Failure, Fit, Patience, Repair, Subject, Task};
 pub use check::{Check, Refused};
-pub use health::{health, window};
+pub use health::{health, limitations, window};
+pub use meter::{Meter, Quote};
 
 use crate::config::{Config, TaskSettings};
-use crate::domain::{Message, Moment, Prompt};
-use crate::provider::{self, Line};
+use crate::domain::{Moment, Prompt};
+use crate::provider::{self, Line, Reply};
 use crate::store::{Cooldown, Db, Store};
 use discover::Found;
 use keys::{Key, Keyring};
 use request::{Generate, Transcribe};
-use run::Run;
+use run::{Run, Success};
 
 /// One serves a whole process.
 pub struct Recovery {
@@ -54,28 +57,17 @@ impl Recovery {
     pub async fn complete(&self, call: Call<'_>, subject: &mut dyn Subject) -> Result<Completion, Failure> {
         let models = self.chain(call).await?;
         let run = Run::new(self, call, subject, &models, call.config.model.discover)?;
-        let done = run.finish(&Generate { emit: call.emit }).await?;
-        let (answer, mut usage) = (done.output.answer, done.output.usage);
-        if usage.input == 0 {
-            usage.input = done.prompt_tokens;
-        }
-        if usage.output == 0 {
-            usage.output = Message::Assistant(answer.clone()).estimate_tokens();
-        }
-        Ok(Completion {
-            answer,
-            usage,
-            model: done.model,
-            fell_back: done.fell_back,
-            cut_short: done.output.cut_short,
-        })
+        let request = Generate { emit: call.emit, whole_text: call.task.is_aside() };
+        let Success { output: Reply { answer, cut_short }, model, fell_back, usage } =
+            run.finish(&request).await?;
+        Ok(Completion { answer, usage, model, fell_back, cut_short })
     }
 
     pub async fn transcribe(&self, call: Call<'_>, name: &str, audio: &[u8]) -> Result<String, Failure> {
         let models = transcribers(call.config);
         if models.is_empty() {
             return Err(anyhow::anyhow!(
-                "No model is set up to transcribe audio. Set `tasks.transcribe.model` in bot.toml, for example to \"openai/whisper-1\"."
+                "No model is set up to transcribe audio. Set `tasks.transcribe.model` in bot.toml, for example to \"openai/gpt-transcribe\"."
             )
             .into());
         }

@@ -7,6 +7,7 @@ use baton_api::{Event, TurnOutcome};
 
 use super::reply;
 use crate::agent::{self, Said};
+use crate::budget::{self, OverBudget};
 use crate::commands::{self, Change};
 use crate::config::Config;
 use crate::domain::{Body, Source, Work};
@@ -49,6 +50,7 @@ pub async fn finish(
             Err(error) => fail(db, &config, &turn, error)?,
         };
         end.entries.extend(notice.iter().map(|notice| Body::shown(Event::notice(notice))));
+        budget::tell_of_milestones(db, &config, &turn)?;
         let ended = session::commit(db, turn, end)?;
         reply::send(db, &config, &ended).map(|()| ended.outcome)
     };
@@ -91,12 +93,15 @@ fn fail(db: &Db, config: &Config, turn: &Turn, error: &anyhow::Error) -> Result<
         _ => turn.logged,
     };
     let is_unattended = request.work == Work::Goal || matches!(request.source, Source::Job { .. });
-    if in_history && !is_unattended {
+    let (refusal, mut offer) = (error.downcast_ref::<OverBudget>(), None);
+    if let Some(refusal) = refusal {
+        (why, offer) = budget::hold_back(db, config, turn, in_history, refusal)?;
+    } else if in_history && !is_unattended {
         why += "\n\nUse /retry to try again.";
     }
     let failure = if in_history {
         agent::close_stopped_calls(db, turn)?;
-        Body::Unfinished { why, stopped }
+        Body::Unfinished { why, stopped, held: refusal.is_some() }
     } else {
         Body::shown(Event::Failed { text: why })
     };
@@ -108,9 +113,11 @@ fn fail(db: &Db, config: &Config, turn: &Turn, error: &anyhow::Error) -> Result<
         TurnOutcome::Failed
     };
     let mut end = match request.work {
+        Work::Goal if refusal.is_some() && !turn.is_stopped() => goal::pause_at_cap(db, turn)?,
         Work::Goal => goal::interrupted(db, config, turn, stopped, set_aside)?,
         _ => TurnEnd { entries: Vec::new(), outcome, next: None },
     };
     end.entries.insert(0, failure);
+    end.entries.extend(offer.map(Body::shown));
     Ok(end)
 }

@@ -1,7 +1,7 @@
 //! Sending a turn's output to those who do not follow the log: chats and scheduled jobs.
 
 use anyhow::Result;
-use baton_api::TurnOutcome;
+use baton_api::{Button, TurnOutcome};
 
 use crate::config::Config;
 use crate::domain::{Address, ReplyTo, Source};
@@ -12,7 +12,8 @@ use crate::{cron, words};
 pub fn send(db: &Db, config: &Config, ended: &EndedTurn) -> Result<()> {
     let Some(text) = ended.output.message() else { return Ok(()) };
     let session = db.session(&ended.turn.session)?;
-    let mut reply = Reply { db, config, session, turn: &ended.turn, text, told: Vec::new() };
+    let buttons = &ended.output.buttons;
+    let mut reply = Reply { db, config, session, turn: &ended.turn, text, buttons, told: Vec::new() };
     let turns = || std::iter::once(&ended.turn).chain(&ended.steering);
     let mut is_watched = false;
     for turn in turns() {
@@ -56,6 +57,7 @@ struct Reply<'a> {
     session: Session,
     turn: &'a Turn,
     text: String,
+    buttons: &'a [Button],
     told: Vec<Address>,
 }
 
@@ -106,7 +108,10 @@ impl Reply<'_> {
     fn post(&mut self, chat: Address, message: OutboundMessage) -> Result<()> {
         if !self.told.contains(&chat) {
             let (session, person) = (Some(self.session.id.clone()), Some(self.turn.request.person.clone()));
-            self.db.post(&chat, &OutboundMessage { session, person, ..message })?;
+            self.db.post(
+                &chat,
+                &OutboundMessage { session, person, buttons: self.buttons.to_vec(), ..message },
+            )?;
             self.told.push(chat);
         }
         Ok(())

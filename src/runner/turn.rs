@@ -12,6 +12,7 @@ use tokio::sync::watch;
 use super::finish::{self, Completed, MAX_ATTEMPTS, SetAside};
 use super::{ChatTurn, Mode, Runner};
 use crate::agent::Agent;
+use crate::budget::TurnMeter;
 use crate::commands::{self, InTurn};
 use crate::domain::{Attached, Source, UserMessage, Work};
 use crate::log::{Stopped, TurnLog};
@@ -42,6 +43,7 @@ pub async fn run(runner: &Runner, turn: Turn, changes: watch::Receiver<()>) -> R
         Work::Command { line } if commands::acts_on_files(line) => Some(runner.services.steps.read().await),
         _ => None,
     };
+    let meter = TurnMeter::new(&log, &runner.services.settings);
     let mut stop = None;
     let outcome = tokio::select! {
         biased;
@@ -49,7 +51,8 @@ pub async fn run(runner: &Runner, turn: Turn, changes: watch::Receiver<()>) -> R
             stop = Some(kind);
             Err(Stopped.into())
         }
-        outcome = without_panics(work(runner, &log, changes.clone())) => outcome,
+        outcome = without_panics(work(runner, &log, &meter, changes.clone())) => outcome,
+        refusal = meter.refused() => Err(refusal.into()),
         error = log.keep_flushing(changes.clone()) => Err(error),
     };
     if stop == Some(StopKind::Stop) && turn.request.person.is_owner() {
@@ -67,12 +70,17 @@ pub async fn run(runner: &Runner, turn: Turn, changes: watch::Receiver<()>) -> R
     Ok(())
 }
 
-async fn work(runner: &Runner, log: &Arc<TurnLog>, changes: watch::Receiver<()>) -> Result<Completed> {
+async fn work(
+    runner: &Runner,
+    log: &Arc<TurnLog>,
+    meter: &TurnMeter<'_>,
+    changes: watch::Receiver<()>,
+) -> Result<Completed> {
     let turn = &log.turn;
     if turn.logged {
         process::clean_up(&log.store).await?;
     }
-    let agent = Agent::new(&runner.services, log, scope(runner, log, changes.clone())?, changes);
+    let agent = Agent::new(&runner.services, log, meter, scope(runner, log, changes.clone())?, changes);
     ensure!(turn.attempts <= MAX_ATTEMPTS, SetAside);
     Ok(match &turn.request.work {
         Work::Message { text, attachments, files } => {

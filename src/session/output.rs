@@ -1,6 +1,6 @@
 //! A turn's words, gathered from its events for those who get one message instead of following the log.
 
-use baton_api::{Envelope, Event};
+use baton_api::{Button, Envelope, Event};
 
 use crate::words;
 
@@ -12,6 +12,7 @@ pub struct TurnOutput {
     pub failure: Option<String>,
     pub verdict: Option<String>,
     pub notices: Vec<String>,
+    pub buttons: Vec<Button>,
 }
 
 impl TurnOutput {
@@ -25,7 +26,10 @@ impl TurnOutput {
                 Event::CommandResult { text, .. } if turn.is_some() => output.command_result = Some(text),
                 Event::Failed { text } => output.failure = Some(text),
                 Event::Verdict { text } => output.verdict = Some(text),
-                Event::Notice { text, .. } if !output.notices.contains(&text) => output.notices.push(text),
+                Event::Notice { text, buttons } if !output.notices.contains(&text) => {
+                    output.notices.push(text);
+                    output.buttons.extend(buttons);
+                }
                 _ => {}
             }
         }

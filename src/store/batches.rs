@@ -115,9 +115,17 @@ impl Db {
 
     /// Takes a session out of reach at once. [`Store::purge_deleted`] overwrites its text.
     pub fn delete_session(&self, id: &SessionId) -> Result<()> {
-        for table in
-            ["inbox", "goals", "grants", "shares", "usage", "checkpoints", "watchers", "passing_events"]
-        {
+        for table in [
+            "inbox",
+            "goals",
+            "grants",
+            "shares",
+            "usage",
+            "holds",
+            "checkpoints",
+            "watchers",
+            "passing_events",
+        ] {
             self.run(&format!("DELETE FROM {table} WHERE session = ?"), [id])?;
         }
         self.run("DELETE FROM outbox WHERE message ->> 'session' = ?", [id])?;

@@ -14,6 +14,7 @@ mod hermes;
 mod inbox;
 mod job_runs;
 mod jobs;
+mod ledger;
 mod log;
 mod notes;
 mod open;
@@ -22,9 +23,9 @@ mod platform_health;
 mod process_lock;
 mod processes;
 mod providers;
+mod raises;
 mod rescue;
 mod restore;
-
 mod search;
 mod sessions;
 pub mod snapshot;
@@ -50,11 +51,13 @@ pub use hermes::{HermesDb, HermesMessage, HermesSession};
 pub use inbox::{StopKind, Turn};
 pub use job_runs::{Run, RunState};
 pub use jobs::{Action, Alert, Destination, Job};
+pub use ledger::{Grouping, Payer, Selection, Total};
 pub use log::blob_hash;
 pub use outbox::{OutboundMessage, OutboxRow, Preview};
 pub use platform_health::PlatformHealth;
 pub use processes::Process;
-pub use providers::{Cooldown, ModelFacts};
+pub use providers::{Cooldown, ModelFacts, ToolFix};
+pub use raises::{CapId, Hold, Raise};
 pub use restore::{Restored, copy_database, is_sound};
 pub use sessions::Session;
 pub use wakes::{Wake, Wakes};
@@ -168,6 +171,18 @@ impl Store {
         let write =
             |db: &Db| write(db).inspect_err(|error| tracing::warn!("cannot write to state.db: {error:#}"));
         drop(self.0.writer.submit(Durability::Lazy, write));
+    }
+
+    /// The same, but tried again until it is stored.
+    pub fn write_detached_retrying(&self, write: impl Fn(&Db) -> Result<()> + Clone + Send + Sync + 'static) {
+        let (store, first_try) = (self.clone(), self.0.writer.submit(Durability::Lazy, write.clone()));
+        tokio::spawn(async move {
+            if first_try.await.is_err()
+                && let Err(error) = store.write_lazily_retrying(write).await
+            {
+                tracing::warn!("cannot write to state.db: {error:#}");
+            }
+        });
     }
 
     /// A `write` that waits out a full disk or a locked database, for results that cost too much

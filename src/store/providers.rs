@@ -1,13 +1,13 @@
 //! What is known about providers: their cooldowns, and what was learned about each model.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
 use super::{Db, from_json, to_json};
-use crate::domain::{Moment, Quirk};
+use crate::domain::{ModelInfo, Moment, Quirk};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cooldown {
@@ -32,8 +32,22 @@ pub struct ModelFacts {
     /// When the window was last stated, or asked for in vain.
     pub window_checked: Moment,
     pub output_limit: Option<u64>,
+    /// What the provider's list said, apart from the window.
+    pub listed: ModelInfo,
     pub quirks: BTreeSet<Quirk>,
+    /// By tool name.
+    pub tool_fixes: BTreeMap<String, ToolFix>,
+    /// The output cap that a reply has needed.
+    pub raised_cap: Option<u64>,
+    /// When the last three were last added to.
     pub quirks_learned: Moment,
+}
+
+/// What is done about a tool whose schema the provider refused.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum ToolFix {
+    Simplify,
+    Omit,
 }
 
 impl Db {

@@ -19,7 +19,8 @@ impl Db {
     /// is done again, and no access comes back, but what can still be read of the damaged file is
     /// carried over. Gives the number of newer sessions that were rescued.
     pub fn succeed(&self, damaged: &Path) -> Result<u64> {
-        const STALE: [&str; 11] = [
+        const STALE: [&str; 12] = [
+            "holds",
             "approval_messages",
             "inbox",
             "outbox",
@@ -47,9 +48,10 @@ impl Db {
                         u64::from(self.atomically(|db| db.revive(&damaged, &damaged.session(&id)?)).is_ok());
                 }
             }
-            for table in ["seen", "facts", "outbox", "outbox_progress", "open_spaces", "chats"] {
+            for table in ["seen", "facts", "outbox", "outbox_progress", "open_spaces", "chats", "requests"] {
                 self.copy_rows(&damaged, table, None).ok();
             }
+            self.recount_spending()?;
         }
         for id in self.column("SELECT session FROM goals", [])? {
             if let Some(mut goal) = self.goal(&id)? {

@@ -1,4 +1,4 @@
-//! Sessions: their names, owners, settings and token counts.
+//! Sessions: their names, owners and settings.
 
 use std::path::{Path, PathBuf};
 
@@ -7,7 +7,7 @@ use baton_api::Event;
 use rusqlite::{Row, params};
 
 use super::{Db, Wake};
-use crate::domain::{Address, Body, Person, Seq, SessionId, Time, Usage, random_hex};
+use crate::domain::{Address, Body, Person, Seq, SessionId, Time, random_hex};
 use crate::misuse::misuse;
 use crate::words;
 
@@ -191,32 +191,10 @@ impl Db {
             "DELETE FROM sessions WHERE id = ?1 AND name IS NULL AND title IS NULL AND head IS NULL
              AND NOT EXISTS (SELECT 1 FROM chats WHERE session = ?1) AND NOT EXISTS (SELECT 1 FROM inbox WHERE session = ?1)
              AND owner NOT LIKE ':%' AND NOT EXISTS (SELECT 1 FROM usage WHERE session = ?1)
+             AND NOT EXISTS (SELECT 1 FROM requests WHERE session = ?1)
              AND NOT EXISTS (SELECT 1 FROM outbox WHERE message ->> 'session' = ?1)",
             [id],
         )?;
         Ok(())
-    }
-
-    pub fn tokens_used(&self, id: &SessionId) -> Result<u64> {
-        self.count("SELECT sum(input + output) FROM usage WHERE session = ?", [id])
-    }
-
-    pub fn add_usage(&self, id: &SessionId, model: &str, usage: Usage) -> Result<()> {
-        let [input, cached, output] =
-            [usage.input, usage.cached, usage.output].map(|n| n.min(1 << 40) as i64);
-        self.run(
-            "INSERT INTO usage VALUES (?1, ?2, 1, ?3, ?4, ?5) ON CONFLICT DO UPDATE
-             SET requests = requests + 1, input = input + ?3, cached = cached + ?4, output = output + ?5",
-            params![id, model, input, cached, output],
-        )?;
-        Ok(())
-    }
-
-    /// For each model, the number of requests and their tokens.
-    pub fn usage(&self, id: &SessionId) -> Result<Vec<(String, u64, Usage)>> {
-        self.all("SELECT model, requests, input, cached, output FROM usage WHERE session = ?", [id], |row| {
-            let number = |column| row.get::<_, i64>(column).map(|number| number as u64);
-            Ok((row.get(0)?, number(1)?, Usage { input: number(2)?, cached: number(3)?, output: number(4)? }))
-        })
     }
 }

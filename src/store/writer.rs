@@ -53,11 +53,11 @@ impl Writer {
     }
 
     /// The write is queued at once, and is done even if the future is dropped.
-    pub fn submit<T: Send + 'static>(
+    pub fn submit<T: Send + 'static, F: FnOnce(&Db) -> Result<T> + Send + 'static>(
         &self,
         durability: Durability,
-        write: impl FnOnce(&Db) -> Result<T> + Send + 'static,
-    ) -> impl Future<Output = Result<T>> {
+        write: F,
+    ) -> impl Future<Output = Result<T>> + use<T, F> {
         let (reply, replied) = oneshot::channel();
         let write: Write = Box::new(move |db| {
             let outcome = db.and_then(|db| db.atomically(write));

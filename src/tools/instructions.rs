@@ -1,23 +1,23 @@
-//! What the tools add to the system prompt.
+//! What the model is told of the day, the folder and the person.
 
 use super::tool::Scope;
 use super::{notes, skills};
+use crate::domain::Briefing;
 use crate::workspace::disk;
 use crate::{media, secrets, words};
 
 const PROJECT_FILE: &str = "AGENTS.md";
 const MAX_PROJECT_BYTES: usize = 32_000;
 
-/// The same from turn to turn until the folder, its `AGENTS.md` or the notes change.
-pub fn instructions(scope: &Scope) -> String {
-    let mut parts = Vec::new();
-    if scope.may_see_host() {
-        parts.push(format!("Working directory: {} ({}).", scope.cwd.display(), std::env::consts::OS));
-        parts.extend(project_rules(scope));
-    }
-    parts.extend(skills::listing(scope));
-    parts.extend(notes::recall(scope));
-    secrets::mask(&parts.join("\n\n"))
+pub fn instructions(scope: &Scope) -> Briefing {
+    let on_host = Some(scope).filter(|scope| scope.may_see_host());
+    let folder = on_host
+        .map(|scope| format!("Working directory: {} ({}).", scope.cwd.display(), std::env::consts::OS));
+    let [folder, rules, skills, notes] =
+        [folder, on_host.and_then(project_rules), skills::listing(scope), notes::recall(scope)]
+            .map(|text| secrets::mask(text.unwrap_or_default().trim()));
+    let today = format!("Today is {}.", chrono::Local::now().format("%A, %Y-%m-%d"));
+    Briefing { person: scope.person.clone(), private: scope.private, folder, rules, skills, notes, today }
 }
 
 fn project_rules(scope: &Scope) -> Option<String> {

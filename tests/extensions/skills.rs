@@ -13,7 +13,7 @@ fn skill(name: &str, description: &str) -> String {
 fn skills_are_listed_by_name_and_description_and_read_on_demand() {
     let world = World::new();
     world.say("hello");
-    assert!(!world.provider.last().tools.contains(&"skill".into()));
+    assert_lacks(&world.provider.last().text(), "Skills");
     world.configure("tools.skills = ['~/more']");
     world.put("../state/skills/office/pdf/SKILL.md", skill("pdf", "forms"));
     world.put("../state/skills/deploy/SKILL.md", skill("deploy", "any project"));

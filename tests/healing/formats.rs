@@ -43,7 +43,7 @@ fn a_history_written_in_one_format_is_valid_in_each_other() {
         let line = usage.lines().find(|line| line.contains(api)).unwrap();
         assert!(
             line.contains(&format!("{requests} requests"))
-                && line.ends_with(&format!("{} out", requests * 5)),
+                && line.contains(&format!(", {} out", requests * 5)),
             "{line}"
         );
     }

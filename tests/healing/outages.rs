@@ -125,9 +125,10 @@ fn handoff_moves_a_turn_that_is_under_way() {
     assert!(deep.last().model == "vendor/thinker" && deep.last().after_tool());
     assert_eq!(std::fs::read_to_string(world.workspace.join("count")).unwrap(), "once\n");
 
+    // The request that was cut off is paid for too.
     let usage = world.say("/usage");
     assert!(
-        usage.contains("main/worker: 1 request") && usage.contains("deep/vendor/thinker: 1 request"),
+        usage.contains("main/worker: 2 requests") && usage.contains("deep/vendor/thinker: 1 request"),
         "{usage}"
     );
     assert!(world.say("/model").contains("deep/vendor/thinker"));

@@ -53,7 +53,7 @@ fn undo_and_retry_do_not_hide_a_rollback_from_the_model() {
 /// Enough for several batches.
 fn long_session() -> World {
     let world = World::new();
-    world.configure("limits.message_bytes = 400000");
+    world.configure("limits.message_bytes = 400000\nmodel.compress_at = 1000000");
     world.provider.answer(|request| {
         Reply::say(format!("{} quagga", "filler ".repeat(if request.size < 900_000 { 40_000 } else { 1 })))
     });

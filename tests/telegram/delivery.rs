@@ -155,7 +155,8 @@ fn a_chat_that_blocked_the_bot_is_left_alone_and_shown_until_it_writes_again() {
     telegram.set_blocked(MEMBER, false);
     telegram.write(MEMBER, "ask1");
     settle(&world, &telegram);
-    assert_eq!(telegram.screen(MEMBER), "This session has used no tokens yet.\ngot1");
+    let messages = telegram.messages(MEMBER);
+    assert!(messages.len() == 2 && messages[0].text.contains("no tokens yet") && messages[1].text == "got1");
     assert!(!world.say("/status").contains("Blocked"));
 }
 

@@ -3,6 +3,7 @@
 //! The body outranks the status, since providers send an empty balance as a 500 and a rate limit
 //! as a 413. The status decides only where the words do not.
 
+mod remedies;
 mod report;
 mod sizes;
 #[cfg(test)]
@@ -15,9 +16,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use reqwest::header::HeaderMap;
 
-use super::fault::{Fault, Outlook, Reason, Remedy};
+use super::fault::{Cause, Fault, Outlook, Reason, Remedy};
 use crate::domain::{Quirk, Time};
-use crate::provider::ProviderError;
+use crate::provider::{Flaw, ProviderError};
 use crate::words;
 use report::Report;
 use sizes::Sizes;
@@ -57,22 +58,48 @@ pub fn classify(error: &ProviderError, now: Time) -> Fault {
         ProviderError::WindowFull => {
             Fault::new(ContextOverflow, "The window filled before the reply was complete.")
         }
-        ProviderError::OutputSpent => Fault {
-            remedies: Vec::new(),
-            ..Fault::new(OutputCap, "The output limit was reached before the model wrote any answer.")
-        },
-        ProviderError::Empty => {
-            Fault { outlook: Outlook::Stubborn, ..Fault::new(ServerError, "The reply was empty.") }
+        ProviderError::Unusable(flaw) => bad_sample(*flaw),
+    }
+}
+
+fn bad_sample(flaw: Flaw) -> Fault {
+    let (reason, message) = match flaw {
+        Flaw::Empty | Flaw::Silent => (Reason::ServerError, "The reply was empty."),
+        Flaw::CallAsText => (Reason::ServerError, "The model wrote a tool call as text, so it was not run."),
+        Flaw::BadCall => (Reason::ServerError, "The model wrote a tool call that its server could not read."),
+        Flaw::CutThinking => {
+            (Reason::OutputCap, "The output limit was reached before the model wrote any answer.")
         }
+        Flaw::CutCall => (Reason::OutputCap, "The output limit cut a tool call short, so it was not run."),
+        Flaw::CutText => (Reason::OutputCap, "The output limit cut the answer short, so it was not used."),
+    };
+    let remedies = match reason {
+        _ if flaw == Flaw::Empty => Vec::new(),
+        Reason::OutputCap => vec![Remedy::RaiseCap, Remedy::Hint(flaw)],
+        _ => vec![Remedy::Hint(flaw)],
+    };
+    Fault {
+        retryable: flaw == Flaw::Empty,
+        remedies,
+        outlook: Outlook::Stubborn,
+        cause: Some(Cause::Sample(flaw)),
+        ..Fault::new(reason, message)
     }
 }
 
 fn refusal(report: &Report, headers: &HeaderMap, now: Time) -> Fault {
+    if report.says(&BAD_CALL) {
+        return Fault { message: report.message.clone(), ..bad_sample(Flaw::BadCall) };
+    }
     let sizes = Sizes::read(report);
-    let reason = by_wording(report, &sizes).unwrap_or_else(|| by_status(report));
-    // OpenRouter holds credit back for requests in flight, and says when it will be free.
-    let temporary = report.status == 402 && headers.contains_key("retry-after");
-    let mut fault = Fault::new(if temporary { Reason::RateLimit } else { reason }, &report.message);
+    let upstream = report.json.pointer("/error/metadata/raw").is_some();
+    let reason = match by_wording(report, &sizes).unwrap_or_else(|| by_status(report)) {
+        // OpenRouter holds credit back for requests in flight, and says when it will be free.
+        _ if report.status == 402 && headers.contains_key("retry-after") => Reason::RateLimit,
+        Reason::Auth if upstream => Reason::ModelIncompatible,
+        reason => reason,
+    };
+    let mut fault = Fault { upstream, cause: cause(report, reason), ..Fault::new(reason, &report.message) };
     fault.retry_after = wait::stated(report, headers, fault.reason == Reason::RateLimit, now);
     match fault.reason {
         Reason::ContextOverflow => fault.context_limit = sizes.window,
@@ -89,7 +116,14 @@ fn refusal(report: &Report, headers: &HeaderMap, now: Time) -> Fault {
         Reason::ThinkingSignature if report.says(&WANTS_REASONING_BACK) => {
             fault.remedies.insert(0, Remedy::Adopt(Quirk::EchoReasoning));
         }
-        Reason::InvalidRequest | Reason::ModelIncompatible => fault.remedies = remedies(report, fault.reason),
+        Reason::Billing if fault.cause == Some(Cause::PlanSpent) => fault.outlook = Outlook::Stubborn,
+        Reason::Billing if let Some(tokens) = sizes::affordable(report) => {
+            (fault.output_limit, fault.remedies) = (Some(tokens), vec![Remedy::AffordCap]);
+        }
+        Reason::PayloadTooLarge if report.says(&ONE_IMAGE) => fault.remedies.insert(0, Remedy::DropNewImages),
+        Reason::InvalidRequest | Reason::ModelIncompatible => {
+            fault.remedies = remedies::named_in(report, &fault)
+        }
         _ => {}
     }
     match headers.get("x-should-retry").map(|advice| advice == "true") {
@@ -101,6 +135,18 @@ fn refusal(report: &Report, headers: &HeaderMap, now: Time) -> Fault {
     fault
 }
 
+fn cause(report: &Report, reason: Reason) -> Option<Cause> {
+    let finds_no_api =
+        matches!(report.status, 300..=399 | 404 | 405) || (report.is_page && report.status < 300);
+    Some(match () {
+        _ if report.says(&BAD_SCHEMA) => Cause::ToolSchema(sizes::place_of_tool(report)),
+        _ if report.says(&WRONG_REGION) => Cause::Region,
+        _ if report.says(&PLAN_SPENT) => Cause::PlanSpent,
+        _ if finds_no_api && reason != Reason::ModelIncompatible => Cause::Address,
+        _ => return None,
+    })
+}
+
 /// The order matters: each test may assume that those above it failed.
 fn by_wording(report: &Report, sizes: &Sizes) -> Option<Reason> {
     use Reason::*;
@@ -110,6 +156,7 @@ fn by_wording(report: &Report, sizes: &Sizes) -> Option<Reason> {
     Some(match () {
         _ if report.is_page => return None,
         _ if says(&BAD_SCHEMA) => InvalidRequest,
+        _ if says(&PLAN_SPENT) => Billing,
         _ if says(&LONG_CONTEXT) => LongContextTier,
         _ if says(&CERTIFICATE) => SslCertVerification,
         _ if says(&REASONING_STATE) && !says(&UNKNOWN_FIELD) => ThinkingSignature,
@@ -160,36 +207,4 @@ fn by_status(report: &Report) -> Reason {
         _ if report.says(&TIMED_OUT) && report.is_page => Reason::Timeout,
         _ => Reason::ServerError,
     }
-}
-
-/// What a refusal names is what to change.
-fn remedies(report: &Report, reason: Reason) -> Vec<Remedy> {
-    use Quirk::*;
-    let names = |words: &[&str]| words.iter().any(|word| report.text.contains(word));
-    let unable = reason == Reason::ModelIncompatible;
-    let out_of_turn = names(&["must alternate"]);
-    let image = names(&["image", "vision", "multimodal", "multi modal", "content must be a string", "图片"]);
-    let quirks = [
-        (CompletionTokens, names(&["max tokens"]) && names(&["max completion tokens"])),
-        (PlainMaxTokens, names(&["max completion tokens"])),
-        (
-            NoExtras,
-            names(&[
-                "stream options",
-                "include usage",
-                "prompt cache key",
-                "cache control",
-                "encrypted content",
-            ]),
-        ),
-        (NoReasoning, names(&["reasoning content", "reasoning details", "extra content"])),
-        (NoThinking, names(&["thinking", "effort", "output config"])),
-        (StrictHistory, names(&["tool call id", "after role tool"])),
-        (NoSystem, names(&["system role", "system message", "developer instruction"])),
-        (NoImages, image && (unable || names(&["content must be a string"]))),
-        (NoTools, out_of_turn || unable && names(&["tool", "function call"]) || report.says(&TOOLS_FIELD)),
-        (NoSystem, out_of_turn),
-    ];
-    let adopted = quirks.into_iter().filter(|(_, named)| *named).map(|(quirk, _)| Remedy::Adopt(quirk));
-    adopted.chain(image.then_some(Remedy::DropImages)).collect()
 }

@@ -50,6 +50,19 @@ fn number(pattern: &Pattern, text: &str) -> Option<u64> {
     digits.as_str().parse::<u32>().ok().map(u64::from)
 }
 
+/// The output that the account's credit covers, if that is enough for an answer.
+pub fn affordable(report: &Report) -> Option<u64> {
+    static AFFORDABLE: Pattern = figure!("fewer max tokens.{0,80}can only afford #");
+    number(&AFFORDABLE, &report.text).filter(|tokens| *tokens >= 1000)
+}
+
+/// Gemini has all functions inside its first tool.
+pub fn place_of_tool(report: &Report) -> Option<usize> {
+    static FUNCTION: Pattern = figure!("function declarations\\[#");
+    static TOOL: Pattern = figure!("tools[.\\[]#");
+    number(&FUNCTION, &report.text).or_else(|| number(&TOOL, &report.text)).map(|place| place as usize)
+}
+
 /// The first number that the words around it mark as a bound, rather than as what was sent.
 fn stated_limit(text: &str) -> Option<u64> {
     static NUMBER: Pattern = pattern!(

@@ -4,7 +4,20 @@
 use super::{Pattern, pattern};
 
 /// These quote a tool's own names, which may be any word below.
-pub static BAD_SCHEMA: Pattern = pattern!("invalid schema for (function|tool)");
+pub static BAD_SCHEMA: Pattern = pattern!(
+    "invalid schema for (function|tool)|tools[.\\[][0-9]+\\]?\\.[a-z.]*(input schema|parameters|function declarations)\
+     |(tool|function)s?.{0,40}(parameters|input).{0,40}not a valid.{0,30}schema|json schema conversion failed"
+);
+
+/// The request was sound, and the call that the model wrote was not.
+pub static BAD_CALL: Pattern = pattern!(
+    "tool use failed|tool call validation failed|malformed function call|failed to parse tool call|error parsing tool call"
+);
+
+pub static WRONG_REGION: Pattern =
+    pattern!("location is not supported|unsupported country|not available in your (region|country)");
+
+pub static PLAN_SPENT: Pattern = pattern!("subscription sharing usage limit exceeded");
 
 pub static LONG_CONTEXT: Pattern = pattern!(
     "(extra usage|credits?|beta|subscription|tier).{0,60}(long|1m|extended) context\
@@ -46,7 +59,7 @@ pub static BAD_KEY: Pattern = pattern!(
      |(api ?key|access token|auth(orization)? token|oauth token|security token|credentials?|jwt)\
      .{0,40}(invalid|not valid|expired|revoked|incorrect|leaked|not found|missing)\
      |(account|organization).{0,30}(deactivated|banned|terminated)\
-     |invalid subscription key|令牌已过期|无效的令牌|身份验证失败|鉴权失败"
+     |invalid subscription key|subscription sharing invalid user|令牌已过期|无效的令牌|身份验证失败|鉴权失败"
 );
 
 /// Outranks any mention of a rate.
@@ -54,7 +67,7 @@ pub static NO_MONEY: Pattern = pattern!(
     "(insufficient|not enough|no|out of|negative|zero|low) (account |available |remaining |user )?(balance|credit|funds)\
      |(balance|credits?|funds).{0,30}(too low|insufficient|depleted|exhausted|used up|not enough|run out)\
      |(more|any|all available|purchase|add|buy) credits?.{0,3}( |$).{0,30}(afford|yet|spending|continue|or fewer)\
-     |requires more credits|can only afford|(included|monthly) credits|credits error|out of extra usage\
+     |requires more credits|can only afford|(included|monthly) credits|credits error|(out of|draws? from your) extra usage\
      |terminal quota|(spend(ing)?|billing|credit) (hard )?(limit|cap)|specified (workspace )?api usage limits\
      |budget.{0,20}exceeded|exceeded budget|over budget|key limit exceeded\
      |arrear|overdue|good standing|past due|delinquent|unpaid|payment required|positive balance\
@@ -82,7 +95,7 @@ pub static QUOTA_SPENT: Pattern = pattern!(
 pub static BUSY: Pattern = pattern!(
     "overload|(at|over|no|out of|insufficient|maximum) capacity|capacity (exceeded|exhausted|constraint|limit)\
      |(high|heavy) (demand|traffic|load)|(server|service|system|model|engine)s? (is |are )?(too |currently |very )?busy\
-     |too busy|queue (is )?(full|exceeded)|loading model|model is (currently |still )?loading|model not ready|service unavailable error\
+     |subscription sharing usage unavailable|too busy|queue (is )?(full|exceeded)|loading model|model is (currently |still )?loading|model not ready|service unavailable error\
      |no (slots?|healthy upstream|available (server|worker|instance))|insufficient system resource\
      |繁忙|负载|访问量过大|拥挤"
 );
@@ -94,6 +107,8 @@ pub static HEAVY_PAYLOAD: Pattern = pattern!(
      |(image|payload|body).{0,60}(exceed|larger than).{0,50}(mb|bytes|pixels|size)|too much media\
      |exceeded limit on max bytes|request buffer limit|buffer the request body|too many total text bytes|at most [0-9]+ image|max(imum)? (number of|of [0-9]+) images"
 );
+
+pub static ONE_IMAGE: Pattern = pattern!("image (size |dimensions? )?(is |was )?(too|exceeds?|larger)");
 
 pub static OVERFLOW: Pattern = pattern!(
     "context ?(length|window|size|limit)? (has been |is |was )?(exceed|overflow|full|too)\
@@ -127,7 +142,7 @@ pub static MISSING_ABILITY: Pattern = pattern!(
      |(tools?|tool use|tool calling|function calling|images?|image (input|url)s?|vision|multi ?modal|developer instruction)\
      ( is| are)? (not|only) (currently |yet )?(supported|enabled|available)\
      |no endpoints found|not a (multi ?modal|vision|chat|vlm)|unknown variant image|enable auto tool choice\
-     |missing data required for image|requires? (the )?jinja|only supported in v1/|(not supported|not accessible) (in|via|by) .{0,30}(v1/|endpoint)\
+     |messages\\.content\\.type|missing data required for image|requires? (the )?jinja|only supported in v1/|(not supported|not accessible) (in|via|by) .{0,30}(v1/|endpoint)\
      |does not work with the specified model|不支持.{0,8}(图|工具|函数)"
 );
 
@@ -143,7 +158,8 @@ pub static NO_SUCH_MODEL: Pattern = pattern!(
 /// The key works, but not for this model. No wait changes that, whatever the status says.
 pub static NOT_ENTITLED: Pattern = pattern!(
     "(plan|subscription|tier) does not (yet )?include|not (included )?in (your |the )?(current )?plan\
-     |is only available (on|to|for|via) |must be verified to (use|stream|generate)|no available channel"
+     |is only available (on|to|for|via) |must be verified to (use|stream|generate)|no available channel\
+     |subscription sharing (user not eligible|unsupported capability)"
 );
 
 /// Faults of the request that some servers send as a 500, where no retry can help.

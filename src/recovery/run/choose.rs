@@ -24,7 +24,8 @@ impl Run<'_> {
     pub(super) fn add_route(&mut self, model: &str) -> anyhow::Result<Option<&mut Route>> {
         let mut route = self.recovery.store.read(|db| Route::open(db, self.call.config, model))?;
         let name = route.target.name();
-        if self.routes.iter().any(|other| other.target.name() == name) {
+        let is_barred = route.target.endpoint.is(Trait::Subscription) && !self.call.for_owner;
+        if is_barred || self.routes.iter().any(|other| other.target.name() == name) {
             return Ok(None);
         }
         if self.recovery.is_on_standard_tier(&name) {
@@ -67,7 +68,7 @@ impl Run<'_> {
             let tried: Vec<_> = self.routes.iter().map(|route| route.target.endpoint.name.clone()).collect();
             for found in self.recovery.discover_others(self.call.config, &tried).await {
                 if let Ok(Some(route)) = self.add_route(&found.model) {
-                    route.notice = Some(crate::words::escape(&format!(
+                    route.notices.push(crate::words::escape(&format!(
                         "No configured model can answer. {}",
                         found.sentence()
                     )));
@@ -131,8 +132,7 @@ impl Run<'_> {
             && next.wait.is_none()
         {
             let why = advice::explain(fault, &self.routes[lane.route].target, self.call.config);
-            let notice = &mut self.routes[next.route].notice;
-            *notice = Some([Some(why), notice.take()].into_iter().flatten().collect::<Vec<_>>().join("\n\n"));
+            self.routes[next.route].notices.insert(0, why);
         }
         ("fallback", Some(next))
     }
@@ -145,7 +145,8 @@ impl Run<'_> {
             .message
             .split(|c: char| c.is_whitespace() || "`'\",".contains(c))
             .any(|word| word == target.model);
-        let own_bucket = (siblings.count() > 1 || names_model) && !target.endpoint.is(Trait::SharedBuckets);
+        let own_bucket = fault.upstream
+            || ((siblings.count() > 1 || names_model) && !target.endpoint.is(Trait::SharedBuckets));
         let (key, model) = match Scope::of(fault) {
             Scope::Route => ("", &*target.model),
             Scope::Bucket if own_bucket => (&*lane.key.fingerprint, &*target.model),

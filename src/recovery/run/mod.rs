@@ -9,15 +9,16 @@ use baton_api::{Event, FaultReport};
 use tokio::time::Instant;
 
 use super::classify::classify;
-use super::fault::{Fault, Outlook, Reason};
+use super::fault::{Cause, Fault, Outlook, Reason};
 use super::keys::Key;
-use super::request::ModelRequest;
-use super::route::{Route, Sent};
+use super::meter::Tally;
+use super::request::{Attempt, ModelRequest};
+use super::route::Route;
 use super::step::{Scope, Standing, Step, next_step};
 use super::{Call, Failure, Patience, Recovery, Subject, advice};
-use crate::domain::{Moment, Time};
+use crate::domain::{ModelInfo, Moment, Time, Usage};
 use crate::metrics::METRICS;
-use crate::provider::{self, ProviderError};
+use crate::provider::{self, Flaw, ProviderError};
 use crate::store::Cooldown;
 
 /// A smaller prompt fits any window, so the server is not asked for its own.
@@ -56,8 +57,7 @@ pub struct Success<T> {
     /// `provider/model`.
     pub model: String,
     pub fell_back: bool,
-    /// An estimate.
-    pub prompt_tokens: u64,
+    pub usage: Usage,
 }
 
 impl<'a> Run<'a> {
@@ -85,12 +85,11 @@ impl<'a> Run<'a> {
                 break;
             }
             next = match self.attempt(&lane, request).await? {
-                Ok(output) => {
+                Ok((output, usage)) => {
                     self.succeeded(&lane).await;
-                    let route = &self.routes[lane.route];
-                    let model = route.target.name();
+                    let model = self.routes[lane.route].target.name();
                     let fell_back = first_choice.as_ref() != Some(&model);
-                    return Ok(Success { output, model, fell_back, prompt_tokens: route.sent.tokens });
+                    return Ok(Success { output, model, fell_back, usage });
                 }
                 Err(fault) => self.recover(lane, fault).await?,
             };
@@ -115,37 +114,43 @@ impl<'a> Run<'a> {
         &mut self,
         lane: &Lane,
         request: &E,
-    ) -> Result<Result<E::Output, Fault>, Failure> {
+    ) -> Result<Result<(E::Output, Usage), Fault>, Failure> {
         let config = self.call.config;
-        self.ask_for_window(lane).await;
+        self.ask_for_list(lane).await;
         let route = &mut self.routes[lane.route];
-        if let Some(notice) = route.notice.take() {
-            (self.call.emit)(Event::notice(notice));
-        }
-        route.target.max_tokens = route.cap(config);
         let prompt = self.subject.prompt(route.fit(config)).await?;
-        route.sent = Sent::of(&prompt);
+        let prompt = route.prepare(prompt, config);
+        route.notices.drain(..).for_each(|notice| (self.call.emit)(Event::notice(notice)));
         let problem = route.keys.as_ref().and_then(|keys| keys.problem.clone());
-        let outcome = match problem.filter(|_| lane.key.expose().is_empty()) {
-            Some(problem) => Err(ProviderError::NoKey(problem)),
-            None => request.send(self.recovery.line(config, &lane.key), &route.target, prompt).await,
-        };
-        Ok(outcome.map_err(|error| classify(&error, Time::now())))
+        if let Some(problem) = problem.filter(|_| lane.key.expose().is_empty()) {
+            return Ok(Err(classify(&ProviderError::NoKey(problem), Time::now())));
+        }
+        let mut tally = Tally::begin(self.call.meter, &route.target, route.info(), route.sent.tokens).await?;
+        let line = self.recovery.line(config, &lane.key);
+        let attempt =
+            Attempt { line, target: &route.target, prompt, hint: route.hint, metered: &mut tally.metered };
+        let outcome = request.send(attempt).await;
+        let usage = tally.end(outcome.is_err());
+        route.sent.reply_tokens = usage.output;
+        Ok(outcome.map(|output| (output, usage)).map_err(|error| classify(&error, Time::now())))
     }
 
-    async fn ask_for_window(&mut self, lane: &Lane) {
+    async fn ask_for_list(&mut self, lane: &Lane) {
         let route = &mut self.routes[lane.route];
-        if !route.should_ask_for_window() || self.subject.size() < SURELY_FITS {
+        if !route.should_ask_for_list() || self.subject.size() < SURELY_FITS {
             return;
         }
         let endpoint = &route.target.endpoint;
-        let listed = self.recovery.brief_line(self.call.config, &lane.key).windows(endpoint).await;
-        let window = match listed {
-            Ok(list) => provider::window_of(&list, &route.target.model, endpoint),
+        let list = self.recovery.brief_line(self.call.config, &lane.key).windows(endpoint).await;
+        let listed = match list {
+            Ok(list) => provider::info_in(&list, &route.target.model, endpoint),
             Err(ProviderError::Unreachable(_) | ProviderError::Refused { status: 503, .. }) => return,
             Err(_) => None,
         };
+        let window = listed.and_then(|listed| listed.window);
         if window.is_some() || !endpoint.loads_on_demand() {
+            route.facts.listed =
+                listed.map_or(route.facts.listed, |listed| ModelInfo { window: None, ..listed });
             route.learn_window(window);
             self.save_facts(lane.route).await;
         }
@@ -159,7 +164,9 @@ impl<'a> Run<'a> {
             self.routes[lane.route].learn_window(fault.context_limit);
             self.save_facts(lane.route).await;
         }
-        let mut report = Some(self.describe(&lane, &fault));
+        // Having nothing to add is no fault to report.
+        let mut report =
+            (fault.cause != Some(Cause::Sample(Flaw::Silent))).then(|| self.describe(&lane, &fault));
         if let Some(next) = self.remedy(&lane, &fault, &mut report).await? {
             return Ok(Some(next));
         }
@@ -250,7 +257,7 @@ impl<'a> Run<'a> {
         let detail = route.last_fault.as_ref().map(|fault| match fault.retryable {
             true => advice::quote(fault),
             false => {
-                let fix = advice::fix(fault, &route.target.endpoint, self.call.config);
+                let fix = advice::fix(fault, &route.target, self.call.config);
                 format!("{}\n{}", advice::quote(fault), fix.replace('`', ""))
             }
         });
@@ -271,6 +278,11 @@ impl<'a> Run<'a> {
     }
 
     fn failure(&self) -> Failure {
+        if self.routes.is_empty() {
+            let advice = "The model runs on the owner's subscription, which answers only the owner. The owner can \
+                          add one for others to `model.fallback_chain`.";
+            return Failure { advice: advice.into() };
+        }
         let explain = |route: &Route| match &route.last_fault {
             Some(fault) => advice::explain(fault, &route.target, self.call.config),
             None => format!("{} was not tried.", crate::words::code(&route.target.name())),

@@ -7,7 +7,6 @@ use crate::domain::Quirk;
 use crate::recovery::fault::{Fault, Remedy};
 use crate::recovery::route::STANDARD_TIER;
 use crate::recovery::{Failure, Repair};
-use crate::words;
 
 impl Run<'_> {
     /// Applies the first remedy that changes anything, and says where the request goes next.
@@ -26,10 +25,10 @@ impl Run<'_> {
             if remedy == Remedy::Shrink {
                 self.announce(report, "compress");
             }
-            self.routes[lane.route].tried.push(remedy);
             if !self.apply(remedy, lane.route, fault).await? {
                 continue;
             }
+            self.routes[lane.route].tried.push(remedy);
             let loses_something =
                 matches!(remedy, Remedy::Adopt(Quirk::NoTools | Quirk::NoImages) | Remedy::FitWithin(_));
             if loses_something && let Some(spare) = self.yield_to_a_spare(lane.route).await {
@@ -47,11 +46,22 @@ impl Run<'_> {
         let name = route.target.name();
         match remedy {
             Remedy::Shrink => return self.subject.repair(Repair::Shrink(route.fit(self.call.config))).await,
+            Remedy::DropNewImages => return self.subject.repair(Repair::DropNewImages).await,
             Remedy::DropImages => return self.subject.repair(Repair::DropImages).await,
             Remedy::DropReasoning => {
                 self.subject.repair(Repair::DropReasoning).await?;
             }
+            Remedy::FixTool => return Ok(route.fix_tool(fault)),
             Remedy::LowerCap => route.lower_cap(fault),
+            Remedy::AffordCap => {
+                route.lower_cap(fault);
+                let host = route.target.endpoint.host();
+                route
+                    .notices
+                    .push(format!("The credit at {host} is nearly used up, so replies are kept short."));
+            }
+            Remedy::RaiseCap => return Ok(route.raise_cap()),
+            Remedy::Hint(flaw) => route.hint = Some(flaw),
             Remedy::FitWithin(tokens) => route.narrowed = Some(tokens),
             Remedy::LeaveLongContext => {
                 route.narrowed = Some(STANDARD_TIER);
@@ -60,13 +70,7 @@ impl Run<'_> {
             }
             Remedy::Adopt(quirk) => {
                 route.target.quirks.insert(quirk);
-                let lacks = match quirk {
-                    Quirk::NoTools => "cannot use tools",
-                    Quirk::NoImages => "cannot see images",
-                    Quirk::NoThinking => "refuses the `thinking` setting",
-                    _ => return Ok(true),
-                };
-                route.notice = Some(format!("{} {lacks}, so it answers without.", words::code(&name)));
+                route.tell_of_lack(quirk);
             }
         }
         Ok(true)

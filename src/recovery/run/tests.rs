@@ -7,9 +7,8 @@ use async_trait::async_trait;
 
 use super::*;
 use crate::config::{Config, Paths};
-use crate::domain::Prompt;
-use crate::provider::{Line, Target};
-use crate::recovery::Task;
+use crate::domain::{Charge, Prompt};
+use crate::recovery::{Meter, Quote, Task};
 use crate::store::Store;
 
 /// Fails every request in the same way, and notes where and when each went.
@@ -22,10 +21,21 @@ struct Failing {
 impl ModelRequest for Failing {
     type Output = ();
 
-    async fn send(&self, _: Line<'_>, target: &Target, _: Prompt) -> Result<(), ProviderError> {
+    async fn send(&self, Attempt { target, .. }: Attempt<'_>) -> Result<(), ProviderError> {
         self.seen.lock().unwrap().push((target.model.clone(), Instant::now()));
         Err(self.error.clone())
     }
+}
+
+struct Unlimited;
+
+#[async_trait]
+impl Meter for Unlimited {
+    async fn begin(&self, _: Quote) -> anyhow::Result<i64> {
+        Ok(0)
+    }
+
+    fn settle(&self, _: i64, _: Option<Charge>) {}
 }
 
 fn refusal(status: u16, body: &str, retry_after: Option<&str>) -> ProviderError {
@@ -40,7 +50,15 @@ async fn schedule(error: ProviderError, models: &[&str], patience: Option<Durati
     let config = Config::parse("providers.p.base_url = 'http://unused.invalid'", &paths).unwrap();
     let recovery = Recovery::new(Store::open(&paths).unwrap(), crate::http::client().unwrap());
     let patience = patience.map_or(Patience::GiveUp, |patience| Patience::Until(Moment::now() + patience));
-    let call = Call { config: &config, task: Task::Chat, model: None, patience, emit: &|_| {} };
+    let call = Call {
+        config: &config,
+        task: Task::Chat,
+        model: None,
+        patience,
+        for_owner: true,
+        meter: &Unlimited,
+        emit: &|_| {},
+    };
     let models: Vec<_> = models.iter().map(|model| format!("p/{model}")).collect();
     let (request, mut prompt) = (Failing { error, seen: Mutex::default() }, Prompt::default());
     let run = Run::new(&recovery, call, &mut prompt, &models, false).unwrap();
@@ -98,6 +116,6 @@ async fn only_what_may_pass_is_waited_for() {
     let hour = Some(Duration::from_hours(1));
     assert_eq!(schedule(refusal(400, "Malformed", None), &["a", "b"], hour).await.0, "ab");
     assert_eq!(schedule(refusal(401, "", None), &["a"], hour).await.0, "a");
-    assert_eq!(schedule(ProviderError::Empty, &["a"], hour).await.0, "aaaa");
+    assert_eq!(schedule(ProviderError::Unusable(Flaw::Empty), &["a"], hour).await.0, "aaaa");
     assert_jittered(&schedule(refusal(402, "", None), &["a"], hour).await.1[..3], &[30.0, 60.0, 90.0]);
 }

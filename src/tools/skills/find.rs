@@ -26,7 +26,7 @@ pub struct FrontMatter {
 }
 
 /// The skills' folders, those of the project first. They may be sorted into subfolders.
-pub fn folders(scope: &Scope) -> impl Iterator<Item = PathBuf> {
+fn folders(scope: &Scope) -> impl Iterator<Item = PathBuf> {
     let configured = scope.config.tools.skills.iter().map(|path| scope.config.resolve(path));
     let roots =
         [scope.cwd.join(".agents/skills")].into_iter().chain(configured).chain([scope.config.paths.skills()]);

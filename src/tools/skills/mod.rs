@@ -14,7 +14,7 @@ use serde::Deserialize;
 use super::tool::{Effect, Output, Scope, Tool, given};
 use crate::words;
 use bundle::{MAIN_FILE, Reader};
-use find::{Skill, Skills, find, folders, split};
+use find::{Skill, Skills, find, split};
 
 /// Of the system prompt.
 const LISTING_BYTES: usize = 2000;
@@ -44,8 +44,9 @@ impl Tool for ReadSkill {
         Effect::ReadOnly
     }
 
+    /// Even where there are no skills: a list of tools that changed with `/cd` would miss the provider's cache.
     fn offered(&self, scope: &Scope) -> bool {
-        scope.may_change_host() && folders(scope).next().is_some()
+        scope.may_change_host()
     }
 
     fn summary(&self, args: &Args) -> String {

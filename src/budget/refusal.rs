@@ -1,0 +1,70 @@
+//! A turn that a cap refused: what its person is told, and how the owner is asked for more.
+
+use anyhow::Result;
+use baton_api::{Button, Event};
+
+use super::caps::{self, Cap, describe_raise};
+use crate::config::Config;
+use crate::domain::{Source, Work};
+use crate::recovery::Quote;
+use crate::session::access;
+use crate::store::{Db, OutboundMessage, Turn};
+use crate::words;
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("The cap `budget.{}` is reached", cap.id.setting)]
+pub struct OverBudget {
+    cap: Cap,
+    raise: u64,
+}
+
+impl OverBudget {
+    pub(super) fn new(cap: &Cap, quote: &Quote) -> OverBudget {
+        OverBudget { cap: cap.clone(), raise: cap.raise_for(quote) }
+    }
+}
+
+/// Keeps the turn's work for when the cap is raised. Gives the reason that it ended and, for the owner,
+/// a notice with the button.
+pub fn hold_back(
+    db: &Db,
+    config: &Config,
+    turn: &Turn,
+    in_history: bool,
+    refusal: &OverBudget,
+) -> Result<(String, Option<Event>)> {
+    let (cap, request) = (&refusal.cap, &turn.request);
+    let raise = db.offer_raise(&cap.id, refusal.raise)?;
+    let (more, command) = (describe_raise(&raise), format!("/budget more {}", raise.id));
+    let offer = format!("`{command}` allows {more}, and continues what was held back.");
+    let buttons = vec![Button::new(format!("Allow {more}"), command)];
+    let is_job = matches!(request.source, Source::Job { .. });
+    // A job's next run comes by itself.
+    if !is_job {
+        db.add_hold(raise.id, turn, in_history)?;
+    }
+    let owner_is_here = request.person.is_owner() && !is_job;
+    if !owner_is_here
+        && let Some(chat) = access::owners_chat(db, config, None)?
+        && db.mark_raise_told(raise.id)?
+    {
+        let what = if is_job { "A scheduled job" } else { "A message" };
+        let person = words::code(&request.person.0);
+        let text = format!("{what} of {person} was not answered. {refusal}: {}.\n\n{offer}", cap.standing());
+        db.post(&chat, &OutboundMessage { buttons: buttons.clone(), ..OutboundMessage::markdown(text) })?;
+    }
+
+    // What everyone has spent is for the owner's eyes.
+    let is_private = request.person.is_owner() && !is_job && !db.is_shared(&turn.session)?;
+    let mut why = match is_private || cap.id.person.is_some() {
+        true => format!("{refusal}, so the model was not asked: {}.", cap.standing()),
+        false => format!("{refusal} for {}, so the model was not asked.", caps::when(&cap.id)),
+    };
+    if !is_job && matches!(request.work, Work::Message { .. }) {
+        why += " Your message is kept.";
+    }
+    if !owner_is_here {
+        why += " The owner can allow more with /budget.";
+    }
+    Ok((why, owner_is_here.then_some(Event::Notice { text: offer, buttons })))
+}

@@ -1,0 +1,212 @@
+//! One model that a call may go to: what is known of it, and what this call has tried on it.
+
+mod cap;
+mod tools;
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::Fit;
+use super::fault::{Fault, Reason, Remedy};
+use super::keys::Keys;
+use crate::config::{Api, Config};
+use crate::domain::{Message, ModelInfo, Moment, Prompt, Quirk, ToolSchema};
+use crate::provider::{Flaw, Target};
+use crate::store::{Db, ModelFacts, ToolFix};
+
+/// What every Anthropic account may use.
+pub const STANDARD_TIER: u64 = 200_000;
+/// Longer prompts cost more for each token at several providers, and every step pays for them again.
+const COMPRESS_AT: u64 = 200_000;
+/// A server may be restarted with another window, and a model may gain abilities.
+const WINDOW_HOLDS: Duration = Duration::from_hours(1);
+const QUIRKS_HOLD: Duration = Duration::from_hours(24);
+
+pub struct Route {
+    pub target: Target,
+    pub facts: ModelFacts,
+    /// Read when the route is first considered.
+    pub keys: Option<Keys>,
+    pub keys_refreshed: bool,
+    /// A smaller window than the model's, which is not saved.
+    pub narrowed: Option<u64>,
+    /// A cap for this one prompt.
+    cap_for_now: Option<u64>,
+    tool_fixes: BTreeMap<String, ToolFix>,
+    pub hint: Option<Flaw>,
+    /// By key fingerprint, or under a fixed name for faults that any key would meet.
+    pub failures: HashMap<String, u32>,
+    pub tried: Vec<Remedy>,
+    pub sent: Sent,
+    pub last_fault: Option<Fault>,
+    /// For the user, when the route is next used.
+    pub notices: Vec<String>,
+}
+
+/// What the last request held, and brought.
+#[derive(Default)]
+pub struct Sent {
+    pub tokens: u64,
+    pub reply_tokens: u64,
+    images: bool,
+    tools: Vec<ToolSchema>,
+}
+
+impl Route {
+    pub fn open(db: &Db, config: &Config, name: &str) -> Result<Route> {
+        let mut target = Target::named(config, name)?;
+        let endpoint = &target.endpoint;
+        let setup = format!(
+            "{} {:?} {:?} {:?}",
+            endpoint.base_url, endpoint.api, target.configured.window, endpoint.thinking
+        );
+        let setup = blake3::hash(setup.as_bytes()).to_hex()[..16].to_owned();
+        let known = db.model_facts(&target.name())?.filter(|facts| facts.setup == setup);
+        let mut facts = known.unwrap_or(ModelFacts { setup, ..ModelFacts::default() });
+        if facts.quirks_learned.elapsed() > QUIRKS_HOLD {
+            (facts.quirks, facts.tool_fixes, facts.raised_cap) = Default::default();
+        }
+        target.quirks.extend(&facts.quirks);
+        Ok(Route {
+            target,
+            tool_fixes: facts.tool_fixes.clone(),
+            facts,
+            keys: None,
+            keys_refreshed: false,
+            narrowed: None,
+            cap_for_now: None,
+            hint: None,
+            failures: HashMap::new(),
+            tried: Vec::new(),
+            sent: Sent::default(),
+            last_fault: None,
+            notices: Vec::new(),
+        })
+    }
+
+    /// The settings outrank the provider's list, which outranks the catalogue.
+    pub fn info(&self) -> ModelInfo {
+        self.target.configured.or(self.facts.listed).or(self.target.catalogued)
+    }
+
+    pub fn window(&self) -> Option<u64> {
+        let stated = [self.target.configured.window, self.facts.window].into_iter().flatten().min();
+        [stated.or(self.target.catalogued.window), self.narrowed].into_iter().flatten().min()
+    }
+
+    pub fn takes_tools(&self) -> bool {
+        !self.target.has(Quirk::NoTools) && self.info().tools != Some(false)
+    }
+
+    pub fn should_ask_for_list(&self) -> bool {
+        self.target.configured.window.is_none() && self.facts.window_checked.elapsed() > WINDOW_HOLDS
+    }
+
+    pub fn learn_window(&mut self, window: Option<u64>) {
+        self.facts.window = window.or(self.facts.window);
+        self.facts.window_checked = Moment::now();
+    }
+
+    pub fn fit(&self, config: &Config) -> Fit {
+        let by_default = COMPRESS_AT.max(self.target.configured.window.unwrap_or(0));
+        Fit {
+            room: self.window().map(|window| window - self.room_for_reply(config, window)),
+            compress_at: config.model.compress_at.unwrap_or(by_default),
+            tools: self.takes_tools(),
+        }
+    }
+
+    /// Fits the prompt and the target to each other, and notes what is about to be sent.
+    pub fn prepare(&mut self, mut prompt: Prompt, config: &Config) -> Prompt {
+        self.target.max_tokens = self.cap(config);
+        if !self.takes_tools() {
+            prompt.tools.clear();
+        }
+        self.apply_tool_fixes(&mut prompt.tools);
+        if self.info().images == Some(false) {
+            self.target.quirks.insert(Quirk::NoImages);
+        }
+        let sees = !self.target.has(Quirk::NoImages);
+        let mut unanswered =
+            prompt.messages.iter().rev().take_while(|it| !matches!(it, Message::Assistant(_)));
+        if !sees && unanswered.any(Message::has_images) {
+            self.tell_of_lack(Quirk::NoImages);
+        }
+        self.sent = Sent {
+            tokens: prompt.estimate_tokens(),
+            reply_tokens: 0,
+            images: sees && prompt.messages.iter().any(Message::has_images),
+            tools: prompt.tools.clone(),
+        };
+        prompt
+    }
+
+    pub fn tell_of_lack(&mut self, quirk: Quirk) {
+        let lack = match quirk {
+            Quirk::NoTools => "cannot use tools",
+            Quirk::NoImages => "cannot see images",
+            Quirk::NoThinking if self.target.endpoint.thinking.is_some() => "refuses the `thinking` setting",
+            Quirk::EffortNone => "cannot combine tools with reasoning at this server",
+            _ => return,
+        };
+        self.notices
+            .push(format!("{} {lack}, so it answers without.", crate::words::code(&self.target.name())));
+    }
+
+    /// Whether the remedy would change anything that has not been changed already.
+    pub fn admits(&self, remedy: Remedy, fault: &Fault, config: &Config) -> bool {
+        let times = self.tried.iter().filter(|tried| **tried == remedy).count();
+        match remedy {
+            Remedy::Adopt(quirk) => !self.target.has(quirk) && self.would_change(quirk),
+            Remedy::DropNewImages => self.sent.images && times < 4,
+            Remedy::DropImages => self.sent.images && times < 2,
+            Remedy::FixTool => times < 12,
+            Remedy::LowerCap => config.model.max_tokens.is_none() && times < 4,
+            Remedy::AffordCap => config.model.max_tokens.is_none() && times == 0,
+            Remedy::RaiseCap => config.model.max_tokens.is_none(),
+            // A sample that filled the output limit is a dear one.
+            Remedy::Hint(_) => times < if fault.reason == Reason::OutputCap { 2 } else { 3 },
+            // This refusal has been seen on short prompts, which no shrinking would have saved.
+            Remedy::Shrink if fault.reason == Reason::LongContextTier => {
+                times == 0 && self.sent.tokens > STANDARD_TIER / 2
+            }
+            Remedy::Shrink => true,
+            _ => times == 0,
+        }
+    }
+
+    fn would_change(&self, quirk: Quirk) -> bool {
+        let (target, is_chat) = (&self.target, self.target.api() == Api::Openai);
+        match quirk {
+            Quirk::NoTools => !self.sent.tools.is_empty(),
+            Quirk::NoImages => self.sent.images,
+            Quirk::NoThinking => target.thinking().is_some() || target.has(Quirk::EffortNone),
+            Quirk::PlainMaxTokens => target.has(Quirk::CompletionTokens),
+            Quirk::Responses | Quirk::EffortNone => is_chat,
+            Quirk::NoResponses => target.api() != target.endpoint.api && !target.endpoint.is_the_vendors(),
+            _ => true,
+        }
+    }
+
+    /// After a success: keeps the changes that led to it. `false` if there were none.
+    pub fn keep_what_worked(&mut self) -> bool {
+        let before = self.facts.clone();
+        for remedy in &self.tried {
+            match remedy {
+                Remedy::Adopt(quirk) => drop(self.facts.quirks.insert(*quirk)),
+                Remedy::FixTool => self.facts.tool_fixes = self.tool_fixes.clone(),
+                Remedy::RaiseCap => self.facts.raised_cap = self.cap_for_now,
+                _ => {}
+            }
+        }
+        if self.facts != before {
+            self.facts.quirks_learned = Moment::now();
+        }
+        if self.tried.contains(&Remedy::LowerCap) && !self.tried.contains(&Remedy::AffordCap) {
+            self.facts.output_limit = self.target.max_tokens;
+        }
+        self.facts != before
+    }
+}

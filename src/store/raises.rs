@@ -1,0 +1,100 @@
+//! Caps that were reached: what the owner may add to each, and the work that waits for it.
+
+use anyhow::Result;
+use rusqlite::{Row, params};
+
+use super::{Db, Turn, from_json, to_json};
+use crate::domain::{Person, Request, SessionId};
+
+/// One cap, in one day or month.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CapId {
+    /// Its key under `[budget]`.
+    pub setting: String,
+    pub period: String,
+    /// `None` for a cap on everyone together.
+    pub person: Option<Person>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Raise {
+    pub id: i64,
+    pub cap: CapId,
+    /// In the cap's own unit.
+    pub amount: u64,
+    pub granted: bool,
+}
+
+pub struct Hold {
+    pub session: SessionId,
+    pub request: Request,
+    /// Its message is in the session's history.
+    pub logged: bool,
+}
+
+const SELECT: &str = "SELECT id, setting, period, nullif(person, ''), amount, granted FROM raises";
+const OF_CAP: &str = "setting = ?1 AND period = ?2 AND person = coalesce(?3, '')";
+
+fn raise(row: &Row) -> rusqlite::Result<Raise> {
+    let (id, setting, period, person, amount, granted): (_, _, _, _, i64, _) = row.try_into()?;
+    Ok(Raise { id, cap: CapId { setting, period, person }, amount: amount as u64, granted })
+}
+
+impl Db {
+    /// The sum of the raises that were granted.
+    pub fn raised_by(&self, CapId { setting, period, person }: &CapId) -> Result<u64> {
+        self.count(
+            &format!("SELECT sum(amount) FROM raises WHERE granted AND {OF_CAP}"),
+            params![setting, period, person],
+        )
+    }
+
+    /// A cap has one open offer at a time, and its amount stays what its buttons say.
+    pub fn offer_raise(&self, cap: &CapId, amount: u64) -> Result<Raise> {
+        let CapId { setting, period, person } = cap;
+        let sql = format!("{SELECT} WHERE NOT granted AND {OF_CAP}");
+        if let Some(open) = self.one(&sql, params![setting, period, person], raise)? {
+            return Ok(open);
+        }
+        let sql = "INSERT INTO raises (setting, period, person, amount) VALUES (?, ?, coalesce(?, ''), ?)";
+        self.run(sql, params![setting, period, person, amount as i64])?;
+        Ok(Raise { id: self.connection.last_insert_rowid(), cap: cap.clone(), amount, granted: false })
+    }
+
+    pub fn raise(&self, id: i64) -> Result<Option<Raise>> {
+        self.one(&format!("{SELECT} WHERE id = ?"), [id], raise)
+    }
+
+    /// The offer that this session waits for, or else the latest that is open.
+    pub fn open_raise(&self, session: &SessionId) -> Result<Option<Raise>> {
+        let order = "id IN (SELECT raise_id FROM holds WHERE session = ?) DESC, id DESC";
+        self.one(&format!("{SELECT} WHERE NOT granted ORDER BY {order} LIMIT 1"), [session], raise)
+    }
+
+    /// `false` if the owner's chat was told of this offer before.
+    pub fn mark_raise_told(&self, id: i64) -> Result<bool> {
+        Ok(self.run("UPDATE raises SET told = 1 WHERE id = ? AND NOT told", [id])? == 1)
+    }
+
+    /// Takes out the work that waited for it, and gives it oldest first.
+    pub fn grant_raise(&self, id: i64) -> Result<Vec<Hold>> {
+        self.run("UPDATE raises SET granted = 1 WHERE id = ?", [id])?;
+        let holds = self.all(
+            "SELECT session, request, logged FROM holds WHERE raise_id = ? ORDER BY id",
+            [id],
+            |row| Ok(Hold { session: row.get(0)?, request: from_json(row, 1)?, logged: row.get(2)? }),
+        )?;
+        self.run("DELETE FROM holds WHERE raise_id = ?", [id]).map(|_| holds)
+    }
+
+    /// One turn answers all that a person has in the history, so their latest hold replaces the earlier.
+    pub fn add_hold(&self, raise: i64, turn: &Turn, logged: bool) -> Result<()> {
+        let Turn { session, request, .. } = turn;
+        if logged {
+            let sql = "DELETE FROM holds WHERE session = ? AND logged AND request ->> 'person' = ?";
+            self.run(sql, params![session, request.person])?;
+        }
+        let sql = "INSERT INTO holds (raise_id, session, request, logged) VALUES (?, ?, ?, ?)";
+        self.run(sql, params![raise, session, to_json(request)?, logged]).map(drop)
+    }
+}
