@@ -68,6 +68,18 @@ fn someone_added_during_downtime_is_answered_but_not_for_what_came_before() {
 }
 
 #[test]
+fn a_first_message_is_answered_after_a_crash_that_came_before_its_chat_was_opened() {
+    let world = World::new();
+    let discord = world.add_discord();
+    (0..2).for_each(|_| discord.fail_next(Call::OpenDirectChat, Fault::Status(502)));
+    world.gateway().crash();
+    let dm = discord.dm(MEMBER);
+    discord.write(MEMBER, dm, "ask1");
+    let _gateway = world.gateway();
+    discord.wait_for(dm, "got1");
+}
+
+#[test]
 fn a_missed_mention_of_the_bots_role_is_answered_before_the_server_is_described() {
     let (world, discord, gateway) = start();
     discord.write(OWNER, CHANNEL, &mention("ask1"));

@@ -30,6 +30,7 @@ pub enum Call {
     History,
     /// The first response to an interaction.
     Callback,
+    OpenDirectChat,
     Other,
 }
 

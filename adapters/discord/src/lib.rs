@@ -91,6 +91,7 @@ impl Adapter for Discord {
             Ok(bot) => Arc::new(bot),
             Err(refusal) => return refusal,
         };
+        router::mark_first_start(&bot).await;
         let desk = Desk::new(bot.clone(), thinking);
         let (queue, events) = mpsc::unbounded_channel();
         // An interaction's three seconds must not be spent in the router's queue.

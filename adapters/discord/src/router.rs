@@ -81,6 +81,13 @@ pub(crate) async fn run(bot: Arc<Bot>, arrivals: mpsc::UnboundedReceiver<Arrival
     tokio::join!(show_to_host(&bot, arrivals, onward), route_all(bot.clone(), to_route));
 }
 
+/// Saved before connecting, so that a first session which ends before it has opened the direct chats loses nothing.
+pub(crate) async fn mark_first_start(bot: &Bot) {
+    if bot.recall(DIRECT_KEY).await.is_empty() {
+        bot.save(DIRECT_KEY, Some(id_at(now()).to_string())).await;
+    }
+}
+
 /// The router and its lanes stand still while nothing can be stored, and this does not.
 async fn show_to_host(
     bot: &Bot,

@@ -87,6 +87,7 @@ pub async fn serve(Extract(state): Extract<Shared>, request: Request) -> Reply {
         ("GET", ["channels", _, "messages"]) => Call::History,
         ("PATCH", _) => Call::Edit,
         (_, ["interactions", ..]) => Call::Callback,
+        ("POST", ["users", "@me", "channels"]) => Call::OpenDirectChat,
         _ => Call::Other,
     };
     state.calls.push(call);
