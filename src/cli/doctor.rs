@@ -63,6 +63,7 @@ pub async fn run(paths: &Paths) -> Result<ExitCode> {
         sandbox(&mut findings, config);
         gateway(&mut findings, config, store.as_ref())?;
     }
+    store.iter().for_each(Store::close);
     let (failures, warnings) = (findings.count(Verdict::Failure), findings.count(Verdict::Warning));
     say(&format!("\n{}, {}.", words::count(failures, "failure"), words::count(warnings, "warning")));
     Ok(ExitCode::from(if config.is_none() { 2 } else { u8::from(failures > 0) }))
@@ -168,7 +169,7 @@ async fn models(findings: &mut Findings, config: &Config, store: Option<&Store>,
             let failure = check.models(&endpoint.name).await.err().filter(|error| !was_reached(error));
             failure.map_or(Ok("can be reached"), Err)
         } else {
-            check.reply(model).await.map(|()| "answers")
+            check.reply(model, store).await.map(|()| "answers")
         };
         match outcome {
             Ok(verdict) => Ok(format!("{model} ({setting}) {verdict}.")),

@@ -13,7 +13,7 @@ mod pkce;
 mod secret;
 mod token;
 
-pub use callback::{Callback, Parameters};
+pub use callback::Callback;
 pub use credential::{Credential, Locked};
 pub use pkce::{Pkce, random_text};
 pub use secret::Secret;

@@ -3,14 +3,17 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use async_trait::async_trait;
 
 use super::advice;
 use super::classify::classify;
 use super::fault::{Fault, Reason, Remedy};
 use super::keys::{Key, Keyring};
+use super::meter::{Meter, Quote, Tally};
 use crate::config::Config;
-use crate::domain::{Message, Prompt, Quirk, Time};
-use crate::provider::{self, Endpoint, Line, Metered, ProviderError, Target};
+use crate::domain::{Charge, Message, Person, Prompt, Quirk, Time};
+use crate::provider::{self, Endpoint, Line, ProviderError, Target};
+use crate::store::{Payer, Store};
 
 const LIST_TIME: Duration = Duration::from_secs(15);
 /// A local server may have to load the model first.
@@ -45,15 +48,17 @@ impl Check<'_> {
     }
 
     /// Asks for a few tokens with each key, since some providers list their models to anyone.
-    pub async fn reply(&self, model: &str) -> Result<()> {
+    pub async fn reply(&self, model: &str, ledger: Option<&Store>) -> Result<()> {
         let mut target = Target { max_tokens: Some(REPLY_TOKENS), ..Target::named(self.config, model)? };
         target.quirks.insert(Quirk::NoThinking);
         let keys = self.keys(&target.endpoint).await?;
         for (index, key) in keys.iter().enumerate() {
             let prompt = Prompt { messages: vec![Message::user("Say OK.")], ..Prompt::default() };
-            let mut metered = Metered::default();
+            let (meter, info) = (CheckMeter(ledger), target.configured.or(target.catalogued));
+            let mut tally = Tally::begin(&meter, &target, info, prompt.estimate_tokens()).await?;
             let outcome =
-                self.line(key, REPLY_TIME).generate(&target, prompt, &mut |_| {}, &mut metered).await;
+                self.line(key, REPLY_TIME).generate(&target, prompt, &mut |_| {}, &mut tally.metered).await;
+            tally.end(outcome.is_err());
             let Some(error) = outcome.err().filter(|error| !would_heal(error)) else { continue };
             let mut refused = self.explain(&error, &target.endpoint);
             if let (false, Some(retired)) =
@@ -105,6 +110,30 @@ impl Check<'_> {
             _ if fault.retryable => "The provider is busy or in trouble. Try again later.".into(),
             _ => "Check the model's name, or choose another.".into(),
         })
+    }
+}
+
+/// A check is counted for the owner. Neither a cap nor a store in trouble stops it, since it is how they find faults.
+struct CheckMeter<'a>(Option<&'a Store>);
+
+/// The number of no request in the ledger.
+const UNRECORDED: i64 = 0;
+
+#[async_trait]
+impl Meter for CheckMeter<'_> {
+    async fn begin(&self, quote: Quote) -> Result<i64> {
+        let Some(store) = self.0 else { return Ok(UNRECORDED) };
+        let payer = Payer { person: Person::owner(), session: None, job: None };
+        Ok(store
+            .write(move |db| db.add_request(&payer, &quote.model, quote.least))
+            .await
+            .unwrap_or(UNRECORDED))
+    }
+
+    fn settle(&self, request: i64, charge: Option<Charge>) {
+        if let Some(store) = self.0 {
+            store.write_detached(move |db| db.charge_request(request, charge));
+        }
     }
 }
 

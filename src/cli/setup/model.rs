@@ -9,6 +9,7 @@ use crate::cli::say;
 use crate::config::{self, Changes, Config, Paths};
 use crate::provider::{self, Endpoint, PRESETS, Preset, Trait};
 use crate::recovery::Check;
+use crate::store::Store;
 use crate::words;
 
 const OTHER: &str = "other";
@@ -55,7 +56,9 @@ pub async fn fallback(paths: &Paths, http: &Client) -> Result<()> {
 
 async fn answers(check: &Check<'_>, model: &str) -> bool {
     say(&format!("Trying {model}…"));
-    let outcome = check.reply(model).await;
+    let ledger = Store::open(&check.config.paths).ok();
+    let outcome = check.reply(model, ledger.as_ref()).await;
+    ledger.iter().for_each(Store::close);
     match &outcome {
         Ok(()) => say("✓ It answers."),
         Err(error) => complain(&cause(error)),
@@ -185,6 +188,7 @@ async fn pick_model(
     current: Option<&str>,
 ) -> Result<Option<String>> {
     let prefix = format!("{}/", endpoint.name);
+    let current = current.filter(|model| !provider::is_retired(check.config, model));
     let current = current.and_then(|model| model.strip_prefix(&prefix));
     let suggested = current.unwrap_or_else(|| usual_model(endpoint, listed));
     let mut options = if listed.len() > MODELS_SHOWN { Vec::new() } else { listed.to_vec() };
