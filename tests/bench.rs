@@ -1,6 +1,7 @@
 //! The benchmarks that `scripts/bench` runs on a release build. They print figures, and fail only
 //! on a wrong answer. They read /proc, so they need Linux.
 
+mod long_task;
 mod side_by_side;
 
 use std::ops::Range;

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod browser;
+mod plan;
 mod refresh;
 mod setup;
 

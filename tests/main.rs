@@ -4,6 +4,7 @@ mod support;
 
 mod attachments;
 mod bench;
+mod budget;
 mod config;
 mod cron;
 mod discord;
@@ -16,6 +17,7 @@ mod layout;
 mod login;
 mod mcp;
 mod memory;
+mod models;
 mod onboarding;
 mod operation;
 mod outside;

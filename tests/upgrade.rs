@@ -58,6 +58,16 @@ fn history_notes_goals_jobs_checkpoints_and_snapshots_open_whole() {
 }
 
 #[test]
+fn a_sessions_earlier_tokens_stay_in_its_usage_and_out_of_todays() {
+    let world = release_1();
+    let before = world.number("SELECT requests FROM usage JOIN sessions ON session = id WHERE name = 'pay'");
+    world.say("ask6");
+    let (report, today) = (world.say("/usage"), world.provider.count() as i64);
+    assert_has(&report, &format!("This session: price unknown ({} requests", before + today));
+    assert_has(&report, &format!("Today: price unknown ({today} request"));
+}
+
+#[test]
 fn work_in_hand_is_finished_with_its_remark_and_no_call_repeated() {
     let world = release_1();
     let telegram = world.add_telegram();

@@ -119,20 +119,21 @@ fn a_short_request_stays_small_on_both_sides_of_the_limit() {
     // A chat and a skill each add one of Baton's own tools.
     world.put("../state/skills/pdf/SKILL.md", "# Forms");
     let telegram = world.add_telegram();
-    let _gateway = world.gateway();
-    for hidden in 0..60 {
+    // The search ends by trying the counts on both sides of the limit.
+    let fewest_hidden = Vec::from_iter(0..60).partition_point(|hidden| {
         let hide: Vec<_> = (10..10 + hidden).map(|n| format!("t{n}")).collect();
         world.configure(&format!("mcp.shop.hide = {hide:?}"));
+        // A running gateway would take the new setting only after a moment.
+        let _gateway = world.gateway();
         telegram.write(OWNER, "/new");
         telegram.write(OWNER, &format!("ask{}", 100 + hidden));
         telegram.wait_for(OWNER, &format!("got{}", 100 + hidden));
         let request = world.provider.last();
         assert!(request.size < 12_000 && request.tools.len() < 64, "{}: {:?}", request.size, request.tools);
-        if offered(&world) != PAIR {
-            return assert!((1..40).contains(&hidden), "{hidden} tools had to be hidden");
-        }
-    }
-    panic!("the tools were never offered directly");
+        world.settle();
+        offered(&world) == PAIR
+    });
+    assert!((1..40).contains(&fewest_hidden), "{fewest_hidden} tools had to be hidden");
 }
 
 #[test]

@@ -112,6 +112,15 @@ impl World {
         fake
     }
 
+    /// Makes [`World::provider`] the host of a preset, and its `model` the default.
+    pub fn use_preset(&self, preset: &str, model: &str) {
+        self.configure(&format!(
+            "model.default = '{preset}/{model}'
+             providers.{preset} = {{ base_url = '{}', api_key = 'secret-key-{preset}' }}",
+            self.provider.url()
+        ));
+    }
+
     /// A provider of its own for `judge`, `compress`, `cron` or `transcribe`.
     pub fn add_task(&self, task: &str) -> Provider {
         let fake = self.add_provider(task);

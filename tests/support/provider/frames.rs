@@ -41,6 +41,21 @@ impl Frames {
     }
 }
 
+fn usage(said: &Said, mut usual: Value) -> Value {
+    for (field, value) in said.usage.as_object().into_iter().flatten() {
+        usual[field] = value.clone();
+    }
+    usual
+}
+
+fn stop_reason<'a>(said: &Said, [at_limit, with_calls, plain]: [&'a str; 3]) -> &'a str {
+    match () {
+        _ if said.at_limit => at_limit,
+        _ if said.calls.is_empty() => plain,
+        _ => with_calls,
+    }
+}
+
 fn event(kind: &str, mut data: Value) -> String {
     data["type"] = kind.into();
     format!("event: {kind}\ndata: {data}\n\n")
@@ -52,6 +67,7 @@ fn chat(request: &Request, said: &Said) -> Frames {
     };
     let mut frames = Frames::default();
     frames.opening.push(": keep-alive\n\n".to_owned() + &chunk(json!({"role": "assistant"}), None));
+    frames.opening.extend(vec![chunk(json!({"role": "assistant", "content": ""}), None); said.empty_chunks]);
     frames.opening.extend(said.thought.iter().map(|text| chunk(json!({"reasoning_content": text}), None)));
     frames.text(said, |text| chunk(json!({"content": text}), None));
     for (index, (id, name, arguments)) in said.calls.iter().enumerate() {
@@ -62,9 +78,10 @@ fn chat(request: &Request, said: &Said) -> Frames {
             .rest
             .extend([head].into_iter().chain(tail).map(|call| chunk(json!({"tool_calls": [call]}), None)));
     }
-    frames.closing.push(chunk(json!({}), Some(if said.calls.is_empty() { "stop" } else { "tool_calls" })));
+    frames.closing.push(chunk(json!({}), Some(stop_reason(said, ["length", "tool_calls", "stop"]))));
     if request.body["stream_options"]["include_usage"] == true {
-        let usage = json!({"prompt_tokens": request.size / 4, "completion_tokens": OUTPUT_TOKENS});
+        let usage =
+            usage(said, json!({"prompt_tokens": request.size / 4, "completion_tokens": OUTPUT_TOKENS}));
         frames.closing.push(format!("data: {}\n\n", json!({"choices": [], "usage": usage})));
     }
     frames.closing.push("data: [DONE]\n\n".into());
@@ -103,9 +120,11 @@ fn responses(request: &Request, said: &Said) -> Frames {
         frames.rest.push(done(&item));
         output.push(item);
     }
-    let usage = json!({"input_tokens": request.size / 4, "output_tokens": OUTPUT_TOKENS});
-    let response = json!({"status": "completed", "error": null, "output": output, "usage": usage});
-    frames.closing.push(event("response.completed", json!({"response": response})));
+    let usage = usage(said, json!({"input_tokens": request.size / 4, "output_tokens": OUTPUT_TOKENS}));
+    let status = if said.at_limit { "incomplete" } else { "completed" };
+    let details = said.at_limit.then(|| json!({"reason": "max_output_tokens"}));
+    let response = json!({"status": status, "error": null, "incomplete_details": details, "output": output, "usage": usage});
+    frames.closing.push(event(&format!("response.{status}"), json!({"response": response})));
     frames
 }
 
@@ -117,8 +136,10 @@ fn anthropic(request: &Request, said: &Said) -> Frames {
     // Half of the prompt counts as cached, where the request asks for caching.
     let input = request.size / 4;
     let cached = if request.body.to_string().contains("\"cache_control\":") { input / 2 } else { 0 };
-    let usage =
-        json!({"input_tokens": input - cached, "cache_read_input_tokens": cached, "output_tokens": 1});
+    let usage = usage(
+        said,
+        json!({"input_tokens": input - cached, "cache_read_input_tokens": cached, "output_tokens": 1}),
+    );
     let (mut frames, mut index) = (Frames::default(), 0);
     frames
         .opening
@@ -146,7 +167,7 @@ fn anthropic(request: &Request, said: &Said) -> Frames {
         );
         frames.rest.push(stop(index));
     }
-    let reason = if said.calls.is_empty() { "end_turn" } else { "tool_use" };
+    let reason = stop_reason(said, ["max_tokens", "tool_use", "end_turn"]);
     let end = json!({"delta": {"stop_reason": reason}, "usage": {"output_tokens": OUTPUT_TOKENS}});
     frames.closing.extend([event("message_delta", end), event("message_stop", json!({}))]);
     frames

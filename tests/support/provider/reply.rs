@@ -33,6 +33,10 @@ pub(super) struct Said {
     pub calls: Vec<(String, String, String)>,
     /// How much of `text` comes before a pause.
     pub pause_at: usize,
+    pub empty_chunks: usize,
+    pub at_limit: bool,
+    /// Fields that outrank those of the usual `usage` object.
+    pub usage: Value,
 }
 
 #[derive(Clone)]
@@ -112,6 +116,21 @@ impl Reply {
     /// Reasoning ahead of the text, signed in the way of each format.
     pub fn thinking(self, thought: &str) -> Reply {
         self.with(|said| said.thought = Some(thought.into()))
+    }
+
+    /// Opens a Chat stream with so many chunks that carry nothing.
+    pub fn padded(self, chunks: usize) -> Reply {
+        self.with(|said| said.empty_chunks = chunks)
+    }
+
+    /// Says that the output limit ended it.
+    pub fn at_limit(self) -> Reply {
+        self.with(|said| said.at_limit = true)
+    }
+
+    /// Adds these fields to `usage`, under the names that the format has for them.
+    pub fn using(self, usage: Value) -> Reply {
+        self.with(|said| said.usage = usage)
     }
 
     /// Sends nothing until the gate opens.

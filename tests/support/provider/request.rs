@@ -115,6 +115,18 @@ fn markers(turns: &[Turn]) -> Vec<u32> {
     texts.flat_map(|text| crate::support::markers(text, "ask")).collect()
 }
 
+/// They move with each request, and are no part of what is cached.
+fn remove_cache_marks(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(remove_cache_marks),
+        Value::Object(fields) => {
+            fields.retain(|name, _| name != "cache_control");
+            fields.values_mut().for_each(remove_cache_marks);
+        }
+        _ => {}
+    }
+}
+
 impl Request {
     pub(super) fn parse(format: Format, headers: HeaderMap, bytes: &[u8]) -> Request {
         let body: Value = serde_json::from_slice(bytes).unwrap_or_default();
@@ -163,6 +175,21 @@ impl Request {
         let mut seen = std::collections::HashSet::new();
         fresh.retain(|number| seen.insert(*number));
         fresh
+    }
+
+    /// The cap on the reply's length, if there is one.
+    pub fn cap(&self) -> Option<u64> {
+        ["max_tokens", "max_completion_tokens", "max_output_tokens"]
+            .iter()
+            .find_map(|field| self.body[field].as_u64())
+    }
+
+    /// The tools, the system prompt and each message, in the order in which a cache reads them.
+    pub fn parts(&self) -> Vec<String> {
+        let mut body = self.body.clone();
+        remove_cache_marks(&mut body);
+        let head = ["tools", "system", "instructions"].into_iter().filter_map(|field| body.get(field));
+        head.chain(items(&body["messages"])).chain(items(&body["input"])).map(Value::to_string).collect()
     }
 
     /// The bytes of every image.

@@ -28,6 +28,7 @@ pub fn check(request: &Request) -> Verdict {
     require(body.get("tools").is_none() || !request.tools.is_empty(), "tools must not be an empty list")?;
     require(request.tools.iter().all(|name| is_identifier(name, 64)), "a tool's name is malformed")?;
     require(request.tools.iter().collect::<HashSet<_>>().len() == request.tools.len(), "tool names repeat")?;
+    require(body.to_string().matches("\"cache_control\":").count() <= 4, "too many cache_control blocks")?;
     order(&request.turns)?;
     pairing(&request.turns)
 }
@@ -87,12 +88,11 @@ fn chat(body: &Value) -> Verdict {
             calls.iter().all(|call| is_object(&call["function"]["arguments"])),
             "arguments must be JSON",
         )?;
-        require(
-            message["role"] != "tool" || message["content"].is_string(),
-            "a tool message holds only text",
-        )?;
+        let is_text = items(&message["content"]).iter().all(|part| part["type"] == "text");
+        require(message["role"] != "tool" || is_text, "a tool message holds only text")?;
     }
     let tools = items(&body["tools"]);
+    require(tools.len() <= 128, "Invalid 'tools': array too long")?;
     require(tools.iter().all(|tool| tool["function"]["parameters"].is_object()), "a tool needs parameters")
 }
 
@@ -119,7 +119,6 @@ fn anthropic(request: &Request) -> Verdict {
     let cap = body["max_tokens"].as_u64().ok_or("max_tokens: Field required")?;
     let budget = body["thinking"]["budget_tokens"].as_u64();
     require(budget.is_none_or(|budget| (1024..cap).contains(&budget)), "budget_tokens is out of range")?;
-    require(body.to_string().matches("\"cache_control\":").count() <= 4, "too many cache_control blocks")?;
     filled(&body["system"])?;
     let messages = items(&body["messages"]);
     require(messages.windows(2).all(|pair| pair[0]["role"] != pair[1]["role"]), "roles must alternate")?;
