@@ -111,8 +111,8 @@ fn notes_are_per_person_and_private_ones_stay_out_of_groups() {
     ] {
         assert_eq!(seen(&answer(&world, &telegram, chat, user, "/memory")), wanted);
         answer(&world, &telegram, chat, user, "@baton_test_bot hello");
-        let request = world.provider.last();
-        assert_eq!(seen(&format!("{}{}", request.turns[0].text, request.last_text())), wanted);
+        let told = world.provider.last().turns.into_iter().filter(|turn| turn.role != "tool");
+        assert_eq!(seen(&told.map(|turn| turn.text).collect::<String>()), wanted);
     }
 
     // What the terminal says in a group's session is read there too.

@@ -46,12 +46,13 @@ pub struct Verdict {
 impl Verdict {
     fn of(object: &Value) -> Option<Verdict> {
         let text = |key| object[key].as_str().map(str::trim).filter(|text: &&str| !text.is_empty());
-        let is_blocked = object["blocked"] == true;
+        let flag = |key| object[key].as_bool().or_else(|| text(key)?.to_lowercase().parse().ok());
+        let is_blocked = flag("blocked") == Some(true);
         let question = text("question").or(text("reason")).unwrap_or("How should the work go on?");
         Some(Verdict {
             done: object["done"].as_bool()? && !is_blocked,
             reason: text("reason").unwrap_or("No reason was given.").into(),
-            progress: object["progress"].as_bool(),
+            progress: flag("progress"),
             blocked_on: is_blocked.then(|| question.into()),
         })
     }

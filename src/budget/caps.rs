@@ -123,6 +123,15 @@ impl Cap {
         self.needed_for(quote).saturating_sub(self.limit).div_ceil(step).max(1).saturating_mul(step)
     }
 
+    /// The standing, and why what is left does not admit the request.
+    pub fn standing_before(&self, quote: &Quote) -> String {
+        if self.unit.measure(self.spent) >= self.limit {
+            return self.standing();
+        }
+        let prompt = amount(&self.id, self.unit.measure(Spending::of(quote.least)));
+        format!("{}, and this prompt alone takes about {prompt}", self.standing())
+    }
+
     /// "$1.20 of $1.00 used today"
     pub fn standing(&self) -> String {
         let (used, limit) = (amount(&self.id, self.unit.measure(self.spent)), amount(&self.id, self.limit));

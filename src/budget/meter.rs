@@ -1,6 +1,6 @@
 //! A turn's meter. Each request is checked and recorded in one transaction, before it is sent.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -18,6 +18,7 @@ use crate::store::{Db, Payer, Turn};
 /// A process that is suspended must not keep others waiting for ever.
 const RESERVED_FOR: Duration = Duration::from_mins(10);
 const POLL: Duration = Duration::from_millis(200);
+const QUIET_WAIT: Duration = Duration::from_secs(3);
 
 pub struct TurnMeter<'a> {
     log: &'a TurnLog,
@@ -46,14 +47,16 @@ impl<'a> TurnMeter<'a> {
 #[async_trait]
 impl Meter for TurnMeter<'_> {
     async fn begin(&self, quote: Quote) -> Result<i64> {
+        let began = Instant::now();
         loop {
             let (config, quote) = (self.settings.current(), quote.clone());
             match self.log.write(move |db, turn| admit(db, &config, turn, &quote)).await? {
                 Admission::Admitted(request) => return Ok(request),
                 Admission::Wait => {
-                    self.log.emit(Event::notice(
-                        "A spending cap is near, so this waits for the requests under way.",
-                    ));
+                    if began.elapsed() > QUIET_WAIT {
+                        let text = "This waits for other requests to end, since together they could pass a spending cap.";
+                        self.log.emit(Event::notice(text));
+                    }
                     tokio::time::sleep(POLL).await;
                 }
                 Admission::Refused(refusal) => {

@@ -16,11 +16,12 @@ use crate::words;
 pub struct OverBudget {
     cap: Cap,
     raise: u64,
+    standing: String,
 }
 
 impl OverBudget {
     pub(super) fn new(cap: &Cap, quote: &Quote) -> OverBudget {
-        OverBudget { cap: cap.clone(), raise: cap.raise_for(quote) }
+        OverBudget { cap: cap.clone(), raise: cap.raise_for(quote), standing: cap.standing_before(quote) }
     }
 }
 
@@ -33,12 +34,13 @@ pub fn hold_back(
     in_history: bool,
     refusal: &OverBudget,
 ) -> Result<(String, Option<Event>)> {
-    let (cap, request) = (&refusal.cap, &turn.request);
+    let (OverBudget { cap, standing, .. }, request) = (refusal, &turn.request);
+    let is_job = matches!(request.source, Source::Job { .. });
     let raise = db.offer_raise(&cap.id, refusal.raise)?;
     let (more, command) = (describe_raise(&raise), format!("/budget more {}", raise.id));
-    let offer = format!("`{command}` allows {more}, and continues what was held back.");
+    let effect = if is_job { "for the job's next runs too" } else { "and continues what was held back" };
+    let offer = format!("`{command}` allows {more}, {effect}.");
     let buttons = vec![Button::new(format!("Allow {more}"), command)];
-    let is_job = matches!(request.source, Source::Job { .. });
     // A job's next run comes by itself.
     if !is_job {
         db.add_hold(raise.id, turn, in_history)?;
@@ -50,20 +52,20 @@ pub fn hold_back(
     {
         let what = if is_job { "A scheduled job" } else { "A message" };
         let person = words::code(&request.person.0);
-        let text = format!("{what} of {person} was not answered. {refusal}: {}.\n\n{offer}", cap.standing());
+        let text = format!("{what} of {person} was not answered. {refusal}: {standing}.\n\n{offer}");
         db.post(&chat, &OutboundMessage { buttons: buttons.clone(), ..OutboundMessage::markdown(text) })?;
     }
 
     // What everyone has spent is for the owner's eyes.
     let is_private = request.person.is_owner() && !is_job && !db.is_shared(&turn.session)?;
     let mut why = match is_private || cap.id.person.is_some() {
-        true => format!("{refusal}, so the model was not asked: {}.", cap.standing()),
+        true => format!("{refusal}, so the model was not asked: {standing}."),
         false => format!("{refusal} for {}, so the model was not asked.", caps::when(&cap.id)),
     };
     if !is_job && matches!(request.work, Work::Message { .. }) {
         why += " Your message is kept.";
     }
-    if !owner_is_here {
+    if !request.person.is_owner() {
         why += " The owner can allow more with /budget.";
     }
     Ok((why, owner_is_here.then_some(Event::Notice { text: offer, buttons })))

@@ -29,7 +29,13 @@ pub fn budget(db: &Db, caller: &Caller, argument: &str) -> Result<CommandResult>
                 Button::new(format!("Allow {}", describe_raise(&raise)), format!("/budget more {}", raise.id))
             };
             let buttons = open.filter(is_current).map(button).into_iter().collect();
-            return Ok(CommandResult { buttons, ..budget::caps_report(db, &caller.config.budget)?.into() });
+            let text = match caller.in_private() {
+                true => budget::caps_report(db, &caller.config.budget)?,
+                false => {
+                    "Send /budget in a direct chat or the terminal to see what everyone has spent.".into()
+                }
+            };
+            return Ok(CommandResult { buttons, ..text.into() });
         }
         ("more", _) if id.is_empty() => open,
         ("more", Ok(id)) => db.raise(id)?,
@@ -42,6 +48,18 @@ pub fn budget(db: &Db, caller: &Caller, argument: &str) -> Result<CommandResult>
             "No such refusal is open. /budget shows the caps, and `[budget]` in bot.toml sets them."
         )),
     }
+}
+
+/// `/retry` for a message that a cap refused before it reached the history, such as a voice note.
+pub fn retry_held(db: &Db, caller: &Caller) -> Result<Option<CommandResult>> {
+    let mut started = None;
+    for request in db.take_held_messages(&caller.session, &caller.person)? {
+        // Its attachments can be fetched only from the platform that it came from.
+        let is_from_here = request.source.chat() == caller.source.chat();
+        let request = if is_from_here { caller.request(request.work) } else { request };
+        started = Some(db.enqueue(&caller.session, &request)?);
+    }
+    Ok(started.map(|_| CommandResult { started, .."Continuing what a cap held back.".into() }))
 }
 
 fn is_current(raise: &Raise) -> bool {
@@ -57,7 +75,9 @@ fn grant(db: &Db, caller: &Caller, raise: &Raise) -> Result<CommandResult> {
     resumed.sort_by_key(|(hold, work)| !(hold.logged && matches!(work, Work::Command { .. })));
     let (count, mut started) = (resumed.len() as u64, None);
     for (Hold { session, request, .. }, work) in resumed {
-        let is_callers = session == caller.session && request.person == caller.person;
+        // Attachments can be fetched only from the platform that they came from.
+        let needs_its_chat = matches!(&work, Work::Message { attachments, .. } if !attachments.is_empty());
+        let is_callers = session == caller.session && request.person == caller.person && !needs_its_chat;
         let source = if is_callers { caller.source.clone() } else { request.source };
         let turn = db.enqueue(&session, &Request { person: request.person, source, work })?;
         started = started.or(is_callers.then_some(turn));
@@ -81,7 +101,7 @@ fn grant(db: &Db, caller: &Caller, raise: &Raise) -> Result<CommandResult> {
 /// `None` if the work has been taken up or taken back meanwhile.
 fn work_for(db: &Db, Hold { session, request, logged }: &Hold) -> Result<Option<Work>> {
     if request.work == Work::Goal {
-        return Ok(goal::resume_after_cap(db, session)?.then_some(Work::Goal));
+        return Ok(goal::resume_after_cap(db, session, &request.person)?.then_some(Work::Goal));
     }
     if !logged {
         return Ok(Some(request.work.clone()));

@@ -133,7 +133,8 @@ fn run_now(
         Command::Snapshot if !caller.in_private() => {
             return Err(misuse!("Use /snapshot in a direct chat or the terminal."));
         }
-        Command::Cd | Command::Rollback | Command::Snapshot | Command::Retry => return Ok(None),
+        Command::Retry => return budget::retry_held(db, caller),
+        Command::Cd | Command::Rollback | Command::Snapshot => return Ok(None),
         Command::Reset | Command::Undo | Command::Compress => return caller.managed(db).map(|_| None),
         Command::Status | Command::Usage | Command::Help | Command::Search | Command::Ask => {
             bail!("That command changes nothing.")

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::schedule::Schedule;
-use super::{destination, zone};
+use super::{destination, gate, zone};
 use crate::config::Config;
 use crate::domain::{Address, Moment, Request, Source, Work};
 use crate::session::TurnOutput;
@@ -39,9 +39,10 @@ pub enum RunOutcome {
 pub fn finish_agent_run(db: &Db, config: &Config, run: i64, output: &TurnOutput) -> Result<()> {
     let outcome = match &output.reply {
         Some(reply) => outcome_of(&output.remarks, reply),
-        None => {
-            RunOutcome::Failed { why: why_unfinished(db, run)?, output: output.message().unwrap_or_default() }
-        }
+        None => RunOutcome::Failed {
+            why: why_unfinished(db, run)?,
+            output: words::paragraphs(output.message().into_iter().chain(gate_output(db, run)?)),
+        },
     };
     finish(db, config, run, outcome)
 }
@@ -57,6 +58,13 @@ fn outcome_of(remarks: &[String], reply: &str) -> RunOutcome {
     } else {
         RunOutcome::Silent(words::paragraphs(remarks))
     }
+}
+
+/// A gate prints each thing once, so it must not be lost with a turn that failed.
+fn gate_output(db: &Db, run: i64) -> Result<Option<String>> {
+    let Some(session) = db.job_run(run)?.and_then(|run| run.session) else { return Ok(None) };
+    let prompt = db.latest_request(&session)?.map(|request| request.text).unwrap_or_default();
+    Ok(gate::printed_in(&prompt).map(|printed| format!("Its gate printed:\n{printed}")))
 }
 
 fn why_unfinished(db: &Db, run: i64) -> Result<String> {

@@ -37,6 +37,9 @@ pub struct Goal {
     /// Iterations since the last verdict, whose file changes are not in `evidence` yet.
     #[serde(default)]
     pub unjudged: Vec<TurnId>,
+    /// The worker's report, if a cap held back its judge. The next iteration begins at the checks.
+    #[serde(default)]
+    pub unjudged_report: Option<String>,
     /// What was quoted or attached when it was set. No check is taken from here.
     #[serde(default)]
     pub material: String,
@@ -113,6 +116,7 @@ impl Goal {
             last_outcome: None,
             evidence: String::new(),
             unjudged: Vec::new(),
+            unjudged_report: None,
             material: String::new(),
             unread: Vec::new(),
             question: None,

@@ -33,10 +33,10 @@ pub struct Round {
 
 pub async fn iterate(agent: &Agent<'_>) -> Result<Round> {
     let (store, turn, config) = (&agent.log.store, agent.turn(), agent.services.settings.current());
-    let result = work(agent, &store.read(|db| active_goal(db, &turn.session))?).await?;
+    let result = work(agent, &store.read(|db| active_goal(db, turn))?).await?;
 
     // Read again: criteria added while the worker worked count already.
-    let goal = store.read(|db| active_goal(db, &turn.session))?;
+    let goal = store.read(|db| active_goal(db, turn))?;
     let (mut checked, mut failed_checks) = (String::new(), Vec::new());
     for command in checks(&goal) {
         let arguments = serde_json::json!({ "command": command, "timeout_s": CHECK_SECONDS }).to_string();
@@ -72,26 +72,39 @@ pub async fn iterate(agent: &Agent<'_>) -> Result<Round> {
         revision: goal.revision,
         result,
         evidence,
-        changed_files: !diff.is_empty(),
+        changed_files: !diff.is_empty() || earlier.len() > goal.evidence.len(),
         calls,
         failed_checks,
         verdict,
     })
 }
 
-fn active_goal(db: &Db, session: &SessionId) -> Result<Goal> {
-    Ok(db.goal(session)?.filter(|goal| goal.status == GoalStatus::Active).ok_or(Stopped)?)
+/// A turn has its person's rights, so it works on nobody else's goal.
+fn active_goal(db: &Db, turn: &Turn) -> Result<Goal> {
+    let is_its = |goal: &Goal| goal.status == GoalStatus::Active && goal.person == turn.request.person;
+    Ok(db.goal(&turn.session)?.filter(is_its).ok_or(Stopped)?)
 }
 
-/// The worker's turn, unless it was already over when a crash came.
+/// The worker's answer, if the history ends with it.
+pub(super) fn final_report(db: &Db, session: &SessionId) -> Result<Option<String>> {
+    Ok(match db.latest(session, |_| true)?.map(|entry| entry.body) {
+        Some(Body::Assistant { answer, .. }) if answer.calls.is_empty() => Some(answer.text),
+        _ => None,
+    })
+}
+
+/// The worker's turn, unless it was already over when a crash or a cap came.
 async fn work(agent: &Agent<'_>, goal: &Goal) -> Result<String> {
     let turn = agent.turn();
-    if !turn.logged {
+    if turn.logged {
+        if let Some(report) = agent.log.store.read(|db| final_report(db, &turn.session))? {
+            return Ok(report);
+        }
+    } else if let (Some(report), true) = (&goal.unjudged_report, goal.unread.is_empty()) {
+        agent.log.emit(Event::Reply { session: turn.session.to_string(), text: report.clone() });
+        return Ok(report.clone());
+    } else {
         assign(agent, goal.clone()).await?;
-    } else if let Some(Body::Assistant { answer, .. }) =
-        agent.log.store.read(|db| db.latest(&turn.session, |_| true))?.map(|entry| entry.body)
-    {
-        return Ok(answer.text);
     }
     let said = agent.answer().await?;
     let result = said.text().to_owned();
@@ -108,7 +121,7 @@ async fn assign(agent: &Agent<'_>, mut goal: Goal) -> Result<()> {
     }
     goal.material = words::paragraphs(std::iter::once(&goal.material).chain(&read));
     let log = move |db: &Db, turn: &Turn| {
-        let mut stored = active_goal(db, &turn.session)?;
+        let mut stored = active_goal(db, turn)?;
         stored.unread.retain(|attached| !goal.unread.contains(attached));
         let kept = read.iter().map(|text| words::head_and_tail(text, MATERIAL_KEPT_BYTES));
         stored.material = words::paragraphs(std::iter::once(stored.material).chain(kept));

@@ -4,10 +4,10 @@ use anyhow::{Result, ensure};
 use baton_api::{Event, TurnOutcome};
 
 use super::calls::Calls;
-use super::iteration::Round;
+use super::iteration::{Round, final_report};
 use crate::agent::Verdict;
 use crate::config::{Config, GoalSettings};
-use crate::domain::{Body, Goal, GoalStatus, Request, SessionId, Work};
+use crate::domain::{Body, Goal, GoalStatus, Person, Request, SessionId, Work};
 use crate::log::Stopped;
 use crate::session::TurnEnd;
 use crate::store::{Db, StopKind, Turn, blob_hash};
@@ -95,6 +95,9 @@ pub fn pause_at_cap(db: &Db, turn: &Turn) -> Result<TurnEnd> {
     if let Some(mut goal) = db.goal(&turn.session)?.filter(|goal| goal.status == GoalStatus::Active) {
         goal.count_tokens(db.tokens_used(&turn.session)?);
         goal.status = GoalStatus::Paused(AT_CAP.into());
+        if turn.logged {
+            goal.unjudged_report = final_report(db, &turn.session)?;
+        }
         db.save_goal(&turn.session, &goal)?;
     }
     let text = format!("**Goal paused:** {AT_CAP}. Once there is room again, `/goal resume` continues.");
@@ -105,11 +108,11 @@ pub fn pause_at_cap(db: &Db, turn: &Turn) -> Result<TurnEnd> {
     })
 }
 
-/// Makes the goal active again, if it is still paused for that reason. The caller queues its iteration.
-pub fn resume_after_cap(db: &Db, session: &SessionId) -> Result<bool> {
-    let Some(goal) = db.goal(session)?.filter(|goal| goal.status == GoalStatus::Paused(AT_CAP.into())) else {
-        return Ok(false);
-    };
+/// Makes the goal active again, if it is this person's and still paused for that reason. The caller queues its
+/// iteration.
+pub fn resume_after_cap(db: &Db, session: &SessionId, person: &Person) -> Result<bool> {
+    let waits = |goal: &Goal| goal.person == *person && goal.status == GoalStatus::Paused(AT_CAP.into());
+    let Some(goal) = db.goal(session)?.filter(waits) else { return Ok(false) };
     let resumed = Goal { status: GoalStatus::Active, session_tokens: db.tokens_used(session)?, ..goal };
     db.save_goal(session, &resumed).map(|()| true)
 }
@@ -134,6 +137,7 @@ fn advance(
     blocked_on: Option<&str>,
 ) -> Result<TurnEnd> {
     goal.iterations += 1;
+    goal.unjudged_report = None;
     goal.count_tokens(db.tokens_used(&turn.session)?);
     if goal.status == GoalStatus::Active {
         if let Some(why) = limit_reached(&goal, &config.goal) {

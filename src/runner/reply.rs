@@ -79,6 +79,9 @@ impl Reply<'_> {
         if self.db.chat(&chat)?.session.as_ref() != Some(&self.session.id) {
             let resume = words::code(&format!("/resume {}", self.session.handle()));
             text = format!("In session **{}** ({resume}):\n\n{text}", words::escape(self.session.label()));
+            if self.db.goal(&self.session.id)?.is_some_and(|goal| goal.question.is_some()) {
+                text += &format!("\n\nThis chat is on another session, so send {resume} before you answer.");
+            }
         }
         if access::may_read(self.config, &chat, &self.session) {
             self.post(chat, OutboundMessage::markdown(text))

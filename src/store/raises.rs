@@ -4,7 +4,7 @@ use anyhow::Result;
 use rusqlite::{Row, params};
 
 use super::{Db, Turn, from_json, to_json};
-use crate::domain::{Person, Request, SessionId};
+use crate::domain::{Person, Request, SessionId, Work};
 
 /// One cap, in one day or month.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,6 +34,8 @@ pub struct Hold {
 
 const SELECT: &str = "SELECT id, setting, period, nullif(person, ''), amount, granted FROM raises";
 const OF_CAP: &str = "setting = ?1 AND period = ?2 AND person = coalesce(?3, '')";
+const OF_PERSON: &str = "session = ?1 AND request ->> 'person' = ?2";
+const KIND: &str = "request ->> '$.work.kind'";
 
 fn raise(row: &Row) -> rusqlite::Result<Raise> {
     let (id, setting, period, person, amount, granted): (_, _, _, _, i64, _) = row.try_into()?;
@@ -87,14 +89,26 @@ impl Db {
         self.run("DELETE FROM holds WHERE raise_id = ?", [id]).map(|_| holds)
     }
 
-    /// One turn answers all that a person has in the history, so their latest hold replaces the earlier.
+    /// One turn answers all of a person's messages in the history, so their latest hold replaces the earlier.
     pub fn add_hold(&self, raise: i64, turn: &Turn, logged: bool) -> Result<()> {
         let Turn { session, request, .. } = turn;
-        if logged {
-            let sql = "DELETE FROM holds WHERE session = ? AND logged AND request ->> 'person' = ?";
-            self.run(sql, params![session, request.person])?;
+        if logged && request.work != Work::Goal {
+            let sql = format!("DELETE FROM holds WHERE {OF_PERSON} AND logged AND {KIND} != 'goal'");
+            self.run(&sql, params![session, request.person])?;
         }
-        let sql = "INSERT INTO holds (raise_id, session, request, logged) VALUES (?, ?, ?, ?)";
-        self.run(sql, params![raise, session, to_json(request)?, logged]).map(drop)
+        let sql = "INSERT INTO holds (raise_id, session, request, logged, head)
+                   SELECT ?, id, ?, ?, head FROM sessions WHERE id = ?";
+        self.run(sql, params![raise, to_json(request)?, logged, session]).map(drop)
+    }
+
+    /// Takes out the person's messages that never reached the history, if nothing has entered it since.
+    pub fn take_held_messages(&self, session: &SessionId, person: &Person) -> Result<Vec<Request>> {
+        let rows = format!(
+            "FROM holds WHERE {OF_PERSON} AND NOT logged AND {KIND} = 'message'
+             AND head IS (SELECT head FROM sessions WHERE id = ?1)"
+        );
+        let sql = format!("SELECT request {rows} ORDER BY id");
+        let held = self.all(&sql, params![session, person], |row| from_json(row, 0))?;
+        self.run(&format!("DELETE {rows}"), params![session, person]).map(|_| held)
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{GROUP, ask, charge, with_telegram};
-use crate::support::calls::{assert_has, shell, verdict};
+use crate::support::calls::{assert_has, assert_lacks, shell, verdict};
 use crate::support::provider::Reply;
 use crate::support::telegram::{Message, Telegram};
 use crate::support::world::{MEMBER, OWNER, STRANGER, World};
@@ -109,4 +109,81 @@ fn a_job_at_a_cap_costs_nothing_and_runs_again_once_more_is_allowed() {
 
     allow(&telegram);
     telegram.wait_for(OWNER, "got1");
+}
+
+#[test]
+fn the_owners_old_hold_does_not_lend_a_guests_goal_the_owners_rights() {
+    let world = World::new();
+    world.configure("budget.daily_usd = 0");
+    let judge = world.add_task("judge");
+    judge.script([verdict(true, "PAINTED")]);
+    let (telegram, _gateway) = with_telegram(&world);
+    for (user, text) in
+        [(OWNER, "/goal Mine."), (OWNER, "/goal clear"), (STRANGER, "/goal Theirs."), (OWNER, "/budget")]
+    {
+        let before = telegram.messages(GROUP).len();
+        telegram.write_in(GROUP, user, text);
+        until("an answer", || telegram.messages(GROUP).len() > before);
+        world.settle();
+    }
+    assert_lacks(&telegram.screen(GROUP), "$0.00");
+    telegram.write_in(GROUP, OWNER, "/budget more");
+    telegram.wait_for(GROUP, "PAINTED");
+    assert!(!world.provider.last().tools.contains(&"shell".into()));
+    assert_eq!(world.number("SELECT count(*) FROM requests WHERE person = 'owner'"), 0);
+}
+
+#[test]
+fn a_goal_held_at_its_judge_pays_no_worker_again_and_a_script_follows_it_to_its_end() {
+    let world = World::new();
+    world.configure("budget.daily_usd = 1");
+    let judge = world.add_task("judge");
+    let paid = |text: &str| Reply::say(text).using(json!({"cost": 1}));
+    world.provider.script([paid("First coat."), paid("Second coat.")]);
+    judge.script([verdict(false, "one more coat"), verdict(true, "painted")]);
+    world.start("/goal Paint the shed.").finish().failed(1);
+    assert_has(&world.start("/budget more").finish().failed(1), "budget.daily_usd");
+    assert_has(&judge.last().text(), "First coat.");
+    assert_eq!(world.say("/budget more"), "Second coat.");
+    assert_eq!((world.provider.count(), judge.count()), (2, 2));
+}
+
+#[test]
+fn a_message_beside_a_held_goal_is_answered_and_the_goal_resumes_too() {
+    let world = World::new();
+    world.configure("budget.daily_usd = 0");
+    let judge = world.add_task("judge");
+    judge.script([verdict(true, "PAINTED")]);
+    let (telegram, _gateway) = with_telegram(&world);
+    telegram.write(OWNER, "/goal Paint the shed.");
+    telegram.wait_for(OWNER, "paused");
+    telegram.write(OWNER, "ask1");
+    telegram.wait_for(OWNER, "message is kept");
+    allow(&telegram);
+    telegram.wait_for(OWNER, "got1");
+    telegram.wait_for(OWNER, "PAINTED");
+}
+
+#[test]
+fn retry_takes_up_a_held_voice_note_and_not_the_turn_before_it() {
+    let world = World::new();
+    let transcriber = world.add_task("transcribe");
+    transcriber.script([Reply::say("ask2")]);
+    world.shell("echo paid >> ledger");
+    world.configure("budget.daily_usd = 0");
+    world.put("note.ogg", [&b"OggS\0\x02\0\0\0\0\0\0\0\0OpusHead"[..], &[0; 39_900]].concat());
+    world.start("@note.ogg").finish().failed(1);
+    world.configure("budget.daily_usd = 5");
+    assert_eq!(world.say("/retry"), "got2");
+    assert_eq!((world.text_of("ledger").unwrap().as_str(), world.provider.count()), ("paid\n", 3));
+    assert_has(&super::line_with(&world.say("/usage"), "transcribe/helper"), "100 tokens in");
+}
+
+#[test]
+fn what_a_gate_printed_is_not_lost_at_a_cap() {
+    let world = World::new();
+    world.configure("budget.daily_usd = 0");
+    let (telegram, _gateway) = with_telegram(&world);
+    world.say("/cron add mail in 1s | ask1 --gate echo THE ROOF LEAKS");
+    assert_has(&telegram.wait_for(OWNER, "failed").text, "THE ROOF LEAKS");
 }

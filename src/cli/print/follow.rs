@@ -39,7 +39,7 @@ pub async fn send(
         Err(error) => return Err(error.into()),
     };
     let last = FinalOutput::new(id, TurnOutcome::Done, "");
-    let mut follower = Follower { input, own: turn, followed: turn, is_goal, last };
+    let mut follower = Follower { input, own: turn, followed: turn, is_goal, unshown: Vec::new(), last };
     let (began, mut stopping) = (Instant::now(), false);
     loop {
         tokio::select! {
@@ -59,16 +59,16 @@ pub async fn send(
                 continue;
             }
             _ = signals.hangup.recv() => {
-                let text = format!("The {} {CONTINUES}", if is_goal { "goal" } else { "turn" });
+                let text = format!("The {} {CONTINUES}", if follower.is_goal { "goal" } else { "turn" });
                 return Ok(FinalOutput { hung_up: true, ..FinalOutput::new(id, TurnOutcome::Stopped, text) });
             }
-            _ = signals.terminate.recv() => if is_goal { bail!("The goal {CONTINUES}") },
+            _ = signals.terminate.recv() => if follower.is_goal { bail!("The goal {CONTINUES}") },
             _ = signals.interrupt.recv() => {}
         }
         let is_queued = client.status(id).await?.turn.is_some_and(|running| running < follower.own);
         client.submit(InputId::random(), id, Op::Interrupt { turn: Some(follower.own) }).await?;
         // A second signal does not wait for a turn whose end cannot be stored.
-        if is_queued || (std::mem::replace(&mut stopping, true) && !is_goal) {
+        if is_queued || (std::mem::replace(&mut stopping, true) && !follower.is_goal) {
             bail!("Stopped.");
         }
     }
@@ -80,6 +80,8 @@ struct Follower {
     /// Another turn than `own`, if the message has joined that one.
     followed: i64,
     is_goal: bool,
+    /// Replies and failures so far, which are shown if the turn proves to be a goal's.
+    unshown: Vec<Envelope>,
     last: FinalOutput,
 }
 
@@ -102,6 +104,15 @@ impl Follower {
             return Heard::Other;
         }
         let is_reply = matches!(event, Event::Reply { .. });
+        if let Event::Reply { text, .. } | Event::CommandResult { text, .. } | Event::Failed { text } = &event
+        {
+            self.unshown.push(Envelope { event: Event::notice(text), seq, turn });
+        }
+        // An answer to a goal's question, or `/budget more`, resumes the goal.
+        self.is_goal |= matches!(event, Event::Verdict { .. }) && self.followed == self.own;
+        if self.is_goal {
+            self.unshown.drain(..).for_each(|envelope| output.show(envelope));
+        }
         match event {
             // A message that joined a goal's iteration has its answer, whatever becomes of the goal.
             Event::Failed { .. } if !self.is_goal && self.last.is_reply => {}
@@ -110,9 +121,6 @@ impl Follower {
                 return Heard::End;
             }
             Event::Reply { text, .. } | Event::CommandResult { text, .. } | Event::Failed { text } => {
-                if self.is_goal {
-                    output.show(Envelope { event: Event::notice(&text), seq, turn });
-                }
                 (self.last.text, self.last.is_reply, self.last.place) = (text, is_reply, (seq, turn));
             }
             Event::Verdict { text } => output.show(Envelope { event: Event::notice(text), seq, turn }),

@@ -66,12 +66,13 @@ CREATE TABLE raises (
 ) STRICT;
 CREATE INDEX raises_by_cap ON raises (setting, period, person);
 
--- Work that a cap refused, and that goes on if the raise is granted.
+-- Work that a cap refused, and that goes on if the raise is granted. `head` is the session's, at that time.
 CREATE TABLE holds (
     id       INTEGER PRIMARY KEY,
     raise_id INTEGER NOT NULL REFERENCES raises,
     session  TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
     request  TEXT NOT NULL,
-    logged   INTEGER NOT NULL
+    logged   INTEGER NOT NULL,
+    head     INTEGER
 ) STRICT;
 CREATE INDEX holds_by_session ON holds (session);
