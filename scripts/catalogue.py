@@ -24,10 +24,8 @@ DATA = "litellm/model_prices_and_context_window_backup.json"
 COLUMNS = "model ends api window output_limit images tools prices long_prompt long_prices usd_per_minute"
 
 # LiteLLM's name for each preset that sells models of its own.
-PRESETS = {
-    **{name: name for name in "anthropic openai gemini deepseek groq mistral xai zai minimax moonshot".split()},
-    "dashscope": "qwen",
-}
+SAME_NAME = ("anthropic", "openai", "gemini", "deepseek", "groq", "mistral", "xai", "zai", "minimax", "moonshot")
+PRESETS = {name: name for name in SAME_NAME} | {"dashscope": "qwen"}
 NOT_FOR_BATON = re.compile(r"^ft:|audio|tts|lyria|guard|realtime|computer-use|robotics|container|-beta|-exp")
 PRICE_FIELDS = (
     "input_cost_per_token",

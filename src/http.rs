@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use reqwest::redirect::Policy;
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{self, CryptoProvider};
@@ -12,6 +13,15 @@ use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, Sign
 /// Callers set their own time limit on each request.
 pub fn client() -> anyhow::Result<reqwest::Client> {
     Ok(builder()?.build()?)
+}
+
+/// For requests whose body or headers hold a key: they are redirected to no other host.
+pub fn same_origin_client() -> anyhow::Result<reqwest::Client> {
+    let same_origin = Policy::custom(|hop| match hop.previous() {
+        [first, rest @ ..] if rest.len() < 5 && first.origin() == hop.url().origin() => hop.follow(),
+        _ => hop.stop(),
+    });
+    Ok(builder()?.redirect(same_origin).build()?)
 }
 
 pub fn builder() -> anyhow::Result<reqwest::ClientBuilder> {

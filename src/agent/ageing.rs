@@ -4,7 +4,6 @@
 
 use std::collections::VecDeque;
 
-use super::context::tokens_of;
 use crate::domain::{Body, Entry, Seq};
 
 /// People's images and tools' images each have this limit, so screenshots cannot push out a photo.
@@ -35,7 +34,9 @@ pub fn old_entries(entries: &[Entry]) -> Old {
         match body {
             Body::User(_) => peoples.add(Item { place, turn, size: images }),
             Body::ToolResult { .. } => tools.add(Item { place, turn, size: images }),
-            Body::Note { .. } if origin == "cron" => reports.add(Item { place, turn, size: tokens_of(body) }),
+            Body::Note { .. } if origin == "cron" => {
+                reports.add(Item { place, turn, size: body.estimate_tokens() })
+            }
             Body::Assistant { .. } => {
                 answered_to = place;
                 continue;

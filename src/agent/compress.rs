@@ -4,7 +4,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 
 use super::Agent;
-use super::context::{Context, tokens_of};
+use super::context::Context;
 use super::messages::spoken;
 use crate::domain::{Body, Entry, Message, Prompt, Seq, UserMessage, estimate_tokens};
 use crate::recovery::{Fit, Repair, Subject, Task};
@@ -24,7 +24,7 @@ const SMALLEST_PIECE_TOKENS: u64 = 100;
 /// Where to cut so that the context fits well within `spare` tokens, if a summary would help.
 pub fn plan(context: &Context, spare: u64, overflowed: bool) -> Option<Keep> {
     let entries = &context.entries;
-    let mut from_here: Vec<u64> = entries.iter().map(|entry| tokens_of(&entry.body)).collect();
+    let mut from_here: Vec<u64> = entries.iter().map(|entry| entry.body.estimate_tokens()).collect();
     (1..entries.len()).rev().for_each(|place| from_here[place - 1] += from_here[place]);
     let places =
         |cuts: fn(&Body) -> bool| (1..entries.len()).filter(move |place| cuts(&entries[*place].body));

@@ -5,9 +5,7 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 
 use super::ageing;
-use crate::domain::{
-    Body, Entry, ImageRef, Message, Seq, SessionId, ToolCall, Trim, UserMessage, estimate_tokens,
-};
+use crate::domain::{Body, Entry, ImageRef, Seq, SessionId, ToolCall, Trim, UserMessage, estimate_tokens};
 use crate::store::{Db, Turn};
 use crate::words;
 
@@ -86,7 +84,7 @@ impl Context {
     }
 
     pub fn estimate(&self) -> u64 {
-        let entries = self.entries.iter().map(|entry| tokens_of(&entry.body));
+        let entries = self.entries.iter().map(|entry| entry.body.estimate_tokens());
         self.summary.as_deref().map_or(0, estimate_tokens) + entries.sum::<u64>()
     }
 
@@ -95,7 +93,7 @@ impl Context {
     pub fn size(&self, overhead: u64) -> u64 {
         let mut counted = 0;
         for entry in &self.entries {
-            let tokens = tokens_of(&entry.body);
+            let tokens = entry.body.estimate_tokens();
             counted = match &entry.body {
                 Body::Assistant { usage, .. } if self.is_unedited_since(entry.seq) => usage.input + tokens,
                 _ => counted + tokens,
@@ -103,17 +101,6 @@ impl Context {
         }
         counted.max(overhead + self.estimate())
     }
-}
-
-pub fn tokens_of(body: &Body) -> u64 {
-    let text = match body {
-        Body::User(UserMessage { text, .. }) | Body::ToolResult { text, .. } | Body::Note { text } => {
-            estimate_tokens(text)
-        }
-        Body::Assistant { answer, .. } => answer.estimate_tokens(),
-        _ => 0,
-    };
-    text + Message::FRAMING_TOKENS + body.images().len() as u64 * Message::IMAGE_TOKENS
 }
 
 fn trim(body: &mut Body, what: Trim) {

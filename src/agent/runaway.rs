@@ -3,10 +3,8 @@
 //! A loop is one call with one result, over and over, with nothing new and no wait in between.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::LazyLock;
 
 use blake3::Hash;
-use regex::Regex;
 use serde_json::Value;
 
 use crate::domain::ToolCall;
@@ -99,10 +97,15 @@ fn fingerprint(call: &ToolCall, result: &str) -> Hash {
 
 /// Whether the call lets time pass, or looks at a process that is still at work.
 fn waits(call: &ToolCall, result: &str) -> bool {
-    static SLEEPS: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r#"\bsleep[ (]+["'$\d.]"#).ok());
+    let says_so = |text: &str| {
+        let mut words = text.split(|c: char| !c.is_alphanumeric());
+        words.any(|word| ["sleep", "wait", "watch", "poll"].contains(&word)) || text.contains("tail -f")
+    };
+    let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
     match call.name.as_str() {
-        "shell" => SLEEPS.as_ref().is_some_and(|sleeps| sleeps.is_match(&call.arguments)),
+        "shell" => arguments["command"].as_str().is_some_and(says_so),
+        "mcp_call" => arguments["name"].as_str().is_some_and(says_so),
         "jobs" => result.contains("(running for "),
-        _ => false,
+        name => says_so(name),
     }
 }

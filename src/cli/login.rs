@@ -8,8 +8,8 @@ use reqwest::Client;
 use super::{say, setup};
 use crate::config::{self, Changes, Config, Paths};
 use crate::misuse::misuse;
-use crate::oauth::chatgpt::{self, SignOut};
 use crate::oauth::openrouter;
+use crate::oauth::{SignOut, chatgpt};
 use crate::provider::{self, Endpoint, Preset, Trait};
 use crate::recovery::Check;
 use crate::words;
@@ -43,7 +43,7 @@ pub async fn run(paths: &Paths, Arguments { provider, logout }: Arguments) -> Re
     match (service, logout) {
         (Service::OpenRouter, false) => {
             let endpoint = Endpoint::named(&config, openrouter::PROVIDER)?;
-            let key = openrouter::sign_in(&http, &config, say).await?;
+            let key = openrouter::sign_in(&config, say).await?;
             let variable = key_variable(&endpoint);
             Changes::default().set_variable(&variable, key.expose()).save(paths)?;
             setup::saved_variable(paths, &variable, key.expose());
@@ -51,11 +51,16 @@ pub async fn run(paths: &Paths, Arguments { provider, logout }: Arguments) -> Re
         }
         (Service::ChatGpt, false) => {
             let endpoint = Endpoint::named(&config, chatgpt::PROVIDER)?;
-            setup::sign_in_to_chatgpt(&http, &config).await?;
+            if !endpoint.is(Trait::Subscription) {
+                return Err(misuse!(
+                    "[providers.chatgpt] in bot.toml is a server of your own. Give it another name."
+                ));
+            }
+            setup::sign_in_to_chatgpt(&config).await?;
             put_to_use(&http, paths, &endpoint).await?;
         }
         (Service::OpenRouter, true) => remove_key(&config)?,
-        (Service::ChatGpt, true) => sign_out(&http, &config).await?,
+        (Service::ChatGpt, true) => sign_out(&config).await?,
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -135,8 +140,8 @@ fn remove_key(config: &Config) -> Result<()> {
     Ok(())
 }
 
-async fn sign_out(http: &Client, config: &Config) -> Result<()> {
-    match chatgpt::sign_out(http, config).await? {
+async fn sign_out(config: &Config) -> Result<()> {
+    match chatgpt::sign_out(config).await? {
         SignOut::NotSignedIn => say("You are not signed in to ChatGPT."),
         SignOut::Revoked => say("✓ Signed out of ChatGPT."),
         SignOut::NotRevoked(cause) => say(&format!(

@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 use super::{say, tell};
 use crate::config::{Config, Paths};
 use crate::misuse::misuse;
+use crate::oauth::SignOut;
 use crate::store::Store;
-use crate::tools::{self, Listing, McpServer, SignOut};
+use crate::tools::{self, Listing, McpServer};
 use crate::{secrets, words};
 
 #[derive(Subcommand)]

@@ -3,7 +3,7 @@
 use baton_api::{Event, InputId};
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Person, Seq, Time, TurnId, Usage};
+use super::{Answer, Message, Person, Seq, Time, TurnId, Usage, estimate_tokens};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
@@ -144,6 +144,17 @@ impl Body {
             Body::User(UserMessage { images, .. }) | Body::ToolResult { images, .. } => images,
             _ => &[],
         }
+    }
+
+    pub fn estimate_tokens(&self) -> u64 {
+        let text = match self {
+            Body::User(UserMessage { text, .. }) | Body::ToolResult { text, .. } | Body::Note { text } => {
+                estimate_tokens(text)
+            }
+            Body::Assistant { answer, .. } => answer.estimate_tokens(),
+            _ => 0,
+        };
+        text + Message::FRAMING_TOKENS + self.images().len() as u64 * Message::IMAGE_TOKENS
     }
 
     /// The hashes of the blobs that it names.

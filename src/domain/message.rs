@@ -81,6 +81,14 @@ impl Message {
         Message::User { text: text.into(), images: Vec::new() }
     }
 
+    pub fn remove_images(&mut self) {
+        if let Message::User { text, images } | Message::ToolResult { text, images, .. } = self
+            && !std::mem::take(images).is_empty()
+        {
+            text.push_str("\n[An image was here. It was left out because the model refused it.]");
+        }
+    }
+
     pub fn has_images(&self) -> bool {
         matches!(self, Message::User { images, .. } | Message::ToolResult { images, .. } if !images.is_empty())
     }

@@ -18,3 +18,10 @@ pub use credential::{Credential, Locked};
 pub use pkce::{Pkce, random_text};
 pub use secret::Secret;
 pub use token::{TokenError, Tokens, post, request_tokens};
+
+pub enum SignOut {
+    NotSignedIn,
+    Revoked,
+    /// The tokens are deleted here, but their issuer may still honour them. Holds the reason.
+    NotRevoked(String),
+}

@@ -1,18 +1,18 @@
 //! OpenRouter's sign-in, which ends in an ordinary API key.
 
 use anyhow::{Context, Result, anyhow};
-use reqwest::Client;
 use serde_json::json;
 use url::Url;
 
 use super::{Callback, Pkce, Secret, post, random_text};
 use crate::config::Config;
+use crate::http::same_origin_client;
 
 /// The preset that the key is for.
 pub const PROVIDER: &str = "openrouter";
 const AUTH_URL: &str = "https://openrouter.ai";
 
-pub async fn sign_in(http: &Client, config: &Config, say: impl Fn(&str)) -> Result<Secret> {
+pub async fn sign_in(config: &Config, say: impl Fn(&str)) -> Result<Secret> {
     let moved = config.providers.get(PROVIDER).and_then(|table| table.auth_url.as_deref());
     let root = moved.unwrap_or(AUTH_URL);
     // OpenRouter sends no `state` back, so a path that nobody can guess does its job.
@@ -28,7 +28,7 @@ pub async fn sign_in(http: &Client, config: &Config, say: impl Fn(&str)) -> Resu
     });
     let failed =
         |cause: &str| anyhow!("OpenRouter gave no key: {cause}. Run `baton login openrouter` again.");
-    let answer = post(http.post(format!("{root}/api/v1/auth/keys")).json(&proof)).await;
+    let answer = post(same_origin_client()?.post(format!("{root}/api/v1/auth/keys")).json(&proof)).await;
     let answer = answer.map_err(|error| failed(&error.to_string()))?;
     let key = answer["key"].as_str().map(str::trim).filter(|key| !key.is_empty());
     Ok(key.ok_or_else(|| failed("its answer has none"))?.to_owned().into())

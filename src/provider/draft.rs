@@ -23,6 +23,8 @@ pub struct Reply {
 /// What a server has told of a request's cost so far. It counts even if the request then fails.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Metered {
+    /// The server has begun a response that is no error.
+    pub accepted: bool,
     /// Zero where the server gave no count.
     pub usage: Usage,
     /// The provider's own figure.

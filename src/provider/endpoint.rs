@@ -39,6 +39,13 @@ impl Endpoint {
             (None, Some(preset)) => (preset.name, config.providers.get(preset.name).unwrap_or(&blank)),
             (None, None) => return Err(no_such_provider(config, name)),
         };
+        let has_keys =
+            settings.api_key.is_some() || !settings.api_keys.is_empty() || settings.api_key_command.is_some();
+        // Such a table is some other server that goes by the plan's name, and must not get the plan's token.
+        let is_own_server = has_keys
+            || settings.api_key_env.is_some()
+            || (settings.base_url.is_some() && settings.auth_url.is_none());
+        let preset = preset.filter(|preset| !(preset.is(Trait::Subscription) && is_own_server));
         let api = settings.api.or(preset.map(|preset| preset.api)).unwrap_or(Api::Openai);
         let written = settings.base_url.clone().or_else(|| usual_url(config, preset?, api));
         let base_url = written.and_then(|url| tidy_url(&url, api, preset)).ok_or_else(|| {
@@ -54,8 +61,6 @@ impl Endpoint {
         if !settings.tools.unwrap_or(true) || !config.model.tools {
             quirks.insert(Quirk::NoTools);
         }
-        let has_keys =
-            settings.api_key.is_some() || !settings.api_keys.is_empty() || settings.api_key_command.is_some();
         let usual_variable = preset.and_then(|preset| preset.key_variable).filter(|_| !has_keys);
         Ok(Endpoint {
             name: name.to_owned(),
@@ -100,7 +105,9 @@ impl Endpoint {
     /// Whether requests go to the preset's own service, and not to a proxy that may speak fewer formats.
     pub fn is_the_vendors(&self) -> bool {
         match self.preset {
-            Some(preset) if preset.name == "azure" => self.host().ends_with(".azure.com"),
+            Some(preset) if preset.name == "azure" => {
+                self.host().ends_with(".azure.com") && self.base_url.path().ends_with("/openai/v1")
+            }
             _ => self.is_at_home(),
         }
     }

@@ -111,7 +111,7 @@ impl Splitter {
 }
 
 /// How many bytes of the model's own writing an event carries, in any format. Keep-alives, echoes of
-/// the request and empty deltas carry none.
+/// the request and blank deltas carry none.
 pub fn bytes_written(json: &Value) -> usize {
     const WRITING: [&str; 13] = [
         "content",
@@ -129,7 +129,7 @@ pub fn bytes_written(json: &Value) -> usize {
         "encrypted_content",
     ];
     let of_field = |(name, value): (&String, &Value)| match value {
-        Value::String(text) if WRITING.contains(&name.as_str()) => text.len(),
+        Value::String(text) if WRITING.contains(&name.as_str()) && !text.trim().is_empty() => text.len(),
         _ if name == "response" => 0,
         _ => bytes_written(value),
     };

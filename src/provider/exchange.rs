@@ -15,6 +15,10 @@ use super::{Endpoint, Metered, Output, Reply, Target, anthropic, chat, history, 
 use crate::config::Api;
 use crate::domain::{Prompt, Quirk};
 
+/// Rough figures, for a transcription that comes with no count.
+const VOICE_BYTES_A_SECOND: f64 = 4000.0;
+const AUDIO_TOKENS_A_SECOND: f64 = 10.0;
+
 /// How an exchange went wrong, as it was seen and before anyone judges why.
 #[derive(Clone, Debug)]
 pub enum ProviderError {
@@ -73,6 +77,7 @@ impl Line<'_> {
     ) -> Result<Reply, ProviderError> {
         let (request, mut decoder) = self.compose(target, prompt);
         let response = self.send(&target.endpoint, request).await?;
+        metered.accepted = true;
         let mut draft = Draft::new(output, metered);
         self.read_stream(response, &mut *decoder, &mut draft).await?;
         decoder.finish(&mut draft);
@@ -113,6 +118,10 @@ impl Line<'_> {
             metered.usage.input = count(&usage["input_tokens"]);
             metered.usage.output = count(&usage["output_tokens"]);
             metered.read_cost(usage);
+            if metered.usage.total() == 0 {
+                let seconds = metered.seconds.get_or_insert(audio.len() as f64 / VOICE_BYTES_A_SECOND);
+                metered.usage.input = (*seconds * AUDIO_TOKENS_A_SECOND).ceil().min(1e9) as u64;
+            }
             Some(json["text"].as_str()?.trim().to_owned())
         };
         self.fetch(&target.endpoint, request, read).await

@@ -1,5 +1,8 @@
 //! Finds a tool call that the model wrote as text, or that its server failed to parse.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::Value;
 
 /// How the chat templates of Qwen, GLM, Llama, Mistral, Kimi, DeepSeek, MiniMax, gpt-oss and Claude open a call.
@@ -23,8 +26,11 @@ const OPENERS: [&str; 14] = [
 
 /// Markup that is quoted as code, or only spoken of, is no call.
 pub fn holds_call(text: &str, tools: &[String]) -> bool {
-    let mut prose = text.split("```").step_by(2).flat_map(|part| part.split('`').step_by(2));
-    !tools.is_empty() && (is_bare_call(text, tools) || prose.any(|part| opens_call(part, tools)))
+    // The pattern takes a while to compile, and most replies have no opener.
+    static CODE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?s)```.*?(```|$)|~~~.*?(~~~|$)|`[^`\n]*`").expect("a valid pattern"));
+    let in_prose = || CODE.split(text).any(|part| opens_call(part, tools));
+    !tools.is_empty() && (is_bare_call(text, tools) || (opens_call(text, tools) && in_prose()))
 }
 
 fn opens_call(text: &str, tools: &[String]) -> bool {
@@ -32,7 +38,8 @@ fn opens_call(text: &str, tools: &[String]) -> bool {
         let follows_special_token = opener.contains(['|', '｜']) && !rest.starts_with(' ');
         let rest = rest.trim_start();
         let names_tool = tools.iter().any(|tool| rest.trim_start_matches('"').starts_with(tool));
-        let has_payload = ["{", "[{", "<"].iter().any(|start| rest.starts_with(start));
+        let object = rest.trim_start_matches('[').strip_prefix('{').map(str::trim_start);
+        let has_payload = rest.starts_with('<') || object.is_some_and(|keys| keys.starts_with(['"', '\'']));
         names_tool || has_payload || (follows_special_token && rest.contains(['{', '<']))
     };
     OPENERS.iter().any(|opener| text.split(opener).skip(1).any(|rest| is_call(opener, rest)))
@@ -60,6 +67,7 @@ mod tests {
             "<|tool_call_begin|>functions.shell:0<|tool_call_argument_begin|>{}",
             "<function_calls>\n<invoke name=\"shell\">",
             " {\"name\": \"shell\", \"parameters\": {\"command\": \"ls\"}}\n",
+            "It is the ` key. <tool_call>{\"name\": \"shell\"}",
             "[Called shell with {\"command\": \"ls\"}]",
         ] {
             assert!(holds_call(call, &tools), "{call}");
@@ -69,6 +77,8 @@ mod tests {
             "Qwen wraps each call in a <tool_call> tag, and then shell runs.",
             "Kimi opens with <|tool_call_begin|> and closes with <|tool_call_end|>.",
             "It looks like this:\n```\n<tool_call>\n{\"name\": \"shell\"}\n```",
+            "Qwen wraps calls as <tool_call>{...}</tool_call>.",
+            "~~~\n<tool_call>{\"name\": \"weather\"}\n~~~",
             "Write `<tool_call>{}` there.",
             "{\"name\": \"Ada\", \"arguments\": 3}",
             "[Called Mum on Sunday]",

@@ -154,7 +154,11 @@ impl Decoder for Reader {
         };
         draft.metered.read_cost(usage);
         if response["output"].is_array() || response["incomplete_details"].is_object() {
-            draft.stop_reason = Some(StopReason::named(text(&response["incomplete_details"]["reason"])));
+            draft.stop_reason =
+                Some(match StopReason::named(text(&response["incomplete_details"]["reason"])) {
+                    StopReason::Complete if response["status"] == "incomplete" => StopReason::OutputLimit,
+                    reason => reason,
+                });
         }
     }
 

@@ -24,7 +24,12 @@ impl Target {
     /// `name` is `provider/model`.
     pub fn named(config: &Config, name: &str) -> Result<Target> {
         let (endpoint, model) = resolve(config, name)?;
-        let row = endpoint.preset.map(|preset| catalogue::find(preset.vendor(), &model)).unwrap_or_default();
+        let mut row =
+            endpoint.preset.map(|preset| catalogue::find(preset.vendor(), &model)).unwrap_or_default();
+        // Local servers answer to names such as `gpt-4` with models of their own.
+        if row.info.retired_on().is_some() && !endpoint.is_the_vendors() {
+            row.info = ModelInfo { ends: row.info.ends, ..ModelInfo::default() };
+        }
         let mut quirks = endpoint.quirks.clone();
         let names_format = config.providers.get(&endpoint.name).is_some_and(|table| table.api.is_some());
         if row.needs_responses && endpoint.is_the_vendors() && !names_format {

@@ -113,8 +113,8 @@ fn ends_reasoning(before: &str, after: &str) -> bool {
     let line = before.trim_end_matches([' ', '\t']);
     let starts_line = line.is_empty() || line.ends_with('\n');
     if !starts_line && line.len() == before.len() {
-        // Prose would have a space before the tag.
-        return true;
+        // Prose would have a space before the tag, or go on in lower case after it.
+        return !(after.starts_with(' ') && after.trim_start_matches(' ').starts_with(char::is_lowercase));
     }
     if !starts_line && !line.ends_with(['.', '!', '?']) {
         return false;
@@ -189,6 +189,7 @@ mod tests {
             "Two tags matter.\n</think> is the second.",
             "The tag is:\n</think>",
             "</think> closes it.",
+            "It ends with reasoning</think> and then the answer.",
             "It ends at \"</think>\" or **</think>** (</think>), like </thought>.",
             "Use a <thinking> or <think> tag, <b>",
             "a < b, and <th",

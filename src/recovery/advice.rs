@@ -81,6 +81,11 @@ pub fn fix_outside_a_chat(fault: &Fault, endpoint: &Endpoint, config: &Config) -
         (Some(Cause::Region), _) => {
             "That model is not served in this machine's region. Choose another.".into()
         }
+        (Some(Cause::NotEntitled), _) => {
+            format!(
+                "The account's plan or settings at {host} rule this out. Change them, or choose another model."
+            )
+        }
         (Some(Cause::Address), _) => {
             format!(
                 "{host} has no such API at that path. Check `base_url` and `api` under `[providers.{name}]`."

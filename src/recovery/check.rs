@@ -7,12 +7,12 @@ use async_trait::async_trait;
 
 use super::advice;
 use super::classify::classify;
-use super::fault::{Fault, Reason, Remedy};
+use super::fault::{Cause, Fault, Reason, Remedy};
 use super::keys::{Key, Keyring};
 use super::meter::{Meter, Quote, Tally};
 use crate::config::Config;
 use crate::domain::{Charge, Message, Person, Prompt, Quirk, Time};
-use crate::provider::{self, Endpoint, Line, ProviderError, Target};
+use crate::provider::{self, Endpoint, Line, ProviderError, Target, Trait};
 use crate::store::{Payer, Store};
 
 const LIST_TIME: Duration = Duration::from_secs(15);
@@ -58,7 +58,7 @@ impl Check<'_> {
             let mut tally = Tally::begin(&meter, &target, info, prompt.estimate_tokens()).await?;
             let outcome =
                 self.line(key, REPLY_TIME).generate(&target, prompt, &mut |_| {}, &mut tally.metered).await;
-            tally.end(outcome.is_err());
+            tally.end(outcome.as_ref().err());
             let Some(error) = outcome.err().filter(|error| !would_heal(error)) else { continue };
             let mut refused = self.explain(&error, &target.endpoint);
             if let (false, Some(retired)) =
@@ -79,9 +79,10 @@ impl Check<'_> {
         if let Some(key) = self.key {
             return Ok(vec![Key::new(key)]);
         }
-        let mut keys = Keyring::new(self.http.clone()).keys(self.config, endpoint, None).await;
+        let mut keys = Keyring::default().keys(self.config, endpoint, None).await;
         keys.pool.dedup_by(|a, b| a.fingerprint == b.fingerprint);
         match keys.problem {
+            Some(problem) if endpoint.is(Trait::Subscription) => Err(anyhow!(problem)),
             Some(problem) => Err(anyhow!("{problem} Fix it under [providers.{}].", endpoint.name)),
             None => Ok(keys.pool),
         }
@@ -105,6 +106,9 @@ impl Check<'_> {
     fn fix(&self, fault: &Fault, endpoint: &Endpoint) -> String {
         let host = endpoint.host();
         advice::fix_outside_a_chat(fault, endpoint, self.config).unwrap_or_else(|| match fault.reason {
+            _ if fault.cause == Some(Cause::PlanSpent) => {
+                "Wait until the plan's allowance is renewed.".into()
+            }
             Reason::Billing => format!("Add credit to the account at {host}."),
             Reason::Timeout | Reason::StreamDrop => format!("Check that {host} is up and can be reached."),
             _ if fault.retryable => "The provider is busy or in trouble. Try again later.".into(),
@@ -140,7 +144,13 @@ impl Meter for CheckMeter<'_> {
 /// Recovery would adapt the request, so the key and the model are good.
 fn would_heal(error: &ProviderError) -> bool {
     let is_a_guess = |remedy: &Remedy| {
-        matches!(remedy, Remedy::DropNewImages | Remedy::DropImages | Remedy::Adopt(Quirk::NoResponses))
+        matches!(
+            remedy,
+            Remedy::DropNewImages
+                | Remedy::DropImages
+                | Remedy::HideImages
+                | Remedy::Adopt(Quirk::NoResponses)
+        )
     };
     !classify(error, Time::now()).remedies.iter().all(is_a_guess)
 }

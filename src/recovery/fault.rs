@@ -80,6 +80,8 @@ pub enum Cause {
     Address,
     Region,
     PlanSpent,
+    /// The account's plan or settings rule it out.
+    NotEntitled,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,6 +103,8 @@ pub enum Remedy {
     /// Those of the latest message that has any, if no answer has followed it yet.
     DropNewImages,
     DropImages,
+    /// For this call. They leave the history only if that proves to be the cure.
+    HideImages,
     /// Simplifies the schema of the tool that is blamed or, failing that, leaves the tool out.
     FixTool,
     /// This and the next two apply only where the cap was Baton's own choice.

@@ -31,8 +31,8 @@ pub struct Keys {
 }
 
 /// The last output of each `api_key_command`. Its lock lets many turns share one run.
+#[derive(Default)]
 pub struct Keyring {
-    http: reqwest::Client,
     printed: DashMap<String, Arc<tokio::sync::Mutex<Option<Key>>>>,
 }
 
@@ -49,13 +49,12 @@ impl Key {
 }
 
 impl Keyring {
-    pub fn new(http: reqwest::Client) -> Keyring {
-        Keyring { http, printed: DashMap::new() }
-    }
-
     /// Reads `.env` afresh. The command runs again only if its last key is the `refused` one, and a sign-in
     /// is refreshed then or near its expiry.
     pub async fn keys(&self, config: &Config, endpoint: &Endpoint, refused: Option<&Key>) -> Keys {
+        if endpoint.is(Trait::Subscription) {
+            return self.signed_in(config, refused).await;
+        }
         let settings = config.providers.get(&endpoint.name);
         let command = settings.and_then(|settings| settings.api_key_command.as_deref());
         let mut keys = Keys { pool: Vec::new(), may_change: command.is_some(), problem: None };
@@ -76,11 +75,6 @@ impl Keyring {
             keys.pool.extend(in_file.map(|key| Key::new(key.expose_secret())));
         }
         keys.pool.retain(|key| !key.expose().is_empty());
-        // A table that names a key of its own is some other server, which must not get the token.
-        let names_a_source = command.is_some() || endpoint.key_variable.is_some();
-        if keys.pool.is_empty() && !names_a_source && endpoint.is(Trait::Subscription) {
-            return self.signed_in(config, refused).await;
-        }
         if keys.pool.is_empty() {
             keys.pool.push(Key::new(""));
         }
@@ -88,8 +82,7 @@ impl Keyring {
     }
 
     async fn signed_in(&self, config: &Config, refused: Option<&Key>) -> Keys {
-        let (token, problem) = match chatgpt::access_token(&self.http, config, refused.map(Key::expose)).await
-        {
+        let (token, problem) = match chatgpt::access_token(config, refused.map(Key::expose)).await {
             Ok(token) => (Some(token), None),
             // A blank key ends the call. With the stale one, an outage is waited out like any other, and the
             // 401 that follows leads to another refresh.

@@ -4,9 +4,9 @@ use anyhow::Result;
 use async_trait::async_trait;
 
 use crate::domain::{Charge, Cost, ModelInfo, Usage, Usd};
-use crate::provider::{Metered, Target, Trait};
+use crate::provider::{Metered, ProviderError, Target, Trait};
 
-/// The reply that a request under way is taken to bring, unless its cap is less.
+/// The longest reply of a model whose output limit is unknown is taken to be this long.
 const LONG_REPLY_TOKENS: u64 = 16_384;
 
 #[async_trait]
@@ -35,7 +35,7 @@ pub struct Tally<'a> {
     tariff: Tariff,
     /// An estimate.
     prompt_tokens: u64,
-    failed: bool,
+    turned_away: bool,
     pub metered: Metered,
 }
 
@@ -53,15 +53,21 @@ impl<'a> Tally<'a> {
                 ..Metered::default()
             })
         };
-        let longest = target.max_tokens.unwrap_or(u64::MAX).min(LONG_REPLY_TOKENS);
+        let longest = target.max_tokens.or(info.output_limit).unwrap_or(LONG_REPLY_TOKENS);
         let quote = Quote { model: target.name(), least: with_reply(0), most: with_reply(longest) };
         let request = meter.begin(quote).await?;
-        Ok(Tally { meter, request, tariff, prompt_tokens, failed: false, metered: Metered::default() })
+        Ok(Tally { meter, request, tariff, prompt_tokens, turned_away: false, metered: Metered::default() })
     }
 
     /// Gives the tokens that it used.
-    pub fn end(mut self, failed: bool) -> Usage {
-        self.failed = failed;
+    pub fn end(mut self, error: Option<&ProviderError>) -> Usage {
+        self.turned_away = match error {
+            Some(ProviderError::Refused { .. } | ProviderError::Unreachable(_) | ProviderError::NoKey(_)) => {
+                true
+            }
+            Some(ProviderError::Dropped(_)) => !self.metered.accepted,
+            _ => false,
+        };
         self.usage()
     }
 
@@ -82,7 +88,7 @@ impl<'a> Tally<'a> {
 impl Drop for Tally<'_> {
     fn drop(&mut self) {
         let Metered { usage, usd, bytes, .. } = self.metered;
-        let was_refused = self.failed && usage.total() == 0 && usd.is_none() && bytes == 0;
+        let was_refused = self.turned_away && usage.total() == 0 && usd.is_none() && bytes == 0;
         let charge =
             (!was_refused).then(|| self.tariff.charge(Metered { usage: self.usage(), ..self.metered }));
         self.meter.settle(self.request, charge);

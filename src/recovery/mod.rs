@@ -48,8 +48,7 @@ pub struct Recovery {
 
 impl Recovery {
     pub fn new(store: Store, http: reqwest::Client) -> Recovery {
-        let keyring = Keyring::new(http.clone());
-        let (discovered, long_context_refused) = Default::default();
+        let (keyring, discovered, long_context_refused) = Default::default();
         Recovery { store, http, keyring, discovered, long_context_refused }
     }
 

@@ -22,6 +22,6 @@ mod web_fetch;
 mod write_file;
 
 pub use instructions::instructions;
-pub use mcp::{Listing, McpServer, SignOut, check_mcp, sign_out};
+pub use mcp::{Listing, McpServer, check_mcp, sign_out};
 pub use tool::{Approver, Effect, Output, Permission, Role, Scope, Tool, given};
 pub use toolbox::Toolbox;

@@ -44,16 +44,18 @@ fn a_new_day_ends_a_daily_cap_but_not_a_monthly_one() {
 fn processes_that_start_together_cannot_all_spend_the_last_dollar() {
     let world = World::new();
     world.configure(
-        "budget.daily_usd = 1\nmodel.max_tokens = 1000\nmodels.'main/worker' = { input_usd = 0, output_usd = 1000 }",
+        "budget.daily_usd = 1\nmodels.'main/worker' = { input_usd = 0, output_usd = 10, output_limit = 100000 }",
     );
     world.say("/status");
     let gate = Gate::new();
     let held = gate.clone();
     world
         .provider
-        .answer(move |request| echo(request).using(json!({"completion_tokens": 1000})).after(&held));
+        .answer(move |request| echo(request).using(json!({"completion_tokens": 100_000})).after(&held));
     let runs: Vec<_> = (1..=4).map(|n| world.spawn(&["-s", &format!("s{n}"), "-p", "ask1"])).collect();
-    until("three to wait", || runs.iter().filter(|run| run.log().contains("cap is near")).count() == 3);
+    until("three to wait", || {
+        runs.iter().filter(|run| run.log().contains("waits for other requests")).count() == 3
+    });
     gate.open();
     let mut codes: Vec<_> = runs.into_iter().map(|run| run.finish().code.unwrap()).collect();
     codes.sort();
@@ -68,7 +70,7 @@ fn a_crashed_request_keeps_nobody_waiting() {
     let first = world.start("ask1");
     until("the request", || world.provider.count() == 1);
     let mut second = world.spawn(&["-s", "other", "-p", "ask2"]);
-    second.wait_for_log("cap is near");
+    second.wait_for_log("waits for other requests");
     first.crash();
     assert_eq!(second.finish().ok(), "got2");
 }

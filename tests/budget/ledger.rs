@@ -114,6 +114,14 @@ fn a_request_that_a_crash_cut_off_still_counts_its_prompt() {
 }
 
 #[test]
+fn a_stream_that_breaks_before_any_word_counts() {
+    let world = World::new();
+    world.provider.script([Reply::say("").cut()]);
+    world.say("ask1");
+    assert_has(&today(&world), "2 requests");
+}
+
+#[test]
 fn the_owner_hears_of_each_doubling_once() {
     let world = World::new();
     let (telegram, _gateway) = with_telegram(&world);

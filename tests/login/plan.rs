@@ -97,3 +97,13 @@ fn a_members_handoff_job_and_summary_do_not_reach_the_plan() {
         telegram.wait_for(MEMBER, answered);
     }
 }
+
+#[test]
+fn a_provider_of_ones_own_that_is_named_chatgpt_is_not_the_plan() {
+    let world = World::new();
+    world.use_preset("chatgpt", "m");
+    assert_eq!(world.say("ask1"), "got1");
+    let request = world.provider.last();
+    assert_eq!((request.format, &*request.key), (Format::Chat, "secret-key-chatgpt"));
+    assert_has(&world.run(&["login", "openai"]).failed(2), "another name");
+}

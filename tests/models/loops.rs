@@ -54,7 +54,7 @@ fn one_check_after_each_different_edit_is_progress_and_so_is_polling() {
     let world = World::new();
     let edit = |n| Reply::call("write_file", json!({"path": "code", "content": format!("version {n}")}));
     world.provider.script((0..8).flat_map(|n| [edit(n), shell("echo 1 test failed")]));
-    world.provider.script((0..8).map(|_| shell("sleep 0.01; echo pending")));
+    world.provider.script((0..8).map(|_| shell("N=0.01\nsleep \"$N\"\necho pending")));
     assert_eq!(world.say("ask1"), "got1");
     assert_eq!(world.provider.count(), 25);
     assert_lacks(&world.provider.last().text(), "you keep");

@@ -170,3 +170,66 @@ fn only_a_missing_route_is_blamed_on_the_address() {
     world.configure(&format!("providers.main.base_url = '{}/typo'", world.provider.url()));
     assert_has(&world.start("ask2").finish().failed(1), "base_url");
 }
+
+#[test]
+fn a_refusal_by_the_accounts_settings_says_so() {
+    let world = World::new();
+    world.provider.answer(|_| Reply::error(404, "No endpoints available matching your data policy."));
+    assert_has(&world.start("ask1").finish().failed(1), "account's plan or settings");
+    world.provider.answer(|_| Reply::error(404, "Item with id 'rs_1' not found."));
+    assert_lacks(&world.start("ask2").finish().failed(1), "base_url");
+}
+
+#[test]
+fn a_schema_refusal_that_names_no_tool_costs_no_innocent_one() {
+    let world = World::new();
+    let tool =
+        |name| json!({"name": name, "inputSchema": {"type": "object", "properties": {"n": {"minimum": 1}}}});
+    add_tools(&world, json!([tool("first"), tool("hopeless"), tool("last")]));
+    world.provider.answer(|request| match has_tool(request, "mcp__shop__hopeless") {
+        true => Reply::error(400, "JSON schema conversion failed"),
+        false => echo(request),
+    });
+    assert_eq!([world.say("ask1"), world.say("ask2")], ["got1", "got2"]);
+    let tools = world.provider.last().tools;
+    assert_eq!(
+        Vec::from_iter(tools.iter().filter(|it| it.starts_with("mcp"))),
+        ["mcp__shop__first", "mcp__shop__last"]
+    );
+}
+
+#[test]
+fn a_refusal_that_names_nothing_costs_the_images_only_if_they_were_its_cause() {
+    let world = World::new();
+    image::RgbImage::new(8, 8).save(world.workspace.join("dot.png")).unwrap();
+    world.say("ask1 @dot.png");
+    let vague = || Reply::error(400, "Bad request.");
+    world.provider.script([vague(), vague()]);
+    world.start("ask2").finish().failed(1);
+    world.say("ask3");
+    assert_eq!(world.provider.last().images().len(), 1);
+
+    world.provider.script([vague()]);
+    world.say("ask4");
+    world.say("ask5");
+    assert_eq!(world.provider.last().images().len(), 0);
+}
+
+#[test]
+fn one_bad_request_neither_takes_a_model_off_responses_nor_lowers_its_cap_for_good() {
+    let world = World::new();
+    world.provider.script([Reply::error(400, TOOLS_NEED_RESPONSES)]);
+    world.say("ask1");
+    world.provider.script([Reply::error(400, "Invalid 'input[3].name'.")]);
+    world.start("ask2").finish().failed(1);
+    world.say("ask3");
+    assert_eq!(world.provider.last().format, Format::Responses);
+
+    world.use_preset("anthropic", "claude-sonnet-5-5");
+    let too_long = "input length and `max_tokens` exceed context limit: 182000 + 32768 > 200000";
+    world.provider.script([Reply::error(400, too_long)]);
+    world.say("ask4");
+    assert_eq!(world.provider.last().cap(), Some(18_000));
+    world.say("ask5");
+    assert_eq!(world.provider.last().cap(), Some(32_768));
+}

@@ -131,3 +131,14 @@ fn chunks_that_carry_nothing_are_a_stall_and_slow_words_are_not() {
     assert_eq!(faults, ["timeout"]);
     assert_eq!(events.last().unwrap()["text"].as_str().unwrap().matches("word").count(), 150);
 }
+
+#[test]
+fn a_model_that_errs_in_ever_new_ways_is_asked_four_times_in_all() {
+    let world = World::new();
+    world.configure("providers.main.api = 'anthropic'");
+    let flawed =
+        [write("Half").at_limit(), Reply::say("<function=shell>"), Reply::say("").thinking("Hmm").at_limit()];
+    world.provider.script(flawed.iter().cycle().take(4).cloned());
+    world.start("ask1").finish().failed(1);
+    assert_eq!(world.provider.count(), 4);
+}

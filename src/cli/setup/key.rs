@@ -28,7 +28,7 @@ pub async fn connect(http: &Client, config: &Config, endpoint: &Endpoint) -> Res
         let signs_in =
             can_sign_in(endpoint) && key.as_ref().is_some_and(|key| key.eq_ignore_ascii_case(LOGIN));
         if signs_in {
-            let Some(issued) = sign_in(http, config, endpoint).await? else { return Ok(None) };
+            let Some(issued) = sign_in(config, endpoint).await? else { return Ok(None) };
             key = Some(issued);
         }
         let error = match (Check { http, config, key: key.as_deref() }).models(&endpoint.name).await {
@@ -79,8 +79,8 @@ fn ask_first(config: &Config, endpoint: &Endpoint) -> Result<Option<String>> {
 }
 
 /// Saves the key at once: nobody has seen it, so it could not be typed again. `None` if the sign-in failed.
-async fn sign_in(http: &Client, config: &Config, endpoint: &Endpoint) -> Result<Option<String>> {
-    match openrouter::sign_in(http, config, say).await {
+async fn sign_in(config: &Config, endpoint: &Endpoint) -> Result<Option<String>> {
+    match openrouter::sign_in(config, say).await {
         Ok(key) => {
             save(config, Changes::default(), endpoint, key.expose())?;
             Ok(Some(key.expose().to_owned()))

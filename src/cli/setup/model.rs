@@ -88,7 +88,7 @@ async fn choose(paths: &Paths, http: &Client, current: Option<&str>) -> Result<S
                 continue;
             }
         };
-        let connected = if plan::serves(&config, &endpoint) {
+        let connected = if endpoint.is(Trait::Subscription) {
             plan::connect(http, &config, &endpoint).await?
         } else {
             key::connect(http, &config, &endpoint).await?

@@ -3,21 +3,16 @@
 use anyhow::Result;
 use reqwest::Client;
 
-use super::key::{Connected, has_key_in_table};
+use super::key::Connected;
 use super::{ask, cause, complain};
 use crate::cli::say;
 use crate::config::Config;
 use crate::oauth::chatgpt;
-use crate::provider::{Endpoint, Trait};
+use crate::provider::Endpoint;
 use crate::recovery::Check;
 
-/// A table with a key of its own is some other server that goes by the preset's name.
-pub fn serves(config: &Config, endpoint: &Endpoint) -> bool {
-    endpoint.is(Trait::Subscription) && endpoint.key_variable.is_none() && !has_key_in_table(config, endpoint)
-}
-
-pub async fn sign_in(http: &Client, config: &Config) -> Result<()> {
-    chatgpt::sign_in(http, config, say).await?;
+pub async fn sign_in(config: &Config) -> Result<()> {
+    chatgpt::sign_in(config, say).await?;
     say("✓ Signed in. The chatgpt models spend your ChatGPT plan, and answer only you.");
     Ok(())
 }
@@ -33,7 +28,7 @@ pub async fn connect(http: &Client, config: &Config, endpoint: &Endpoint) -> Res
             return Ok(Some(connected(listed)));
         }
     }
-    if let Err(error) = sign_in(http, config).await {
+    if let Err(error) = sign_in(config).await {
         complain(&format!("{error:#}"));
         return Ok(None);
     }

@@ -6,7 +6,7 @@ mod sign_in;
 use serde::{Deserialize, Serialize};
 
 pub use refresh::{NoToken, access_token};
-pub use sign_in::{SignOut, sign_in, sign_out};
+pub use sign_in::{sign_in, sign_out};
 
 use super::{Credential, Tokens};
 use crate::config::Config;

@@ -1,11 +1,11 @@
 //! Keeping the access token fresh, with refresh tokens that work once.
 
 use anyhow::Result;
-use reqwest::{Client, RequestBuilder};
 
 use super::{Account, RESOURCE, credential, route};
 use crate::config::Config;
 use crate::domain::Time;
+use crate::http::same_origin_client;
 use crate::oauth::{Locked, Secret, TokenError, Tokens, request_tokens};
 
 const NOT_SIGNED_IN: &str = "Baton is not signed in to ChatGPT";
@@ -23,7 +23,7 @@ enum Refresh {
 }
 
 /// Refreshes first if the token is about to expire, or is the one that was `refused`.
-pub async fn access_token(http: &Client, config: &Config, refused: Option<&str>) -> Result<Secret, NoToken> {
+pub async fn access_token(config: &Config, refused: Option<&str>) -> Result<Secret, NoToken> {
     let signed_out =
         |cause: &str| NoToken { problem: format!("{cause}. Run `baton login openai`."), stale: None };
     let account = credential(config).read::<Account>().map_err(|error| signed_out(&error.to_string()))?;
@@ -32,8 +32,8 @@ pub async fn access_token(http: &Client, config: &Config, refused: Option<&str>)
     if !was_refused && !tokens.is_due(Time::now()) {
         return Ok(tokens.access_token);
     }
-    let request = http.post(route(config, "oauth/token"));
-    match credential(config).update(|locked| refresh(locked, request, tokens.clone())).await {
+    let url = route(config, "oauth/token");
+    match credential(config).update(|locked| refresh(locked, url, tokens.clone())).await {
         Ok(Refresh::Done(token)) => Ok(token),
         Ok(Refresh::SignedOut(cause)) => Err(signed_out(&cause)),
         Err(error) => {
@@ -48,7 +48,7 @@ pub async fn access_token(http: &Client, config: &Config, refused: Option<&str>)
 }
 
 /// Replaces the tokens that were `seen`, unless another process has. An error leaves the sign-in as it was.
-async fn refresh(locked: Locked, request: RequestBuilder, seen: Tokens) -> Result<Refresh> {
+async fn refresh(locked: Locked, url: String, seen: Tokens) -> Result<Refresh> {
     let Some(mut account) = locked.read::<Account>()? else {
         return Ok(Refresh::SignedOut(NOT_SIGNED_IN.into()));
     };
@@ -69,7 +69,7 @@ async fn refresh(locked: Locked, request: RequestBuilder, seen: Tokens) -> Resul
         ("refresh_token", refresh_token.expose()),
         ("resource", RESOURCE),
     ];
-    let outcome = match request_tokens(request, &form).await {
+    let outcome = match request_tokens(same_origin_client()?.post(url), &form).await {
         Ok(new) => Refresh::Done(account.tokens.insert(new.after(old)).access_token.clone()),
         Err(error) if error.needs_sign_in() => {
             account.tokens = None;

@@ -1,13 +1,13 @@
 //! Beginning and ending a sign-in.
 
 use anyhow::{Context, Result, anyhow, bail};
-use reqwest::Client;
 use url::Url;
 
 use super::{Account, RESOURCE, credential, route};
 use crate::config::Config;
+use crate::http::same_origin_client;
 use crate::oauth::pkce::random_bytes;
-use crate::oauth::{Callback, Locked, Pkce, TokenError, post, random_text, request_tokens};
+use crate::oauth::{Callback, Locked, Pkce, SignOut, TokenError, post, random_text, request_tokens};
 
 const IDENTITY_SCOPES: &str = "openid profile email offline_access resource.invoke";
 const PLAN_SCOPE: &str = "chatgpt.tokens.use.direct";
@@ -17,14 +17,7 @@ const USUAL_PORT: u16 = 1455;
 const CALLBACK_PATH: &str = "/auth/callback";
 const AGAIN: &str = "Run `baton login openai` again.";
 
-pub enum SignOut {
-    NotSignedIn,
-    Revoked,
-    /// The tokens are deleted here, but OpenAI may still honour them.
-    NotRevoked(TokenError),
-}
-
-pub async fn sign_in(http: &Client, config: &Config, say: impl Fn(&str)) -> Result<()> {
+pub async fn sign_in(config: &Config, say: impl Fn(&str)) -> Result<()> {
     let account = credential(config).update(|locked| async move { read_or_create(&locked) }).await?;
     let callback = listen(&say).await?;
     if account.client_id.is_some() {
@@ -44,7 +37,7 @@ pub async fn sign_in(http: &Client, config: &Config, say: impl Fn(&str)) -> Resu
         ("redirect_uri", callback.redirect_uri().as_str()),
         ("resource", RESOURCE),
     ];
-    let tokens = request_tokens(http.post(route(config, "oauth/token")), &form).await;
+    let tokens = request_tokens(same_origin_client()?.post(route(config, "oauth/token")), &form).await;
     let tokens = tokens.map_err(|error| anyhow!("OpenAI gave no token: {error}. {AGAIN}"))?;
     let granted = tokens.scope.as_deref().or(redirect.get("scope"));
     if granted.is_some_and(|granted| !granted.split_whitespace().any(|scope| scope == PLAN_SCOPE)) {
@@ -58,7 +51,7 @@ pub async fn sign_in(http: &Client, config: &Config, say: impl Fn(&str)) -> Resu
 }
 
 /// Forgets the client id too, since it belongs to the account.
-pub async fn sign_out(http: &Client, config: &Config) -> Result<SignOut> {
+pub async fn sign_out(config: &Config) -> Result<SignOut> {
     let forget = |locked: Locked| async move {
         let account = read_or_create(&locked)?;
         locked.save(&Account { host_id: account.host_id, client_id: None, tokens: None })?;
@@ -72,10 +65,10 @@ pub async fn sign_out(http: &Client, config: &Config) -> Result<SignOut> {
         None => ("access_token", &tokens.access_token),
     };
     let form = [("client_id", client_id.as_str()), ("token", token.expose()), ("token_type_hint", kind)];
-    match post(http.post(route(config, "oauth/revoke")).form(&form)).await {
+    match post(same_origin_client()?.post(route(config, "oauth/revoke")).form(&form)).await {
         // A success needs no body (RFC 7009).
         Ok(_) | Err(TokenError::Malformed(_)) => Ok(SignOut::Revoked),
-        Err(error) => Ok(SignOut::NotRevoked(error)),
+        Err(error) => Ok(SignOut::NotRevoked(error.to_string())),
     }
 }
 

@@ -136,12 +136,16 @@ fn refusal(report: &Report, headers: &HeaderMap, now: Time) -> Fault {
 }
 
 fn cause(report: &Report, reason: Reason) -> Option<Cause> {
-    let finds_no_api =
-        matches!(report.status, 300..=399 | 404 | 405) || (report.is_page && report.status < 300);
+    let finds_no_api = match report.status {
+        404 => report.json.is_null() || report.says(&NO_SUCH_ROUTE),
+        300..=399 | 405 => true,
+        status => report.is_page && status < 300,
+    };
     Some(match () {
         _ if report.says(&BAD_SCHEMA) => Cause::ToolSchema(sizes::place_of_tool(report)),
         _ if report.says(&WRONG_REGION) => Cause::Region,
         _ if report.says(&PLAN_SPENT) => Cause::PlanSpent,
+        _ if report.says(&NOT_ENTITLED) && reason == Reason::ModelIncompatible => Cause::NotEntitled,
         _ if finds_no_api && reason != Reason::ModelIncompatible => Cause::Address,
         _ => return None,
     })

@@ -19,6 +19,7 @@ pub fn named_in(report: &Report, fault: &Fault) -> Vec<Remedy> {
     let effort_with_tools = names(&["reasoning effort"]) && names(&["tool"]);
     let wants_text = names(&["content must be a string", "messages.content.type"]);
     let image = wants_text || names(&["image", "vision", "multimodal", "multi modal", "图片"]);
+    let one_kind_of_image = names(&["animated", "image format", "image type", "media type", "mime"]);
     let extras = [
         "stream options",
         "include usage",
@@ -35,9 +36,9 @@ pub fn named_in(report: &Report, fault: &Fault) -> Vec<Remedy> {
         (NoExtras, names(&extras)),
         (NoReasoning, names(&["reasoning content", "reasoning details", "extra content"])),
         (NoThinking, names(&["thinking", "effort", "output config"])),
-        (StrictHistory, names(&["tool call id", "after role tool"])),
+        (StrictHistory, out_of_turn || names(&["tool call id", "after role tool"])),
         (NoSystem, names(&["system role", "system message", "developer instruction"])),
-        (NoImages, wants_text || (image && unable)),
+        (NoImages, wants_text || (image && unable && !one_kind_of_image)),
         (
             NoTools,
             out_of_turn
@@ -50,9 +51,11 @@ pub fn named_in(report: &Report, fault: &Fault) -> Vec<Remedy> {
     ];
     let adopted = quirks.into_iter().filter(|(_, named)| *named).map(|(quirk, _)| Remedy::Adopt(quirk));
     let mut remedies: Vec<_> = adopted.collect();
-    // An image is the likeliest cause of a refusal that names none, and would spoil every later request too.
-    if image || !unable {
+    if image {
         remedies.extend([Remedy::DropNewImages, Remedy::DropImages]);
+    } else if !unable {
+        // An image is the likeliest cause of a refusal that names none, and would spoil every later request too.
+        remedies.push(Remedy::HideImages);
     }
     remedies
 }

@@ -17,6 +17,12 @@ pub static BAD_CALL: Pattern = pattern!(
 pub static WRONG_REGION: Pattern =
     pattern!("location is not supported|unsupported country|not available in your (region|country)");
 
+/// A 404 about the path, and not about something that the request names.
+pub static NO_SUCH_ROUTE: Pattern = pattern!(
+    "(^|; |404 |page |file |resource |route |path |url |endpoint |was )not found($|[.;:])\
+     |cannot post|no route|route post|(invalid|unknown|unexpected) (request )?(url|path|route|endpoint)"
+);
+
 pub static PLAN_SPENT: Pattern = pattern!("subscription sharing usage limit exceeded");
 
 pub static LONG_CONTEXT: Pattern = pattern!(
@@ -159,7 +165,7 @@ pub static NO_SUCH_MODEL: Pattern = pattern!(
 pub static NOT_ENTITLED: Pattern = pattern!(
     "(plan|subscription|tier) does not (yet )?include|not (included )?in (your |the )?(current )?plan\
      |is only available (on|to|for|via) |must be verified to (use|stream|generate)|no available channel\
-     |subscription sharing (user not eligible|unsupported capability)"
+     |subscription sharing (user not eligible|unsupported capability)|no endpoints (found|available) matching your"
 );
 
 /// Faults of the request that some servers send as a 500, where no retry can help.

@@ -2,7 +2,7 @@
 
 use super::Route;
 use crate::config::Config;
-use crate::recovery::fault::{Fault, Remedy};
+use crate::recovery::fault::{Fault, Reason, Remedy};
 
 /// Where a format or provider needs a cap. The second is for a model that is known to allow it.
 const FIRST_CAP: u64 = 16_384;
@@ -40,6 +40,8 @@ impl Route {
         let lower =
             fault.output_limit.filter(|limit| self.target.max_tokens.is_none_or(|sent| *limit < sent));
         self.cap_for_now = Some(lower.unwrap_or(halved).max(1));
+        // Otherwise it is this prompt's length or the account's credit that leaves no more.
+        self.cap_is_the_models = fault.reason == Reason::OutputCap && fault.context_limit.is_none();
     }
 
     /// `false` if no clearly higher cap is to be had.

@@ -3,13 +3,13 @@
 mod cap;
 mod tools;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::Duration;
 
 use anyhow::Result;
 
 use super::Fit;
-use super::fault::{Fault, Reason, Remedy};
+use super::fault::{Cause, Fault, Reason, Remedy};
 use super::keys::Keys;
 use crate::config::{Api, Config};
 use crate::domain::{Message, ModelInfo, Moment, Prompt, Quirk, ToolSchema};
@@ -23,6 +23,7 @@ const COMPRESS_AT: u64 = 200_000;
 /// A server may be restarted with another window, and a model may gain abilities.
 const WINDOW_HOLDS: Duration = Duration::from_hours(1);
 const QUIRKS_HOLD: Duration = Duration::from_hours(24);
+const MOST_RESAMPLES: usize = 3;
 
 pub struct Route {
     pub target: Target,
@@ -34,7 +35,10 @@ pub struct Route {
     pub narrowed: Option<u64>,
     /// A cap for this one prompt.
     cap_for_now: Option<u64>,
+    cap_is_the_models: bool,
     tool_fixes: BTreeMap<String, ToolFix>,
+    /// The sets of tools to try without, after a refusal that names none. The first is being tried.
+    suspects: Option<VecDeque<Vec<String>>>,
     pub hint: Option<Flaw>,
     /// By key fingerprint, or under a fixed name for faults that any key would meet.
     pub failures: HashMap<String, u32>,
@@ -66,7 +70,7 @@ impl Route {
         let known = db.model_facts(&target.name())?.filter(|facts| facts.setup == setup);
         let mut facts = known.unwrap_or(ModelFacts { setup, ..ModelFacts::default() });
         if facts.quirks_learned.elapsed() > QUIRKS_HOLD {
-            (facts.quirks, facts.tool_fixes, facts.raised_cap) = Default::default();
+            (facts.quirks, facts.tool_fixes, facts.raised_cap, facts.output_limit) = Default::default();
         }
         target.quirks.extend(&facts.quirks);
         Ok(Route {
@@ -77,6 +81,8 @@ impl Route {
             keys_refreshed: false,
             narrowed: None,
             cap_for_now: None,
+            cap_is_the_models: false,
+            suspects: None,
             hint: None,
             failures: HashMap::new(),
             tried: Vec::new(),
@@ -101,7 +107,7 @@ impl Route {
     }
 
     pub fn should_ask_for_list(&self) -> bool {
-        self.target.configured.window.is_none() && self.facts.window_checked.elapsed() > WINDOW_HOLDS
+        self.facts.window_checked.elapsed() > WINDOW_HOLDS
     }
 
     pub fn learn_window(&mut self, window: Option<u64>) {
@@ -127,6 +133,9 @@ impl Route {
         self.apply_tool_fixes(&mut prompt.tools);
         if self.info().images == Some(false) {
             self.target.quirks.insert(Quirk::NoImages);
+        }
+        if self.tried.contains(&Remedy::HideImages) {
+            prompt.messages.iter_mut().for_each(Message::remove_images);
         }
         let sees = !self.target.has(Quirk::NoImages);
         let mut unanswered =
@@ -158,16 +167,26 @@ impl Route {
     /// Whether the remedy would change anything that has not been changed already.
     pub fn admits(&self, remedy: Remedy, fault: &Fault, config: &Config) -> bool {
         let times = self.tried.iter().filter(|tried| **tried == remedy).count();
+        let resamples =
+            self.tried.iter().filter(|tried| matches!(tried, Remedy::Hint(_) | Remedy::RaiseCap)).count();
         match remedy {
+            // Once Responses has worked, only a missing route speaks against it.
+            Remedy::Adopt(Quirk::NoResponses)
+                if self.facts.quirks.contains(&Quirk::Responses) && fault.cause != Some(Cause::Address) =>
+            {
+                false
+            }
+            Remedy::Hint(_) | Remedy::RaiseCap if resamples >= MOST_RESAMPLES => false,
+            Remedy::HideImages => self.sent.images,
             Remedy::Adopt(quirk) => !self.target.has(quirk) && self.would_change(quirk),
             Remedy::DropNewImages => self.sent.images && times < 4,
             Remedy::DropImages => self.sent.images && times < 2,
-            Remedy::FixTool => times < 12,
+            Remedy::FixTool => times < 64,
             Remedy::LowerCap => config.model.max_tokens.is_none() && times < 4,
             Remedy::AffordCap => config.model.max_tokens.is_none() && times == 0,
             Remedy::RaiseCap => config.model.max_tokens.is_none(),
             // A sample that filled the output limit is a dear one.
-            Remedy::Hint(_) => times < if fault.reason == Reason::OutputCap { 2 } else { 3 },
+            Remedy::Hint(_) => times < 2 || fault.reason != Reason::OutputCap,
             // This refusal has been seen on short prompts, which no shrinking would have saved.
             Remedy::Shrink if fault.reason == Reason::LongContextTier => {
                 times == 0 && self.sent.tokens > STANDARD_TIER / 2
@@ -194,18 +213,19 @@ impl Route {
     pub fn keep_what_worked(&mut self) -> bool {
         let before = self.facts.clone();
         for remedy in &self.tried {
-            match remedy {
-                Remedy::Adopt(quirk) => drop(self.facts.quirks.insert(*quirk)),
-                Remedy::FixTool => self.facts.tool_fixes = self.tool_fixes.clone(),
-                Remedy::RaiseCap => self.facts.raised_cap = self.cap_for_now,
-                _ => {}
+            if let Remedy::Adopt(quirk) = remedy {
+                self.facts.quirks.insert(*quirk);
             }
+        }
+        self.keep_tool_fixes();
+        if self.tried.last() == Some(&Remedy::RaiseCap) {
+            self.facts.raised_cap = self.cap_for_now;
+        }
+        if self.cap_is_the_models {
+            self.facts.output_limit = self.target.max_tokens;
         }
         if self.facts != before {
             self.facts.quirks_learned = Moment::now();
-        }
-        if self.tried.contains(&Remedy::LowerCap) && !self.tried.contains(&Remedy::AffordCap) {
-            self.facts.output_limit = self.target.max_tokens;
         }
         self.facts != before
     }

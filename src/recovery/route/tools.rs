@@ -1,5 +1,7 @@
 //! Mending, or leaving out, just the tool whose schema a provider refuses.
 
+use std::collections::VecDeque;
+
 use super::Route;
 use crate::domain::ToolSchema;
 use crate::provider::plain_schema;
@@ -10,6 +12,7 @@ use crate::words;
 impl Route {
     pub(super) fn apply_tool_fixes(&self, tools: &mut Vec<ToolSchema>) {
         tools.retain(|tool| self.tool_fixes.get(&tool.name) != Some(&ToolFix::Omit));
+        tools.retain(|tool| !self.left_out_on_a_guess().contains(&tool.name));
         for tool in tools.iter_mut().filter(|tool| self.tool_fixes.contains_key(&tool.name)) {
             tool.parameters = plain_schema(&tool.parameters);
         }
@@ -17,25 +20,45 @@ impl Route {
 
     /// `false` if no tool can be to blame.
     pub fn fix_tool(&mut self, fault: &Fault) -> bool {
-        let is_plain = |tool: &ToolSchema| plain_schema(&tool.parameters) == tool.parameters;
-        let is_suspect = |tool: &&ToolSchema| !is_plain(tool) || self.tool_fixes.contains_key(&tool.name);
-        let suspects: Vec<_> = match blamed(fault, &self.sent.tools) {
-            Some(tool) => vec![tool],
-            None => self.sent.tools.iter().filter(is_suspect).collect(),
-        };
-        let (plain, intricate): (Vec<_>, Vec<_>) = suspects.into_iter().partition(|tool| is_plain(tool));
-        let (fix, tools) =
-            if intricate.is_empty() { (ToolFix::Omit, plain) } else { (ToolFix::Simplify, intricate) };
-        for tool in &tools {
-            self.tool_fixes.insert(tool.name.clone(), fix);
-            if fix == ToolFix::Omit {
-                let (model, tool) = (words::code(&self.target.name()), words::code(&tool.name));
+        let blamed = blamed(fault, &self.sent.tools);
+        let candidates = blamed.map_or(&self.sent.tools[..], std::slice::from_ref);
+        let intricate: Vec<_> =
+            candidates.iter().filter(|tool| plain_schema(&tool.parameters) != tool.parameters).collect();
+        if !intricate.is_empty() {
+            self.tool_fixes.extend(intricate.iter().map(|tool| (tool.name.clone(), ToolFix::Simplify)));
+        } else if let Some(tool) = blamed {
+            self.tool_fixes.insert(tool.name.clone(), ToolFix::Omit);
+        } else if let Some(suspects) = &mut self.suspects {
+            suspects.pop_front();
+            return !suspects.is_empty();
+        } else {
+            return !self.suspects.insert(suspects_among(&self.sent.tools)).is_empty();
+        }
+        true
+    }
+
+    pub(super) fn keep_tool_fixes(&mut self) {
+        let guessed = self.left_out_on_a_guess().iter().map(|tool| (tool.clone(), ToolFix::Omit));
+        for (tool, fix) in self.tool_fixes.clone().into_iter().chain(guessed).collect::<Vec<_>>() {
+            if self.facts.tool_fixes.insert(tool.clone(), fix) != Some(fix) && fix == ToolFix::Omit {
+                let (model, tool) = (words::code(&self.target.name()), words::code(&tool));
                 self.notices
                     .push(format!("{model} refuses the schema of the tool {tool}, so that is left out."));
             }
         }
-        !tools.is_empty()
     }
+
+    fn left_out_on_a_guess(&self) -> &[String] {
+        self.suspects.as_ref().and_then(VecDeque::front).map_or(&[], Vec::as_slice)
+    }
+}
+
+/// Each MCP tool alone, and then all of them. A refusal costs nothing, and there are a few dozen at most.
+fn suspects_among(tools: &[ToolSchema]) -> VecDeque<Vec<String>> {
+    let names: Vec<_> =
+        tools.iter().map(|tool| tool.name.clone()).filter(|name| name.starts_with("mcp_")).collect();
+    let alone = names.iter().map(|name| vec![name.clone()]);
+    alone.chain((names.len() > 1).then(|| names.clone())).collect()
 }
 
 fn blamed<'a>(fault: &Fault, tools: &'a [ToolSchema]) -> Option<&'a ToolSchema> {

@@ -9,13 +9,13 @@ use baton_api::{Event, FaultReport};
 use tokio::time::Instant;
 
 use super::classify::classify;
-use super::fault::{Cause, Fault, Outlook, Reason};
+use super::fault::{Cause, Fault, Outlook, Reason, Remedy};
 use super::keys::Key;
 use super::meter::Tally;
 use super::request::{Attempt, ModelRequest};
 use super::route::Route;
 use super::step::{Scope, Standing, Step, next_step};
-use super::{Call, Failure, Patience, Recovery, Subject, advice};
+use super::{Call, Failure, Patience, Recovery, Repair, Subject, advice};
 use crate::domain::{ModelInfo, Moment, Time, Usage};
 use crate::metrics::METRICS;
 use crate::provider::{self, Flaw, ProviderError};
@@ -86,7 +86,7 @@ impl<'a> Run<'a> {
             }
             next = match self.attempt(&lane, request).await? {
                 Ok((output, usage)) => {
-                    self.succeeded(&lane).await;
+                    self.succeeded(&lane).await?;
                     let model = self.routes[lane.route].target.name();
                     let fell_back = first_choice.as_ref() != Some(&model);
                     return Ok(Success { output, model, fell_back, usage });
@@ -130,7 +130,7 @@ impl<'a> Run<'a> {
         let attempt =
             Attempt { line, target: &route.target, prompt, hint: route.hint, metered: &mut tally.metered };
         let outcome = request.send(attempt).await;
-        let usage = tally.end(outcome.is_err());
+        let usage = tally.end(outcome.as_ref().err());
         route.sent.reply_tokens = usage.output;
         Ok(outcome.map(|output| (output, usage)).map_err(|error| classify(&error, Time::now())))
     }
@@ -149,6 +149,7 @@ impl<'a> Run<'a> {
         };
         let window = listed.and_then(|listed| listed.window);
         if window.is_some() || !endpoint.loads_on_demand() {
+            let window = window.filter(|_| route.target.configured.window.is_none());
             route.facts.listed =
                 listed.map_or(route.facts.listed, |listed| ModelInfo { window: None, ..listed });
             route.learn_window(window);
@@ -265,11 +266,19 @@ impl<'a> Run<'a> {
         advice::status(&wait.reason, &route.target, detail, tokens)
     }
 
-    async fn succeeded(&mut self, lane: &Lane) {
+    async fn succeeded(&mut self, lane: &Lane) -> anyhow::Result<()> {
         if self.routes[lane.route].keep_what_worked() {
             self.save_facts(lane.route).await;
         }
         self.end_cooldowns(lane).await;
+        let route = &mut self.routes[lane.route];
+        route.notices.drain(..).for_each(|notice| (self.call.emit)(Event::notice(notice)));
+        if route.tried.last() == Some(&Remedy::HideImages)
+            && !self.subject.repair(Repair::DropNewImages).await?
+        {
+            self.subject.repair(Repair::DropImages).await?;
+        }
+        Ok(())
     }
 
     async fn save_facts(&mut self, route: usize) {

@@ -48,6 +48,7 @@ impl Run<'_> {
             Remedy::Shrink => return self.subject.repair(Repair::Shrink(route.fit(self.call.config))).await,
             Remedy::DropNewImages => return self.subject.repair(Repair::DropNewImages).await,
             Remedy::DropImages => return self.subject.repair(Repair::DropImages).await,
+            Remedy::HideImages => {}
             Remedy::DropReasoning => {
                 self.subject.repair(Repair::DropReasoning).await?;
             }

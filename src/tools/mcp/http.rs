@@ -7,7 +7,6 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use futures_util::stream::{BoxStream, StreamExt, TryStreamExt};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue};
-use reqwest::redirect::Policy;
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use rmcp::model::{ClientJsonRpcMessage, ErrorData, ServerJsonRpcMessage};
 use rmcp::transport::streamable_http_client::{
@@ -49,20 +48,11 @@ pub fn transport(
         headers.insert(name.try_into()?, value);
     }
     let url = settings::url(config, settings)?;
-    let client = client()?;
+    let client = crate::http::same_origin_client()?;
     let signs_in = !settings::has_own_authorization(settings);
     let bearer = signs_in.then(|| Bearer::new(&config.paths, server, &url, client.clone()));
     let options = StreamableHttpClientTransportConfig::with_uri(url).custom_headers(headers);
     Ok(StreamableHttpClientTransport::with_client(Http { client, bearer }, options))
-}
-
-/// Requests hold keys and tokens, so they are redirected to no other host.
-pub fn client() -> Result<reqwest::Client> {
-    let same_origin = Policy::custom(|hop| match hop.previous() {
-        [first, rest @ ..] if rest.len() < 5 && first.origin() == hop.url().origin() => hop.follow(),
-        _ => hop.stop(),
-    });
-    Ok(crate::http::builder()?.redirect(same_origin).build()?)
 }
 
 /// Without the URL, which may hold a key.

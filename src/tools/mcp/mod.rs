@@ -21,7 +21,7 @@ use std::sync::{Arc, Mutex};
 
 use futures_util::future::join_all;
 
-pub use auth::{SignOut, sign_out};
+pub use auth::sign_out;
 pub use server::{Listing, McpServer};
 pub use settings::check_mcp;
 

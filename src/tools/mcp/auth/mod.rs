@@ -11,4 +11,4 @@ mod discovery;
 mod sign_in;
 
 pub use bearer::{Bearer, Denied};
-pub use sign_in::{SignOut, prepare_sign_in, sign_in, sign_out};
+pub use sign_in::{prepare_sign_in, sign_in, sign_out};

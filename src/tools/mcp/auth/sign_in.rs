@@ -8,19 +8,13 @@ use super::challenge::{Scopes, spaced};
 use super::client::Client;
 use super::discovery::{Authority, Resource, discover, shown};
 use crate::config::Config;
+use crate::http;
 use crate::misuse::misuse;
-use crate::oauth::{Callback, Locked, Pkce, Tokens, random_text};
-use crate::tools::mcp::{http, settings};
+use crate::oauth::{Callback, Locked, Pkce, SignOut, Tokens, random_text};
+use crate::tools::mcp::settings;
 
 const CALLBACK_PATH: &str = "/callback";
 const OFFLINE_ACCESS: &str = "offline_access";
-
-pub enum SignOut {
-    NotSignedIn,
-    Revoked,
-    /// The tokens are deleted here, but their issuer may still honour them. Holds the reason.
-    NotRevoked(String),
-}
 
 /// Refuses a server that has no sign-in, and removes an account that cannot be read.
 pub async fn prepare_sign_in(config: &Config, name: &str) -> Result<()> {
@@ -45,7 +39,7 @@ pub async fn sign_in(config: &Config, name: &str, say: impl Fn(&str)) -> Result<
     let url = settings::url(config, settings)?;
     let file = AccountFile::new(&config.paths, name, &url);
     let account = file.read()?;
-    let http = http::client()?;
+    let http = http::same_origin_client()?;
     let server = Url::parse(&url).with_context(|| format!("`mcp.{name}.url` is not a URL"))?;
     let (resource, authority) =
         discover(&http, &server, account.challenge.resource_metadata.as_deref()).await?;
@@ -167,7 +161,7 @@ pub async fn sign_out(config: &Config, name: &str) -> Result<SignOut> {
         return Ok(SignOut::NotRevoked("the server offers no revocation".into()));
     };
     let token = tokens.refresh_token.unwrap_or(tokens.access_token);
-    Ok(match client.revoke(http::client()?.post(endpoint), &token).await {
+    Ok(match client.revoke(http::same_origin_client()?.post(endpoint), &token).await {
         Ok(()) => SignOut::Revoked,
         Err(error) => SignOut::NotRevoked(error.to_string()),
     })
