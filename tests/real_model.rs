@@ -110,9 +110,10 @@ fn a_conversation_goes_from_the_terminal_to_both_platforms_and_back() {
 #[test]
 #[ignore = "needs llama.cpp"]
 fn thirty_turns_outgrow_a_window_of_2048_tokens_on_each_format() {
-    let llama = Llama::start("135M", 2048, &[]);
+    // A model this small rambles up to any limit, and a cut summary is not used. So it gets one line.
+    let llama = Llama::start("135M", 2048, &["--grammar", "root ::= [A-Za-z] [A-Za-z ,]{10,40} \".\""]);
     for api in FORMATS {
-        let world = llama.world(api, 12);
+        let world = llama.world(api, 64);
         for day in 1..=30 {
             let entry = format!(
                 "Day {day} of the walk: we left the village soon after dawn, followed the river north for {} \
@@ -170,7 +171,9 @@ fn the_model_makes_a_tool_call_that_baton_runs_on_each_format() {
         // A model this small cannot use the result, so the turn ends after its first call.
         world.configure("providers.local.tools = true\ntools.max_steps = 1");
         std::fs::write(world.workspace.join("notes.txt"), "the code is 7391").unwrap();
-        say(&world, "Call the read_file tool with the path notes.txt.");
+        // Left to itself, it repeats the call or invents an offset until the output limit.
+        let call = r#"<tool_call>[{"name": "read_file", "arguments": {"path": "notes.txt"}}]</tool_call>"#;
+        say(&world, &format!("Call the read_file tool. Reply with exactly this: {call}"));
         let results = logged(&world, "tool_result");
         let read = |result: &Value| result["text"].as_str().unwrap().contains("the code is 7391");
         assert!(results.iter().any(read), "{api}: {results:?} after {:?}", logged(&world, "assistant"));

@@ -51,6 +51,8 @@ pub struct Fit {
     pub room: Option<u64>,
     /// The size that a history should stay under, whatever the room, so that requests stay cheap.
     pub compress_at: u64,
+    /// The user's limit on a reply, which is never raised.
+    pub max_tokens: Option<u64>,
     pub tools: bool,
 }
 

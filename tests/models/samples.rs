@@ -86,6 +86,23 @@ fn a_cut_summary_never_replaces_the_history() {
 }
 
 #[test]
+fn a_summary_is_asked_to_fit_the_users_output_limit() {
+    let world = World::new();
+    world.configure("model.max_tokens = 300");
+    world.add_task("compress").answer(|request| {
+        let text = request.text();
+        let words: u64 = text.split_once("at most ").unwrap().1.split(' ').next().unwrap().parse().unwrap();
+        let summary = Reply::say("THE GIST");
+        if Some(words * 2) > request.cap() { summary.at_limit() } else { summary }
+    });
+    for number in 1..=4 {
+        world.say(&format!("ask{number} {}", "filler ".repeat(200)));
+    }
+    world.say("/compress here 1");
+    assert_eq!(world.history(), [4]);
+}
+
+#[test]
 fn a_call_written_as_text_is_asked_for_again_and_never_guessed_at() {
     let world = World::new();
     let markup = r#"<tool_call>{"name": "shell", "arguments": {"command": "touch guessed"}}</tool_call>"#;

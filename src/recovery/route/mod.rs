@@ -120,6 +120,7 @@ impl Route {
         Fit {
             room: self.window().map(|window| window - self.room_for_reply(config, window)),
             compress_at: config.model.compress_at.unwrap_or(by_default),
+            max_tokens: config.model.max_tokens,
             tools: self.takes_tools(),
         }
     }
