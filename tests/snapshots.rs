@@ -175,6 +175,20 @@ fn a_rebuild_rescues_newer_sessions_that_can_still_be_read() {
 }
 
 #[test]
+fn a_rebuild_keeps_what_was_spent_since_the_snapshot() {
+    let world = World::new();
+    world.provider.script([0.5, 0.7].map(|cost| Reply::say("Done.").using(json!({"cost": cost}))));
+    world.say("ask1");
+    snapshot(&world, &["create"]);
+    world.say("ask2");
+    damage_the_notes(&world);
+    world.start("/memory").finish().failed(2);
+    snapshot(&world, &["restore"]);
+    world.configure("budget = { daily_usd = 1, daily_tokens = 1000000 }");
+    assert_has(&world.start("ask3").finish().failed(1), "$1.20 of $1.00");
+}
+
+#[test]
 fn with_no_sound_snapshot_nothing_is_touched() {
     let world = World::new();
     let made = snapshot(&world, &["create"]);

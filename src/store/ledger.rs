@@ -44,8 +44,8 @@ pub struct Total {
     pub unknown: u64,
 }
 
-/// `?1` is a period, and `?2` is a person or null.
-const IN_PERIOD: &str = "day BETWEEN ?1 AND ?1 || '-31' AND person = coalesce(?2, person)";
+/// `?1` is a period.
+const IN_PERIOD: &str = "day BETWEEN ?1 AND ?1 || '-31'";
 
 impl Db {
     pub fn add_request(&self, payer: &Payer, model: &str, charge: Charge) -> Result<i64> {
@@ -79,14 +79,18 @@ impl Db {
 
     /// Everyone's, unless a person is given.
     pub fn spending(&self, period: &str, person: Option<&Person>) -> Result<Spending> {
-        let sql =
-            format!("SELECT sum(usd), sum(tokens), sum(unpriced) FROM daily_spending WHERE {IN_PERIOD}");
+        let sql = format!(
+            "SELECT sum(usd), sum(tokens), sum(unpriced) FROM daily_spending
+             WHERE person = coalesce(?2, '') AND {IN_PERIOD}"
+        );
         Ok(self.one(&sql, params![period, person], spending)?.unwrap_or_default())
     }
 
     pub(super) fn recount_spending(&self) -> Result<()> {
         let sql = "INSERT OR REPLACE INTO daily_spending
-                   SELECT day, person, sum(usd), sum(tokens), sum(unpriced) FROM requests GROUP BY day, person";
+                   SELECT day, person, sum(usd), sum(tokens), sum(unpriced) FROM requests GROUP BY day, person
+                   UNION ALL
+                   SELECT day, '', sum(usd), sum(tokens), sum(unpriced) FROM requests GROUP BY day";
         self.run(sql, []).map(drop)
     }
 
@@ -156,7 +160,10 @@ impl Db {
             Selection::Session(id) => {
                 self.all(&sql(&format!("session = ?1 UNION ALL {BEFORE_THE_LEDGER}")), [id], total)
             }
-            Selection::Period(period, person) => self.all(&sql(IN_PERIOD), params![period, person], total),
+            Selection::Period(period, person) => {
+                let rows = format!("{IN_PERIOD} AND person = coalesce(?2, person)");
+                self.all(&sql(&rows), params![period, person], total)
+            }
         }
     }
 }

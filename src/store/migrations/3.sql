@@ -24,20 +24,21 @@ CREATE TABLE requests (
 CREATE INDEX requests_by_session ON requests (session);
 CREATE INDEX requests_by_day ON requests (day);
 
--- The ledger's sums, which every request is checked against.
+-- The ledger's sums, which every request is checked against. A blank person is everyone.
 CREATE TABLE daily_spending (
     day      TEXT NOT NULL,
     person   TEXT NOT NULL,
     usd      INTEGER NOT NULL,
     tokens   INTEGER NOT NULL,
     unpriced INTEGER NOT NULL,
-    PRIMARY KEY (day, person)
+    PRIMARY KEY (person, day)
 ) STRICT, WITHOUT ROWID;
 
 -- A request is inserted with no charge, and charged by an update.
 CREATE TRIGGER requests_charged AFTER UPDATE ON requests BEGIN
     INSERT INTO daily_spending
-    VALUES (new.day, new.person, new.usd - old.usd, new.tokens - old.tokens, new.unpriced - old.unpriced)
+    VALUES (new.day, new.person, new.usd - old.usd, new.tokens - old.tokens, new.unpriced - old.unpriced),
+           (new.day, '', new.usd - old.usd, new.tokens - old.tokens, new.unpriced - old.unpriced)
     ON CONFLICT DO UPDATE
     SET usd = usd + excluded.usd, tokens = tokens + excluded.tokens, unpriced = unpriced + excluded.unpriced;
 END;
