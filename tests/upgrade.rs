@@ -68,6 +68,16 @@ fn a_sessions_earlier_tokens_stay_in_its_usage_and_out_of_todays() {
 }
 
 #[test]
+fn an_export_adds_no_count_that_release_1_did_not_keep() {
+    let export = release_1().run(&["sessions", "export", "pay", "--json"]).ok();
+    let export: serde_json::Value = serde_json::from_str(&export).unwrap();
+    let usage = export["entries"].as_array().unwrap().iter().find_map(|entry| entry["usage"].as_object());
+    let mut counts: Vec<_> = usage.unwrap().keys().collect();
+    counts.sort();
+    assert_eq!(counts, ["cached", "input", "output"]);
+}
+
+#[test]
 fn work_in_hand_is_finished_with_its_remark_and_no_call_repeated() {
     let world = release_1();
     let telegram = world.add_telegram();

@@ -7,17 +7,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::words;
 
-/// In tokens.
+/// In tokens. Release 1 did not count cache writes or reasoning, so its entries must not show them as zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     /// The whole prompt, with what was read from the cache and written to it.
     pub input: u64,
     pub cached: u64,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub cache_writes: u64,
     /// With the reasoning.
     pub output: u64,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub reasoning: u64,
 }
 
@@ -25,6 +25,10 @@ impl Usage {
     pub fn total(self) -> u64 {
         self.input + self.output
     }
+}
+
+fn is_zero(tokens: &u64) -> bool {
+    *tokens == 0
 }
 
 /// Billionths of a dollar, so that sums are exact.
