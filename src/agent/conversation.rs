@@ -62,7 +62,7 @@ impl Agent<'_> {
     pub async fn answer(&self) -> Result<Said> {
         let task =
             if matches!(self.turn().request.source, Source::Job { .. }) { Task::Cron } else { Task::Chat };
-        let mut conversation = Conversation::new(self);
+        let mut conversation = Conversation::new(self, tools::instructions(&self.scope()).await?);
         let completion = self.run(&mut conversation, task, self.scope().config.tools.max_steps.get()).await?;
         Ok(conversation.said(completion))
     }
@@ -88,10 +88,10 @@ struct Conversation<'a> {
 }
 
 impl<'a> Conversation<'a> {
-    fn new(agent: &'a Agent<'a>) -> Conversation<'a> {
+    fn new(agent: &'a Agent<'a>, briefing: Briefing) -> Conversation<'a> {
         Conversation {
             agent,
-            briefing: tools::instructions(&agent.scope),
+            briefing,
             earlier_briefings: Briefings::default(),
             system: String::new(),
             news: HashMap::new(),

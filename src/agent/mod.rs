@@ -127,7 +127,7 @@ impl<'a> Agent<'a> {
         Output { failed: true, ..Output::text(why) }
     }
 
-    async fn begin_checkpoint(&self, Scope { store, config, session, cwd, .. }: &Scope) -> Result<()> {
+    async fn begin_checkpoint(&self, Scope { store, config, session, workspace, .. }: &Scope) -> Result<()> {
         let label = store.read(|db| match self.turn().request.work {
             Work::Goal => Ok(db.goal(session)?.map(|goal| format!("/goal {}", goal.text))),
             _ => match db.latest_request(session)?.as_ref().and_then(|request| request.own_words()) {
@@ -135,7 +135,15 @@ impl<'a> Agent<'a> {
                 None => Ok(db.session(session)?.title),
             },
         })?;
-        checkpoint::begin(store, config, session, self.turn().id, cwd, &label.unwrap_or_default()).await
+        checkpoint::begin(
+            store,
+            config,
+            session,
+            self.turn().id,
+            workspace.folder(),
+            &label.unwrap_or_default(),
+        )
+        .await
     }
 }
 

@@ -14,7 +14,7 @@ use crate::config::{Approval, Config, Paths};
 use crate::domain::{OWNER, Platform};
 use crate::recovery::{self, Check, Recovery, Refused};
 use crate::store::{self, Store};
-use crate::workspace::sandbox;
+use crate::workspace::why_no_sandbox;
 use crate::{provider, words};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -198,7 +198,7 @@ async fn chat_platform(findings: &mut Findings, config: &Config, http: &Client, 
 }
 
 fn sandbox(findings: &mut Findings, config: &Config) {
-    match (config.tools.approval, sandbox::why_no_sandbox()) {
+    match (config.tools.approval, why_no_sandbox()) {
         (Approval::Off, _) => findings.add(
             Verdict::Warning,
             "Sandbox",

@@ -55,7 +55,7 @@ pub async fn run_in_turn(agent: &Agent<'_>, line: &str) -> Result<InTurn> {
                     &scope.store,
                     &scope.config,
                     &scope.session,
-                    &scope.cwd,
+                    scope.workspace.folder(),
                     argument,
                 )
                 .await?,
@@ -107,7 +107,7 @@ async fn only_once(agent: &Agent<'_>) -> Result<()> {
 }
 
 fn folder(scope: &Scope, argument: &str) -> Result<PathBuf> {
-    let wanted = scope.cwd.join(expand_home(Path::new(argument.trim_matches(['"', '\'']))));
+    let wanted = scope.workspace.folder().join(expand_home(Path::new(argument.trim_matches(['"', '\'']))));
     let folder = wanted.canonicalize().ok().filter(|folder| folder.is_dir() && folder.to_str().is_some());
     let folder =
         folder.ok_or_else(|| misuse!("There is no folder {}.", words::code(&wanted.to_string_lossy())))?;

@@ -9,8 +9,9 @@ use super::{Draft, JobManager, zone};
 use crate::config::Approval;
 use crate::domain::{Source, random_hex};
 use crate::store::Db;
-use crate::tools::{Effect, Output, Permission, Role, Scope, Tool, given};
+use crate::tools::{Effect, Output, Role, Scope, Tool, given};
 use crate::words;
+use crate::workspace::Permission;
 
 pub struct ScheduleTool;
 
@@ -112,7 +113,7 @@ fn act(db: &Db, scope: &Scope, args: Args) -> Result<String> {
     let name = args.name.as_deref().filter(|name| !name.is_empty());
     let named = || name.context("Give the job's `name`");
     match args.action {
-        Verb::Add => manager.add(draft(&args)?, Some(scope.cwd.clone())),
+        Verb::Add => manager.add(draft(&args)?, Some(scope.workspace.folder().to_owned())),
         Verb::List => manager.list(),
         Verb::History => manager.history(name),
         Verb::Pause => manager.pause(named()?),

@@ -21,7 +21,7 @@ use crate::session::approvals::Approvals;
 use crate::session::{self, access, attachments};
 use crate::store::{StopKind, Turn};
 use crate::tools::{Role, Scope};
-use crate::workspace::{checkpoint, process};
+use crate::workspace::{Local, checkpoint, process};
 use crate::{goal, words};
 
 pub async fn run(runner: &Runner, turn: Turn, changes: watch::Receiver<()>) -> Result<()> {
@@ -124,10 +124,21 @@ fn scope(runner: &Runner, log: &Arc<TurnLog>, changes: watch::Receiver<()>) -> R
         Ok((db.session(session)?.cwd, db.is_shared(session)?, access::is_still_served(db, &config, request)?))
     })?;
     ensure!(served, "{} no longer has access to Baton.", words::escape(&request.person.0));
-    let approvals =
-        Approvals { log: log.clone(), settings: settings.clone(), changes, leaving: runner.leaving.clone() };
+    let approver = Arc::new(Approvals {
+        log: log.clone(),
+        settings: settings.clone(),
+        changes,
+        leaving: runner.leaving.clone(),
+    });
+    let workspace = Local {
+        settings: settings.clone(),
+        store: log.store.clone(),
+        session: session.clone(),
+        folder: cwd.unwrap_or_else(|| config.workspace()),
+        approver: approver.clone(),
+    };
     Ok(Scope {
-        cwd: cwd.unwrap_or_else(|| config.workspace()),
+        workspace: Arc::new(workspace),
         config,
         store: log.store.clone(),
         session: session.clone(),
@@ -135,7 +146,7 @@ fn scope(runner: &Runner, log: &Arc<TurnLog>, changes: watch::Receiver<()>) -> R
         source: request.source.clone(),
         private: !shared && !matches!(request.source, Source::Job { private: false, .. }),
         role: Role::Worker,
-        approver: Arc::new(approvals),
+        approver,
     })
 }
 

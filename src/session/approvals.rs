@@ -14,8 +14,8 @@ use crate::config::{Config, Settings};
 use crate::domain::{Address, Source};
 use crate::log::{Stopped, TurnLog};
 use crate::store::{Db, Decision, OutboundMessage, Turn};
-use crate::tools::{Approver, Permission};
 use crate::words;
+use crate::workspace::{Approver, Permission};
 
 pub struct Approvals {
     pub log: Arc<TurnLog>,

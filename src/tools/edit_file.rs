@@ -5,11 +5,10 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::change::Target;
+use super::encoding::{Saved, with_line_ends_of};
 use super::tool::{Effect, Output, Scope, Tool};
 use crate::words;
-use crate::workspace::disk::MAX_FILE_BYTES;
-use crate::workspace::encoding::{Saved, with_line_ends_of};
+use crate::workspace::MAX_FILE_BYTES;
 
 pub struct EditFile;
 
@@ -59,7 +58,7 @@ impl Tool for EditFile {
 
     async fn run(&self, scope: &Scope, args: Args) -> Result<Output> {
         let Args { path, old, new, all } = args;
-        let target = Target::open(scope, &path)?;
+        let target = scope.workspace.open(&path).await?;
         let name = &target.name;
         let bytes = target.old.as_ref().with_context(|| format!("{name} does not exist. Use write_file."))?;
         let saved = Saved::parse(bytes).with_context(|| {
@@ -70,7 +69,7 @@ impl Tool for EditFile {
             format!("{name} is saved as {}, which lacks a character of the new text.", saved.encoding.name())
         })?;
         let done = format!("Edited {name} in {}.", words::count(places as u64, "place"));
-        target.save(scope, &bytes, done).await
+        Ok(Output::changed(done, scope.workspace.write(target, bytes).await?))
     }
 }
 

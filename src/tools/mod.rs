@@ -1,14 +1,13 @@
 //! What the model can do besides talk.
 
 mod arguments;
-mod change;
 mod edit_file;
+mod encoding;
 mod instructions;
 mod mcp;
 mod notes;
 mod processes;
 mod read_file;
-mod risk;
 mod schema;
 mod screenshot;
 mod search_files;
@@ -23,5 +22,5 @@ mod write_file;
 
 pub use instructions::instructions;
 pub use mcp::{Listing, McpServer, check_mcp, sign_out};
-pub use tool::{Approver, Effect, Output, Permission, Role, Scope, Tool, given};
+pub use tool::{Effect, Output, Role, Scope, Tool, given};
 pub use toolbox::Toolbox;

@@ -10,9 +10,7 @@ use serde::Deserialize;
 use super::tool::{Effect, Output, Scope, Tool, given};
 use crate::store::Process;
 use crate::words;
-use crate::workspace::process;
 
-pub const PAGE_BYTES: usize = 16_000;
 const MAX_WAIT: Duration = Duration::from_mins(10);
 
 pub struct Processes;
@@ -69,9 +67,8 @@ impl Tool for Processes {
             action == Action::Read || offset.unwrap_or(0) == 0,
             "Bad arguments: `offset` goes with the action `read`."
         );
-        process::clean_up(&scope.store).await?;
         if action == Action::List && id.is_none() && wait.is_zero() {
-            let lines: Vec<_> = all(scope)?.iter().map(describe).collect();
+            let lines: Vec<_> = scope.workspace.processes().await?.iter().map(describe).collect();
             return Ok(Output::text(if lines.is_empty() {
                 "There are no jobs.".into()
             } else {
@@ -84,16 +81,11 @@ impl Tool for Processes {
         let mut text = match action {
             Action::List => describe(&process),
             Action::Read => {
-                let file = scope.config.paths.output().join(process.id.to_string());
-                let page =
-                    process::page(&file, offset, PAGE_BYTES as u64).context("Its output was not kept")?;
-                format!("{}\n{page}", describe(&process))
+                format!("{}\n{}", describe(&process), scope.workspace.output(id, offset).await?)
             }
             Action::Kill if is_cut_short => format!("{}\nIt was not killed.", describe(&process)),
-            Action::Kill => match process::stop(&scope.store, vec![process], "killed").await? {
-                0 => "It had ended already.".into(),
-                _ => "Killed.".into(),
-            },
+            Action::Kill if scope.workspace.kill(id).await? => "Killed.".into(),
+            Action::Kill => "It had ended already.".into(),
         };
         if is_cut_short {
             text += &format!("\n[One call waits {} at most.]", words::span(MAX_WAIT));
@@ -102,21 +94,11 @@ impl Tool for Processes {
     }
 }
 
-fn all(scope: &Scope) -> Result<Vec<Process>> {
-    scope.store.read(|db| db.processes_of(&scope.session))
-}
-
-fn find(scope: &Scope, id: i64) -> Result<Process> {
-    all(scope)?
-        .into_iter()
-        .find(|process| process.id == id)
-        .with_context(|| format!("This session has no job {id}."))
-}
-
 async fn await_end(scope: &Scope, id: i64, patience: Duration) -> Result<Process> {
     let started = Instant::now();
     loop {
-        let process = find(scope, id)?;
+        let process = scope.workspace.processes().await?.into_iter().find(|process| process.id == id);
+        let process = process.with_context(|| format!("This session has no job {id}."))?;
         if process.status.is_some() || started.elapsed() >= patience {
             return Ok(process);
         }

@@ -1,6 +1,6 @@
 //! The `read_file` tool: text by the page, PDFs as text, and pictures.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -8,8 +8,7 @@ use serde::Deserialize;
 use super::tool::{Effect, Output, Scope, Tool};
 use crate::domain::Image;
 use crate::media::{self, Media};
-use crate::workspace::bounds::Bounds;
-use crate::workspace::disk;
+use crate::workspace::MAX_FILE_BYTES;
 use crate::{secrets, words};
 
 const PAGE_BYTES: usize = 32_000;
@@ -50,19 +49,16 @@ impl Tool for ReadFile {
     }
 
     async fn run(&self, scope: &Scope, args: Args) -> Result<Output> {
-        let bounds = scope.bounds();
-        tokio::task::spawn_blocking(move || read(&bounds, args)).await?
+        let file = scope.workspace.read(&args.path, MAX_FILE_BYTES).await?;
+        tokio::task::spawn_blocking(move || show(&file.bytes, args)).await?
     }
 }
 
-fn read(bounds: &Bounds, Args { path, offset, limit }: Args) -> Result<Output> {
-    let found = bounds.readable(&path)?;
-    ensure!(!found.is_dir(), "{path} is a folder. List it with search_files.");
-    let bytes = disk::read(&found, disk::MAX_FILE_BYTES).with_context(|| format!("Cannot read {path}"))?;
+fn show(bytes: &[u8], Args { path, offset, limit }: Args) -> Result<Output> {
     if bytes.trim_ascii().is_empty() {
         return Ok(Output::text(format!("[{path} is empty.]")));
     }
-    match media::read(&path, &bytes)? {
+    match media::read(&path, bytes)? {
         Media::Text(text) => page(&secrets::mask(&text), offset.unwrap_or(1).max(1), limit).map(Output::text),
         Media::Image { mime, bytes } => {
             let is_paged = offset.is_some_and(|line| line > 1) || limit.is_some_and(|lines| lines > 0);

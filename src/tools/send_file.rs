@@ -7,9 +7,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::tool::{Effect, Output, Scope, Tool};
-use crate::domain::{Address, Platform};
-use crate::workspace::bounds::Bounds;
-use crate::workspace::disk;
+use crate::domain::Address;
+use crate::workspace::File;
 use crate::{media, secrets};
 
 pub struct SendFile;
@@ -46,8 +45,9 @@ impl Tool for SendFile {
     async fn run(&self, scope: &Scope, args: Args) -> Result<Output> {
         let Args { path } = args;
         let chat = chat_of(scope).context("There is no chat to send it to.")?;
-        let (bounds, platform) = (scope.bounds(), chat.platform);
-        let upload = tokio::task::spawn_blocking(move || load(&bounds, &path, platform)).await??;
+        let file = scope.workspace.read(&path, chat.platform.spec().capabilities.max_upload_bytes).await;
+        let file = file.with_context(|| format!("Cannot send {path} on {}", chat.platform))?;
+        let upload = tokio::task::spawn_blocking(move || upload(&path, file)).await??;
         let done = format!("{} is on its way to the chat.", upload.name);
         scope.store.write(move |db| db.post_file(&chat, &upload)).await?;
         Ok(Output::text(done))
@@ -60,10 +60,11 @@ fn chat_of(scope: &Scope) -> Option<Address> {
     running.and_then(|turn| turn.handoff).or_else(|| scope.source.chat().cloned())
 }
 
-fn load(bounds: &Bounds, path: &str, platform: Platform) -> Result<Upload> {
-    let found = bounds.writable(path)?;
-    let bytes = disk::read(&found, platform.spec().capabilities.max_upload_bytes)
-        .with_context(|| format!("Cannot send {path} on {platform}"))?;
+fn upload(path: &str, File { path: found, is_writable, bytes }: File) -> Result<Upload> {
+    ensure!(
+        is_writable,
+        "{path} is outside the workspace. The owner can allow it with /cd or tools.writable."
+    );
     ensure!(!bytes.is_empty(), "{path} is empty, and chats refuse empty files.");
     let text = media::decode_text(&bytes).unwrap_or_default();
     ensure!(secrets::mask(&text) == text, "{path} holds a key or token, so it is not sent.");

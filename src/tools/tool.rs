@@ -1,6 +1,5 @@
 //! What a tool is, and what it is given.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -14,7 +13,7 @@ use super::arguments;
 use crate::config::Config;
 use crate::domain::{Image, Person, SessionId, Source, ToolSchema};
 use crate::store::Store;
-use crate::workspace::bounds::Bounds;
+use crate::workspace::{Approver, Workspace};
 
 #[async_trait]
 pub trait Tool: Send + Sync {
@@ -121,8 +120,7 @@ pub struct Scope {
     pub config: Arc<Config>,
     pub store: Store,
     pub session: SessionId,
-    /// It may not exist yet.
-    pub cwd: PathBuf,
+    pub workspace: Arc<dyn Workspace>,
     pub person: Person,
     pub source: Source,
     /// Nobody but `person` can read this session.
@@ -139,10 +137,6 @@ pub enum Role {
 }
 
 impl Scope {
-    pub fn bounds(&self) -> Bounds {
-        Bounds::new(&self.config, &self.cwd)
-    }
-
     pub fn may_see_host(&self) -> bool {
         self.person.is_owner()
     }
@@ -166,23 +160,12 @@ impl Output {
         Output { text: text.into(), ..Output::default() }
     }
 
+    /// For a file that was written.
+    pub fn changed(text: String, diff: String) -> Output {
+        Output { diff: Some(diff).filter(|diff| !diff.is_empty()), ..Output::text(text) }
+    }
+
     pub fn failure(text: impl Into<String>) -> Output {
         Output { failed: true, ..Output::text(text) }
     }
-}
-
-#[derive(Clone, Debug)]
-pub struct Permission {
-    /// Exactly what would run.
-    pub action: String,
-    /// A sentence on why it needs asking.
-    pub why: String,
-    /// An answer "for this session" allows every later permission with this same text.
-    pub grants: String,
-}
-
-#[async_trait]
-pub trait Approver: Send + Sync {
-    /// The error tells the model why not: denied, expired, or nobody to ask.
-    async fn approve(&self, permission: Permission) -> Result<()>;
 }

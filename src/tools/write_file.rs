@@ -5,10 +5,9 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::change::Target;
+use super::encoding::{Saved, with_line_ends_of};
 use super::tool::{Effect, Output, Scope, Tool};
 use crate::words;
-use crate::workspace::encoding::{Saved, with_line_ends_of};
 
 pub struct WriteFile;
 
@@ -45,18 +44,18 @@ impl Tool for WriteFile {
 
     async fn run(&self, scope: &Scope, args: Args) -> Result<Output> {
         let Args { path, content, append } = args;
-        let target = Target::open(scope, &path)?;
+        let target = scope.workspace.open(&path).await?;
         if let (Some(true), Some(old @ [_, ..])) = (append, target.old.as_deref()) {
             let bytes = appended(&target.name, old, &content)?;
             let added = words::count(bytes.len().saturating_sub(old.len()) as u64, "byte");
             let done = format!("Appended {added} to {}.", target.name);
-            return target.save(scope, &bytes, done).await;
+            return Ok(Output::changed(done, scope.workspace.write(target, bytes).await?));
         }
         let old = target.old.as_deref().and_then(Saved::parse);
         let as_before = old.and_then(|old| old.encode(&with_line_ends_of(&old.text, &content)));
         let bytes = as_before.unwrap_or_else(|| content.into_bytes());
         let done = format!("Wrote {} to {}.", words::count(bytes.len() as u64, "byte"), target.name);
-        target.save(scope, &bytes, done).await
+        Ok(Output::changed(done, scope.workspace.write(target, bytes).await?))
     }
 }
 

@@ -1,8 +1,84 @@
 //! All that touches a working folder: files, processes, the sandbox and checkpoints.
+//!
+//! Tools reach it through [`Workspace`] alone. What goes in and out is plain data, and the checks
+//! happen behind it, so that another machine can serve a folder within its own bounds.
 
-pub mod bounds;
+mod bounds;
+mod browser;
 pub mod checkpoint;
-pub mod disk;
-pub mod encoding;
+mod credentials;
+mod disk;
+mod files;
+mod local;
+mod permission;
 pub mod process;
-pub mod sandbox;
+mod sandbox;
+mod search;
+mod shell;
+mod skills;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use async_trait::async_trait;
+
+pub use browser::Screenshot;
+pub use disk::MAX_FILE_BYTES;
+pub use files::{File, Target};
+pub use local::Local;
+pub use permission::{Approver, Permission};
+pub use sandbox::why_no_sandbox;
+pub use search::Search;
+pub use shell::{Finished, Ran, ShellCommand};
+pub use skills::Skills;
+
+use crate::store::Process;
+
+/// One turn's use of one folder. Paths are as the model wrote them: relative, absolute or with `~`.
+/// An error is for the model to read, and dropping a future stops its work.
+#[async_trait]
+pub trait Workspace: Send + Sync {
+    /// It may not exist yet.
+    fn folder(&self) -> &Path;
+
+    fn has_browser(&self) -> bool;
+
+    /// What the model is told of the folder.
+    async fn overview(&self) -> Result<Overview>;
+
+    async fn read(&self, path: &str, max_bytes: u64) -> Result<File>;
+
+    async fn search(&self, search: Search) -> Result<String>;
+
+    /// A file that may be written, as it is now.
+    async fn open(&self, path: &str) -> Result<Target>;
+
+    /// Asks first where that is needed. Gives the change as a unified diff.
+    async fn write(&self, target: Target, bytes: Vec<u8>) -> Result<String>;
+
+    /// Asks first where that is needed.
+    async fn run(&self, command: ShellCommand) -> Result<Ran>;
+
+    /// The session's background processes, and its ended commands whose output is kept.
+    async fn processes(&self) -> Result<Vec<Process>>;
+
+    /// A page from `offset`, or the end.
+    async fn output(&self, process: i64, offset: Option<u64>) -> Result<String>;
+
+    /// `false` if it had ended already.
+    async fn kill(&self, process: i64) -> Result<bool>;
+
+    /// A PNG.
+    async fn screenshot(&self, screenshot: Screenshot) -> Result<Vec<u8>>;
+
+    /// A skill's instructions, or one of its files.
+    async fn read_skill(&self, name: &str, file: Option<PathBuf>) -> Result<String>;
+}
+
+#[derive(Debug, Default)]
+pub struct Overview {
+    pub system: String,
+    /// The project's `AGENTS.md`.
+    pub rules: Option<String>,
+    pub skills: Skills,
+}

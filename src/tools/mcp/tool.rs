@@ -9,7 +9,8 @@ use serde_json::{Map, Value};
 use super::offer::Offer;
 use super::{McpServer, search};
 use crate::config::{Approval, Config, McpSettings};
-use crate::tools::tool::{Effect, Output, Permission, Scope, Tool};
+use crate::tools::tool::{Effect, Output, Scope, Tool};
+use crate::workspace::Permission;
 
 pub struct McpTool {
     pub server: Arc<McpServer>,

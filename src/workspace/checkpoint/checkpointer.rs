@@ -16,7 +16,7 @@ use crate::domain::{SessionId, TurnId};
 use crate::store::{Checkpoint, Outcome, Store};
 use crate::sync::wait;
 use crate::words;
-use crate::workspace::bounds;
+use crate::workspace::credentials::credentials;
 
 /// Its methods block.
 pub struct Checkpointer {
@@ -40,7 +40,7 @@ impl Checkpointer {
         let confined = config.tools.approval != Approval::Off;
         tokio::task::spawn_blocking(move || {
             // What the tools may not read must not reach the judge or a chat by way of a diff.
-            let hidden: Vec<_> = bounds::credentials().filter(|_| confined).collect();
+            let hidden: Vec<_> = credentials().filter(|_| confined).collect();
             work(Checkpointer::open(store, &paths, &hidden, file_bytes, store_bytes)?)
         })
         .await?

@@ -15,7 +15,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use tokio::process::Command;
 
-pub use output::{MAX_KEPT_BYTES, Spool, page};
+pub use output::{MAX_KEPT_BYTES, PAGE_BYTES, Spool, page};
 pub use script::run_script;
 pub use tree::{Tree, clean_up, forget_session_processes, prune, stop, stop_own, stop_session_processes};
 

@@ -10,6 +10,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use crate::secrets;
 
 pub const MAX_KEPT_BYTES: u64 = 16 << 20;
+pub const PAGE_BYTES: usize = 16_000;
 
 /// A cut moves up to this far to fall between words, so that it leaves no half of a secret unmasked.
 const SLACK: usize = 512;

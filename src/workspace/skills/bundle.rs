@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::media;
 use crate::store::blob_hash;
-use crate::tools::Scope;
+use crate::workspace::Local;
 use crate::workspace::bounds::{Bounds, real};
 use crate::workspace::disk;
 
@@ -24,8 +24,8 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn new(scope: &Scope) -> Reader {
-        Reader { bounds: scope.bounds(), installed: real(&scope.config.paths.skills()) }
+    pub fn new(local: &Local) -> Reader {
+        Reader { bounds: local.bounds(), installed: real(&local.config().paths.skills()) }
     }
 
     /// A link in a skill leads nowhere that the file tools may not go.

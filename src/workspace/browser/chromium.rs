@@ -8,8 +8,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use url::Url;
 
-use crate::tools::Scope;
 use crate::words;
+use crate::workspace::Local;
 use crate::workspace::process::{self, ExitStatus, Spool, Tree};
 
 const NAMES: [&str; 5] = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"];
@@ -28,13 +28,13 @@ pub fn find() -> Option<PathBuf> {
     process::folders_on_path().into_iter().flat_map(|folder| NAMES.map(|name| folder.join(name))).find(runs)
 }
 
-pub async fn shoot(scope: &Scope, url: &Url, width: u32, height: u32) -> Result<Vec<u8>> {
+pub async fn shoot(local: &Local, url: &Url, width: u32, height: u32) -> Result<Vec<u8>> {
     let browser = find().context("Chromium is no longer on PATH.")?;
     for (wait, limit) in WAYS_TO_WAIT {
         let scratch = tempfile::Builder::new().prefix("baton-browser-").tempdir()?;
-        let mut command = command(scope, &browser, scratch.path());
+        let mut command = command(local, &browser, scratch.path());
         command.arg(wait).arg(format!("--window-size={width},{height}")).arg(url.as_str());
-        let (tree, mut child) = Tree::spawn(&scope.store, None, "browser", command).await?;
+        let (tree, mut child) = Tree::spawn(&local.store, None, "browser", command).await?;
         let (mut stderr, mut log) =
             (child.stderr.take().context("The browser has no pipe.")?, Spool::new(4000));
         let status = process::read_until(
@@ -52,8 +52,8 @@ pub async fn shoot(scope: &Scope, url: &Url, width: u32, height: u32) -> Result<
     bail!("The page did not load within a minute.")
 }
 
-fn command(scope: &Scope, browser: &Path, scratch: &Path) -> tokio::process::Command {
-    let mut command = process::command(&scope.config, browser);
+fn command(local: &Local, browser: &Path, scratch: &Path) -> tokio::process::Command {
+    let mut command = process::command(&local.config(), browser);
     command.args(FLAGS.split_whitespace());
     command.arg(format!("--user-data-dir={}", scratch.join("profile").display()));
     command.arg(format!("--screenshot={}", scratch.join("page.png").display()));

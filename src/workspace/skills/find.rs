@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::bundle::{MAIN_FILE, Reader, is_clutter};
-use crate::tools::Scope;
 use crate::words;
+use crate::workspace::Local;
 
 const MOST_FOLDERS: usize = 2000;
 
@@ -17,8 +17,6 @@ pub struct Skill {
     pub folder: PathBuf,
 }
 
-pub type Skills = BTreeMap<String, Skill>;
-
 #[derive(Debug, Default, PartialEq, Deserialize)]
 pub struct FrontMatter {
     name: Option<String>,
@@ -26,10 +24,11 @@ pub struct FrontMatter {
 }
 
 /// The skills' folders, those of the project first. They may be sorted into subfolders.
-fn folders(scope: &Scope) -> impl Iterator<Item = PathBuf> {
-    let configured = scope.config.tools.skills.iter().map(|path| scope.config.resolve(path));
+fn folders(local: &Local) -> impl Iterator<Item = PathBuf> {
+    let config = local.config();
+    let configured = config.tools.skills.iter().map(|path| config.resolve(path));
     let roots =
-        [scope.cwd.join(".agents/skills")].into_iter().chain(configured).chain([scope.config.paths.skills()]);
+        [local.folder.join(".agents/skills")].into_iter().chain(configured).chain([config.paths.skills()]);
     let mut pending: Vec<(PathBuf, u8)> = roots.rev().map(|root| (root, 0)).collect();
     let visits = std::iter::from_fn(move || {
         let (folder, depth) = pending.pop()?;
@@ -47,9 +46,9 @@ fn folders(scope: &Scope) -> impl Iterator<Item = PathBuf> {
     visits.take(MOST_FOLDERS).flatten()
 }
 
-pub fn find(scope: &Scope) -> Skills {
-    let (mut skills, reader) = (Skills::new(), LazyCell::new(|| Reader::new(scope)));
-    for folder in folders(scope) {
+pub fn find(local: &Local) -> BTreeMap<String, Skill> {
+    let (mut skills, reader) = (BTreeMap::new(), LazyCell::new(|| Reader::new(local)));
+    for folder in folders(local) {
         let text = match reader.text(&folder, Path::new(MAIN_FILE)) {
             Ok(text) => text,
             Err(error) => {

@@ -1,0 +1,71 @@
+//! A picture of a web page or a local file, from a headless Chromium.
+
+mod chromium;
+mod site;
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use url::Url;
+
+pub use chromium::find;
+
+use super::Local;
+use site::Site;
+
+pub struct Screenshot {
+    /// A URL, or a file's path.
+    pub page: String,
+    pub width: u32,
+    pub height: u32,
+}
+
+#[derive(Debug, PartialEq)]
+enum Target {
+    Web(Url),
+    File(String),
+}
+
+pub async fn shoot(local: &Local, Screenshot { page, width, height }: Screenshot) -> Result<Vec<u8>> {
+    match target(page.trim(), &local.folder)? {
+        Target::Web(url) => chromium::shoot(local, &url, width, height).await,
+        Target::File(path) => {
+            let site = Site::serve(local.bounds(), &path).await?;
+            chromium::shoot(local, &site.url, width, height).await
+        }
+    }
+}
+
+/// Without a scheme, "localhost:3000" is a host and "index.html" is a file.
+fn target(text: &str, cwd: &Path) -> Result<Target> {
+    if let Some(url) = Url::parse(text).ok().filter(|url| text.contains("://") || url.scheme() == "file") {
+        if let (true, Ok(path)) = (url.scheme() == "file", url.to_file_path()) {
+            return Ok(Target::File(path.to_string_lossy().into_owned()));
+        }
+        ensure!(
+            matches!(url.scheme(), "http" | "https"),
+            "Only http and https pages and files can be opened."
+        );
+        return Ok(Target::Web(url));
+    }
+    let host = text.split('/').next().unwrap_or_default();
+    let has_port = host.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    match Url::parse(&format!("http://{text}")) {
+        Ok(url) if (has_port || host == "localhost") && !cwd.join(text).exists() => Ok(Target::Web(url)),
+        _ => Ok(Target::File(text.to_owned())),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_browser_is_only_ever_given_a_web_address() {
+        let of = |text| target(text, Path::new("/nowhere"));
+        assert_eq!(of("localhost:3000/a").unwrap(), Target::Web("http://localhost:3000/a".parse().unwrap()));
+        assert_eq!(of("file:///tmp/a%20b.html").unwrap(), Target::File("/tmp/a b.html".into()));
+        assert_eq!(of("--no-sandbox").unwrap(), Target::File("--no-sandbox".into()));
+        assert!(of("view-source:file:///tmp/a").is_err() && of("chrome://version").is_err());
+    }
+}

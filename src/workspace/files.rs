@@ -1,0 +1,87 @@
+//! Reading and writing one file within bounds: the checks, the question and the diff.
+
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use similar::TextDiff;
+
+use super::bounds::Bounds;
+use super::{Local, MAX_FILE_BYTES, Permission, disk};
+use crate::config::Approval;
+use crate::{media, secrets, words};
+
+const MAX_ASKED_BYTES: usize = 3000;
+
+pub struct File {
+    /// Where the path really leads.
+    pub path: PathBuf,
+    pub is_writable: bool,
+    pub bytes: Vec<u8>,
+}
+
+/// A file that may be written, as it was when it was opened.
+pub struct Target {
+    /// Relative to the workspace, where it is inside.
+    pub name: String,
+    path: PathBuf,
+    pub old: Option<Vec<u8>>,
+}
+
+pub fn read(bounds: &Bounds, path: &str, max_bytes: u64) -> Result<File> {
+    let found = bounds.readable(path)?;
+    ensure!(!found.is_dir(), "{path} is a folder. List it with search_files.");
+    let bytes = disk::read(&found, max_bytes).with_context(|| format!("Cannot read {path}"))?;
+    Ok(File { is_writable: bounds.lets_write(&found), path: found, bytes })
+}
+
+pub fn open(bounds: &Bounds, path: &str) -> Result<Target> {
+    let path = bounds.writable(path)?;
+    let name = bounds.name(&path);
+    let old = match disk::read(&path, MAX_FILE_BYTES) {
+        Err(error) if error.kind() == ErrorKind::NotFound => None,
+        read => Some(read.with_context(|| format!("Cannot change {name}"))?),
+    };
+    Ok(Target { name, path, old })
+}
+
+pub async fn write(local: &Local, target: Target, new: Vec<u8>) -> Result<String> {
+    let diff = diff(&target, &new)?;
+    if let Some(why) = why_ask(local, &target) {
+        let grants = format!("write {}", target.path.display());
+        let action = format!("{grants}\n{}", words::head_and_tail(&diff, MAX_ASKED_BYTES));
+        local.approver.approve(Permission { action, why: why.into(), grants }).await?;
+        let now = disk::read(&target.path, MAX_FILE_BYTES).ok();
+        ensure!(now == target.old, "{} changed while the question was open. Read it again.", target.name);
+    }
+    disk::write(&target.path, &new).with_context(|| format!("Cannot write {}", target.name))?;
+    Ok(diff)
+}
+
+fn why_ask(local: &Local, target: &Target) -> Option<&'static str> {
+    match local.config().tools.approval {
+        Approval::Ask => Some("Baton is set to ask before every change."),
+        Approval::Auto if target.path.iter().any(|part| part.eq_ignore_ascii_case(".git")) => {
+            Some("It changes git's own files, which git may later run outside the sandbox.")
+        }
+        _ => None,
+    }
+}
+
+fn diff(Target { name, old, .. }: &Target, new: &[u8]) -> Result<String> {
+    let text = |bytes: &[u8]| media::decode_text(bytes).unwrap_or_default();
+    let (before, after) = (text(old.as_deref().unwrap_or_default()), text(new));
+    ensure!(
+        !overwrites_a_secret(&before, &after),
+        "This would put the mask [secret] where {name} holds a real key. Use edit_file on the other lines."
+    );
+    let diff = TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(&before, &after);
+    Ok(secrets::mask(&diff.unified_diff().header(name, name).to_string()))
+}
+
+/// The model only ever saw the mask, and may copy it back.
+fn overwrites_a_secret(before: &str, after: &str) -> bool {
+    let masks = |text: &str| text.matches("[secret]").count();
+    masks(after) > masks(before) && secrets::mask(before) != before
+}

@@ -1,0 +1,125 @@
+//! A workspace on this machine.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+use tokio_util::sync::CancellationToken;
+
+use super::bounds::Bounds;
+use super::process::{self, PAGE_BYTES};
+use super::{
+    Approver, File, MAX_FILE_BYTES, Overview, Ran, Screenshot, Search, ShellCommand, Target, Workspace,
+    browser, files, search, shell, skills,
+};
+use crate::config::{Config, Settings};
+use crate::domain::SessionId;
+use crate::media;
+use crate::store::{Process, Store};
+
+#[derive(Clone)]
+pub struct Local {
+    pub settings: Settings,
+    pub store: Store,
+    pub session: SessionId,
+    pub folder: PathBuf,
+    pub approver: Arc<dyn Approver>,
+}
+
+impl Local {
+    pub(super) fn config(&self) -> Arc<Config> {
+        self.settings.current()
+    }
+
+    pub(super) fn bounds(&self) -> Bounds {
+        Bounds::new(&self.config(), &self.folder)
+    }
+
+    pub(super) async fn own_processes(&self) -> Result<Vec<Process>> {
+        process::clean_up(&self.store).await?;
+        self.store.read(|db| db.processes_of(&self.session))
+    }
+
+    async fn own_process(&self, id: i64) -> Result<Process> {
+        let found = self.own_processes().await?.into_iter().find(|process| process.id == id);
+        found.with_context(|| format!("This session has no job {id}."))
+    }
+
+    async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Local) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let local = self.clone();
+        tokio::task::spawn_blocking(move || work(&local)).await?
+    }
+
+    fn rules(&self) -> Option<String> {
+        const FILE: &str = "AGENTS.md";
+        if !self.folder.join(FILE).is_file() {
+            return None;
+        }
+        // It may be a link to something that the model must not see.
+        media::decode_text(&files::read(&self.bounds(), FILE, MAX_FILE_BYTES).ok()?.bytes)
+    }
+}
+
+#[async_trait]
+impl Workspace for Local {
+    fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    fn has_browser(&self) -> bool {
+        browser::find().is_some()
+    }
+
+    async fn overview(&self) -> Result<Overview> {
+        Ok(Overview { system: std::env::consts::OS.into(), rules: self.rules(), skills: skills::list(self) })
+    }
+
+    async fn read(&self, path: &str, max_bytes: u64) -> Result<File> {
+        let path = path.to_owned();
+        self.blocking(move |local| files::read(&local.bounds(), &path, max_bytes)).await
+    }
+
+    async fn search(&self, search: Search) -> Result<String> {
+        let stop = CancellationToken::new();
+        let _stop_when_dropped = stop.clone().drop_guard();
+        self.blocking(move |local| search::run(&local.bounds(), search, &stop)).await
+    }
+
+    async fn open(&self, path: &str) -> Result<Target> {
+        files::open(&self.bounds(), path)
+    }
+
+    async fn write(&self, target: Target, bytes: Vec<u8>) -> Result<String> {
+        files::write(self, target, bytes).await
+    }
+
+    async fn run(&self, command: ShellCommand) -> Result<Ran> {
+        shell::run(self, command).await
+    }
+
+    async fn processes(&self) -> Result<Vec<Process>> {
+        self.own_processes().await
+    }
+
+    async fn output(&self, process: i64, offset: Option<u64>) -> Result<String> {
+        let file = self.config().paths.output().join(self.own_process(process).await?.id.to_string());
+        process::page(&file, offset, PAGE_BYTES as u64).context("Its output was not kept")
+    }
+
+    async fn kill(&self, process: i64) -> Result<bool> {
+        Ok(process::stop(&self.store, vec![self.own_process(process).await?], "killed").await? > 0)
+    }
+
+    async fn screenshot(&self, screenshot: Screenshot) -> Result<Vec<u8>> {
+        browser::shoot(self, screenshot).await
+    }
+
+    async fn read_skill(&self, name: &str, file: Option<PathBuf>) -> Result<String> {
+        let name = name.to_owned();
+        self.blocking(move |local| skills::read(local, &name, file)).await
+    }
+}

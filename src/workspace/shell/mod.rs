@@ -1,0 +1,83 @@
+//! Running the model's commands: the question, the sandbox, then the process.
+
+mod plan;
+mod risk;
+mod running;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+pub use running::Finished;
+
+use super::bounds::Bounds;
+use super::{Local, Permission, process, sandbox};
+use plan::Plan;
+use running::Running;
+
+const MAX_PROCESSES: usize = 16;
+
+pub struct ShellCommand {
+    pub script: String,
+    pub workdir: Option<String>,
+    pub background: bool,
+    pub timeout: Duration,
+    pub unsandboxed: bool,
+}
+
+impl ShellCommand {
+    /// As people read it, with `workdir` written as the `cd` that it is.
+    pub fn line(script: &str, folder: Option<&Path>) -> String {
+        match folder {
+            Some(folder) => format!("cd '{}'; {script}", folder.to_string_lossy().replace('\'', r"'\''")),
+            None => script.to_owned(),
+        }
+    }
+}
+
+pub enum Ran {
+    /// In the background, under this id.
+    Started(i64),
+    Finished(Finished),
+}
+
+pub async fn run(local: &Local, wanted: ShellCommand) -> Result<Ran> {
+    let (config, bounds) = (local.config(), local.bounds());
+    process::check_script(&wanted.script)?;
+    let workdir = other_folder(&bounds, wanted.workdir.as_deref())?;
+    let line = ShellCommand::line(&wanted.script, workdir.as_deref());
+    let running = local.own_processes().await?.iter().filter(|process| process.status.is_none()).count();
+    ensure!(
+        !wanted.background || running < MAX_PROCESSES,
+        "{MAX_PROCESSES} jobs are running already. Kill one first."
+    );
+
+    let plan = Plan::new(config.tools.approval, sandbox::why_no_sandbox(), &line, wanted.unsandboxed);
+    if let Some(why) = plan.why_ask {
+        let place = if plan.confined { "in the sandbox" } else { "outside the sandbox" };
+        let grants = format!("shell {place} in {}\n{line}", local.folder.display());
+        let why = format!("{why} It would run {place}.");
+        local.approver.approve(Permission { action: line.clone(), why, grants }).await?;
+    }
+    let mut command = process::shell(&config, &wanted.script, workdir.as_ref().unwrap_or(&local.folder))?;
+    if plan.confined {
+        sandbox::confine(&mut command, &local.bounds())?;
+    }
+    let running = Running::start(local, &line, command).await?;
+    if wanted.background {
+        return Ok(Ran::Started(running.leave(wanted.timeout)));
+    }
+    running.finish(wanted.timeout, plan.confined).await.map(Ran::Finished)
+}
+
+/// Where `workdir` really leads, unless that is the workspace. It gives the command no more rights.
+fn other_folder(bounds: &Bounds, workdir: Option<&str>) -> Result<Option<PathBuf>> {
+    let Some(workdir) = workdir else { return Ok(None) };
+    let folder = bounds.readable(workdir)?;
+    if folder == bounds.workspace {
+        return Ok(None);
+    }
+    ensure!(folder.is_dir(), "Bad arguments: `workdir` must be a folder that exists, and {workdir} is not.");
+    Ok(Some(folder))
+}

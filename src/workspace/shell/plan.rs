@@ -1,0 +1,29 @@
+//! Whether a command asks first, and whether it runs in the sandbox.
+
+use super::risk;
+use crate::config::Approval;
+
+pub struct Plan {
+    pub why_ask: Option<String>,
+    pub confined: bool,
+}
+
+impl Plan {
+    pub fn new(approval: Approval, no_sandbox: Option<&str>, script: &str, wants_out: bool) -> Plan {
+        if approval == Approval::Off {
+            return Plan { why_ask: None, confined: false };
+        }
+        let risks = risk::assess(script);
+        let mut reasons: Vec<_> = risks.iter().map(|risk| risk.reason().to_owned()).collect();
+        match no_sandbox {
+            Some(why) => reasons.push(format!("There is no sandbox here, so every command asks: {why}.")),
+            None if wants_out => reasons.push("The model asks to leave the sandbox.".into()),
+            None if approval == Approval::Ask => {
+                reasons.push("Baton is set to ask before every command.".into())
+            }
+            None => {}
+        }
+        let confined = no_sandbox.is_none() && !wants_out && risks.iter().all(|risk| risk.works_in_sandbox());
+        Plan { why_ask: (!reasons.is_empty()).then(|| reasons.join(" ")), confined }
+    }
+}
