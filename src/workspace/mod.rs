@@ -9,6 +9,7 @@ pub mod checkpoint;
 mod credentials;
 mod disk;
 mod files;
+mod git;
 mod local;
 mod permission;
 pub mod process;
