@@ -46,6 +46,18 @@ pub fn escape(text: &str) -> String {
     escaped
 }
 
+/// Spells out what a screen would hide or act on, so that what is read is what would run.
+pub fn visible(text: &str) -> String {
+    let show = |c: char| match c {
+        '\n' | '\t' => c.into(),
+        '\0'..' ' | '\x7f'..='\u{9f}' | '\u{200b}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' => {
+            c.escape_unicode().to_string()
+        }
+        _ => c.into(),
+    };
+    text.chars().map(show).collect()
+}
+
 fn backticks_around(text: &str, at_least: usize) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     "`".repeat(at_least.max(longest + 1))

@@ -3,6 +3,7 @@
 mod approvals;
 mod arguments;
 mod files;
+mod grants;
 mod processes;
 #[cfg(target_os = "linux")]
 mod sandbox;

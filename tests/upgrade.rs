@@ -97,15 +97,15 @@ fn a_snapshot_in_the_old_format_is_taken_first() {
     let world = release_1();
     let entries = world.number("SELECT count(*) FROM entries");
     world.run(&["snapshot", "create"]).ok();
-    assert_eq!(world.run(&["snapshot", "list"]).ok().matches("before-format-3").count(), 1);
+    assert_eq!(world.run(&["snapshot", "list"]).ok().matches("before-format-4").count(), 1);
     let snapshots = world.home.join("snapshots").read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let is_it = |about: String| about.contains("before-format-3");
+    let is_it = |about: String| about.contains("before-format-4");
     let mut taken =
         snapshots.filter(|folder| std::fs::read_to_string(folder.join("about.json")).is_ok_and(is_it));
     let copy = rusqlite::Connection::open(taken.next().unwrap().join("state.db")).unwrap();
     let sql = "SELECT user_version, (SELECT count(*) FROM entries) FROM pragma_user_version";
     assert_eq!(copy.query_row(sql, [], |row| <(i64, i64)>::try_from(row)), Ok((1, entries)));
-    assert_eq!(format_of(&world), 3);
+    assert_eq!(format_of(&world), 4);
 }
 
 #[test]
@@ -154,4 +154,17 @@ fn a_damaged_database_in_the_old_format_still_gives_up_its_newer_sessions() {
     assert_has(&world.run(&["snapshot", "restore"]).ok(), "Rescued");
     assert_has(&world.run(&["sessions", "export", "copy"]).ok(), "ask2");
     assert_eq!(world.number("SELECT count(*) FROM outbox"), 1);
+}
+
+#[test]
+fn an_approval_for_a_session_still_covers_that_command_there() {
+    let world = release_1();
+    let grants = format!("shell in the sandbox in {}\nrm -rf build", world.workspace.display());
+    let sql = "INSERT INTO grants SELECT id, ? FROM sessions WHERE name = 'pay'";
+    world.database().execute(sql, [grants]).unwrap();
+    assert_has(&world.say("/approvals"), "in session pay · exactly rm -rf build");
+    if cfg!(target_os = "linux") {
+        assert_eq!(world.shell("rm -rf build"), "[exit status 0]");
+    }
+    assert_has(&world.shell("rm -rf build other"), "Denied");
 }

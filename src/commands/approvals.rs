@@ -1,23 +1,43 @@
 //! `/approve` and `/deny`.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use baton_api::commands::Command;
 
-use super::{Caller, CommandResult, usage};
+use super::{Caller, CommandResult, grants, usage};
+use crate::domain::Grant;
 use crate::misuse::misuse;
-use crate::store::{Db, Decision};
+use crate::store::{Db, Decision, OpenApproval};
 use crate::words;
 
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Lifetime {
+    #[default]
+    Once,
+    Session,
+    Always,
+}
+
+/// How far a yes goes.
+#[derive(Default)]
+struct Reach {
+    lifetime: Lifetime,
+    prefix: Vec<String>,
+}
+
 pub fn approve(db: &Db, caller: &Caller, argument: &str) -> Result<CommandResult> {
-    let (mut number, mut for_session) = (None, false);
-    for word in argument.to_lowercase().split_whitespace() {
-        match word {
-            "once" => {}
-            "session" => for_session = true,
-            _ => number = Some(word.parse().map_err(|_| usage(Command::Approve))?),
+    let (mut number, mut reach) = (None, Reach::default());
+    for word in argument.split_whitespace() {
+        match (word.to_lowercase().as_str(), word.parse()) {
+            _ if !reach.prefix.is_empty() => reach.prefix.push(word.into()),
+            ("once", _) => {}
+            ("session", _) => reach.lifetime = Lifetime::Session,
+            ("always", _) => reach.lifetime = Lifetime::Always,
+            (_, Ok(id)) => number = Some(id),
+            _ if reach.lifetime == Lifetime::Once => return Err(usage(Command::Approve)),
+            _ => reach.prefix.push(word.into()),
         }
     }
-    decide(db, caller, number, Decision::Allowed, for_session)
+    decide(db, caller, number, Decision::Allowed, reach)
 }
 
 pub fn deny(db: &Db, caller: &Caller, argument: &str) -> Result<CommandResult> {
@@ -32,7 +52,7 @@ pub fn deny(db: &Db, caller: &Caller, argument: &str) -> Result<CommandResult> {
         caller,
         number,
         Decision::Denied { reason: (!reason.is_empty()).then(|| reason.into()) },
-        false,
+        Reach::default(),
     )
 }
 
@@ -41,7 +61,7 @@ fn decide(
     caller: &Caller,
     number: Option<i64>,
     decision: Decision,
-    for_session: bool,
+    reach: Reach,
 ) -> Result<CommandResult> {
     let mut candidates = db.open_approvals()?;
     let any_here = candidates.iter().any(|open| open.session == caller.session);
@@ -71,17 +91,45 @@ fn decide(
             });
         }
     };
-    db.decide(open.approval.id, &decision)?;
-    let verdict = match decision {
-        Decision::Allowed if for_session => {
-            db.grant(&open.session, &open.grants).map(|()| "Allowed for this session.")?
-        }
-        Decision::Allowed => "Allowed once.",
-        Decision::Denied { reason: None } => "Denied.",
-        Decision::Denied { reason: Some(_) } => "Denied, and the model is told why.",
+    let verdict = match &decision {
+        Decision::Allowed => allow(db, caller, open, reach)?,
+        Decision::Denied { reason: None } => "Denied.".into(),
+        Decision::Denied { reason: Some(_) } => "Denied, and the model is told why.".into(),
     };
+    db.decide(open.approval.id, &decision)?;
     // A bare answer from another session shows what it has just decided.
     let unseen = number.is_none() && open.session != caller.session;
-    let text = if unseen { format!("{}\n\n{verdict}", open.approval.text) } else { verdict.into() };
+    let text = if unseen { format!("{}\n\n{verdict}", open.approval.text) } else { verdict };
     Ok(CommandResult { unlogged: open.session != caller.session, ..text.into() })
+}
+
+/// Stores any standing approval, and says what is now allowed.
+fn allow(db: &Db, caller: &Caller, open: &OpenApproval, Reach { lifetime, prefix }: Reach) -> Result<String> {
+    let (session, verdict) = match lifetime {
+        Lifetime::Once if !open.terms.lasts => return Ok("Allowed once.".into()),
+        Lifetime::Once | Lifetime::Session => (Some(open.session.clone()), "Allowed for this session"),
+        Lifetime::Always => (None, "Allowed for good, in every session and scheduled job"),
+    };
+    let subject = match &open.terms.command {
+        _ if prefix.is_empty() => open.grants.clone(),
+        Some(command) if command.words.starts_with(&prefix) => command.place.clone(),
+        Some(_) => {
+            let prefix = words::code(&prefix.join(" "));
+            return Err(misuse!("The waiting command does not start with {prefix}, so nothing was decided."));
+        }
+        None => {
+            return Err(misuse!(
+                "A prefix covers only one plain command, with nothing chained, substituted or redirected. \
+                 This is not one, so nothing was decided. Answer without a prefix."
+            ));
+        }
+    };
+    let person = db.turn(open.turn)?.context("The turn that asked has ended.")?.request.person;
+    let grant = Grant { person, session, subject, prefix, terms: Some(open.terms.clone()) };
+    let undo = format!("`/approvals revoke {}` takes it back.", db.grant(&grant)?);
+    // A group is not told what another session does.
+    if !caller.in_private() && open.session != caller.session {
+        return Ok(format!("{verdict}. {undo}"));
+    }
+    Ok(format!("{verdict}. That covers {}. {undo}", grants::describe(&grant)))
 }

@@ -9,6 +9,7 @@ mod budget;
 mod caller;
 mod complete;
 mod goals;
+mod grants;
 mod history;
 mod in_turn;
 mod memory;
@@ -121,6 +122,7 @@ fn run_now(
         Command::Handoff => models::handoff(db, caller, argument)?,
         Command::Approve => approvals::approve(db, caller, argument)?,
         Command::Deny => approvals::deny(db, caller, argument)?,
+        Command::Approvals => grants::approvals(db, caller, argument)?,
         Command::Pair => people::misplaced_code(db, argument)?,
         Command::Open => people::open(db, caller, argument)?,
         Command::Budget => budget::budget(db, caller, argument)?,

@@ -152,7 +152,7 @@ async fn approve_script(scope: &Scope, args: &Args) -> Result<()> {
             let why =
                 format!("It would run unattended and outside the sandbox, on the schedule \"{schedule}\".");
             let grants = format!("schedule {schedule}: {script}");
-            scope.approver.approve(Permission { action: script, why, grants }).await
+            scope.approver.approve(Permission::new(script, why, grants)).await
         }
         _ => Ok(()),
     }

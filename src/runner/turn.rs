@@ -129,6 +129,7 @@ fn scope(runner: &Runner, log: &Arc<TurnLog>, changes: watch::Receiver<()>) -> R
         settings: settings.clone(),
         changes,
         leaving: runner.leaving.clone(),
+        asking: Default::default(),
     });
     let workspace = Local {
         settings: settings.clone(),

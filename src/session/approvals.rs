@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use async_trait::async_trait;
 use baton_api::Approval;
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::access;
@@ -24,6 +24,20 @@ pub struct Approvals {
     pub changes: watch::Receiver<()>,
     /// Cancelled when this process starts to hand its turns over.
     pub leaving: CancellationToken,
+    /// One question is open at a time, so that a bare yes has one meaning.
+    pub asking: Mutex<()>,
+}
+
+/// Withdraws the turn's open question when its caller stops waiting.
+struct Withdraw<'a>(Option<&'a TurnLog>);
+
+impl Drop for Withdraw<'_> {
+    fn drop(&mut self) {
+        let Some(log) = self.0 else { return };
+        let turn = log.turn.id;
+        log.store
+            .write_detached(move |db| if db.holds(turn)? { db.withdraw_approvals(turn) } else { Ok(()) });
+    }
 }
 
 const WATCHER_POLL: Duration = Duration::from_secs(1);
@@ -35,14 +49,35 @@ const NOBODY_TO_ASK: &str =
 #[async_trait]
 impl Approver for Approvals {
     async fn approve(&self, permission: Permission) -> Result<()> {
-        let (store, turn, config) = (&self.log.store, &self.log.turn, self.settings.current());
-        if store.read(|db| db.is_granted(&turn.session, &permission.grants))? {
+        if self.is_granted(&permission)? {
             return Ok(());
         }
-        let source = &turn.request.source;
-        if matches!(source, Source::Job { .. }) || source.is_one_shot_of(store.me()) {
+        let source = &self.log.turn.request.source;
+        if matches!(source, Source::Job { .. }) || source.is_one_shot_of(self.log.store.me()) {
             bail!(NOBODY_TO_ASK);
         }
+        let _asking = self.asking.lock().await;
+        // The answer to the question before may cover this one.
+        if self.is_granted(&permission)? {
+            return Ok(());
+        }
+        let mut withdraw = Withdraw(Some(&self.log));
+        let answer = self.ask_and_wait(permission).await;
+        if answer.is_ok() {
+            withdraw.0 = None;
+        }
+        answer
+    }
+}
+
+impl Approvals {
+    fn is_granted(&self, Permission { grants, terms, .. }: &Permission) -> Result<bool> {
+        let Turn { request, session, .. } = &self.log.turn;
+        self.log.store.read(|db| db.is_granted(&request.person, session, grants, terms))
+    }
+
+    async fn ask_and_wait(&self, permission: Permission) -> Result<()> {
+        let config = self.settings.current();
         let timeout = config.tools.approval_timeout;
         let (approval, in_a_chat) =
             self.log.write_durably(move |db, turn| ask(db, &config, turn, &permission)).await?;
@@ -60,9 +95,7 @@ impl Approver for Approvals {
         }
         permit(self.decision(id).await?)
     }
-}
 
-impl Approvals {
     /// The terminal that shows the question may leave, or be killed, while another process runs the turn.
     async fn ask_chat_once_unwatched(&self, approval: Approval) -> Result<()> {
         while self.log.store.read(|db| access::is_watched(db, &self.log.turn))? {
@@ -107,11 +140,12 @@ fn ask(db: &Db, config: &Config, turn: &Turn, permission: &Permission) -> Result
     // It may have been handed off since it was claimed.
     let turn = db.turn(turn.id)?.ok_or(Stopped)?;
     let name = words::escape(db.session(&turn.session)?.label());
-    let action = words::fenced("sh", &visible(&permission.action));
+    let action = words::fenced("sh", &words::visible(&permission.action));
     let approval = db.ask(
         &turn,
         &format!("**Allow this in {name}?** {}\n\n{action}", permission.why),
         &permission.grants,
+        &permission.terms,
     )?;
     let chats = chats_to_ask(db, config, &turn)?;
     chats.iter().try_for_each(|chat| db.post(chat, &OutboundMessage::asking(&approval, &turn.session)))?;
@@ -131,16 +165,4 @@ fn chats_to_ask(db: &Db, config: &Config, turn: &Turn) -> Result<Vec<Address>> {
         _ if watched => Ok(Vec::new()),
         _ => bail!(NOBODY_TO_ASK),
     }
-}
-
-/// Spells out what a screen would hide or act on, so that what is read is what would run.
-fn visible(action: &str) -> String {
-    let show = |c: char| match c {
-        '\n' | '\t' => c.into(),
-        '\0'..' ' | '\x7f'..='\u{9f}' | '\u{200b}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' => {
-            c.escape_unicode().to_string()
-        }
-        _ => c.into(),
-    };
-    action.chars().map(show).collect()
 }

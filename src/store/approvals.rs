@@ -1,19 +1,20 @@
-//! Questions to the owner about what a tool may do, the chat messages that show them, and standing answers.
+//! Questions to the owner about what a tool may do, and the chat messages that show them.
 
 use anyhow::Result;
 use baton_api::{Approval, Event, Id, Part};
-use rusqlite::params;
+use rusqlite::{Row, params};
 
-use super::{Db, Turn, Wake};
-use crate::domain::{Address, Body, SessionId, TurnId};
+use super::{Db, Turn, Wake, from_json, to_json};
+use crate::domain::{Address, Body, SessionId, Terms, TurnId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct OpenApproval {
     pub approval: Approval,
     pub turn: TurnId,
     pub session: SessionId,
-    /// What an answer "for this session" allows from then on.
+    /// What a standing approval would allow from then on.
     pub grants: String,
+    pub terms: Terms,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -36,21 +37,26 @@ pub struct ApprovalMessage {
 pub(super) const IS_CLOSED: &str = "approval NOT IN (SELECT id FROM approvals WHERE allowed IS NULL)";
 
 impl Db {
-    pub fn ask(&self, turn: &Turn, text: &str, grants: &str) -> Result<Approval> {
+    pub fn ask(&self, turn: &Turn, text: &str, grants: &str, terms: &Terms) -> Result<Approval> {
         self.run(
-            "INSERT INTO approvals (turn, question, grants) VALUES (?, ?, ?)",
-            params![turn.id, text, grants],
+            "INSERT INTO approvals (turn, question, grants, terms) VALUES (?, ?, ?, ?)",
+            params![turn.id, text, grants, to_json(terms)?],
         )?;
-        let approval = Approval { id: self.connection.last_insert_rowid(), text: text.into() };
+        let approval = offer(self.connection.last_insert_rowid(), text.into(), terms);
         self.append_to(turn, Body::shown(Event::Approval(approval.clone()))).map(|()| approval)
     }
 
     pub fn open_approvals(&self) -> Result<Vec<OpenApproval>> {
-        let sql = "SELECT approvals.id, question, turn, session, grants FROM approvals JOIN inbox ON inbox.id = turn
-                   WHERE allowed IS NULL ORDER BY approvals.id";
+        let sql = "SELECT approvals.id, question, terms, turn, session, grants
+                   FROM approvals JOIN inbox ON inbox.id = turn WHERE allowed IS NULL ORDER BY approvals.id";
         self.all(sql, [], |row| {
-            let (id, text, turn, session, grants) = row.try_into()?;
-            Ok(OpenApproval { approval: Approval { id, text }, turn, session, grants })
+            Ok(OpenApproval {
+                approval: approval(row)?,
+                terms: from_json(row, 2)?,
+                turn: row.get(3)?,
+                session: row.get(4)?,
+                grants: row.get(5)?,
+            })
         })
     }
 
@@ -75,7 +81,7 @@ impl Db {
     }
 
     /// Closes what a turn asked and no longer waits for.
-    pub(super) fn withdraw_approvals(&self, turn: TurnId) -> Result<()> {
+    pub fn withdraw_approvals(&self, turn: TurnId) -> Result<()> {
         for id in self.column("SELECT id FROM approvals WHERE turn = ? AND allowed IS NULL", [turn])? {
             self.decide(id, &Decision::Denied { reason: None })?;
         }
@@ -106,11 +112,11 @@ impl Db {
     /// The open approval that a bare yes in this chat answers: the latest that it was sent. One from
     /// another session counts only until the model replies here, since the yes may be meant for the model.
     pub fn approval_shown_in(&self, chat: &Address, session: &SessionId) -> Result<Option<Approval>> {
-        let sql = "SELECT approval, question FROM approval_messages
+        let sql = "SELECT approval, question, terms FROM approval_messages
                    JOIN approvals ON approvals.id = approval JOIN inbox ON inbox.id = turn
                    WHERE chat = ? AND allowed IS NULL AND (session = ? OR NOT buried)
                    ORDER BY approval_messages.id DESC LIMIT 1";
-        self.one(sql, params![chat, session], |row| Ok(Approval { id: row.get(0)?, text: row.get(1)? }))
+        self.one(sql, params![chat, session], approval)
     }
 
     /// A message that still offers buttons for an approval that is closed.
@@ -129,12 +135,13 @@ impl Db {
         chats.into_iter().for_each(|chat| self.wake(Wake::Chat(chat)));
         Ok(())
     }
+}
 
-    pub fn grant(&self, session: &SessionId, grants: &str) -> Result<()> {
-        self.run("INSERT OR IGNORE INTO grants VALUES (?, ?)", params![session, grants]).map(drop)
-    }
+fn approval(row: &Row) -> rusqlite::Result<Approval> {
+    Ok(offer(row.get(0)?, row.get(1)?, &from_json(row, 2)?))
+}
 
-    pub fn is_granted(&self, session: &SessionId, grants: &str) -> Result<bool> {
-        self.exists("SELECT 1 FROM grants WHERE session = ? AND grants = ?", params![session, grants])
-    }
+fn offer(id: i64, text: String, terms: &Terms) -> Approval {
+    let prefix = terms.command.as_ref().and_then(|command| command.suggested.clone());
+    Approval { id, text, prefix, lasts: terms.lasts }
 }

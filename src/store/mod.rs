@@ -10,6 +10,7 @@ mod columns;
 mod facts;
 mod gateway_lock;
 mod goals;
+mod grants;
 mod hermes;
 mod inbox;
 mod job_runs;
@@ -44,7 +45,7 @@ use rusqlite::types::FromSql;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
 use serde::de::DeserializeOwned;
 
-pub use approvals::{ApprovalMessage, Decision};
+pub use approvals::{ApprovalMessage, Decision, OpenApproval};
 pub use checkpoints::{Checkpoint, Holder, Holding, Outcome};
 pub use gateway_lock::{GatewayLock, gateway_is_running};
 pub use hermes::{HermesDb, HermesMessage, HermesSession};

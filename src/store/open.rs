@@ -12,8 +12,12 @@ use crate::config::Paths;
 use crate::misuse::misuse;
 
 /// A released migration never changes. `user_version` counts those that have been applied.
-const MIGRATIONS: &[&str] =
-    &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql"), include_str!("migrations/3.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/1.sql"),
+    include_str!("migrations/2.sql"),
+    include_str!("migrations/3.sql"),
+    include_str!("migrations/4.sql"),
+];
 
 pub const FORMAT: usize = MIGRATIONS.len();
 

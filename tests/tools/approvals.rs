@@ -18,7 +18,7 @@ fn runs(world: &World) -> usize {
 
 /// Has the model try `command` in answer to `askN`, and gives the question.
 #[track_caller]
-fn question(world: &World, telegram: &Telegram, number: u32, command: &str) -> Message {
+pub fn question(world: &World, telegram: &Telegram, number: u32, command: &str) -> Message {
     let earlier = telegram.messages(OWNER).last().map_or(0, |message| message.id);
     world.provider.script([shell(command)]);
     telegram.write(OWNER, &format!("ask{number}"));
@@ -67,7 +67,7 @@ fn a_question_shows_the_exact_command_and_the_first_answer_wins() {
     let asked = question(&world, &telegram, 1, DELETE);
     assert_has(&asked.text, DELETE);
     let labels: Vec<_> = asked.buttons.iter().map(|button| &button.label).collect();
-    assert_eq!(labels, ["Once", "For this session", "Deny"]);
+    assert_eq!(labels, ["Once", "For this session", "Deny", "Always"]);
     telegram.press(OWNER, &asked, &asked.buttons[2]);
     telegram.press(OWNER, &asked, &asked.buttons[0]);
     telegram.wait_for(OWNER, "Nothing is waiting");

@@ -4,20 +4,52 @@ use serde::{Deserialize, Serialize};
 
 use crate::Button;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Approval {
     pub id: i64,
     /// Markdown.
     pub text: String,
+    /// The start of the command, which can be allowed in its place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prefix: Option<String>,
+    /// A plain yes holds for the session, so "once" is not on offer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lasts: bool,
 }
 
 impl Approval {
     pub fn buttons(&self) -> Vec<Button> {
-        vec![
-            Button::new("Once", format!("/approve {}", self.id)),
-            Button::new("For this session", format!("/approve {} session", self.id)),
+        self.choices().into_iter().map(|(_, button)| button).collect()
+    }
+
+    /// The buttons with their numbers. A number means the same in every question.
+    pub fn choices(&self) -> Vec<(usize, Button)> {
+        self.answers()
+            .into_iter()
+            .zip(1..)
+            .map(|(button, number)| (number, button))
+            .skip(self.lasts.into())
+            .collect()
+    }
+
+    fn answers(&self) -> Vec<Button> {
+        let approve = |label: &str, rest: &str| Button::new(label, format!("/approve {}{rest}", self.id));
+        let mut answers = vec![
+            approve("Once", ""),
+            approve("For this session", " session"),
             Button::new("Deny", format!("/deny {}", self.id)),
-        ]
+            approve("Always", " always"),
+        ];
+        if let Some(prefix) = &self.prefix {
+            let wider = [
+                approve(&format!("Any “{prefix}”, this session"), &format!(" session {prefix}")),
+                approve(&format!("Any “{prefix}”, always"), &format!(" always {prefix}")),
+            ];
+            if wider.iter().all(|button| button.command.len() <= Button::MAX_COMMAND_BYTES) {
+                answers.extend(wider);
+            }
+        }
+        answers
     }
 
     /// The button that a typed line stands for: its number, a bare yes, or a no with any reason.
@@ -29,9 +61,12 @@ impl Approval {
             ("1" | "y" | "yes", "") => 0,
             ("2", "") => 1,
             ("3", "") | ("n" | "no", _) => 2,
+            ("4", "") => 3,
+            ("5", "") => 4,
+            ("6", "") => 5,
             _ => return None,
         };
-        let mut button = self.buttons().swap_remove(place);
+        let mut button = self.answers().into_iter().nth(place)?;
         if !rest.is_empty() {
             // In "no force pushes" the first word is part of the reason.
             button.command = format!("{} {}", button.command, if word == "n" { rest } else { line });
@@ -46,11 +81,13 @@ mod tests {
 
     #[test]
     fn only_a_bare_yes_approves_and_a_no_keeps_its_reason() {
-        let approval = Approval { id: 7, text: String::new() };
+        let approval = Approval { id: 7, ..Approval::default() };
         for (line, command) in [
             (" Y ", Some("/approve 7")),
             ("Yes.", Some("/approve 7")),
             ("2", Some("/approve 7 session")),
+            ("4", Some("/approve 7 always")),
+            ("5", None),
             ("no", Some("/deny 7")),
             ("n use git clean", Some("/deny 7 use git clean")),
             ("no force pushes", Some("/deny 7 no force pushes")),

@@ -50,9 +50,14 @@ impl Picker {
 }
 
 pub fn rows(buttons: &[Button], width: usize) -> Vec<Line> {
-    let row = |(button, number): (&Button, usize)| {
-        let label = Line::new(&button.label, PLAIN).wrap(width.saturating_sub(5));
-        hang(&Line::new(&format!("{number:>3}  "), ACCENT.bold()), &label)
-    };
-    buttons.iter().zip(1..).flat_map(row).collect()
+    buttons.iter().zip(1..).flat_map(|(button, number)| row(number, button, width)).collect()
+}
+
+pub fn approval_rows(approval: &Approval, width: usize) -> Vec<Line> {
+    approval.choices().iter().flat_map(|(number, button)| row(*number, button, width)).collect()
+}
+
+fn row(number: usize, button: &Button, width: usize) -> Vec<Line> {
+    let label = Line::new(&button.label, PLAIN).wrap(width.saturating_sub(5));
+    hang(&Line::new(&format!("{number:>3}  "), ACCENT.bold()), &label)
 }

@@ -154,7 +154,7 @@ impl View {
             Event::Approval(approval) => {
                 let rows = [
                     widgets::aside(&approval.text, WARNING, self.width),
-                    picker::rows(&approval.buttons(), self.width),
+                    picker::approval_rows(&approval, self.width),
                 ];
                 self.print(Kind::Other, rows.concat());
                 self.picker.offer_approval(approval, self.typing);
@@ -330,7 +330,7 @@ mod tests {
     }
 
     fn approval() -> Event {
-        Event::Approval(baton_api::Approval { id: 7, text: "Run it?".into() })
+        Event::Approval(baton_api::Approval { id: 7, text: "Run it?".into(), ..Default::default() })
     }
 
     #[test]

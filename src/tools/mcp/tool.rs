@@ -87,9 +87,6 @@ fn permission(
         }
         Approval::Ask => "tools.approval is \"ask\".".into(),
     };
-    Some(Permission {
-        action: format!("{server}: {tool} {}", Value::Object(arguments.clone())),
-        why,
-        grants: format!("mcp {server}: {tool}"),
-    })
+    let action = format!("{server}: {tool} {}", Value::Object(arguments.clone()));
+    Some(Permission::new(action, why, format!("mcp {server}: {tool}")))
 }

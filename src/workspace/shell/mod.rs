@@ -1,6 +1,8 @@
 //! Running the model's commands: the question, the sandbox, then the process.
 
 mod plan;
+mod prefix;
+mod question;
 mod risk;
 mod running;
 
@@ -12,7 +14,7 @@ use anyhow::{Result, ensure};
 pub use running::Finished;
 
 use super::bounds::Bounds;
-use super::{Local, Permission, process, sandbox};
+use super::{Local, process, sandbox};
 use plan::Plan;
 use running::Running;
 
@@ -54,11 +56,8 @@ pub async fn run(local: &Local, wanted: ShellCommand) -> Result<Ran> {
     );
 
     let plan = Plan::new(config.tools.approval, sandbox::why_no_sandbox(), &line, wanted.unsandboxed);
-    if let Some(why) = plan.why_ask {
-        let place = if plan.confined { "in the sandbox" } else { "outside the sandbox" };
-        let grants = format!("shell {place} in {}\n{line}", local.folder.display());
-        let why = format!("{why} It would run {place}.");
-        local.approver.approve(Permission { action: line.clone(), why, grants }).await?;
+    if let Some(permission) = question::permission(&plan, &local.folder, &wanted.script, workdir.as_deref()) {
+        local.approver.approve(permission).await?;
     }
     let mut command = process::shell(&config, &wanted.script, workdir.as_ref().unwrap_or(&local.folder))?;
     if plan.confined {

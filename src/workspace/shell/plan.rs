@@ -1,17 +1,20 @@
 //! Whether a command asks first, and whether it runs in the sandbox.
 
-use super::risk;
+use std::collections::BTreeSet;
+
+use super::risk::{self, Risk};
 use crate::config::Approval;
 
 pub struct Plan {
     pub why_ask: Option<String>,
     pub confined: bool,
+    pub risks: BTreeSet<Risk>,
 }
 
 impl Plan {
     pub fn new(approval: Approval, no_sandbox: Option<&str>, script: &str, wants_out: bool) -> Plan {
         if approval == Approval::Off {
-            return Plan { why_ask: None, confined: false };
+            return Plan { why_ask: None, confined: false, risks: BTreeSet::new() };
         }
         let risks = risk::assess(script);
         let mut reasons: Vec<_> = risks.iter().map(|risk| risk.reason().to_owned()).collect();
@@ -24,6 +27,6 @@ impl Plan {
             None => {}
         }
         let confined = no_sandbox.is_none() && !wants_out && risks.iter().all(|risk| risk.works_in_sandbox());
-        Plan { why_ask: (!reasons.is_empty()).then(|| reasons.join(" ")), confined }
+        Plan { why_ask: (!reasons.is_empty()).then(|| reasons.join(" ")), confined, risks }
     }
 }

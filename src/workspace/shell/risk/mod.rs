@@ -15,9 +15,9 @@ const MAX_NESTING: usize = 8;
 const MAX_WRAPPER_WORDS: usize = 16;
 
 const KEYWORDS: &str = "! { if then else elif while until do coproc";
-const WRAPPERS: &str = "env command builtin exec nohup time nice ionice timeout xargs parallel setsid stdbuf \
+pub const WRAPPERS: &str = "env command builtin exec nohup time nice ionice timeout xargs parallel setsid stdbuf \
     flock watch busybox chronic unbuffer strace npx";
-const SHELLS: &str = "sh bash dash zsh ksh ash fish";
+pub const SHELLS: &str = "sh bash dash zsh ksh ash fish";
 const READERS: &str = "ls cat head tail less stat file grep rg wc diff test [ [[ echo";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,6 +45,21 @@ impl Risk {
             Risk::KillsByName => "It kills processes by name.",
             Risk::GitHooks => "It changes git's hooks, which git may later run outside the sandbox.",
             Risk::Unreadable => "What it would run cannot be read beforehand.",
+        }
+    }
+
+    /// As a standing approval stores and lists it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Risk::Superuser => "acts as another user",
+            Risk::Publishes => "publishes",
+            Risk::OtherMachine => "acts on another machine",
+            Risk::Services => "controls services",
+            Risk::DeletesFolders => "deletes recursively",
+            Risk::DropsHistory => "discards git history",
+            Risk::KillsByName => "kills by name",
+            Risk::GitHooks => "changes git's hooks",
+            Risk::Unreadable => "cannot be read beforehand",
         }
     }
 
@@ -178,7 +193,7 @@ fn git_risk(mut arguments: &[&str]) -> Option<Risk> {
     }
 }
 
-fn is_interpreter(program: &str) -> bool {
+pub fn is_interpreter(program: &str) -> bool {
     program.starts_with("python") || among("node perl ruby", program)
 }
 
@@ -190,11 +205,11 @@ fn is_find_action(word: &str) -> bool {
     among("-exec -execdir -ok -okdir", word)
 }
 
-fn among(list: &str, word: &str) -> bool {
+pub fn among(list: &str, word: &str) -> bool {
     list.split(' ').any(|entry| entry == word)
 }
 
-fn base_name(word: &str) -> &str {
+pub fn base_name(word: &str) -> &str {
     word.rsplit('/').next().unwrap_or(word)
 }
 
@@ -204,7 +219,7 @@ fn is_assignment(word: &str) -> bool {
 }
 
 /// A one-letter option, alone or among others as in `-rf`.
-fn has_flag(arguments: &[&str], letter: char) -> bool {
+pub fn has_flag(arguments: &[&str], letter: char) -> bool {
     let mut options = arguments.iter().take_while(|word| **word != "--");
     options.any(|word| word.starts_with('-') && !word.starts_with("--") && word.contains(letter))
 }

@@ -1,0 +1,26 @@
+//! What the owner is asked about a command, and what a standing approval of it would cover.
+
+use std::path::Path;
+
+use super::plan::Plan;
+use super::{ShellCommand, prefix};
+use crate::domain::{SimpleCommand, Terms};
+use crate::workspace::Permission;
+use crate::workspace::bounds::real;
+
+pub fn permission(plan: &Plan, folder: &Path, script: &str, workdir: Option<&Path>) -> Option<Permission> {
+    let side = if plan.confined { "in the sandbox" } else { "outside the sandbox" };
+    let why = format!("{} It would run {side}.", plan.why_ask.as_ref()?);
+    let place = |folder: &Path| format!("shell {side} in {}", folder.display());
+    let line = ShellCommand::line(script, workdir);
+
+    let mut terms = Terms::default();
+    terms.risks.extend(plan.risks.iter().map(|risk| risk.name().to_owned()));
+    if let Some(words) = prefix::simple_words(script) {
+        terms.risks.extend(prefix::added_risks(&words));
+        let elsewhere = workdir.filter(|workdir| !workdir.starts_with(real(folder)));
+        let place = place(elsewhere.unwrap_or(folder));
+        terms.command = Some(SimpleCommand { place, suggested: prefix::suggest(&words), words });
+    }
+    Some(Permission { grants: format!("{}\n{line}", place(folder)), action: line, why, terms })
+}
