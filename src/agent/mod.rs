@@ -13,8 +13,6 @@ mod runaway;
 mod steering;
 mod system;
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use anyhow::Result;
 use baton_api::Event;
 use tokio::sync::{RwLock, watch};
@@ -25,13 +23,12 @@ pub use conversation::Said;
 pub use judge::{Case, Verdict};
 
 use crate::config::Settings;
-use crate::domain::{ToolCall, Work};
+use crate::domain::ToolCall;
 use crate::log::TurnLog;
 use crate::recovery::{Meter, Recovery};
 use crate::store::Turn;
 use crate::tools::{Output, Role, Scope, Toolbox};
 use crate::words;
-use crate::workspace::checkpoint;
 
 /// What the turns of one process share.
 pub struct Services {
@@ -51,7 +48,6 @@ pub struct Agent<'a> {
     scope: Scope,
     /// Ticks when something about the session may have changed.
     changes: watch::Receiver<()>,
-    checkpointed: AtomicBool,
 }
 
 impl<'a> Agent<'a> {
@@ -62,7 +58,7 @@ impl<'a> Agent<'a> {
         scope: Scope,
         changes: watch::Receiver<()>,
     ) -> Agent<'a> {
-        Agent { services, log, meter, scope, changes, checkpointed: AtomicBool::new(false) }
+        Agent { services, log, meter, scope, changes }
     }
 
     pub fn turn(&self) -> &Turn {
@@ -105,14 +101,6 @@ impl<'a> Agent<'a> {
         let summary = invocation.summary.clone();
         self.log.emit(Event::Tool { id: call.id.clone(), name: shown_name(scope.role, call), summary });
         self.log.flush().await?;
-        if invocation.changes_files()
-            && !self.checkpointed.swap(true, Ordering::Relaxed)
-            && let Err(error) = self.begin_checkpoint(scope).await
-        {
-            self.log.emit(Event::notice(format!(
-                "No checkpoint was taken, so /rollback cannot undo this turn: {error:#}"
-            )));
-        }
         let output = invocation.run(scope).await;
         tracing::info!(tool = %words::one_line(&call.name, 64), ok = !output.failed, "tool ran");
         Ok(output)
@@ -125,25 +113,6 @@ impl<'a> Agent<'a> {
             summary: "(a repeat)".into(),
         });
         Output { failed: true, ..Output::text(why) }
-    }
-
-    async fn begin_checkpoint(&self, Scope { store, config, session, workspace, .. }: &Scope) -> Result<()> {
-        let label = store.read(|db| match self.turn().request.work {
-            Work::Goal => Ok(db.goal(session)?.map(|goal| format!("/goal {}", goal.text))),
-            _ => match db.latest_request(session)?.as_ref().and_then(|request| request.own_words()) {
-                Some(words) => Ok(Some(words.to_owned())),
-                None => Ok(db.session(session)?.title),
-            },
-        })?;
-        checkpoint::begin(
-            store,
-            config,
-            session,
-            self.turn().id,
-            workspace.folder(),
-            &label.unwrap_or_default(),
-        )
-        .await
     }
 }
 

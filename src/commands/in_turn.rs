@@ -15,7 +15,7 @@ use crate::session::TurnEnd;
 use crate::store::{Db, Turn, snapshot};
 use crate::tools::Scope;
 use crate::words;
-use crate::workspace::checkpoint;
+use crate::workspace::Order;
 
 pub enum InTurn {
     /// The history now ends where the model is to continue.
@@ -48,19 +48,8 @@ pub async fn run_in_turn(agent: &Agent<'_>, line: &str) -> Result<InTurn> {
         Command::Reset => Change::Reset,
         Command::Cd => Change::Cd(folder(&scope, argument)?),
         Command::Compress => Change::Done(history::compress(agent, argument).await?),
-        Command::Rollback => {
-            only_once(agent).await?;
-            Change::Done(
-                checkpoint::rollback_command(
-                    &scope.store,
-                    &scope.config,
-                    &scope.session,
-                    scope.workspace.folder(),
-                    argument,
-                )
-                .await?,
-            )
-        }
+        Command::Rollback => Change::Done(scope.workspace.checkpoints(Order::of_rollback(argument)?).await?),
+        Command::Diff => Change::Done(scope.workspace.checkpoints(Order::of_diff(argument)?).await?),
         Command::Snapshot => {
             only_once(agent).await?;
             let text = snapshot::snapshot_command(&scope.store, &scope.config.paths, argument).await?;

@@ -136,7 +136,7 @@ fn run_now(
             return Err(misuse!("Use /snapshot in a direct chat or the terminal."));
         }
         Command::Retry => return budget::retry_held(db, caller),
-        Command::Cd | Command::Rollback | Command::Snapshot => return Ok(None),
+        Command::Cd | Command::Rollback | Command::Diff | Command::Snapshot => return Ok(None),
         Command::Reset | Command::Undo | Command::Compress => return caller.managed(db).map(|_| None),
         Command::Status | Command::Usage | Command::Help | Command::Search | Command::Ask => {
             bail!("That command changes nothing.")

@@ -59,7 +59,7 @@ impl Tool for ScheduleTool {
     }
 
     fn effect(&self) -> Effect {
-        Effect::ChangesState
+        Effect::Changes
     }
 
     /// A reminder that asks for a reminder must not breed.

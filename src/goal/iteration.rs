@@ -11,7 +11,6 @@ use crate::log::Stopped;
 use crate::session::{self, attachments};
 use crate::store::{Db, Turn};
 use crate::words;
-use crate::workspace::checkpoint;
 
 const CHECK_SECONDS: u64 = 1800;
 /// Of an attached file, later iterations and the judge get this much.
@@ -32,7 +31,7 @@ pub struct Round {
 }
 
 pub async fn iterate(agent: &Agent<'_>) -> Result<Round> {
-    let (store, turn, config) = (&agent.log.store, agent.turn(), agent.services.settings.current());
+    let (store, turn) = (&agent.log.store, agent.turn());
     let result = work(agent, &store.read(|db| active_goal(db, turn))?).await?;
 
     // Read again: criteria added while the worker worked count already.
@@ -48,13 +47,14 @@ pub async fn iterate(agent: &Agent<'_>) -> Result<Round> {
         checked += &format!("\n\n{report}");
         failed_checks.extend(output.failed.then_some(report));
     }
-    if let Some(notice) = checkpoint::end(store, &config, turn.id).await {
+    let workspace = agent.scope().workspace;
+    if let Some(notice) = workspace.end_turn().await {
         agent.log.emit(Event::notice(notice));
     }
-    let diff = checkpoint::diff_of(store, &config, turn.id).await.unwrap_or_default();
+    let diff = workspace.diff_of(turn.id).await.unwrap_or_default();
     let mut earlier = goal.evidence.clone();
     for unjudged in &goal.unjudged {
-        earlier += &checkpoint::diff_of(store, &config, *unjudged).await.unwrap_or_default();
+        earlier += &workspace.diff_of(*unjudged).await.unwrap_or_default();
     }
     let calls = store.read(|db| Calls::of_latest_turn(db, &turn.session))?;
     let changes = if diff.is_empty() { "No file changes were recorded." } else { &diff };

@@ -21,7 +21,7 @@ use crate::session::approvals::Approvals;
 use crate::session::{self, access, attachments};
 use crate::store::{StopKind, Turn};
 use crate::tools::{Role, Scope};
-use crate::workspace::{Local, checkpoint, process};
+use crate::workspace::{Local, process};
 use crate::{goal, words};
 
 pub async fn run(runner: &Runner, turn: Turn, changes: watch::Receiver<()>) -> Result<()> {
@@ -39,19 +39,20 @@ pub async fn run(runner: &Runner, turn: Turn, changes: watch::Receiver<()>) -> R
             })
             .ok();
     }
-    let _step = match &turn.request.work {
-        Work::Command { line } if commands::acts_on_files(line) => Some(runner.services.steps.read().await),
-        _ => None,
-    };
+    // Once begun, these are finished before the process leaves, and whatever stop comes.
+    let must_finish = matches!(&turn.request.work, Work::Command { line } if commands::acts_on_files(line));
+    let _step = if must_finish { Some(runner.services.steps.read().await) } else { None };
+    let scope = scope(runner, &log, changes.clone());
+    let workspace = scope.as_ref().ok().map(|scope| scope.workspace.clone());
     let meter = TurnMeter::new(&log, &runner.services.settings);
     let mut stop = None;
     let outcome = tokio::select! {
         biased;
-        kind = stopped(runner, turn, changes.clone()) => {
+        kind = stopped(runner, turn, changes.clone()), if !must_finish || turn.is_stopped() => {
             stop = Some(kind);
             Err(Stopped.into())
         }
-        outcome = without_panics(work(runner, &log, &meter, changes.clone())) => outcome,
+        outcome = without_panics(work(runner, &log, &meter, scope, changes.clone())) => outcome,
         refusal = meter.refused() => Err(refusal.into()),
         error = log.keep_flushing(changes.clone()) => Err(error),
     };
@@ -60,7 +61,10 @@ pub async fn run(runner: &Runner, turn: Turn, changes: watch::Receiver<()>) -> R
         commands::stop_processes(store, &turn.session).await;
     }
     let config = runner.services.settings.current();
-    let notice = checkpoint::end(store, &config, turn.id).await;
+    let notice = match workspace {
+        Some(workspace) => workspace.end_turn().await,
+        None => None,
+    };
     let outcome = finish::finish(&log, config, outcome, notice).await?;
     runner.stops.remove(&turn.id);
 
@@ -74,13 +78,14 @@ async fn work(
     runner: &Runner,
     log: &Arc<TurnLog>,
     meter: &TurnMeter<'_>,
+    scope: Result<Scope>,
     changes: watch::Receiver<()>,
 ) -> Result<Completed> {
     let turn = &log.turn;
     if turn.logged {
         process::clean_up(&log.store).await?;
     }
-    let agent = Agent::new(&runner.services, log, meter, scope(runner, log, changes.clone())?, changes);
+    let agent = Agent::new(&runner.services, log, meter, scope?, changes);
     ensure!(turn.attempts <= MAX_ATTEMPTS, SetAside);
     Ok(match &turn.request.work {
         Work::Message { text, attachments, files } => {
@@ -135,6 +140,8 @@ fn scope(runner: &Runner, log: &Arc<TurnLog>, changes: watch::Receiver<()>) -> R
         settings: settings.clone(),
         store: log.store.clone(),
         session: session.clone(),
+        turn: log.turn.id,
+        recorder: Default::default(),
         folder: cwd.unwrap_or_else(|| config.workspace()),
         approver: approver.clone(),
     };

@@ -1,58 +1,88 @@
-//! The list of checkpoints. The trees that it names are files in the state folder.
+//! What each call changed. The trees that a record names are files in the state folder.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
 use rusqlite::{Row, params};
 
 use super::Db;
-use crate::domain::{SessionId, Time, TurnId};
+use crate::domain::{Moment, SessionId, Time, TurnId};
 
+/// One call's changes. A turn's records together are its checkpoint.
 #[derive(Clone, Debug)]
-pub struct Checkpoint {
+pub struct Record {
     pub id: i64,
     pub session: SessionId,
+    pub turn: TurnId,
     pub folder: PathBuf,
     pub label: String,
     pub at: Time,
-    /// The whole workspace while the turn runs, and then only the paths that it changed.
+    pub kind: RecordKind,
+    /// The whole workspace while a command runs, and otherwise only the changed paths.
     pub before: String,
-    /// `None` while the turn runs.
+    /// `None` while a command runs.
     pub after: Option<String>,
-    pub summary: String,
+    /// Paragraphs on what the call did that a rollback cannot undo.
     pub notice: Option<String>,
+    /// `None` until the call is over.
+    pub ended: Option<Moment>,
 }
 
-/// How a checkpoint that changed something ends.
-pub struct Outcome {
-    pub before: String,
-    pub after: String,
-    pub summary: String,
-    pub notice: Option<String>,
+/// How the changes are known to be the session's. The numbers are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RecordKind {
+    /// They were seen while its command ran.
+    Command = 0,
+    /// The same, while another session's command was running too.
+    Overlapped = 1,
+    /// A file tool made them.
+    Write = 2,
+    /// It cannot be told who made them, so only a forced rollback undoes them.
+    Doubtful = 3,
+    /// Tools ran, and no change was seen.
+    Unchanged = 4,
+    Rollback = 5,
+    /// A rollback that was finished after a restart, which whoever asked for it may not know.
+    Resumed = 6,
 }
 
-/// A record that keeps objects in the store.
-pub struct Holding {
-    pub holder: Holder,
+impl RecordKind {
+    pub fn is_rollback(self) -> bool {
+        matches!(self, RecordKind::Rollback | RecordKind::Resumed)
+    }
+}
+
+impl ToSql for RecordKind {
+    fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
+        (*self as i64).into_sql(to)
+    }
+}
+
+impl FromSql for RecordKind {
+    fn column_result(value: ValueRef) -> FromSqlResult<Self> {
+        use RecordKind::*;
+        let number = value.as_i64()?;
+        let all = [Command, Overlapped, Write, Doubtful, Unchanged, Rollback, Resumed];
+        all.into_iter().find(|kind| *kind as i64 == number).ok_or(FromSqlError::OutOfRange(number))
+    }
+}
+
+/// A folder's latest scan.
+pub struct LastScan {
+    pub folder: PathBuf,
     pub at: Time,
-    pub trees: Vec<String>,
+    pub tree: String,
 }
 
-pub enum Holder {
-    /// One that is still running.
-    Turn,
-    Checkpoint(i64),
-    /// A folder's latest scan.
-    Folder(PathBuf),
-}
+const SELECT: &str =
+    "SELECT id, session, turn, folder, label, at, kind, before, after, notice, ended FROM checkpoints";
 
-const SELECT: &str = "SELECT id, session, folder, label, at, before, after, summary, notice FROM checkpoints";
-
-fn checkpoint(row: &Row) -> rusqlite::Result<Checkpoint> {
-    let (id, session, folder, label, at, before, after, summary, notice) = row.try_into()?;
-    Ok(Checkpoint { id, session, folder: path(folder), label, at, before, after, summary, notice })
+fn record(row: &Row) -> rusqlite::Result<Record> {
+    let (id, session, turn, folder, label, at, kind, before, after, notice, ended) = row.try_into()?;
+    Ok(Record { id, session, turn, folder: path(folder), label, at, kind, before, after, notice, ended })
 }
 
 fn path(bytes: Vec<u8>) -> PathBuf {
@@ -64,84 +94,75 @@ fn bytes(path: &Path) -> &[u8] {
 }
 
 impl Db {
-    pub fn open_checkpoint(
-        &self,
-        session: &SessionId,
-        turn: TurnId,
-        folder: &Path,
-        label: &str,
-        before: &str,
-        notice: Option<&str>,
-    ) -> Result<()> {
+    /// Adds a record whose id is 0, and otherwise replaces it. Gives its id.
+    pub fn save_record(&self, record: &Record) -> Result<i64> {
+        let Record { id, session, turn, folder, label, at, kind, before, after, notice, ended } = record;
         self.run(
-            "INSERT INTO checkpoints (session, turn, folder, label, at, before, notice)
-             VALUES (?, ?, ?, ?, ?, ?, ?)",
-            params![session, turn, bytes(folder), label, Time::now(), before, notice],
-        )
-        .map(drop)
-    }
-
-    pub fn add_rollback(
-        &self,
-        session: &SessionId,
-        folder: &Path,
-        label: &str,
-        intent: &Outcome,
-        written: u64,
-    ) -> Result<i64> {
-        self.count_written(written)?;
-        self.run(
-            "INSERT INTO checkpoints (session, folder, label, at, before, after, summary) VALUES (?, ?, ?, ?, ?, ?, ?)",
-            params![session, bytes(folder), label, Time::now(), intent.before, intent.after, intent.summary],
+            "INSERT OR REPLACE INTO checkpoints
+             (id, session, turn, folder, label, at, kind, before, after, notice, ended)
+             VALUES (nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![id, session, turn, bytes(folder), label, at, kind, before, after, notice, ended],
         )?;
         Ok(self.connection.last_insert_rowid())
     }
 
-    /// Without an outcome nothing changed, and the checkpoint is dropped.
-    pub fn close_checkpoint(&self, id: i64, outcome: Option<&Outcome>) -> Result<()> {
-        match outcome {
-            Some(Outcome { before, after, summary, notice }) => self.run(
-                "UPDATE checkpoints SET before = ?, after = ?, summary = ?, notice = ? WHERE id = ?",
-                params![before, after, summary, notice, id],
-            ),
-            None => self.run("DELETE FROM checkpoints WHERE id = ?", [id]),
-        }
-        .map(drop)
+    pub fn forget_record(&self, id: i64) -> Result<()> {
+        self.run("DELETE FROM checkpoints WHERE id = ?", [id]).map(drop)
     }
 
-    pub fn open_checkpoint_of(&self, turn: TurnId) -> Result<Option<Checkpoint>> {
-        self.one(&format!("{SELECT} WHERE turn = ? AND after IS NULL"), [turn], checkpoint)
+    /// Oldest first, as all lists of records are.
+    pub fn records_of(&self, turn: TurnId) -> Result<Vec<Record>> {
+        self.all(&format!("{SELECT} WHERE turn = ? ORDER BY id"), [turn], record)
     }
 
-    /// Newest first. A turn has several if it went on after a crash.
-    pub fn checkpoints_of(&self, turn: TurnId) -> Result<Vec<Checkpoint>> {
-        self.all(&format!("{SELECT} WHERE turn = ? AND after NOT NULL ORDER BY id DESC"), [turn], checkpoint)
+    /// All in a folder, and all of a session's.
+    pub fn records_around(&self, folder: &Path, session: &SessionId) -> Result<Vec<Record>> {
+        let sql = format!("{SELECT} WHERE (folder = ? OR session = ?) AND after NOT NULL ORDER BY id");
+        self.all(&sql, params![bytes(folder), session], record)
     }
 
-    /// Newest first, with those of `session` ahead of the rest.
-    pub fn checkpoints_in(&self, folder: &Path, session: &SessionId) -> Result<Vec<Checkpoint>> {
-        let sql = format!("{SELECT} WHERE folder = ? AND after NOT NULL ORDER BY session = ? DESC, id DESC");
-        self.all(&sql, params![bytes(folder), session], checkpoint)
+    /// Other sessions' calls that were not over by `since`.
+    pub fn records_beside(&self, session: &SessionId, since: Moment) -> Result<Vec<Record>> {
+        let sql = format!("{SELECT} WHERE (ended IS NULL OR ended >= ?) AND session != ? ORDER BY +id");
+        self.all(&sql, params![since, session], record)
     }
 
-    pub fn other_checkpoint_folders(&self, session: &SessionId, than: &Path) -> Result<Vec<PathBuf>> {
-        let sql =
-            "SELECT DISTINCT folder FROM checkpoints WHERE session = ? AND folder != ? AND after NOT NULL";
-        self.all(sql, params![session, bytes(than)], |row| row.get(0).map(path))
+    pub fn records(&self) -> Result<Vec<Record>> {
+        self.all(&format!("{SELECT} ORDER BY id"), [], record)
+    }
+
+    /// Where the other sessions that have a process running have worked.
+    pub fn folders_with_processes(&self, except: &SessionId) -> Result<Vec<PathBuf>> {
+        let sql = "SELECT DISTINCT folder FROM checkpoints
+                   WHERE session IN (SELECT session FROM processes WHERE ending IS NULL AND session != ?)";
+        self.all(sql, [except], |row| row.get(0).map(path))
     }
 
     pub fn last_scan(&self, folder: &Path) -> Result<Option<String>> {
         self.value("SELECT tree FROM checkpoint_scans WHERE folder = ?", [bytes(folder)])
     }
 
-    /// `written` is the number of bytes that it added to the store.
-    pub fn record_scan(&self, folder: &Path, tree: &str, written: u64) -> Result<()> {
-        let sql = "INSERT OR REPLACE INTO checkpoint_scans VALUES (?, ?, ?)";
-        self.run(sql, params![bytes(folder), tree, Time::now()])?;
-        self.count_written(written)
+    pub fn last_scans(&self) -> Result<Vec<LastScan>> {
+        self.all("SELECT folder, at, tree FROM checkpoint_scans", [], |row| {
+            Ok(LastScan { folder: path(row.get(0)?), at: row.get(1)?, tree: row.get(2)? })
+        })
     }
 
-    fn count_written(&self, bytes: u64) -> Result<()> {
+    pub fn save_scan(&self, folder: &Path, tree: &str) -> Result<()> {
+        let sql = "INSERT OR REPLACE INTO checkpoint_scans VALUES (?, ?, ?)";
+        self.run(sql, params![bytes(folder), tree, Time::now()]).map(drop)
+    }
+
+    pub fn forget_scan(&self, folder: &Path) -> Result<()> {
+        self.run("DELETE FROM checkpoint_scans WHERE folder = ?", [bytes(folder)]).map(drop)
+    }
+
+    pub fn forget_checkpoint(&self, turn: TurnId) -> Result<()> {
+        self.run("DELETE FROM checkpoints WHERE turn = ?", [turn]).map(drop)
+    }
+
+    /// Notes bytes that were added to the object store.
+    pub fn count_written(&self, bytes: u64) -> Result<()> {
         self.run("UPDATE checkpoint_sweep SET written_since = written_since + ?", [bytes as i64]).map(drop)
     }
 
@@ -151,41 +172,7 @@ impl Db {
         Ok(self.one(sql, [], |row| Ok((row.get(0)?, row.get::<_, i64>(1)? as u64)))?.unwrap_or_default())
     }
 
-    /// Running turns, then the newest checkpoint, then everything else from the newest down.
-    pub fn checkpoint_holdings(&self) -> Result<Vec<Holding>> {
-        let sql = format!("{SELECT} WHERE after NOT NULL OR turn IN (SELECT id FROM inbox) ORDER BY id DESC");
-        let (mut running, mut done) = (Vec::new(), Vec::new());
-        for Checkpoint { id, at, before, after, .. } in self.all(&sql, [], checkpoint)? {
-            match after {
-                Some(after) => {
-                    done.push(Holding { holder: Holder::Checkpoint(id), at, trees: vec![before, after] })
-                }
-                None => running.push(Holding { holder: Holder::Turn, at, trees: vec![before] }),
-            }
-        }
-        let scans = self.all("SELECT folder, at, tree FROM checkpoint_scans", [], |row| {
-            Ok(Holding {
-                holder: Holder::Folder(path(row.get(0)?)),
-                at: row.get(1)?,
-                trees: vec![row.get(2)?],
-            })
-        })?;
-        let mut rest = done.split_off(done.len().min(1));
-        rest.extend(scans);
-        rest.sort_by_key(|holding| std::cmp::Reverse(holding.at));
-        Ok(running.into_iter().chain(done).chain(rest).collect())
-    }
-
-    pub fn record_sweep(&self, dropped: &[Holder]) -> Result<()> {
-        for holder in dropped {
-            match holder {
-                Holder::Turn => 0,
-                Holder::Checkpoint(id) => self.run("DELETE FROM checkpoints WHERE id = ?", [id])?,
-                Holder::Folder(folder) => {
-                    self.run("DELETE FROM checkpoint_scans WHERE folder = ?", [bytes(folder)])?
-                }
-            };
-        }
+    pub fn record_sweep(&self) -> Result<()> {
         self.run("DELETE FROM checkpoints WHERE after IS NULL AND turn NOT IN (SELECT id FROM inbox)", [])?;
         self.run("UPDATE checkpoint_sweep SET at = ?, written_since = 0", [Time::now()]).map(drop)
     }

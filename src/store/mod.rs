@@ -46,7 +46,7 @@ use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
 use serde::de::DeserializeOwned;
 
 pub use approvals::{ApprovalMessage, Decision, OpenApproval};
-pub use checkpoints::{Checkpoint, Holder, Holding, Outcome};
+pub use checkpoints::{Record, RecordKind};
 pub use gateway_lock::{GatewayLock, gateway_is_running};
 pub use hermes::{HermesDb, HermesMessage, HermesSession};
 pub use inbox::{StopKind, Turn};

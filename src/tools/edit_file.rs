@@ -45,7 +45,7 @@ impl Tool for EditFile {
     }
 
     fn effect(&self) -> Effect {
-        Effect::ChangesFiles
+        Effect::Changes
     }
 
     fn offered(&self, scope: &Scope) -> bool {

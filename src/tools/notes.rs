@@ -32,7 +32,7 @@ impl Tool for Notes {
     }
 
     fn effect(&self) -> Effect {
-        Effect::ChangesState
+        Effect::Changes
     }
 
     fn offered(&self, scope: &Scope) -> bool {

@@ -46,7 +46,7 @@ impl Tool for Processes {
     }
 
     fn effect(&self) -> Effect {
-        Effect::ChangesState
+        Effect::Changes
     }
 
     fn offered(&self, scope: &Scope) -> bool {
@@ -76,7 +76,13 @@ impl Tool for Processes {
             }));
         }
         let id = id.context("Bad arguments: give the `id` of the job to read, kill or wait for.")?;
-        let process = await_end(scope, id, wait.min(MAX_WAIT)).await?;
+        // What a job changes while the model waits for it is this call's work.
+        if !wait.is_zero() {
+            scope.workspace.begin_call().await;
+        }
+        let process = await_end(scope, id, wait.min(MAX_WAIT)).await;
+        scope.workspace.end_call().await;
+        let process = process?;
         let is_cut_short = wait > MAX_WAIT && process.status.is_none();
         let mut text = match action {
             Action::List => describe(&process),

@@ -31,7 +31,7 @@ impl Tool for SendFile {
     }
 
     fn effect(&self) -> Effect {
-        Effect::ChangesState
+        Effect::Changes
     }
 
     fn offered(&self, scope: &Scope) -> bool {

@@ -47,7 +47,7 @@ impl Tool for Shell {
     }
 
     fn effect(&self) -> Effect {
-        Effect::ChangesFiles
+        Effect::Changes
     }
 
     fn offered(&self, scope: &Scope) -> bool {

@@ -49,10 +49,8 @@ pub trait Tool: Send + Sync {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
     ReadOnly,
-    /// It changes something other than the workspace: notes, jobs, processes or a chat.
-    ChangesState,
-    /// A checkpoint is taken before it runs.
-    ChangesFiles,
+    /// The judge is offered no such tool.
+    Changes,
 }
 
 /// A [`Tool`] without its argument type, so that all tools fit in one list.
@@ -60,7 +58,6 @@ pub enum Effect {
 pub trait AnyTool: Send + Sync {
     fn is_named(&self, name: &str) -> bool;
     fn schema(&self) -> ToolSchema;
-    fn changes_files(&self) -> bool;
     fn is_offered(&self, scope: &Scope) -> bool;
     /// The arguments as the tool takes them, or why it does not.
     fn conform(&self, arguments: Value) -> Result<Value>;
@@ -83,12 +80,8 @@ impl<T: Tool> AnyTool for T {
         }
     }
 
-    fn changes_files(&self) -> bool {
-        self.effect() == Effect::ChangesFiles
-    }
-
     fn is_offered(&self, scope: &Scope) -> bool {
-        self.offered(scope)
+        (scope.role == Role::Worker || self.effect() == Effect::ReadOnly) && self.offered(scope)
     }
 
     fn conform(&self, arguments: Value) -> Result<Value> {

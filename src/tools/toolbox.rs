@@ -88,10 +88,6 @@ impl Toolbox {
 }
 
 impl Invocation {
-    pub fn changes_files(&self) -> bool {
-        self.target.as_ref().is_ok_and(|(tool, _)| tool.changes_files())
-    }
-
     /// Whatever goes wrong becomes a failed output, for the model to read.
     pub async fn run(self, scope: &Scope) -> Output {
         let output = match self.target {

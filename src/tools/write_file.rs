@@ -31,7 +31,7 @@ impl Tool for WriteFile {
     }
 
     fn effect(&self) -> Effect {
-        Effect::ChangesFiles
+        Effect::Changes
     }
 
     fn offered(&self, scope: &Scope) -> bool {

@@ -15,6 +15,9 @@ use crate::domain::random_hex;
 
 pub const MAX_FILE_BYTES: u64 = 20 << 20;
 
+const DRAFT_PREFIX: &str = ".baton-";
+const DRAFT_DIGITS: usize = 12;
+
 const NO_LINKS: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
 
 /// Opens a folder that may be passed through but not listed.
@@ -47,7 +50,7 @@ pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
         return Err(io::Error::other("it is read-only"));
     }
     let (folder, name) = parent(path, true)?;
-    let draft = format!(".baton-{}", random_hex(12));
+    let draft = format!("{DRAFT_PREFIX}{}", random_hex(DRAFT_DIGITS));
     let flags = NO_LINKS | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
     let mut file = File::from(openat(&folder, &draft, flags, Mode::from_raw_mode(0o666))?);
     let mut finish = || {
@@ -60,6 +63,12 @@ pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
         Ok(renameat(&folder, &draft, &folder, name)?)
     };
     finish().inspect_err(|_| _ = unlinkat(&folder, &draft, AtFlags::empty()))
+}
+
+/// Whether this is the name of a file that `write` is still filling.
+pub fn is_draft(name: &OsStr) -> bool {
+    let digits = name.as_encoded_bytes().strip_prefix(DRAFT_PREFIX.as_bytes());
+    digits.is_some_and(|digits| digits.len() == DRAFT_DIGITS && digits.iter().all(u8::is_ascii_hexdigit))
 }
 
 fn parent(path: &Path, create: bool) -> io::Result<(OwnedFd, &OsStr)> {

@@ -55,7 +55,11 @@ pub async fn write(local: &Local, target: Target, new: Vec<u8>) -> Result<String
         let now = disk::read(&target.path, MAX_FILE_BYTES).ok();
         ensure!(now == target.old, "{} changed while the question was open. Read it again.", target.name);
     }
-    disk::write(&target.path, &new).with_context(|| format!("Cannot write {}", target.name))?;
+    local
+        .recorder
+        .write(local, target.path, new)
+        .await
+        .with_context(|| format!("Cannot write {}", target.name))?;
     Ok(diff)
 }
 

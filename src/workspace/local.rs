@@ -8,13 +8,14 @@ use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
 use super::bounds::Bounds;
+use super::checkpoint::Recorder;
 use super::process::{self, PAGE_BYTES};
 use super::{
-    Approver, File, MAX_FILE_BYTES, Overview, Ran, Screenshot, Search, ShellCommand, Target, Workspace,
-    browser, files, search, shell, skills,
+    Approver, File, MAX_FILE_BYTES, Order, Overview, Ran, Screenshot, Search, ShellCommand, Target,
+    Workspace, browser, files, search, shell, skills,
 };
 use crate::config::{Config, Settings};
-use crate::domain::SessionId;
+use crate::domain::{SessionId, TurnId};
 use crate::media;
 use crate::store::{Process, Store};
 
@@ -23,8 +24,10 @@ pub struct Local {
     pub settings: Settings,
     pub store: Store,
     pub session: SessionId,
+    pub turn: TurnId,
     pub folder: PathBuf,
     pub approver: Arc<dyn Approver>,
+    pub recorder: Recorder,
 }
 
 impl Local {
@@ -98,7 +101,9 @@ impl Workspace for Local {
     }
 
     async fn run(&self, command: ShellCommand) -> Result<Ran> {
-        shell::run(self, command).await
+        let ran = shell::run(self, command).await;
+        self.end_call().await;
+        ran
     }
 
     async fn processes(&self) -> Result<Vec<Process>> {
@@ -121,5 +126,25 @@ impl Workspace for Local {
     async fn read_skill(&self, name: &str, file: Option<PathBuf>) -> Result<String> {
         let name = name.to_owned();
         self.blocking(move |local| skills::read(local, &name, file)).await
+    }
+
+    async fn begin_call(&self) {
+        self.recorder.begin_command(self).await;
+    }
+
+    async fn end_call(&self) {
+        self.recorder.end_command(self).await;
+    }
+
+    async fn end_turn(&self) -> Option<String> {
+        self.recorder.end_turn(self).await
+    }
+
+    async fn diff_of(&self, turn: TurnId) -> Result<String> {
+        self.recorder.diff_of(self, turn).await
+    }
+
+    async fn checkpoints(&self, order: Order) -> Result<String> {
+        self.recorder.carry_out(self, order).await
     }
 }

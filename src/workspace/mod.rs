@@ -5,7 +5,7 @@
 
 mod bounds;
 mod browser;
-pub mod checkpoint;
+mod checkpoint;
 mod credentials;
 mod disk;
 mod files;
@@ -24,6 +24,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 
 pub use browser::Screenshot;
+pub use checkpoint::Order;
 pub use disk::MAX_FILE_BYTES;
 pub use files::{File, Target};
 pub use local::Local;
@@ -33,6 +34,7 @@ pub use search::Search;
 pub use shell::{Finished, Ran, ShellCommand};
 pub use skills::Skills;
 
+use crate::domain::TurnId;
 use crate::store::Process;
 
 /// One turn's use of one folder. Paths are as the model wrote them: relative, absolute or with `~`.
@@ -74,6 +76,21 @@ pub trait Workspace: Send + Sync {
 
     /// A skill's instructions, or one of its files.
     async fn read_skill(&self, name: &str, file: Option<PathBuf>) -> Result<String>;
+
+    /// What changes from now until `end_call` is the turn's work. `write` and `run` need neither: these
+    /// are for calls in which another program works on the folder.
+    async fn begin_call(&self);
+
+    async fn end_call(&self);
+
+    /// Completes the turn's checkpoint. Gives a notice in Markdown if something could not be covered.
+    async fn end_turn(&self) -> Option<String>;
+
+    /// What a turn changed, as a unified diff of bounded size.
+    async fn diff_of(&self, turn: TurnId) -> Result<String>;
+
+    /// Lists, shows or undoes checkpoints. Gives the reply, in Markdown.
+    async fn checkpoints(&self, order: Order) -> Result<String>;
 }
 
 #[derive(Debug, Default)]

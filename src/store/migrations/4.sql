@@ -18,3 +18,13 @@ CREATE INDEX grants_by_session ON grants (session);
 INSERT INTO grants (person, session, subject) SELECT 'owner', session, grants FROM session_grants;
 
 DROP TABLE session_grants;
+
+-- A checkpoint has a record for each call. `kind` is a `RecordKind`, and `ended` is NULL until the call is over.
+
+ALTER TABLE checkpoints ADD COLUMN kind INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE checkpoints ADD COLUMN ended INTEGER;
+ALTER TABLE checkpoints DROP COLUMN summary;
+UPDATE checkpoints SET ended = 0 WHERE after NOT NULL;
+-- Rollbacks had no turn. Each gets a number that no turn has.
+UPDATE checkpoints SET kind = 5, turn = -id WHERE turn IS NULL;
+CREATE INDEX checkpoints_by_end ON checkpoints (ended);

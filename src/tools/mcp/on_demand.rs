@@ -148,7 +148,7 @@ impl Tool for Call {
 
     /// As for each of the tools behind it.
     fn effect(&self) -> Effect {
-        Effect::ChangesFiles
+        Effect::Changes
     }
 
     fn offered(&self, scope: &Scope) -> bool {

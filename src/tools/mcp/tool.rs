@@ -34,9 +34,8 @@ impl Tool for McpTool {
         self.offer.schema.parameters.clone()
     }
 
-    /// A server's read-only hint may be wrong, and a needless checkpoint does no harm.
     fn effect(&self) -> Effect {
-        Effect::ChangesFiles
+        Effect::Changes
     }
 
     fn offered(&self, scope: &Scope) -> bool {
@@ -60,7 +59,11 @@ impl Tool for McpTool {
         {
             scope.approver.approve(permission).await?;
         }
-        server.call(config, tool, arguments).await
+        // A server's read-only hint may be wrong, and a needless scan does no harm.
+        scope.workspace.begin_call().await;
+        let output = server.call(config, tool, arguments).await;
+        scope.workspace.end_call().await;
+        output
     }
 }
 

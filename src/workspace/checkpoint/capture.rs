@@ -57,7 +57,7 @@ pub fn capture(path: &Path, metadata: &Metadata, objects: &Objects) -> Result<No
     };
     let mut file = file.take(metadata.len());
     if metadata.len() > LARGEST_IN_MEMORY {
-        return Ok(Node::File { mode, content: objects.put_stream(file)? });
+        return Ok(Node::File { mode, content: objects.put_stream(file, metadata.len())? });
     }
     let mut bytes = Vec::with_capacity(metadata.len() as usize);
     match file.read_to_end(&mut bytes) {

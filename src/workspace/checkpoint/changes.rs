@@ -44,16 +44,18 @@ pub fn compare(before: &Tree, after: &Tree) -> Comparison {
     for (path, old, new) in pairs.filter(|(_, old, new)| old != new) {
         let change = Change { before: node(old), after: node(new) };
         let undoable = match (&change.before, &change.after) {
-            (Some(Node::Skipped(Why::Ignored)), _) if !is_repository(Path::new(path)) => {
+            // A repository's own files change all the time, so only its coming or going counts.
+            (Some(Node::Skipped(Why::Ignored)), Some(_)) if is_repository(Path::new(path)) => false,
+            (Some(Node::Skipped(Why::Ignored)), _) | (None, Some(Node::Skipped(Why::Ignored))) => {
                 comparison.ignored.push(path.clone());
                 false
             }
-            (Some(Node::Skipped(Why::Ignored | Why::OffLimits)), _) => false,
+            (Some(Node::Skipped(Why::OffLimits)), _) => false,
             (Some(Node::Skipped(_)), _) => {
                 comparison.beyond_undo.push(path.clone());
                 false
             }
-            (None, Some(Node::Skipped(Why::Ignored | Why::OffLimits))) => false,
+            (None, Some(Node::Skipped(Why::OffLimits))) => false,
             (None, _) => !is_hidden(before, path) && !parents(path).chain([&**path]).any(was_moved_here),
             (_, None) => !is_hidden(after, path),
             (old, new) => old != new,
@@ -88,27 +90,19 @@ pub fn join(before: &Tree, after: &Tree) -> Changes {
     before.keys().chain(after.keys()).map(|path| (path.clone(), change(path))).collect()
 }
 
-#[derive(Debug, Default)]
-pub struct Sum {
-    pub changes: Changes,
-    /// Paths that someone else changed between two of the checkpoints.
-    pub interleaved: HashSet<OsString>,
-}
+/// Each path's changes, oldest first. A path has several if someone else changed it in between.
+pub type Sum = BTreeMap<OsString, Vec<Change>>;
 
 pub fn sum(oldest_first: impl IntoIterator<Item = Changes>) -> Sum {
-    let mut sum = Sum::default();
-    for (path, change) in oldest_first.into_iter().flatten() {
-        match sum.changes.get_mut(&path) {
-            Some(so_far) => {
-                if differs_from_record(&so_far.after, &change.before) {
-                    sum.interleaved.insert(path);
-                }
-                so_far.after = change.after;
-            }
-            None => drop(sum.changes.insert(path, change)),
+    let mut sum = Sum::new();
+    for (path, mut change) in oldest_first.into_iter().flatten() {
+        let so_far = sum.entry(path).or_default();
+        if let Some(last) = so_far.pop_if(|last| !differs_from_record(&last.after, &change.before)) {
+            change.before = last.before;
         }
+        so_far.extend((change.before != change.after).then_some(change));
     }
-    sum.changes.retain(|_, change| change.before != change.after);
+    sum.retain(|_, changes| !changes.is_empty());
     sum
 }
 

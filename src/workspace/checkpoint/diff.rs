@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use similar::TextDiff;
 
-use super::changes::{Change, Changes};
+use super::changes::{Change, Sum};
 use super::objects::Objects;
 use super::report::name;
 use super::tree::Node;
@@ -13,7 +13,8 @@ use crate::{secrets, words};
 
 const LARGEST_COMPARED: u64 = 1 << 20;
 
-pub fn unified(objects: &Objects, changes: &Changes, max_bytes: usize) -> String {
+pub fn unified(objects: &Objects, sum: &Sum, max_bytes: usize) -> String {
+    let changes: Vec<_> = sum.iter().flat_map(|(path, all)| all.iter().map(move |one| (path, one))).collect();
     // One long file must not crowd out the others.
     let share = (max_bytes / changes.len().max(1)).max(max_bytes / 4);
     let mut text = String::new();
@@ -41,9 +42,7 @@ fn one(objects: &Objects, path: &OsStr, Change { before, after }: &Change) -> St
         return text;
     }
     let lines = |node| match content(node) {
-        Some(hash) => {
-            String::from_utf8(objects.get(hash, LARGEST_COMPARED)?).ok().filter(|t| !t.contains('\0'))
-        }
+        Some(hash) => objects.text(hash, LARGEST_COMPARED),
         None => Some(String::new()),
     };
     let side = |prefix, node| content(node).map_or("/dev/null".into(), |_| format!("{prefix}/{path}"));

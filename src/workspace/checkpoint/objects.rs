@@ -6,17 +6,23 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use blake3::Hash;
 use tempfile::NamedTempFile;
 
 use super::tree::{self, Tree};
+use super::unscanned::{ChangeTime, change_time};
 use crate::config::Paths;
+
+/// The most free space that checkpoints leave alone. On a fuller disk they leave half of what is free.
+const RESERVE: u64 = 256 << 20;
 
 /// While one is open, in any process, no other can remove an object.
 pub struct Objects {
     folder: PathBuf,
     lock: File,
+    /// Bytes that may still be added.
+    room: AtomicU64,
     written: AtomicU64,
 }
 
@@ -28,7 +34,41 @@ impl Objects {
             .and_then(|()| File::create(home.join("lock")))
             .and_then(|lock| lock.lock_shared().map(|()| lock))
             .with_context(|| format!("Cannot open {}", home.display()))?;
-        Ok(Objects { folder, lock, written: AtomicU64::new(0) })
+        let disk = rustix::fs::fstatvfs(&lock)?;
+        // Some network file systems report no size at all.
+        let free = if disk.f_blocks == 0 { u64::MAX } else { disk.f_bavail.saturating_mul(disk.f_frsize) };
+        let room = AtomicU64::new(free - RESERVE.min(free / 2));
+        Ok(Objects { folder, lock, room, written: AtomicU64::new(0) })
+    }
+
+    /// Waits until no other rollback is running, in any process, and keeps it so while the file is open.
+    pub fn lock_rollbacks(&self) -> Result<File> {
+        let file = File::create(self.folder.with_file_name("rollback-lock"))?;
+        file.lock()?;
+        Ok(file)
+    }
+
+    /// The file that says when Baton died under the command with this record.
+    pub fn exit_mark(&self, record: i64) -> PathBuf {
+        self.folder.with_file_name(format!("exit-{record}"))
+    }
+
+    /// The time that a file would get if it changed now, which lags behind the system's clock.
+    pub fn clock(&self) -> Result<ChangeTime> {
+        Ok(change_time(&tempfile::tempfile_in(&self.folder)?.metadata()?))
+    }
+
+    /// Makes all that was added safe from a power cut.
+    pub fn sync(&self) -> Result<()> {
+        #[cfg(target_os = "linux")]
+        rustix::fs::syncfs(&self.lock)?;
+        #[cfg(not(target_os = "linux"))]
+        rustix::fs::sync();
+        Ok(())
+    }
+
+    pub fn room(&self) -> u64 {
+        self.room.load(Ordering::Relaxed)
     }
 
     /// The right to remove objects, unless someone else has them open.
@@ -41,9 +81,9 @@ impl Objects {
         }
     }
 
-    /// Bytes added through this handle.
-    pub fn written(&self) -> u64 {
-        self.written.load(Ordering::Relaxed)
+    /// Bytes added through this handle since it was last asked.
+    pub fn take_written(&self) -> u64 {
+        self.written.swap(0, Ordering::Relaxed)
     }
 
     fn path(&self, hash: Hash) -> PathBuf {
@@ -54,24 +94,30 @@ impl Objects {
         let hash = blake3::hash(bytes);
         // A power cut can leave an object short.
         if !self.path(hash).metadata().is_ok_and(|kept| kept.len() == bytes.len() as u64) {
-            self.add(|file| file.write_all(bytes).map(|()| hash))?;
+            self.add(bytes.len() as u64, |file| file.write_all(bytes).map(|()| hash))?;
         }
         Ok(hash)
     }
 
     /// For content too large to hold in memory.
-    pub fn put_stream(&self, mut source: impl io::Read) -> Result<Hash> {
-        self.add(|file| {
+    pub fn put_stream(&self, mut source: impl io::Read, size: u64) -> Result<Hash> {
+        self.add(size, |file| {
             io::copy(&mut source, file.as_file_mut())?;
             hash_of(file.reopen()?)
         })
     }
 
-    fn add(&self, fill: impl FnOnce(&mut NamedTempFile) -> io::Result<Hash>) -> Result<Hash> {
+    fn add(&self, size: u64, fill: impl FnOnce(&mut NamedTempFile) -> io::Result<Hash>) -> Result<Hash> {
+        let take = |room: u64| room.checked_sub(on_disk(size));
+        ensure!(
+            self.room.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).is_ok(),
+            "The disk that holds {} has no room for it. Free some space, or /cd to a smaller folder.",
+            self.folder.display()
+        );
         let add = || -> io::Result<Hash> {
             let mut file = NamedTempFile::new_in(&self.folder)?;
             let hash = fill(&mut file)?;
-            let size = file.persist(self.path(hash))?.metadata()?.len();
+            file.persist(self.path(hash))?;
             self.written.fetch_add(on_disk(size), Ordering::Relaxed);
             Ok(hash)
         };
@@ -87,17 +133,29 @@ impl Objects {
     }
 
     /// `None` if it is missing, damaged or larger than `limit`.
-    pub fn get(&self, hash: Hash, limit: u64) -> Option<Vec<u8>> {
+    fn get(&self, hash: Hash, limit: u64) -> Option<Vec<u8>> {
         let path = self.path(hash);
         path.metadata().ok().filter(|kept| kept.len() <= limit)?;
         fs::read(path).ok().filter(|bytes| blake3::hash(bytes) == hash)
     }
 
+    /// The same, and also `None` if it is not text.
+    pub fn text(&self, hash: Hash, limit: u64) -> Option<String> {
+        String::from_utf8(self.get(hash, limit)?).ok().filter(|text| !text.contains('\0'))
+    }
+
+    /// An empty tree has the empty name, and takes no room.
     pub fn put_tree(&self, tree: &Tree) -> Result<String> {
+        if tree.is_empty() {
+            return Ok(String::new());
+        }
         Ok(self.put(&tree::encode(tree))?.to_string())
     }
 
     pub fn tree(&self, name: &str) -> Result<Tree> {
+        if name.is_empty() {
+            return Ok(Tree::new());
+        }
         let bytes = Hash::from_hex(name).ok().and_then(|hash| self.get(hash, u64::MAX));
         bytes.as_deref().and_then(tree::decode).with_context(|| {
             format!("This checkpoint's record is missing from {} or damaged", self.folder.display())

@@ -8,6 +8,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::Result;
+use similar::TextMerge;
 
 use super::capture::{OffLimits, capture, mode_of};
 use super::changes::{Change, Changes, Sum, differs_from_record};
@@ -21,9 +22,21 @@ pub type Left = BTreeMap<OsString, String>;
 pub struct Plan {
     /// From what is there now to what will be.
     pub steps: Changes,
-    /// Steps that also undo what someone else did to the same file.
-    pub shared: Vec<OsString>,
+    /// Paths that someone else has changed too, and whose changes stay.
+    pub merged: Vec<OsString>,
+    /// The same, but their changes go.
+    pub overwritten: Vec<OsString>,
     pub left: Left,
+}
+
+impl Plan {
+    /// Takes out the steps that failed.
+    pub fn leave(&mut self, failed: Left) {
+        self.steps.retain(|path, _| !failed.contains_key(path));
+        self.merged.retain(|path| !failed.contains_key(path));
+        self.overwritten.retain(|path| !failed.contains_key(path));
+        self.left.extend(failed);
+    }
 }
 
 pub struct Planner<'a> {
@@ -37,22 +50,75 @@ pub struct Planner<'a> {
 impl Planner<'_> {
     pub fn undo(&self, sum: &Sum) -> Result<Plan> {
         let mut plan = Plan::default();
-        for (path, change) in &sum.changes {
-            let (now, wanted) = (self.now_at(path)?, &change.before);
-            if now == *wanted {
-                continue;
+        for (path, changes) in sum {
+            let now = self.now_at(path)?;
+            let (mut wanted, mut merged, mut overwritten) = (now.clone(), false, false);
+            for change in changes.iter().rev() {
+                if wanted == change.before || !differs_from_record(&change.after, &wanted) {
+                    wanted = change.before.clone();
+                } else if let Some(without) = self.without(change, &wanted)? {
+                    wanted = Some(without);
+                    merged = true;
+                } else {
+                    wanted = change.before.clone();
+                    overwritten = true;
+                }
             }
-            if let Some(reason) = self.obstacle(&now, wanted) {
+            if now == wanted {
+                continue;
+            } else if let Some(reason) = self.obstacle(&now, &wanted) {
                 plan.left.insert(path.clone(), reason.into());
                 continue;
+            } else if overwritten {
+                plan.overwritten.push(path.clone());
+            } else if merged {
+                plan.merged.push(path.clone());
             }
-            if sum.interleaved.contains(path) || differs_from_record(&change.after, &now) {
-                plan.shared.push(path.clone());
-            }
-            plan.steps.insert(path.clone(), Change { before: now, after: wanted.clone() });
+            plan.steps.insert(path.clone(), Change { before: now, after: wanted });
         }
         self.provide_folders(&mut plan.steps)?;
         Ok(plan)
+    }
+
+    /// The steps that an interrupted rollback has yet to take. What was changed meanwhile stays.
+    pub fn rest_of(&self, intent: &Changes) -> Result<Plan> {
+        let mut plan = Plan::default();
+        let is_folder = |node: &Option<Node>| node.as_ref().is_some_and(Node::is_folder);
+        for (path, step) in intent {
+            let now = self.now_at(path)?;
+            // A file and a folder cannot swap in one move, and a folder gets its mode last.
+            let is_halfway = match &now {
+                None => is_folder(&step.before) != is_folder(&step.after),
+                Some(now) => now.is_folder() && (is_folder(&step.before) || is_folder(&step.after)),
+            };
+            if now == step.after {
+                continue;
+            } else if now == step.before || is_halfway {
+                plan.steps.insert(path.clone(), Change { before: now, after: step.after.clone() });
+            } else {
+                plan.left.insert(path.clone(), "it was changed while the rollback was interrupted".into());
+            }
+        }
+        Ok(plan)
+    }
+
+    /// A text file as it is `now` but for `change`, if others have changed only other lines.
+    fn without(&self, change: &Change, now: &Option<Node>) -> Result<Option<Node>> {
+        const LARGEST_MERGED: u64 = 256 << 10;
+        let read = |node: &Option<Node>| match node {
+            Some(Node::File { mode, content }) => Some((*mode, self.objects.text(*content, LARGEST_MERGED)?)),
+            _ => None,
+        };
+        let (Some(before), Some(after), Some(now)) = (read(&change.before), read(&change.after), read(now))
+        else {
+            return Ok(None);
+        };
+        let merge = TextMerge::from_lines(&after.1, &now.1, &before.1);
+        if merge.is_conflicted() {
+            return Ok(None);
+        }
+        let mode = if now.0 == after.0 { before.0 } else { now.0 };
+        Ok(Some(Node::File { mode, content: self.objects.put(merge.to_string().as_bytes())? }))
     }
 
     fn obstacle(&self, now: &Option<Node>, wanted: &Option<Node>) -> Option<&'static str> {

@@ -1,10 +1,16 @@
-//! Wording for what checkpoints cover and what they leave out.
+//! Wording for what checkpoints cover, what they leave out and what a rollback did.
 
-use std::ffi::OsStr;
+use std::collections::{BTreeSet, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
 
-use super::changes::Changes;
+use super::plan::Plan;
 use super::tree::{Tree, Why};
+use crate::store::Record;
 use crate::words;
+
+pub const DOUBT: &str =
+    "it cannot be told who made the change (another session's command was running, or Baton was off)";
 
 /// A path as text that no terminal will act on.
 pub fn name(path: &OsStr) -> String {
@@ -22,8 +28,71 @@ pub fn names(paths: impl IntoIterator<Item = impl AsRef<OsStr>>, shown: usize) -
     }
 }
 
-pub fn summary(changes: &Changes) -> String {
-    names(changes.keys(), 3)
+pub fn beyond_undo(paths: &[OsString]) -> Option<String> {
+    (!paths.is_empty()).then(|| {
+        format!(
+            "A rollback cannot undo the change to {}: too large or unreadable, so no copy was kept.",
+            names(paths, 5)
+        )
+    })
+}
+
+pub fn ignored(paths: &[OsString]) -> Option<String> {
+    (!paths.is_empty())
+        .then(|| format!("The turn also changed {}: ignored, so no copy was kept.", names(paths, 5)))
+}
+
+/// What a command did to the refs of a repository, which may lie in a folder of the workspace.
+pub fn moves(folder: Option<&Path>, moves: &[String]) -> Option<String> {
+    const SHOWN: usize = 6;
+    let place = folder.map(|folder| format!(" in {}", names([folder], 1))).unwrap_or_default();
+    let more =
+        moves.get(SHOWN..).filter(|more| !more.is_empty()).map(|more| format!("and {} more", more.len()));
+    let shown: Vec<_> = moves.iter().take(SHOWN).cloned().chain(more).collect();
+    (!moves.is_empty()).then(|| format!("Git{place} {}. A rollback leaves that as it is.", shown.join("; ")))
+}
+
+/// The records' notices, each once.
+pub fn notices(records: &[Record]) -> Vec<String> {
+    const SHOWN: usize = 10;
+    let all = records.iter().filter(|record| !record.kind.is_rollback()).flat_map(|record| &record.notice);
+    let mut all = distinct(all.flat_map(|notice| notice.split("\n\n")).map(String::from).collect());
+    if all.len() > SHOWN {
+        let more = words::count((all.len() - SHOWN) as u64, "more note");
+        all.splice(SHOWN.., [format!("And {more} like these. `/rollback diff N` shows one turn's.")]);
+    }
+    all
+}
+
+pub fn distinct(mut paragraphs: Vec<String>) -> Vec<String> {
+    let mut seen = HashSet::new();
+    paragraphs.retain(|paragraph| seen.insert(paragraph.clone()));
+    paragraphs
+}
+
+/// A list of what a rollback does and leaves.
+pub fn outcome(plan: &Plan) -> Option<String> {
+    let steps = |kept: bool| {
+        let steps = plan.steps.iter().filter(move |(_, step)| step.after.is_some() == kept);
+        names(steps.map(|(path, _)| path), 10)
+    };
+    let mut groups = vec![
+        ("Restored".to_owned(), steps(true)),
+        ("Removed".to_owned(), steps(false)),
+        ("Changed since by you or another session, and those changes are kept".to_owned(), names(&plan.merged, 10)),
+        (
+            "Changed since by you or another session. Those changes went too, and `/rollback 1` brings them back".to_owned(),
+            names(&plan.overwritten, 10),
+        ),
+    ];
+    for reason in plan.left.values().collect::<BTreeSet<_>>() {
+        let paths = plan.left.iter().filter(|(_, other)| *other == reason).map(|(path, _)| path);
+        groups.push((format!("Left as it is, because {reason}"), names(paths, 10)));
+    }
+    let groups = groups.into_iter().filter(|(_, paths)| !paths.is_empty());
+    groups
+        .map(|(heading, paths)| format!("- {heading}: {paths}"))
+        .reduce(|list, line| format!("{list}\n{line}"))
 }
 
 pub fn is_partial(tree: &Tree) -> bool {

@@ -1,5 +1,5 @@
 //! Carrying out a rollback's steps. Paths are opened one name at a time and never through a link,
-//! so nothing is written outside the workspace, whatever else is running there.
+//! so nothing is written but at the recorded paths, whatever else is running there.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -15,33 +15,35 @@ use super::changes::{Change, Changes};
 use super::objects::Objects;
 use super::plan::Left;
 use super::tree::Node;
-use crate::domain::random_hex;
+
+/// Always the same, so that finishing an interrupted rollback clears away the one that it left.
+pub const DRAFT: &str = ".baton-rollback";
 
 /// Gives the steps that could not be taken.
 pub fn apply(root: &Path, objects: &Objects, steps: &Changes) -> Result<Left> {
     let opened = fs::create_dir_all(root).and_then(|()| File::open(root));
     let root = opened.with_context(|| format!("Cannot open {}", root.display()))?;
-    let mut workspace = Workspace { root, objects, modes: BTreeMap::new() };
+    let mut restorer = Restorer { root, objects, modes: BTreeMap::new() };
     let mut left = Left::new();
     for (path, step) in steps.iter().rev() {
-        if let Err(error) = workspace.clear(Path::new(path), step) {
+        if let Err(error) = restorer.clear(Path::new(path), step) {
             left.insert(path.clone(), reason(&error));
         }
     }
     for (path, step) in steps {
         if let Some(node) = step.after.as_ref().filter(|_| !left.contains_key(path))
-            && let Err(error) = workspace.put(Path::new(path), node)
+            && let Err(error) = restorer.put(Path::new(path), node)
         {
             left.insert(path.clone(), reason(&error));
         }
     }
     // Deepest first, since a mode may lock a folder.
-    while let Some((path, mode)) = workspace.modes.pop_last() {
+    while let Some((path, mode)) = restorer.modes.pop_last() {
         let set = |folder: File| Ok(rustix::fs::fchmod(folder, mode)?);
-        if let Err(error) = workspace.folder(Path::new(&path)).and_then(set) {
+        if let Err(error) = restorer.folder(Path::new(&path)).and_then(set) {
             left.insert(path.clone(), reason(&error));
         }
-        workspace.modes.remove(&path);
+        restorer.modes.remove(&path);
     }
     Ok(left)
 }
@@ -54,14 +56,14 @@ fn reason(error: &io::Error) -> String {
     }
 }
 
-struct Workspace<'a> {
+struct Restorer<'a> {
     root: File,
     objects: &'a Objects,
     /// The modes that folders get once everything in them is in place.
     modes: BTreeMap<OsString, Mode>,
 }
 
-impl Workspace<'_> {
+impl Restorer<'_> {
     /// Removes what is there, unless the new thing can take its place in one step.
     fn clear(&mut self, path: &Path, step: &Change) -> io::Result<()> {
         let Some(old) = &step.before else { return Ok(()) };
@@ -130,10 +132,9 @@ impl Workspace<'_> {
 
 /// Makes the new thing under another name first, so that a failure leaves the old one whole.
 fn replace(folder: &File, name: &OsStr, make: impl FnOnce(&str) -> io::Result<()>) -> io::Result<()> {
-    let draft = format!(".baton-{}", random_hex(12));
-    let outcome = make(&draft).and_then(|()| Ok(rustix::fs::renameat(folder, &draft, folder, name)?));
-    if outcome.is_err() {
-        rustix::fs::unlinkat(folder, &draft, AtFlags::empty()).ok();
-    }
-    outcome
+    let discard = || _ = rustix::fs::unlinkat(folder, DRAFT, AtFlags::empty());
+    discard();
+    make(DRAFT)
+        .and_then(|()| Ok(rustix::fs::renameat(folder, DRAFT, folder, name)?))
+        .inspect_err(|_| discard())
 }

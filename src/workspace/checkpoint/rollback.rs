@@ -1,195 +1,183 @@
-//! The `/rollback` command.
+//! Undoing checkpoints. The steps are on record before any file is touched, so that whichever process
+//! has the turn can finish them.
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::ffi::OsString;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::checkpointer::Checkpointer;
+use super::history::History;
 use super::plan::{Plan, Planner};
-use super::{diff, report, restore};
-use crate::domain::{Body, SessionId};
+use super::{report, restore};
+use crate::domain::{Body, Moment};
 use crate::misuse::misuse;
-use crate::store::Checkpoint;
+use crate::store::{Record, RecordKind};
 use crate::sync::wait;
 use crate::words;
 
-const USAGE: &str = "`/rollback diff N` shows a change, and `/rollback N` goes back to before it.";
-const LISTED: usize = 20;
-const DIFF_BYTES: usize = 12_000;
-
-#[derive(Debug, PartialEq)]
-pub enum Order {
-    List,
-    Diff(usize),
-    Undo(usize),
-}
-
-impl Order {
-    pub fn parse(argument: &str) -> Result<Order> {
-        let number = |text: &str| text.trim_start_matches('#').parse().ok();
-        let argument = argument.to_lowercase();
-        let order = match argument.split_whitespace().collect::<Vec<_>>()[..] {
-            [] | ["list"] => Some(Order::List),
-            ["diff"] => Some(Order::Diff(1)),
-            ["diff", text] | [text, "diff"] => number(text).map(Order::Diff),
-            [text] => number(text).map(Order::Undo),
-            _ => None,
-        };
-        order.ok_or_else(|| misuse!("Name a checkpoint by its number in the `/rollback` list. {USAGE}"))
+pub fn undo(checkpointer: &Checkpointer, number: usize, force: bool) -> Result<String> {
+    if let Some(reply) = resume(checkpointer)? {
+        return Ok(reply);
     }
-}
-
-pub struct Rollback<'a> {
-    checkpointer: &'a Checkpointer,
-    session: SessionId,
-    root: PathBuf,
-    /// The session's own, newest first, then those of other sessions in the same folder.
-    checkpoints: Vec<Checkpoint>,
-}
-
-impl Rollback<'_> {
-    pub fn new(checkpointer: &Checkpointer, session: SessionId, root: PathBuf) -> Result<Rollback<'_>> {
-        let checkpoints = checkpointer.store.read(|db| db.checkpoints_in(&root, &session))?;
-        Ok(Rollback { checkpointer, session, root, checkpoints })
+    let _alone = checkpointer.objects.lock_rollbacks()?;
+    let history = History::load(checkpointer)?;
+    let label = format!("/rollback {number}{}", if force { " force" } else { "" });
+    if let Some(reply) = answer_a_repeat(&history, &label)? {
+        return Ok(reply);
     }
-
-    pub fn run(&self, order: Order) -> Result<String> {
-        match order {
-            Order::List => self.list(),
-            Order::Diff(number) => self.diff(number),
-            Order::Undo(number) => self.undo(number),
-        }
-    }
-
-    fn folder(&self) -> String {
-        words::code(&report::name(self.root.as_os_str()))
-    }
-
-    fn numbered(&self, number: usize) -> Result<&Checkpoint> {
-        let found = number.checked_sub(1).and_then(|index| self.checkpoints.get(index));
-        found.ok_or_else(|| match self.checkpoints.len() {
-            0 => misuse!("There are no checkpoints in {} yet, so there is nothing to undo.", self.folder()),
-            last => misuse!("There is no checkpoint {number}. They go from 1 to {last}: see `/rollback`."),
-        })
-    }
-
-    /// Another session's words stay out of this one, which may be in a group.
-    fn title(&self, checkpoint: &Checkpoint) -> String {
-        let label = if checkpoint.session == self.session { &checkpoint.label } else { "another session" };
-        format!("{}, {}", words::escape(label), checkpoint.at.ago())
-    }
-
-    fn list(&self) -> Result<String> {
-        let line = |(checkpoint, number): (&Checkpoint, usize)| {
-            format!("{number}. {}: {}", self.title(checkpoint), checkpoint.summary)
-        };
-        let lines: Vec<_> = self.checkpoints.iter().zip(1..=LISTED).map(line).collect();
-        let mut parts = match lines.len() {
-            0 => vec![format!(
-                "No checkpoints in {} yet. Each turn that changes files leaves one.",
-                self.folder()
-            )],
-            _ => vec![
-                format!("Checkpoints in {}, newest first:", self.folder()),
-                lines.join("\n"),
-                USAGE.into(),
-            ],
-        };
-        if self.checkpoints.len() > LISTED {
-            parts.push(format!("Older ones go on to number {}.", self.checkpoints.len()));
-        }
-        let elsewhere =
-            self.checkpointer.store.read(|db| db.other_checkpoint_folders(&self.session, &self.root))?;
-        if !elsewhere.is_empty() {
-            parts.push(format!(
-                "This session has checkpoints in {} too: /cd there.",
-                report::names(elsewhere, 3)
-            ));
-        }
-        let skipped = report::skipped(&self.checkpointer.last_scan(&self.root)?.unwrap_or_default().1);
-        if !skipped.is_empty() {
-            parts.push(format!("Skipped, and so not covered:\n{}", skipped.join("\n")));
-        }
-        Ok(parts.join("\n\n"))
-    }
-
-    fn diff(&self, number: usize) -> Result<String> {
-        let checkpoint = self.numbered(number)?;
-        let changes = self.checkpointer.sum(std::slice::from_ref(checkpoint))?.changes;
-        let diff = words::fenced("diff", &diff::unified(&self.checkpointer.objects, &changes, DIFF_BYTES));
-        let parts = [format!("Checkpoint {number} ({}):", self.title(checkpoint)), diff];
-        Ok(parts.into_iter().chain(checkpoint.notice.clone()).collect::<Vec<_>>().join("\n\n"))
-    }
-
-    fn undo(&self, number: usize) -> Result<String> {
-        let oldest = self.numbered(number)?;
-        let same_session = self.checkpoints[..number].iter().filter(|other| other.session == oldest.session);
-        let undone: Vec<_> = same_session.cloned().collect();
-        let Checkpointer { objects, off_limits, limits, .. } = self.checkpointer;
-        let planner = Planner { root: &self.root, objects, off_limits, largest_file: limits.bytes };
-        let mut plan = planner.undo(&self.checkpointer.sum(&undone)?)?;
-        self.carry_out(&mut plan, format!("/rollback {number}"))?;
-
-        let target = format!("before checkpoint {number} ({})", self.title(oldest));
-        let mut parts = describe(&plan, &target);
-        parts.extend(undone.into_iter().filter_map(|checkpoint| checkpoint.notice).take(3));
-        Ok(parts.join("\n\n"))
-    }
-
-    /// The rollback's own checkpoint is on record before any file is touched.
-    fn carry_out(&self, plan: &mut Plan, label: String) -> Result<()> {
-        let Checkpointer { store, objects, .. } = self.checkpointer;
-        let Some(intent) = self.checkpointer.outcome(&plan.steps, None)? else { return Ok(()) };
-        let (session, root, written) = (self.session.clone(), self.root.clone(), objects.written());
-        let id = wait(store.write(move |db| db.add_rollback(&session, &root, &label, &intent, written)))?;
-
-        let failed = restore::apply(&self.root, objects, &plan.steps)?;
-        plan.steps.retain(|path, _| !failed.contains_key(path));
-        plan.shared.retain(|path| !failed.contains_key(path));
-        plan.left.extend(failed);
-
-        let (session, outcome) = (self.session.clone(), self.checkpointer.outcome(&plan.steps, None)?);
-        let text = format!(
-            "The user rolled back changes to files. These are no longer as you last saw them, so read them \
-             again before relying on them: {}.",
-            report::names(plan.steps.keys(), 40)
+    let oldest = history.get(number)?;
+    if number == 1 && !force && !history.is_own(oldest) && !history.unnumbered.is_empty() {
+        let refusal = format!(
+            "This session has no checkpoint in {}. Number 1 is another session's, and `/rollback 1 force` undoes it.",
+            history.folder()
         );
-        wait(store.write(move |db| {
-            if outcome.is_some() {
-                db.append(&session, &db.session(&session)?.origin, Body::Note { text })?;
-            }
-            db.close_checkpoint(id, outcome.as_ref())
-        }))
+        return Err(misuse!("{}", words::paragraphs([refusal].into_iter().chain(history.passed_over(0)))));
     }
+    let undone =
+        history.numbered[..number].iter().rev().filter(|it| it.first().session == oldest.first().session);
+    let records: Vec<_> = undone.flat_map(|checkpoint| checkpoint.0.clone()).collect();
+
+    let taken = records.iter().filter(|record| force || record.kind != RecordKind::Doubtful);
+    let mut plan =
+        planner(checkpointer).undo(&checkpointer.sum(taken)?).context("Nothing was rolled back")?;
+    let mut caveats = doubts(checkpointer, &records, &plan, number, force)?;
+    caveats.extend(report::notices(&records));
+    if history.is_own(oldest) {
+        caveats.extend(history.passed_over(oldest.first().id));
+    }
+    if !plan.steps.is_empty() {
+        let notice = Some(words::paragraphs(report::outcome(&plan).into_iter().chain(caveats.clone())));
+        let record = Record { label, notice, ..checkpointer.new_record(RecordKind::Rollback)? };
+        let record = keep_intent(checkpointer, record, &plan).context("Nothing was rolled back")?;
+        carry_out(checkpointer, record, &mut plan)?;
+    }
+
+    let target = format!("before checkpoint {number} ({})", history.title(oldest));
+    let has_leftovers = !plan.left.is_empty()
+        || records.iter().any(|it| it.notice.is_some() || it.kind == RecordKind::Doubtful);
+    let heading = match plan.steps.is_empty() {
+        true if has_leftovers => format!(
+            "Nothing could be rolled back to {target}.{}",
+            if history.numbered.get(number).is_some_and(|older| history.is_own(older)) {
+                format!(" `/rollback {}` goes further back.", number + 1)
+            } else {
+                String::new()
+            }
+        ),
+        true => format!("Nothing to undo: the files are already as they were {target}."),
+        false => format!("Rolled back to {target}. `/rollback 1` undoes this."),
+    };
+    Ok(words::paragraphs([heading].into_iter().chain(report::outcome(&plan)).chain(caveats)))
 }
 
-fn describe(plan: &Plan, target: &str) -> Vec<String> {
-    let mut parts = vec![match (plan.steps.is_empty(), plan.left.is_empty()) {
-        (true, true) => format!("Nothing to undo: the files are already as they were {target}."),
-        (true, false) => "Nothing could be rolled back.".into(),
-        (false, _) => format!("Rolled back to {target}. `/rollback 1` undoes this."),
-    }];
-    let paths = |kept: bool| {
-        let steps = plan.steps.iter().filter(move |(_, step)| step.after.is_some() == kept);
-        report::names(steps.map(|(path, _)| path), 10)
-    };
-    let groups = [
-        ("Restored", paths(true)),
-        ("Removed", paths(false)),
-        (
-            "Your own changes to these went too, and `/rollback 1` brings them back",
-            report::names(&plan.shared, 10),
-        ),
-    ];
-    let groups = groups.into_iter().filter(|(_, paths)| !paths.is_empty());
-    let mut lines: Vec<_> = groups.map(|(heading, paths)| format!("- {heading}: {paths}")).collect();
-    let mut reasons: Vec<_> = plan.left.values().collect();
-    reasons.sort_unstable();
-    reasons.dedup();
-    for reason in reasons {
-        let paths = plan.left.iter().filter(|(_, other)| *other == reason).map(|(path, _)| path);
-        lines.push(format!("- Left as it is, because {reason}: {}", report::names(paths, 10)));
+/// Finishes the rollback that this turn began before Baton stopped, if it began one.
+pub fn resume(checkpointer: &Checkpointer) -> Result<Option<String>> {
+    let _alone = checkpointer.objects.lock_rollbacks()?;
+    let Some(record) = checkpointer.own_records()?.pop() else { return Ok(None) };
+    let record = Record { kind: RecordKind::Resumed, ..record };
+    let mut parts = vec![format!("`{}` was interrupted, and is now finished.", record.label)];
+    let intent = checkpointer.changes_of(&record)?;
+    if record.ended.is_some() {
+        parts.extend(report::outcome(&Plan { steps: intent, ..Plan::default() }));
+        checkpointer.save(record)?;
+        return Ok(Some(words::paragraphs(parts)));
     }
-    parts.extend((!lines.is_empty()).then(|| lines.join("\n")));
-    parts
+    parts.extend(record.notice.clone());
+    let mut rest = planner(checkpointer).rest_of(&intent)?;
+    rest.left.extend(restore::apply(&record.folder, &checkpointer.objects, &rest.steps)?);
+    let mut plan = Plan { steps: intent, ..Plan::default() };
+    plan.leave(rest.left);
+    parts.extend(report::outcome(&Plan { left: plan.left.clone(), ..Plan::default() }));
+    finish(checkpointer, record, &plan)?;
+    Ok(Some(words::paragraphs(parts)))
+}
+
+/// Someone who saw a rollback die sends it again, and does not mean to undo it.
+fn answer_a_repeat(history: &History, label: &str) -> Result<Option<String>> {
+    let latest =
+        history.numbered.first().filter(|latest| history.is_own(latest)).map(|latest| latest.first());
+    let Some(record) = latest.filter(|it| it.kind == RecordKind::Resumed && it.label == label) else {
+        return Ok(None);
+    };
+    history.checkpointer.save(Record { kind: RecordKind::Rollback, ..record.clone() })?;
+    Ok(Some(format!(
+        "The `{label}` that was interrupted has been finished, so nothing more was done. `/rollback 1` now undoes it."
+    )))
+}
+
+fn planner(checkpointer: &Checkpointer) -> Planner<'_> {
+    let Checkpointer { root, objects, off_limits, limits, .. } = checkpointer;
+    Planner { root, objects, off_limits, largest_file: limits.bytes }
+}
+
+/// Paragraphs on where it cannot be told who made a change.
+fn doubts(
+    checkpointer: &Checkpointer,
+    records: &[Record],
+    plan: &Plan,
+    number: usize,
+    force: bool,
+) -> Result<Vec<String>> {
+    let paths = |kind| -> Result<BTreeSet<OsString>> {
+        Ok(checkpointer.sum(records.iter().filter(|record| record.kind == kind))?.into_keys().collect())
+    };
+    let is_undone = |path: &&OsString| plan.steps.contains_key(*path);
+    let (doubtful, overlapped) = (paths(RecordKind::Doubtful)?, paths(RecordKind::Overlapped)?);
+    let mut parts = Vec::new();
+    let contested: Vec<_> =
+        overlapped.iter().chain(doubtful.iter().filter(|_| force)).filter(is_undone).collect();
+    if !contested.is_empty() {
+        parts.push(format!(
+            "Undone, though they may be another session's work or your own: {}.",
+            report::names(contested, 10)
+        ));
+    }
+    if !force && !doubtful.is_empty() {
+        let number = number + usize::from(!plan.steps.is_empty());
+        parts.push(format!(
+            "Not undone, because {}: {}. `/rollback {number} force` undoes that too.",
+            report::DOUBT,
+            report::names(doubtful, 10)
+        ));
+    }
+    if paths(RecordKind::Command)?.iter().any(|path| is_undone(&path)) {
+        parts.push(
+            "Anything that you saved while a command ran cannot be told from its work, and went with it."
+                .into(),
+        );
+    }
+    Ok(parts)
+}
+
+/// What the steps replace exists nowhere else, so its copies must outlast a power cut.
+fn keep_intent(checkpointer: &Checkpointer, record: Record, plan: &Plan) -> Result<Record> {
+    let record = checkpointer.with_changes(record, &plan.steps)?;
+    checkpointer.objects.sync()?;
+    wait(checkpointer.store.write(move |db| Ok(Record { id: db.save_record(&record)?, ..record })))
+}
+
+fn carry_out(checkpointer: &Checkpointer, record: Record, plan: &mut Plan) -> Result<()> {
+    plan.leave(restore::apply(&record.folder, &checkpointer.objects, &plan.steps)?);
+    finish(checkpointer, record, plan)
+}
+
+/// Leaves a record of the steps that were taken, and tells the model of them.
+fn finish(checkpointer: &Checkpointer, record: Record, plan: &Plan) -> Result<()> {
+    if plan.steps.is_empty() {
+        return checkpointer.forget(&record);
+    }
+    let record = checkpointer
+        .with_changes(Record { notice: None, ended: Some(Moment::now()), ..record }, &plan.steps)?;
+    let text = format!(
+        "The user rolled back changes to files. These are no longer as you last saw them, so read them \
+         again before relying on them: {}.",
+        report::names(plan.steps.keys(), 40)
+    );
+    let written = checkpointer.objects.take_written();
+    wait(checkpointer.store.write(move |db| {
+        db.append(&record.session, &db.session(&record.session)?.origin, Body::Note { text })?;
+        db.count_written(written)?;
+        db.save_record(&record).map(drop)
+    }))
 }

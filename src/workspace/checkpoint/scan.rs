@@ -13,7 +13,9 @@ use anyhow::{Result, anyhow};
 use super::capture::{OffLimits, capture, mode_of, resolve};
 use super::ignores::Ignores;
 use super::objects::{Objects, on_disk};
+use super::restore::DRAFT;
 use super::tree::{Item, Node, Stamp, Tree, Why};
+use crate::workspace::disk;
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -78,7 +80,7 @@ impl Scan<'_> {
         let mut found = Found::default();
         if let Some(why) = walk.list(OsStr::new(""), &Ignores::above(self.root), &mut found)? {
             let cause = if why == Why::Unreadable { "cannot be read" } else { "holds too many files" };
-            return Err(anyhow!("{} {cause}, so no checkpoint was taken", self.root.display()));
+            return Err(anyhow!("{} {cause}.", self.root.display()));
         }
         while !found.folders.is_empty() {
             for share in walk.enter_all(&std::mem::take(&mut found.folders))? {
@@ -134,8 +136,10 @@ impl Walk<'_> {
             return Ok(Some(Why::OverBudget));
         }
         let ignores = outer.within(&location);
+        let entries =
+            entries.iter().filter(|entry| entry.file_name() != DRAFT && !disk::is_draft(&entry.file_name()));
         let mut entries: Vec<_> =
-            entries.iter().map(|entry| (Path::new(folder).join(entry.file_name()), entry)).collect();
+            entries.map(|entry| (Path::new(folder).join(entry.file_name()), entry)).collect();
         entries.sort_unstable_by(|a, b| a.0.as_os_str().cmp(b.0.as_os_str()));
         for (path, entry) in entries {
             let path = path.into_os_string();

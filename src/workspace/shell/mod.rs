@@ -14,7 +14,7 @@ use anyhow::{Result, ensure};
 pub use running::Finished;
 
 use super::bounds::Bounds;
-use super::{Local, process, sandbox};
+use super::{Local, Workspace, process, sandbox};
 use plan::Plan;
 use running::Running;
 
@@ -63,6 +63,8 @@ pub async fn run(local: &Local, wanted: ShellCommand) -> Result<Ran> {
     if plan.confined {
         sandbox::confine(&mut command, &local.bounds())?;
     }
+    // After any question, since what is saved while one is open is not the command's work.
+    local.begin_call().await;
     let running = Running::start(local, &line, command).await?;
     if wanted.background {
         return Ok(Ran::Started(running.leave(wanted.timeout)));

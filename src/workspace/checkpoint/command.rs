@@ -1,0 +1,194 @@
+//! Recording a command's changes: those seen while it ran, less what other sessions did.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::attribution::{self, Claim};
+use super::changes::{self, Changes};
+use super::checkpointer::Checkpointer;
+use super::exit_mark::ExitMark;
+use super::report;
+use super::scan::Scan;
+use super::tree::{Tree, Why};
+use super::unscanned::{self, ChangeTime};
+use crate::domain::Moment;
+use crate::store::{Record, RecordKind};
+use crate::sync::wait;
+use crate::words;
+use crate::workspace::git::{Refs, Repository};
+
+/// A command that this process is watching.
+pub struct OpenCommand {
+    pub record: Record,
+    began: Moment,
+    began_on_disk: ChangeTime,
+    repositories: Vec<(Repository, Refs)>,
+    mark: ExitMark,
+}
+
+/// What is known of a command when it is over.
+struct Findings {
+    own: Changes,
+    doubtful: Changes,
+    /// Changed paths of which there is no copy.
+    beyond_undo: Vec<OsString>,
+    ignored: Vec<OsString>,
+    /// What was done to git's refs.
+    moves: Vec<String>,
+}
+
+impl Checkpointer {
+    /// A turn's later commands keep the cover of its first, so that a new ignore rule takes none away.
+    pub fn begin_command(&self, is_first: bool, notices: &mut Vec<String>) -> Result<OpenCommand> {
+        let began = Moment::now();
+        let (name, earlier) = self.last_scan()?.unwrap_or_default();
+        let mut scan = self.scan(&earlier, !is_first);
+        // A folder that is known to be too large must not cost every turn the whole allowance.
+        if report::is_partial(&earlier) {
+            scan.limits.time_to_grow = Duration::from_millis(500);
+        }
+        let tree = scan.run()?;
+        if report::is_partial(&tree) && !report::is_partial(&earlier) {
+            notices.push(format!(
+                "{} is too large for checkpoints to cover all of it. /rollback lists what is left out, and \
+                 /cd moves to a smaller folder.",
+                report::names([&self.root], 1)
+            ));
+        }
+        let before = self.keep_scan(&tree, name, &earlier)?;
+        let record = self.save(Record { before, after: None, ..self.new_record(RecordKind::Command)? })?;
+        let repositories =
+            self.repositories(&tree).into_iter().map(|it| (it.clone(), Refs::of(&it))).collect();
+        let mark = ExitMark::arm(&self.objects.exit_mark(record.id))?;
+        Ok(OpenCommand { record, began, began_on_disk: self.objects.clock()?, repositories, mark })
+    }
+
+    pub fn end_command(&self, open: OpenCommand, notices: &mut Vec<String>) -> Result<()> {
+        let OpenCommand { record, began, began_on_disk, repositories, mark } = open;
+        let (mut findings, after) = self.look_back(&record)?;
+        findings.ignored.extend(unscanned::changed(&self.root, &after, Why::Ignored, began_on_disk));
+        let unseen = unscanned::changed(&self.root, &after, Why::OverBudget, began_on_disk);
+        // A new file needs no copy to be taken back.
+        findings.beyond_undo.extend(unseen.into_iter().filter(|path| !findings.own.contains_key(path)));
+        findings.moves = self.moves(&repositories);
+        self.conclude(record, began, findings, notices)?;
+        mark.disarm();
+        Ok(())
+    }
+
+    /// For a command that Baton died under. What changed after that may be anyone's work.
+    pub fn end_abandoned(&self, record: Record, notices: &mut Vec<String>) -> Result<()> {
+        let mark = self.objects.exit_mark(record.id);
+        let died = mark.metadata().ok().as_ref().map(unscanned::change_time);
+        let (mut findings, _) = self.look_back(&record)?;
+        let is_later = |path: &OsString| unscanned::last_change(&self.root.join(path)) >= died;
+        findings.doubtful = findings.own.extract_if(.., |path, _| is_later(path)).collect();
+        findings.beyond_undo.retain(|path| !is_later(path));
+        findings.ignored.retain(|path| !is_later(path));
+        let began = Moment(record.at.0);
+        self.conclude(record, began, findings, notices)?;
+        std::fs::remove_file(mark).ok();
+        Ok(())
+    }
+
+    fn scan<'a>(&'a self, earlier: &'a Tree, same_cover: bool) -> Scan<'a> {
+        let Checkpointer { root, objects, off_limits, limits, .. } = self;
+        Scan { root, objects, off_limits, limits: *limits, earlier, same_cover }
+    }
+
+    /// Makes `tree` the folder's latest scan, and gives its name.
+    fn keep_scan(&self, tree: &Tree, earlier_name: String, earlier: &Tree) -> Result<String> {
+        let name = if tree == earlier { earlier_name } else { self.objects.put_tree(tree)? };
+        let root = self.root.clone();
+        wait(self.store.write_lazily(move |db| db.save_scan(&root, &name).map(|()| name)))
+    }
+
+    fn look_back(&self, record: &Record) -> Result<(Findings, Tree)> {
+        let before = self.objects.tree(&record.before)?;
+        let mut scan = self.scan(&before, true);
+        // Undoing takes only the old content, so new content that does not fit is left out.
+        scan.limits.bytes = scan.limits.bytes.min(self.objects.room() / 2);
+        let after = scan.run()?;
+        self.keep_scan(&after, record.before.clone(), &before)?;
+        let changes::Comparison { changes, beyond_undo, ignored } = changes::compare(&before, &after);
+        Ok((
+            Findings { own: changes, doubtful: Changes::new(), beyond_undo, ignored, moves: Vec::new() },
+            after,
+        ))
+    }
+
+    fn conclude(
+        &self,
+        record: Record,
+        began: Moment,
+        mut found: Findings,
+        notices: &mut Vec<String>,
+    ) -> Result<()> {
+        let mut others = self.store.read(|db| db.records_beside(&self.session, began))?;
+        others.retain(|other| other.kind != RecordKind::Doubtful);
+        let claims = self.claims(&others);
+        attribution::subtract(&mut found.doubtful, &claims);
+        let contested = attribution::subtract(&mut found.own, &claims);
+        found.doubtful.extend(contested);
+        for paths in [&mut found.beyond_undo, &mut found.ignored] {
+            paths.retain(|path| !claims.iter().any(|claim| Path::new(&claim.path).starts_with(path)));
+            paths.sort_unstable();
+            paths.dedup();
+        }
+
+        notices.extend(report::beyond_undo(&found.beyond_undo));
+        // Builds change ignored files all the time, so only a rollback or a diff mentions the rest.
+        let notice = [report::beyond_undo(&found.beyond_undo), report::ignored(&found.ignored)];
+        let notice = words::paragraphs(notice.into_iter().flatten().chain(found.moves));
+        let kind = match found.own.is_empty() {
+            true if notice.is_empty() => RecordKind::Unchanged,
+            false if self.is_another_running(&others)? => RecordKind::Overlapped,
+            _ => RecordKind::Command,
+        };
+        if !found.doubtful.is_empty() {
+            self.close(self.with_changes(self.new_record(RecordKind::Doubtful)?, &found.doubtful)?)?;
+        }
+        let notice = Some(notice).filter(|notice| !notice.is_empty());
+        self.close(self.with_changes(Record { kind, notice, ..record }, &found.own)?)
+    }
+
+    /// Another session's folder may lie above this one or inside it.
+    fn claims(&self, others: &[Record]) -> Vec<Claim> {
+        let of_record = |other: &Record| {
+            let is_exact = other.kind == RecordKind::Write || other.kind.is_rollback();
+            let claim = |(path, change)| Claim { path: self.key(&other.folder.join(path)), change, is_exact };
+            self.changes_of(other).unwrap_or_default().into_iter().map(claim).collect::<Vec<_>>()
+        };
+        others.iter().flat_map(of_record).collect()
+    }
+
+    fn is_another_running(&self, others: &[Record]) -> Result<bool> {
+        let is_watched =
+            |other: &&Record| other.after.is_none() && !self.objects.exit_mark(other.id).exists();
+        let mut folders = self.store.read(|db| db.folders_with_processes(&self.session))?;
+        folders.extend(others.iter().filter(is_watched).map(|other| other.folder.clone()));
+        Ok(folders.iter().any(|folder| folder.starts_with(&self.root) || self.root.starts_with(folder)))
+    }
+
+    /// The one that the folder is in, and those inside it.
+    fn repositories(&self, tree: &Tree) -> Vec<Repository> {
+        let inner = tree.keys().map(Path::new).filter(|path| path.ends_with(".git")).filter_map(Path::parent);
+        let inner = inner.filter(|folder| !folder.as_os_str().is_empty());
+        let inner = inner.filter_map(|folder| Repository::at(&self.root.join(folder)));
+        Repository::around(&self.root).into_iter().chain(inner).collect()
+    }
+
+    fn moves(&self, repositories: &[(Repository, Refs)]) -> Vec<String> {
+        let describe = |(repository, before): &(Repository, Refs)| {
+            let inner = repository.work_tree.strip_prefix(&self.root).ok();
+            report::moves(
+                inner.filter(|path| !path.as_os_str().is_empty()),
+                &before.moves_to(&Refs::of(repository)),
+            )
+        };
+        repositories.iter().filter_map(describe).collect()
+    }
+}
