@@ -31,5 +31,6 @@ mod workspace;
 
 fn main() -> std::process::ExitCode {
     media::run_if_pdf_reader();
+    workspace::run_if_git_hook();
     cli::main()
 }

@@ -3,6 +3,8 @@
 mod approvals;
 mod arguments;
 mod files;
+#[cfg(target_os = "linux")]
+mod git;
 mod grants;
 mod processes;
 #[cfg(target_os = "linux")]

@@ -68,12 +68,27 @@ impl Approver for Approvals {
         }
         answer
     }
+
+    async fn renew(&self, Permission { grants, terms, .. }: Permission, from: String, to: String) {
+        let renew = move |db: &Db, turn: &Turn| {
+            for mut grant in db.grants_covering(&turn.request.person, &turn.session, &grants, &terms)? {
+                if let Some(terms) = &mut grant.terms {
+                    terms.runs.remove(&from);
+                    terms.runs.insert(to.clone());
+                    db.grant(&grant)?;
+                }
+            }
+            Ok(())
+        };
+        // At worst the owner is asked again.
+        self.log.write(renew).await.ok();
+    }
 }
 
 impl Approvals {
     fn is_granted(&self, Permission { grants, terms, .. }: &Permission) -> Result<bool> {
         let Turn { request, session, .. } = &self.log.turn;
-        self.log.store.read(|db| db.is_granted(&request.person, session, grants, terms))
+        Ok(!self.log.store.read(|db| db.grants_covering(&request.person, session, grants, terms))?.is_empty())
     }
 
     async fn ask_and_wait(&self, permission: Permission) -> Result<()> {

@@ -26,16 +26,16 @@ impl Db {
         Ok(self.connection.last_insert_rowid())
     }
 
-    pub fn is_granted(
+    pub fn grants_covering(
         &self,
         person: &Person,
         session: &SessionId,
         subject: &str,
         terms: &Terms,
-    ) -> Result<bool> {
+    ) -> Result<Vec<Grant>> {
         let sql = format!("{SELECT} WHERE person = ? AND (session = ? OR session IS NULL)");
-        let grants = self.all(&sql, params![person, session], numbered)?;
-        Ok(grants.iter().any(|(_, grant)| grant.covers(subject, terms)))
+        let grants = self.all(&sql, params![person, session], numbered)?.into_iter().map(|(_, grant)| grant);
+        Ok(grants.filter(|grant| grant.covers(subject, terms)).collect())
     }
 
     pub fn grants(&self) -> Result<Vec<(i64, Grant)>> {

@@ -5,17 +5,21 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
 
 use super::credentials::credentials;
+use super::{git, process};
 use crate::config::{Approval, Config, expand_home};
 
 /// Every path in here is free of links and `..`.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Bounds {
     pub workspace: PathBuf,
     pub writable: Vec<PathBuf>,
     /// Neither readable nor writable, even inside a writable folder.
     pub hidden: Vec<PathBuf>,
+    /// The top of the repository that the workspace is a subfolder of. Only git may write there.
+    pub checkout: Option<PathBuf>,
     /// The device and inode of Baton's own files, which a hard link gives another name.
     own_files: Vec<(u64, u64)>,
 }
@@ -37,8 +41,17 @@ impl Bounds {
             writable = vec![cwd.to_owned(), std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
             writable.extend(config.tools.writable.iter().map(|path| config.resolve(path)));
         }
-        let writable = outermost(writable.iter().map(|path| real(path)).collect());
-        Bounds { workspace: real(cwd), writable, hidden: outermost(hidden), own_files }
+        let mut writable: Vec<_> = writable.iter().map(|path| real(path)).collect();
+        let workspace = real(cwd);
+        let (git_dir, checkout) = git::repository_to_write(&workspace, &writable).unzip();
+        let checkout = checkout.filter(|checkout| *checkout != workspace);
+        writable.extend(git_dir);
+        Bounds { workspace, writable: outermost(writable), hidden: outermost(hidden), checkout, own_files }
+    }
+
+    pub fn with_checkout(mut self) -> Bounds {
+        self.writable.extend(self.checkout.clone());
+        Bounds { writable: outermost(self.writable), ..self }
     }
 
     /// Where a path from the model really leads, if that may be read.
@@ -63,6 +76,21 @@ impl Bounds {
 
     pub fn lets_write(&self, path: &Path) -> bool {
         self.writable.iter().any(|folder| path.starts_with(folder))
+    }
+
+    /// Whether the model could choose what is at this path, by writing there or on the way there.
+    pub fn can_supply(&self, path: &Path) -> bool {
+        let is_reached =
+            |part: PathBuf| self.lets_write(&part) || self.checkout.iter().any(|top| part.starts_with(top));
+        path.is_relative() || path.ancestors().map(real).any(is_reached)
+    }
+
+    /// The folders on `PATH` where the model can put no program.
+    pub fn trusted_path(&self) -> Vec<PathBuf> {
+        let mut folders = process::folders_on_path();
+        folders.retain(|folder| !self.can_supply(folder));
+        // An empty `PATH` means the working directory.
+        if folders.is_empty() { vec!["/usr/bin".into(), "/bin".into()] } else { folders }
     }
 
     pub fn hides(&self, path: &Path) -> bool {

@@ -71,7 +71,7 @@ pub fn is_draft(name: &OsStr) -> bool {
     digits.is_some_and(|digits| digits.len() == DRAFT_DIGITS && digits.iter().all(u8::is_ascii_hexdigit))
 }
 
-fn parent(path: &Path, create: bool) -> io::Result<(OwnedFd, &OsStr)> {
+pub fn parent(path: &Path, create: bool) -> io::Result<(OwnedFd, &OsStr)> {
     let (folders, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::IsADirectory)?;
     let flags = NO_LINKS | PASS_THROUGH | OFlags::DIRECTORY;
     let mut at = openat(CWD, "/", flags, Mode::empty())?;

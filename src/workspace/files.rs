@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use similar::TextDiff;
 
 use super::bounds::Bounds;
-use super::{Local, MAX_FILE_BYTES, Permission, disk};
+use super::{Local, MAX_FILE_BYTES, Permission, disk, git};
 use crate::config::Approval;
 use crate::{media, secrets, words};
 
@@ -48,7 +48,7 @@ pub fn open(bounds: &Bounds, path: &str) -> Result<Target> {
 
 pub async fn write(local: &Local, target: Target, new: Vec<u8>) -> Result<String> {
     let diff = diff(&target, &new)?;
-    if let Some(why) = why_ask(local, &target) {
+    if let Some(why) = why_ask(local, &target).await? {
         let grants = format!("write {}", target.path.display());
         let action = format!("{grants}\n{}", words::head_and_tail(&diff, MAX_ASKED_BYTES));
         local.approver.approve(Permission::new(action, why.into(), grants)).await?;
@@ -63,14 +63,16 @@ pub async fn write(local: &Local, target: Target, new: Vec<u8>) -> Result<String
     Ok(diff)
 }
 
-fn why_ask(local: &Local, target: &Target) -> Option<&'static str> {
-    match local.config().tools.approval {
+async fn why_ask(local: &Local, target: &Target) -> Result<Option<&'static str>> {
+    Ok(match local.config().tools.approval {
         Approval::Ask => Some("Baton is set to ask before every change."),
-        Approval::Auto if target.path.iter().any(|part| part.eq_ignore_ascii_case(".git")) => {
-            Some("It changes git's own files, which git may later run outside the sandbox.")
+        Approval::Auto => {
+            let (bounds, path) = (local.bounds(), target.path.clone());
+            let is_control = tokio::task::spawn_blocking(move || git::is_control(&bounds, &path)).await?;
+            is_control.then_some("It changes git's own files, which git may later run outside the sandbox.")
         }
-        _ => None,
-    }
+        Approval::Off => None,
+    })
 }
 
 fn diff(Target { name, old, .. }: &Target, new: &[u8]) -> Result<String> {

@@ -27,6 +27,7 @@ pub use browser::Screenshot;
 pub use checkpoint::Order;
 pub use disk::MAX_FILE_BYTES;
 pub use files::{File, Target};
+pub use git::run_if_git_hook;
 pub use local::Local;
 pub use permission::{Approver, Permission};
 pub use sandbox::why_no_sandbox;

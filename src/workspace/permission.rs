@@ -37,4 +37,7 @@ pub trait Approver: Send + Sync {
     /// The error tells the model why not: denied, expired, or nobody to ask.
     /// Calls made at once are asked one after another, and dropping one withdraws its question.
     async fn approve(&self, permission: Permission) -> Result<()>;
+
+    /// Moves any standing approval of it from one digest in `terms.runs` to another.
+    async fn renew(&self, _permission: Permission, _from: String, _to: String) {}
 }

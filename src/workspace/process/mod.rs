@@ -68,9 +68,13 @@ pub fn folders_on_path() -> Vec<PathBuf> {
 
 /// Bash where there is one, since that is what models and people write.
 pub fn shell(config: &Config, script: &str, cwd: &Path) -> Result<Command> {
+    shell_from(&folders_on_path(), config, script, cwd)
+}
+
+pub fn shell_from(folders: &[PathBuf], config: &Config, script: &str, cwd: &Path) -> Result<Command> {
     std::fs::create_dir_all(cwd)
         .with_context(|| format!("Cannot use {} as the working directory", cwd.display()))?;
-    let bash = folders_on_path().into_iter().map(|folder| folder.join("bash")).find(|bash| bash.is_file());
+    let bash = folders.iter().map(|folder| folder.join("bash")).find(|bash| bash.is_file());
     let mut shell = command(config, bash.unwrap_or_else(|| "/bin/sh".into()));
     shell.args(["-c", "--", script]).current_dir(cwd).env("PWD", cwd);
     Ok(shell)

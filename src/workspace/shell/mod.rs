@@ -1,10 +1,14 @@
 //! Running the model's commands: the question, the sandbox, then the process.
 
+mod checkout;
+mod exposure;
 mod plan;
 mod prefix;
 mod question;
+mod reach;
 mod risk;
 mod running;
+mod unconfined;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -14,8 +18,13 @@ use anyhow::{Result, ensure};
 pub use running::Finished;
 
 use super::bounds::Bounds;
+use super::git::Guard;
 use super::{Local, Workspace, process, sandbox};
+use crate::config::Approval;
+use exposure::Exposure;
 use plan::Plan;
+use reach::Reach;
+use risk::Risk;
 use running::Running;
 
 const MAX_PROCESSES: usize = 16;
@@ -56,20 +65,66 @@ pub async fn run(local: &Local, wanted: ShellCommand) -> Result<Ran> {
     );
 
     let plan = Plan::new(config.tools.approval, sandbox::why_no_sandbox(), &line, wanted.unsandboxed);
-    if let Some(permission) = question::permission(&plan, &local.folder, &wanted.script, workdir.as_deref()) {
-        local.approver.approve(permission).await?;
+    let cwd = workdir.as_ref().unwrap_or(&bounds.workspace);
+    let is_exposed = !plan.confined && config.tools.approval != Approval::Off;
+    let exposure =
+        if is_exposed { Exposure::of(&bounds, &wanted.script, cwd).await? } else { Exposure::default() };
+    let permission =
+        question::permission(&plan, &local.folder, &wanted.script, workdir.as_deref(), &exposure);
+    if let Some(permission) = &permission {
+        local.approver.approve(permission.clone()).await?;
     }
-    let mut command = process::shell(&config, &wanted.script, workdir.as_ref().unwrap_or(&local.folder))?;
+    if is_exposed {
+        ensure!(
+            Exposure::git_setup(&bounds, &wanted.script, cwd).await? == exposure.git,
+            "Not run: git's settings, hooks or remotes changed while the question was open. Make the call again."
+        );
+    }
+
+    let folder = workdir.as_ref().unwrap_or(&local.folder);
+    let mut command = if is_exposed && sandbox::why_no_sandbox().is_none() {
+        unconfined::shell(&config, &local.bounds(), &wanted.script, folder)?
+    } else {
+        process::shell(&config, &wanted.script, folder)?
+    };
     if plan.confined {
-        sandbox::confine(&mut command, &local.bounds())?;
+        let bounds = local.bounds();
+        let bounds =
+            if checkout::needs_checkout(&wanted.script, cwd) { bounds.with_checkout() } else { bounds };
+        sandbox::confine(&mut command, &bounds)?;
     }
     // After any question, since what is saved while one is open is not the command's work.
     local.begin_call().await;
-    let running = Running::start(local, &line, command).await?;
+    let is_guarded =
+        plan.confined && !wanted.background && !is_approved_git_setup(&plan, &bounds, &wanted.script, cwd);
+    // Before the process, so that it is dropped after the process is killed.
+    let guard = is_guarded.then(|| Guard::new(local, workdir.as_deref()));
+    let started = Running::start(local, &line, command).await?;
     if wanted.background {
-        return Ok(Ran::Started(running.leave(wanted.timeout)));
+        return Ok(Ran::Started(started.leave(wanted.timeout)));
     }
-    running.finish(wanted.timeout, plan.confined).await.map(Ran::Finished)
+    let mut finished = started.finish(wanted.timeout, plan.confined).await?;
+    if let Some(guard) = guard
+        && let Some(verdict) = guard.review().await
+    {
+        finished.output = format!("{}\n[{verdict}]", finished.output.trim_end());
+    }
+    // What the command itself wrote, such as a build, does not end its standing approval.
+    // What a background process wrote meanwhile could not be told from that.
+    if let Some((permission, before)) = permission.zip(exposure.files)
+        && running == 0
+    {
+        let after = Exposure::files_now(&bounds, &wanted.script, cwd).await;
+        local.approver.renew(permission, before, after).await;
+    }
+    Ok(Ran::Finished(finished))
+}
+
+/// Whether the owner, who has allowed this command, saw all that it would change of git's setup.
+fn is_approved_git_setup(plan: &Plan, bounds: &Bounds, script: &str, cwd: &Path) -> bool {
+    plan.risks.contains(&Risk::GitSetup)
+        && (prefix::simple_words(script).is_some_and(|words| risk::is_hook_installer(&words))
+            || !Reach::of(bounds, script, cwd).runs_files)
 }
 
 /// Where `workdir` really leads, unless that is the workspace. It gives the command no more rights.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::reach::names_a_program;
 use super::risk::{self, SHELLS, WRAPPERS, among, base_name, has_flag, is_interpreter};
 
 /// Their arguments are another command.
@@ -16,9 +17,6 @@ const VERB_GROUPS: &str =
     "run compose stash remote lfs subtree submodule container image volume network system";
 const PLAIN_PUSH_OPTIONS: &str = "-u --set-upstream --tags --follow-tags -q --quiet -v --verbose -n --dry-run \
     --porcelain --progress --no-progress --atomic";
-/// Git takes any unambiguous start of these.
-const GIT_PROGRAM_OPTIONS: [&str; 5] =
-    ["--upload-pack", "--receive-pack", "--exec", "--config", "--template"];
 const FORCEFUL_OPTIONS: &str = "--force --privileged --config --script-shell --registry";
 const HARMLESS_REDIRECTIONS: [&str; 5] = ["2>&1", ">/dev/null", "2>/dev/null", "&>/dev/null", "</dev/null"];
 
@@ -96,10 +94,7 @@ pub fn added_risks(words: &[String]) -> BTreeSet<String> {
             Some(["clone" | "rebase" | "difftool" | "submodule" | "bisect", ..]) => {
                 word.starts_with('-') || among("foreach run", word)
             }
-            Some(_) => {
-                among("-f --force", name)
-                    || (name.len() > 2 && GIT_PROGRAM_OPTIONS.iter().any(|option| option.starts_with(name)))
-            }
+            Some(_) => among("-f --force", name) || names_a_program(word),
             None => among(FORCEFUL_OPTIONS, name),
         };
         if is_risky {

@@ -3,7 +3,8 @@
 //! This reads the command's own text, not the scripts and programs that it starts. It is a guard
 //! against haste; the sandbox is the boundary.
 
-mod lexer;
+mod git;
+pub mod lexer;
 
 use std::collections::BTreeSet;
 
@@ -14,7 +15,7 @@ const MAX_NESTING: usize = 8;
 /// How far after a wrapper, such as `xargs`, its program may stand.
 const MAX_WRAPPER_WORDS: usize = 16;
 
-const KEYWORDS: &str = "! { if then else elif while until do coproc";
+pub const KEYWORDS: &str = "! { if then else elif while until do coproc";
 pub const WRAPPERS: &str = "env command builtin exec nohup time nice ionice timeout xargs parallel setsid stdbuf \
     flock watch busybox chronic unbuffer strace npx";
 pub const SHELLS: &str = "sh bash dash zsh ksh ash fish";
@@ -29,7 +30,7 @@ pub enum Risk {
     DeletesFolders,
     DropsHistory,
     KillsByName,
-    GitHooks,
+    GitSetup,
     Unreadable,
 }
 
@@ -43,7 +44,9 @@ impl Risk {
             Risk::DeletesFolders => "It deletes recursively.",
             Risk::DropsHistory => "It discards git history, which checkpoints do not hold.",
             Risk::KillsByName => "It kills processes by name.",
-            Risk::GitHooks => "It changes git's hooks, which git may later run outside the sandbox.",
+            Risk::GitSetup => {
+                "It changes git's hooks or settings, which git may later run outside the sandbox."
+            }
             Risk::Unreadable => "What it would run cannot be read beforehand.",
         }
     }
@@ -58,7 +61,7 @@ impl Risk {
             Risk::DeletesFolders => "deletes recursively",
             Risk::DropsHistory => "discards git history",
             Risk::KillsByName => "kills by name",
-            Risk::GitHooks => "changes git's hooks",
+            Risk::GitSetup => "changes git's hooks or settings",
             Risk::Unreadable => "cannot be read beforehand",
         }
     }
@@ -94,8 +97,12 @@ impl Reader {
         let words: Vec<&str> = command.words.iter().skip_while(is_prefix).map(String::as_str).collect();
         let program = base_name(words.first().unwrap_or(&""));
         let changed = if among(READERS, program) { &[][..] } else { &command.words[..] };
-        if changed.iter().chain(&command.targets).any(|word| word.contains(".git/hooks")) {
-            self.risks.insert(Risk::GitHooks);
+        if changed
+            .iter()
+            .chain(&command.targets)
+            .any(|word| word.contains(".git/hooks") || word.contains(".git/config"))
+        {
+            self.risks.insert(Risk::GitSetup);
         }
         // Which of a wrapper's words is the program depends on its options, so each is tried.
         let starts: Vec<usize> = match (program, words.get(1)) {
@@ -143,7 +150,9 @@ fn risk_of(program: &str, arguments: &[&str], input: Option<&str>) -> Option<Ris
     let publishes = among("publish unpublish upload push", verb) && !has("--dry-run");
     Some(match program {
         "sudo" | "doas" | "su" | "pkexec" | "run0" => Risk::Superuser,
-        "git" => return git_risk(arguments),
+        "git" => return git::risk(arguments),
+        "pre-commit" | "prek" | "lefthook" if among("install uninstall", verb) => Risk::GitSetup,
+        "husky" if !has("--version --help") => Risk::GitSetup,
         "npm" | "pnpm" | "yarn" | "bun" | "cargo" | "twine" | "poetry" | "uv" | "gem" if publishes => {
             Risk::Publishes
         }
@@ -170,27 +179,8 @@ fn risk_of(program: &str, arguments: &[&str], input: Option<&str>) -> Option<Ris
     })
 }
 
-fn git_risk(mut arguments: &[&str]) -> Option<Risk> {
-    loop {
-        arguments = match arguments {
-            ["-c", setting, ..] if setting.starts_with("alias.") => return Some(Risk::Unreadable),
-            ["-C" | "-c" | "--git-dir" | "--work-tree" | "--namespace", _, rest @ ..] => rest,
-            [option, rest @ ..] if option.starts_with('-') => rest,
-            ["push" | "send-pack" | "send-email", ..] | ["subtree" | "lfs", "push", ..] => {
-                return Some(Risk::Publishes);
-            }
-            ["clean", rest @ ..] if !has_flag(rest, 'n') && !rest.contains(&"--dry-run") => {
-                return Some(Risk::DeletesFolders);
-            }
-            ["stash", "drop" | "clear", ..]
-            | ["reflog", "expire" | "delete", ..]
-            | ["filter-branch" | "filter-repo", ..] => {
-                return Some(Risk::DropsHistory);
-            }
-            [verb, ..] if verb.contains('$') => return Some(Risk::Unreadable),
-            _ => return None,
-        }
-    }
+pub fn is_hook_installer(words: &[String]) -> bool {
+    words.iter().find(|word| *word != "npx").is_some_and(|word| among("pre-commit prek lefthook husky", word))
 }
 
 pub fn is_interpreter(program: &str) -> bool {
@@ -213,7 +203,7 @@ pub fn base_name(word: &str) -> &str {
     word.rsplit('/').next().unwrap_or(word)
 }
 
-fn is_assignment(word: &str) -> bool {
+pub fn is_assignment(word: &str) -> bool {
     word.split_once('=')
         .is_some_and(|(name, _)| name.chars().all(|c| c.is_alphanumeric() || "_+[]".contains(c)))
 }
@@ -280,7 +270,20 @@ mod tests {
                 "python3 -c 'import shutil; shutil.rmtree(\"a\")'",
             ],
         );
-        assert_all(Risk::GitHooks, &["echo x > .git/hooks/pre-commit", "cp x .git/hooks/"]);
+        assert_all(
+            Risk::GitSetup,
+            &[
+                "echo x > .git/hooks/pre-commit",
+                "cp x .git/hooks/",
+                "echo x >> .git/config",
+                "git config core.hooksPath x",
+                "git -C x config set --local alias.x y",
+                "git config --unset core.hooksPath",
+                "git remote set-url origin x",
+                "npx husky init",
+                "pre-commit install",
+            ],
+        );
         assert_all(Risk::Unreadable, &["cat x | sh", "$(echo rm) -r a", "bash <(cat x)", &"$(".repeat(9999)]);
     }
 
@@ -297,6 +300,8 @@ mod tests {
             "sh -c 'trap \"\" TERM; echo $$ > pid; exec sleep 60' & wait",
             "files=($a $b); [[ -n $a && $b == c ]]; (( $n > 1 ))",
             "trap 'kill $pid' EXIT",
+            "git config user.name Kim; git config core.hooksPath; git config --get-regexp a b; git remote -v",
+            "git config -f .gitmodules submodule.a.path b; cat .git/config; pre-commit run",
         ] {
             assert_eq!(assess(script), BTreeSet::new(), "{script}");
         }
