@@ -71,7 +71,7 @@ fn a_stopped_turns_approval_loses_its_buttons() {
     let _gateway = world.gateway();
     world.provider.script([shell("rm -rf build")]);
     telegram.write(OWNER, "ask1");
-    assert_eq!(telegram.wait_for(OWNER, "Allow this").buttons.len(), 3);
+    assert_eq!(telegram.wait_for(OWNER, "Allow this").buttons.len(), 4);
     telegram.write(OWNER, "/stop");
     until("the buttons to go", || telegram.wait_for(OWNER, "Allow this").buttons.is_empty());
 }
