@@ -1,11 +1,60 @@
 //! Checkpoints and `/rollback`.
 
+mod attribution;
 mod exactness;
+mod interrupted;
+mod limits;
+mod mixed;
 
 use serde_json::json;
 
 use crate::support::calls::{assert_has, assert_lacks, shell};
-use crate::support::world::{OWNER, World};
+use crate::support::provider::Reply;
+use crate::support::until;
+use crate::support::world::{OWNER, Process, World};
+
+/// Its signal lies outside the workspace, so that it is no change to that.
+const WAIT: &str = "echo waiting; until [ -e ../go ]; do sleep 0.02; done";
+
+fn write(path: &str, content: &str) -> Reply {
+    Reply::call("write_file", json!({"path": path, "content": content}))
+}
+
+/// A turn whose command has done its work, and is still running.
+struct Waiting(Process);
+
+fn start_waiting(world: &World, command: &str) -> Waiting {
+    world.provider.script([shell(&format!("{command}; {WAIT}"))]);
+    let turn = world.start("go");
+    wait_until_waiting(world);
+    Waiting(turn)
+}
+
+fn wait_until_waiting(world: &World) {
+    let outputs = || world.home.join("output").read_dir().into_iter().flatten().flatten();
+    until("the command to wait", || {
+        outputs().any(|file| std::fs::read(file.path()).is_ok_and(|it| it == b"waiting\n"))
+    });
+}
+
+impl Waiting {
+    fn finish(self, world: &World) {
+        let go = world.put("../go", "");
+        self.0.finish().ok();
+        std::fs::remove_file(go).unwrap();
+    }
+}
+
+fn crash_under_a_command(world: &World, command: &str) {
+    start_waiting(world, command).0.crash();
+    wait_for_exit_mark(world);
+}
+
+/// A test is quicker to edit a file after a crash than any person.
+fn wait_for_exit_mark(world: &World) {
+    let names = || world.home.join("checkpoints").read_dir().unwrap().map(|file| file.unwrap().file_name());
+    until("the crash to be noted", || names().any(|name| name.to_string_lossy().starts_with("exit-")));
+}
 
 fn change(world: &World, message: &str, command: &str) {
     world.provider.script([shell(command)]);
@@ -118,7 +167,7 @@ fn a_folder_past_the_limits_is_covered_from_the_top_and_says_so() {
 fn in_the_home_folder_batons_own_state_is_not_rolled_back() {
     let world = World::new();
     world.say("/cd ~");
-    world.call("write_file", json!({"path": "note", "content": "x"}));
+    world.shell("echo x > note");
     world.say("ask1");
     assert_lacks(&world.say("/rollback diff 1"), "state");
     world.say("/rollback 1");
@@ -186,7 +235,7 @@ fn credentials_in_the_home_folder_are_not_copied() {
     world.put("../.ssh/id", "PRIVATE-KEY");
     world.put("../note", "PLAIN-NOTE");
     world.say("/cd ~");
-    world.call("write_file", json!({"path": "note", "content": "x"}));
+    world.shell("echo x > note");
     let objects = world.home.join("checkpoints/objects").read_dir().unwrap();
     let kept: Vec<_> = objects.map(|object| std::fs::read(object.unwrap().path()).unwrap()).collect();
     assert!(kept.contains(&b"PLAIN-NOTE".to_vec()) && !kept.contains(&b"PRIVATE-KEY".to_vec()));

@@ -13,8 +13,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
-use crate::support::calls::shell;
-use crate::support::provider::Reply;
+use super::start_waiting;
 use crate::support::world::World;
 
 /// Few, so that changes often meet. `a.b` sorts between `a` and `a/a`.
@@ -97,14 +96,10 @@ proptest! {
         apply(&world.workspace, &start);
         let mut states = vec![survey(&world.workspace)];
         for changes in turns {
-            // Whatever happens between a turn's first command and its end is the turn's doing.
-            let root = world.workspace.clone();
-            world.provider.script([shell("true")]);
-            world.provider.answer(move |_| {
-                apply(&root, &changes);
-                Reply::say("changed")
-            });
-            world.say("change things");
+            // Whatever happens while a command runs is its doing.
+            let turn = start_waiting(&world, "true");
+            apply(&world.workspace, &changes);
+            turn.finish(&world);
             states.push(survey(&world.workspace));
         }
         // A turn that changed nothing leaves no checkpoint.
