@@ -6,12 +6,14 @@ mod interrupted;
 mod limits;
 mod mixed;
 
+use std::path::PathBuf;
+
 use serde_json::json;
 
 use crate::support::calls::{assert_has, assert_lacks, shell};
 use crate::support::provider::Reply;
-use crate::support::until;
 use crate::support::world::{OWNER, Process, World};
+use crate::support::{until, wait_for};
 
 /// Its signal lies outside the workspace, so that it is no change to that.
 const WAIT: &str = "echo waiting; until [ -e ../go ]; do sleep 0.02; done";
@@ -30,11 +32,12 @@ fn start_waiting(world: &World, command: &str) -> Waiting {
     Waiting(turn)
 }
 
+/// The output is then removed, so that a command that crashed is not taken for the next one.
 fn wait_until_waiting(world: &World) {
     let outputs = || world.home.join("output").read_dir().into_iter().flatten().flatten();
-    until("the command to wait", || {
-        outputs().any(|file| std::fs::read(file.path()).is_ok_and(|it| it == b"waiting\n"))
-    });
+    let is_waiting = |file: &PathBuf| std::fs::read(file).is_ok_and(|output| output == b"waiting\n");
+    let output = wait_for("the command to wait", || outputs().map(|file| file.path()).find(is_waiting));
+    std::fs::remove_file(output).unwrap();
 }
 
 impl Waiting {
