@@ -21,6 +21,7 @@ mod models;
 mod onboarding;
 mod operation;
 mod outside;
+mod people;
 mod real_model;
 mod record;
 mod rollback;

@@ -25,7 +25,7 @@ pub use judge::{Case, Verdict};
 use crate::config::Settings;
 use crate::domain::ToolCall;
 use crate::log::TurnLog;
-use crate::recovery::{Meter, Recovery};
+use crate::recovery::{Audience, Meter, Recovery};
 use crate::store::Turn;
 use crate::tools::{Output, Role, Scope, Toolbox};
 use crate::words;
@@ -45,6 +45,7 @@ pub struct Agent<'a> {
     pub services: &'a Services,
     pub log: &'a TurnLog,
     meter: &'a dyn Meter,
+    audience: &'a dyn Audience,
     scope: Scope,
     /// Ticks when something about the session may have changed.
     changes: watch::Receiver<()>,
@@ -55,10 +56,11 @@ impl<'a> Agent<'a> {
         services: &'a Services,
         log: &'a TurnLog,
         meter: &'a dyn Meter,
+        audience: &'a dyn Audience,
         scope: Scope,
         changes: watch::Receiver<()>,
     ) -> Agent<'a> {
-        Agent { services, log, meter, scope, changes }
+        Agent { services, log, meter, audience, scope, changes }
     }
 
     pub fn turn(&self) -> &Turn {

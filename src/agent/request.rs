@@ -60,6 +60,7 @@ impl Agent<'_> {
             model: plan.model.as_deref(),
             patience: plan.patience,
             for_owner: self.turn().request.person.is_owner(),
+            audience: self.audience,
             meter: self.meter,
             emit,
         }
@@ -100,6 +101,7 @@ impl Agent<'_> {
     }
 
     fn session_model(&self) -> Result<Option<String>> {
-        Ok(self.log.store.read(|db| db.session(&self.turn().session))?.model)
+        let turn = self.turn();
+        self.log.store.read(|db| db.model_for(&db.session(&turn.session)?, &turn.request.person))
     }
 }

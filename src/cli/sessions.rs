@@ -59,7 +59,7 @@ pub async fn run(paths: &Paths, action: Action) -> Result<ExitCode> {
         Action::Search { words } => {
             let hits = store.read(|db| search_results(db, &owner, None, &words.join(" "), 50))?;
             hits.iter().for_each(|(session, excerpt)| {
-                say(&format!("{}  {}  {excerpt}", session.id, session.label()))
+                say(&format!("{}  {}{}  {excerpt}", session.id, session.label(), session.mark()))
             });
             if hits.is_empty() {
                 tell("Nothing holds all of those words.");
@@ -120,6 +120,7 @@ fn list(sessions: &[Session], json: bool) {
     let row = |session: &Session| {
         let (name, title) =
             (session.name.clone().unwrap_or("-".into()), session.title.clone().unwrap_or_default());
+        let title = format!("{title}{}", session.mark()).trim_start().to_owned();
         [session.id.to_string(), name, session.origin.clone(), session.updated_at.ago(), title]
     };
     let heading = ["ID", "NAME", "WHERE", "WHEN", "TITLE"].map(String::from);
@@ -205,7 +206,12 @@ fn transcript(session: &Session, entries: &[Entry]) -> String {
         let mark = if undone.contains(&entry.seq) { " · undone" } else { "" };
         Some(format!("\n\n## {who} · {} · {at}{mark}\n\n{}", entry.origin, text.trim()))
     };
-    format!("# {}{}", session.label(), entries.iter().filter_map(section).collect::<String>())
+    format!(
+        "# {}{}{}",
+        session.label(),
+        session.mark(),
+        entries.iter().filter_map(section).collect::<String>()
+    )
 }
 
 fn timestamp(time: Time) -> String {
@@ -216,6 +222,7 @@ fn session_json(session: &Session) -> Value {
     json!({
         "id": session.id, "name": session.name, "title": session.title, "model": session.model,
         "cwd": session.cwd, "origin": session.origin, "forked_from": session.forked_from,
+        "shared": session.shared,
         "created_at": timestamp(session.created_at), "updated_at": timestamp(session.updated_at),
     })
 }

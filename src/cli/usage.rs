@@ -17,8 +17,9 @@ pub fn run(paths: &Paths, session: Option<&str>) -> Result<ExitCode> {
             Some(name) => Some(lookup::find(db, &Person::owner(), None, name)?),
             None => db.sessions_of(&Person::owner(), 1)?.pop(),
         };
-        let titled =
-            session.map(|session| (format!("Session {}", words::escape(session.label())), session.id));
+        let titled = session.map(|session| {
+            (format!("Session {}{}", words::escape(session.label()), session.mark()), session.id)
+        });
         budget::usage_report(db, titled.as_ref().map(|(title, id)| (title.as_str(), id)), None)
     })?;
     show(&report);

@@ -15,7 +15,7 @@ use crate::config::Settings;
 use crate::domain::{Person, Seq, SessionId, Source, TurnId};
 use crate::misuse::{Misuse, misuse};
 use crate::session::queue::Content;
-use crate::session::{lookup, recap};
+use crate::session::{SHARED_NOTICE, lookup, recap};
 use crate::store::{self, Db, Session, StopKind, Store};
 use crate::{log, media, recovery};
 
@@ -67,7 +67,11 @@ impl Client for LocalClient {
             }
             Query::Recap { session } => {
                 let session = db.session(&SessionId(session))?;
-                session.head.map(|_| recap(db, &session)).transpose().map(QueryResult::Recap)
+                let recap = match session.head {
+                    Some(_) => Some(recap(db, &session)?),
+                    None => session.shared.then(|| SHARED_NOTICE.into()),
+                };
+                Ok(QueryResult::Recap(recap))
             }
             Query::Completions { command, typed } => {
                 commands::complete(db, &self.settings.current(), &self.person, None, &command, &typed)
@@ -167,8 +171,8 @@ impl LocalClient {
     }
 
     fn status_of(&self, db: &Db, session: Session) -> Result<SessionStatus> {
-        let (model, front) =
-            (session.model.or_else(|| self.settings.default_model()), db.front(&session.id)?);
+        let model = db.model_for(&session, &self.person)?.or_else(|| self.settings.default_model());
+        let front = db.front(&session.id)?;
         let window =
             model.as_ref().map(|model| recovery::window(db, &self.settings.current(), model)).transpose()?;
         let context_percent = match window.flatten() {
@@ -178,6 +182,7 @@ impl LocalClient {
         Ok(SessionStatus {
             name: session.name,
             title: session.title,
+            shared: session.shared,
             model,
             context_percent,
             last_seq: db.last_seq(&session.id)?.0,

@@ -21,12 +21,22 @@ pub fn complete(
 ) -> Result<Vec<Choice>> {
     let same = |value: String| Choice { label: value.clone(), value };
     let choices: Vec<Choice> = match table::find(command).map(|spec| spec.command) {
-        Some(Command::Resume | Command::Sessions) => {
+        Some(command @ (Command::Resume | Command::Sessions | Command::Unshare)) => {
             let choice = |session: &Session| Choice {
                 value: session.handle().into(),
-                label: format!("{} ({}, {})", session.label(), session.origin, session.updated_at.ago()),
+                label: format!(
+                    "{}{} ({}, {})",
+                    session.label(),
+                    session.mark(),
+                    session.origin,
+                    session.updated_at.ago()
+                ),
             };
-            lookup::within_reach(db, person, group, 500)?.iter().map(choice).collect()
+            let mut sessions = lookup::within_reach(db, person, group, 500)?;
+            if command == Command::Unshare {
+                sessions.retain(|session| session.shared && session.owner == *person);
+            }
+            sessions.iter().map(choice).collect()
         }
         Some(Command::Model) => provider::known_models(config).into_iter().map(same).collect(),
         Some(Command::Handoff) => provider::known_models(config)

@@ -1,10 +1,9 @@
 //! Searching what was said, and the notes that the model keeps.
 
 use anyhow::Result;
-use baton_api::Button;
 use baton_api::commands::Command;
 
-use super::{Caller, CommandResult, usage};
+use super::{Caller, CommandResult, sessions, usage};
 use crate::domain::{Address, Person};
 use crate::misuse::misuse;
 use crate::store::{Db, Session};
@@ -18,12 +17,13 @@ pub fn search(db: &Db, caller: &Caller, words: &str) -> Result<CommandResult> {
     let (mut lines, mut buttons) = (Vec::new(), Vec::new());
     for (session, excerpt) in hits {
         lines.push(format!(
-            "- **{}** `{}` · {}",
+            "- **{}**{} `{}` · {}",
             words::escape(session.label()),
+            session.mark(),
             session.id,
             words::escape(&excerpt)
         ));
-        let button = Button::new(words::clip(session.label(), 40), format!("/resume {}", session.id));
+        let button = sessions::resume_button(&session);
         if !buttons.contains(&button) {
             buttons.push(button);
         }

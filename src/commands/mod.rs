@@ -16,6 +16,7 @@ mod memory;
 mod models;
 mod people;
 mod sessions;
+mod sharing;
 mod status;
 mod stop;
 
@@ -83,7 +84,7 @@ fn command(db: &Db, caller: &Caller, spec: &Spec, argument: &str, content: &Cont
 /// These go into the log, for everyone who follows the session. The others concern only their sender.
 fn concerns_the_session(command: Command) -> bool {
     use Command::*;
-    matches!(command, Title | Mirror | Stop | Goal | Subgoal | Model | Handoff | Approve | Deny)
+    matches!(command, Title | Mirror | Unshare | Stop | Goal | Subgoal | Model | Handoff | Approve | Deny)
 }
 
 fn check(caller: &Caller, spec: &Spec, argument: &str) -> Result<()> {
@@ -114,6 +115,7 @@ fn run_now(
         Command::Title => sessions::title(db, caller, argument)?,
         Command::Fork => sessions::fork(db, caller, argument)?,
         Command::Mirror => sessions::mirror(db, caller, argument)?,
+        Command::Unshare => sharing::unshare(db, caller, argument)?,
         Command::Stop => stop::stop(db, caller)?,
         Command::Goal => goals::goal(db, caller, argument, content)?,
         Command::Subgoal => goals::subgoal(db, caller, argument, content)?,

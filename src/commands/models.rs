@@ -7,7 +7,7 @@ use super::{Caller, CommandResult};
 use crate::domain::{Platform, Work};
 use crate::misuse::misuse;
 use crate::session::{access, recap};
-use crate::store::{self, Db, OutboundMessage};
+use crate::store::{self, Db, OutboundMessage, Session};
 use crate::{provider, words};
 
 pub fn model(db: &Db, caller: &Caller, argument: &str) -> Result<CommandResult> {
@@ -15,8 +15,7 @@ pub fn model(db: &Db, caller: &Caller, argument: &str) -> Result<CommandResult> 
         return switch_model(db, caller, argument);
     }
     let model = db
-        .session(&caller.session)?
-        .model
+        .model_for(&db.session(&caller.session)?, &caller.person)?
         .or_else(|| caller.settings.default_model())
         .map_or("whichever is found first".into(), |model| words::code(&model));
     let buttons = provider::known_models(&caller.config)
@@ -35,13 +34,13 @@ pub fn model(db: &Db, caller: &Caller, argument: &str) -> Result<CommandResult> 
 
 fn switch_model(db: &Db, caller: &Caller, model: &str) -> Result<CommandResult> {
     let session = caller.managed(db)?;
-    if !caller.person.is_owner() && db.front(&session.id)?.is_some_and(|turn| turn.request.person.is_owner())
-    {
-        return Err(misuse!("The owner's turn is running. Try again when it has ended."));
-    }
     if model.eq_ignore_ascii_case("default") {
-        db.set_model(&session.id, None)?;
-        return Ok("This session uses the default model again.".into());
+        pick(db, caller, &session, None)?;
+        return Ok(match db.model_for(&db.session(&session.id)?, &caller.person)? {
+            Some(model) => format!("This session uses the owner's choice again, {}.", words::code(&model)),
+            None => "This session uses the default model again.".into(),
+        }
+        .into());
     }
     let config = match caller.person.is_owner() {
         true => caller.settings.current_with(|config| provider::check_model(config, model).is_ok()),
@@ -53,8 +52,19 @@ fn switch_model(db: &Db, caller: &Caller, model: &str) -> Result<CommandResult> 
         return Err(misuse!("You can choose among the models that /model offers."));
     }
     provider::check_model(&config, model)?;
-    db.set_model(&session.id, Some(model))?;
-    Ok(format!("This session now goes to {}.", words::code(model)).into())
+    pick(db, caller, &session, Some(model))?;
+    let except =
+        if session.shared && !caller.person.is_owner() { ", except for the owner's turns" } else { "" };
+    Ok(format!("This session now goes to {}{except}.", words::code(model)).into())
+}
+
+/// In a group's own session the owner picks for everyone, and a member for members alone.
+fn pick(db: &Db, caller: &Caller, session: &Session, model: Option<&str>) -> Result<()> {
+    if session.owner.is_group() && !caller.person.is_owner() {
+        return db.set_members_model(&session.id, model);
+    }
+    db.set_members_model(&session.id, None)?;
+    db.set_model(&session.id, model)
 }
 
 pub fn handoff(db: &Db, caller: &Caller, target: &str) -> Result<CommandResult> {
@@ -92,5 +102,5 @@ pub fn handoff(db: &Db, caller: &Caller, target: &str) -> Result<CommandResult> 
     } else {
         " It arrives once `baton gateway` is running."
     };
-    Ok(format!("Sent **{}** to {platform}.{waits}", words::escape(session.label())).into())
+    Ok(format!("Sent **{}**{} to {platform}.{waits}", words::escape(session.label()), session.mark()).into())
 }

@@ -4,10 +4,10 @@ use anyhow::Result;
 use baton_api::Button;
 use baton_api::commands::Command;
 
-use super::{Caller, CommandResult, FollowUp, switch};
+use super::{Caller, CommandResult, FollowUp, sharing, switch};
 use crate::domain::{Body, Person, Platform};
 use crate::misuse::misuse;
-use crate::session::{lookup, recap};
+use crate::session::{SHARED_NOTICE, lookup, recap};
 use crate::store::{Db, Session};
 use crate::words;
 
@@ -19,6 +19,9 @@ pub fn new(db: &Db, caller: &Caller, name: &str) -> Result<CommandResult> {
     let session = Session { cwd: caller.cwd.clone(), ..blank(db, caller, name)? };
     db.create_session(&session)?;
     let text = match &session.name {
+        Some(name) if !caller.in_private() => {
+            format!("Started **{}**, which this group can read.", words::escape(name))
+        }
         Some(name) => format!("Started **{}**.", words::escape(name)),
         None => "Started a new session. `/title NAME` names it.".into(),
     };
@@ -34,6 +37,9 @@ fn blank(db: &Db, caller: &Caller, name: &str) -> Result<Session> {
 }
 
 fn switch_to(db: &Db, caller: &Caller, session: &Session, text: String) -> Result<CommandResult> {
+    if !caller.in_private() && session.id != caller.session {
+        sharing::check_may_leave(db, caller, &db.session(&caller.session)?)?;
+    }
     if let Some(chat) = caller.source.chat() {
         db.bind(chat, &session.id)?;
         db.discard_if_unused(&caller.session)?;
@@ -56,9 +62,10 @@ pub fn list(db: &Db, caller: &Caller) -> Result<CommandResult> {
             .and(session.title.as_ref())
             .map(|title| format!(" · {}", words::escape(title)));
         format!(
-            "{}. **{}** `{}` · {}, {}{}{}",
+            "{}. **{}**{} `{}` · {}, {}{}{}",
             place + 1,
             words::escape(session.label()),
+            session.mark(),
             session.id,
             words::escape(&session.origin),
             session.updated_at.ago(),
@@ -67,12 +74,15 @@ pub fn list(db: &Db, caller: &Caller) -> Result<CommandResult> {
         )
     };
     let lines: Vec<_> = sessions.iter().enumerate().map(line).collect();
-    let button =
-        |session: &Session| Button::new(words::clip(session.label(), 40), format!("/resume {}", session.id));
     Ok(CommandResult {
-        buttons: sessions.iter().map(button).collect(),
+        buttons: sessions.iter().map(resume_button).collect(),
         ..format!("{}\n\n{more}", lines.join("\n")).into()
     })
+}
+
+pub fn resume_button(session: &Session) -> Button {
+    let mark = if session.shared { " (shared)" } else { "" };
+    Button::new(words::clip(session.label(), 40) + mark, format!("/resume {}", session.id))
 }
 
 pub fn resume(db: &Db, caller: &Caller, argument: &str) -> Result<CommandResult> {
@@ -91,20 +101,25 @@ pub fn resume(db: &Db, caller: &Caller, argument: &str) -> Result<CommandResult>
             ..text.into()
         });
     }
+    if !caller.in_private() && !session.shared {
+        sharing::announce(db, caller, &session, SHARED_NOTICE)?;
+    }
+    let session = Session { shared: session.shared || !caller.in_private(), ..session };
     switch_to(db, caller, &session, recap(db, &session)?)
 }
 
 pub fn title(db: &Db, caller: &Caller, name: &str) -> Result<CommandResult> {
     if name.is_empty() {
-        let label = words::escape(db.session(&caller.session)?.label());
-        return Ok(format!("This session is **{label}**. `/title NAME` names it.").into());
+        let session = db.session(&caller.session)?;
+        let (label, mark) = (words::escape(session.label()), session.mark());
+        return Ok(format!("This session is **{label}**{mark}. `/title NAME` names it.").into());
     }
     let session = caller.managed(db)?;
     // Only the owner's naming takes a session from its group, so that the terminal can resume it.
     let holder = if caller.person.is_owner() { &caller.person } else { &session.owner };
     let name = lookup::free_name(db, holder, name, Some(&session.id))?;
     db.name_session(&session.id, holder, &name)?;
-    Ok(format!("This session is now **{}**.", words::escape(&name)).into())
+    Ok(format!("This session is now **{}**{}.", words::escape(&name), session.mark()).into())
 }
 
 pub fn fork(db: &Db, caller: &Caller, name: &str) -> Result<CommandResult> {
@@ -118,19 +133,25 @@ pub fn fork(db: &Db, caller: &Caller, name: &str) -> Result<CommandResult> {
         head,
         title: Some(words::clip(&format!("Fork of {}", original.label()), 48)),
         cwd: original.cwd.clone(),
-        model: original.model.clone(),
         forked_from: Some(original.id.clone()),
         ..blank(db, caller, name)?
     };
     if !original.owner.is_group() {
         fork.owner = original.owner.clone();
     }
+    if fork.owner.is_group() {
+        fork.model = original.model.clone();
+        db.set_members_model(&fork.id, db.members_model(&original.id)?.as_deref())?;
+    } else {
+        fork.model = db.model_for(&original, &fork.owner)?;
+    }
+    fork.shared = !caller.in_private();
     db.fork(&original.id, &fork)?;
     let left_out = if running { ", without the turn that is running there" } else { "" };
     let (fork_name, back) =
         (words::escape(fork.label()), words::code(&format!("/resume {}", original.handle())));
-    let switched =
-        switch_to(db, caller, &fork, format!("Now in **{fork_name}**, a copy{left_out}. {back} goes back."))?;
+    let text = format!("Now in **{fork_name}**{}, a copy{left_out}. {back} goes back.", fork.mark());
+    let switched = switch_to(db, caller, &fork, text)?;
     Ok(CommandResult { follow_up: Some(FollowUp::FinishFork), ..switched })
 }
 

@@ -5,13 +5,15 @@ use baton_api::commands::TABLE;
 
 use super::{Caller, CommandResult, goals};
 use crate::agent::Context;
-use crate::store::{self, Db};
+use crate::session::{SHARED_NOTICE, audience};
+use crate::store::{self, Db, Session};
 use crate::{recovery, words};
 
 pub fn status(db: &Db, caller: &Caller) -> Result<CommandResult> {
     let session = db.session(&caller.session)?;
     let mut lines = vec![format!("**Session:** {} (`{}`)", words::escape(session.label()), session.id)];
-    let model = session.model.clone().or_else(|| caller.settings.default_model());
+    lines.extend(session.shared.then(|| sharing(&session)));
+    let model = db.model_for(&session, &caller.person)?.or_else(|| caller.settings.default_model());
     lines.extend(model.as_ref().map(|model| format!("**Model:** {}", words::code(model))));
     if let Some(model) = &model {
         lines.extend(
@@ -37,16 +39,24 @@ pub fn status(db: &Db, caller: &Caller) -> Result<CommandResult> {
     if caller.person.is_owner() && caller.in_private() {
         lines.push(format!("**Folder:** {}", words::code(&caller.working_directory(db)?.to_string_lossy())));
         lines.extend(gateway(db, caller)?);
-    }
-    if caller.person.is_owner() {
         lines.push("\n**Providers**".into());
         lines.extend(
             recovery::health(db, &caller.config)?
                 .iter()
                 .map(|line| format!("- {}", line.trim_start_matches("- "))),
         );
+        lines.extend(audience::recently_withheld(db)?.iter().map(|line| format!("- {line}")));
+    } else if caller.person.is_owner() {
+        lines.push("/status in a direct chat or the terminal also shows the providers.".into());
     }
     Ok(lines.join("\n").into())
+}
+
+fn sharing(session: &Session) -> String {
+    match session.owner.is_group() {
+        true => "**Shared:** this is the group's own session, and everyone in it can read it.".into(),
+        false => format!("**Shared:** {SHARED_NOTICE}"),
+    }
 }
 
 fn activity(db: &Db, caller: &Caller) -> Result<String> {

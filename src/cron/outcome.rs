@@ -96,10 +96,14 @@ pub fn finish(db: &Db, config: &Config, run: i64, outcome: RunOutcome) -> Result
     };
     db.end_run(&run, state, &words::head_and_tail(&secrets::mask(&detail), KEPT_BYTES))?;
     let Some(job) = db.job(&run.job)? else { return Ok(()) };
+    let unnoted = match &outcome {
+        RunOutcome::Failed { output, .. } if run.session.is_some() => output_block(output),
+        _ => None,
+    };
     let messages = messages(db, &job, &run, outcome)?;
     match destination::resolve(config, &job) {
         Some(chat) if !messages.is_empty() && destination::has_access(db, config, &job)? => {
-            deliver(db, config, &job, &run, &chat, &messages)
+            deliver(db, config, &job, &run, &chat, &messages, unnoted)
         }
         _ => Ok(()),
     }
@@ -135,9 +139,8 @@ fn messages(db: &Db, job: &Job, run: &Run, outcome: RunOutcome) -> Result<Vec<Ou
                 None if once || run.due_at.is_none() => {}
                 None => return Ok(Vec::new()),
             }
-            let output = words::head_and_tail(output.trim(), 2000);
             let mut alert = vec![format!("⚠️ The job {name} failed: {}.", words::escape(&why))];
-            alert.extend((!output.is_empty()).then(|| words::fenced("", &output)));
+            alert.extend(output_block(&output));
             alert.extend(
                 (!once)
                     .then(|| "This alert comes at most once a day; `/cron history` shows every run.".into()),
@@ -153,6 +156,11 @@ fn messages(db: &Db, job: &Job, run: &Run, outcome: RunOutcome) -> Result<Vec<Ou
     Ok(vec![OutboundMessage::markdown(alert.join("\n\n"))])
 }
 
+fn output_block(output: &str) -> Option<String> {
+    let output = words::head_and_tail(&secrets::mask(output.trim()), 2000);
+    (!output.is_empty()).then(|| words::fenced("", &output))
+}
+
 /// What to remember if a failure is news. Digits are left out, being mostly times and process ids.
 fn next_alert(last: Option<Alert>, failure: &str, now: Moment) -> Option<Alert> {
     let fingerprint = blob_hash(failure.replace(|c: char| c.is_ascii_digit(), "").as_bytes());
@@ -163,6 +171,7 @@ fn next_alert(last: Option<Alert>, failure: &str, now: Moment) -> Option<Alert> 
     }
 }
 
+/// `unnoted` stays out of the chat's session, which a group may come to read: it quotes a provider's error.
 fn deliver(
     db: &Db,
     config: &Config,
@@ -170,6 +179,7 @@ fn deliver(
     run: &Run,
     chat: &Address,
     messages: &[OutboundMessage],
+    unnoted: Option<String>,
 ) -> Result<()> {
     // A chat that has blocked the bot should not come back to a month of reports.
     if db.chat(chat)?.blocked.is_some() && Schedule::of(job)?.once().is_none() {
@@ -179,7 +189,10 @@ fn deliver(
     for message in messages {
         let message = OutboundMessage { text: secrets::mask(&message.text), ..message.clone() };
         db.post(chat, &message)?;
-        sent.push(message.text);
+        sent.push(match &unnoted {
+            Some(part) => message.text.replace(part, "(The job's history has the details.)"),
+            None => message.text,
+        });
     }
     let session = db.session_of_chat(chat, &job.person)?;
     // Behind a long turn, a frequent job must not take the room of people's own messages.

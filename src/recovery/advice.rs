@@ -20,6 +20,25 @@ pub fn explain(fault: &Fault, target: &Target, config: &Config) -> String {
     format!("{model} failed ({reason}): {said} {}", fix(fault, target, config))
 }
 
+/// For others than the owner. It quotes nothing, since any of a provider's errors may name the account,
+/// its balance or a key.
+pub fn explain_in_public(fault: &Fault, target: &Target, config: &Config) -> String {
+    let (model, reason) = (words::code(&target.name()), words::code(fault.reason.name()));
+    if fault.concerns_the_account() {
+        format!("{model} is unavailable. {ASK_THE_OWNER}")
+    } else if fix_outside_a_chat(fault, &target.endpoint, config).is_some() {
+        format!("{model} failed ({reason}). {ASK_THE_OWNER}")
+    } else {
+        format!("{model} failed ({reason}). {} {ASK_THE_OWNER}", fix(fault, target, config))
+    }
+}
+
+/// A cooldown's reason, for others than the owner.
+pub fn public_reason(reason: &str) -> &str {
+    if [Reason::Auth, Reason::Billing].map(Reason::name).contains(&reason) { "unavailable" } else { reason }
+}
+
+const ASK_THE_OWNER: &str = "The owner can see why with /status, in a direct chat or the terminal.";
 const SWITCH: &str = "switch with `/handoff PROVIDER/MODEL`";
 
 /// It never names `/retry`: after a failure outside the history, that would repeat an earlier turn.

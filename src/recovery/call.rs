@@ -16,9 +16,30 @@ pub struct Call<'a> {
     pub patience: Patience,
     /// A subscription answers nobody else.
     pub for_owner: bool,
+    pub audience: &'a dyn Audience,
     pub meter: &'a dyn Meter,
     /// Gets `Delta`, `Discard`, `Fault`, `Waiting` and `Notice`.
     pub emit: &'a (dyn Fn(Event) + Send + Sync),
+}
+
+/// Who may read what a call reports.
+pub trait Audience: Sync {
+    /// Asked each time, since a session may be shared while a call waits.
+    fn is_owner_alone(&self) -> bool;
+
+    /// Gets what was left out because others could read it.
+    fn withhold(&self, detail: Detail);
+}
+
+/// Something about a provider that is for the owner alone.
+pub struct Detail {
+    /// `provider/model`.
+    pub model: String,
+    pub reason: &'static str,
+    /// Markdown.
+    pub text: String,
+    /// It concerns the account, so it lasts until the owner acts.
+    pub needs_owner: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

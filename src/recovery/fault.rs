@@ -122,6 +122,12 @@ pub enum Remedy {
 }
 
 impl Fault {
+    /// Whether it tells of the owner's credit, plan or keys.
+    pub fn concerns_the_account(&self) -> bool {
+        matches!(self.reason, Reason::Auth | Reason::Billing)
+            || matches!(self.cause, Some(Cause::PlanSpent | Cause::NotEntitled))
+    }
+
     pub fn new(reason: Reason, message: impl Into<String>) -> Fault {
         use Reason::*;
         Fault {

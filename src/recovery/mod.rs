@@ -21,7 +21,7 @@ use std::time::Duration;
 use anyhow::Result;
 use dashmap::DashMap;
 
-pub use call::{Call, Completion, Failure, Fit, Patience, Repair, Subject, Task};
+pub use call::{Audience, Call, Completion, Detail, Failure, Fit, Patience, Repair, Subject, Task};
 pub use check::{Check, Refused};
 pub use health::{health, limitations, window};
 pub use meter::{Meter, Quote};

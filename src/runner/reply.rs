@@ -5,9 +5,11 @@ use baton_api::{Button, TurnOutcome};
 
 use crate::config::Config;
 use crate::domain::{Address, ReplyTo, Source};
-use crate::session::{EndedTurn, access};
+use crate::session::{EndedTurn, SHARED_NOTICE, access};
 use crate::store::{Db, OutboundMessage, Session, StopKind, Turn};
 use crate::{cron, words};
+
+const MADE_PRIVATE: &str = "This is not answered here, because its session was made private.";
 
 pub fn send(db: &Db, config: &Config, ended: &EndedTurn) -> Result<()> {
     let Some(text) = ended.output.message() else { return Ok(()) };
@@ -108,8 +110,13 @@ impl Reply<'_> {
     }
 
     /// Each chat is told once.
-    fn post(&mut self, chat: Address, message: OutboundMessage) -> Result<()> {
+    fn post(&mut self, chat: Address, mut message: OutboundMessage) -> Result<()> {
         if !self.told.contains(&chat) {
+            match (chat.direct, self.session.shared) {
+                (true, true) => message.text += &format!("\n\n{}", words::quoted(SHARED_NOTICE)),
+                (false, false) => message.text = MADE_PRIVATE.into(),
+                _ => {}
+            }
             let (session, person) = (Some(self.session.id.clone()), Some(self.turn.request.person.clone()));
             self.db.post(
                 &chat,

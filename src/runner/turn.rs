@@ -18,6 +18,7 @@ use crate::domain::{Attached, Source, UserMessage, Work};
 use crate::log::{Stopped, TurnLog};
 use crate::metrics::METRICS;
 use crate::session::approvals::Approvals;
+use crate::session::audience::TurnAudience;
 use crate::session::{self, access, attachments};
 use crate::store::{StopKind, Turn};
 use crate::tools::{Role, Scope};
@@ -85,7 +86,8 @@ async fn work(
     if turn.logged {
         process::clean_up(&log.store).await?;
     }
-    let agent = Agent::new(&runner.services, log, meter, scope?, changes);
+    let audience = TurnAudience { log, settings: &runner.services.settings };
+    let agent = Agent::new(&runner.services, log, meter, &audience, scope?, changes);
     ensure!(turn.attempts <= MAX_ATTEMPTS, SetAside);
     Ok(match &turn.request.work {
         Work::Message { text, attachments, files } => {

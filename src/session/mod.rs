@@ -3,6 +3,7 @@
 pub mod access;
 pub mod approvals;
 pub mod attachments;
+pub mod audience;
 mod commit;
 pub mod lookup;
 mod output;
@@ -11,4 +12,4 @@ mod recap;
 
 pub use commit::{EndedTurn, TurnEnd, claim, commit, log_message};
 pub use output::TurnOutput;
-pub use recap::recap;
+pub use recap::{SHARED_NOTICE, recap};

@@ -10,6 +10,9 @@ use crate::words;
 
 const EXCHANGES: usize = 3;
 
+pub const SHARED_NOTICE: &str =
+    "A group can read this session, and all that is added to it. /unshare ends that.";
+
 pub fn recap(db: &Db, session: &Session) -> Result<String> {
     let (mut exchanges, mut outcome) = (Vec::new(), None);
     db.walk_back(&session.id, |entry| {
@@ -38,8 +41,10 @@ pub fn recap(db: &Db, session: &Session) -> Result<String> {
     exchanges.reverse();
     let body =
         if exchanges.is_empty() { "Nothing has been said yet.".into() } else { exchanges.join("\n\n") };
-    let busy = if db.front(&session.id)?.is_some() { "\n\nA turn is under way." } else { "" };
-    Ok(format!("Resumed **{}**.\n\n{}{busy}", words::escape(session.label()), body.trim_end()))
+    let busy = if db.front(&session.id)?.is_some() { "A turn is under way." } else { "" };
+    let shared = if session.shared && !session.owner.is_group() { SHARED_NOTICE } else { "" };
+    let heading = format!("Resumed **{}**{}.", words::escape(session.label()), session.mark());
+    Ok(words::paragraphs([&heading, body.trim_end(), busy, shared]))
 }
 
 fn heading(entry: &Entry) -> String {

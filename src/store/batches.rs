@@ -130,6 +130,7 @@ impl Db {
         }
         self.run("DELETE FROM outbox WHERE message ->> 'session' = ?", [id])?;
         self.wake_chats_with_stale_buttons()?;
+        self.set_members_model(id, None)?;
         self.run("UPDATE chats SET session = NULL WHERE session = ?", [id])?;
         let sql = "UPDATE sessions SET owner = ?, name = NULL, folded_name = NULL, title = NULL WHERE id = ?";
         self.run(sql, params![DELETED, id])?;

@@ -6,6 +6,9 @@ use rusqlite::params;
 use super::{Db, Session, Wake};
 use crate::domain::{Address, Moment, Person, SessionId};
 
+/// Matches the address of a direct chat, in `LIKE`.
+const DIRECT: &str = "'%:@%'";
+
 #[derive(Clone, Debug, Default)]
 pub struct ChatState {
     pub session: Option<SessionId>,
@@ -94,12 +97,35 @@ impl Db {
         self.exists("SELECT 1 FROM shares WHERE session = ? AND chat = ?", params![session, group])
     }
 
-    /// Whether a session has ever been in a group.
+    /// Whether any group can read a session.
     pub fn is_shared(&self, session: &SessionId) -> Result<bool> {
         self.exists("SELECT 1 FROM shares WHERE session = ?", [session])
     }
 
-    /// The groups that a session has been in.
+    /// Takes a session from every group, with the work of theirs that a cap held back.
+    pub fn unshare(&self, session: &SessionId) -> Result<()> {
+        self.run("DELETE FROM shares WHERE session = ?", [session])?;
+        let holds =
+            format!("DELETE FROM holds WHERE session = ? AND request ->> '$.source.chat' NOT LIKE {DIRECT}");
+        self.run(&holds, [session])?;
+        self.unbind_unshared()
+    }
+
+    /// Takes each group off its session, unless it may read it.
+    pub(super) fn unbind_unshared(&self) -> Result<()> {
+        let sql = format!(
+            "UPDATE chats SET session = NULL, mirror = 0 WHERE session NOT NULL AND chat NOT LIKE {DIRECT}
+             AND NOT EXISTS (SELECT 1 FROM shares WHERE shares.session = chats.session AND shares.chat = chats.chat)"
+        );
+        self.run(&sql, []).map(drop)
+    }
+
+    pub fn shared_forks_of(&self, session: &SessionId) -> Result<Vec<SessionId>> {
+        let sql = "SELECT id FROM sessions WHERE forked_from = ? AND id IN (SELECT session FROM shares)";
+        self.column(sql, [session])
+    }
+
+    /// The groups that can read a session.
     pub fn groups_of(&self, session: &SessionId) -> Result<Vec<Address>> {
         self.column("SELECT chat FROM shares WHERE session = ?", [session])
     }

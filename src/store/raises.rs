@@ -4,7 +4,7 @@ use anyhow::Result;
 use rusqlite::{Row, params};
 
 use super::{Db, Turn, from_json, to_json};
-use crate::domain::{Person, Request, SessionId, Work};
+use crate::domain::{Person, Request, SessionId, Time, Work};
 
 /// One cap, in one day or month.
 #[derive(Clone, Debug, PartialEq)]
@@ -76,6 +76,13 @@ impl Db {
     /// `false` if the owner's chat was told of this offer before.
     pub fn mark_raise_told(&self, id: i64) -> Result<bool> {
         Ok(self.run("UPDATE raises SET told = 1 WHERE id = ? AND NOT told", [id])? == 1)
+    }
+
+    /// Whether a cap of today or this month holds back a person's work in a session.
+    pub fn has_current_hold(&self, session: &SessionId, person: &Person) -> Result<bool> {
+        let sql = "SELECT 1 FROM holds JOIN raises ON raises.id = raise_id
+                   WHERE session = ? AND request ->> 'person' = ? AND ? LIKE period || '%'";
+        self.exists(sql, params![session, person, Time::now().local_day()])
     }
 
     /// Takes out the work that waited for it, and gives it oldest first.

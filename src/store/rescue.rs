@@ -36,6 +36,11 @@ impl Db {
         for table in STALE {
             self.run(&format!("DELETE FROM {table}"), [])?;
         }
+        // A person's session may have been made private since.
+        self.run(
+            "DELETE FROM shares WHERE session IN (SELECT id FROM sessions WHERE owner NOT LIKE 'group:%')",
+            [],
+        )?;
         let mut rescued = 0;
         if let Ok(connection) = open_read_only(damaged) {
             let damaged = Db::new(connection, &self.process);
@@ -51,8 +56,10 @@ impl Db {
             for table in ["seen", "facts", "outbox", "outbox_progress", "open_spaces", "chats", "requests"] {
                 self.copy_rows(&damaged, table, None).ok();
             }
+            self.copy_rows(&damaged, "shares", None).ok();
             self.recount_spending()?;
         }
+        self.unbind_unshared()?;
         for id in self.column("SELECT session FROM goals", [])? {
             if let Some(mut goal) = self.goal(&id)? {
                 pause(&mut goal);

@@ -20,12 +20,14 @@ pub struct Session {
     pub title: Option<String>,
     /// `None` means `tools.workspace`.
     pub cwd: Option<PathBuf>,
-    /// `None` means `model.default`.
+    /// `None` means `model.default`. [`Db::model_for`] says whose turns it serves.
     pub model: Option<String>,
     pub head: Option<Seq>,
     pub forked_from: Option<SessionId>,
     /// A scheduled job's sessions are left out of lists.
     pub listed: bool,
+    /// A group can read it.
+    pub shared: bool,
     /// Where it was last used.
     pub origin: String,
     pub created_at: Time,
@@ -45,6 +47,7 @@ impl Session {
             head: None,
             forked_from: None,
             listed: true,
+            shared: false,
             origin: origin.into(),
             created_at: now,
             updated_at: now,
@@ -54,6 +57,11 @@ impl Session {
     /// What people know it by.
     pub fn label(&self) -> &str {
         self.name.as_deref().or(self.title.as_deref()).unwrap_or(&self.id.0)
+    }
+
+    /// What follows its name wherever it is shown.
+    pub fn mark(&self) -> &'static str {
+        if self.shared { " (shared with a group)" } else { "" }
     }
 
     pub fn is_blank(&self) -> bool {
@@ -72,7 +80,7 @@ pub(super) const DELETED: &str = ":deleted";
 pub(super) const STAGED: &str = ":staged";
 
 const SELECT: &str = "SELECT id, owner, name, title, cwd, model, head, forked_from, listed, origin, created_at, \
-                      updated_at FROM sessions";
+                      updated_at, EXISTS (SELECT 1 FROM shares WHERE session = sessions.id) FROM sessions";
 
 fn session(row: &Row) -> rusqlite::Result<Session> {
     Ok(Session {
@@ -88,6 +96,7 @@ fn session(row: &Row) -> rusqlite::Result<Session> {
         origin: row.get(9)?,
         created_at: row.get(10)?,
         updated_at: row.get(11)?,
+        shared: row.get(12)?,
     })
 }
 
@@ -175,6 +184,26 @@ impl Db {
         self.change_session(id, "UPDATE sessions SET model = ? WHERE id = ?", params![model, id])
     }
 
+    /// The model that serves a person's turns. The owner's turns have the host's tools and the
+    /// owner's notes, so nobody else picks for them.
+    pub fn model_for(&self, session: &Session, person: &Person) -> Result<Option<String>> {
+        Ok(match (person.is_owner(), session.owner.is_group()) {
+            (true, false) if !session.owner.is_owner() => None,
+            (false, true) => self.members_model(&session.id)?.or_else(|| session.model.clone()),
+            _ => session.model.clone(),
+        })
+    }
+
+    /// What members have picked for their turns in a group's own session.
+    pub fn members_model(&self, id: &SessionId) -> Result<Option<String>> {
+        self.fact(&members_model_key(id))
+    }
+
+    pub fn set_members_model(&self, id: &SessionId, model: Option<&str>) -> Result<()> {
+        self.wake(Wake::Session(id.clone()));
+        self.set_fact(&members_model_key(id), model)
+    }
+
     pub fn move_head(&self, id: &SessionId, head: Option<Seq>) -> Result<()> {
         self.change_session(id, "UPDATE sessions SET head = ? WHERE id = ?", params![head, id])?;
         let moved = Event::HeadMoved { head: head.map(|head| head.0) };
@@ -187,7 +216,7 @@ impl Db {
     }
 
     pub fn discard_if_unused(&self, id: &SessionId) -> Result<()> {
-        self.run(
+        let discarded = self.run(
             "DELETE FROM sessions WHERE id = ?1 AND name IS NULL AND title IS NULL AND head IS NULL
              AND NOT EXISTS (SELECT 1 FROM chats WHERE session = ?1) AND NOT EXISTS (SELECT 1 FROM inbox WHERE session = ?1)
              AND owner NOT LIKE ':%' AND NOT EXISTS (SELECT 1 FROM usage WHERE session = ?1)
@@ -195,6 +224,10 @@ impl Db {
              AND NOT EXISTS (SELECT 1 FROM outbox WHERE message ->> 'session' = ?1)",
             [id],
         )?;
-        Ok(())
+        if discarded > 0 { self.set_fact(&members_model_key(id), None) } else { Ok(()) }
     }
+}
+
+fn members_model_key(id: &SessionId) -> String {
+    format!("members-model:{id}")
 }

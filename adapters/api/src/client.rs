@@ -93,6 +93,8 @@ pub struct SessionStatus {
     pub id: String,
     pub name: Option<String>,
     pub title: Option<String>,
+    /// A group can read it.
+    pub shared: bool,
     /// `provider/model`, unless none is set or found.
     pub model: Option<String>,
     pub context_percent: Option<u32>,

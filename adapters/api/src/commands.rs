@@ -13,6 +13,7 @@ pub enum Command {
     Stop,
     Status,
     Mirror,
+    Unshare,
     Search,
     Memory,
     Model,
@@ -53,7 +54,8 @@ impl Spec {
 
     /// Whether the core has values to offer for the argument.
     pub fn completes(&self) -> bool {
-        matches!(self.command, Command::Resume | Command::Sessions | Command::Model | Command::Handoff)
+        use Command::*;
+        matches!(self.command, Resume | Sessions | Unshare | Model | Handoff)
     }
 }
 
@@ -77,6 +79,7 @@ pub const TABLE: &[Spec] = &[
     anyone(Command::Stop, "stop", "", "Stop the turn, the goal and background processes"),
     anyone(Command::Status, "status", "", "Show the session, its context and provider health"),
     anyone(Command::Mirror, "mirror", "[on|off]", "Also show turns from other surfaces in this chat"),
+    anyone(Command::Unshare, "unshare", "[name]", "Make a session that a group can read private again"),
     anyone(Command::Search, "search", "words", "Search your sessions"),
     anyone(Command::Memory, "memory", "[forget N|clear]", "Show or delete the notes kept about you"),
     anyone(Command::Model, "model", "[provider/model]", "Show or pick the model"),

@@ -114,9 +114,10 @@ impl View {
     pub fn update(&mut self, update: Update, now: i64) {
         match update {
             Update::Event(event) => self.apply(event, now),
-            Update::Status(SessionStatus { id, name, title, model, context_percent, .. }) => {
+            Update::Status(SessionStatus { id, name, title, shared, model, context_percent, .. }) => {
                 self.status = widgets::status(
                     &name.or(title).unwrap_or(id),
+                    shared,
                     &model.unwrap_or_default(),
                     context_percent,
                 );

@@ -94,8 +94,12 @@ pub fn duration(seconds: u64) -> String {
     }
 }
 
-pub fn status(session: &str, model: &str, context_percent: Option<u32>) -> Line {
-    let line = Line::new(session, ACCENT).with(&format!(" · {model}"), FAINT);
+pub fn status(session: &str, shared: bool, model: &str, context_percent: Option<u32>) -> Line {
+    let mut line = Line::new(session, ACCENT);
+    if shared {
+        line = line.with(" (shared with a group)", WARNING);
+    }
+    let line = line.with(&format!(" · {model}"), FAINT);
     match context_percent {
         Some(percent) => line
             .with(" · ", FAINT)

@@ -16,7 +16,7 @@ use super::signals::Signals;
 use super::{Talk, at_a_terminal, model, say, tell};
 use crate::config::{Config, Paths};
 use crate::misuse::misuse;
-use crate::session::queue;
+use crate::session::{SHARED_NOTICE, queue};
 use crate::{media, store};
 
 use output::{FinalOutput, Output};
@@ -69,6 +69,9 @@ async fn exchange(
             return Err(misuse!(
                 "There is no terminal to chat in. Send one message with -p TEXT, or pipe it in."
             ));
+        }
+        if session.shared && (is_message || matches!(command, Some(Command::Goal | Command::Retry))) {
+            tell(SHARED_NOTICE);
         }
         let (op, is_goal) = (Op::Send { text, piped }, command == Some(Command::Goal));
         follow::send(&client, &session, op, is_goal, output, signals.insert(Signals::catch()?)).await

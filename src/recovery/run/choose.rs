@@ -5,7 +5,6 @@ use std::time::Duration;
 use super::{Lane, Run, Wait};
 use crate::domain::Moment;
 use crate::provider::Trait;
-use crate::recovery::advice;
 use crate::recovery::fault::{Fault, Reason};
 use crate::recovery::keys::Key;
 use crate::recovery::route::{Route, STANDARD_TIER};
@@ -67,11 +66,15 @@ impl Run<'_> {
         if std::mem::take(&mut self.may_discover) {
             let tried: Vec<_> = self.routes.iter().map(|route| route.target.endpoint.name.clone()).collect();
             for found in self.recovery.discover_others(self.call.config, &tried).await {
+                // The evidence says which keys the owner has.
+                let using = match self.call.audience.is_owner_alone() {
+                    true => found.sentence(),
+                    false => format!("Using {}.", found.model),
+                };
                 if let Ok(Some(route)) = self.add_route(&found.model) {
-                    route.notices.push(crate::words::escape(&format!(
-                        "No configured model can answer. {}",
-                        found.sentence()
-                    )));
+                    route
+                        .notices
+                        .push(crate::words::escape(&format!("No configured model can answer. {using}")));
                 }
             }
         }
@@ -131,7 +134,7 @@ impl Run<'_> {
         if matches!(fault.reason, Reason::Auth | Reason::Billing | Reason::SslCertVerification)
             && next.wait.is_none()
         {
-            let why = advice::explain(fault, &self.routes[lane.route].target, self.call.config);
+            let why = self.explain(fault, &self.routes[lane.route]);
             self.routes[next.route].notices.insert(0, why);
         }
         ("fallback", Some(next))

@@ -15,7 +15,7 @@ use super::meter::Tally;
 use super::request::{Attempt, ModelRequest};
 use super::route::Route;
 use super::step::{Scope, Standing, Step, next_step};
-use super::{Call, Failure, Patience, Recovery, Repair, Subject, advice};
+use super::{Call, Detail, Failure, Patience, Recovery, Repair, Subject, advice};
 use crate::domain::{ModelInfo, Moment, Time, Usage};
 use crate::metrics::METRICS;
 use crate::provider::{self, Flaw, ProviderError};
@@ -255,6 +255,11 @@ impl<'a> Run<'a> {
 
     fn status(&self, lane: &Lane, wait: &Wait) -> String {
         let route = &self.routes[lane.route];
+        let tokens = if route.sent.tokens > 0 { route.sent.tokens } else { self.subject.size() };
+        if !self.call.audience.is_owner_alone() {
+            route.last_fault.iter().for_each(|fault| self.withhold(fault, route));
+            return advice::status(advice::public_reason(&wait.reason), &route.target, None, tokens);
+        }
         let detail = route.last_fault.as_ref().map(|fault| match fault.retryable {
             true => advice::quote(fault),
             false => {
@@ -262,8 +267,25 @@ impl<'a> Run<'a> {
                 format!("{}\n{}", advice::quote(fault), fix.replace('`', ""))
             }
         });
-        let tokens = if route.sent.tokens > 0 { route.sent.tokens } else { self.subject.size() };
         advice::status(&wait.reason, &route.target, detail, tokens)
+    }
+
+    /// A fault's cause and fix, as far as the audience may know them.
+    fn explain(&self, fault: &Fault, route: &Route) -> String {
+        if self.call.audience.is_owner_alone() {
+            return advice::explain(fault, &route.target, self.call.config);
+        }
+        self.withhold(fault, route);
+        advice::explain_in_public(fault, &route.target, self.call.config)
+    }
+
+    fn withhold(&self, fault: &Fault, route: &Route) {
+        self.call.audience.withhold(Detail {
+            model: route.target.name(),
+            reason: fault.reason.name(),
+            text: advice::explain(fault, &route.target, self.call.config),
+            needs_owner: fault.concerns_the_account(),
+        });
     }
 
     async fn succeeded(&mut self, lane: &Lane) -> anyhow::Result<()> {
@@ -293,7 +315,7 @@ impl<'a> Run<'a> {
             return Failure { advice: advice.into() };
         }
         let explain = |route: &Route| match &route.last_fault {
-            Some(fault) => advice::explain(fault, &route.target, self.call.config),
+            Some(fault) => self.explain(fault, route),
             None => format!("{} was not tried.", crate::words::code(&route.target.name())),
         };
         let (tried, untried): (Vec<_>, Vec<_>) =

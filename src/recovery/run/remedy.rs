@@ -6,7 +6,7 @@ use super::{Lane, Run};
 use crate::domain::Quirk;
 use crate::recovery::fault::{Fault, Remedy};
 use crate::recovery::route::STANDARD_TIER;
-use crate::recovery::{Failure, Repair};
+use crate::recovery::{Detail, Failure, Repair};
 
 impl Run<'_> {
     /// Applies the first remedy that changes anything, and says where the request goes next.
@@ -57,9 +57,14 @@ impl Run<'_> {
             Remedy::AffordCap => {
                 route.lower_cap(fault);
                 let host = route.target.endpoint.host();
-                route
-                    .notices
-                    .push(format!("The credit at {host} is nearly used up, so replies are kept short."));
+                let text = format!("The credit at {host} is nearly used up, so replies are kept short.");
+                if self.call.audience.is_owner_alone() {
+                    route.notices.push(text);
+                } else {
+                    route.notices.push("Replies are kept short for now.".into());
+                    let detail = Detail { model: name, reason: "low_credit", text, needs_owner: true };
+                    self.call.audience.withhold(detail);
+                }
             }
             Remedy::RaiseCap => return Ok(route.raise_cap()),
             Remedy::Hint(flaw) => route.hint = Some(flaw),

@@ -43,6 +43,16 @@ fn refusal(status: u16, body: &str, retry_after: Option<&str>) -> ProviderError 
     ProviderError::Refused { status, headers: headers.into_iter().collect(), body: body.into() }
 }
 
+struct OwnerAlone;
+
+impl crate::recovery::Audience for OwnerAlone {
+    fn is_owner_alone(&self) -> bool {
+        true
+    }
+
+    fn withhold(&self, _: crate::recovery::Detail) {}
+}
+
 /// The model of each request, and the seconds between each and the next.
 async fn schedule(error: ProviderError, models: &[&str], patience: Option<Duration>) -> (String, Vec<f64>) {
     let home = tempfile::tempdir().unwrap();
@@ -56,6 +66,7 @@ async fn schedule(error: ProviderError, models: &[&str], patience: Option<Durati
         model: None,
         patience,
         for_owner: true,
+        audience: &OwnerAlone,
         meter: &Unlimited,
         emit: &|_| {},
     };
