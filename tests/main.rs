@@ -25,6 +25,7 @@ mod people;
 mod real_model;
 mod record;
 mod rollback;
+mod secrets;
 mod service;
 mod sessions;
 mod snapshots;

@@ -17,7 +17,7 @@ use crate::misuse::{Misuse, misuse};
 use crate::session::queue::Content;
 use crate::session::{SHARED_NOTICE, lookup, recap};
 use crate::store::{self, Db, Session, StopKind, Store};
-use crate::{log, media, recovery};
+use crate::{log, media, recovery, secrets};
 
 const NOT_STORED: &str =
     "Stopping. state.db takes no writes, so this is not on record yet. Check that the disk has room.";
@@ -115,7 +115,7 @@ impl LocalClient {
     }
 
     async fn send(&self, id: InputId, caller: Caller, typed: &str, piped: &str) -> Result<Accepted> {
-        let text = [typed, piped]
+        let text = [typed, &secrets::mask(piped)]
             .into_iter()
             .filter(|part| !part.trim().is_empty())
             .collect::<Vec<_>>()

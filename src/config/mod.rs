@@ -104,32 +104,35 @@ impl Config {
         let keys =
             self.providers.values().flat_map(|provider| provider.api_key.iter().chain(&provider.api_keys));
         let tokens = self.platforms.values().flat_map(|platform| platform.secrets.values());
-        let headers = self.mcp.values().flat_map(|server| server.headers.values());
-        let provider_headers = self.providers.values().flat_map(|provider| &provider.headers);
-        let is_credential = |name: &str| {
-            secrets::is_secret_name(&name.replace('-', "_")) || name.to_lowercase().ends_with("authorization")
-        };
+        keys.chain(tokens).for_each(|secret| secrets::remember(secret.expose_secret()));
+        let is_credential =
+            |name: &str| secrets::is_secret_name(name) || name.to_lowercase().ends_with("authorization");
+        // A server may take its key in a header of any name.
+        let is_standard =
+            |name: &str| matches!(&*name.to_lowercase(), "accept" | "content-type" | "user-agent");
         let headers =
-            headers.chain(provider_headers.filter(|(name, _)| is_credential(name)).map(|(_, value)| value));
-        let variables = self.mcp.values().flat_map(|server| &server.env).chain(&self.env_file);
-        let variables = variables.filter(|(name, _)| secrets::is_secret_name(name)).map(|(_, value)| value);
-        for secret in keys.chain(tokens).chain(headers).chain(variables) {
-            secrets::remember(secret.expose_secret());
+            self.mcp.values().flat_map(|server| &server.headers).filter(|(name, _)| !is_standard(name));
+        let provider_headers = self.providers.values().flat_map(|provider| &provider.headers);
+        for (name, value) in headers.chain(provider_headers.filter(|(name, _)| is_credential(name))) {
+            match is_credential(name) {
+                true => secrets::remember(value.expose_secret()),
+                false => secrets::remember_unless_ordinary(value.expose_secret()),
+            }
+        }
+        for (name, value) in self.mcp.values().flat_map(|server| &server.env).chain(&self.env_file) {
+            secrets::remember_variable(name, value.expose_secret());
         }
         for url in
             self.providers.values().filter_map(|provider| url::Url::parse(provider.base_url.as_ref()?).ok())
         {
-            let pairs =
-                url.query_pairs().filter(|(name, _)| secrets::is_secret_name(&name.replace('-', "_")));
+            let pairs = url.query_pairs().filter(|(name, _)| secrets::is_secret_name(name));
             pairs.for_each(|(_, value)| secrets::remember(&value));
         }
         for name in self.providers.values().filter_map(|provider| provider.api_key_env.as_ref()) {
             secrets::remember(&self.env(name).unwrap_or_default());
         }
         for (name, value) in std::env::vars_os() {
-            if secrets::is_secret_name(&name.to_string_lossy()) {
-                secrets::remember(&value.to_string_lossy());
-            }
+            secrets::remember_variable(&name.to_string_lossy(), &value.to_string_lossy());
         }
     }
 }

@@ -49,8 +49,7 @@ impl Hermes {
             ));
         }
         let variables = config::read_variables(&folder.join(".env"))?;
-        let secret = variables.iter().filter(|(name, _)| secrets::is_secret_name(name));
-        secret.for_each(|(_, value)| secrets::remember(value));
+        variables.iter().for_each(|(name, value)| secrets::remember_variable(name, value));
         let database = folder.join("state.db");
         Ok(Hermes {
             folder: folder.to_owned(),

@@ -48,7 +48,7 @@ pub enum SessionChoice {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Op {
-    /// A message or a slash command. `piped` is appended as it is: an `@path` in it attaches nothing.
+    /// A message or a slash command. `piped` is appended with its secrets masked: an `@path` in it attaches nothing.
     Send { text: String, piped: String },
     /// Ends a turn, by default the running one, and leaves background processes alone.
     Interrupt { turn: Option<i64> },

@@ -38,19 +38,12 @@ const UNATTENDED: [(&str, &str); 6] = [
 /// A command with no input, and no key or token in its environment.
 pub fn command(config: &Config, program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
-    for (name, value) in std::env::vars_os() {
-        if is_credential(&name.to_string_lossy(), &value.to_string_lossy()) {
-            command.env_remove(name);
-        }
+    for name in secrets::credential_variables(std::env::vars_os()) {
+        command.env_remove(name);
     }
     let kept = config.tools.keep_env.iter().filter_map(|name| Some((name, config.env(name)?)));
     command.envs(UNATTENDED).envs(kept).stdin(Stdio::null());
     command
-}
-
-fn is_credential(name: &str, value: &str) -> bool {
-    // These are the names of settings, and git refuses to start with one missing.
-    !name.starts_with("GIT_CONFIG_KEY_") && (secrets::is_secret_name(name) || secrets::mask(value) != value)
 }
 
 pub fn check_script(script: &str) -> Result<()> {

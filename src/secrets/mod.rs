@@ -1,0 +1,101 @@
+//! Every key and token that this process has seen, so that no text leaves with one in it.
+
+mod shape;
+mod variables;
+
+use std::sync::{PoisonError, RwLock};
+
+pub use variables::{credential_variables, is_secret_name};
+
+const MASK: &str = "[secret]";
+
+/// Anything shorter is a placeholder such as "none", and masking it would garble ordinary words.
+const SHORTEST: usize = 8;
+
+/// What the guides of local servers say to give as a key.
+const PLACEHOLDERS: [&str; 7] =
+    ["lm-studio", "lmstudio", "not-needed", "not-required", "no-key-required", "placeholder", "anything"];
+
+static KNOWN: RwLock<Vec<Secret>> = RwLock::new(Vec::new());
+
+struct Secret {
+    text: String,
+    /// It could be part of a longer word by chance, and is left alone there.
+    whole_word: bool,
+}
+
+/// For a value that Baton itself uses as a key, whatever it looks like.
+pub fn remember(secret: &str) {
+    let secret = secret.trim();
+    if !PLACEHOLDERS.contains(&secret) {
+        add(secret, shape::is_word(secret));
+    }
+}
+
+/// For a setting of another program's, of which only what looks secret is masked.
+pub fn remember_variable(name: &str, value: &str) {
+    variables::secrets_in(name, value.trim()).into_iter().for_each(remember_unless_ordinary);
+}
+
+/// For a value that may be a secret.
+pub fn remember_unless_ordinary(value: &str) {
+    if !shape::is_ordinary(value) {
+        add(value, value.len() < shape::UNMISTAKABLE);
+    }
+}
+
+fn add(text: &str, whole_word: bool) {
+    if text.len() < SHORTEST {
+        return;
+    }
+    let mut known = KNOWN.write().unwrap_or_else(PoisonError::into_inner);
+    match known.iter_mut().find(|secret| secret.text == text) {
+        Some(secret) => secret.whole_word &= whole_word,
+        None => {
+            known.push(Secret { text: text.into(), whole_word });
+            // Longest first, in case one holds another.
+            known.sort_by_key(|secret| std::cmp::Reverse(secret.text.len()));
+        }
+    }
+}
+
+pub fn mask(text: &str) -> String {
+    let known = KNOWN.read().unwrap_or_else(PoisonError::into_inner);
+    let present = known.iter().filter(|secret| text.contains(&secret.text));
+    present.fold(text.to_owned(), |text, secret| match secret.whole_word {
+        true => mask_whole_word(&text, &secret.text),
+        false => text.replace(&secret.text, MASK),
+    })
+}
+
+fn mask_whole_word(text: &str, word: &str) -> String {
+    let (mut masked, mut copied) = (String::new(), 0);
+    for (start, _) in text.match_indices(word) {
+        let (before, after) = (&text[..start], &text[start + word.len()..]);
+        if !ends_in_a_word(before) && !after.starts_with(|c: char| c.is_ascii_alphanumeric()) {
+            masked.extend([&text[copied..start], MASK]);
+            copied = start + word.len();
+        }
+    }
+    masked + &text[copied..]
+}
+
+/// An escape such as `\n` or `%3D`, a colour code and an option such as `-p` are no part of what follows.
+fn ends_in_a_word(text: &str) -> bool {
+    match text.as_bytes() {
+        [.., b'\\', _] | [.., b'%', _, _] | [.., b' ', b'-', _] | [.., b'0'..=b'9' | b'[', b'm'] => false,
+        bytes => bytes.last().is_some_and(u8::is_ascii_alphanumeric),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_secret_is_masked_only_as_a_whole_word() {
+        let text = r"release1 release10 prerelease1 x=release1, a\nrelease1 mysql -prelease1 release1";
+        let masked = r"[secret] release10 prerelease1 x=[secret], a\n[secret] mysql -p[secret] [secret]";
+        assert_eq!(mask_whole_word(text, "release1"), masked);
+    }
+}
