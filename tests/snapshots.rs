@@ -1,5 +1,7 @@
 //! Snapshots of the settings and the database, and rebuilding a damaged one.
 
+mod daily;
+
 use std::fs;
 use std::os::unix::fs::{FileExt, MetadataExt};
 

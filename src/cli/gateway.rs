@@ -12,6 +12,7 @@ use super::core::Core;
 use super::{model, monitor};
 use crate::config::Paths;
 use crate::domain::{OWNER, Platform};
+use crate::gateway::snapshots::take_daily_snapshots;
 use crate::runner::Runner;
 use crate::store::{GatewayLock, Store, Wake};
 use crate::workspace::process;
@@ -36,6 +37,7 @@ pub async fn run(paths: &Paths) -> Result<ExitCode> {
     parts.spawn(core.scheduler().serve());
     parts.spawn(gateway.follow_settings());
     parts.spawn(finish_long_work(core.store.clone()));
+    parts.spawn(take_daily_snapshots(core.store.clone(), core.settings.clone()));
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "the gateway is running");
     tokio::spawn(advise(core.runner.clone()));
 

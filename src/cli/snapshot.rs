@@ -23,7 +23,7 @@ pub enum Action {
         #[arg(value_name = "ID_OR_LABEL")]
         name: Vec<String>,
     },
-    /// Delete all but the newest N
+    /// Delete all but the newest N, counting daily ones apart
     Prune {
         #[arg(value_name = "N")]
         keep: usize,

@@ -96,6 +96,7 @@ fn gateway(db: &Db, caller: &Caller) -> Result<Vec<String>> {
             words::span(since.elapsed())
         ));
     }
+    lines.extend(db.fact(store::snapshot::daily::PROBLEM)?.map(|problem| format!("⚠️ {problem}")));
     for (chat, why) in db.blocked_chats()?.iter().take(10) {
         lines.push(format!("**Blocked:** `{chat}`, until it writes again ({})", words::escape(why)));
     }

@@ -5,6 +5,7 @@ mod host;
 mod intake;
 pub mod pairing;
 mod rates;
+pub mod snapshots;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;

@@ -1,5 +1,6 @@
 //! Snapshots of Baton's own settings and database: `/snapshot` and `baton snapshot`.
 
+pub mod daily;
 mod rebuild;
 mod settings;
 mod snapshot_dir;
@@ -96,10 +97,16 @@ impl Command {
 
     fn prune(&self, keep: &str) -> Result<String> {
         let keep = keep.parse().map_err(|_| misuse!("Say how many to keep, as in `/snapshot prune 5`."))?;
+        // Counted apart, so that daily ones never push out those that a person took.
         let snapshots = self.snapshot_dir.list()?;
-        let (kept, old) = snapshots.split_at(snapshots.len().min(keep));
+        let (daily, others): (Vec<_>, Vec<_>) = snapshots.iter().partition(|snapshot| snapshot.about.daily);
+        let old: Vec<_> = daily.iter().skip(keep).chain(others.iter().skip(keep)).collect();
         old.iter().try_for_each(|snapshot| self.snapshot_dir.remove(snapshot))?;
-        Ok(format!("Removed {} and kept {}.", words::count(old.len() as u64, "snapshot"), kept.len()))
+        let (removed, kept) = (words::count(old.len() as u64, "snapshot"), others.len().min(keep));
+        Ok(match daily.len().min(keep) {
+            0 => format!("Removed {removed} and kept {kept}."),
+            daily => format!("Removed {removed} and kept {kept}, and {daily} daily."),
+        })
     }
 
     fn restore(&self, name: &str) -> Result<String> {

@@ -28,6 +28,9 @@ pub struct Snapshot {
 pub struct About {
     pub at: Time,
     pub label: Option<String>,
+    /// The gateway took it, and may remove it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub daily: bool,
 }
 
 impl Snapshot {
@@ -95,6 +98,14 @@ impl SnapshotDir {
     }
 
     pub fn create(&self, label: Option<String>, with_database: bool) -> Result<Snapshot> {
+        self.save(label, with_database, false)
+    }
+
+    pub fn create_daily(&self) -> Result<Snapshot> {
+        self.save(Some("daily".into()), true, true)
+    }
+
+    fn save(&self, label: Option<String>, with_database: bool, daily: bool) -> Result<Snapshot> {
         let scratch = self.scratch()?;
         let draft = paths_in(scratch.path());
         if with_database {
@@ -102,7 +113,7 @@ impl SnapshotDir {
         }
         copy_if_present(&self.live.config, &draft.config)?;
         copy_if_present(&self.live.env_file(), &draft.env_file())?;
-        let about = About { at: Time::now(), label };
+        let about = About { at: Time::now(), label, daily };
         write_private(&draft.home.join(ABOUT), &serde_json::to_vec(&about)?)?;
 
         let id = self.free_id();
