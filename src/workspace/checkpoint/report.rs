@@ -45,11 +45,11 @@ pub fn ignored(paths: &[OsString]) -> Option<String> {
 /// What a command did to the refs of a repository, which may lie in a folder of the workspace.
 pub fn moves(folder: Option<&Path>, moves: &[String]) -> Option<String> {
     const SHOWN: usize = 6;
-    let place = folder.map(|folder| format!(" in {}", names([folder], 1))).unwrap_or_default();
+    let place = folder.map(|folder| format!(" at {}", names([folder], 1))).unwrap_or_default();
     let more =
         moves.get(SHOWN..).filter(|more| !more.is_empty()).map(|more| format!("and {} more", more.len()));
     let shown: Vec<_> = moves.iter().take(SHOWN).cloned().chain(more).collect();
-    (!moves.is_empty()).then(|| format!("Git{place} {}. A rollback leaves that as it is.", shown.join("; ")))
+    (!moves.is_empty()).then(|| format!("In git{place}, the turn {}. A rollback leaves that as it is.", shown.join("; ")))
 }
 
 /// The records' notices, each once.
