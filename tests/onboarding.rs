@@ -76,7 +76,7 @@ fn setup_goes_from_nothing_to_paired_accounts() {
     let code = code_for(&terminal, "Discord");
     wait_for("Discord to connect", || discord.connected().then_some(()));
     discord.slash(OWNER, discord.dm(OWNER), "pair", &code);
-    answer(&terminal, &[("Daily cap", "$5")]);
+    answer(&terminal, &[("Daily cap", "$5"), ("Network", "")]);
     let screen = terminal.wait_for("baton doctor");
     assert_eq!(terminal.exit_code(), 0);
     for wanted in
@@ -123,7 +123,7 @@ fn setup_run_again_changes_only_what_was_answered() {
     answer(&terminal, &rest);
     code_for(&terminal, "Telegram");
     terminal.type_line("");
-    answer(&terminal, &[("Daily cap", "")]);
+    answer(&terminal, &[("Daily cap", ""), ("Network", "")]);
     assert_eq!(terminal.exit_code(), 0);
     assert_eq!(read_to_string(world.config_path()).unwrap(), settings);
 
@@ -137,7 +137,7 @@ fn setup_run_again_changes_only_what_was_answered() {
     answer(&terminal, &[("Model [worker]", "better")]);
     answer(&terminal, &rest);
     telegram.write(OWNER, &format!("/pair {}", code_for(&terminal, "Telegram")));
-    answer(&terminal, &[("Daily cap", "")]);
+    answer(&terminal, &[("Daily cap", ""), ("Network", "")]);
     assert_eq!(terminal.exit_code(), 0);
     let expected = settings.replace("worker", "better").replace("old-key", "new-key");
     assert_eq!(
@@ -155,6 +155,7 @@ fn setup_sets_keeps_changes_and_removes_the_daily_cap() {
         answer(&terminal, &[("Change the model", ""), ("takes over", "")]);
         answer(&terminal, &[("Telegram bot", ""), ("Discord bot", "")]);
         answer(&terminal, dialogue);
+        answer(&terminal, &[("Network", "")]);
         assert_eq!(terminal.exit_code(), 0);
         let settings: toml::Table = read_to_string(world.config_path()).unwrap().parse().unwrap();
         settings.get("budget")?.get("daily_usd").cloned()
@@ -164,6 +165,23 @@ fn setup_sets_keeps_changes_and_removes_the_daily_cap() {
     assert_eq!(cap_after(&[("[2.50]", "")]), Some(2.5.into()));
     assert_eq!(cap_after(&[("[2.50]", "$5")]), Some(5.into()));
     assert_eq!(cap_after(&[("[5]", "none")]), None);
+}
+
+#[test]
+fn setup_offers_to_restrict_the_network() {
+    let world = World::new();
+    let network_after = |dialogue: &[(&str, &str)]| {
+        let mut terminal = Pty::spawn(&world.command(&["setup"]));
+        answer(&terminal, &[("Change the model", ""), ("takes over", "")]);
+        answer(&terminal, &[("Telegram bot", ""), ("Discord bot", ""), ("Daily cap", "")]);
+        answer(&terminal, dialogue);
+        assert_eq!(terminal.exit_code(), 0);
+        let settings: toml::Table = read_to_string(world.config_path()).unwrap().parse().unwrap();
+        settings["tools"].get("network").cloned()
+    };
+    assert_eq!(network_after(&[("[open]", "")]), None);
+    assert_eq!(network_after(&[("[open]", "shut"), ("[open]", "2")]), Some("ask".into()));
+    assert_eq!(network_after(&[("[ask]", "Off")]), Some("off".into()));
 }
 
 /// The pipe stays open, so a question that has no answer would wait for ever.

@@ -16,7 +16,7 @@ use crate::support::until;
 use crate::support::world::{OWNER, World};
 
 /// The size of the last picture, and whether its middle is a full green.
-fn look_at(mut images: Vec<Vec<u8>>) -> ((u32, u32), bool) {
+pub fn look_at(mut images: Vec<Vec<u8>>) -> ((u32, u32), bool) {
     let picture = image::load_from_memory(&images.pop().expect("no picture was sent")).unwrap().into_rgb8();
     let [red, green, blue] = picture.get_pixel(picture.width() / 2, picture.height() / 2).0;
     (picture.dimensions(), red < 20 && green > 235 && blue < 20)

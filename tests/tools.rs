@@ -6,6 +6,8 @@ mod files;
 #[cfg(target_os = "linux")]
 mod git;
 mod grants;
+#[cfg(target_os = "linux")]
+mod network;
 mod processes;
 #[cfg(target_os = "linux")]
 mod sandbox;

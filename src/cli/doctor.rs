@@ -10,11 +10,12 @@ use reqwest::Client;
 
 use super::core::load_settings;
 use super::{say, wrap};
-use crate::config::{Approval, Config, Paths};
+use crate::config::{Approval, Config, Network, Paths};
 use crate::domain::{OWNER, Platform};
 use crate::recovery::{self, Check, Recovery, Refused};
 use crate::store::{self, Store};
-use crate::workspace::why_no_sandbox;
+use crate::workspace::network::why_no_namespace;
+use crate::workspace::{guards_signals, why_no_sandbox};
 use crate::{provider, words};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -61,6 +62,7 @@ pub async fn run(paths: &Paths) -> Result<ExitCode> {
             chat_platform(&mut findings, config, &http, platform).await;
         }
         sandbox(&mut findings, config);
+        network(&mut findings, config);
         gateway(&mut findings, config, store.as_ref())?;
     }
     store.iter().for_each(Store::close);
@@ -209,7 +211,15 @@ fn sandbox(findings: &mut Findings, config: &Config) {
             "Sandbox",
             &format!("There is none: {why}.\nUntil there is, commands wait for your approval."),
         ),
-        (_, None) => findings.add(Verdict::Good, "Sandbox", "Landlock is available to confine commands."),
+        (_, None) if guards_signals() => {
+            findings.add(Verdict::Good, "Sandbox", "Landlock is available to confine commands.")
+        }
+        (_, None) => findings.add(
+            Verdict::Good,
+            "Sandbox",
+            "Landlock is available to confine commands. They can still signal your other processes, \
+             which it prevents from Linux 6.12.",
+        ),
     }
     let workspace = config.workspace();
     let nearest = workspace.ancestors().find(|folder| folder.exists());
@@ -218,6 +228,44 @@ fn sandbox(findings: &mut Findings, config: &Config) {
         let text =
             format!("{} is not a folder that you can write. Change tools.workspace.", workspace.display());
         findings.add(Verdict::Failure, "Workspace", &text);
+    }
+}
+
+fn network(findings: &mut Findings, config: &Config) {
+    let (verdict, text) = match config.tools.network {
+        Network::Open => (Verdict::Good, "commands can reach any host.".into()),
+        network => judge_closed_network(network, config.tools.approval),
+    };
+    findings.add(
+        verdict,
+        "Network",
+        &format!("tools.network is \"{}\": {text}", config.tools.network.name()),
+    );
+}
+
+fn judge_closed_network(network: Network, approval: Approval) -> (Verdict, String) {
+    if approval != Approval::Off && why_no_sandbox().is_some() {
+        return (
+            Verdict::Warning,
+            "with no sandbox, a command that you approve has the whole network.".into(),
+        );
+    }
+    if !cfg!(target_os = "linux") {
+        let text = "only Linux can hold commands to it, so none runs. Set tools.approval to \"auto\".";
+        return (Verdict::Failure, text.into());
+    }
+    match why_no_namespace() {
+        Some(why) => {
+            let text = format!(
+                "this system forbids network namespaces ({why}), so commands get no network at all, not even \
+                 loopback.\nAllow Baton user namespaces: docs/network.md says how."
+            );
+            (Verdict::Warning, text)
+        }
+        None if network == Network::Ask => {
+            (Verdict::Good, "commands reach only the hosts that you allow.".into())
+        }
+        None => (Verdict::Good, "commands reach only their session's own servers.".into()),
     }
 }
 

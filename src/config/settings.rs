@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use secrecy::SecretString;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{
     Accounts, BudgetSettings, McpSettings, ModelOverrides, Paths, PlatformSettings, cargo_home, values,
@@ -149,6 +149,8 @@ pub struct ToolSettings {
     pub approval_timeout: Duration,
     pub writable: Vec<PathBuf>,
     pub keep_env: Vec<String>,
+    pub network: Network,
+    pub network_hosts: Vec<String>,
     pub allow_private_network: bool,
     pub allow_hosts: Vec<String>,
     pub max_steps: NonZeroU32,
@@ -163,6 +165,8 @@ impl Default for ToolSettings {
             approval_timeout: Duration::from_mins(15),
             writable: vec![cargo_home().join("registry"), cargo_home().join("git")],
             keep_env: Vec::new(),
+            network: Network::Open,
+            network_hosts: Vec::new(),
             allow_private_network: false,
             allow_hosts: Vec::new(),
             max_steps: const { NonZeroU32::new(100).unwrap() },
@@ -177,6 +181,24 @@ pub enum Approval {
     Auto,
     Ask,
     Off,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Network {
+    Open,
+    Ask,
+    Off,
+}
+
+impl Network {
+    pub fn name(self) -> &'static str {
+        match self {
+            Network::Open => "open",
+            Network::Ask => "ask",
+            Network::Off => "off",
+        }
+    }
 }
 
 #[derive(Debug, Deserialize)]

@@ -144,6 +144,7 @@ fn scope(runner: &Runner, log: &Arc<TurnLog>, changes: watch::Receiver<()>) -> R
         session: session.clone(),
         turn: log.turn.id,
         recorder: Default::default(),
+        person: request.person.clone(),
         folder: cwd.unwrap_or_else(|| config.workspace()),
         approver: approver.clone(),
     };

@@ -52,13 +52,14 @@ impl Tool for Screenshot {
         let Args { url, width, height } = args;
         let (width, height) =
             (width.unwrap_or(1280).clamp(200, 4000), height.unwrap_or(800).clamp(200, 8000));
-        let png =
+        let workspace::Picture { png, hosts } =
             scope.workspace.screenshot(workspace::Screenshot { page: url.clone(), width, height }).await?;
         let picture = tokio::task::spawn_blocking(move || media::read("The screenshot", &png)).await??;
         let Media::Image { mime, bytes } = picture else { bail!("The browser wrote no picture.") };
+        let hosts: String = hosts.iter().map(|line| format!("\n[{line}]")).collect();
         Ok(Output {
             images: vec![Image { mime, bytes }],
-            ..Output::text(format!("{url} at {width}x{height}"))
+            ..Output::text(format!("{url} at {width}x{height}{hosts}"))
         })
     }
 }

@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::tool::{Effect, Output, Scope, Tool};
 use crate::domain::Source;
-use crate::workspace::process::MAX_KEPT_BYTES;
+use crate::workspace::process::{ExitStatus, MAX_KEPT_BYTES};
 use crate::workspace::{Finished, Ran, ShellCommand};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
@@ -21,7 +21,7 @@ pub struct Shell;
 pub struct Args {
     command: String,
     workdir: Option<String>,
-    /// Return at once; see jobs
+    /// Return at once; read and kill it with jobs
     background: Option<bool>,
     /// Default 300
     timeout_s: Option<f64>,
@@ -77,9 +77,17 @@ impl Tool for Shell {
     }
 }
 
-fn report(Finished { process, status, output, is_cut, left_running, confined }: Finished) -> Output {
+fn report(finished: Finished) -> Output {
+    let Finished { process, status, output, is_cut, left_running, confined, network_limits, hosts } =
+        finished;
     let mut notes = vec![status.to_string()];
-    if confined && !status.succeeded() && looks_refused(&output) {
+    let is_offline = network_limits.is_some() && hosts.is_empty() && looks_offline(status, &output);
+    if is_offline {
+        notes.extend(network_limits);
+    }
+    if confined && output.lines().any(|line| line.contains("kill") && line.contains("not permitted")) {
+        notes.push("a command can signal only what it started itself, so kill a job with jobs".into());
+    } else if confined && (is_offline || !status.succeeded() && looks_refused(&output)) {
         notes.push("if the sandbox is the cause, ask with `unsandboxed`".into());
     }
     if is_cut {
@@ -88,7 +96,8 @@ fn report(Finished { process, status, output, is_cut, left_running, confined }: 
     if left_running {
         notes.push(format!("what it left running is job {process}"));
     }
-    let text = format!("{}\n[{}]", output.trim_end(), notes.join("; "));
+    let hosts: String = hosts.iter().map(|line| format!("[{line}]\n")).collect();
+    let text = format!("{}\n{hosts}[{}]", output.trim_end(), notes.join("; "));
     Output { failed: !status.succeeded(), ..Output::text(text.trim_start_matches('\n')) }
 }
 
@@ -96,6 +105,14 @@ fn looks_refused(printed: &str) -> bool {
     ["Permission denied", "EACCES", "Operation not permitted", "Read-only file"]
         .iter()
         .any(|sign| printed.contains(sign))
+}
+
+/// A program that was told to be quiet gives no sign but its status.
+fn looks_offline(status: ExitStatus, printed: &str) -> bool {
+    let printed = printed.to_lowercase();
+    let signs =
+        ["resolve", "resolution", "connect", "network", "socket", "eai_again", "enotfound", "enetunreach"];
+    !status.succeeded() && (printed.trim().is_empty() || signs.iter().any(|sign| printed.contains(sign)))
 }
 
 fn lifetime(scope: &Scope) -> &'static str {

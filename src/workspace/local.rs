@@ -11,11 +11,11 @@ use super::bounds::Bounds;
 use super::checkpoint::Recorder;
 use super::process::{self, PAGE_BYTES};
 use super::{
-    Approver, File, MAX_FILE_BYTES, Order, Overview, Ran, Screenshot, Search, ShellCommand, Target,
+    Approver, File, MAX_FILE_BYTES, Order, Overview, Picture, Ran, Screenshot, Search, ShellCommand, Target,
     Workspace, browser, files, search, shell, skills,
 };
 use crate::config::{Config, Settings};
-use crate::domain::{SessionId, TurnId};
+use crate::domain::{Person, SessionId, TurnId};
 use crate::media;
 use crate::store::{Process, Store};
 
@@ -25,6 +25,7 @@ pub struct Local {
     pub store: Store,
     pub session: SessionId,
     pub turn: TurnId,
+    pub person: Person,
     pub folder: PathBuf,
     pub approver: Arc<dyn Approver>,
     pub recorder: Recorder,
@@ -119,7 +120,7 @@ impl Workspace for Local {
         Ok(process::stop(&self.store, vec![self.own_process(process).await?], "killed").await? > 0)
     }
 
-    async fn screenshot(&self, screenshot: Screenshot) -> Result<Vec<u8>> {
+    async fn screenshot(&self, screenshot: Screenshot) -> Result<Picture> {
         browser::shoot(self, screenshot).await
     }
 

@@ -11,6 +11,7 @@ mod disk;
 mod files;
 mod git;
 mod local;
+pub mod network;
 mod permission;
 pub mod process;
 mod sandbox;
@@ -23,14 +24,14 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use async_trait::async_trait;
 
-pub use browser::Screenshot;
+pub use browser::{Picture, Screenshot};
 pub use checkpoint::Order;
 pub use disk::MAX_FILE_BYTES;
 pub use files::{File, Target};
 pub use git::run_if_git_hook;
 pub use local::Local;
 pub use permission::{Approver, Permission};
-pub use sandbox::why_no_sandbox;
+pub use sandbox::{guards_signals, why_no_sandbox};
 pub use search::Search;
 pub use shell::{Finished, Ran, ShellCommand};
 pub use skills::Skills;
@@ -72,8 +73,7 @@ pub trait Workspace: Send + Sync {
     /// `false` if it had ended already.
     async fn kill(&self, process: i64) -> Result<bool>;
 
-    /// A PNG.
-    async fn screenshot(&self, screenshot: Screenshot) -> Result<Vec<u8>>;
+    async fn screenshot(&self, screenshot: Screenshot) -> Result<Picture>;
 
     /// A skill's instructions, or one of its files.
     async fn read_skill(&self, name: &str, file: Option<PathBuf>) -> Result<String>;

@@ -234,7 +234,11 @@ impl World {
 }
 
 /// The build's own scratch folder or, for a checkout that is itself in a temp folder, one in the user's cache.
+/// `BATON_TEST_FOLDER` names another, for a user who cannot reach the checkout.
 fn scratch_folder() -> PathBuf {
+    if let Some(folder) = std::env::var_os("BATON_TEST_FOLDER") {
+        return folder.into();
+    }
     let in_build = PathBuf::from(env!("CARGO_TARGET_TMPDIR"));
     let in_temp = ["/tmp", "/var/tmp", "/dev/shm"].iter().any(|temp| in_build.starts_with(temp));
     let folder = if in_temp { std::env::home_dir().unwrap().join(".cache/baton-tests") } else { in_build };

@@ -1,10 +1,13 @@
 //! What a command can reach under `approval = "auto"`.
 
+use std::fmt::Display;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener};
 use std::os::unix::process::CommandExt;
 
 use serde_json::json;
 
-use crate::support::calls::{assert_has, assert_lacks, shell};
+use crate::support::calls::{assert_has, assert_lacks, is_alive, shell, wait_for_death};
 use crate::support::provider::Reply;
 use crate::support::world::{OWNER, Process, World};
 
@@ -80,13 +83,59 @@ fn leaving_the_sandbox_asks_first_and_off_has_none() {
     assert_eq!(world.shell("mkdir ../made && rm -r ../made ../asked"), "[exit status 0]");
 }
 
-/// Makes the process see a kernel that was built without Landlock.
-fn without_landlock() -> std::io::Result<()> {
+pub fn landlock_version() -> libc::c_long {
+    // SAFETY: with this flag the call reads no memory.
+    unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, 1u32) }
+}
+
+/// A command that prints "reached" if it can connect to this Unix socket.
+pub fn connect_to(address: impl Display) -> String {
+    format!(
+        "python3 -c 'import socket; socket.socket(socket.AF_UNIX).connect(\"{address}\"); print(\"reach\" + \"ed\")'"
+    )
+}
+
+#[test]
+fn a_command_signals_only_what_it_started_and_is_told_how_to_kill_a_job() {
+    if landlock_version() < 6 {
+        return eprintln!("skipped: this kernel's Landlock has no scopes");
+    }
+    let world = World::new();
+    assert_has(&world.shell("sleep 600 & kill $!; wait $!"), "[exit status 143]");
+
+    let telegram = world.add_telegram();
+    let gateway = world.gateway();
+    assert_has(&world.shell(&format!("kill {}", gateway.pid())), "not permitted");
+    let call = |call| world.call_from(&telegram, OWNER, OWNER, call);
+    call(shell("sleep 600 & echo $! > pid"));
+    let pid = world.pid_in("pid");
+    assert_has(&call(shell("kill $(cat pid); true")), "kill a job with jobs");
+    assert!(is_alive(pid));
+    call(Reply::call("jobs", json!({"action": "kill", "id": world.number("SELECT max(id) FROM processes")})));
+    wait_for_death(pid);
+}
+
+#[test]
+fn a_command_cannot_reach_another_programs_abstract_socket() {
+    if landlock_version() < 6 {
+        return eprintln!("skipped: this kernel's Landlock has no scopes");
+    }
+    let world = World::new();
+    let name = format!("baton-test-{}", fastrand::u64(..));
+    let _listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
+    let connect = connect_to(format!("\\0{name}"));
+    assert_has(&world.shell(&connect), "not permitted");
+    world.configure("tools.approval = 'off'");
+    assert_has(&world.shell(&connect), "reached");
+}
+
+/// Makes the process see a kernel that lacks this system call.
+pub fn without(call: libc::c_long) -> std::io::Result<()> {
     use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_LD, BPF_RET, BPF_W};
     let step = |code: u32, k: u32, jf| libc::sock_filter { code: code as u16, jt: 0, jf, k };
     let mut steps = [
         step(BPF_LD | BPF_W | BPF_ABS, 0, 0),
-        step(BPF_JMP | BPF_JEQ, libc::SYS_landlock_create_ruleset as u32, 1),
+        step(BPF_JMP | BPF_JEQ, call as u32, 1),
         step(BPF_RET, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32, 0),
         step(BPF_RET, libc::SECCOMP_RET_ALLOW, 0),
     ];
@@ -105,7 +154,7 @@ fn with_no_sandbox_every_command_asks_and_says_why() {
     let telegram = world.add_telegram();
     let mut gateway = world.command(&["gateway"]);
     // SAFETY: between fork and exec the function only makes system calls.
-    unsafe { gateway.pre_exec(without_landlock) };
+    unsafe { gateway.pre_exec(|| without(libc::SYS_landlock_create_ruleset)) };
     let _gateway = Process::start(gateway);
     world.provider.script([shell("echo hello")]);
     telegram.write(OWNER, "ask1");

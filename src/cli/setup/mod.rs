@@ -4,6 +4,7 @@ mod ask;
 mod budget;
 mod key;
 mod model;
+mod network;
 mod plan;
 mod platform;
 
@@ -32,7 +33,7 @@ pub async fn run(paths: &Paths) -> Result<ExitCode> {
         "Each step is saved in {} as you go. Enter takes the answer in brackets.",
         paths.home.display()
     ));
-    let steps = 4 + Platform::all().count();
+    let steps = 5 + Platform::all().count();
     say(&format!("\nStep 1 of {steps}: the model"));
     model::default(paths, &http).await?;
     say(&format!("\nStep 2 of {steps}: a fallback"));
@@ -44,10 +45,12 @@ pub async fn run(paths: &Paths) -> Result<ExitCode> {
             working.push(platform);
         }
     }
-    say(&format!("\nStep {} of {steps}: your accounts", steps - 1));
+    say(&format!("\nStep {} of {steps}: your accounts", steps - 2));
     platform::pair(paths, &working).await?;
-    say(&format!("\nStep {steps} of {steps}: spending"));
+    say(&format!("\nStep {} of {steps}: spending", steps - 1));
     budget::daily_cap(paths)?;
+    say(&format!("\nStep {steps} of {steps}: the network"));
+    network::choose(paths)?;
 
     say("\nDone. Next:\n  baton                   chats in this terminal");
     if !working.is_empty() && !store::gateway_is_running(paths) {

@@ -1,9 +1,9 @@
 //! The `web_fetch` tool: a public web page, as Markdown.
 
-mod guard;
 mod page;
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -12,9 +12,11 @@ use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};
 use reqwest::{Response, redirect};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use url::{Host, Url};
+use url::Url;
 
 use super::tool::{Effect, Output, Role, Scope, Tool};
+use crate::config::Network;
+use crate::workspace::network::{self, Asker, Destination, Gate};
 use crate::{http, words};
 
 const MAX_BYTES: usize = 5 << 20;
@@ -58,16 +60,27 @@ impl Tool for WebFetch {
         let Args { url, offset } = args;
         let url = if url.contains("://") { url } else { format!("https://{}", url.trim()) };
         let url = Url::parse(&url).context("Bad arguments: `url` is not a URL")?;
-        let fetched = tokio::time::timeout(MAX_TIME, fetch(scope, url)).await;
-        let output =
-            fetched.ok().with_context(|| format!("The page took over {}.", words::span(MAX_TIME)))??;
+        let gate = gate(scope);
+        let fetched = gate.timeout(MAX_TIME, fetch(scope, &gate, url)).await;
+        let output = fetched.with_context(|| format!("The page took over {}.", words::span(MAX_TIME)))??;
         Ok(Output { text: part(&output.text, offset.unwrap_or(0)), ..output })
     }
 }
 
-async fn fetch(scope: &Scope, mut url: Url) -> Result<Output> {
+/// Members cannot raise questions, or any of them could flood the owner.
+fn gate(scope: &Scope) -> Gate {
+    let asker = scope.may_see_host().then(|| Asker {
+        store: scope.store.clone(),
+        session: scope.session.clone(),
+        person: scope.person.clone(),
+        approver: Arc::downgrade(&scope.approver),
+    });
+    Gate::new(scope.config.clone(), asker)
+}
+
+async fn fetch(scope: &Scope, gate: &Gate, mut url: Url) -> Result<Output> {
     for _ in 0..=MAX_REDIRECTS {
-        let response = get(scope, &url).await?;
+        let response = get(scope, gate, &url).await?;
         match response.headers().get(LOCATION).filter(|_| response.status().is_redirection()) {
             Some(next) => {
                 url = url.join(&String::from_utf8_lossy(next.as_bytes())).context("Bad redirect")?
@@ -78,34 +91,45 @@ async fn fetch(scope: &Scope, mut url: Url) -> Result<Output> {
     bail!("The page redirects more than {MAX_REDIRECTS} times.")
 }
 
-async fn get(scope: &Scope, url: &Url) -> Result<Response> {
+async fn get(scope: &Scope, gate: &Gate, url: &Url) -> Result<Response> {
     ensure!(matches!(url.scheme(), "http" | "https"), "Only http and https addresses can be fetched.");
-    let (host, port) = url.host().zip(url.port_or_known_default()).context("The address has no host.")?;
+    let destination = Destination::of(url)?;
+    let host = url.host_str().unwrap_or_default();
     let mut client = http::builder()?.redirect(redirect::Policy::none());
-    if !(scope.may_see_host() && guard::is_allowed(&scope.config.tools, &host.to_string(), port)) {
-        let addresses = resolve(&host, port).await?;
-        ensure!(
-            addresses.iter().all(|address| guard::is_public(address.ip())),
-            "Refused: {host} is a local or private address.{}",
-            if scope.may_see_host() { " The owner can allow it in tools.allow_hosts." } else { "" }
-        );
+    if let Some(addresses) = checked_addresses(scope, gate, &destination).await? {
         // A second lookup, here or by a proxy, could give another answer.
-        client = client.no_proxy().resolve_to_addrs(&host.to_string(), &addresses);
+        client = client.no_proxy().resolve_to_addrs(host, &addresses);
     }
     let request =
         client.build()?.get(url.clone()).header(ACCEPT, "text/markdown, text/html;q=0.9, */*;q=0.8");
     request.send().await.map_err(reqwest::Error::without_url).with_context(|| format!("Cannot reach {host}"))
 }
 
-async fn resolve(host: &Host<&str>, port: u16) -> Result<Vec<SocketAddr>> {
-    Ok(match *host {
-        Host::Ipv4(address) => vec![(address, port).into()],
-        Host::Ipv6(address) => vec![(address, port).into()],
-        Host::Domain(name) => tokio::net::lookup_host((name, port))
-            .await
-            .with_context(|| format!("Cannot find {name}"))?
-            .collect(),
-    })
+/// `None` if any address will do.
+async fn checked_addresses(
+    scope: &Scope,
+    gate: &Gate,
+    destination: &Destination,
+) -> Result<Option<Vec<SocketAddr>>> {
+    let tools = &scope.config.tools;
+    let is_exempt = scope.may_see_host() && destination.may_be_private(tools);
+    match (tools.network, is_exempt) {
+        (Network::Open, true) => Ok(None),
+        (Network::Open, false) => public_addresses(scope, destination).await.map(Some),
+        (_, true) => gate.allow(destination).await.map(|()| None),
+        (_, false) => gate.resolve(destination).await.map(Some),
+    }
+}
+
+async fn public_addresses(scope: &Scope, destination: &Destination) -> Result<Vec<SocketAddr>> {
+    let addresses = destination.resolve().await?;
+    ensure!(
+        addresses.iter().all(|address| network::is_public(address.ip())),
+        "Refused: {} is a local or private address.{}",
+        destination.host(),
+        if scope.may_see_host() { " The owner can allow it in tools.allow_hosts." } else { "" }
+    );
+    Ok(addresses)
 }
 
 async fn read(mut response: Response, url: Url) -> Result<Output> {

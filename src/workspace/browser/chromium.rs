@@ -1,5 +1,6 @@
 //! Finding Chromium, and running it once with a profile that is thrown away.
 
+use std::net::SocketAddr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -10,6 +11,7 @@ use url::Url;
 
 use crate::words;
 use crate::workspace::Local;
+use crate::workspace::network::Link;
 use crate::workspace::process::{self, ExitStatus, Spool, Tree};
 
 const NAMES: [&str; 5] = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"];
@@ -21,6 +23,37 @@ const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --di
 const WAYS_TO_WAIT: [(&str, Duration); 2] =
     [("--virtual-time-budget=5000", Duration::from_secs(15)), ("--timeout=5000", Duration::from_secs(45))];
 
+/// Chromium calls these whatever its flags say.
+const OWN_SERVICES: [&str; 4] =
+    ["clients2.google.com", "android.clients.google.com", "accounts.google.com", "update.googleapis.com"];
+
+/// How the browser connects when the network is not open.
+pub struct Proxied<'a> {
+    pub link: &'a Link,
+    pub proxy: SocketAddr,
+    /// Baton's own server of local files.
+    pub site: Option<&'a Url>,
+}
+
+impl Proxied<'_> {
+    /// Where there is no namespace, these alone hold the browser to the proxy.
+    fn flags(&self) -> [String; 5] {
+        let site = self.site.map(Url::authority).unwrap_or_default();
+        [
+            format!("--proxy-server=http://{}", self.proxy),
+            format!("--proxy-bypass-list=<-loopback>;{site}"),
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE *.localhost".into(),
+            // Chromium and its headless shell name this differently.
+            "--webrtc-ip-handling-policy=disable_non_proxied_udp".into(),
+            "--force-webrtc-ip-handling-policy=disable_non_proxied_udp".into(),
+        ]
+    }
+}
+
+pub fn is_own_service(host: &str) -> bool {
+    OWN_SERVICES.contains(&host)
+}
+
 pub fn find() -> Option<PathBuf> {
     let runs = |file: &PathBuf| {
         file.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
@@ -28,11 +61,19 @@ pub fn find() -> Option<PathBuf> {
     process::folders_on_path().into_iter().flat_map(|folder| NAMES.map(|name| folder.join(name))).find(runs)
 }
 
-pub async fn shoot(local: &Local, url: &Url, width: u32, height: u32) -> Result<Vec<u8>> {
+pub async fn shoot(
+    local: &Local,
+    url: &Url,
+    (width, height): (u32, u32),
+    proxied: Option<Proxied<'_>>,
+) -> Result<Vec<u8>> {
     let browser = find().context("Chromium is no longer on PATH.")?;
     for (wait, limit) in WAYS_TO_WAIT {
         let scratch = tempfile::Builder::new().prefix("baton-browser-").tempdir()?;
         let mut command = command(local, &browser, scratch.path());
+        if let Some(proxied) = &proxied {
+            proxied.link.admit(local, command.args(proxied.flags()))?;
+        }
         command.arg(wait).arg(format!("--window-size={width},{height}")).arg(url.as_str());
         let (tree, mut child) = Tree::spawn(&local.store, None, "browser", command).await?;
         let (mut stderr, mut log) =

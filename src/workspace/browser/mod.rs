@@ -5,12 +5,15 @@ mod site;
 
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
+use tokio::net::TcpListener;
 use url::Url;
 
 pub use chromium::find;
 
 use super::Local;
+use super::network::{Destination, Link};
+use chromium::Proxied;
 use site::Site;
 
 pub struct Screenshot {
@@ -20,19 +23,48 @@ pub struct Screenshot {
     pub height: u32,
 }
 
+pub struct Picture {
+    pub png: Vec<u8>,
+    /// The hosts that `tools.network` kept from the page.
+    pub hosts: Vec<String>,
+}
+
 #[derive(Debug, PartialEq)]
 enum Target {
     Web(Url),
     File(String),
 }
 
-pub async fn shoot(local: &Local, Screenshot { page, width, height }: Screenshot) -> Result<Vec<u8>> {
-    match target(page.trim(), &local.folder)? {
-        Target::Web(url) => chromium::shoot(local, &url, width, height).await,
+pub async fn shoot(local: &Local, Screenshot { page, width, height }: Screenshot) -> Result<Picture> {
+    let target = target(page.trim(), &local.folder)?;
+    let link = Link::open(local).await?;
+    let (url, site) = match target {
+        Target::Web(url) => (url, None),
         Target::File(path) => {
-            let site = Site::serve(local.bounds(), &path).await?;
-            chromium::shoot(local, &site.url, width, height).await
+            let listener = match &link {
+                Some(link) => link.listen().await?,
+                None => TcpListener::bind(("127.0.0.1", 0)).await?,
+            };
+            let site = Site::serve(listener, local.bounds(), &path)?;
+            (site.url.clone(), Some(site))
         }
+    };
+    let Some(mut link) = link else {
+        let png = chromium::shoot(local, &url, (width, height), None).await?;
+        return Ok(Picture { png, hosts: Vec::new() });
+    };
+    if site.is_none() {
+        link.reach(&Destination::of(&url)?).await?;
+    }
+    // A page may name dozens of hosts, and the browser calls its maker's unbidden.
+    link.gate.stop_asking();
+    let proxy = link.start_proxy().await?;
+    let proxied = Proxied { link: &link, proxy, site: site.as_ref().map(|site| &site.url) };
+    let png = chromium::shoot(local, &url, (width, height), Some(proxied)).await;
+    let hosts = link.gate.report(|host| !chromium::is_own_service(host));
+    match png {
+        Ok(png) => Ok(Picture { png, hosts }),
+        Err(error) => bail!("{error:#}\n{}", hosts.join("\n")),
     }
 }
 

@@ -31,12 +31,11 @@ struct Files {
 }
 
 impl Site {
-    pub async fn serve(bounds: Bounds, path: &str) -> Result<Site> {
+    pub fn serve(listener: TcpListener, bounds: Bounds, path: &str) -> Result<Site> {
         let file = page(&bounds, path)?;
         let folder = file.parent().unwrap_or(&file);
         let root =
             if folder.starts_with(&bounds.workspace) { bounds.workspace.clone() } else { folder.to_owned() };
-        let listener = TcpListener::bind(("127.0.0.1", 0)).await?;
         let secret =
             (getrandom::u64().ok().zip(getrandom::u64().ok())).context("The system has no randomness.")?;
         let host = format!("s{:x}{:x}.localhost:{}", secret.0, secret.1, listener.local_addr()?.port());

@@ -49,7 +49,8 @@ pub fn moves(folder: Option<&Path>, moves: &[String]) -> Option<String> {
     let more =
         moves.get(SHOWN..).filter(|more| !more.is_empty()).map(|more| format!("and {} more", more.len()));
     let shown: Vec<_> = moves.iter().take(SHOWN).cloned().chain(more).collect();
-    (!moves.is_empty()).then(|| format!("In git{place}, the turn {}. A rollback leaves that as it is.", shown.join("; ")))
+    (!moves.is_empty())
+        .then(|| format!("In git{place}, the turn {}. A rollback leaves that as it is.", shown.join("; ")))
 }
 
 /// The records' notices, each once.

@@ -14,9 +14,9 @@ use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 
 use super::repository::text;
-use crate::config::Config;
+use crate::config::{Config, Network};
 use crate::workspace::bounds::{Bounds, real};
-use crate::workspace::{disk, sandbox};
+use crate::workspace::{disk, network, sandbox};
 
 /// Not `push-to-checkout` and `proc-receive`, which change what git does merely by being there.
 pub const HOOKS: &str = "applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit \
@@ -34,6 +34,7 @@ const PARAMETERS: &str = "GIT_CONFIG_PARAMETERS";
 #[derive(Serialize, Deserialize)]
 struct HookSandbox {
     bounds: Bounds,
+    network: Network,
     /// What was added to [`PARAMETERS`].
     added: String,
     /// Baton's own, with any folder that the sandbox can write.
@@ -47,7 +48,12 @@ pub fn confine_hooks(command: &mut Command, config: &Config, bounds: &Bounds) ->
     let added = format!("'core.hooksPath={folder}' 'core.fsmonitor='");
     let inherited = std::env::var(PARAMETERS).unwrap_or_default();
     command.env(PARAMETERS, format!("{inherited} {added}").trim());
-    let sandbox = HookSandbox { bounds: bounds.clone(), added, path: std::env::var_os("PATH") };
+    let sandbox = HookSandbox {
+        bounds: bounds.clone(),
+        network: config.tools.network,
+        added,
+        path: std::env::var_os("PATH"),
+    };
     command.env(SANDBOX, serde_json::to_string(&sandbox)?);
     // The binary's own path may be writable, or hold another version by now.
     command.env(RUNNER, format!("/proc/{}/exe", std::process::id()));
@@ -84,7 +90,7 @@ pub fn run_if_git_hook() {
 
 /// Becomes the hook. It returns only if there is none.
 fn run(name: &str, arguments: Vec<OsString>) -> Result<()> {
-    let HookSandbox { bounds, added, path } = serde_json::from_str(&std::env::var(SANDBOX)?)?;
+    let HookSandbox { bounds, network, added, path } = serde_json::from_str(&std::env::var(SANDBOX)?)?;
     let parameters = std::env::var(PARAMETERS).unwrap_or_default().replace(&added, "");
     let hook = find(name, parameters.trim())?;
     if !is_executable(&hook) {
@@ -96,7 +102,10 @@ fn run(name: &str, arguments: Vec<OsString>) -> Result<()> {
     let mut command = Command::new(hook);
     command.args(arguments).current_dir(std::env::current_dir()?).env_remove(SANDBOX).env_remove(RUNNER);
     command.env(PARAMETERS, parameters.trim()).envs(path.map(|path| ("PATH", path)));
-    sandbox::confine(&mut command, &bounds)?;
+    if network != Network::Open {
+        network::cut_off(&mut command, &bounds)?;
+    }
+    sandbox::confine(&mut command, &bounds, network)?;
     Err(command.into_std().exec().into())
 }
 

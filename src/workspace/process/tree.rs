@@ -48,8 +48,12 @@ impl Tree {
         if let Ok(status) = tokio::time::timeout(limit, child.wait()).await {
             return Ok(status?.into());
         }
-        kill(vec![self.tag]).await?;
+        self.kill().await?;
         Ok(ExitStatus::TimedOut(limit))
+    }
+
+    pub async fn kill(&self) -> Result<()> {
+        kill(vec![self.tag]).await
     }
 
     pub async fn is_alive(&self) -> bool {

@@ -10,18 +10,16 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 
-use libc::{CLONE_NEWNS, CLONE_NEWUSER, MS_BIND, MS_RDONLY, MS_REC, MS_SLAVE, c_ulong};
-use rustix::fs::{Mode, OFlags};
-use rustix::process::{getegid, geteuid};
+use libc::{CLONE_NEWNS, MS_BIND, MS_RDONLY, MS_REC, MS_SLAVE, c_ulong};
 
 use super::linux::check;
+use super::namespace::IdMaps;
 use crate::workspace::bounds::Bounds;
 
 /// Everything is prepared beforehand, since nothing may be allocated after a fork.
 #[derive(Clone)]
 pub struct Cover {
-    user_map: String,
-    group_map: String,
+    ids: IdMaps,
     /// The folders above what is hidden. As mount points they cannot be renamed, which would take
     /// what they hold out of the next command's bounds.
     pinned: Vec<CString>,
@@ -39,8 +37,7 @@ impl Cover {
         let (folders, files): (Vec<_>, Vec<_>) =
             hidden.iter().map(PathBuf::as_path).partition(|path| path.is_dir());
         let cover = Cover {
-            user_map: format!("{0} {0} 1", geteuid().as_raw()),
-            group_map: format!("{0} {0} 1", getegid().as_raw()),
+            ids: IdMaps::current(),
             pinned: pinned.into_iter().map(c_path).collect::<Option<_>>()?,
             folders: folders.into_iter().map(c_path).collect::<Option<_>>()?,
             files: files.into_iter().map(c_path).collect::<Option<_>>()?,
@@ -57,14 +54,7 @@ impl Cover {
     }
 
     pub fn apply(&self) -> io::Result<()> {
-        // SAFETY: the call takes flags alone.
-        let unshare = |flags| check(unsafe { libc::unshare(flags) });
-        if unshare(CLONE_NEWNS).is_err() {
-            unshare(CLONE_NEWUSER | CLONE_NEWNS)?;
-            write(c"/proc/self/setgroups", "deny")?;
-            write(c"/proc/self/uid_map", &self.user_map)?;
-            write(c"/proc/self/gid_map", &self.group_map)?;
-        }
+        self.ids.unshare(CLONE_NEWNS)?;
         // First, so that none of the other mounts reaches the rest of the system.
         mount(c"none", c"/", MS_REC | MS_SLAVE)?;
         self.pinned.iter().try_for_each(|folder| mount(folder, folder, MS_BIND | MS_REC))?;
@@ -75,18 +65,12 @@ impl Cover {
     }
 }
 
-fn c_path(path: &Path) -> Option<CString> {
+pub fn c_path(path: &Path) -> Option<CString> {
     CString::new(path.as_os_str().as_bytes()).ok()
 }
 
-fn write(path: &CStr, text: &str) -> io::Result<()> {
-    let file = rustix::fs::open(path, OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())?;
-    rustix::io::write(file, text.as_bytes())?;
-    Ok(())
-}
-
 /// An empty file system, unless the flags ask for a bind or a change of propagation.
-fn mount(source: &CStr, target: &CStr, flags: c_ulong) -> io::Result<()> {
+pub fn mount(source: &CStr, target: &CStr, flags: c_ulong) -> io::Result<()> {
     // SAFETY: every pointer is to a string that ends in a NUL, or is null where that is allowed.
     check(unsafe {
         libc::mount(source.as_ptr(), target.as_ptr(), c"tmpfs".as_ptr(), flags, std::ptr::null())

@@ -5,11 +5,15 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use landlock::{ABI, Access, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, path_beneath_rules};
+use landlock::{
+    ABI, Access, AccessFs, BitFlags, Ruleset, RulesetAttr, RulesetCreatedAttr, Scope, path_beneath_rules,
+};
 use tokio::process::Command;
 
 use super::caches;
 use super::cover::Cover;
+use super::isolate::socket_folders;
+use crate::config::Network;
 use crate::workspace::bounds::{Bounds, real};
 
 /// Older kernels enforce as much of this as they know.
@@ -19,10 +23,25 @@ const RIGHTS: ABI = ABI::V9;
 const DEVICES: [&str; 12] =
     ["null", "zero", "full", "random", "urandom", "ptmx", "pts", "shm", "dri", "nvidia", "kfd", "dxg"];
 
-pub fn why_no_sandbox() -> Option<&'static str> {
+/// Negative without Landlock.
+fn landlock_version() -> libc::c_long {
     const GET_VERSION: u32 = 1;
     // SAFETY: with this flag the call reads no memory.
-    match unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, GET_VERSION) } {
+    unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, GET_VERSION) }
+}
+
+/// Signals and abstract sockets, since Linux 6.12.
+pub fn guards_signals() -> bool {
+    landlock_version() >= 6
+}
+
+/// Those that have a path.
+pub(super) fn guards_unix_sockets() -> bool {
+    landlock_version() >= 9
+}
+
+pub fn why_no_sandbox() -> Option<&'static str> {
+    match landlock_version() {
         2.. => None,
         1 => Some("this kernel's Landlock cannot move files between folders; it takes Linux 5.19 or later"),
         _ => Some(
@@ -31,7 +50,7 @@ pub fn why_no_sandbox() -> Option<&'static str> {
     }
 }
 
-pub fn confine(command: &mut Command, bounds: &Bounds) -> Result<()> {
+pub fn confine(command: &mut Command, bounds: &Bounds, network: Network) -> Result<()> {
     ensure!(
         !bounds.hides(&bounds.workspace),
         "The working directory holds credentials or Baton's own state. The owner can move with /cd."
@@ -53,7 +72,8 @@ pub fn confine(command: &mut Command, bounds: &Bounds) -> Result<()> {
         // The temp folder itself may be one of those that can take no new file.
         command.env("TMPDIR", &scratch);
     }
-    let rules = rules(&bounds.writable, hidden, uncovered).context("Cannot set up the sandbox")?;
+    let sockets = (network != Network::Open).then(|| socket_folders(bounds));
+    let rules = rules(&bounds.writable, sockets, hidden, uncovered).context("Cannot set up the sandbox")?;
     let enter = move || {
         cover.as_ref().map_or(Ok(()), Cover::apply)?;
         drop_capabilities()?;
@@ -68,27 +88,35 @@ pub fn confine(command: &mut Command, bounds: &Bounds) -> Result<()> {
     Ok(())
 }
 
-fn rules(writable: &[PathBuf], mut unreadable: Vec<PathBuf>, unwritable: &[PathBuf]) -> Result<OwnedFd> {
+/// With `socket_folders`, Unix sockets that others made can be reached only there.
+fn rules(
+    writable: &[PathBuf],
+    socket_folders: Option<Vec<PathBuf>>,
+    mut unreadable: Vec<PathBuf>,
+    unwritable: &[PathBuf],
+) -> Result<OwnedFd> {
     unreadable.push("/dev".into());
     let readable = around(Path::new("/"), &unreadable);
-    let writable =
-        writable.iter().filter(|folder| !unreadable.iter().any(|hidden| folder.starts_with(hidden)));
-    let writable = writable.flat_map(|folder| around(folder, unwritable));
+    let is_visible = |folder: &&PathBuf| !unreadable.iter().any(|hidden| folder.starts_with(hidden));
+    let writable = writable.iter().filter(is_visible).flat_map(|folder| around(folder, unwritable));
+    let connect = if socket_folders.is_none() { AccessFs::ResolveUnix.into() } else { BitFlags::EMPTY };
+    let socket_folders =
+        socket_folders.iter().flatten().filter(is_visible).flat_map(|folder| around(folder, unwritable));
     let devices = children(Path::new("/dev")).filter(|device| {
         let name = device.file_name().unwrap_or_default().to_string_lossy();
         name == "tty" || DEVICES.iter().any(|prefix| name.starts_with(prefix))
     });
     let all = AccessFs::from_all(RIGHTS);
+    let write = all & !(AccessFs::MakeBlock | AccessFs::MakeChar | AccessFs::ResolveUnix);
     let rules = Ruleset::default()
         .handle_access(all)?
+        .scope(Scope::Signal | Scope::AbstractUnixSocket)?
         .create()?
         // Build tools list every folder above the project.
         .add_rules(path_beneath_rules(["/"], AccessFs::ReadDir))?
-        .add_rules(path_beneath_rules(readable, AccessFs::from_read(RIGHTS) | AccessFs::ResolveUnix))?
-        .add_rules(path_beneath_rules(
-            writable.chain(devices),
-            all & !(AccessFs::MakeBlock | AccessFs::MakeChar),
-        ))?;
+        .add_rules(path_beneath_rules(readable, AccessFs::from_read(RIGHTS) | connect))?
+        .add_rules(path_beneath_rules(socket_folders, AccessFs::ResolveUnix))?
+        .add_rules(path_beneath_rules(writable.chain(devices), write | connect))?;
     Option::from(rules).context("Landlock is not available")
 }
 

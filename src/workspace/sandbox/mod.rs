@@ -1,21 +1,25 @@
-//! Holds a command to its `Bounds`, with Landlock.
+//! Holds a command to its `Bounds` with Landlock, and cuts it off from the network with a namespace.
 
 #[cfg(target_os = "linux")]
 mod caches;
 #[cfg(target_os = "linux")]
 mod cover;
 #[cfg(target_os = "linux")]
-mod linux;
-
+mod isolate;
 #[cfg(target_os = "linux")]
-pub use linux::{confine, why_no_sandbox};
+mod linux;
+#[cfg(target_os = "linux")]
+mod namespace;
+#[cfg(target_os = "linux")]
+mod seccomp;
+#[cfg(not(target_os = "linux"))]
+mod unsupported;
 
 #[cfg(not(target_os = "linux"))]
-pub fn why_no_sandbox() -> Option<&'static str> {
-    Some("the sandbox needs Landlock, which only Linux has")
-}
-
-#[cfg(not(target_os = "linux"))]
-pub fn confine(_: &mut tokio::process::Command, _: &super::bounds::Bounds) -> anyhow::Result<()> {
-    anyhow::bail!("There is no sandbox on this system.")
-}
+pub use unsupported::{Namespace, confine, guards_signals, isolate, why_no_sandbox};
+#[cfg(target_os = "linux")]
+pub use {
+    isolate::isolate,
+    linux::{confine, guards_signals, why_no_sandbox},
+    namespace::Namespace,
+};

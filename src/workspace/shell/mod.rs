@@ -19,8 +19,9 @@ pub use running::Finished;
 
 use super::bounds::Bounds;
 use super::git::Guard;
+use super::network::Link;
 use super::{Local, Workspace, process, sandbox};
-use crate::config::Approval;
+use crate::config::{Approval, Network};
 use exposure::Exposure;
 use plan::Plan;
 use reach::Reach;
@@ -69,9 +70,12 @@ pub async fn run(local: &Local, wanted: ShellCommand) -> Result<Ran> {
     let is_exposed = !plan.confined && config.tools.approval != Approval::Off;
     let exposure =
         if is_exposed { Exposure::of(&bounds, &wanted.script, cwd).await? } else { Exposure::default() };
-    let permission =
+    let mut permission =
         question::permission(&plan, &local.folder, &wanted.script, workdir.as_deref(), &exposure);
-    if let Some(permission) = &permission {
+    if let Some(permission) = &mut permission {
+        if is_exposed && config.tools.network != Network::Open {
+            permission.why += " It would have the whole network.";
+        }
         local.approver.approve(permission.clone()).await?;
     }
     if is_exposed {
@@ -87,11 +91,12 @@ pub async fn run(local: &Local, wanted: ShellCommand) -> Result<Ran> {
     } else {
         process::shell(&config, &wanted.script, folder)?
     };
+    let link = Link::for_command(local, &mut command, plan.confined).await?;
     if plan.confined {
         let bounds = local.bounds();
         let bounds =
             if checkout::needs_checkout(&wanted.script, cwd) { bounds.with_checkout() } else { bounds };
-        sandbox::confine(&mut command, &bounds)?;
+        sandbox::confine(&mut command, &bounds, config.tools.network)?;
     }
     // After any question, since what is saved while one is open is not the command's work.
     local.begin_call().await;
@@ -99,7 +104,7 @@ pub async fn run(local: &Local, wanted: ShellCommand) -> Result<Ran> {
         plan.confined && !wanted.background && !is_approved_git_setup(&plan, &bounds, &wanted.script, cwd);
     // Before the process, so that it is dropped after the process is killed.
     let guard = is_guarded.then(|| Guard::new(local, workdir.as_deref()));
-    let started = Running::start(local, &line, command).await?;
+    let started = Running::start(local, &line, command, link).await?;
     if wanted.background {
         return Ok(Ran::Started(started.leave(wanted.timeout)));
     }

@@ -10,6 +10,7 @@ use tokio::process::{Child, Command};
 use crate::config::Paths;
 use crate::store::Store;
 use crate::workspace::Local;
+use crate::workspace::network::Link;
 use crate::workspace::process::{self, ExitStatus, PAGE_BYTES, Spool, Tree};
 
 /// How long output is awaited after the shell has exited, if something that it started holds the pipe.
@@ -23,6 +24,7 @@ pub struct Running {
     shell: Child,
     pipe: pipe::Receiver,
     spool: Spool,
+    link: Option<Link>,
     store: Store,
     paths: Paths,
 }
@@ -36,10 +38,19 @@ pub struct Finished {
     pub is_cut: bool,
     pub left_running: bool,
     pub confined: bool,
+    /// How `tools.network` held the command, if it did.
+    pub network_limits: Option<String>,
+    /// The hosts that it was refused, or had to wait for.
+    pub hosts: Vec<String>,
 }
 
 impl Running {
-    pub async fn start(local: &Local, script: &str, mut command: Command) -> Result<Running> {
+    pub async fn start(
+        local: &Local,
+        script: &str,
+        mut command: Command,
+        link: Option<Link>,
+    ) -> Result<Running> {
         // One pipe for both streams keeps their order.
         let (reader, writer) = std::io::pipe()?;
         command.stdout(writer.try_clone()?).stderr(writer);
@@ -47,17 +58,32 @@ impl Running {
         let (tree, shell) = Tree::spawn(&local.store, Some(&local.session), script, command).await?;
         let paths = local.config().paths.clone();
         let spool = Spool::new(PAGE_BYTES).saved_to(paths.output().join(tree.id.to_string()));
-        Ok(Running { tree, shell, pipe, spool, store: local.store.clone(), paths })
+        Ok(Running { tree, shell, pipe, spool, link, store: local.store.clone(), paths })
     }
 
     async fn wait(&mut self, limit: Duration) -> Result<ExitStatus> {
-        process::read_until(self.spool.fill(&mut self.pipe), self.tree.wait(&mut self.shell, limit), LINGER)
-            .await
+        let end = async {
+            let Some(link) = &self.link else { return self.tree.wait(&mut self.shell, limit).await };
+            match link.gate.timeout(limit, self.shell.wait()).await {
+                Some(status) => Ok(status?.into()),
+                None => self.tree.kill().await.map(|()| ExitStatus::TimedOut(limit)),
+            }
+        };
+        process::read_until(self.spool.fill(&mut self.pipe), end, LINGER).await
+    }
+
+    /// A client may give up before the owner answers, and the answer still counts.
+    async fn hosts(&self) -> Vec<String> {
+        let Some(link) = &self.link else { return Vec::new() };
+        link.gate.settle().await;
+        link.gate.report(|_| true)
     }
 
     pub async fn finish(mut self, limit: Duration, confined: bool) -> Result<Finished> {
         let status = self.wait(limit).await?;
         let finished = Finished {
+            hosts: self.hosts().await,
+            network_limits: self.link.as_ref().map(|link| link.limits().into()),
             process: self.tree.id,
             status,
             output: self.spool.plain_text(),
@@ -86,6 +112,10 @@ impl Running {
             while self.tree.is_alive().await {
                 tokio::time::sleep(pause).await;
                 pause = LOOK_EVERY.min(pause * 2);
+            }
+            let hosts = self.link.take().map(|link| link.gate.report(|_| true)).unwrap_or_default();
+            for line in hosts {
+                self.spool.fill(&mut format!("[{line}]\n").as_bytes()).await;
             }
             self.record(status).await;
         });

@@ -1,15 +1,10 @@
-//! Which addresses `web_fetch` may reach.
+//! Tells addresses of the open internet from local and private ones.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, UdpSocket};
 
-use crate::config::ToolSettings;
-
-/// Whether the owner has exempted this host from the check.
-pub fn is_allowed(settings: &ToolSettings, host: &str, port: u16) -> bool {
-    let names = |entry: &String| {
-        entry.eq_ignore_ascii_case(host) || entry.eq_ignore_ascii_case(&format!("{host}:{port}"))
-    };
-    settings.allow_private_network || settings.allow_hosts.iter().any(names)
+/// A server's own address may be a public one, and its firewall does not stand between it and itself.
+pub fn is_own(address: IpAddr) -> bool {
+    UdpSocket::bind((address, 0)).is_ok()
 }
 
 pub fn is_public(address: IpAddr) -> bool {
@@ -61,13 +56,5 @@ mod tests {
         {
             assert!(is_public(address.parse().unwrap()), "{address}");
         }
-    }
-
-    #[test]
-    fn an_exemption_names_a_host_and_perhaps_a_port() {
-        let settings =
-            ToolSettings { allow_hosts: vec!["NAS".into(), "localhost:3000".into()], ..Default::default() };
-        assert!(is_allowed(&settings, "nas", 443) && is_allowed(&settings, "localhost", 3000));
-        assert!(!is_allowed(&settings, "localhost", 80) && !is_allowed(&settings, "nas.example", 443));
     }
 }
