@@ -8,6 +8,7 @@ mod git;
 mod grants;
 #[cfg(target_os = "linux")]
 mod network;
+mod operators;
 mod processes;
 #[cfg(target_os = "linux")]
 mod sandbox;

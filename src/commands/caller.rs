@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use baton_api::Button;
+use baton_api::commands::{Needs, Spec};
 
 use super::stop_processes;
 use crate::config::{Config, Settings};
@@ -33,6 +34,14 @@ impl Caller {
 
     pub fn request(&self, work: Work) -> Request {
         Request { person: self.person.clone(), source: self.source.clone(), work }
+    }
+
+    pub(super) fn may_use(&self, spec: &Spec) -> bool {
+        match spec.needs {
+            Needs::Nothing => true,
+            Needs::HostTools => self.config.has_host_tools(&self.person),
+            Needs::Owner => self.person.is_owner(),
+        }
     }
 
     /// The current session, if the caller may change it.
@@ -81,14 +90,14 @@ impl<T: Into<String>> From<T> for CommandResult {
 /// What a command has left to do once its transaction is committed.
 #[derive(Debug)]
 pub enum FollowUp {
-    StopProcesses(SessionId),
+    StopProcesses(SessionId, Person),
     FinishFork,
 }
 
 impl FollowUp {
     pub async fn run(self, store: Store) {
         match self {
-            FollowUp::StopProcesses(session) => stop_processes(&store, &session).await,
+            FollowUp::StopProcesses(session, person) => stop_processes(&store, &session, &person).await,
             FollowUp::FinishFork => {
                 if let Err(error) = store.finish_forks().await {
                     tracing::warn!("a fork will be finished before its first turn instead: {error:#}");

@@ -129,9 +129,9 @@ fn must_pass(goal: &Goal) -> String {
 }
 
 fn save(db: &Db, caller: &Caller, goal: &Goal) -> Result<()> {
-    if !goal.person.is_owner() && !checks(goal).is_empty() {
+    if !caller.config.has_host_tools(&goal.person) && !checks(goal).is_empty() {
         return Err(misuse!(
-            "A `check:` line runs a command on the host, so only the owner's goals can have one."
+            "A `check:` line runs a command on the host, so only the owner's and operators' goals can have one."
         ));
     }
     db.save_goal(&caller.session, goal)

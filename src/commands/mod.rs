@@ -88,7 +88,7 @@ fn concerns_the_session(command: Command) -> bool {
 }
 
 fn check(caller: &Caller, spec: &Spec, argument: &str) -> Result<()> {
-    if spec.owner_only && !caller.person.is_owner() {
+    if !caller.may_use(spec) {
         return Err(misuse!("Only the owner can use /{}.", spec.name));
     }
     if spec.needs_argument() && argument.is_empty() {

@@ -7,7 +7,7 @@ use super::{Caller, CommandResult};
 use crate::domain::{Body, GoalStatus, Person, Work};
 use crate::misuse::misuse;
 use crate::session::lookup;
-use crate::store::{Db, OutboundMessage, Session, StopKind};
+use crate::store::{Db, OutboundMessage, Process, Session, StopKind};
 use crate::{goal, words};
 
 const LEFT_THE_GROUP: &str = "The session that was here is private now. The next message starts a new one.";
@@ -22,9 +22,10 @@ pub fn check_may_leave(db: &Db, caller: &Caller, session: &Session) -> Result<()
         .queue(&session.id)?
         .iter()
         .any(|turn| turn.request.person.is_owner() && !matches!(turn.request.work, Work::Note { .. }));
+    let is_owners_and_running = |process: &Process| process.person.is_owner() && process.status.is_none();
     let work = if has_turn || db.has_current_hold(&session.id, &Person::owner())? {
         "a turn or a goal under way"
-    } else if db.processes_of(&session.id)?.iter().any(|process| process.status.is_none()) {
+    } else if db.processes_of(&session.id, &Person::owner())?.iter().any(is_owners_and_running) {
         "a background process running"
     } else {
         return Ok(());

@@ -104,7 +104,7 @@ fn gateway(db: &Db, caller: &Caller) -> Result<Vec<String>> {
 }
 
 pub fn help(caller: &Caller) -> CommandResult {
-    let usable = TABLE.iter().filter(|spec| !spec.owner_only || caller.person.is_owner());
+    let usable = TABLE.iter().filter(|spec| caller.may_use(spec));
     let lines = usable
         .map(|spec| format!("`{}` {}", format!("/{} {}", spec.name, spec.argument).trim_end(), spec.about));
     format!("Write a message to talk, or use a command.\n\n{}", lines.collect::<Vec<_>>().join("\n")).into()

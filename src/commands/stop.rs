@@ -4,7 +4,7 @@ use anyhow::Result;
 use baton_api::commands::{self as table, Command};
 
 use super::{Caller, CommandResult, FollowUp};
-use crate::domain::{GoalStatus, SessionId, TurnId, Work};
+use crate::domain::{GoalStatus, Person, SessionId, TurnId, Work};
 use crate::goal;
 use crate::misuse::misuse;
 use crate::store::{Db, StopKind, Store, Turn, Wake};
@@ -28,7 +28,7 @@ pub fn stop(db: &Db, caller: &Caller) -> Result<CommandResult> {
     if done.is_empty() {
         done.push("No turn is running. Any background processes are stopped.");
     }
-    let follow_up = is_owner.then(|| FollowUp::StopProcesses(caller.session.clone()));
+    let follow_up = Some(FollowUp::StopProcesses(caller.session.clone(), caller.person.clone()));
     Ok(CommandResult { follow_up, ..done.join(" ").into() })
 }
 
@@ -52,14 +52,14 @@ pub async fn stop_without_writing(
     if let Some(turn) = store.read(|db| target(db, caller, turn))? {
         store.announce(Wake::Stop(turn.session, turn.id, kind));
     }
-    if kind == StopKind::Stop && caller.person.is_owner() {
-        stop_processes(store, &caller.session).await;
+    if kind == StopKind::Stop {
+        stop_processes(store, &caller.session, &caller.person).await;
     }
     Ok(())
 }
 
-pub async fn stop_processes(store: &Store, session: &SessionId) {
-    if let Err(error) = process::stop_session_processes(store, session).await {
+pub async fn stop_processes(store: &Store, session: &SessionId, person: &Person) {
+    if let Err(error) = process::stop_session_processes(store, session, person).await {
         tracing::error!(%session, "cannot stop background processes, or record that they ended: {error:#}");
     }
 }

@@ -11,6 +11,7 @@ mod pasted;
 mod paths;
 mod platforms;
 mod settings;
+mod users;
 mod values;
 
 use std::collections::BTreeMap;
@@ -27,11 +28,11 @@ pub use live::Settings;
 pub use mcp::McpSettings;
 pub use models::ModelOverrides;
 pub use paths::{Paths, cargo_home, expand_home};
-pub use platforms::{Accounts, PlatformSettings};
+pub use platforms::PlatformSettings;
 pub use settings::*;
+pub use users::{User, check_user_name};
 pub use values::is_web_address;
 
-use crate::domain::{OWNER, Platform};
 use crate::misuse::misuse;
 use crate::secrets;
 
@@ -84,22 +85,6 @@ impl Config {
         self.resolve(&self.tools.workspace)
     }
 
-    fn check_users(&self) -> Result<(), String> {
-        let mut holders = BTreeMap::new();
-        for (name, accounts) in &self.users {
-            check_user_name(name)?;
-            for platform in Platform::all() {
-                let Some(account) = accounts.on(platform) else { continue };
-                if let Some(other) = holders.insert((platform.key(), account), name) {
-                    return Err(format!(
-                        "users.{other} and users.{name} have the same {platform} id. Remove it from one of them."
-                    ));
-                }
-            }
-        }
-        Ok(())
-    }
-
     fn remember_secrets(&self) {
         let keys =
             self.providers.values().flat_map(|provider| provider.api_key.iter().chain(&provider.api_keys));
@@ -140,16 +125,6 @@ impl Config {
 /// Where the key of a provider without a preset is kept.
 pub fn key_variable_for(provider: &str) -> String {
     format!("{}_API_KEY", provider.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
-}
-
-pub fn check_user_name(name: &str) -> Result<(), String> {
-    if name != OWNER && name.eq_ignore_ascii_case(OWNER) {
-        Err(format!("the user name `{name}` would be a member. Write `{OWNER}` in lower case."))
-    } else if name.trim().is_empty() || name.contains(':') {
-        Err(format!("the user name `{name}` is blank or has a colon. Use letters, digits and dashes."))
-    } else {
-        Ok(())
-    }
 }
 
 /// Reads `.env` as it is now.

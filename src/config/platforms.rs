@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use baton_api::{Adapter, Connection, Id, SecretSpec};
+use baton_api::{Adapter, Connection, SecretSpec};
 use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
 use serde::de::{Error as _, IntoDeserializer};
-use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -78,53 +78,6 @@ fn read_table(platform: Platform, table: Spanned<DeValue>) -> Result<PlatformSet
     Ok(settings)
 }
 
-/// One person's account on each platform.
-#[derive(Debug, Default)]
-pub struct Accounts(HashMap<Platform, Id>);
-
-impl Accounts {
-    pub fn on(&self, platform: Platform) -> Option<&Id> {
-        self.0.get(&platform)
-    }
-}
-
-impl<'de> Deserialize<'de> for Accounts {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Accounts, D::Error> {
-        input.deserialize_map(Accounts::default())
-    }
-}
-
-impl<'de> serde::de::Visitor<'de> for Accounts {
-    type Value = Accounts;
-
-    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str("a map")
-    }
-
-    fn visit_map<A: serde::de::MapAccess<'de>>(mut self, mut map: A) -> Result<Accounts, A::Error> {
-        while let Some(platform) = map.next_key()? {
-            self.0.insert(platform, map.next_value_seed(AccountOn(platform))?);
-        }
-        Ok(self)
-    }
-}
-
-/// Checks an account while it is read, so that an error names its line.
-struct AccountOn(Platform);
-
-impl<'de> serde::de::DeserializeSeed<'de> for AccountOn {
-    type Value = Id;
-
-    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Id, D::Error> {
-        let written = match toml::Value::deserialize(input)? {
-            toml::Value::String(text) => text,
-            other => other.to_string(),
-        };
-        (self.0.spec().parse_account)(written.trim())
-            .map_err(|expected| D::Error::custom(format!("{expected}. `baton pair` fills it in for you")))
-    }
-}
-
 impl Config {
     pub fn platform(&self, platform: Platform) -> &PlatformSettings {
         &self.platforms[&platform]
@@ -163,16 +116,5 @@ impl Config {
 
     pub fn adapter(&self, platform: Platform, http: &reqwest::Client) -> Option<Arc<dyn Adapter>> {
         self.connection(platform, http).map(platform.spec().connect)
-    }
-
-    pub fn account_of(&self, person: &str, platform: Platform) -> Option<&Id> {
-        self.users.get(person)?.on(platform)
-    }
-
-    pub fn person_with(&self, platform: Platform, account: &Id) -> Option<&str> {
-        self.users
-            .iter()
-            .find(|(_, accounts)| accounts.on(platform) == Some(account))
-            .map(|(name, _)| &**name)
     }
 }

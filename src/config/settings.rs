@@ -9,9 +9,7 @@ use std::time::Duration;
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Accounts, BudgetSettings, McpSettings, ModelOverrides, Paths, PlatformSettings, cargo_home, values,
-};
+use super::{BudgetSettings, McpSettings, ModelOverrides, Paths, PlatformSettings, User, cargo_home, values};
 use crate::domain::Platform;
 
 #[derive(Debug, Default, Deserialize)]
@@ -23,7 +21,7 @@ pub struct Config {
     pub models: BTreeMap<String, ModelOverrides>,
     pub tasks: Tasks,
     pub recovery: RecoverySettings,
-    pub users: BTreeMap<String, Accounts>,
+    pub users: BTreeMap<String, User>,
     pub tools: ToolSettings,
     pub checkpoints: CheckpointSettings,
     pub mcp: BTreeMap<String, McpSettings>,

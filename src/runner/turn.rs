@@ -57,9 +57,9 @@ pub async fn run(runner: &Runner, turn: Turn, changes: watch::Receiver<()>) -> R
         refusal = meter.refused() => Err(refusal.into()),
         error = log.keep_flushing(changes.clone()) => Err(error),
     };
-    if stop == Some(StopKind::Stop) && turn.request.person.is_owner() {
+    if stop == Some(StopKind::Stop) {
         // `/stop` has done this too, but a process may have been starting just then.
-        commands::stop_processes(store, &turn.session).await;
+        commands::stop_processes(store, &turn.session, &turn.request.person).await;
     }
     let config = runner.services.settings.current();
     let notice = match workspace {
@@ -145,7 +145,10 @@ fn scope(runner: &Runner, log: &Arc<TurnLog>, changes: watch::Receiver<()>) -> R
         turn: log.turn.id,
         recorder: Default::default(),
         person: request.person.clone(),
-        folder: cwd.unwrap_or_else(|| config.workspace()),
+        folder: match request.person.is_owner() {
+            true => cwd.unwrap_or_else(|| config.workspace()),
+            false => config.workspace_of(&request.person.0),
+        },
         approver: approver.clone(),
     };
     Ok(Scope {

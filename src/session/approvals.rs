@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use baton_api::Approval;
 use tokio::sync::{Mutex, watch};
@@ -43,6 +43,7 @@ impl Drop for Withdraw<'_> {
 const WATCHER_POLL: Duration = Duration::from_secs(1);
 const OWNER_LEFT: &str =
     "Not run: the owner left the terminal before answering. Make the call again to ask in their chat.";
+const NO_OWNERS_CHAT: &str = "Denied: this needs the owner's approval, and they have no chat to be asked in.";
 const NOBODY_TO_ASK: &str =
     "Denied: this needs the owner's approval, and there is nobody to ask in an unattended run.";
 
@@ -154,21 +155,36 @@ fn permit(decision: Decision) -> Result<()> {
 fn ask(db: &Db, config: &Config, turn: &Turn, permission: &Permission) -> Result<(Approval, bool)> {
     // It may have been handed off since it was claimed.
     let turn = db.turn(turn.id)?.ok_or(Stopped)?;
-    let name = words::escape(db.session(&turn.session)?.label());
+    let person = &turn.request.person;
+    let session = db.session(&turn.session)?;
+    let whose = match person.is_owner() {
+        true => format!("in {}{}", words::escape(session.label()), session.mark()),
+        false => format!("for {}", words::escape(&person.0)),
+    };
     let action = words::fenced("sh", &words::visible(&permission.action));
     let approval = db.ask(
         &turn,
-        &format!("**Allow this in {name}?** {}\n\n{action}", permission.why),
+        &format!("**Allow this {whose}?** {}\n\n{action}", permission.why),
         &permission.grants,
         &permission.terms,
     )?;
     let chats = chats_to_ask(db, config, &turn)?;
     chats.iter().try_for_each(|chat| db.post(chat, &OutboundMessage::asking(&approval, &turn.session)))?;
+    if let Some(chat) = turn.request.source.chat().filter(|_| !person.is_owner()) {
+        db.post(
+            chat,
+            &OutboundMessage::markdown(format!("The owner has been asked to allow this:\n\n{action}")),
+        )?;
+    }
     Ok((approval, !chats.is_empty()))
 }
 
 /// Those that get the turn's reply. Failing those, the owner's, unless a terminal alone has their attention.
+/// An operator's question goes to the owner's alone.
 fn chats_to_ask(db: &Db, config: &Config, turn: &Turn) -> Result<Vec<Address>> {
+    if !turn.request.person.is_owner() {
+        return Ok(vec![access::owners_chat(db, config, Some(&turn.session))?.context(NO_OWNERS_CHAT)?]);
+    }
     let mut chats: Vec<_> = turn.request.source.chat().into_iter().chain(&turn.handoff).cloned().collect();
     chats.dedup();
     if !chats.is_empty() {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use rusqlite::{Row, params};
 
 use super::Db;
-use crate::domain::{RunnerId, SessionId, Time};
+use crate::domain::{Person, RunnerId, SessionId, Time};
 
 #[derive(Clone, Debug)]
 pub struct Process {
@@ -12,23 +12,30 @@ pub struct Process {
     /// The mark that every process of the command carries.
     pub tag: i64,
     pub runner: RunnerId,
+    pub person: Person,
     pub command: String,
     pub started_at: Time,
     /// `None` for as long as any of its processes may be alive.
     pub status: Option<String>,
 }
 
-const SELECT: &str = "SELECT id, tag, runner, command, started_at, ending FROM processes";
+const SELECT: &str = "SELECT id, tag, runner, person, command, started_at, ending FROM processes";
 
 fn process(row: &Row) -> rusqlite::Result<Process> {
-    let (id, tag, runner, command, started_at, status) = row.try_into()?;
-    Ok(Process { id, tag, runner, command, started_at, status })
+    let (id, tag, runner, person, command, started_at, status) = row.try_into()?;
+    Ok(Process { id, tag, runner, person, command, started_at, status })
 }
 
 impl Db {
-    pub fn add_process(&self, tag: i64, session: Option<&SessionId>, command: &str) -> Result<i64> {
-        let sql = "INSERT INTO processes (tag, session, runner, command, started_at) VALUES (?, ?, ?, ?, ?)";
-        self.run(sql, params![tag, session, self.me, command, Time::now()])?;
+    pub fn add_process(
+        &self,
+        tag: i64,
+        session: Option<&SessionId>,
+        person: &Person,
+        command: &str,
+    ) -> Result<i64> {
+        let sql = "INSERT INTO processes (tag, session, runner, person, command, started_at) VALUES (?, ?, ?, ?, ?, ?)";
+        self.run(sql, params![tag, session, self.me, person, command, Time::now()])?;
         Ok(self.connection.last_insert_rowid())
     }
 
@@ -53,7 +60,10 @@ impl Db {
         self.all(SELECT, [], process)
     }
 
-    pub fn processes_of(&self, session: &SessionId) -> Result<Vec<Process>> {
-        self.all(&format!("{SELECT} WHERE session = ? ORDER BY id"), [session], process)
+    /// Those that `person` may see and stop: their own, and for the owner everyone's.
+    pub fn processes_of(&self, session: &SessionId, person: &Person) -> Result<Vec<Process>> {
+        let mut all = self.all(&format!("{SELECT} WHERE session = ? ORDER BY id"), [session], process)?;
+        all.retain(|process| person.is_owner() || process.person == *person);
+        Ok(all)
     }
 }

@@ -41,7 +41,7 @@ impl Tool for Screenshot {
     }
 
     fn offered(&self, scope: &Scope) -> bool {
-        scope.may_see_host() && scope.workspace.has_browser()
+        scope.may_leave_sandbox() && scope.workspace.has_browser()
     }
 
     fn summary(&self, args: &Args) -> String {

@@ -131,7 +131,16 @@ pub enum Role {
 
 impl Scope {
     pub fn may_see_host(&self) -> bool {
+        self.config.has_host_tools(&self.person)
+    }
+
+    /// MCP servers and the browser run outside it.
+    pub fn may_leave_sandbox(&self) -> bool {
         self.person.is_owner()
+    }
+
+    pub fn may_use_mcp(&self) -> bool {
+        self.may_leave_sandbox() && self.role == Role::Worker
     }
 
     pub fn may_change_host(&self) -> bool {

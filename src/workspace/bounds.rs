@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::credentials::credentials;
 use super::{git, process};
 use crate::config::{Approval, Config, expand_home};
+use crate::domain::Person;
 
 /// Every path in here is free of links and `..`.
 #[derive(Clone, Serialize, Deserialize)]
@@ -20,12 +21,14 @@ pub struct Bounds {
     pub hidden: Vec<PathBuf>,
     /// The top of the repository that the workspace is a subfolder of. Only git may write there.
     pub checkout: Option<PathBuf>,
+    /// Takes the place of the temp folders, for someone who may not write those.
+    pub scratch: Option<PathBuf>,
     /// The device and inode of Baton's own files, which a hard link gives another name.
     own_files: Vec<(u64, u64)>,
 }
 
 impl Bounds {
-    pub fn new(config: &Config, cwd: &Path) -> Bounds {
+    pub fn new(config: &Config, person: &Person, cwd: &Path) -> Bounds {
         let database = ["state.db", "state.db-wal", "state.db-shm"].map(|name| config.paths.home.join(name));
         let own: Vec<_> =
             database.into_iter().chain([config.paths.env_file(), config.paths.config.clone()]).collect();
@@ -35,18 +38,38 @@ impl Bounds {
         let state = real(&config.paths.home);
         let mut hidden: Vec<_> =
             own.iter().map(|file| real(file)).chain(state_folder(config, &state)).collect();
+        if config.approval_for(person) != Approval::Off {
+            hidden.extend(credentials().map(|path| real(&path)).filter(|path| *path != state));
+        }
+        let workspace = real(cwd);
+        let bounds =
+            Bounds { workspace, writable: Vec::new(), hidden, checkout: None, scratch: None, own_files };
+        let bounds =
+            if person.is_owner() { bounds.for_owner(config) } else { bounds.for_operator(config, person) };
+        Bounds { writable: outermost(bounds.writable), hidden: outermost(bounds.hidden), ..bounds }
+    }
+
+    fn for_owner(self, config: &Config) -> Bounds {
         let mut writable = vec![PathBuf::from("/")];
         if config.tools.approval != Approval::Off {
-            hidden.extend(credentials().map(|path| real(&path)).filter(|path| *path != state));
-            writable = vec![cwd.to_owned(), std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
+            writable = vec![self.workspace.clone(), std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
             writable.extend(config.tools.writable.iter().map(|path| config.resolve(path)));
         }
         let mut writable: Vec<_> = writable.iter().map(|path| real(path)).collect();
-        let workspace = real(cwd);
-        let (git_dir, checkout) = git::repository_to_write(&workspace, &writable).unzip();
-        let checkout = checkout.filter(|checkout| *checkout != workspace);
+        let (git_dir, checkout) = git::repository_to_write(&self.workspace, &writable).unzip();
         writable.extend(git_dir);
-        Bounds { workspace, writable: outermost(writable), hidden: outermost(hidden), checkout, own_files }
+        Bounds { writable, checkout: checkout.filter(|checkout| *checkout != self.workspace), ..self }
+    }
+
+    /// Nothing that they write is shared, since the owner's commands run what is in temp folders and caches.
+    fn for_operator(mut self, config: &Config, person: &Person) -> Bounds {
+        let scratch_of = |name: &str| real(&expand_home(Path::new("~/.cache/baton-operators")).join(name));
+        let others = config.users.keys().filter(|name| **name != person.0);
+        let theirs = others.flat_map(|name| [real(&config.workspace_of(name)), scratch_of(name)]);
+        let theirs = theirs.chain([real(&config.workspace())]);
+        self.hidden.extend(theirs.filter(|folder| !self.workspace.starts_with(folder)));
+        let scratch = scratch_of(&person.0);
+        Bounds { writable: vec![self.workspace.clone(), scratch.clone()], scratch: Some(scratch), ..self }
     }
 
     pub fn with_checkout(mut self) -> Bounds {

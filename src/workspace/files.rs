@@ -64,7 +64,7 @@ pub async fn write(local: &Local, target: Target, new: Vec<u8>) -> Result<String
 }
 
 async fn why_ask(local: &Local, target: &Target) -> Result<Option<&'static str>> {
-    Ok(match local.config().tools.approval {
+    Ok(match local.approval() {
         Approval::Ask => Some("Baton is set to ask before every change."),
         Approval::Auto => {
             let (bounds, path) = (local.bounds(), target.path.clone());

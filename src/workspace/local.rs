@@ -14,7 +14,7 @@ use super::{
     Approver, File, MAX_FILE_BYTES, Order, Overview, Picture, Ran, Screenshot, Search, ShellCommand, Target,
     Workspace, browser, files, search, shell, skills,
 };
-use crate::config::{Config, Settings};
+use crate::config::{Approval, Config, Settings};
 use crate::domain::{Person, SessionId, TurnId};
 use crate::media;
 use crate::store::{Process, Store};
@@ -37,12 +37,16 @@ impl Local {
     }
 
     pub(super) fn bounds(&self) -> Bounds {
-        Bounds::new(&self.config(), &self.folder)
+        Bounds::new(&self.config(), &self.person, &self.folder)
+    }
+
+    pub(super) fn approval(&self) -> Approval {
+        self.config().approval_for(&self.person)
     }
 
     pub(super) async fn own_processes(&self) -> Result<Vec<Process>> {
         process::clean_up(&self.store).await?;
-        self.store.read(|db| db.processes_of(&self.session))
+        self.store.read(|db| db.processes_of(&self.session, &self.person))
     }
 
     async fn own_process(&self, id: i64) -> Result<Process> {

@@ -44,7 +44,16 @@ pub struct Spec {
     /// Empty if there is none; in brackets if it may be left out.
     pub argument: &'static str,
     pub about: &'static str,
-    pub owner_only: bool,
+    pub needs: Needs,
+}
+
+/// Who may give a command.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Needs {
+    Nothing,
+    /// The owner or an operator.
+    HostTools,
+    Owner,
 }
 
 impl Spec {
@@ -60,11 +69,15 @@ impl Spec {
 }
 
 const fn anyone(command: Command, name: &'static str, argument: &'static str, about: &'static str) -> Spec {
-    Spec { command, name, argument, about, owner_only: false }
+    Spec { command, name, argument, about, needs: Needs::Nothing }
 }
 
 const fn owner(command: Command, name: &'static str, argument: &'static str, about: &'static str) -> Spec {
-    Spec { command, name, argument, about, owner_only: true }
+    Spec { command, name, argument, about, needs: Needs::Owner }
+}
+
+const fn operator(command: Command, name: &'static str, argument: &'static str, about: &'static str) -> Spec {
+    Spec { command, name, argument, about, needs: Needs::HostTools }
 }
 
 pub const TABLE: &[Spec] = &[
@@ -91,8 +104,8 @@ pub const TABLE: &[Spec] = &[
     owner(Command::Approve, "approve", "[session|always] [prefix]", "Allow the waiting command"),
     owner(Command::Deny, "deny", "[reason]", "Refuse the waiting command, and tell the model why"),
     owner(Command::Approvals, "approvals", "[revoke N|all]", "List or revoke standing approvals"),
-    owner(Command::Rollback, "rollback", "[N|diff N]", "List, show or undo changes to files"),
-    owner(Command::Diff, "diff", "[all]", "Show what the last turn, or the session, changed in files"),
+    operator(Command::Rollback, "rollback", "[N|diff N]", "List, show or undo changes to files"),
+    operator(Command::Diff, "diff", "[all]", "Show what the last turn, or the session, changed in files"),
     owner(Command::Snapshot, "snapshot", "[create|restore|prune]", "Save or restore Baton's own state"),
     anyone(Command::Goal, "goal", "[text|pause|resume|clear]", "Work on a goal until a judge finds it done"),
     anyone(Command::Subgoal, "subgoal", "[text|remove N]", "Add, list or remove the goal's criteria"),

@@ -28,3 +28,7 @@ UPDATE checkpoints SET ended = 0 WHERE after NOT NULL;
 -- Rollbacks had no turn. Each gets a number that no turn has.
 UPDATE checkpoints SET kind = 5, turn = -id WHERE turn IS NULL;
 CREATE INDEX checkpoints_by_end ON checkpoints (ended);
+
+-- Operators start processes too.
+
+ALTER TABLE processes ADD COLUMN person TEXT NOT NULL DEFAULT 'owner';

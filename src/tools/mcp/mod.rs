@@ -55,7 +55,7 @@ impl Mcp {
 
     /// The servers as the settings now stand. Those that were changed or removed are ended.
     fn servers_for(&self, scope: &Scope) -> Vec<Arc<McpServer>> {
-        if !scope.may_change_host() {
+        if !scope.may_use_mcp() {
             return Vec::new();
         }
         let mut known = lock(&self.servers);

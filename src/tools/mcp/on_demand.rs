@@ -112,7 +112,7 @@ impl Tool for Search {
     }
 
     fn offered(&self, scope: &Scope) -> bool {
-        scope.may_change_host()
+        scope.may_use_mcp()
     }
 
     fn summary(&self, args: &SearchArgs) -> String {
@@ -152,7 +152,7 @@ impl Tool for Call {
     }
 
     fn offered(&self, scope: &Scope) -> bool {
-        scope.may_change_host()
+        scope.may_use_mcp()
     }
 
     fn summary(&self, args: &CallArgs) -> String {

@@ -39,7 +39,7 @@ impl Tool for McpTool {
     }
 
     fn offered(&self, scope: &Scope) -> bool {
-        scope.may_change_host()
+        scope.may_use_mcp()
     }
 
     fn summary(&self, arguments: &Self::Args) -> String {

@@ -112,7 +112,7 @@ async fn checked_addresses(
     destination: &Destination,
 ) -> Result<Option<Vec<SocketAddr>>> {
     let tools = &scope.config.tools;
-    let is_exempt = scope.may_see_host() && destination.may_be_private(tools);
+    let is_exempt = scope.person.is_owner() && destination.may_be_private(tools);
     match (tools.network, is_exempt) {
         (Network::Open, true) => Ok(None),
         (Network::Open, false) => public_addresses(scope, destination).await.map(Some),
@@ -127,7 +127,7 @@ async fn public_addresses(scope: &Scope, destination: &Destination) -> Result<Ve
         addresses.iter().all(|address| network::is_public(address.ip())),
         "Refused: {} is a local or private address.{}",
         destination.host(),
-        if scope.may_see_host() { " The owner can allow it in tools.allow_hosts." } else { "" }
+        if scope.person.is_owner() { " The owner can allow it in tools.allow_hosts." } else { "" }
     );
     Ok(addresses)
 }

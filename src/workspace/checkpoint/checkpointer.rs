@@ -37,7 +37,7 @@ impl Checkpointer {
         let [file_bytes, store_bytes] = sizes.map(|mib| mib.saturating_mul(1 << 20));
         let time = Duration::from_secs(5);
         // What the tools may not read must not reach the judge or a chat by way of a diff.
-        let hidden: Vec<_> = match config.tools.approval {
+        let hidden: Vec<_> = match local.approval() {
             Approval::Off => Vec::new(),
             _ => credentials().collect(),
         };

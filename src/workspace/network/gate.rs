@@ -83,7 +83,7 @@ impl Gate {
             return self.record(&destination.host(), Answer::Refused(NETWORK_OFF.into()));
         }
         let is_listed = destination.is_in(&tools.network_hosts) && !destination.is_known_private();
-        if is_listed || (self.0.asker.is_some() && destination.is_in(&tools.allow_hosts)) {
+        if is_listed || (self.is_for_owner() && destination.is_in(&tools.allow_hosts)) {
             Ok(())
         } else if destination.is_known_private() {
             self.permit(destination.to_string(), "It is on this machine or on a private network.").await
@@ -97,7 +97,7 @@ impl Gate {
     pub async fn resolve(&self, destination: &Destination) -> Result<Vec<SocketAddr>> {
         self.allow(destination).await?;
         let addresses = destination.resolve().await?;
-        let is_exempt = self.0.asker.is_some() && destination.may_be_private(&self.0.config.tools);
+        let is_exempt = self.is_for_owner() && destination.may_be_private(&self.0.config.tools);
         let private = addresses.iter().map(SocketAddr::ip).find(|ip| !is_public(*ip) || is_own(*ip));
         if let Some(address) = private
             && !is_exempt
@@ -127,6 +127,10 @@ impl Gate {
             gate.record(&host, answer)
         });
         question.await?
+    }
+
+    fn is_for_owner(&self) -> bool {
+        self.0.asker.as_ref().is_some_and(|asker| asker.person.is_owner())
     }
 
     fn is_granted(&self, Permission { grants, terms, .. }: &Permission) -> Result<bool> {

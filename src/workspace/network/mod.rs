@@ -25,7 +25,7 @@ use super::Local;
 use super::bounds::Bounds;
 use super::sandbox::{self, Namespace};
 use crate::config::{Approval, Network};
-use crate::domain::SessionId;
+use crate::domain::{Person, SessionId};
 use crate::sync::lock;
 use dial::Dialer;
 use proxy::Proxy;
@@ -49,8 +49,8 @@ impl Link {
         if network == Network::Open {
             return Ok(None);
         }
-        let session = local.session.clone();
-        let namespace = tokio::task::spawn_blocking(move || namespace_of(session)).await?;
+        let key = (local.session.clone(), local.person.clone());
+        let namespace = tokio::task::spawn_blocking(move || namespace_of(key)).await?;
         let asker = Asker {
             store: local.store.clone(),
             session: local.session.clone(),
@@ -63,7 +63,7 @@ impl Link {
     /// Holds a command to the setting, unless the owner has approved running it outside the sandbox.
     /// Call this before `sandbox::confine`.
     pub async fn for_command(local: &Local, command: &mut Command, confined: bool) -> Result<Option<Link>> {
-        if !confined && local.config().tools.approval != Approval::Off {
+        if !confined && local.approval() != Approval::Off {
             return Ok(None);
         }
         let Some(mut link) = Link::open(local).await? else { return Ok(None) };
@@ -142,15 +142,15 @@ pub fn why_no_namespace() -> Option<String> {
     Namespace::new().err().map(|error| error.to_string())
 }
 
-/// Shared while any of the session's commands runs, so that one can reach a server that another started.
-fn namespace_of(session: SessionId) -> Option<Arc<Namespace>> {
-    static IN_USE: Mutex<BTreeMap<SessionId, Weak<Namespace>>> = Mutex::new(BTreeMap::new());
+/// Shared while any of a person's commands runs in a session, so that one can reach a server that another started.
+fn namespace_of(key: (SessionId, Person)) -> Option<Arc<Namespace>> {
+    static IN_USE: Mutex<BTreeMap<(SessionId, Person), Weak<Namespace>>> = Mutex::new(BTreeMap::new());
     let mut in_use = lock(&IN_USE);
     in_use.retain(|_, namespace| namespace.strong_count() > 0);
-    if let Some(namespace) = in_use.get(&session).and_then(Weak::upgrade) {
+    if let Some(namespace) = in_use.get(&key).and_then(Weak::upgrade) {
         return Some(namespace);
     }
     let namespace = Arc::new(Namespace::new().ok()?);
-    in_use.insert(session, Arc::downgrade(&namespace));
+    in_use.insert(key, Arc::downgrade(&namespace));
     Some(namespace)
 }

@@ -8,7 +8,7 @@ use tokio::task::spawn_blocking;
 
 use super::{ExitStatus, process_scan};
 use crate::config::Paths;
-use crate::domain::SessionId;
+use crate::domain::{Person, SessionId};
 use crate::store::{Process, Store};
 use crate::{secrets, words};
 
@@ -27,13 +27,15 @@ impl Tree {
     /// The record comes first, so no crash can leave a process that nobody knows of.
     pub async fn spawn(
         store: &Store,
-        session: Option<&SessionId>,
+        started_for: Option<(&SessionId, &Person)>,
         label: &str,
         mut command: Command,
     ) -> Result<(Tree, Child)> {
-        let (tag, session, label) =
-            (process_scan::new_tag(), session.cloned(), words::one_line(&secrets::mask(label), 200));
-        let id = store.write_lazily(move |db| db.add_process(tag, session.as_ref(), &label)).await?;
+        let tag = process_scan::new_tag();
+        let label = words::one_line(&secrets::mask(label), 200);
+        let session = started_for.map(|(session, _)| session.clone());
+        let person = started_for.map_or_else(Person::owner, |(_, person)| person.clone());
+        let id = store.write_lazily(move |db| db.add_process(tag, session.as_ref(), &person, &label)).await?;
         let tree = Tree { id, tag, store: store.clone(), ended: false };
         process_scan::mark(&mut command, tag);
         let child = command.spawn();
@@ -108,9 +110,9 @@ pub async fn stop(store: &Store, mut processes: Vec<Process>, status: &'static s
     Ok(count)
 }
 
-/// Kills all of a session's commands, whichever Baton process started them.
-pub async fn stop_session_processes(store: &Store, session: &SessionId) -> Result<usize> {
-    stop(store, store.read(|db| db.processes_of(session))?, "stopped").await
+/// Kills the commands of a session that `person` may stop, whichever Baton process started them.
+pub async fn stop_session_processes(store: &Store, session: &SessionId, person: &Person) -> Result<usize> {
+    stop(store, store.read(|db| db.processes_of(session, person))?, "stopped").await
 }
 
 pub async fn stop_own(store: &Store) -> Result<()> {
@@ -128,11 +130,13 @@ pub async fn clean_up(store: &Store) -> Result<()> {
 
 /// Kills a session's commands and deletes their output, before the session itself is deleted.
 pub async fn forget_session_processes(store: &Store, paths: &Paths, session: &SessionId) -> Result<()> {
-    stop_session_processes(store, session).await?;
+    stop_session_processes(store, session, &Person::owner()).await?;
     let session = session.clone();
     store
         .write(move |db| {
-            db.processes_of(&session)?.iter().try_for_each(|process| db.forget_process(process.id))
+            db.processes_of(&session, &Person::owner())?
+                .iter()
+                .try_for_each(|process| db.forget_process(process.id))
         })
         .await?;
     prune(store, paths).await

@@ -24,10 +24,11 @@ const CACHES: [(&str, &str); 11] = [
     ("CCACHE_DIR", "~/.cache/ccache"),
 ];
 
-/// This user's own folder in the temp folder.
-pub fn scratch() -> Result<PathBuf> {
+/// An operator's own folder, or else this user's in the temp folder.
+pub fn scratch(bounds: &Bounds) -> Result<PathBuf> {
     let user = rustix::process::geteuid().as_raw();
-    let scratch = std::env::temp_dir().join(format!("baton-{user}"));
+    let scratch =
+        bounds.scratch.clone().unwrap_or_else(|| std::env::temp_dir().join(format!("baton-{user}")));
     std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&scratch).ok();
     ensure!(
         scratch.symlink_metadata().is_ok_and(|found| found.is_dir() && found.uid() == user),

@@ -59,7 +59,7 @@ pub fn confine(command: &mut Command, bounds: &Bounds, network: Network) -> Resu
     for folder in &bounds.writable {
         std::fs::create_dir(folder).ok();
     }
-    let scratch = caches::scratch()?;
+    let scratch = caches::scratch(bounds)?;
     caches::redirect(command, bounds, &scratch);
     command.env_remove("SSH_AUTH_SOCK");
 
@@ -68,7 +68,7 @@ pub fn confine(command: &mut Command, bounds: &Bounds, network: Network) -> Resu
     let cwd = command.as_std().get_current_dir().map_or_else(|| bounds.workspace.clone(), real);
     let cover = if exposed.is_empty() { None } else { Cover::new(bounds, &exposed, &cwd) };
     let uncovered = if cover.is_some() { &[][..] } else { &exposed[..] };
-    if !uncovered.is_empty() {
+    if !uncovered.is_empty() || bounds.scratch.is_some() {
         // The temp folder itself may be one of those that can take no new file.
         command.env("TMPDIR", &scratch);
     }

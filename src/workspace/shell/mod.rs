@@ -65,9 +65,10 @@ pub async fn run(local: &Local, wanted: ShellCommand) -> Result<Ran> {
         "{MAX_PROCESSES} jobs are running already. Kill one first."
     );
 
-    let plan = Plan::new(config.tools.approval, sandbox::why_no_sandbox(), &line, wanted.unsandboxed);
+    let plan = Plan::new(local.approval(), sandbox::why_no_sandbox(), &line, wanted.unsandboxed);
+    let plan = if local.person.is_owner() { plan } else { plan.for_operator(wanted.unsandboxed)? };
     let cwd = workdir.as_ref().unwrap_or(&bounds.workspace);
-    let is_exposed = !plan.confined && config.tools.approval != Approval::Off;
+    let is_exposed = !plan.confined && local.approval() != Approval::Off;
     let exposure =
         if is_exposed { Exposure::of(&bounds, &wanted.script, cwd).await? } else { Exposure::default() };
     let mut permission =
@@ -78,6 +79,8 @@ pub async fn run(local: &Local, wanted: ShellCommand) -> Result<Ran> {
         }
         local.approver.approve(permission.clone()).await?;
     }
+    // After any question, since what is saved while one is open is not the command's work.
+    local.begin_call().await;
     if is_exposed {
         ensure!(
             Exposure::git_setup(&bounds, &wanted.script, cwd).await? == exposure.git,
@@ -91,6 +94,9 @@ pub async fn run(local: &Local, wanted: ShellCommand) -> Result<Ran> {
     } else {
         process::shell(&config, &wanted.script, folder)?
     };
+    if !local.person.is_owner() {
+        config.tools.keep_env.iter().for_each(|name| _ = command.env_remove(name));
+    }
     let link = Link::for_command(local, &mut command, plan.confined).await?;
     if plan.confined {
         let bounds = local.bounds();
@@ -98,8 +104,6 @@ pub async fn run(local: &Local, wanted: ShellCommand) -> Result<Ran> {
             if checkout::needs_checkout(&wanted.script, cwd) { bounds.with_checkout() } else { bounds };
         sandbox::confine(&mut command, &bounds, config.tools.network)?;
     }
-    // After any question, since what is saved while one is open is not the command's work.
-    local.begin_call().await;
     let is_guarded =
         plan.confined && !wanted.background && !is_approved_git_setup(&plan, &bounds, &wanted.script, cwd);
     // Before the process, so that it is dropped after the process is killed.

@@ -2,8 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use anyhow::{Result, bail, ensure};
+
 use super::risk::{self, Risk};
 use crate::config::Approval;
+use crate::workspace::why_no_sandbox;
 
 pub struct Plan {
     pub why_ask: Option<String>,
@@ -28,5 +31,14 @@ impl Plan {
         }
         let confined = no_sandbox.is_none() && !wants_out && risks.iter().all(|risk| risk.works_in_sandbox());
         Plan { why_ask: (!reasons.is_empty()).then(|| reasons.join(" ")), confined, risks }
+    }
+
+    /// What would leave the sandbox for the owner still asks, and then stays inside.
+    pub fn for_operator(self, wants_out: bool) -> Result<Plan> {
+        if let Some(why) = why_no_sandbox() {
+            bail!("Not run: this person's commands run only in the sandbox, and there is none here: {why}.");
+        }
+        ensure!(!wants_out, "Not run: this person's commands cannot leave the sandbox, even with approval.");
+        Ok(Plan { confined: true, ..self })
     }
 }

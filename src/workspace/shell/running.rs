@@ -55,7 +55,8 @@ impl Running {
         let (reader, writer) = std::io::pipe()?;
         command.stdout(writer.try_clone()?).stderr(writer);
         let pipe = pipe::Receiver::from_owned_fd(OwnedFd::from(reader))?;
-        let (tree, shell) = Tree::spawn(&local.store, Some(&local.session), script, command).await?;
+        let (tree, shell) =
+            Tree::spawn(&local.store, Some((&local.session, &local.person)), script, command).await?;
         let paths = local.config().paths.clone();
         let spool = Spool::new(PAGE_BYTES).saved_to(paths.output().join(tree.id.to_string()));
         Ok(Running { tree, shell, pipe, spool, link, store: local.store.clone(), paths })
