@@ -117,7 +117,7 @@ fn a_closed_network_keeps_commands_from_other_programs_unix_sockets() {
     assert_eq!(reached(), [false, false, true]);
 }
 
-fn run_without_namespaces(world: &World, arguments: &[&str]) -> String {
+pub fn run_without_namespaces(world: &World, arguments: &[&str]) -> String {
     let mut command = world.command(arguments);
     // SAFETY: between fork and exec the function only makes system calls.
     unsafe { command.pre_exec(|| without(libc::SYS_unshare)) };

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::clients::{Registry, prepare};
+use super::closed::run_without_namespaces;
 use super::{Chat, OWN_SERVER, Site, world_with};
 use crate::outside::look_at;
 use crate::support::calls::assert_has;
@@ -129,4 +130,15 @@ fn a_screenshot_asks_about_the_pages_host() {
         assert_has(&chat.result(), result);
     }
     assert_eq!(site.visits()[0], "/");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn without_a_namespace_the_browser_is_still_held_to_the_proxy() {
+    let (world, site) = (world_with("off"), Site::start());
+    world.put("page.html", format!("{GREEN}<img src='{}/picture' hidden>", site.url));
+    world.provider.script([Reply::call("screenshot", json!({"url": "page.html"}))]);
+    run_without_namespaces(&world, &["-p", "go"]);
+    assert_has(&world.tool_result(), "[Refused 127.0.0.1");
+    assert_eq!((look_at(world.provider.last().images()).1, site.visits().len()), (true, 0));
 }
