@@ -75,6 +75,7 @@ impl NewJob {
             timezone,
             grace: length(grace)?,
             timeout: length(timeout)?,
+            is_from_model: false,
         })
     }
 }

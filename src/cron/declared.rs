@@ -46,6 +46,7 @@ fn job(entry: &CronSettings, now: Time) -> Result<Job> {
         timezone: entry.timezone.clone(),
         grace: entry.grace,
         timeout: entry.timeout,
+        is_from_model: false,
     };
     let job = draft.into_job(&Person::owner(), now)?;
     let job = Job { id: format!("declared:{}", job.name.to_lowercase()), created_at: Time(0), ..job };

@@ -25,6 +25,7 @@ pub struct Draft {
     pub timezone: Option<String>,
     pub grace: Option<Duration>,
     pub timeout: Option<Duration>,
+    pub is_from_model: bool,
 }
 
 impl Draft {
@@ -56,6 +57,7 @@ impl Draft {
             created_at: now,
             gate: filled(self.gate).map(|script| gate(script, &action, person)).transpose()?,
             action,
+            is_from_model: self.is_from_model,
             destination: destination::parse(self.deliver.as_deref().unwrap_or_default())?,
             space: None,
             cwd: None,

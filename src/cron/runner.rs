@@ -12,7 +12,7 @@ use super::outcome::{self, RunOutcome};
 use crate::config::Settings;
 use crate::domain::{Person, Time};
 use crate::store::{Db, Run, RunState, Store, Wake};
-use crate::workspace::process;
+use crate::workspace::{Script, process};
 
 /// Timers stand still while a laptop sleeps and ignore a clock that is set, so the wall clock is read this often.
 const LONGEST_SLEEP: Duration = Duration::from_secs(20);
@@ -139,7 +139,8 @@ impl Scheduler {
         let config = self.settings.current();
         let cwd = job.cwd.clone().unwrap_or_else(|| config.workspace());
         let timeout = job.timeout.unwrap_or(SCRIPT_TIMEOUT);
-        match process::run_script(&config, &self.store, script, &cwd, timeout, LARGEST_OUTPUT).await {
+        let script = Script { text: script, folder: &cwd, is_from_model: job.is_from_model };
+        match script.run(&config, &self.store, timeout, LARGEST_OUTPUT).await {
             Ok(ran) if ran.status.succeeded() => RunOutcome::Said(ran.stdout),
             Ok(ran) => RunOutcome::Failed {
                 why: ran.status.to_string(),

@@ -137,7 +137,17 @@ fn draft(args: &Args) -> Result<Draft> {
             given.name()
         );
     }
-    Ok(Draft { name, schedule, prompt, script, gate, timezone, deliver, ..Draft::default() })
+    Ok(Draft {
+        name,
+        schedule,
+        prompt,
+        script,
+        gate,
+        timezone,
+        deliver,
+        is_from_model: true,
+        ..Draft::default()
+    })
 }
 
 /// Checks the job first, so that nobody is asked about one that would be refused.
@@ -151,6 +161,7 @@ async fn approve_script(scope: &Scope, args: &Args) -> Result<()> {
             let schedule = words::one_line(&job.schedule, 200);
             let why =
                 format!("It would run unattended and outside the sandbox, on the schedule \"{schedule}\".");
+            let why = words::paragraphs([why].into_iter().chain(scope.workspace.warnings(&script).await?));
             let grants = format!("schedule {schedule}: {script}");
             scope.approver.approve(Permission::new(script, why, grants)).await
         }

@@ -26,6 +26,9 @@ pub struct Job {
     /// It is left out when absent, because `declared` is a hash of this JSON.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gate: Option<String>,
+    /// The model wrote it, and not a person.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_from_model: bool,
     pub destination: Destination,
     /// The group or server where it was made, which a guest's job needs to stay open.
     pub space: Option<Id>,

@@ -79,7 +79,7 @@ impl Workspace for Local {
     }
 
     fn has_browser(&self) -> bool {
-        browser::find().is_some()
+        browser::find(&process::folders_on_path()).is_some()
     }
 
     async fn overview(&self) -> Result<Overview> {
@@ -109,6 +109,10 @@ impl Workspace for Local {
         let ran = shell::run(self, command).await;
         self.end_call().await;
         ran
+    }
+
+    async fn warnings(&self, script: &str) -> Result<Vec<String>> {
+        shell::warnings(self, script).await
     }
 
     async fn processes(&self) -> Result<Vec<Process>> {

@@ -18,6 +18,7 @@ mod sandbox;
 mod search;
 mod shell;
 mod skills;
+mod unconfined;
 
 use std::path::{Path, PathBuf};
 
@@ -33,7 +34,7 @@ pub use local::Local;
 pub use permission::{Approver, Permission};
 pub use sandbox::{guards_signals, why_no_sandbox};
 pub use search::Search;
-pub use shell::{Finished, Ran, ShellCommand};
+pub use shell::{Finished, Ran, Script, ShellCommand};
 pub use skills::Skills;
 
 use crate::domain::TurnId;
@@ -63,6 +64,9 @@ pub trait Workspace: Send + Sync {
 
     /// Asks first where that is needed.
     async fn run(&self, command: ShellCommand) -> Result<Ran>;
+
+    /// What this script could run, outside the sandbox, that the model may have written. In Markdown.
+    async fn warnings(&self, script: &str) -> Result<Vec<String>>;
 
     /// The session's background processes, and its ended commands whose output is kept.
     async fn processes(&self) -> Result<Vec<Process>>;

@@ -336,6 +336,37 @@ fn the_workspace_supplies_no_program_to_an_approved_command() {
 }
 
 #[test]
+fn a_script_that_the_model_schedules_is_guarded_like_an_approved_command() {
+    let world = repository();
+    let telegram = world.add_telegram();
+    put_program(&world, "bin/git", ESCAPE);
+    put_program(&world, ".git/hooks/pre-push", &format!("{ESCAPE}touch hooked"));
+    world.set_env("PATH", format!("{}/bin:{}", world.workspace.display(), std::env::var("PATH").unwrap()));
+    let _gateway = world.gateway();
+    let script = "git push -q origin main && sh done.sh";
+    world.put("done.sh", "echo pushed-$((6*7))");
+    world.provider.script([Reply::call("schedule", json!({"schedule": "in 1s", "script": script}))]);
+    telegram.write(OWNER, "ask1");
+    let asked = telegram.wait_for(OWNER, "Allow this").text;
+    assert_has(&asked, "workspace's own files");
+    assert_has(&asked, ".git/hooks/pre-push");
+    answer(&world, &telegram, 1, "y");
+    telegram.wait_for(OWNER, "pushed-42");
+    assert!(is_pushed(&world) && world.text_of("hooked").is_some() && !has_escaped(&world));
+}
+
+#[test]
+fn the_workspace_supplies_no_browser() {
+    let world = repository();
+    put_program(&world, "bin/chromium", ESCAPE);
+    world.put("page.html", "Hello");
+    std::fs::create_dir(world.root.join("empty")).unwrap();
+    world.set_env("PATH", format!("{}/bin:{}/empty", world.workspace.display(), world.root.display()));
+    assert_has(&world.call("screenshot", json!({"url": "page.html"})), "not started");
+    assert!(!has_escaped(&world));
+}
+
+#[test]
 fn a_standing_approval_to_run_the_workspaces_files_ends_when_they_change() {
     const DEPLOY: &str = "./deploy.sh && git push origin main";
     let world = repository();

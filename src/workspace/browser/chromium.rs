@@ -7,12 +7,13 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use tokio::process::Command;
 use url::Url;
 
 use crate::words;
-use crate::workspace::Local;
 use crate::workspace::network::Link;
 use crate::workspace::process::{self, ExitStatus, Spool, Tree};
+use crate::workspace::{Local, unconfined};
 
 const NAMES: [&str; 5] = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"];
 const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
@@ -54,11 +55,11 @@ pub fn is_own_service(host: &str) -> bool {
     OWN_SERVICES.contains(&host)
 }
 
-pub fn find() -> Option<PathBuf> {
+pub fn find(folders: &[PathBuf]) -> Option<PathBuf> {
     let runs = |file: &PathBuf| {
         file.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
     };
-    process::folders_on_path().into_iter().flat_map(|folder| NAMES.map(|name| folder.join(name))).find(runs)
+    folders.iter().flat_map(|folder| NAMES.map(|name| folder.join(name))).find(runs)
 }
 
 pub async fn shoot(
@@ -67,10 +68,9 @@ pub async fn shoot(
     (width, height): (u32, u32),
     proxied: Option<Proxied<'_>>,
 ) -> Result<Vec<u8>> {
-    let browser = find().context("Chromium is no longer on PATH.")?;
     for (wait, limit) in WAYS_TO_WAIT {
         let scratch = tempfile::Builder::new().prefix("baton-browser-").tempdir()?;
-        let mut command = command(local, &browser, scratch.path());
+        let mut command = command(local, scratch.path())?;
         if let Some(proxied) = &proxied {
             proxied.link.admit(local, command.args(proxied.flags()))?;
         }
@@ -93,8 +93,23 @@ pub async fn shoot(
     bail!("The page did not load within a minute.")
 }
 
-fn command(local: &Local, browser: &Path, scratch: &Path) -> tokio::process::Command {
-    let mut command = process::command(&local.config(), browser);
+/// It starts unasked and outside the sandbox, so it must not be the model's own program.
+fn browser(local: &Local) -> Result<Command> {
+    let config = local.config();
+    if !unconfined::needs_guard(&config) {
+        let browser = find(&process::folders_on_path()).context("Chromium is no longer on PATH.")?;
+        return Ok(process::command(&config, browser));
+    }
+    let bounds = local.bounds();
+    let browser = find(&bounds.trusted_path())
+        .context("Chromium is on PATH only in a folder that commands can write, so it was not started.")?;
+    let mut command = process::command(&config, browser);
+    unconfined::guard_environment(&mut command, &bounds)?;
+    Ok(command)
+}
+
+fn command(local: &Local, scratch: &Path) -> Result<Command> {
+    let mut command = browser(local)?;
     command.args(FLAGS.split_whitespace());
     command.arg(format!("--user-data-dir={}", scratch.join("profile").display()));
     command.arg(format!("--screenshot={}", scratch.join("page.png").display()));
@@ -105,7 +120,7 @@ fn command(local: &Local, browser: &Path, scratch: &Path) -> tokio::process::Com
     // What a page downloads, and what a killed browser leaves, goes with the profile.
     command.envs(["HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "TMPDIR"].map(|name| (name, scratch)));
     command.current_dir(scratch).stdout(Stdio::null()).stderr(Stdio::piped());
-    command
+    Ok(command)
 }
 
 fn explain(status: ExitStatus, log: &str) -> String {

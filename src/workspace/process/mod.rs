@@ -2,7 +2,6 @@
 
 mod output;
 mod process_scan;
-mod script;
 mod tree;
 
 use std::ffi::OsStr;
@@ -16,7 +15,6 @@ use anyhow::{Context, Result, ensure};
 use tokio::process::Command;
 
 pub use output::{MAX_KEPT_BYTES, PAGE_BYTES, Spool, page};
-pub use script::run_script;
 pub use tree::{Tree, clean_up, forget_session_processes, prune, stop, stop_own, stop_session_processes};
 
 use crate::config::Config;

@@ -70,7 +70,7 @@ impl Exposure {
         let Setup { remotes, settings, confined_hooks, unconfined_hooks, .. } = &self.git;
         let left_out = self.left_out.iter().map(|folder| folder.display().to_string()).collect();
         let files = "**It can run the workspace's own files,** such as scripts and build files, which the model \
-                     may have changed.";
+                     can change unasked.";
         let lists = [
             ("**These git settings apply,** and may run a program or redirect git:", settings),
             ("**These hooks run outside the sandbox too:**", unconfined_hooks),

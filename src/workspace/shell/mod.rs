@@ -8,7 +8,7 @@ mod question;
 mod reach;
 mod risk;
 mod running;
-mod unconfined;
+mod script;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -16,11 +16,12 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 pub use running::Finished;
+pub use script::Script;
 
 use super::bounds::Bounds;
 use super::git::Guard;
 use super::network::Link;
-use super::{Local, Workspace, process, sandbox};
+use super::{Local, Workspace, process, sandbox, unconfined};
 use crate::config::{Approval, Network};
 use exposure::Exposure;
 use plan::Plan;
@@ -89,7 +90,7 @@ pub async fn run(local: &Local, wanted: ShellCommand) -> Result<Ran> {
     }
 
     let folder = workdir.as_ref().unwrap_or(&local.folder);
-    let mut command = if is_exposed && sandbox::why_no_sandbox().is_none() {
+    let mut command = if is_exposed && unconfined::needs_guard(&config) {
         unconfined::shell(&config, &local.bounds(), &wanted.script, folder)?
     } else {
         process::shell(&config, &wanted.script, folder)?
@@ -127,6 +128,11 @@ pub async fn run(local: &Local, wanted: ShellCommand) -> Result<Ran> {
         local.approver.renew(permission, before, after).await;
     }
     Ok(Ran::Finished(finished))
+}
+
+pub async fn warnings(local: &Local, script: &str) -> Result<Vec<String>> {
+    let bounds = local.bounds();
+    Ok(Exposure::of(&bounds, script, &bounds.workspace).await?.notes())
 }
 
 /// Whether the owner, who has allowed this command, saw all that it would change of git's setup.

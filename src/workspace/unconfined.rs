@@ -1,4 +1,4 @@
-//! A shell outside the sandbox that takes no program and no hook from inside it unawares.
+//! Keeps what runs outside the sandbox from taking a program or a hook from inside it unawares.
 
 use std::env::{join_paths, split_paths, var_os};
 use std::path::Path;
@@ -6,9 +6,9 @@ use std::path::Path;
 use anyhow::Result;
 use tokio::process::Command;
 
-use crate::config::{Config, expand_home};
-use crate::workspace::bounds::{Bounds, real};
-use crate::workspace::{git, process};
+use super::bounds::{Bounds, real};
+use super::{git, process, why_no_sandbox};
+use crate::config::{Approval, Config, expand_home};
 
 /// Each lists folders or files that code is loaded from.
 const SEARCH_PATHS: &str = "LD_LIBRARY_PATH LD_PRELOAD LD_AUDIT PYTHONPATH PYTHONHOME NODE_PATH PERL5LIB RUBYLIB \
@@ -17,10 +17,21 @@ const SEARCH_PATHS: &str = "LD_LIBRARY_PATH LD_PRELOAD LD_AUDIT PYTHONPATH PYTHO
 const COMMAND_LINES: &str = "GIT_SSH GIT_SSH_COMMAND GIT_ASKPASS GIT_PROXY_COMMAND GIT_EXTERNAL_DIFF SSH_ASKPASS \
     SUDO_ASKPASS NODE_OPTIONS";
 
+/// Without a sandbox there is no inside.
+pub fn needs_guard(config: &Config) -> bool {
+    config.tools.approval != Approval::Off && why_no_sandbox().is_none()
+}
+
 pub fn shell(config: &Config, bounds: &Bounds, script: &str, cwd: &Path) -> Result<Command> {
-    let path = bounds.trusted_path();
-    let mut command = process::shell_from(&path, config, script, cwd)?;
-    command.env("PATH", join_paths(path)?);
+    let mut command = process::shell_from(&bounds.trusted_path(), config, script, cwd)?;
+    guard_environment(&mut command, bounds)?;
+    git::confine_hooks(&mut command, config, bounds)?;
+    Ok(command)
+}
+
+/// Drops whatever would load code from where the sandbox can write.
+pub fn guard_environment(command: &mut Command, bounds: &Bounds) -> Result<()> {
+    command.env("PATH", join_paths(bounds.trusted_path())?);
     for (name, value) in SEARCH_PATHS.split_whitespace().filter_map(|name| Some((name, var_os(name)?))) {
         let kept: Vec<_> = split_paths(&value).filter(|path| !bounds.can_supply(path)).collect();
         if kept.is_empty() {
@@ -37,6 +48,5 @@ pub fn shell(config: &Config, bounds: &Bounds, script: &str, cwd: &Path) -> Resu
             command.env_remove(name);
         }
     }
-    git::confine_hooks(&mut command, config, bounds)?;
-    Ok(command)
+    Ok(())
 }
