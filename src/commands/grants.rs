@@ -77,7 +77,7 @@ pub(super) fn describe(grant: &Grant) -> String {
     if let Some(terms) = &grant.terms {
         if !grant.prefix.is_empty() && !terms.risks.is_empty() {
             let risks: Vec<_> = terms.risks.iter().map(|risk| words::escape(&words::visible(risk))).collect();
-            text += &format!(", with no risk beyond these: {}", risks.join("; "));
+            text += &format!(" (its only risks may be that it {})", risks.join("; "));
         }
         if !terms.runs.is_empty() {
             text += ", until the files or git settings that it can run change";

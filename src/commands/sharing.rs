@@ -12,26 +12,27 @@ use crate::{goal, words};
 
 const LEFT_THE_GROUP: &str = "The session that was here is private now. The next message starts a new one.";
 
-/// `/stop`, `/approve` and a bare yes go to the session that a chat is on. So while the owner has work
-/// in a session, only the owner moves a group off it.
+/// `/stop`, `/approve` and a bare yes go to the session that a chat is on. So while the owner or an
+/// operator has work in a session, only the owner moves a group off it.
 pub fn check_may_leave(db: &Db, caller: &Caller, session: &Session) -> Result<()> {
     if caller.person.is_owner() {
         return Ok(());
     }
+    let has_host_tools = |person: &Person| caller.config.has_host_tools(person);
     let has_turn = db
         .queue(&session.id)?
         .iter()
-        .any(|turn| turn.request.person.is_owner() && !matches!(turn.request.work, Work::Note { .. }));
-    let is_owners_and_running = |process: &Process| process.person.is_owner() && process.status.is_none();
+        .any(|turn| has_host_tools(&turn.request.person) && !matches!(turn.request.work, Work::Note { .. }));
+    let is_running = |process: &Process| process.status.is_none();
     let work = if has_turn || db.has_current_hold(&session.id, &Person::owner())? {
         "a turn or a goal under way"
-    } else if db.processes_of(&session.id, &Person::owner())?.iter().any(is_owners_and_running) {
+    } else if db.processes_of(&session.id, &Person::owner())?.iter().any(is_running) {
         "a background process running"
     } else {
         return Ok(());
     };
     Err(misuse!(
-        "The owner has {work} in this session. Until that ends, only they can move the group to another."
+        "The owner or an operator has {work} in this session. Until that ends, only the owner can move the group to another."
     ))
 }
 

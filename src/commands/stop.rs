@@ -67,10 +67,16 @@ pub async fn stop_processes(store: &Store, session: &SessionId, person: &Person)
 fn target(db: &Db, caller: &Caller, turn: Option<TurnId>) -> Result<Option<Turn>> {
     let target = turn.map_or_else(|| db.front(&caller.session), |turn| db.turn(turn))?;
     let target = target.filter(|turn| turn.session == caller.session);
-    if target.as_ref().is_some_and(|turn| turn.request.person.is_owner()) && !caller.person.is_owner() {
-        return Err(misuse!("This turn is the owner's, and only they can stop it."));
+    match target.as_ref().map(|turn| &turn.request.person) {
+        Some(person) if *person == caller.person || caller.person.is_owner() => Ok(target),
+        Some(person) if person.is_owner() => {
+            Err(misuse!("This turn is the owner's, and only they can stop it."))
+        }
+        Some(person) if caller.config.has_host_tools(person) => {
+            Err(misuse!("This turn is an operator's, and only they or the owner can stop it."))
+        }
+        _ => Ok(target),
     }
-    Ok(target)
 }
 
 fn pause_goal(db: &Db, caller: &Caller, why: &str) -> Result<bool> {

@@ -104,9 +104,8 @@ impl Config {
                 false => secrets::remember_unless_ordinary(value.expose_secret()),
             }
         }
-        for (name, value) in self.mcp.values().flat_map(|server| &server.env).chain(&self.env_file) {
-            secrets::remember_variable(name, value.expose_secret());
-        }
+        let variables = self.mcp.values().flat_map(|server| &server.env).chain(&self.env_file);
+        secrets::remember_variables(variables.map(|(name, value)| (name.as_str(), value.expose_secret())));
         for url in
             self.providers.values().filter_map(|provider| url::Url::parse(provider.base_url.as_ref()?).ok())
         {
@@ -116,9 +115,10 @@ impl Config {
         for name in self.providers.values().filter_map(|provider| provider.api_key_env.as_ref()) {
             secrets::remember(&self.env(name).unwrap_or_default());
         }
-        for (name, value) in std::env::vars_os() {
-            secrets::remember_variable(&name.to_string_lossy(), &value.to_string_lossy());
-        }
+        let inherited: Vec<_> = std::env::vars_os().collect();
+        secrets::remember_variables(
+            inherited.iter().filter_map(|(name, value)| name.to_str().zip(value.to_str())),
+        );
     }
 }
 

@@ -61,7 +61,7 @@ fn problem_in(outcome: &Result<Outcome>) -> Option<String> {
         Ok(Outcome::NotDue | Outcome::Taken(_)) => return None,
         Ok(Outcome::Damaged) => {
             "state.db is damaged. Earlier snapshots are kept. Stop the gateway and any open \
-                                 chat, then run `baton snapshot restore`."
+             chat, then run `baton snapshot restore`."
                 .into()
         }
         Ok(Outcome::NoRoom { free, needed }) => format!(

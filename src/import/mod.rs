@@ -49,7 +49,7 @@ impl Hermes {
             ));
         }
         let variables = config::read_variables(&folder.join(".env"))?;
-        variables.iter().for_each(|(name, value)| secrets::remember_variable(name, value));
+        secrets::remember_variables(variables.iter().map(|(name, value)| (name.as_str(), value.as_str())));
         let database = folder.join("state.db");
         Ok(Hermes {
             folder: folder.to_owned(),

@@ -144,6 +144,7 @@ fn scope(runner: &Runner, log: &Arc<TurnLog>, changes: watch::Receiver<()>) -> R
         session: session.clone(),
         turn: log.turn.id,
         recorder: Default::default(),
+        notices: Default::default(),
         person: request.person.clone(),
         folder: match request.person.is_owner() {
             true => cwd.unwrap_or_else(|| config.workspace()),

@@ -32,9 +32,11 @@ pub fn remember(secret: &str) {
     }
 }
 
-/// For a setting of another program's, of which only what looks secret is masked.
-pub fn remember_variable(name: &str, value: &str) {
-    variables::secrets_in(name, value.trim()).into_iter().for_each(remember_unless_ordinary);
+/// For other programs' settings, of which only what looks secret is masked.
+pub fn remember_variables<'a>(variables: impl IntoIterator<Item = (&'a str, &'a str)>) {
+    variables::secrets_among(&variables.into_iter().collect::<Vec<_>>())
+        .into_iter()
+        .for_each(remember_unless_ordinary);
 }
 
 /// For a value that may be a secret.

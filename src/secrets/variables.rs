@@ -17,6 +17,11 @@ const NAME_ENDINGS: &str = "PASS PW SSHPASS PGPASS DBPASS AUTH AUTHORIZATION AUT
 /// A name that ends so describes a secret, as `TOKEN_URL` and `KEY_NAME` do, and mostly holds none.
 const DESCRIPTIONS: &str = "PATH FILE DIR URL URI ENDPOINT HOST NAME USER USERNAME TYPE HEADER PREFIX REGION \
                             BACKEND PROVIDER ALGORITHM COMMAND CMD TTL EXPIRY TIMEOUT LENGTH ENABLED";
+/// Before `KEY`, these make it a name for data, as in `SORT_KEY`.
+const KINDS_OF_KEY: &str = "PROJECT PARTITION SORT RANGE PRIMARY FOREIGN CACHE ROUTING S3 OBJECT FILE ISSUE SPACE \
+                            FLAG METRIC QUEUE LOCK IDEMPOTENCY PUBLIC";
+/// A name that ends so says what something is called. A password that repeats it is a placeholder.
+const LABELS: &str = "USER USERNAME NAME DB DATABASE HOST PGUSER PGDATABASE";
 /// Nothing runs without these.
 const ESSENTIAL: &str = "PATH HOME PWD OLDPWD SHELL USER LOGNAME LANG TERM TMPDIR";
 
@@ -68,14 +73,34 @@ fn embedded(value: &str) -> impl Iterator<Item = &str> {
     found.into_iter().flatten().filter_map(|groups| Some(groups.iter().skip(1).flatten().next()?.as_str()))
 }
 
-/// The parts of a variable's value that may be secret.
-pub fn secrets_in<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
+/// The parts of these variables' values that may be secret.
+pub fn secrets_among<'a>(variables: &[(&str, &'a str)]) -> Vec<&'a str> {
+    let is_label = |name: &str| ends_with_any(&normalise(name), LABELS) && !is_secret_name(name);
+    let labels: Vec<_> =
+        variables.iter().filter(|(name, _)| is_label(name)).map(|(_, value)| value.trim()).collect();
+    let mut secrets: Vec<_> =
+        variables.iter().flat_map(|(name, value)| secrets_in(name, value.trim())).collect();
+    secrets.retain(|secret| !labels.contains(secret) || shape::is_random(secret));
+    secrets
+}
+
+fn names_data(name: &str) -> bool {
+    name.strip_suffix("_KEY").is_some_and(|kind| ends_with_any(kind, KINDS_OF_KEY))
+}
+
+fn secrets_in<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
     let mut secrets: Vec<_> = embedded(value).collect();
-    let is_description = ends_with_any(&normalise(name), DESCRIPTIONS) || value.contains("://");
+    let is_description = ends_with_any(&normalise(name), DESCRIPTIONS)
+        || names_data(&normalise(name))
+        || value.contains("://");
     let is_secret = is_named_as_secret(name, value) && (!is_description || shape::is_random(value));
     if secrets.is_empty() && (is_secret || shape::is_known_key(value)) && !is_git_setting_name(name) {
         secrets.push(value);
     }
+    // As in `postgres://shop:shop@db/shop`.
+    let is_repeated =
+        |secret: &str| value.split([':', '/', '@', '?']).filter(|part| *part == secret).count() > 1;
+    secrets.retain(|secret| !is_repeated(secret) || shape::is_random(secret));
     secrets
 }
 
@@ -90,7 +115,7 @@ fn is_credential(name: &str, value: &str) -> bool {
         && ((is_named_as_secret(name, value) && !is_git_setting_name(name))
             || embedded(value).next().is_some()
             || shape::is_known_key(value)
-            || mask(value) != value)
+            || (mask(value) != value && !shape::is_path(value)))
 }
 
 /// The names of the variables that a command does not get.
@@ -130,10 +155,12 @@ mod tests {
     #[test]
     fn only_what_looks_secret_is_masked() {
         let ordinary = "TOKEN_URL=https://auth.test/oauth/token API_KEY_HEADER=X-Custom-Api-Key KEY_REGION=eu-central-1 \
-            DATABASE_URL=postgres://postgres:postgres@db/app APP_DSN=sqlite:///data/app.db COLOUR=a1b2c3d4e5f6";
-        pairs(ordinary).for_each(|(name, value)| {
-            assert!(secrets_in(name, value).into_iter().all(shape::is_ordinary), "{name}")
-        });
+            DATABASE_URL=postgres://postgres:postgres@db/app APP_DSN=sqlite:///data/app.db COLOUR=a1b2c3d4e5f6 \
+            SHOP_URL=postgres://my_shop_api:my_shop_api@db/shop DB_USER=acme_web_app DB_PASS=acme_web_app \
+            SONAR_PROJECT_KEY=acme_billing-service PARTITION_KEY=customerId S3_KEY=reports/2024/summary.csv";
+        let secrets = secrets_among(&pairs(ordinary).collect::<Vec<_>>());
+        assert!(secrets.iter().copied().all(shape::is_ordinary), "{secrets:?}");
+        assert_eq!(secrets_in("S3_KEY", "AKIA4X7Q2M9ZP3L8K1TB").len(), 1);
         assert_eq!(secrets_in("DATABASE_URL", "postgres://app:s3cr3t-Pw@db/app"), ["s3cr3t-Pw"]);
     }
 }

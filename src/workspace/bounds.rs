@@ -82,15 +82,20 @@ impl Bounds {
         ensure!(!path.is_empty(), "Bad arguments: the path is empty.");
         let found = follow(&self.workspace.join(expand_home(Path::new(path))))
             .with_context(|| format!("{path} leads through a loop of links."))?;
-        ensure!(!self.hides(&found), "{path} is off limits: it holds credentials or Baton's own state.");
+        ensure!(
+            !self.hides(&found),
+            "{path} is off limits: it holds credentials, Baton's own state or another person's work."
+        );
         Ok(found)
     }
 
     pub fn writable(&self, path: &str) -> Result<PathBuf> {
         let found = self.readable(path)?;
+        let is_operators = self.scratch.is_some();
+        let fix = if is_operators { "" } else { " The owner can allow it with /cd or tools.writable." };
         ensure!(
             self.lets_write(&found),
-            "{} is outside the workspace, {}. The owner can allow it with /cd or tools.writable.",
+            "{} is outside the workspace, {}.{fix}",
             found.display(),
             self.workspace.display()
         );

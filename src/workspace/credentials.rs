@@ -37,8 +37,12 @@ const VARIABLES: &str = "
     HF_TOKEN_PATH CLAUDE_CONFIG_DIR CODEX_HOME HERMES_HOME OPENCLAW_STATE_DIR";
 
 /// Without a token in them, these only say which registry to use, and builds need that.
-const BUILD_SETTINGS: [(&str, &[&str]); 5] = [
+const BUILD_SETTINGS: [(&str, &[&str]); 9] = [
     ("~/.npmrc", &["_auth", "_password"]),
+    ("~/.config/npm/npmrc", &["_auth", "_password"]),
+    ("~/.config/pip/pip.conf", &["@"]),
+    ("~/.pip/pip.conf", &["@"]),
+    ("~/.bundle/config", &["__com:", "__io:"]),
     ("~/.yarnrc.yml", &["npmauth"]),
     ("~/.bunfig.toml", &["token", "password"]),
     ("~/.m2/settings.xml", &["<password>", "<passphrase>"]),

@@ -1,7 +1,7 @@
 //! A workspace on this machine.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
@@ -16,8 +16,9 @@ use super::{
 };
 use crate::config::{Approval, Config, Settings};
 use crate::domain::{Person, SessionId, TurnId};
-use crate::media;
 use crate::store::{Process, Store};
+use crate::sync::lock;
+use crate::{media, words};
 
 #[derive(Clone)]
 pub struct Local {
@@ -29,6 +30,8 @@ pub struct Local {
     pub folder: PathBuf,
     pub approver: Arc<dyn Approver>,
     pub recorder: Recorder,
+    /// For the end of the turn, in Markdown.
+    pub notices: Arc<Mutex<Vec<String>>>,
 }
 
 impl Local {
@@ -146,7 +149,9 @@ impl Workspace for Local {
     }
 
     async fn end_turn(&self) -> Option<String> {
-        self.recorder.end_turn(self).await
+        let mut notices = std::mem::take(&mut *lock(&self.notices));
+        notices.extend(self.recorder.end_turn(self).await);
+        (!notices.is_empty()).then(|| words::paragraphs(notices))
     }
 
     async fn diff_of(&self, turn: TurnId) -> Result<String> {

@@ -19,6 +19,7 @@ mod search;
 mod shell;
 mod skills;
 mod unconfined;
+mod waits;
 
 use std::path::{Path, PathBuf};
 
@@ -88,7 +89,8 @@ pub trait Workspace: Send + Sync {
 
     async fn end_call(&self);
 
-    /// Completes the turn's checkpoint. Gives a notice in Markdown if something could not be covered.
+    /// Completes the turn's checkpoint. Gives a notice in Markdown if something could not be covered,
+    /// or was put back.
     async fn end_turn(&self) -> Option<String>;
 
     /// What a turn changed, as a unified diff of bounded size.

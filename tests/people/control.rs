@@ -9,7 +9,7 @@ use crate::support::until;
 use crate::support::world::{MEMBER, OWNER, STRANGER, World};
 
 const CHANNEL: i64 = 42;
-const REFUSAL: &str = "only they can move";
+const REFUSAL: &str = "can move the group";
 
 #[test]
 fn nobody_else_moves_a_channel_off_the_owners_question() {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{change, crash_under_a_command, start_waiting, write};
+use super::{WAIT, Waiting, crash_under_a_command, start_waiting, wait_until_waiting, write};
 use crate::support::calls::{assert_has, assert_lacks, shell};
 use crate::support::provider::{Gate, Reply};
 use crate::support::until;
@@ -84,6 +84,24 @@ fn another_sessions_work_during_a_command_stays_even_from_a_subfolder() {
 }
 
 #[test]
+fn another_sessions_edit_between_a_commands_two_edits_of_that_file_stays() {
+    let world = World::new();
+    world.put("near", "one\ntwo\nthree\n");
+    world.put("far", "one\n\ntwo\n\nthree\n");
+    world.provider.script([shell(&format!("sed -i s/one/1/ near far; {WAIT}; sed -i s/three/3/ near far"))]);
+    let turn = Waiting(world.start("go"));
+    wait_until_waiting(&world);
+    let edit = |path| Reply::call("edit_file", json!({"path": path, "old": "two", "new": "theirs"}));
+    world.provider.script([edit("near"), edit("far")]);
+    say_in(&world, "other", "go");
+    turn.finish(&world);
+
+    assert_has(&world.say("/rollback 1"), "near. /rollback 2 force");
+    assert_eq!(world.text_of("far").unwrap(), "one\n\ntheirs\n\nthree\n");
+    assert_eq!(world.text_of("near").unwrap(), "1\ntheirs\n3\n");
+}
+
+#[test]
 fn after_a_crash_only_what_came_before_it_is_undone_unless_forced() {
     let world = World::new();
     world.put("mine", "first draft");
@@ -134,8 +152,12 @@ fn a_session_that_changed_nothing_does_not_undo_anothers_work_by_accident() {
     let world = World::new();
     world.provider.script([shell("touch theirs")]);
     say_in(&world, "other", "go");
-    change(&world, "only a look", "ls");
-    assert_has(&world.start("/rollback 1").finish().failed(2), "another session's");
+    let failing = Reply::call("edit_file", json!({"path": "missing", "old": "a", "new": "b"}));
+    for reply in [Reply::say("Done."), failing, shell("ls")] {
+        world.provider.script([reply]);
+        world.say("go");
+        assert_has(&world.start("/rollback 1").finish().failed(2), "another session's");
+    }
     assert!(world.text_of("theirs").is_some());
     world.say("/rollback 1 force");
     assert_eq!(world.text_of("theirs"), None);

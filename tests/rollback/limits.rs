@@ -45,6 +45,28 @@ fn a_new_ignore_rule_takes_no_cover_from_the_rest_of_the_turn() {
 }
 
 #[test]
+fn a_dropped_stash_and_what_a_renamed_folder_took_along_are_named() {
+    let world = World::new();
+    world.put(".gitignore", ".env\n");
+    world.put("app/.env", "KEY=1");
+    world.put("app/code", "one");
+    let setup = "git init -q; git config user.name T; git config user.email t@example.com; git add .
+                 git commit -qm one; for n in 1 2; do echo $n > app/code; git stash -q; done
+                 git rev-parse --short=7 'stash@{1}' > ../older; git init -q app";
+    world.configure("tools.approval = 'off'");
+    change(&world, "set up", setup);
+    change(&world, "tidy", "git stash drop 'stash@{1}'");
+    let older = world.text_of("../older").unwrap();
+    assert_has(&world.say("/rollback 1"), &format!("removed the stash {}", older.trim()));
+
+    change(&world, "rename", "mv app web");
+    let reply = world.say("/rollback 1");
+    assert_has(&reply, "moved app/.env, app/.git to web/.env, web/.git");
+    assert!(!reply.contains("deleted") && !reply.contains("no copy"), "{reply}");
+    assert_eq!(["app/code", "web/.env"].map(|path| world.text_of(path).is_some()), [true, true]);
+}
+
+#[test]
 fn commits_and_branches_that_a_turn_moved_are_named() {
     let world = World::new();
     change(&world, "set up", &format!("git init -qb main app && cd app && {COMMIT} one && git branch old"));

@@ -90,7 +90,7 @@ fn the_buttons_of_a_split_message_are_on_its_last_part() {
     until("the buttons", || telegram.messages(OWNER).iter().any(|part| !part.buttons.is_empty()));
     let mut parts = telegram.messages(OWNER);
     parts.retain(|part| part.text.contains("long long") && !part.text.starts_with('▸'));
-    assert_eq!(parts.iter().map(|part| part.buttons.len()).collect::<Vec<_>>(), [0, 0, 3]);
+    assert_eq!(parts.iter().map(|part| part.buttons.len()).collect::<Vec<_>>(), [0, 0, 4]);
 }
 
 #[test]

@@ -110,15 +110,32 @@ fn from_a_subfolder_git_moves_the_whole_checkout_but_discards_nothing_outside() 
     let world = repository();
     by_hand(&world, "git switch -qc topic; echo topic > top; git add .; git commit -qm top; echo mine > top");
     world.say("/cd sub");
-    for script in
-        ["git reset --hard", "git checkout ../top", "git switch -f topic", "git checkout topic; rm ../top"]
-    {
-        assert_has(&world.shell(script), "Permission denied");
+    for (script, refusal) in [
+        ("git reset --hard", "Permission denied"),
+        ("git checkout ../top", "Permission denied"),
+        ("git checkout topic; rm ../top", "Permission denied"),
+        ("git switch -f main", ASKS),
+        ("git reset --hard HEAD~1", ASKS),
+        ("git switch main && python3 --version", "command of its own"),
+        ("cd .. && git --no-pager checkout main", "command of its own"),
+    ] {
+        assert_has(&world.shell(script), refusal);
+        assert_eq!(
+            by_hand(&world, "git branch --show-current; git log -1 --format=%s; cat top"),
+            "topic\ntop\nmine"
+        );
     }
     assert_has(&world.shell("git stash && git switch main 2>&1 | tail -1"), SUCCEEDED);
     assert_eq!(world.text_of("top"), None);
     assert_has(&world.shell("git checkout topic; git stash pop"), SUCCEEDED);
     assert_eq!(world.text_of("top").unwrap(), "mine\n");
+
+    let telegram = world.add_telegram();
+    let _gateway = world.gateway();
+    telegram.write(OWNER, "/cd sub");
+    question(&world, &telegram, 1, "git switch -f main");
+    answer(&world, &telegram, 1, "y");
+    assert_eq!(by_hand(&world, "git branch --show-current; ls"), "main\nsub");
 }
 
 #[test]
@@ -187,6 +204,11 @@ fn what_a_script_changes_in_gits_setup_is_put_back_and_kept() {
         assert_eq!(by_hand(&world, state), before, "{script}");
     }
     by_hand(&world, "grep -q planted .git/unapproved-*/config");
+
+    // It may have been the user's own change, and under -p they saw no question.
+    world.provider.script([shell("sh setup.sh")]);
+    world.put("setup.sh", "git remote add mine ~/mine");
+    assert_has(&world.start("go").finish().stderr, "Baton put back");
 }
 
 #[test]
@@ -236,7 +258,7 @@ fn hooks_run_in_the_sandbox_under_an_approved_push_and_can_still_block_it() {
     );
     world.put("test.sh", format!("{ESCAPE}exit 1"));
     assert_has(&question(&world, &telegram, 1, "git push origin main").text, ".git/hooks/pre-push");
-    assert_has(&answer(&world, &telegram, 1, "/approve always git push"), "failed to push");
+    assert_has(&answer(&world, &telegram, 1, "/approve always git push"), "hooks run in the sandbox");
     assert_has(&world.text_of("seen").unwrap(), "origin refs/heads/main");
     assert!(!is_pushed(&world));
 
@@ -256,6 +278,17 @@ fn hooks_run_in_the_sandbox_under_an_approved_push_and_can_still_block_it() {
     until("the question", || world.number("SELECT count(*) FROM approvals WHERE allowed IS NULL") == 1);
     assert_has(&answer(&world, &telegram, 2, "/approve"), SUCCEEDED);
     assert!(!has_escaped(&world));
+}
+
+#[test]
+fn the_question_says_so_where_hooks_would_leave_the_sandbox() {
+    let world = repository();
+    let telegram = world.add_telegram();
+    let _gateway = world.gateway();
+    put_program(&world, ".git/hooks/pre-push", ESCAPE);
+    let asked = question(&world, &telegram, 1, "git -c core.hooksPath=.git/hooks push origin main").text;
+    assert_has(&asked, "outside the sandbox too: .git/hooks/pre-push");
+    assert_lacks(&asked, "stay in the sandbox");
 }
 
 #[test]

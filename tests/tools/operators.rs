@@ -113,6 +113,39 @@ fn in_a_shared_session_an_operator_reaches_only_their_own_processes() {
 }
 
 #[test]
+fn another_member_neither_stops_an_operators_turn_nor_moves_the_group_off_it() {
+    let (world, telegram) = with_operator();
+    world.configure("users.kit.telegram = 1003");
+    let _gateway = world.gateway();
+    world.provider.script([shell("echo $$ > pid; exec sleep 600")]);
+    telegram.write_in(GROUP, MEMBER, "@baton_test_bot ask1");
+    let pid = world.pid_in(&format!("{OWN}/pid"));
+    for (command, refusal) in [("/stop", "can stop it"), ("/new", "can move the group")] {
+        telegram.write_in(GROUP, 1003, command);
+        telegram.wait_for(GROUP, refusal);
+    }
+    assert!(is_alive(pid));
+    telegram.write_in(GROUP, OWNER, "/stop");
+    wait_for_death(pid);
+}
+
+#[test]
+fn an_operator_neither_sees_nor_undoes_what_the_owner_changed_outside_their_folder() {
+    let (world, telegram) = with_operator();
+    world.configure("tools.approval = 'off'");
+    world.put(&format!("{OWN}/file"), "");
+    let owners = world.put("owners", "PRIVATE");
+    world.say("/cd ~/baton-operators/sam");
+    world.call("write_file", json!({"path": owners, "content": "new"}));
+    let _gateway = world.gateway();
+    telegram.write(MEMBER, "/rollback diff 1");
+    telegram.write(MEMBER, "/rollback 1 force");
+    telegram.wait_for(MEMBER, "Nothing to undo");
+    assert_lacks(&telegram.screen(MEMBER), "PRIVATE");
+    assert_eq!(world.text_of("owners").unwrap(), "new");
+}
+
+#[test]
 fn a_role_that_makes_no_sense_is_refused_with_its_fix() {
     for (settings, fix) in [
         ("users.sam.role = 'admin'", "operator"),

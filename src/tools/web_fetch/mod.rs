@@ -74,6 +74,7 @@ fn gate(scope: &Scope) -> Gate {
         session: scope.session.clone(),
         person: scope.person.clone(),
         approver: Arc::downgrade(&scope.approver),
+        waits: Default::default(),
     });
     Gate::new(scope.config.clone(), asker)
 }

@@ -1,6 +1,6 @@
 //! The difference between two trees, and the sum of several such differences.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
@@ -23,25 +23,30 @@ pub struct Comparison {
     pub beyond_undo: Vec<OsString>,
     /// The same, because the ignore files leave them out.
     pub ignored: Vec<OsString>,
+    /// Of both kinds, the old and new names of those that were renamed.
+    pub renamed: Vec<(OsString, OsString)>,
 }
 
 pub fn compare(before: &Tree, after: &Tree) -> Comparison {
-    let skipped_before: HashSet<_> = before
-        .values()
-        .filter(|item| item.node.skipped().is_some() && item.stamp != Stamp::default())
-        .map(|item| item.stamp.identity)
+    let skipped_before: HashMap<_, _> = before
+        .iter()
+        .filter(|(_, item)| item.node.skipped().is_some() && item.stamp != Stamp::default())
+        .map(|(path, item)| (item.stamp.identity, path))
         .collect();
     // What was skipped and then renamed looks new, but a rollback must not delete the only copy.
-    let was_moved_here = |path: &OsStr| {
-        !before.contains_key(path)
-            && after.get(path).is_some_and(|item| skipped_before.contains(&item.stamp.identity))
+    let old_name = |path: &OsStr| {
+        let item = after.get(path).filter(|_| !before.contains_key(path))?;
+        skipped_before.get(&item.stamp.identity).copied()
     };
+    let was_moved_here = |path: &OsStr| old_name(path).is_some();
     let gone = before.iter().filter(|(path, _)| !after.contains_key(*path));
     let pairs = (after.iter().map(|(path, new)| (path, before.get(path), Some(new))))
         .chain(gone.map(|(path, old)| (path, Some(old), None)));
 
     let mut comparison = Comparison::default();
     for (path, old, new) in pairs.filter(|(_, old, new)| old != new) {
+        let from = old_name(path).filter(|from| !after.contains_key(*from));
+        comparison.renamed.extend(from.map(|from| (from.clone(), path.clone())));
         let change = Change { before: node(old), after: node(new) };
         let undoable = match (&change.before, &change.after) {
             // A repository's own files change all the time, so only its coming or going counts.

@@ -16,6 +16,7 @@ use crate::store::{Db, Record, RecordKind, Store};
 use crate::sync::wait;
 use crate::words;
 use crate::workspace::Local;
+use crate::workspace::bounds::Bounds;
 use crate::workspace::credentials::credentials;
 
 /// Its methods block.
@@ -28,6 +29,8 @@ pub struct Checkpointer {
     pub off_limits: OffLimits,
     pub limits: Limits,
     pub store_bytes: u64,
+    /// An operator's. They neither see nor undo what the owner changed outside these.
+    pub bounds: Option<Bounds>,
 }
 
 impl Checkpointer {
@@ -50,6 +53,7 @@ impl Checkpointer {
             off_limits: OffLimits::new(&config.paths, &hidden),
             limits: Limits { file_bytes, bytes: store_bytes / 2, entries: 50_000, time, time_to_grow: time },
             store_bytes,
+            bounds: (!local.person.is_owner()).then(|| local.bounds()),
         })
     }
 
@@ -114,10 +118,12 @@ impl Checkpointer {
     }
 
     pub fn changes_of(&self, record: &Record) -> Result<Changes> {
-        match &record.after {
-            Some(after) => Ok(changes::join(&self.objects.tree(&record.before)?, &self.objects.tree(after)?)),
-            None => Ok(Changes::new()),
+        let Some(after) = &record.after else { return Ok(Changes::new()) };
+        let mut changes = changes::join(&self.objects.tree(&record.before)?, &self.objects.tree(after)?);
+        if let Some(bounds) = &self.bounds {
+            changes.retain(|path, _| bounds.lets_write(&record.folder.join(path)));
         }
+        Ok(changes)
     }
 
     pub fn sum<'a>(&self, oldest_first: impl IntoIterator<Item = &'a Record>) -> Result<Sum> {

@@ -1,19 +1,21 @@
 //! Recording a command's changes: those seen while it ran, less what other sessions did.
 
 use std::ffi::OsString;
+use std::ops::Range;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 
 use super::attribution::{self, Claim};
-use super::changes::{self, Changes};
+use super::changes::{self, Change, Changes};
 use super::checkpointer::Checkpointer;
 use super::exit_mark::ExitMark;
+use super::merge::merge;
 use super::report;
 use super::scan::Scan;
-use super::tree::{Tree, Why};
-use super::unscanned::{self, ChangeTime};
+use super::tree::{Node, Tree, Why};
+use super::unscanned::{self, ChangeTime, as_change_time};
 use crate::domain::Moment;
 use crate::store::{Record, RecordKind};
 use crate::sync::wait;
@@ -36,6 +38,8 @@ struct Findings {
     /// Changed paths of which there is no copy.
     beyond_undo: Vec<OsString>,
     ignored: Vec<OsString>,
+    /// The same, from where to where they were renamed.
+    renamed: Vec<(OsString, OsString)>,
     /// What was done to git's refs.
     moves: Vec<String>,
 }
@@ -66,14 +70,26 @@ impl Checkpointer {
         Ok(OpenCommand { record, began, began_on_disk: self.objects.clock()?, repositories, mark })
     }
 
-    pub fn end_command(&self, open: OpenCommand, notices: &mut Vec<String>) -> Result<()> {
+    pub fn end_command(
+        &self,
+        open: OpenCommand,
+        waits: &[Range<SystemTime>],
+        notices: &mut Vec<String>,
+    ) -> Result<()> {
         let OpenCommand { record, began, began_on_disk, repositories, mark } = open;
         let (mut findings, after) = self.look_back(&record)?;
         findings.ignored.extend(unscanned::changed(&self.root, &after, Why::Ignored, began_on_disk));
         let unseen = unscanned::changed(&self.root, &after, Why::OverBudget, began_on_disk);
         // A new file needs no copy to be taken back.
         findings.beyond_undo.extend(unseen.into_iter().filter(|path| !findings.own.contains_key(path)));
-        findings.moves = self.moves(&repositories);
+        findings.moves = self.moves(repositories, &after, &findings.renamed);
+        let is_in_a_wait = |path: &OsString| {
+            let changed = || unscanned::last_change(&self.root.join(path)).unwrap_or_default();
+            waits
+                .iter()
+                .any(|wait| (as_change_time(wait.start)..as_change_time(wait.end)).contains(&changed()))
+        };
+        findings.doubtful = findings.own.extract_if(.., |path, _| is_in_a_wait(path)).collect();
         self.conclude(record, began, findings, notices)?;
         mark.disarm();
         Ok(())
@@ -113,9 +129,17 @@ impl Checkpointer {
         scan.limits.bytes = scan.limits.bytes.min(self.objects.room() / 2);
         let after = scan.run()?;
         self.keep_scan(&after, record.before.clone(), &before)?;
-        let changes::Comparison { changes, beyond_undo, ignored } = changes::compare(&before, &after);
+        let changes::Comparison { changes, beyond_undo, ignored, renamed } =
+            changes::compare(&before, &after);
         Ok((
-            Findings { own: changes, doubtful: Changes::new(), beyond_undo, ignored, moves: Vec::new() },
+            Findings {
+                own: changes,
+                doubtful: Changes::new(),
+                beyond_undo,
+                ignored,
+                renamed,
+                moves: Vec::new(),
+            },
             after,
         ))
     }
@@ -130,18 +154,26 @@ impl Checkpointer {
         let mut others = self.store.read(|db| db.records_beside(&self.session, began))?;
         others.retain(|other| other.kind != RecordKind::Doubtful);
         let claims = self.claims(&others);
-        attribution::subtract(&mut found.doubtful, &claims);
-        let contested = attribution::subtract(&mut found.own, &claims);
+        let apply = |change: &Change, onto: &Option<Node>| {
+            merge(&self.objects, (&change.before, &change.after), onto).ok().flatten()
+        };
+        let mut contested = attribution::subtract(&mut found.doubtful, &claims, apply);
+        contested.extend(attribution::subtract(&mut found.own, &claims, apply));
         found.doubtful.extend(contested);
         for paths in [&mut found.beyond_undo, &mut found.ignored] {
             paths.retain(|path| !claims.iter().any(|claim| Path::new(&claim.path).starts_with(path)));
+            paths.retain(|path| !found.renamed.iter().any(|(from, to)| path == from || path == to));
             paths.sort_unstable();
             paths.dedup();
         }
 
         notices.extend(report::beyond_undo(&found.beyond_undo));
         // Builds change ignored files all the time, so only a rollback or a diff mentions the rest.
-        let notice = [report::beyond_undo(&found.beyond_undo), report::ignored(&found.ignored)];
+        let notice = [
+            report::beyond_undo(&found.beyond_undo),
+            report::ignored(&found.ignored),
+            report::renamed(&found.renamed),
+        ];
         let notice = words::paragraphs(notice.into_iter().flatten().chain(found.moves));
         let kind = match found.own.is_empty() {
             true if notice.is_empty() => RecordKind::Unchanged,
@@ -181,7 +213,21 @@ impl Checkpointer {
         Repository::around(&self.root).into_iter().chain(inner).collect()
     }
 
-    fn moves(&self, repositories: &[(Repository, Refs)]) -> Vec<String> {
+    fn moves(
+        &self,
+        mut repositories: Vec<(Repository, Refs)>,
+        after: &Tree,
+        renamed: &[(OsString, OsString)],
+    ) -> Vec<String> {
+        for repository in self.repositories(after) {
+            if !repositories.iter().any(|(known, _)| *known == repository) {
+                repositories.push((repository, Refs::default()));
+            }
+        }
+        // In a repository that was only renamed, no ref has come or gone.
+        let renamed: Vec<_> =
+            renamed.iter().flat_map(|(from, to)| [from, to]).map(|path| self.root.join(path)).collect();
+        repositories.retain(|(repository, _)| !renamed.contains(&repository.work_tree.join(".git")));
         let describe = |(repository, before): &(Repository, Refs)| {
             let inner = repository.work_tree.strip_prefix(&self.root).ok();
             report::moves(

@@ -44,12 +44,14 @@ pub struct History<'a> {
 
 impl History<'_> {
     pub fn load(checkpointer: &Checkpointer) -> Result<History<'_>> {
-        let Checkpointer { store, root, session, .. } = checkpointer;
+        let Checkpointer { store, root, session, bounds, .. } = checkpointer;
         let all = Checkpoint::group(store.read(|db| db.records_around(root, session))?);
         let (mut numbered, mut unnumbered): (Vec<_>, Vec<_>) =
             all.into_iter().partition(|it| it.first().folder == *root && !it.is_unchanged());
         numbered.sort_by_key(|it| it.first().session != *session);
-        unnumbered.retain(|it| it.first().session == *session);
+        // An operator has no other folder, and is not told the owner's.
+        let is_in_reach = |it: &Checkpoint| bounds.is_none() || it.first().folder == *root;
+        unnumbered.retain(|it| it.first().session == *session && is_in_reach(it));
         Ok(History { checkpointer, numbered, unnumbered })
     }
 
@@ -95,7 +97,7 @@ impl History<'_> {
             self.unnumbered.iter().filter(|it| it.first().id > after && it.is_unchanged()).collect();
         let quiet = quiet.first().map(|latest| {
             format!(
-                "Passed over: {} that ran tools with no change seen, the latest being \"{}\". Checkpoints do not \
+                "Passed over: {} that ran commands with no change seen, the latest being \"{}\". Checkpoints do not \
                  see outside the folder, deep into large ignored folders, or what background jobs do.",
                 words::count(quiet.len() as u64, "turn"),
                 words::escape(&latest.first().label)

@@ -15,6 +15,7 @@ mod exit_mark;
 mod history;
 mod ignores;
 mod listing;
+mod merge;
 mod objects;
 mod order;
 mod plan;

@@ -8,10 +8,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::Result;
-use similar::TextMerge;
 
 use super::capture::{OffLimits, capture, mode_of};
 use super::changes::{Change, Changes, Sum, differs_from_record};
+use super::merge::merge;
 use super::objects::Objects;
 use super::tree::{Node, Why, parents};
 
@@ -56,7 +56,7 @@ impl Planner<'_> {
             for change in changes.iter().rev() {
                 if wanted == change.before || !differs_from_record(&change.after, &wanted) {
                     wanted = change.before.clone();
-                } else if let Some(without) = self.without(change, &wanted)? {
+                } else if let Some(without) = merge(self.objects, (&change.after, &change.before), &wanted)? {
                     wanted = Some(without);
                     merged = true;
                 } else {
@@ -100,25 +100,6 @@ impl Planner<'_> {
             }
         }
         Ok(plan)
-    }
-
-    /// A text file as it is `now` but for `change`, if others have changed only other lines.
-    fn without(&self, change: &Change, now: &Option<Node>) -> Result<Option<Node>> {
-        const LARGEST_MERGED: u64 = 256 << 10;
-        let read = |node: &Option<Node>| match node {
-            Some(Node::File { mode, content }) => Some((*mode, self.objects.text(*content, LARGEST_MERGED)?)),
-            _ => None,
-        };
-        let (Some(before), Some(after), Some(now)) = (read(&change.before), read(&change.after), read(now))
-        else {
-            return Ok(None);
-        };
-        let merge = TextMerge::from_lines(&after.1, &now.1, &before.1);
-        if merge.is_conflicted() {
-            return Ok(None);
-        }
-        let mode = if now.0 == after.0 { before.0 } else { now.0 };
-        Ok(Some(Node::File { mode, content: self.objects.put(merge.to_string().as_bytes())? }))
     }
 
     fn obstacle(&self, now: &Option<Node>, wanted: &Option<Node>) -> Option<&'static str> {

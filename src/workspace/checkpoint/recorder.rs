@@ -14,10 +14,14 @@ use crate::domain::TurnId;
 use crate::store::{Record, RecordKind};
 use crate::sync::wait;
 use crate::words;
+use crate::workspace::waits::Waits;
 use crate::workspace::{Local, disk};
 
 #[derive(Clone, Default)]
-pub struct Recorder(Arc<Mutex<State>>);
+pub struct Recorder {
+    state: Arc<Mutex<State>>,
+    pub waits: Waits,
+}
 
 #[derive(Default)]
 struct State {
@@ -37,7 +41,7 @@ impl Recorder {
         local: &Local,
         work: impl FnOnce(&Local, &mut State) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (local, mut state) = (local.clone(), self.0.clone().lock_owned().await);
+        let (local, mut state) = (local.clone(), self.state.clone().lock_owned().await);
         tokio::task::spawn_blocking(move || work(&local, &mut state)).await?
     }
 
@@ -78,7 +82,7 @@ impl Recorder {
 
     /// Gives a notice in Markdown if something could not be covered.
     pub async fn end_turn(&self, local: &Local) -> Option<String> {
-        let is_used = !self.0.lock().await.notices.is_empty()
+        let is_used = !self.state.lock().await.notices.is_empty()
             || local.store.read(|db| db.records_of(local.turn)).is_ok_and(|records| !records.is_empty());
         if !is_used {
             return None;
@@ -134,7 +138,8 @@ impl State {
     fn settle(&mut self, local: &Local) {
         if let Some(open) = self.command.take() {
             let id = open.record.id;
-            if self.attempt(local, |it, notices| it.end_command(open, notices)).is_none() {
+            let waits = local.recorder.waits.all();
+            if self.attempt(local, |it, notices| it.end_command(open, &waits, notices)).is_none() {
                 self.gave_up = true;
                 wait(local.store.write_lazily(move |db| db.forget_record(id))).ok();
             }

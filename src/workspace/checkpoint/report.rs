@@ -9,8 +9,7 @@ use super::tree::{Tree, Why};
 use crate::store::Record;
 use crate::words;
 
-pub const DOUBT: &str =
-    "it cannot be told who made the change (another session's command was running, or Baton was off)";
+pub const DOUBT: &str = "it cannot be told who made the change (another session was at work, a question was open, or Baton was off)";
 
 /// A path as text that no terminal will act on.
 pub fn name(path: &OsStr) -> String {
@@ -40,6 +39,16 @@ pub fn beyond_undo(paths: &[OsString]) -> Option<String> {
 pub fn ignored(paths: &[OsString]) -> Option<String> {
     (!paths.is_empty())
         .then(|| format!("The turn also changed {}: ignored, so no copy was kept.", names(paths, 5)))
+}
+
+pub fn renamed(pairs: &[(OsString, OsString)]) -> Option<String> {
+    (!pairs.is_empty()).then(|| {
+        format!(
+            "The turn moved {} to {}. A rollback does not move back what is ignored or too large: do that yourself.",
+            names(pairs.iter().map(|(from, _)| from), 10),
+            names(pairs.iter().map(|(_, to)| to), 10)
+        )
+    })
 }
 
 /// What a command did to the refs of a repository, which may lie in a folder of the workspace.
@@ -80,9 +89,9 @@ pub fn outcome(plan: &Plan) -> Option<String> {
     let mut groups = vec![
         ("Restored".to_owned(), steps(true)),
         ("Removed".to_owned(), steps(false)),
-        ("Changed since by you or another session, and those changes are kept".to_owned(), names(&plan.merged, 10)),
+        ("Changed since, by you or by other work, and those changes are kept".to_owned(), names(&plan.merged, 10)),
         (
-            "Changed since by you or another session. Those changes went too, and `/rollback 1` brings them back".to_owned(),
+            "Changed since, by you or by other work. Those changes went too, and `/rollback 1` brings them back".to_owned(),
             names(&plan.overwritten, 10),
         ),
     ];

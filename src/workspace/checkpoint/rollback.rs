@@ -27,7 +27,7 @@ pub fn undo(checkpointer: &Checkpointer, number: usize, force: bool) -> Result<S
         return Ok(reply);
     }
     let oldest = history.get(number)?;
-    if number == 1 && !force && !history.is_own(oldest) && !history.unnumbered.is_empty() {
+    if number == 1 && !force && !history.is_own(oldest) && has_had_a_turn(checkpointer)? {
         let refusal = format!(
             "This session has no checkpoint in {}. Number 1 is another session's, and `/rollback 1 force` undoes it.",
             history.folder()
@@ -69,6 +69,11 @@ pub fn undo(checkpointer: &Checkpointer, number: usize, force: bool) -> Result<S
         false => format!("Rolled back to {target}. `/rollback 1` undoes this."),
     };
     Ok(words::paragraphs([heading].into_iter().chain(report::outcome(&plan)).chain(caveats)))
+}
+
+/// Someone who has talked to the model means its work. A script may start a session just to roll back.
+fn has_had_a_turn(Checkpointer { store, session, .. }: &Checkpointer) -> Result<bool> {
+    Ok(store.read(|db| db.latest(session, Body::starts_turn))?.is_some())
 }
 
 /// Finishes the rollback that this turn began before Baton stopped, if it began one.

@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use super::ignores::is_repository;
 use super::tree::{Tree, Why};
@@ -18,6 +18,11 @@ pub type ChangeTime = (i64, i64);
 
 pub fn change_time(metadata: &Metadata) -> ChangeTime {
     (metadata.ctime(), metadata.ctime_nsec())
+}
+
+pub fn as_change_time(time: SystemTime) -> ChangeTime {
+    let since = time.duration_since(UNIX_EPOCH).unwrap_or_default();
+    (since.as_secs() as i64, since.subsec_nanos().into())
 }
 
 /// For something that is gone, that of the nearest folder above it.

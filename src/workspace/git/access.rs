@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 
 use ignore::gitignore::Gitignore;
 
+use super::query::query;
 use super::repository::{Repository, text};
-use crate::workspace::bounds::real;
+use crate::workspace::bounds::{Bounds, real};
 
 /// The git dir, and the top of the checkout.
 /// `workspace` is free of links, and `writable` is what the sandbox can write anyway.
@@ -28,6 +29,12 @@ pub fn repository_to_write(workspace: &Path, writable: &[PathBuf]) -> Option<(Pa
         is_module(&git_dir, &superproject).then_some(git_dir)
     })?;
     Some((git_dir, work_tree))
+}
+
+/// Whether a commit differs from `HEAD` in files outside the workspace. `false` if it names none.
+pub fn differs_outside(bounds: &Bounds, commit: &str) -> bool {
+    let arguments = ["diff-tree", "-r", "--name-only", "HEAD", commit, "--", ":/", ":!."];
+    matches!(query(bounds, &bounds.workspace, &arguments, &[]), Ok(Some(names)) if !names.is_empty())
 }
 
 /// For a linked worktree. Its entry in the main repository names it in turn.

@@ -21,6 +21,9 @@ const HARMLESS: &str = "
     extensions.worktreeconfig extensions.objectformat extensions.refstorage extensions.relativeworktrees
     branch.*.merge branch.*.rebase branch.*.description branch.*.vscode-merge-base branch.*.gh-merge-base
     remote.*.fetch remote.*.tagopt remote.*.prune remote.*.promisor remote.*.partialclonefilter remote.*.gh-resolved
+    user.signingkey user.useconfigonly diff.colormoved diff.colormovedws diff.context diff.mnemonicprefix
+    diff.noprefix diff.indentheuristic column.* tag.sort blame.date blame.ignorerevsfile grep.* merge.log
+    fetch.prunetags fetch.parallel fetch.writecommitgraph feature.manyfiles core.longpaths core.compression
     submodule.active submodule.*.active submodule.*.url submodule.*.branch
     lfs.repositoryformatversion lfs.*.access lfs.*.locksverify receive.denynonfastforwards";
 /// They take a remote's name, but also an address.

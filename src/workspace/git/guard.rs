@@ -6,22 +6,21 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use baton_api::Event;
-
 use super::changes::{Change, Snapshot};
 use super::entry::{Entry, remove, rename};
 use super::inspect::without_passwords;
 use super::repository::Repository;
-use crate::domain::{Body, random_hex};
+use crate::domain::random_hex;
+use crate::sync::lock;
 use crate::words;
 use crate::workspace::bounds::Bounds;
 use crate::workspace::{Local, Permission, Workspace};
 
 const MAX_ASKED_BYTES: usize = 3000;
 const WHY: &str = "While a command ran, git's hooks or settings changed, and git may later run them outside the \
-    sandbox. They are back as they were, unless you allow this.";
+    sandbox. It may be a change of your own. They are back as they were, unless you allow this.";
 
-/// Dropped before [`Guard::review`], as when the turn is stopped, it puts things back and says so.
+/// Dropped with no approval, as when the turn is stopped, it puts things back and says so.
 pub struct Guard<'a> {
     local: &'a Local,
     bounds: Bounds,
@@ -68,7 +67,8 @@ impl<'a> Guard<'a> {
                 Ok(()) => format!("The owner allowed the change to {}.", self.names()),
                 Err(error) => format!("{} The owner allowed it, but it failed: {error}.", self.summary()),
             },
-            Err(refusal) => format!("{} {refusal}", self.summary()),
+            // What is still held is reported on drop, since nobody may have seen a question.
+            Err(refusal) => return Some(format!("{} {refusal}", self.summary())),
         };
         self.held.clear();
         Some(verdict)
@@ -139,9 +139,7 @@ impl Drop for Guard<'_> {
     fn drop(&mut self) {
         self.put_back();
         if !self.held.is_empty() {
-            let (session, notice) =
-                (self.local.session.clone(), Event::notice(words::escape(&self.summary())));
-            self.local.store.write_detached(move |db| db.append(&session, "baton", Body::shown(notice)));
+            lock(&self.local.notices).push(words::escape(&self.summary()));
         }
     }
 }

@@ -168,6 +168,8 @@ impl Inspector<'_> {
         let defaults =
             settings.iter().filter(|setting| setting.names_a_remote()).map(|setting| &setting.value);
         let others = named.iter().chain(defaults).map(String::as_str).filter(|name| !names.contains(name));
+        // A branch that tracks a local one has this repository as its remote.
+        let others = others.filter(|name| *name != ".");
         for address in addresses.into_iter().chain(others) {
             if role == Role::Own {
                 self.setup.remotes.insert(without_passwords(address));

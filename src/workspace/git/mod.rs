@@ -14,7 +14,7 @@ mod query;
 mod refs;
 mod repository;
 
-pub use access::repository_to_write;
+pub use access::{differs_outside, repository_to_write};
 pub use config::is_harmless;
 pub use controls::is_control;
 pub use guard::Guard;

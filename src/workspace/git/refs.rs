@@ -8,9 +8,13 @@ use crate::words;
 /// The reftable format is binary. Its list of tables changes whenever a ref does.
 const REFTABLE: &str = "reftable/tables.list";
 
-/// By full name, `HEAD` included: a commit, or `ref: ` and another name.
 #[derive(Clone, Debug, Default)]
-pub struct Refs(BTreeMap<String, String>);
+pub struct Refs {
+    /// By full name, `HEAD` included: a commit, or `ref: ` and another name.
+    targets: BTreeMap<String, String>,
+    /// Their commits. Only the newest has a ref.
+    stashes: BTreeSet<String>,
+}
 
 impl Refs {
     pub fn of(Repository { git_dir, common_dir, .. }: &Repository) -> Refs {
@@ -29,14 +33,16 @@ impl Refs {
         for (name, file) in loose.chain(others).filter(|(name, _)| !name.ends_with(".lock")) {
             refs.extend(text(&file).map(|target| (name, target.trim().to_owned())));
         }
-        Refs(refs)
+        let log = text(&common_dir.join("logs/refs/stash")).unwrap_or_default();
+        let logged = log.lines().filter_map(|line| line.split(' ').nth(1)).map(String::from);
+        Refs { stashes: logged.chain(refs.remove("refs/stash")).collect(), targets: refs }
     }
 
     /// Phrases in Markdown, such as "moved `main` from `1a2b3c4` to `5d6e7f8`".
     pub fn moves_to(&self, after: &Refs) -> Vec<String> {
-        let names: BTreeSet<_> = self.0.keys().chain(after.0.keys()).collect();
+        let names: BTreeSet<_> = self.targets.keys().chain(after.targets.keys()).collect();
         let phrase = |name: &String| {
-            Some(match (self.0.get(name), after.0.get(name)) {
+            Some(match (self.targets.get(name), after.targets.get(name)) {
                 (old, new) if old == new => return None,
                 _ if name == REFTABLE => "moved a branch or a tag (see `git reflog`)".into(),
                 (Some(old), Some(new)) => {
@@ -46,7 +52,10 @@ impl Refs {
                 (Some(old), None) => format!("deleted {}, which was at {}", short(name), short(old)),
             })
         };
-        names.into_iter().filter_map(phrase).collect()
+        let made = after.stashes.difference(&self.stashes).map(|it| format!("made the stash {}", short(it)));
+        let dropped =
+            self.stashes.difference(&after.stashes).map(|it| format!("removed the stash {}", short(it)));
+        names.into_iter().filter_map(phrase).chain(made).chain(dropped).collect()
     }
 }
 

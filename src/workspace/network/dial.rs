@@ -29,8 +29,13 @@ pub struct Dialer {
 }
 
 pub enum Connection {
+    /// To a server of the session's.
+    Own(TcpStream),
     Direct(TcpStream),
-    Upstream { stream: TcpStream, credentials: Option<HeaderValue> },
+    Upstream {
+        stream: TcpStream,
+        credentials: Option<HeaderValue>,
+    },
 }
 
 impl Dialer {
@@ -41,7 +46,7 @@ impl Dialer {
     pub async fn connect(&self, destination: &Destination) -> Result<Connection> {
         if destination.is_loopback() {
             if let Some(stream) = self.own_server(destination).await {
-                return Ok(Connection::Direct(stream));
+                return Ok(Connection::Own(stream));
             }
             // A test suite that waits for its server to start must not raise a question.
             ensure!(may_be_listening(destination.port), NotListening(destination.clone()));

@@ -16,6 +16,7 @@ use crate::config::{Config, Network};
 use crate::domain::{Person, SessionId};
 use crate::store::Store;
 use crate::sync::lock;
+use crate::workspace::waits::Waits;
 use crate::workspace::{Approver, Permission};
 
 /// After this many refusals, one call asks nothing more.
@@ -42,6 +43,7 @@ pub struct Asker {
     pub person: Person,
     /// It ends with the turn, which a background process may outlive.
     pub approver: Weak<dyn Approver>,
+    pub waits: Waits,
 }
 
 /// For one tool call, and whatever that leaves running.
@@ -145,7 +147,7 @@ impl Gate {
         }
         let Some(approver) = asker.approver.upgrade() else { return Answer::Refused(TURN_OVER.into()) };
         self.0.is_asking.send_replace(true);
-        let approval = approver.approve(permission).await;
+        let approval = asker.waits.during(approver.approve(permission)).await;
         self.0.is_asking.send_replace(false);
         approval.map_or_else(|error| Answer::Refused(format!("{error:#}")), |()| Answer::Allowed)
     }

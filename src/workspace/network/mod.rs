@@ -56,6 +56,7 @@ impl Link {
             session: local.session.clone(),
             person: local.person.clone(),
             approver: Arc::downgrade(&local.approver),
+            waits: local.recorder.waits.clone(),
         };
         Ok(Some(Link { gate: Gate::new(config, Some(asker)), network, namespace, proxy: None }))
     }

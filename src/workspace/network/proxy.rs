@@ -119,7 +119,7 @@ impl Client {
     ) -> Result<Response<Body>> {
         let near = hyper::upgrade::on(request);
         match connection {
-            Connection::Direct(stream) => self.spawn(splice(near, stream)),
+            Connection::Own(stream) | Connection::Direct(stream) => self.spawn(splice(near, stream)),
             Connection::Upstream { stream, credentials } => {
                 let authority = destination.to_string();
                 let mut request = Request::connect(&authority).header(HOST, &authority).body(Body::empty())?;
@@ -138,13 +138,18 @@ impl Client {
 
     async fn forward(&self, request: Request<Incoming>, connection: Connection) -> Result<Response<Body>> {
         let mut request = request.map(Body::new);
-        remove_hop_by_hop(request.headers_mut());
-        // Otherwise an allowed server could be asked for another site that it hosts.
-        let authority = request.uri().authority().map_or("", |authority| authority.as_str());
-        let host = HeaderValue::from_str(authority.rsplit('@').next().unwrap_or_default())?;
-        request.headers_mut().insert(HOST, host);
+        let near = hyper::upgrade::on(&mut request);
+        // A test of the session's own server must see what it sent.
+        let is_own = matches!(connection, Connection::Own(_));
+        if !is_own {
+            remove_hop_by_hop(request.headers_mut());
+            // Otherwise an allowed server could be asked for another site that it hosts.
+            let authority = request.uri().authority().map_or("", |authority| authority.as_str());
+            let host = HeaderValue::from_str(authority.rsplit('@').next().unwrap_or_default())?;
+            request.headers_mut().insert(HOST, host);
+        }
         let stream = match connection {
-            Connection::Direct(stream) => {
+            Connection::Own(stream) | Connection::Direct(stream) => {
                 *request.uri_mut() =
                     request.uri().path_and_query().cloned().map_or_else(Uri::default, Uri::from);
                 stream
@@ -155,7 +160,11 @@ impl Client {
             }
         };
         let mut response = self.send(stream, request).await?;
-        remove_hop_by_hop(response.headers_mut());
+        if is_own && response.status() == StatusCode::SWITCHING_PROTOCOLS {
+            self.spawn(splice(near, TokioIo::new(hyper::upgrade::on(&mut response).await?)));
+        } else {
+            remove_hop_by_hop(response.headers_mut());
+        }
         *response.version_mut() = Version::HTTP_11;
         Ok(response.map(Body::new))
     }

@@ -10,7 +10,7 @@ use crate::config::{cargo_home, expand_home};
 use crate::workspace::bounds::{Bounds, real};
 
 /// The variable that moves a cache, and where the cache is without it.
-const CACHES: [(&str, &str); 11] = [
+const CACHES: [(&str, &str); 12] = [
     ("npm_config_cache", "~/.npm"),
     ("npm_config_devdir", "~/.cache/node-gyp"),
     ("YARN_CACHE_FOLDER", "~/.cache/yarn"),
@@ -19,6 +19,7 @@ const CACHES: [(&str, &str); 11] = [
     ("PIP_CACHE_DIR", "~/.cache/pip"),
     ("UV_CACHE_DIR", "~/.cache/uv"),
     ("POETRY_CACHE_DIR", "~/.cache/pypoetry"),
+    ("PRE_COMMIT_HOME", "~/.cache/pre-commit"),
     ("GOCACHE", "~/.cache/go-build"),
     ("GOMODCACHE", "~/go/pkg/mod"),
     ("CCACHE_DIR", "~/.cache/ccache"),

@@ -43,7 +43,8 @@ impl Exposure {
 
     pub async fn git_setup(bounds: &Bounds, script: &str, cwd: &Path) -> Result<Setup> {
         let (bounds, reach) = (bounds.clone(), Reach::of(bounds, script, cwd));
-        let (uses_git, wrapped) = (reach.uses_git, sandbox::why_no_sandbox().is_none());
+        let (uses_git, wrapped) =
+            (reach.uses_git, sandbox::why_no_sandbox().is_none() && !reach.frees_hooks());
         if !uses_git && !binds_files(&reach) {
             return Ok(Setup::default());
         }

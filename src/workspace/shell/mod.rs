@@ -23,6 +23,7 @@ use super::git::Guard;
 use super::network::Link;
 use super::{Local, Workspace, process, sandbox, unconfined};
 use crate::config::{Approval, Network};
+use checkout::Checkout;
 use exposure::Exposure;
 use plan::Plan;
 use reach::Reach;
@@ -30,6 +31,8 @@ use risk::Risk;
 use running::Running;
 
 const MAX_PROCESSES: usize = 16;
+const HOOKS_ARE_CONFINED: &str = "Git's hooks run in the sandbox even now. If one could not write a folder, the \
+    owner can add that to tools.writable. Do not skip the hook.";
 
 pub struct ShellCommand {
     pub script: String,
@@ -66,9 +69,8 @@ pub async fn run(local: &Local, wanted: ShellCommand) -> Result<Ran> {
         "{MAX_PROCESSES} jobs are running already. Kill one first."
     );
 
-    let plan = Plan::new(local.approval(), sandbox::why_no_sandbox(), &line, wanted.unsandboxed);
-    let plan = if local.person.is_owner() { plan } else { plan.for_operator(wanted.unsandboxed)? };
     let cwd = workdir.as_ref().unwrap_or(&bounds.workspace);
+    let (plan, checkout) = plan(local, &bounds, &wanted, &line, cwd).await?;
     let is_exposed = !plan.confined && local.approval() != Approval::Off;
     let exposure =
         if is_exposed { Exposure::of(&bounds, &wanted.script, cwd).await? } else { Exposure::default() };
@@ -101,8 +103,7 @@ pub async fn run(local: &Local, wanted: ShellCommand) -> Result<Ran> {
     let link = Link::for_command(local, &mut command, plan.confined).await?;
     if plan.confined {
         let bounds = local.bounds();
-        let bounds =
-            if checkout::needs_checkout(&wanted.script, cwd) { bounds.with_checkout() } else { bounds };
+        let bounds = if checkout == Checkout::NotNeeded { bounds } else { bounds.with_checkout() };
         sandbox::confine(&mut command, &bounds, config.tools.network)?;
     }
     let is_guarded =
@@ -119,6 +120,9 @@ pub async fn run(local: &Local, wanted: ShellCommand) -> Result<Ran> {
     {
         finished.output = format!("{}\n[{verdict}]", finished.output.trim_end());
     }
+    if !finished.status.succeeded() && !exposure.git.confined_hooks.is_empty() {
+        finished.output = format!("{}\n[{HOOKS_ARE_CONFINED}]", finished.output.trim_end());
+    }
     // What the command itself wrote, such as a build, does not end its standing approval.
     // What a background process wrote meanwhile could not be told from that.
     if let Some((permission, before)) = permission.zip(exposure.files)
@@ -128,6 +132,28 @@ pub async fn run(local: &Local, wanted: ShellCommand) -> Result<Ran> {
         local.approver.renew(permission, before, after).await;
     }
     Ok(Ran::Finished(finished))
+}
+
+async fn plan(
+    local: &Local,
+    bounds: &Bounds,
+    wanted: &ShellCommand,
+    line: &str,
+    cwd: &Path,
+) -> Result<(Plan, Checkout)> {
+    let plan_for = |risks| {
+        let plan = Plan::new(local.approval(), sandbox::why_no_sandbox(), risks, wanted.unsandboxed);
+        if local.person.is_owner() { Ok(plan) } else { plan.for_operator(wanted.unsandboxed) }
+    };
+    let plan = plan_for(risk::assess(line))?;
+    if !plan.confined || bounds.checkout.is_none() {
+        return Ok((plan, Checkout::NotNeeded));
+    }
+    let (bounds, script, cwd) = (bounds.clone(), wanted.script.clone(), cwd.to_owned());
+    let checkout = tokio::task::spawn_blocking(move || checkout::need(&bounds, &script, &cwd)).await??;
+    let mut risks = plan.risks;
+    risks.extend((checkout == Checkout::NeededByForce).then_some(Risk::OverwritesCheckout));
+    Ok((plan_for(risks)?, checkout))
 }
 
 pub async fn warnings(local: &Local, script: &str) -> Result<Vec<String>> {

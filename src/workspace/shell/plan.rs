@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail, ensure};
 
-use super::risk::{self, Risk};
+use super::risk::Risk;
 use crate::config::Approval;
 use crate::workspace::why_no_sandbox;
 
@@ -15,11 +15,10 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(approval: Approval, no_sandbox: Option<&str>, script: &str, wants_out: bool) -> Plan {
+    pub fn new(approval: Approval, no_sandbox: Option<&str>, risks: BTreeSet<Risk>, wants_out: bool) -> Plan {
         if approval == Approval::Off {
             return Plan { why_ask: None, confined: false, risks: BTreeSet::new() };
         }
-        let risks = risk::assess(script);
         let mut reasons: Vec<_> = risks.iter().map(|risk| risk.reason().to_owned()).collect();
         match no_sandbox {
             Some(why) => reasons.push(format!("There is no sandbox here, so every command asks: {why}.")),

@@ -117,7 +117,9 @@ pub fn suggest(words: &[String]) -> Option<String> {
     }
     let length = match words.get(1) {
         _ if !among(HAVE_VERBS, program) => 1,
-        Some(verb) if among("exec x dlx", verb) || (verb == "run" && !among("npm pnpm yarn", program)) => {
+        Some(verb)
+            if among("exec x dlx config", verb) || (verb == "run" && !among("npm pnpm yarn", program)) =>
+        {
             return None;
         }
         Some(verb) if program == "gh" || among(VERB_GROUPS, verb) => 3,
@@ -183,6 +185,7 @@ mod tests {
             ("docker run x", None),
             ("docker --host x ps", None),
             ("git", None),
+            ("git config a.b c", None),
             ("sudo ls", None),
             ("sh x.sh", None),
             ("env ls", None),

@@ -54,6 +54,15 @@ impl Reach {
         reach
     }
 
+    /// Whether it may clear or override the setting that keeps git's hooks in the sandbox.
+    pub fn frees_hooks(&self) -> bool {
+        self.words.iter().map(|word| word.to_lowercase()).any(|word| {
+            among("sudo doas su pkexec run0 env unset", base_name(&word))
+                || word.contains("core.hookspath")
+                || word.contains("git_config")
+        })
+    }
+
     /// Also notes its folders and remotes.
     fn is_inert(&mut self, bounds: &Bounds, words: &[&str]) -> bool {
         let [first, arguments @ ..] = words else { return true };
@@ -80,6 +89,7 @@ impl Reach {
                 !['F', 'S', 'I'].iter().any(|flag| has_flag(arguments, *flag))
                     && !arguments.iter().any(|word| word.to_lowercase().contains("command"))
             }
+            "sort" => !arguments.iter().any(|word| word.starts_with("--co")),
             "docker" | "podman" => arguments.first().is_some_and(|verb| among(INERT_DOCKER_VERBS, verb)),
             program => among(INERT, program),
         };

@@ -80,6 +80,29 @@ fn a_sessions_own_server_is_reached_unasked_by_its_later_commands_alone() {
 }
 
 #[test]
+fn a_sessions_own_server_gets_the_host_that_was_sent_and_can_switch_protocols() {
+    let world = world_with("ask");
+    let test = r#"
+import os, socket, threading, urllib.parse
+server = socket.create_server(("127.0.0.1", 0))
+def serve():
+    peer = server.accept()[0]
+    head = peer.recv(4096)
+    peer.sendall(b"HTTP/1.1 101 Switching Protocols\r\nConnection: upgrade\r\nUpgrade: echo\r\n\r\n")
+    peer.sendall(peer.recv(4096) + head)
+threading.Thread(target=serve).start()
+client = socket.create_connection(("127.0.0.1", urllib.parse.urlparse(os.environ["http_proxy"]).port))
+client.sendall(b"GET http://127.0.0.1:%d/ HTTP/1.1\r\n" % server.getsockname()[1]
+    + b"Host: api.test\r\nConnection: upgrade\r\nUpgrade: echo\r\n\r\n")
+client.recv(4096)
+client.sendall(b"ping ")
+print(client.recv(4096).decode())"#;
+    world.put("test.py", test);
+    let seen = world.shell("python3 test.py");
+    ["ping GET / ", "Host: api.test", "Upgrade: echo"].iter().for_each(|part| assert_has(&seen, part));
+}
+
+#[test]
 fn waiting_for_a_server_to_start_fails_as_usual_and_asks_nothing() {
     let world = world_with("ask");
     let unused = tokio::net::TcpSocket::new_v4().unwrap();

@@ -1,12 +1,14 @@
 //! Commands under `ask`.
 
+use std::time::SystemTime;
+
 use serde_json::json;
 
 use super::{Chat, Site, until_exists, world_with};
 use crate::support::calls::{assert_has, assert_lacks, shell, wait_for_death};
 use crate::support::provider::{Gate, Reply};
-use crate::support::wait_for;
 use crate::support::world::OWNER;
+use crate::support::{until, wait_for};
 
 #[test]
 fn a_host_is_asked_about_once_for_parallel_requests_later_commands_and_web_fetch() {
@@ -187,4 +189,19 @@ fn the_proxy_refuses_what_is_not_a_proxy_request() {
     world.put("headers", format!("X: {}\n", "x".repeat(90_000)).repeat(8));
     let result = world.shell(&format!("curl -s -w '%{{http_code}}' -H @headers {}", site.url));
     assert!(result.starts_with("431") || result.starts_with("000"), "{result}");
+}
+
+#[test]
+fn what_is_saved_while_a_host_is_asked_about_is_not_rolled_back() {
+    let (world, site) = (world_with("ask"), Site::start());
+    let mut chat = Chat::open(&world);
+    chat.begin(shell(&format!("touch before; curl -sS {} -o after", site.url)));
+    chat.question();
+    let seen = SystemTime::now();
+    until("a later stamp", || world.put("mine", "draft").metadata().unwrap().modified().unwrap() > seen);
+    chat.answer(&site.host, "/approve");
+    chat.result();
+    chat.telegram.write(OWNER, "/rollback 1");
+    assert_has(&chat.telegram.wait_for(OWNER, "Rolled back").text, "mine. /rollback 2 force");
+    assert_eq!(["before", "mine", "after"].map(|path| world.text_of(path).is_some()), [false, true, false]);
 }

@@ -29,6 +29,7 @@ pub enum Risk {
     Services,
     DeletesFolders,
     DropsHistory,
+    OverwritesCheckout,
     KillsByName,
     GitSetup,
     Unreadable,
@@ -43,6 +44,9 @@ impl Risk {
             Risk::Services => "It controls containers, services or the machine itself.",
             Risk::DeletesFolders => "It deletes recursively.",
             Risk::DropsHistory => "It discards git history, which checkpoints do not hold.",
+            Risk::OverwritesCheckout => {
+                "It can overwrite files of the checkout outside the working directory, which checkpoints do not hold."
+            }
             Risk::KillsByName => "It kills processes by name.",
             Risk::GitSetup => {
                 "It changes git's hooks or settings, which git may later run outside the sandbox."
@@ -60,6 +64,7 @@ impl Risk {
             Risk::Services => "controls services",
             Risk::DeletesFolders => "deletes recursively",
             Risk::DropsHistory => "discards git history",
+            Risk::OverwritesCheckout => "overwrites the checkout",
             Risk::KillsByName => "kills by name",
             Risk::GitSetup => "changes git's hooks or settings",
             Risk::Unreadable => "cannot be read beforehand",
@@ -96,7 +101,7 @@ impl Reader {
         let is_prefix = |word: &&String| among(KEYWORDS, word) || is_assignment(word);
         let words: Vec<&str> = command.words.iter().skip_while(is_prefix).map(String::as_str).collect();
         let program = base_name(words.first().unwrap_or(&""));
-        let changed = if among(READERS, program) { &[][..] } else { &command.words[..] };
+        let changed = if names_no_file_to_change(program, &words) { &[][..] } else { &command.words[..] };
         if changed
             .iter()
             .chain(&command.targets)
@@ -177,6 +182,15 @@ fn risk_of(program: &str, arguments: &[&str], input: Option<&str>) -> Option<Ris
         }
         _ => return None,
     })
+}
+
+fn names_no_file_to_change(program: &str, words: &[&str]) -> bool {
+    match program {
+        "find" => !words.iter().any(|word| is_find_action(word) || *word == "-delete"),
+        "sed" => !has_flag(words, 'i') && !words.iter().any(|word| word.starts_with("--in")),
+        "git" => words.get(1).is_some_and(|verb| among("commit tag log grep", verb)),
+        _ => among(READERS, program),
+    }
 }
 
 pub fn is_hook_installer(words: &[String]) -> bool {
@@ -275,6 +289,7 @@ mod tests {
             &[
                 "echo x > .git/hooks/pre-commit",
                 "cp x .git/hooks/",
+                "sed -i s/a/b/ .git/config",
                 "echo x >> .git/config",
                 "git config core.hooksPath x",
                 "git -C x config set --local alias.x y",
@@ -300,6 +315,7 @@ mod tests {
             "sh -c 'trap \"\" TERM; echo $$ > pid; exec sleep 60' & wait",
             "files=($a $b); [[ -n $a && $b == c ]]; (( $n > 1 ))",
             "trap 'kill $pid' EXIT",
+            "find .git/hooks -type f; sed -n 1,3p .git/config; git commit -m 'Document .git/hooks'",
             "git config user.name Kim; git config core.hooksPath; git config --get-regexp a b; git remote -v",
             "git config -f .gitmodules submodule.a.path b; cat .git/config; pre-commit run",
         ] {
