@@ -2,12 +2,13 @@
 
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::credentials::credentials;
+use super::links::{follow, real};
 use super::{git, process};
 use crate::config::{Approval, Config, expand_home};
 use crate::domain::Person;
@@ -155,28 +156,4 @@ fn outermost(mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
     paths.sort();
     paths.dedup_by(|inner, outer| inner.starts_with(outer));
     paths
-}
-
-pub fn real(path: &Path) -> PathBuf {
-    follow(path).unwrap_or_else(|| path.to_owned())
-}
-
-/// Like `canonicalize`, but the path, or the target of a link in it, need not exist yet.
-fn follow(path: &Path) -> Option<PathBuf> {
-    fn walk(mut at: PathBuf, path: &Path, links_left: &mut u8) -> Option<PathBuf> {
-        for part in path.components() {
-            match part {
-                Component::CurDir => {}
-                Component::ParentDir => _ = at.pop(),
-                _ => at.push(part),
-            }
-            if let Ok(target) = at.read_link() {
-                *links_left = links_left.checked_sub(1)?;
-                at.pop();
-                at = walk(at, &target, links_left)?;
-            }
-        }
-        Some(at)
-    }
-    walk(PathBuf::new(), &std::path::absolute(path).ok()?, &mut 40)
 }

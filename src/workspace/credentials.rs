@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::bounds::real;
 use super::disk;
+use super::links::real;
 use crate::config::{cargo_home, expand_home};
 
 /// Hidden even before they exist, so that the file tools cannot plant one. The last are the sockets of

@@ -10,6 +10,7 @@ mod credentials;
 mod disk;
 mod files;
 mod git;
+mod links;
 mod local;
 pub mod network;
 mod permission;

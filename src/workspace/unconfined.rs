@@ -6,7 +6,8 @@ use std::path::Path;
 use anyhow::Result;
 use tokio::process::Command;
 
-use super::bounds::{Bounds, real};
+use super::bounds::Bounds;
+use super::links::real;
 use super::{git, process, why_no_sandbox};
 use crate::config::{Approval, Config, expand_home};
 

@@ -9,7 +9,8 @@ use ignore::gitignore::Gitignore;
 
 use super::query::query;
 use super::repository::{Repository, text};
-use crate::workspace::bounds::{Bounds, real};
+use crate::workspace::bounds::Bounds;
+use crate::workspace::links::real;
 
 /// The git dir, and the top of the checkout.
 /// `workspace` is free of links, and `writable` is what the sandbox can write anyway.

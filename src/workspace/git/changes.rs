@@ -10,7 +10,8 @@ use super::config::{self, Setting};
 use super::controls;
 use super::entry::Entry;
 use super::repository::Repository;
-use crate::workspace::bounds::{Bounds, real};
+use crate::workspace::bounds::Bounds;
+use crate::workspace::links::real;
 
 pub struct Snapshot {
     pub repository: Repository,

@@ -6,7 +6,8 @@ use anyhow::Result;
 
 use super::query::query;
 use crate::config::expand_home;
-use crate::workspace::bounds::{Bounds, real};
+use crate::workspace::bounds::Bounds;
+use crate::workspace::links::real;
 
 /// They neither run a program nor choose where data goes. Git has too many others to list those.
 /// `*` stands for any subsection, or at the end for any name.

@@ -6,7 +6,8 @@ use super::config::{self, Setting};
 use super::hooks::HOOKS;
 use super::repository::Repository;
 use crate::config::expand_home;
-use crate::workspace::bounds::{Bounds, real};
+use crate::workspace::bounds::Bounds;
+use crate::workspace::links::real;
 
 const IN_A_GIT_DIR: [&str; 3] = ["config", "config.worktree", "commondir"];
 /// The last two hold remotes in an old format.

@@ -15,7 +15,8 @@ use tokio::process::Command;
 
 use super::repository::text;
 use crate::config::{Config, Network};
-use crate::workspace::bounds::{Bounds, real};
+use crate::workspace::bounds::Bounds;
+use crate::workspace::links::real;
 use crate::workspace::{disk, network, sandbox};
 
 /// Not `push-to-checkout` and `proc-receive`, which change what git does merely by being there.

@@ -15,8 +15,9 @@ use super::query::query;
 use super::repository::{Repository, text};
 use crate::config::expand_home;
 use crate::secrets;
-use crate::workspace::bounds::{Bounds, real};
+use crate::workspace::bounds::Bounds;
 use crate::workspace::disk;
+use crate::workspace::links::real;
 
 const MAX_REPOSITORIES: usize = 500;
 

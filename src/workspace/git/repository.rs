@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::workspace::bounds::real;
 use crate::workspace::disk;
+use crate::workspace::links::real;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Repository {

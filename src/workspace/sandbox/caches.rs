@@ -7,7 +7,8 @@ use anyhow::{Result, ensure};
 use tokio::process::Command;
 
 use crate::config::{cargo_home, expand_home};
-use crate::workspace::bounds::{Bounds, real};
+use crate::workspace::bounds::Bounds;
+use crate::workspace::links::real;
 
 /// The variable that moves a cache, and where the cache is without it.
 const CACHES: [(&str, &str); 12] = [

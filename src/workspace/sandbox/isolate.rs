@@ -15,7 +15,8 @@ use super::cover::{c_path, mount};
 use super::linux::{check, guards_unix_sockets};
 use super::namespace::Namespace;
 use super::seccomp::NoSockets;
-use crate::workspace::bounds::{Bounds, real};
+use crate::workspace::bounds::Bounds;
+use crate::workspace::links::real;
 
 /// A container may be given these from outside, and then the kernel's table does not list them.
 const PASSED_IN: [&str; 5] = [

@@ -14,7 +14,8 @@ use super::caches;
 use super::cover::Cover;
 use super::isolate::socket_folders;
 use crate::config::Network;
-use crate::workspace::bounds::{Bounds, real};
+use crate::workspace::bounds::Bounds;
+use crate::workspace::links::real;
 
 /// Older kernels enforce as much of this as they know.
 const RIGHTS: ABI = ABI::V9;

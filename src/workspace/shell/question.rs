@@ -8,7 +8,7 @@ use super::{ShellCommand, prefix};
 use crate::domain::{SimpleCommand, Terms};
 use crate::words;
 use crate::workspace::Permission;
-use crate::workspace::bounds::real;
+use crate::workspace::links::real;
 
 pub fn permission(
     plan: &Plan,

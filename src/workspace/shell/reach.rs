@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::risk::{KEYWORDS, among, base_name, has_flag, is_assignment, lexer};
 use crate::config::expand_home;
-use crate::workspace::bounds::{Bounds, real};
+use crate::workspace::bounds::Bounds;
+use crate::workspace::links::real;
 
 /// They run no code from the working directory. Any other program is taken to.
 const INERT: &str = "cd pushd popd pwd echo printf true false : exit test [ [[ ]] } fi done for sleep date id whoami \

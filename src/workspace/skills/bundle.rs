@@ -10,8 +10,9 @@ use anyhow::{Context, Result, ensure};
 use crate::media;
 use crate::store::blob_hash;
 use crate::workspace::Local;
-use crate::workspace::bounds::{Bounds, real};
+use crate::workspace::bounds::Bounds;
 use crate::workspace::disk;
+use crate::workspace::links::real;
 
 pub const MAIN_FILE: &str = "SKILL.md";
 const LARGEST_TEXT: u64 = 1 << 20;
