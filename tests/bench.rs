@@ -201,7 +201,8 @@ fn a_checkpoint() {
         world.configure(&format!("checkpoints.enabled = {enabled}"));
         median_ms(21, || time(world.command(&["-p", "ask1"])))
     });
-    // A turn takes two: one before and one after.
-    let (checkpoint, status) = ((with - without) / 2.0, median_ms(21, || git("status --porcelain")));
-    println!("10,000 unchanged files: {checkpoint:.1} ms a checkpoint, {status:.1} ms for git status");
+    // The folder is scanned before the command and after it.
+    let scan = (with - without) / 2.0;
+    let status = median_ms(21, || git("status --porcelain"));
+    println!("10,000 unchanged files: {scan:.1} ms a scan, {status:.1} ms for git status");
 }
