@@ -80,7 +80,7 @@ impl Storm {
             gateway = self.restart();
         }
         self.finish_terminal();
-        until("every reply", || self.senders.iter().all(|sender| self.lost_replies(*sender) == 0));
+        until("every reply", || self.senders.iter().all(|sender| self.lost_replies(*sender).is_empty()));
         self.world.settle();
         self.audit(messages, kills);
     }
@@ -167,10 +167,10 @@ impl Storm {
         }
     }
 
-    fn lost_replies(&self, sender: Sender) -> usize {
+    fn lost_replies(&self, sender: Sender) -> Vec<u32> {
         let answered = markers(&self.messages_to(sender).join("\n"), "got");
         let asked = self.written.get(&sender).filter(|_| sender != Sender::Terminal);
-        asked.into_iter().flatten().filter(|number| !answered.contains(number)).count()
+        asked.into_iter().flatten().copied().filter(|number| !answered.contains(number)).collect()
     }
 
     fn audit(&self, messages: u32, kills: u32) {
@@ -201,12 +201,31 @@ impl Storm {
         let ledger = std::fs::read_to_string(self.world.workspace.join("ledger")).unwrap();
         assert_eq!(repeats_in(&ledger, "paid"), 0, "a tool ran twice");
         let (lost, tools) = (
-            self.senders.iter().map(|sender| self.lost_replies(*sender)).sum::<usize>(),
+            self.senders.iter().map(|sender| self.lost_replies(*sender).len()).sum::<usize>(),
             ledger.lines().count(),
         );
         println!(
             "{messages} messages, {kills} kills, {tools} tool runs: {lost} replies lost, {repeats} repeated with a mark"
         );
+    }
+}
+
+impl Drop for Storm {
+    /// A failure here is hard to repeat, so it says what is missing and keeps the database.
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            return;
+        }
+        for sender in self.senders.iter().copied() {
+            let lost = self.lost_replies(sender);
+            if !lost.is_empty() {
+                eprintln!("{sender:?} has no reply to {lost:?} among {:?}", self.messages_to(sender));
+            }
+        }
+        let copy = format!("{}/faults-{}.db", env!("CARGO_TARGET_TMPDIR"), std::process::id());
+        if self.world.database().execute("VACUUM INTO ?", [&copy]).is_ok() {
+            eprintln!("The database is kept as {copy}");
+        }
     }
 }
 
