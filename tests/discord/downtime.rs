@@ -80,6 +80,40 @@ fn a_first_message_is_answered_after_a_crash_that_came_before_its_chat_was_opene
 }
 
 #[test]
+fn a_live_message_or_command_does_not_hide_what_was_missed_in_a_chat_not_yet_opened() {
+    let world = World::new();
+    let discord = world.add_discord();
+    (0..100).for_each(|_| discord.fail_next(Call::OpenDirectChat, Fault::Status(502)));
+    world.gateway().crash();
+    let owners = discord.dm(OWNER);
+    let members = discord.dm(MEMBER);
+    discord.write(OWNER, owners, "ask1");
+    discord.write(MEMBER, members, "ask2");
+
+    let _gateway = world.gateway();
+    discord.write(OWNER, owners, "ask3");
+    discord.slash(MEMBER, members, "ask", "ask4");
+    settle(&world, &discord, owners, "got3");
+    settle(&world, &discord, members, "got4");
+    assert_eq!(markers(&discord.screen(owners), "got"), [1, 3]);
+    assert_eq!(markers(&discord.screen(members), "got"), [2, 4]);
+}
+
+#[test]
+fn a_live_command_does_not_hide_what_was_missed_in_a_server_not_yet_described() {
+    let (world, discord, gateway) = start();
+    wait_for_cursors(&world, "server", 1);
+    gateway.crash();
+    discord.keep_server_unavailable();
+    discord.write(OWNER, CHANNEL, &mention("ask1"));
+
+    let _gateway = world.gateway();
+    discord.slash(OWNER, CHANNEL, "ask", "ask2");
+    settle(&world, &discord, CHANNEL, "got2");
+    assert_eq!(markers(&discord.screen(CHANNEL), "got"), [1, 2]);
+}
+
+#[test]
 fn a_missed_mention_of_the_bots_role_is_answered_before_the_server_is_described() {
     let (world, discord, gateway) = start();
     discord.write(OWNER, CHANNEL, &mention("ask1"));

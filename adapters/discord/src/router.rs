@@ -69,6 +69,7 @@ struct Watched {
 struct Router {
     bot: Arc<Bot>,
     lanes: HashMap<ChannelId, (Place, mpsc::UnboundedSender<Step>)>,
+    /// Those that this session has been told about.
     servers: HashMap<GuildId, Watched>,
     fetches: Arc<Semaphore>,
     tasks: JoinSet<()>,
@@ -86,6 +87,14 @@ pub(crate) async fn mark_first_start(bot: &Bot) {
     if bot.recall(DIRECT_KEY).await.is_empty() {
         bot.save(DIRECT_KEY, Some(id_at(now()).to_string())).await;
     }
+}
+
+fn server_key(id: impl Into<i64>) -> String {
+    format!("{SERVER_PREFIX}{}/", id.into())
+}
+
+async fn recall_id(bot: &Bot, key: &str) -> Option<u64> {
+    bot.recall(key).await.pop()?.1.parse().ok()
 }
 
 /// The router and its lanes stand still while nothing can be stored, and this does not.
@@ -142,6 +151,7 @@ impl Router {
     async fn route(&mut self, arrival: Arrival) {
         match arrival {
             Arrival::Ready => {
+                self.servers.clear();
                 self.tell_all(|| Step::CatchUp);
                 self.open_direct_chats();
             }
@@ -152,7 +162,7 @@ impl Router {
                     let settled = server.settling.heartbeat();
                     if settled > server.after {
                         server.after = settled;
-                        self.bot.save(&format!("{SERVER_PREFIX}{id}/"), Some(settled.to_string())).await;
+                        self.bot.save(&server_key(*id), Some(settled.to_string())).await;
                     }
                 }
             }
@@ -161,8 +171,7 @@ impl Router {
             Arrival::Message(message) => self.route_message(message).await,
             Arrival::Order(order) => {
                 let (channel, origin) = (order.channel, &order.input.origin);
-                let place = Place::of(origin);
-                self.watch(Cursor { channel, place, after: order.id.get(), joined: true }).await;
+                self.watch_live(channel, Place::of(origin), order.id.get()).await;
                 self.tell(channel, Step::Order(order));
             }
         }
@@ -184,10 +193,35 @@ impl Router {
                 // A stranger leaves no trace here. Whether to give a hint is for the core to say.
                 return self.bot.accept(vec![input]).await;
             }
-            let place = Place::of(&input.origin);
-            self.watch(Cursor { channel, place, after: message.id.get() - 1, joined: true }).await;
+            self.watch_live(channel, Place::of(&input.origin), message.id.get() - 1).await;
         }
         self.tell(channel, Step::Message(message));
+    }
+
+    /// Gives a lane to a channel that has just spoken. It may have missed messages that nothing has looked for yet.
+    async fn watch_live(&mut self, channel: ChannelId, place: Place, after: u64) {
+        if self.lanes.contains_key(&channel) {
+            return;
+        }
+        match self.unread_after(place).await {
+            Some(unread) => {
+                let joined = matches!(place, Place::Direct { .. });
+                self.watch(Cursor { channel, place, after: unread.min(after), joined }).await;
+                self.tell(channel, Step::CatchUp);
+            }
+            None => self.watch(Cursor { channel, place, after, joined: true }).await,
+        }
+    }
+
+    /// How far a place's channels without a lane were read, unless this session has dealt with them.
+    async fn unread_after(&self, place: Place) -> Option<u64> {
+        match place {
+            Place::Direct { .. } if !self.opening.is_empty() => recall_id(&self.bot, DIRECT_KEY).await,
+            Place::Server { id } if self.servers.keys().all(|&known| i64::from(known) != id) => {
+                recall_id(&self.bot, &server_key(id)).await
+            }
+            _ => None,
+        }
     }
 
     /// Gives a lane to each channel that was written in since the server was last heard.
@@ -199,8 +233,8 @@ impl Router {
                 self.bot.save(&format!("{ROLE_PREFIX}{}", server.id), Some(role.id.to_string())).await;
             }
         }
-        let key = format!("{SERVER_PREFIX}{}/", server.id);
-        let heard = self.bot.recall(&key).await.pop().and_then(|(_, value)| value.parse::<u64>().ok());
+        let key = server_key(server.id);
+        let heard = recall_id(&self.bot, &key).await;
         let mut newest = heard.unwrap_or(0);
         for channel in server.channels.iter().chain(&server.threads) {
             let latest = channel.last_message_id.map_or(0, u64::from);
@@ -229,10 +263,11 @@ impl Router {
         users.retain(|&user| self.lanes.values().all(|(place, _)| *place != Place::Direct { user }));
         users.truncate(DIRECT_CHATS_OPENED);
         let (bot, connected) = (self.bot.clone(), id_at(now()));
-        self.opening.abort_all();
+        // Dropping the old set aborts its task and leaves no result to collect.
+        self.opening = JoinSet::new();
         self.opening.spawn(async move {
             // Someone added since the last session may have written while there was none.
-            let earlier = bot.recall(DIRECT_KEY).await.pop().and_then(|(_, id)| id.parse().ok());
+            let earlier = recall_id(&bot, DIRECT_KEY).await;
             let mut cursors = Vec::new();
             for user in users {
                 let account = Id::from(user);
