@@ -28,6 +28,7 @@ static SPEC: PlatformSpec = PlatformSpec {
         direct_gap: Duration::ZERO,
         group_gap: Duration::ZERO,
         typing_lasts: Duration::from_secs(5),
+        draft_lasts: Duration::ZERO,
         nonce_lasts: Duration::ZERO,
         max_upload_bytes: 0,
     },

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use baton_api::{Adapter, Connection, SecretSpec};
@@ -22,7 +23,12 @@ pub struct PlatformSettings {
     /// For a bot whose limit the platform has raised, or a server of one's own.
     pub sends_per_second: Option<NonZeroU32>,
     mention_only: bool,
+    pub previews_off: bool,
+    files_dir: Option<PathBuf>,
 }
+
+/// The keys that every platform's table has.
+const COMMON_KEYS: [&str; 4] = ["sends_per_second", "mention_only", "previews", "files_dir"];
 
 /// What is wrong with the settings, and the byte at which it is.
 pub struct Problem {
@@ -63,10 +69,11 @@ fn read_table(platform: Platform, table: Spanned<DeValue>) -> Result<PlatformSet
                 Option::deserialize(value).map(|rate| settings.sends_per_second = rate)
             }
             ("mention_only", _) => bool::deserialize(value).map(|only| settings.mention_only = only),
+            ("previews", _) => bool::deserialize(value).map(|on| settings.previews_off = !on),
+            ("files_dir", _) => Option::deserialize(value).map(|folder| settings.files_dir = folder),
             (key, _) => {
                 let secrets = spec.secrets.iter().map(|secret| secret.key);
-                let known: Vec<_> =
-                    secrets.chain([spec.url_key, "sends_per_second", "mention_only"]).collect();
+                let known: Vec<_> = secrets.chain([spec.url_key]).chain(COMMON_KEYS).collect();
                 Err(toml::de::Error::custom(format!(
                     "unknown field `{key}`, expected `{}`",
                     known.join("`, `")
@@ -110,6 +117,7 @@ impl Config {
                 .collect::<Option<_>>()?,
             url: settings.url.clone().unwrap_or_else(|| spec.default_url.into()),
             mention_only: settings.mention_only,
+            files_dir: settings.files_dir.as_ref().map(|folder| self.resolve(folder)),
             http: http.clone(),
         })
     }

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use baton_api::{Choice, Health, Host, Id, Input, NotStored, Origin};
+use baton_api::{Chat, Choice, Health, Host, Id, Input, NotStored, Origin};
 
 use super::Gateway;
 use super::intake::{self, Intake};
@@ -99,6 +99,10 @@ impl Host for PlatformHost {
 
     fn admits(&self, origin: &Origin) -> bool {
         self.gateway.store.read(|db| self.person_at(db, origin)).is_ok_and(|person| person.is_some())
+    }
+
+    fn listens(&self, _: &Chat) -> bool {
+        false
     }
 
     fn accounts(&self) -> Vec<Id> {

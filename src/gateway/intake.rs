@@ -31,7 +31,7 @@ enum Screened {
 
 impl Intake<'_> {
     pub fn take(&self, input: Input) -> Result<Option<FollowUp>> {
-        let Input { origin, bot, id, text, quote, attachments, more_within, overheard } = input;
+        let Input { origin, bot, id, text, quote, attachments, more_within, overheard, .. } = input;
         let (db, chat) = (self.db, Address::of(self.platform, &origin));
         let person = access::person_at(db, &self.settings.current(), self.platform, &origin)?;
         match &person {

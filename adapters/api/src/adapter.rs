@@ -11,7 +11,13 @@ pub trait Adapter: Send + Sync {
     /// Checks the token without receiving anything, and says who the bot is and how to reach it.
     async fn introduce(&self) -> Result<String, Refusal>;
 
-    /// Feeds the host until the future is dropped. It rides out every fault that can pass.
+    /// A link that opens a direct chat with the bot and sends it this pairing code.
+    async fn pairing_link(&self, _code: &str) -> Option<String> {
+        None
+    }
+
+    /// Feeds the host until the future is dropped. After a refusal it is called again, on a new
+    /// adapter and ever more rarely.
     async fn listen(&self, host: Arc<dyn Host>) -> Refusal;
 
     /// Pure, and never empty: a blank text gives one part that the platform takes.
@@ -25,6 +31,23 @@ pub trait Adapter: Send + Sync {
     async fn delete(&self, chat: &Chat, id: &Id) -> Result<(), SendError>;
 
     async fn typing(&self, chat: &Chat) -> Result<(), SendError>;
+
+    /// Shows `part` in a direct chat for [`draft_lasts`](crate::Capabilities::draft_lasts), or until
+    /// the bot's next message. Drafts with the same positive `id` replace each other.
+    async fn draft(&self, _chat: &Chat, _id: i64, _part: &Part) -> Result<(), SendError> {
+        Err(SendError::Rejected("there are no drafts here".into()))
+    }
+
+    /// Marks an input as seen, with 👀. `Rejected` if it is no message, or the chat takes no such reaction.
+    async fn react(&self, _chat: &Chat, _input: &str) -> Result<(), SendError> {
+        Err(SendError::Rejected("there are no reactions here".into()))
+    }
+
+    /// Opens a thread or topic in `chat`, or beside it if it is one, as `input` asked. `Rejected` says
+    /// why the chat does not allow that, and what would.
+    async fn open_thread(&self, _chat: &Chat, _input: &str, _name: &str) -> Result<Chat, SendError> {
+        Err(SendError::Rejected("there are no threads here".into()))
+    }
 
     async fn direct_chat(&self, user: &Id) -> Result<Chat, SendError>;
 
@@ -45,6 +68,9 @@ pub trait Host: Send + Sync {
 
     /// Whether this sender is served in this chat.
     fn admits(&self, origin: &Origin) -> bool;
+
+    /// Whether `/listen` is on in this chat of a group or server, so that overheard inputs are wanted.
+    fn listens(&self, chat: &Chat) -> bool;
 
     /// The accounts in `[users]` on this platform, the owner's first.
     fn accounts(&self) -> Vec<Id>;
@@ -76,7 +102,7 @@ pub enum Health {
 #[error("{0}")]
 pub struct NotStored(pub String);
 
-/// A fault that only the owner can fix, worded with its cause and its fix.
+/// A fault that, if it lasts, only the owner can fix, worded with its cause and its fix.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Refusal(pub String);

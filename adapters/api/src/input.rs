@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Id, Origin};
+use crate::{Chat, Id, Origin};
 
 /// A message, a slash command or a button press that is meant for the bot.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,11 +19,25 @@ pub struct Input {
     /// A quoted or forwarded message, with its author where known.
     pub quote: Option<String>,
     pub attachments: Vec<Attachment>,
-    /// Set on a piece of a split paste or an album: the sender's next message in this chat joins
-    /// this one if it comes within this time.
+    /// Set on a forward, and on a piece of a split paste or an album: the sender's next message in
+    /// this chat joins this one if it comes within this time.
     pub more_within: Option<Duration>,
-    /// Set on a group message that does not address the bot. It only ever joins an earlier piece.
+    /// The id of the message that this was sent together with, as a forward is with its comment.
+    pub continues: Option<String>,
+    /// Set on a group message that does not address the bot. It joins an earlier piece, or is kept
+    /// as recent talk where the bot [listens](crate::Host::listens).
     pub overheard: bool,
+    /// Set if this is a new version of message `id`, to the time of the edit in any form.
+    pub edited_at: Option<String>,
+    pub thread: Option<Thread>,
+}
+
+/// What a chat branched off from.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Thread {
+    pub parent: Chat,
+    /// The message that it began from, with its author.
+    pub opening: Option<String>,
 }
 
 impl Input {
@@ -37,7 +51,10 @@ impl Input {
             quote: None,
             attachments: Vec::new(),
             more_within: None,
+            continues: None,
             overheard: false,
+            edited_at: None,
+            thread: None,
         }
     }
 }

@@ -21,6 +21,6 @@ pub use client::{
     Accepted, Choice, Client, ClientError, InputId, Op, Query, QueryResult, SessionChoice, SessionStatus,
 };
 pub use event::{Envelope, Event, FaultReport, TurnOutcome, Wait};
-pub use input::{Attachment, AttachmentKind, Input};
+pub use input::{Attachment, AttachmentKind, Input, Thread};
 pub use output::{Button, Format, Outgoing, Part, SendError, Upload};
 pub use platform::{Capabilities, ChatKind, Connection, PlatformSpec, SecretSpec, numeric_account};

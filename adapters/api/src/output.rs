@@ -48,11 +48,17 @@ pub struct Outgoing {
     pub buttons: Vec<Button>,
     /// Sent with `part` as its short caption.
     pub file: Option<Upload>,
+    /// `file` is speech, asked for as Ogg Opus. It goes as a voice message, without `part`, or else as a file.
+    pub is_voice: bool,
+    /// It makes no sound and shows no notification.
+    pub silent: bool,
     /// The same for every attempt at this message, and at most 25 characters. An adapter that
     /// finds the message already sent leaves it reading as `part` does.
     pub nonce: String,
     /// The [`Input::id`](crate::Input::id) that this message answers.
     pub answers: Option<String>,
+    /// It is shown as a reply to `answers`, if that is a message.
+    pub as_reply: bool,
     /// An earlier attempt may have arrived: the adapter adds [`Outgoing::REPEAT_MARK`].
     pub maybe_repeat: bool,
 }
@@ -66,8 +72,11 @@ impl Outgoing {
             part,
             buttons: Vec::new(),
             file: None,
+            is_voice: false,
+            silent: false,
             nonce: String::new(),
             answers: None,
+            as_reply: false,
             maybe_repeat: false,
         }
     }
@@ -87,7 +96,7 @@ pub enum SendError {
     /// The chat takes no messages from the bot: it is blocked, kicked out or lacks a permission.
     #[error("{0}")]
     Blocked(String),
-    /// The chat lives on elsewhere: a group was upgraded, or a topic is gone.
+    /// The chat lives on elsewhere: a group was upgraded.
     #[error("the chat has moved")]
     Moved(Chat),
     /// This message will never be taken, or the message to edit is gone.

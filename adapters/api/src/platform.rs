@@ -1,5 +1,6 @@
 //! All that the core knows about a chat platform. Each platform's crate exports one [`PlatformSpec`].
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -51,6 +52,8 @@ pub struct Capabilities {
     pub direct_gap: Duration,
     pub group_gap: Duration,
     pub typing_lasts: Duration,
+    /// Zero where there are no drafts.
+    pub draft_lasts: Duration,
     /// For how long a nonce prevents a repeat. Zero where there are no nonces.
     pub nonce_lasts: Duration,
     pub max_upload_bytes: u64,
@@ -63,6 +66,8 @@ pub struct Connection {
     pub url: String,
     /// Ask for a mention even in threads that the bot has joined.
     pub mention_only: bool,
+    /// Where a self-hosted server keeps the files that people send. Nothing else on disk may be read.
+    pub files_dir: Option<PathBuf>,
     pub http: reqwest::Client,
 }
 

@@ -49,6 +49,7 @@ pub static SPEC: PlatformSpec = PlatformSpec {
         direct_gap: Duration::from_secs(1),
         group_gap: Duration::from_secs(1),
         typing_lasts: Duration::from_secs(10),
+        draft_lasts: Duration::ZERO,
         // Discord promises "a few minutes".
         nonce_lasts: Duration::from_secs(120),
         max_upload_bytes: 10 << 20,

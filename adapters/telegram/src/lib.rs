@@ -32,6 +32,7 @@ pub static SPEC: PlatformSpec = PlatformSpec {
         direct_gap: Duration::from_secs(1),
         group_gap: Duration::from_secs(3),
         typing_lasts: Duration::from_secs(5),
+        draft_lasts: Duration::from_secs(30),
         nonce_lasts: Duration::ZERO,
         max_upload_bytes: 50 << 20,
     },
@@ -63,6 +64,11 @@ impl Adapter for Telegram {
                 Refusal(format!("{failure}. Check the network and telegram.api_url, then try again."))
             })),
         }
+    }
+
+    async fn pairing_link(&self, code: &str) -> Option<String> {
+        let bot = self.api.identity().await.ok()?;
+        Some(format!("https://t.me/{}?start={code}", bot.username))
     }
 
     async fn listen(&self, host: Arc<dyn Host>) -> Refusal {
