@@ -27,6 +27,8 @@ COLUMNS = "model ends api window output_limit images tools prices long_prompt lo
 SAME_NAME = ("anthropic", "openai", "gemini", "deepseek", "groq", "mistral", "xai", "zai", "minimax", "moonshot")
 PRESETS = {name: name for name in SAME_NAME} | {"dashscope": "qwen"}
 NOT_FOR_BATON = re.compile(r"^ft:|audio|tts|lyria|guard|realtime|computer-use|robotics|container|-beta|-exp")
+# Baton turns the length of a text into minutes at the same rate, so a price by the character stays exact.
+CHARACTERS_A_MINUTE = 900
 PRICE_FIELDS = (
     "input_cost_per_token",
     "cache_read_input_token_cost",
@@ -77,8 +79,17 @@ def yes_or_no(value: bool | None) -> str:
     return {True: "yes", False: "no", None: ""}[value]
 
 
+def usd_per_minute(model: Model) -> str:
+    per_minute = 0
+    if model["mode"] == "audio_transcription":
+        per_minute = model.get("input_cost_per_second", 0) * 60
+    elif model["mode"] == "audio_speech":
+        by_length = model.get("input_cost_per_character", 0) * CHARACTERS_A_MINUTE
+        per_minute = by_length or model.get("output_cost_per_second", 0) * 60
+    return f"{per_minute:.6g}" if per_minute else ""
+
+
 def row(name: str, model: Model) -> list[str]:
-    per_second = model.get("input_cost_per_second") if model["mode"] == "audio_transcription" else None
     return [
         name,
         model.get("deprecation_date", ""),
@@ -88,7 +99,7 @@ def row(name: str, model: Model) -> list[str]:
         yes_or_no(model.get("supports_vision")),
         yes_or_no(model.get("supports_function_calling")),
         *price_columns(model),
-        f"{per_second * 60:.6g}" if per_second else "",
+        usd_per_minute(model),
     ]
 
 
@@ -98,7 +109,8 @@ def rows(models: dict[str, Model]) -> list[list[str]]:
         provider = model.get("litellm_provider", "")
         own_name = key.removeprefix(f"{provider}/")
         is_usable = model.get("mode") in ("chat", "responses", "audio_transcription")
-        if provider in PRESETS and is_usable and not NOT_FOR_BATON.search(own_name):
+        speaks = model.get("mode") == "audio_speech" and provider == "openai"
+        if speaks or (provider in PRESETS and is_usable and not NOT_FOR_BATON.search(own_name)):
             name = f"{PRESETS[provider]}/{own_name}"
             by_name[name] = row(name, model)
     return sorted(by_name.values())

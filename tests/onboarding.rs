@@ -307,6 +307,31 @@ fn doctor_passes_a_healthy_installation() {
 }
 
 #[test]
+fn doctor_has_the_speech_model_say_a_word_and_counts_it() {
+    let world = World::new();
+    let speaker = world.add_task("speak");
+    world.configure("tasks.speak.voice = 'nova'\nmodels.'speak/helper'.minute_usd = 90");
+    finding(&world.run(&["doctor"]).ok(), "ok    Model     speak/helper (tasks.speak.model) speaks.");
+    assert_eq!((speaker.spoken(), &speaker.last().body["voice"]), (vec!["OK.".into()], &"nova".into()));
+    let usage = world.say("/usage");
+    assert!(usage.lines().any(|line| line.contains("speak/helper") && line.contains("$0.30")), "{usage}");
+    assert!(!world.say("/model").contains("speak/helper"));
+
+    for (reply, cause, fix) in [
+        (Reply::error(400, "Unknown voice: nova"), "Unknown voice", "[tasks.speak]"),
+        (Reply::raw(200, "RIFF").header("content-type", "audio/wav"), "no Ogg Opus", "[tasks.speak]"),
+        (Reply::error(401, "Incorrect API key"), "Incorrect API key", "[providers.speak]"),
+        (Reply::raw(200, "OggS".repeat(5000)), "outgrew limits.response_bytes", ""),
+    ] {
+        world.configure("limits.response_bytes = 10000");
+        speaker.script([reply]);
+        let report = world.run(&["doctor"]).stdout;
+        let failure = finding(&report, "FAIL  Model     speak/helper");
+        assert!(failure.contains(cause) && failure.contains(fix), "{failure}");
+    }
+}
+
+#[test]
 fn doctor_gives_a_cure_for_each_failure_and_shows_no_secret() {
     let world = World::new();
     let (_telegram, _discord, spare) =

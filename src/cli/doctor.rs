@@ -170,6 +170,8 @@ async fn models(findings: &mut Findings, config: &Config, store: Option<&Store>,
             };
             let failure = check.models(&endpoint.name).await.err().filter(|error| !was_reached(error));
             failure.map_or(Ok("can be reached"), Err)
+        } else if setting.contains("speak") {
+            check.speech(model, store).await.map(|()| "speaks")
         } else {
             check.reply(model, store).await.map(|()| "answers")
         };

@@ -108,6 +108,21 @@ pub struct Tasks {
     pub compress: TaskSettings,
     pub cron: TaskSettings,
     pub transcribe: TaskSettings,
+    pub speak: SpeakSettings,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SpeakSettings {
+    pub model: Option<String>,
+    pub fallback_chain: Vec<String>,
+    pub voice: String,
+}
+
+impl Default for SpeakSettings {
+    fn default() -> Self {
+        SpeakSettings { model: None, fallback_chain: Vec::new(), voice: "alloy".into() }
+    }
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -66,7 +66,7 @@ mod tests {
         let vendors = PRESETS.iter().filter(|preset| TABLE.contains(&format!("\n{}/", preset.vendor())));
         assert!(vendors.clone().count() > 10);
         for preset in vendors {
-            for model in preset.model.into_iter().chain(preset.transcriber) {
+            for model in preset.model.into_iter().chain(preset.transcriber).chain(preset.speaker) {
                 let info = find(preset.vendor(), model).info;
                 assert!(info.pricing.is_some() || info.usd_per_minute.is_some(), "{model} has no price");
                 assert_eq!(info.retired_on(), None, "{model} is retired");

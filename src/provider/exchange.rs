@@ -34,6 +34,8 @@ pub enum ProviderError {
     Stalled(Duration),
     /// The response outgrew `limits.response_bytes`.
     Oversized,
+    /// Speech came in another format than was asked for.
+    NotOpus,
     /// There is no key, or none that can be sent.
     NoKey(String),
     Filtered,
@@ -140,7 +142,11 @@ impl Line<'_> {
         value.ok_or_else(|| refused(&response, body))
     }
 
-    async fn send(self, endpoint: &Endpoint, request: RequestBuilder) -> Result<Response, ProviderError> {
+    pub(super) async fn send(
+        self,
+        endpoint: &Endpoint,
+        request: RequestBuilder,
+    ) -> Result<Response, ProviderError> {
         let request = request.headers(self.credentials(endpoint)?).headers(endpoint.headers.clone());
         let sent =
             timeout(self.stall, request.send()).await.map_err(|_| ProviderError::Stalled(self.stall))?;
@@ -255,12 +261,12 @@ fn read_remains(splitter: Splitter, decoder: &mut dyn Decoder, draft: &mut Draft
     draft.stop_reason.map(drop).ok_or(stray)
 }
 
-fn refused(response: &Response, body: String) -> ProviderError {
+pub(super) fn refused(response: &Response, body: String) -> ProviderError {
     ProviderError::Refused { status: response.status().as_u16(), headers: response.headers().clone(), body }
 }
 
 /// The cause that matters, such as a bad certificate, is at the end of the chain.
-fn broken(error: reqwest::Error) -> ProviderError {
+pub(super) fn broken(error: reqwest::Error) -> ProviderError {
     let error = error.without_url();
     let chain = std::iter::successors(Some(&error as &dyn Error), |cause| (*cause).source());
     let cause = chain.last().map(ToString::to_string).unwrap_or_default();

@@ -14,6 +14,7 @@ mod names;
 mod presets;
 mod responses;
 mod schema;
+mod speech;
 mod target;
 mod think;
 

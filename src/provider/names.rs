@@ -50,19 +50,18 @@ pub fn current_models(config: &Config, endpoint: &Endpoint, list: Vec<Listed>) -
 pub fn configured_models(config: &Config) -> Vec<(String, &str)> {
     let tasks = &config.tasks;
     let tasks = [
-        ("judge", &tasks.judge),
-        ("compress", &tasks.compress),
-        ("cron", &tasks.cron),
-        ("transcribe", &tasks.transcribe),
+        ("judge", &tasks.judge.model, &tasks.judge.fallback_chain),
+        ("compress", &tasks.compress.model, &tasks.compress.fallback_chain),
+        ("cron", &tasks.cron.model, &tasks.cron.fallback_chain),
+        ("transcribe", &tasks.transcribe.model, &tasks.transcribe.fallback_chain),
+        ("speak", &tasks.speak.model, &tasks.speak.fallback_chain),
     ];
     let mut named: Vec<_> =
         config.model.default.iter().map(|model| ("model.default".into(), &**model)).collect();
     named.extend(config.model.fallback_chain.iter().map(|model| ("model.fallback_chain".into(), &**model)));
-    for (task, settings) in tasks {
-        named.extend(settings.model.iter().map(|model| (format!("tasks.{task}.model"), &**model)));
-        named.extend(
-            settings.fallback_chain.iter().map(|model| (format!("tasks.{task}.fallback_chain"), &**model)),
-        );
+    for (task, first, chain) in tasks {
+        named.extend(first.iter().map(|model| (format!("tasks.{task}.model"), &**model)));
+        named.extend(chain.iter().map(|model| (format!("tasks.{task}.fallback_chain"), &**model)));
     }
     named
 }
@@ -104,7 +103,8 @@ pub fn check(config: &Config) -> Result<()> {
 
 /// The chat models that the settings name, then the usual one of each preset that has a key. None is retired.
 pub fn known_models(config: &Config) -> Vec<String> {
-    let named = configured_models(config).into_iter().filter(|(setting, _)| !setting.contains("transcribe"));
+    let is_for_audio = |setting: &str| setting.contains("transcribe") || setting.contains("speak");
+    let named = configured_models(config).into_iter().filter(|(setting, _)| !is_for_audio(setting));
     let has_key = |preset: &&Preset| {
         let in_environment = preset.key_variable.and_then(|variable| config.env(variable)).is_some();
         config.providers.contains_key(preset.name) || (in_environment && !preset.is(Trait::Variant))

@@ -14,6 +14,8 @@ pub struct Preset {
     /// What to chat with when nothing is configured. Without one, the server's list decides.
     pub model: Option<&'static str>,
     pub transcriber: Option<&'static str>,
+    /// Only where `/audio/speech` takes OpenAI's request and gives Ogg Opus.
+    pub speaker: Option<&'static str>,
     pub quirks: &'static [Quirk],
     pub traits: &'static [Trait],
 }
@@ -61,6 +63,7 @@ const fn local(
         api,
         model: None,
         transcriber: None,
+        speaker: None,
         quirks: &[],
         traits,
     }
@@ -76,6 +79,7 @@ pub const PRESETS: &[Preset] = &[
     Preset {
         model: Some("gpt-6.1-sol"),
         transcriber: Some("gpt-transcribe"),
+        speaker: Some("tts-1-1106"),
         quirks: &[CompletionTokens, CacheKey],
         ..hosted("openai", "OpenAI", "https://api.openai.com/v1", "OPENAI_API_KEY")
     },

@@ -38,7 +38,7 @@ pub fn public_reason(reason: &str) -> &str {
     if [Reason::Auth, Reason::Billing].map(Reason::name).contains(&reason) { "unavailable" } else { reason }
 }
 
-const ASK_THE_OWNER: &str = "The owner can see why with /status, in a direct chat or the terminal.";
+pub const ASK_THE_OWNER: &str = "The owner can see why with /status, in a direct chat or the terminal.";
 const SWITCH: &str = "switch with `/handoff PROVIDER/MODEL`";
 
 /// It never names `/retry`: after a failure outside the history, that would repeat an earlier turn.
@@ -121,6 +121,20 @@ pub fn fix_outside_a_chat(fault: &Fault, endpoint: &Endpoint, config: &Config) -
             "The TLS certificate of {host} could not be verified. If it is your own server or your network's proxy, add its CA certificate to the system's store or point `SSL_CERT_FILE` at it. Otherwise check this machine's clock."
         ),
         _ => return None,
+    })
+}
+
+/// For where a chat's slash commands are of no use. `None` if the request itself is at fault.
+pub fn fix_without_commands(fault: &Fault, endpoint: &Endpoint, config: &Config) -> Option<String> {
+    let host = endpoint.host();
+    fix_outside_a_chat(fault, endpoint, config).or_else(|| match fault.reason {
+        _ if fault.cause == Some(Cause::PlanSpent) => {
+            Some("Wait until the plan's allowance is renewed.".into())
+        }
+        Reason::Billing => Some(format!("Add credit to the account at {host}.")),
+        Reason::Timeout | Reason::StreamDrop => Some(format!("Check that {host} is up and can be reached.")),
+        _ if fault.retryable => Some("The provider is busy or in trouble. Try again later.".into()),
+        _ => None,
     })
 }
 

@@ -5,11 +5,11 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use async_trait::async_trait;
 
-use super::advice;
 use super::classify::classify;
-use super::fault::{Cause, Fault, Reason, Remedy};
+use super::fault::{Reason, Remedy};
 use super::keys::{Key, Keyring};
 use super::meter::{Meter, Quote, Tally};
+use super::{advice, speech};
 use crate::config::Config;
 use crate::domain::{Charge, Message, Person, Prompt, Quirk, Time};
 use crate::provider::{self, Endpoint, Line, ProviderError, Target, Trait};
@@ -74,6 +74,20 @@ impl Check<'_> {
         Ok(())
     }
 
+    /// Asks for one word, which tries the voice and the audio format too.
+    pub async fn speech(&self, model: &str, ledger: Option<&Store>) -> Result<()> {
+        let target = Target::named(self.config, model)?;
+        let keys = self.keys(&target.endpoint).await?;
+        let (meter, info) = (CheckMeter(ledger), target.configured.or(target.catalogued));
+        let mut tally = Tally::begin(&meter, &target, info, 0).await?;
+        let voice = &self.config.tasks.speak.voice;
+        let outcome = self.line(&keys[0], REPLY_TIME).speak(&target, voice, "OK.", &mut tally.metered).await;
+        tally.end(outcome.as_ref().err());
+        let Err(error) = outcome else { return Ok(()) };
+        let fix = speech::fix(&classify(&error, Time::now()), &target.endpoint, self.config);
+        Err(Refused { fix, ..self.explain(&error, &target.endpoint) }.into())
+    }
+
     /// Never empty.
     async fn keys(&self, endpoint: &Endpoint) -> Result<Vec<Key>> {
         if let Some(key) = self.key {
@@ -96,24 +110,11 @@ impl Check<'_> {
         let fault = classify(error, Time::now());
         Refused {
             cause: format!("{}.", advice::quote(&fault).trim_end_matches('.')),
-            fix: self.fix(&fault, endpoint),
+            fix: advice::fix_without_commands(&fault, endpoint, self.config)
+                .unwrap_or_else(|| "Check the model's name, or choose another.".into()),
             blames_key: fault.reason == Reason::Auth,
             blames_address: matches!(error, ProviderError::Unreachable(_)),
         }
-    }
-
-    /// A chat's fixes name slash commands, which are of no use here.
-    fn fix(&self, fault: &Fault, endpoint: &Endpoint) -> String {
-        let host = endpoint.host();
-        advice::fix_outside_a_chat(fault, endpoint, self.config).unwrap_or_else(|| match fault.reason {
-            _ if fault.cause == Some(Cause::PlanSpent) => {
-                "Wait until the plan's allowance is renewed.".into()
-            }
-            Reason::Billing => format!("Add credit to the account at {host}."),
-            Reason::Timeout | Reason::StreamDrop => format!("Check that {host} is up and can be reached."),
-            _ if fault.retryable => "The provider is busy or in trouble. Try again later.".into(),
-            _ => "Check the model's name, or choose another.".into(),
-        })
     }
 }
 

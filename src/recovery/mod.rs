@@ -13,8 +13,10 @@ mod request;
 mod route;
 mod run;
 mod sample;
+mod speech;
 mod step;
 
+use std::collections::HashSet;
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -25,10 +27,12 @@ pub use call::{Audience, Call, Completion, Detail, Failure, Fit, Patience, Repai
 pub use check::{Check, Refused};
 pub use health::{health, limitations, window};
 pub use meter::{Meter, Quote};
+#[expect(unused_imports, reason = "for /voice")]
+pub use speech::check_speech;
 
 use crate::config::{Config, TaskSettings};
 use crate::domain::{Moment, Prompt};
-use crate::provider::{self, Line, Reply};
+use crate::provider::{self, Line, Preset, Reply};
 use crate::store::{Cooldown, Db, Store};
 use discover::Found;
 use keys::{Key, Keyring};
@@ -63,7 +67,9 @@ impl Recovery {
     }
 
     pub async fn transcribe(&self, call: Call<'_>, name: &str, audio: &[u8]) -> Result<String, Failure> {
-        let models = transcribers(call.config);
+        let task = &call.config.tasks.transcribe;
+        let named = task.model.iter().chain(&task.fallback_chain);
+        let models = audio_models(call.config, named, |preset| preset.transcriber);
         if models.is_empty() {
             return Err(anyhow::anyhow!(
                 "No model is set up to transcribe audio. Set `tasks.transcribe.model` in bot.toml, for example to \"openai/gpt-transcribe\"."
@@ -145,10 +151,13 @@ impl Recovery {
     }
 }
 
-/// `tasks.transcribe`, or else the speech model of each known provider that is in use or has a key.
-fn transcribers(config: &Config) -> Vec<String> {
-    let task = &config.tasks.transcribe;
-    let named: Vec<_> = task.model.iter().chain(&task.fallback_chain).cloned().collect();
+/// The models that a task names, or else the `usual` one of each known provider that is in use or has a key.
+fn audio_models<'a>(
+    config: &Config,
+    named: impl Iterator<Item = &'a String>,
+    usual: fn(&Preset) -> Option<&'static str>,
+) -> Vec<String> {
+    let named: Vec<_> = named.cloned().collect();
     if !named.is_empty() {
         return named;
     }
@@ -158,5 +167,7 @@ fn transcribers(config: &Config) -> Vec<String> {
     let found = discover::with_keys(config)
         .filter(|_| config.model.discover)
         .map(|preset| (preset, preset.name.into()));
-    in_use.chain(found).filter_map(|(preset, name)| Some(format!("{name}/{}", preset.transcriber?))).collect()
+    let models = in_use.chain(found).filter_map(|(preset, name)| Some(format!("{name}/{}", usual(preset)?)));
+    let mut seen = HashSet::new();
+    models.filter(|model| seen.insert(model.clone())).collect()
 }

@@ -121,7 +121,7 @@ impl World {
         ));
     }
 
-    /// A provider of its own for `judge`, `compress`, `cron` or `transcribe`.
+    /// A provider of its own for `judge`, `compress`, `cron`, `transcribe` or `speak`.
     pub fn add_task(&self, task: &str) -> Provider {
         let fake = self.add_provider(task);
         self.configure(&format!("tasks.{task}.model = '{task}/helper'"));

@@ -49,6 +49,12 @@ pub fn echo(request: &Request) -> Reply {
     Reply::say(if answers.is_empty() { "fine".into() } else { answers.join(" ") })
 }
 
+/// What the fake makes of a text: the first page of an Ogg Opus file, then the text in place of sound.
+pub fn audio_of(text: &str) -> Vec<u8> {
+    let page = [&b"OggS\0\x02"[..], &[0; 20], &[1, 19]].concat();
+    [&page[..], b"OpusHead\x01\x01\x38\x01\x80\xbb\0\0\0\0\0", text.as_bytes()].concat()
+}
+
 impl Provider {
     pub fn start() -> Provider {
         let state = Arc::new(Mutex::new(Memory {
@@ -70,6 +76,7 @@ impl Provider {
             .route("/v1/responses", generating(Format::Responses))
             .route("/v1/messages", generating(Format::Anthropic))
             .route("/v1/audio/transcriptions", post(transcribe))
+            .route("/v1/audio/speech", generating(Format::Speech))
             .route("/v1/models", get(list_models))
             .with_state(state.clone());
         Provider { server: Server::start(router), state }
@@ -85,7 +92,8 @@ impl Provider {
         self.state.lock().unwrap().script.extend(replies);
     }
 
-    /// What to reply when the script is used up. A transcription is the text of a `Reply::say`.
+    /// What to reply when the script is used up. A transcription is the text of a `Reply::say`, and any
+    /// `Reply::say` gives speech its [`audio_of`].
     pub fn answer(&self, answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) {
         self.state.lock().unwrap().answer = Arc::new(answer);
     }
@@ -108,6 +116,12 @@ impl Provider {
     /// Like `requests`, and forgets them.
     pub fn take_requests(&self) -> Vec<Request> {
         std::mem::take(&mut self.state.lock().unwrap().requests)
+    }
+
+    /// The text of each request for speech.
+    pub fn spoken(&self) -> Vec<String> {
+        let requests = self.requests().into_iter().filter(|request| request.format == Format::Speech);
+        requests.map(|request| request::text(&request.body["input"])).collect()
     }
 
     pub fn count(&self) -> usize {
@@ -188,6 +202,15 @@ async fn serve(state: &Shared, request: Request) -> Response {
         Content::Raw(raw) => return raw.into_response(),
         Content::Said(said) if request.format == Format::Transcription => {
             return Json(json!({"text": said.text})).into_response();
+        }
+        Content::Said(_) if request.format == Format::Speech => {
+            return match request.body["response_format"].as_str() {
+                Some("opus") => {
+                    ([("content-type", "audio/opus")], audio_of(&request::text(&request.body["input"])))
+                        .into_response()
+                }
+                _ => ([("content-type", "audio/mpeg")], &b"ID3\x04\0\0\0\0\0\0\xff\xfb"[..]).into_response(),
+            };
         }
         Content::Said(said) if request.body["stream"] != true => {
             let message = json!({"role": "assistant", "content": said.text});

@@ -13,6 +13,7 @@ pub enum Format {
     Anthropic,
     /// The body holds the form's fields, and `file` is `{"name": …, "bytes": its length}`.
     Transcription,
+    Speech,
 }
 
 #[derive(Clone, Debug)]
@@ -143,7 +144,7 @@ impl Request {
                 Format::Chat => chat_turns(&body),
                 Format::Responses => responses_turns(&body),
                 Format::Anthropic => anthropic_turns(&body),
-                Format::Transcription => Vec::new(),
+                Format::Transcription | Format::Speech => Vec::new(),
             },
             body,
         }

@@ -20,6 +20,7 @@ pub fn check(request: &Request) -> Verdict {
         Format::Transcription => {
             return require(body["file"]["bytes"].as_u64() > Some(0), "file is required");
         }
+        Format::Speech => return speech(body),
         Format::Chat => chat(body),
         Format::Responses => responses(request),
         Format::Anthropic => anthropic(request),
@@ -31,6 +32,19 @@ pub fn check(request: &Request) -> Verdict {
     require(body.to_string().matches("\"cache_control\":").count() <= 4, "too many cache_control blocks")?;
     order(&request.turns)?;
     pairing(&request.turns)
+}
+
+fn speech(body: &Value) -> Verdict {
+    const FIELDS: [&str; 6] = ["model", "input", "voice", "response_format", "speed", "instructions"];
+    const FORMATS: [&str; 6] = ["mp3", "opus", "aac", "flac", "wav", "pcm"];
+    let mut fields = body.as_object().into_iter().flat_map(|body| body.keys());
+    require(fields.all(|field| FIELDS.contains(&&**field)), "unknown parameter")?;
+    let input = text(&body["input"]);
+    require(!input.trim().is_empty(), "input must not be empty")?;
+    require(input.chars().count() <= 4096, "input is longer than 4096 characters")?;
+    require(!text(&body["voice"]).is_empty(), "voice is required")?;
+    let format = body.get("response_format").map(text);
+    require(format.is_none_or(|format| FORMATS.contains(&&*format)), "response_format is not supported")
 }
 
 fn is_identifier(name: &str, longest: usize) -> bool {
