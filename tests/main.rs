@@ -22,6 +22,7 @@ mod onboarding;
 mod operation;
 mod outside;
 mod people;
+mod proxies;
 mod real_model;
 mod record;
 mod rollback;

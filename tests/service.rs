@@ -54,6 +54,24 @@ fn the_service_is_installed_watched_and_removed() {
 }
 
 #[test]
+fn the_service_keeps_the_proxy_variables_in_a_private_file() {
+    let (world, unit) = with_systemctl();
+    let variables = [
+        ("ALL_PROXY", "socks5h://kim:pw@proxy.test:1080"),
+        ("all_proxy", "socks5h://proxy.test:1080"),
+        ("https_proxy", "http://proxy.test:3128"),
+        ("NO_PROXY", ".corp.test"),
+    ];
+    variables.iter().for_each(|(name, value)| world.set_env(name, value));
+    world.run(&["service", "install"]).ok();
+    let text = read_to_string(&unit).unwrap();
+    for (name, value) in variables {
+        assert!(text.contains(&format!("Environment=\"{name}={value}\"\n")), "{text}");
+    }
+    assert_eq!(unit.metadata().unwrap().permissions().mode() & 0o077, 0);
+}
+
+#[test]
 fn a_failed_install_leaves_nothing_and_other_units_are_left_alone() {
     let (world, unit) = with_systemctl();
     std::fs::write(world.root.join("no-bus"), "").unwrap();

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use baton_api::Adapter;
 use futures_util::future::join_all;
 use reqwest::Client;
 
@@ -195,9 +196,25 @@ async fn chat_platform(findings: &mut Findings, config: &Config, http: &Client, 
     let Some(adapter) = config.adapter(platform, http) else {
         return findings.add(Verdict::Good, &part, "Off: it has no token. `baton setup` adds one.");
     };
-    findings.judge(&part, adapter.introduce().await.map_err(Into::into));
+    findings.judge(&part, introduce(config, platform, &*adapter).await);
     if config.account_of(OWNER, platform).is_none() {
         findings.add(Verdict::Warning, &part, "The owner has no account here. `baton pair` links one.");
+    }
+}
+
+/// Who the bot is or why it cannot be reached, and the proxy on the way.
+pub(super) async fn introduce(config: &Config, platform: Platform, adapter: &dyn Adapter) -> Result<String> {
+    let outcome = adapter.introduce().await;
+    let Some(proxy) = config.proxy(platform) else { return Ok(outcome?) };
+    let setting = match config.platform(platform).proxy {
+        Some(_) => format!("{}.proxy", platform.key()),
+        None => "from the proxy variables".into(),
+    };
+    match outcome {
+        Ok(introduction) => Ok(format!("{introduction}\nIt is reached through {proxy} ({setting}).")),
+        Err(refusal) => Err(anyhow::anyhow!(
+            "{refusal}\nThe request went through {proxy} ({setting}). If it did not arrive, check that proxy and its password."
+        )),
     }
 }
 

@@ -10,6 +10,7 @@ mod models;
 mod pasted;
 mod paths;
 mod platforms;
+mod proxies;
 mod settings;
 mod users;
 mod values;
@@ -34,10 +35,10 @@ pub use users::{User, check_user_name};
 pub use values::is_web_address;
 
 use crate::misuse::misuse;
-use crate::secrets;
+use crate::{http, secrets};
 
 impl Config {
-    /// A missing `bot.toml` in the home folder means the defaults.
+    /// A missing `bot.toml` in the home folder means the defaults. The process's HTTP clients take up its proxies.
     pub fn load(paths: &Paths) -> Result<Config> {
         let text = match read_text(&paths.config)? {
             None if paths.config != paths.home.join("bot.toml") => {
@@ -48,7 +49,9 @@ impl Config {
             }
             text => text.unwrap_or_default(),
         };
-        Config::parse(&pasted::repair(text), paths)
+        let config = Config::parse(&pasted::repair(text), paths)?;
+        http::set_proxies(config.proxies.clone());
+        Ok(config)
     }
 
     pub fn parse(text: &str, paths: &Paths) -> Result<Config> {
@@ -59,6 +62,7 @@ impl Config {
         config.paths = paths.clone();
         config.env_file = read_env_file(paths)?;
         config.remember_secrets();
+        config.proxies = config.read_proxies()?;
         Ok(config)
     }
 

@@ -14,6 +14,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::{Config, values};
 use crate::domain::Platform;
+use crate::http::{self, Proxy};
 
 #[derive(Debug, Default)]
 pub struct PlatformSettings {
@@ -25,10 +26,11 @@ pub struct PlatformSettings {
     mention_only: bool,
     pub previews_off: bool,
     files_dir: Option<PathBuf>,
+    pub proxy: Option<Proxy>,
 }
 
 /// The keys that every platform's table has.
-const COMMON_KEYS: [&str; 4] = ["sends_per_second", "mention_only", "previews", "files_dir"];
+const COMMON_KEYS: [&str; 5] = ["sends_per_second", "mention_only", "previews", "files_dir", "proxy"];
 
 /// What is wrong with the settings, and the byte at which it is.
 pub struct Problem {
@@ -71,6 +73,7 @@ fn read_table(platform: Platform, table: Spanned<DeValue>) -> Result<PlatformSet
             ("mention_only", _) => bool::deserialize(value).map(|only| settings.mention_only = only),
             ("previews", _) => bool::deserialize(value).map(|on| settings.previews_off = !on),
             ("files_dir", _) => Option::deserialize(value).map(|folder| settings.files_dir = folder),
+            ("proxy", _) => values::proxy(value).map(|proxy| settings.proxy = proxy),
             (key, _) => {
                 let secrets = spec.secrets.iter().map(|secret| secret.key);
                 let known: Vec<_> = secrets.chain([spec.url_key]).chain(COMMON_KEYS).collect();
@@ -99,7 +102,7 @@ impl Config {
 
     /// Whether all of the platform's secrets are set.
     pub fn serves(&self, platform: Platform) -> bool {
-        platform.spec().secrets.iter().all(|secret| self.secret(platform, secret).is_some())
+        self.secrets(platform).is_some()
     }
 
     pub fn served_platforms(&self) -> Vec<Platform> {
@@ -107,19 +110,56 @@ impl Config {
     }
 
     /// `None` if a secret is missing.
+    fn secrets(&self, platform: Platform) -> Option<Vec<SecretString>> {
+        platform.spec().secrets.iter().map(|secret| self.secret(platform, secret)).collect()
+    }
+
+    fn url(&self, platform: Platform) -> &str {
+        self.platform(platform).url.as_deref().unwrap_or(platform.spec().default_url)
+    }
+
+    fn files_dir(&self, platform: Platform) -> Option<PathBuf> {
+        self.platform(platform).files_dir.as_ref().map(|folder| self.resolve(folder))
+    }
+
+    /// The platform's own, or else the one that the variables name for its server.
+    pub fn proxy(&self, platform: Platform) -> Option<&Proxy> {
+        let own = self.platform(platform).proxy.as_ref();
+        own.or_else(|| self.proxies.for_url(&self.url(platform).parse().ok()?))
+    }
+
+    /// `None` if a secret is missing. `http` serves a platform that has no proxy.
     pub fn connection(&self, platform: Platform, http: &reqwest::Client) -> Option<Connection> {
-        let (spec, settings) = (platform.spec(), self.platform(platform));
+        let (settings, secrets) = (self.platform(platform), self.secrets(platform)?);
+        let http = match (&settings.proxy, self.proxy(platform)) {
+            (Some(own), _) => http::client_through(own),
+            // The shared client may hold connections from before the proxy was set.
+            (None, Some(_)) => http::client(),
+            (None, None) => Ok(http.clone()),
+        };
         Some(Connection {
-            secrets: spec
-                .secrets
-                .iter()
-                .map(|secret| self.secret(platform, secret))
-                .collect::<Option<_>>()?,
-            url: settings.url.clone().unwrap_or_else(|| spec.default_url.into()),
+            secrets,
+            url: self.url(platform).into(),
             mention_only: settings.mention_only,
-            files_dir: settings.files_dir.as_ref().map(|folder| self.resolve(folder)),
-            http: http.clone(),
+            files_dir: self.files_dir(platform),
+            http: http
+                .inspect_err(|error| tracing::error!("cannot make a client for {platform}: {error:#}"))
+                .ok()?,
         })
+    }
+
+    /// Changes whenever [`Config::connection`] would give another connection.
+    pub fn connection_fingerprint(&self, platform: Platform) -> Option<blake3::Hash> {
+        let (settings, secrets) = (self.platform(platform), self.secrets(platform)?);
+        let parts = (
+            secrets.iter().map(ExposeSecret::expose_secret).collect::<Vec<_>>(),
+            self.url(platform),
+            settings.mention_only,
+            self.files_dir(platform),
+            settings.proxy.is_some(),
+            self.proxy(platform).map(|proxy| proxy.expose().as_str()),
+        );
+        Some(blake3::hash(format!("{parts:?}").as_bytes()))
     }
 
     pub fn adapter(&self, platform: Platform, http: &reqwest::Client) -> Option<Arc<dyn Adapter>> {

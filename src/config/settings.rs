@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{BudgetSettings, McpSettings, ModelOverrides, Paths, PlatformSettings, User, cargo_home, values};
 use crate::domain::Platform;
+use crate::http::Proxies;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -37,6 +38,8 @@ pub struct Config {
     pub paths: Paths,
     #[serde(skip)]
     pub env_file: BTreeMap<String, SecretString>,
+    #[serde(skip)]
+    pub(super) proxies: Proxies,
 }
 
 #[derive(Debug, Deserialize)]

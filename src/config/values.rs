@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer};
 use toml::Value;
 
 use super::Thinking;
+use crate::http::Proxy;
 
 pub fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
     const LONGEST: Duration = Duration::from_secs(10 * 365 * 86_400);
@@ -44,6 +45,12 @@ pub fn url<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Err
     let text = text.trim().trim_end_matches('/');
     let fix = "expected a URL that starts with http:// or https://";
     is_web_address(text).then(|| Some(text.to_owned())).ok_or_else(|| D::Error::custom(fix))
+}
+
+/// Blank counts as unset.
+pub fn proxy<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Proxy>, D::Error> {
+    let text = String::deserialize(input)?;
+    (!text.trim().is_empty()).then(|| Proxy::parse(&text).map_err(D::Error::custom)).transpose()
 }
 
 /// Errors quote this name, so a key that was pasted in its place must get no further.

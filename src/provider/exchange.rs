@@ -267,9 +267,11 @@ pub(super) fn refused(response: &Response, body: String) -> ProviderError {
 
 /// The cause that matters, such as a bad certificate, is at the end of the chain.
 pub(super) fn broken(error: reqwest::Error) -> ProviderError {
+    let proxy = error.url().and_then(crate::http::proxy_for);
     let error = error.without_url();
     let chain = std::iter::successors(Some(&error as &dyn Error), |cause| (*cause).source());
     let cause = chain.last().map(ToString::to_string).unwrap_or_default();
+    let cause = cause + &proxy.map(|proxy| format!(", through the proxy {proxy}")).unwrap_or_default();
     if error.is_connect() || error.is_timeout() {
         ProviderError::Unreachable(cause)
     } else {

@@ -4,6 +4,7 @@ pub mod calls;
 pub mod discord;
 pub mod hermes;
 pub mod provider;
+pub mod proxy;
 pub mod pty;
 pub mod server;
 pub mod telegram;

@@ -18,7 +18,7 @@ use crate::{provider, secrets, store};
 
 const MARK: &str = "Written by `baton service install`";
 /// What the gateway and its commands need of the shell that installs them.
-const CARRIED: [&str; 13] = [
+const CARRIED: [&str; 15] = [
     "PATH",
     "LANG",
     "TZ",
@@ -30,6 +30,8 @@ const CARRIED: [&str; 13] = [
     "https_proxy",
     "HTTP_PROXY",
     "http_proxy",
+    "ALL_PROXY",
+    "all_proxy",
     "NO_PROXY",
     "no_proxy",
 ];

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep};
 
 use super::{ask, complain, saved_variable};
 use crate::cli::core::Core;
-use crate::cli::{say, wrap};
+use crate::cli::{doctor, say, wrap};
 use crate::config::{Changes, Config, Paths};
 use crate::domain::{OWNER, Platform};
 use crate::gateway::pairing;
@@ -65,10 +65,10 @@ fn ask_for_secrets(platform: Platform) -> Result<Option<Vec<(&'static SecretSpec
 
 async fn introduce(config: &Config, http: &Client, platform: Platform) -> bool {
     let Some(adapter) = config.adapter(platform, http) else { return false };
-    let outcome = adapter.introduce().await;
+    let outcome = doctor::introduce(config, platform, &*adapter).await;
     match &outcome {
         Ok(introduction) => wrap::item("✓ ", introduction),
-        Err(refusal) => complain(&refusal.0),
+        Err(refusal) => complain(&refusal.to_string()),
     }
     outcome.is_ok()
 }

@@ -1,6 +1,8 @@
-//! The HTTP client, which trusts the system's certificate store.
+//! The HTTP client, which trusts the system's certificate store and goes through the user's proxy.
 
-use std::sync::{Arc, OnceLock};
+mod proxy;
+
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use reqwest::redirect::Policy;
@@ -9,6 +11,26 @@ use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, Server
 use rustls::crypto::{self, CryptoProvider};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+
+pub use proxy::{Proxies, Proxy};
+
+use crate::sync::lock;
+
+/// For the whole process, as the variables are. Clients consult it for each new connection.
+static PROXIES: Mutex<Option<Proxies>> = Mutex::new(None);
+
+pub fn set_proxies(proxies: Proxies) {
+    *lock(&PROXIES) = Some(proxies);
+}
+
+pub fn proxy_for(url: &url::Url) -> Option<Proxy> {
+    lock(&PROXIES).as_ref()?.for_url(url).cloned()
+}
+
+/// Sends everything through `proxy`, even to loopback and to the hosts of `NO_PROXY`.
+pub fn client_through(proxy: &Proxy) -> anyhow::Result<reqwest::Client> {
+    Ok(builder()?.no_proxy().proxy(reqwest::Proxy::all(proxy.expose().clone())?).build()?)
+}
 
 /// Callers set their own time limit on each request.
 pub fn client() -> anyhow::Result<reqwest::Client> {
@@ -37,6 +59,7 @@ pub fn builder() -> anyhow::Result<reqwest::ClientBuilder> {
         .with_no_client_auth();
     Ok(reqwest::Client::builder()
         .use_preconfigured_tls(tls)
+        .proxy(reqwest::Proxy::custom(|url| proxy_for(url).map(|proxy| proxy.expose().clone())))
         .user_agent(concat!("baton/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(Duration::from_secs(20))
         .tcp_keepalive(Duration::from_secs(30))
