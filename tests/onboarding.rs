@@ -43,6 +43,53 @@ fn code_for(terminal: &Pty, platform: &str) -> String {
 }
 
 #[test]
+fn pair_shows_a_link_and_its_qr_code_beside_the_line_that_scripts_read() {
+    let world = World::new();
+    let _telegram = world.add_telegram();
+    let link_for = |line: &str| {
+        let code = line.strip_prefix("/pair ").filter(|code| code.len() == 8).unwrap();
+        format!("https://t.me/{}?start={code}", telegram::BOT_NAME)
+    };
+    let run = world.run(&["pair"]);
+    let link = link_for(run.stdout.strip_suffix('\n').unwrap());
+    assert!(run.stderr.contains(&link) && !run.stderr.contains('\x1b'), "{run:?}");
+
+    // Each character is two modules, and its blocks are the light ones.
+    let halves = |c| [!matches!(c, '█' | '▀'), !matches!(c, '█' | '▄')];
+    let lines = run.stderr.lines().filter(|line| line.starts_with(['█', '▀']));
+    let rows =
+        lines.flat_map(|line| [0, 1].map(|half| line.chars().map(|c| halves(c)[half]).collect::<Vec<_>>()));
+    let expected = qrcode::QrCode::with_error_correction_level(&link, qrcode::EcLevel::L).unwrap();
+    let size = expected.width();
+    let drawn: Vec<_> = rows.skip(4).take(size).flat_map(|row| row[4..4 + size].to_vec()).collect();
+    assert_eq!(
+        drawn,
+        expected.to_colors().iter().map(|module| *module == qrcode::Color::Dark).collect::<Vec<_>>()
+    );
+
+    let terminal = Pty::spawn(&world.command(&["pair"]));
+    terminal.wait_for("https://t.me/");
+    assert!(terminal.raw().contains("\x1b[38;5;231;48;5;16m████"), "the theme would decide its colours");
+}
+
+#[test]
+fn pair_does_without_a_link_that_it_cannot_get() {
+    let world = World::new();
+    let assert_code_alone = || {
+        let run = world.run(&["pair"]);
+        assert!(!run.stderr.contains("t.me") && !run.stderr.contains('█'), "{run:?}");
+        assert_eq!(run.ok().len(), "/pair ABCD2345".len());
+    };
+    assert_code_alone();
+    let telegram = world.add_telegram();
+    telegram.fail("getMe", [telegram::Fault::Error(401, "Unauthorized"), telegram::Fault::Hang]);
+    assert_code_alone();
+    assert_code_alone();
+    std::fs::write(world.config_path(), "broken =").unwrap();
+    assert_code_alone();
+}
+
+#[test]
 fn setup_goes_from_nothing_to_paired_accounts() {
     let (telegram, discord, spare) = (Telegram::start(), Discord::start(), Provider::start());
     let world = newcomer(&format!(

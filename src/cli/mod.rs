@@ -11,6 +11,7 @@ mod login;
 mod mcp;
 mod model;
 mod monitor;
+mod pair;
 mod print;
 mod service;
 mod sessions;
@@ -33,9 +34,7 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::config::Paths;
 use crate::domain::{OWNER, Platform};
-use crate::gateway::pairing;
-use crate::store::{self, Store};
-use crate::{client, secrets, words};
+use crate::{client, secrets, store};
 
 /// An LLM agent with one conversation across the terminal, Telegram and Discord.
 #[derive(Parser)]
@@ -126,7 +125,7 @@ enum Command {
         #[command(subcommand)]
         action: Option<snapshot::Action>,
     },
-    /// Print a code that links a Telegram or Discord account
+    /// Print a code that links a Telegram or Discord account, with a link and a QR code for Telegram
     Pair {
         /// Whom the code is for; any name but `owner` is a member
         #[arg(default_value = OWNER)]
@@ -199,7 +198,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         Command::Usage { session } => usage::run(&paths, session.as_deref()),
         Command::Cron { action } => cron::run(&paths, action).await,
         Command::Snapshot { action } => snapshot::run(&paths, action).await,
-        Command::Pair { user } => pair(&paths, &user).await,
+        Command::Pair { user } => pair::run(&paths, &user).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "baton", &mut script);
@@ -211,22 +210,6 @@ async fn run(cli: Cli) -> Result<ExitCode> {
 
 fn at_a_terminal() -> bool {
     io::stdin().is_terminal() && io::stdout().is_terminal()
-}
-
-async fn pair(paths: &Paths, user: &str) -> Result<ExitCode> {
-    let code = pairing::new_code(&Store::open(paths)?, user).await?;
-    say(&format!("/pair {code}"));
-    let (role, lasts) = (
-        if user == OWNER { "the owner".into() } else { format!("the member {user}") },
-        words::span(pairing::CODE_LASTS),
-    );
-    tell(&format!(
-        "Send that to the bot in a direct chat, to link the account as {role}. It works once, for {lasts}."
-    ));
-    if !store::gateway_is_running(paths) {
-        tell("The gateway is not running. Start it with `baton gateway`.");
-    }
-    Ok(ExitCode::SUCCESS)
 }
 
 /// Why standard output was cut short. The work goes on, and ends in a success only if the reader has left.

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep};
 
 use super::{ask, complain, saved_variable};
 use crate::cli::core::Core;
-use crate::cli::{doctor, say, wrap};
+use crate::cli::{doctor, pair, say, wrap};
 use crate::config::{Changes, Config, Paths};
 use crate::domain::{OWNER, Platform};
 use crate::gateway::pairing;
@@ -114,6 +114,7 @@ async fn pair_without_gateway(paths: &Paths, platform: Platform) -> Result<()> {
 
 async fn await_code(paths: &Paths, store: &Store, platform: Platform) -> Result<()> {
     let code = pairing::new_code(store, OWNER).await?;
+    pair::show_link(paths, platform, &code).await;
     say(&format!(
         "Send this to the bot in a direct chat on {platform}:\n\n    /pair {code}\n\nWaiting. Enter skips."
     ));
