@@ -62,7 +62,7 @@ impl Input {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Attachment {
     pub kind: AttachmentKind,
-    /// A file name or, for an unsupported kind, what it is: "sticker", "location".
+    /// A file name or, for an unsupported kind, what it is: "video", "GIF".
     pub name: String,
     pub mime: Option<String>,
     pub size: Option<u64>,
@@ -76,5 +76,7 @@ pub enum AttachmentKind {
     Photo,
     Document,
     Voice,
+    /// A short video of someone speaking. Only its sound is used.
+    VideoNote,
     Unsupported,
 }

@@ -44,8 +44,8 @@ impl Api {
         self.result(self.post(P::NAME).json(payload).timeout(timeout)).await
     }
 
-    pub async fn upload<P: Payload>(&self, form: Form) -> Result<Value, Failure> {
-        self.result(self.post(P::NAME).multipart(form).timeout(FILE_TIMEOUT)).await
+    pub async fn upload(&self, method: &str, form: Form) -> Result<Value, Failure> {
+        self.result(self.post(method).multipart(form).timeout(FILE_TIMEOUT)).await
     }
 
     pub async fn identity(&self) -> Result<Identity, Failure> {
@@ -75,6 +75,15 @@ impl Api {
             bytes.extend_from_slice(&chunk);
         }
         Ok(Some(bytes))
+    }
+
+    pub fn is_self_hosted(&self) -> bool {
+        self.url != crate::SPEC.default_url
+    }
+
+    /// What a self-hosted server calls this bot's folder. It is the token.
+    pub fn folder_name(&self) -> &str {
+        self.token.expose_secret()
     }
 
     fn post(&self, method: &str) -> RequestBuilder {

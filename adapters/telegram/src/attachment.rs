@@ -1,31 +1,29 @@
 //! What a message carries besides text, and how to fetch it.
 
+use std::path::Path;
+
 use baton_api::{Attachment, AttachmentKind, SendError};
 use serde_json::Value;
 use teloxide::payloads::GetFile;
 use teloxide::types::FileId;
+use tokio::fs;
 
 use crate::api::Api;
 
 const MIB: u64 = 1 << 20;
-/// Fields and what people call them. An animation also has `document`, and a venue `location`.
-const UNSUPPORTED: [(&str, &str); 14] = [
+/// Fields and what people call them. An animation also has `document`.
+const UNSUPPORTED: [(&str, &str); 6] = [
     ("animation", "GIF"),
-    ("sticker", "sticker"),
     ("video", "video"),
-    ("video_note", "video message"),
-    ("location", "location"),
-    ("contact", "contact"),
-    ("poll", "poll"),
-    ("dice", "dice roll"),
     ("story", "story"),
     ("game", "game"),
-    ("checklist", "checklist"),
     ("invoice", "invoice"),
     ("paid_media", "paid post"),
-    ("rich_message", "rich message"),
 ];
+const NO_FILES_DIR: &str = "a self-hosted Bot API server keeps its files on disk, and Baton reads them only \
+    beneath `telegram.files_dir`. Set that to the server's `--dir` in bot.toml";
 
+/// Of a message, or of a block of a formatted paste.
 pub fn of(message: &Value) -> Option<Attachment> {
     if let Some((_, name)) = UNSUPPORTED.iter().find(|(field, _)| !message[field].is_null()) {
         let kind = AttachmentKind::Unsupported;
@@ -43,6 +41,8 @@ pub fn of(message: &Value) -> Option<Attachment> {
         (largest_photo, AttachmentKind::Photo, "photo.jpg", Some("image/jpeg")),
         (message.get("document"), AttachmentKind::Document, "file", None),
         (message.get("voice"), AttachmentKind::Voice, "voice.ogg", Some("audio/ogg")),
+        (message.get("voice_note"), AttachmentKind::Voice, "voice.ogg", Some("audio/ogg")),
+        (message.get("video_note"), AttachmentKind::VideoNote, "video-note.mp4", Some("video/mp4")),
         (message.get("audio"), AttachmentKind::Voice, "audio.mp3", None),
     ];
     files.into_iter().find_map(|(file, kind, name, mime)| {
@@ -57,7 +57,12 @@ pub fn of(message: &Value) -> Option<Attachment> {
     })
 }
 
-pub async fn download(api: &Api, attachment: &Attachment, max_bytes: u64) -> Result<Vec<u8>, SendError> {
+pub async fn download(
+    api: &Api,
+    files_dir: Option<&Path>,
+    attachment: &Attachment,
+    max_bytes: u64,
+) -> Result<Vec<u8>, SendError> {
     let too_large =
         || SendError::Rejected(format!("it is larger than the limit of {} MB", max_bytes.div_ceil(MIB)));
     if attachment.size.is_some_and(|size| size > max_bytes) {
@@ -74,5 +79,36 @@ pub async fn download(api: &Api, attachment: &Attachment, max_bytes: u64) -> Res
     let path = file["file_path"]
         .as_str()
         .ok_or_else(|| SendError::Rejected("Telegram no longer has it".to_owned()))?;
-    api.file(path, max_bytes).await?.ok_or_else(too_large)
+    let bytes = match files_dir {
+        // Without `--local` the path is relative to the bot's own folder.
+        Some(folder) => read_beneath(folder, &folder.join(api.folder_name()).join(path), max_bytes).await?,
+        None if Path::new(path).is_absolute() => return Err(SendError::Rejected(NO_FILES_DIR.into())),
+        None => match api.file(path, max_bytes).await {
+            Err(failure) if failure.status() == Some(404) && api.is_self_hosted() => {
+                return Err(SendError::Rejected(NO_FILES_DIR.into()));
+            }
+            bytes => bytes?,
+        },
+    };
+    bytes.ok_or_else(too_large)
+}
+
+/// Gives `None` for a file that is too large. The path holds the token, so no error shows it.
+async fn read_beneath(folder: &Path, path: &Path, max_bytes: u64) -> Result<Option<Vec<u8>>, SendError> {
+    let unreadable = |error: std::io::Error| {
+        SendError::Rejected(format!(
+            "the Bot API server's copy cannot be read ({}). Check `telegram.files_dir` and its permissions",
+            error.kind()
+        ))
+    };
+    let folder = fs::canonicalize(folder).await.map_err(unreadable)?;
+    let path = fs::canonicalize(path).await.map_err(unreadable)?;
+    let file = fs::metadata(&path).await.map_err(unreadable)?;
+    if !path.starts_with(folder) || !file.is_file() {
+        return Err(SendError::Rejected(NO_FILES_DIR.into()));
+    }
+    if file.len() > max_bytes {
+        return Ok(None);
+    }
+    fs::read(path).await.map(Some).map_err(unreadable)
 }

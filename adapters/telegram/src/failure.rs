@@ -58,7 +58,7 @@ impl Failure {
         }
     }
 
-    /// Set if trying again cannot help. A token of the wrong shape gets a 404.
+    /// Set if only the owner can fix it, should it last. A token of the wrong shape gets a 404.
     pub fn refusal(&self) -> Option<Refusal> {
         match self {
             Failure::BadUrl(_) => Some(Refusal(format!("{self}. Correct it in bot.toml, or leave it out."))),
@@ -71,14 +71,26 @@ impl Failure {
         }
     }
 
-    pub fn in_chat(self, chat: &Chat) -> SendError {
+    /// Telegram says this of a deleted topic, and now and then of a live one.
+    pub fn is_lost_topic(&self) -> bool {
+        self.says(&["thread not found", "topic_deleted"])
+    }
+
+    /// For a call that names a chat.
+    pub fn in_chat(self) -> SendError {
         match self {
             Failure::Refused { migrated_to: Some(id), .. } => SendError::Moved(Chat::new(id)),
-            _ if chat.topic.is_some() && self.says(&["thread not found", "topic_deleted"]) => {
-                SendError::Moved(Chat::new(chat.id.clone()))
-            }
             Failure::Refused { status: 403, .. } => SendError::Blocked(self.to_string()),
             _ if self.says(&CLOSED_CHAT) => SendError::Blocked(self.to_string()),
+            _ => self.into(),
+        }
+    }
+
+    /// For a draft or a reaction. That it is refused says nothing about the chat, and an older
+    /// self-hosted server does not know the method.
+    pub fn of_an_extra(self) -> SendError {
+        match self.status() {
+            Some(404) => SendError::Rejected(self.to_string()),
             _ => self.into(),
         }
     }
@@ -129,7 +141,6 @@ mod tests {
 
     #[test]
     fn each_failure_tells_the_outbox_what_to_do() {
-        let topic = Chat { id: "-5".into(), topic: Some("9".into()) };
         for (failure, expected) in [
             (Failure::Unreachable(String::new()), "Unsent"),
             (Failure::Interrupted(String::new()), "Unknown"),
@@ -145,12 +156,8 @@ mod tests {
             (refused(400, "Bad Request: TOPIC_CLOSED"), "Blocked"),
             (refused(400, "Bad Request: not enough rights to send documents to the chat"), "Rejected"),
             (refused(400, "Bad Request: message to edit not found"), "Rejected"),
-            (
-                refused(400, "Bad Request: message thread not found"),
-                "Moved(Chat { id: Id(\"-5\"), topic: None",
-            ),
         ] {
-            let (cause, error) = (failure.to_string(), format!("{:?}", failure.in_chat(&topic)));
+            let (cause, error) = (failure.to_string(), format!("{:?}", failure.in_chat()));
             assert!(error.starts_with(expected), "{cause} gave {error}");
         }
     }

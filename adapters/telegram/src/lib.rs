@@ -7,8 +7,11 @@ mod failure;
 mod html;
 mod poll;
 mod send;
+mod topic;
 mod update;
+mod upload;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,6 +22,7 @@ use baton_api::{
 };
 
 use crate::api::Api;
+use crate::failure::Failure;
 
 pub static SPEC: PlatformSpec = PlatformSpec {
     key: "telegram",
@@ -27,6 +31,7 @@ pub static SPEC: PlatformSpec = PlatformSpec {
     url_key: "api_url",
     default_url: "https://api.telegram.org",
     setup: "Send /newbot to https://t.me/BotFather, which answers with a token.",
+    listening_needs: "Telegram passes the talk on only if the bot is an admin here, or its privacy mode is off.",
     capabilities: Capabilities {
         sends_per_second: 30,
         direct_gap: Duration::from_secs(1),
@@ -48,11 +53,13 @@ fn chat_kind(chat: &Chat) -> Option<ChatKind> {
 }
 
 fn connect(connection: Connection) -> Arc<dyn Adapter> {
-    Arc::new(Telegram { api: Arc::new(Api::new(&connection.secrets[0], &connection.url, connection.http)) })
+    let api = Arc::new(Api::new(&connection.secrets[0], &connection.url, connection.http));
+    Arc::new(Telegram { api, files_dir: connection.files_dir })
 }
 
 struct Telegram {
     api: Arc<Api>,
+    files_dir: Option<PathBuf>,
 }
 
 #[async_trait]
@@ -80,19 +87,33 @@ impl Adapter for Telegram {
     }
 
     async fn send(&self, message: &Outgoing) -> Result<Id, SendError> {
-        send::message(&self.api, message).await.map_err(|failure| failure.in_chat(&message.chat))
+        send::message(&self.api, message).await.map_err(Failure::in_chat)
     }
 
     async fn edit(&self, id: &Id, message: &Outgoing) -> Result<(), SendError> {
-        send::edit(&self.api, id, message).await.map_err(|failure| failure.in_chat(&message.chat))
+        send::edit(&self.api, id, message).await.map_err(Failure::in_chat)
     }
 
     async fn delete(&self, chat: &Chat, id: &Id) -> Result<(), SendError> {
-        send::delete(&self.api, chat, id).await.map_err(|failure| failure.in_chat(chat))
+        send::delete(&self.api, chat, id).await.map_err(Failure::in_chat)
     }
 
     async fn typing(&self, chat: &Chat) -> Result<(), SendError> {
-        send::typing(&self.api, chat).await.map_err(|failure| failure.in_chat(chat))
+        send::typing(&self.api, chat).await.map_err(Failure::in_chat)
+    }
+
+    async fn draft(&self, chat: &Chat, id: i64, part: &Part) -> Result<(), SendError> {
+        send::draft(&self.api, chat, id, part).await.map_err(Failure::of_an_extra)
+    }
+
+    async fn react(&self, chat: &Chat, input: &str) -> Result<(), SendError> {
+        let message =
+            input.parse().map_err(|_| SendError::Rejected("a button press takes no reaction".into()))?;
+        send::react(&self.api, chat, message).await.map_err(Failure::of_an_extra)
+    }
+
+    async fn open_thread(&self, chat: &Chat, _input: &str, name: &str) -> Result<Chat, SendError> {
+        topic::open(&self.api, chat, name).await
     }
 
     /// A direct chat has the id of the person in it.
@@ -101,6 +122,6 @@ impl Adapter for Telegram {
     }
 
     async fn download(&self, attachment: &Attachment, max_bytes: u64) -> Result<Vec<u8>, SendError> {
-        attachment::download(&self.api, attachment, max_bytes).await
+        attachment::download(&self.api, self.files_dir.as_deref(), attachment, max_bytes).await
     }
 }

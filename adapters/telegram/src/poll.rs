@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::api::{Api, Identity};
 use crate::failure::Failure;
-use crate::update;
+use crate::update::{self, Reader};
 
 const POLL_SECONDS: u32 = 25;
 /// Keeps the loop from spinning on a server that does not hold a poll open.
@@ -24,7 +24,7 @@ const PRIVACY_MODE: &str = "The Telegram bot is in privacy mode, so in groups it
     For mentions too, make it an admin, or send /setprivacy to @BotFather and add it to the group again.";
 
 pub async fn listen(api: &Arc<Api>, host: &dyn Host) -> Refusal {
-    let mut poller = Poller { api, host, pause: FIRST_PAUSE };
+    let mut poller = Poller { api, host, reader: Reader::default(), pause: FIRST_PAUSE };
     let bot = loop {
         match api.identity().await {
             Ok(bot) => break bot,
@@ -46,6 +46,7 @@ pub async fn listen(api: &Arc<Api>, host: &dyn Host) -> Refusal {
 struct Poller<'a> {
     api: &'a Arc<Api>,
     host: &'a dyn Host,
+    reader: Reader,
     /// The wait after the next fault.
     pause: Duration,
 }
@@ -82,7 +83,8 @@ impl Poller<'_> {
     }
 
     async fn fetch(&self, offset: Option<i32>) -> Result<Vec<Value>, Failure> {
-        let allowed_updates = Some(vec![AllowedUpdate::Message, AllowedUpdate::CallbackQuery]);
+        let allowed_updates =
+            Some(vec![AllowedUpdate::Message, AllowedUpdate::EditedMessage, AllowedUpdate::CallbackQuery]);
         match self
             .api
             .call(&GetUpdates { offset, limit: None, timeout: Some(POLL_SECONDS), allowed_updates })
@@ -94,9 +96,11 @@ impl Poller<'_> {
     }
 
     /// A batch is one commit, unless a group moves in the middle of it.
-    async fn store(&self, updates: &[Value], bot: &Identity) -> Result<(), NotStored> {
+    async fn store(&mut self, updates: &[Value], bot: &Identity) -> Result<(), NotStored> {
+        // A batch that is not stored comes again, and must then read the same.
+        let mut reader = self.reader.clone();
         for run in updates.split_inclusive(|update| update::migration(update).is_some()) {
-            let inputs = update::inputs(run, bot);
+            let inputs = reader.inputs(run, bot);
             if !inputs.is_empty() {
                 self.host.accept(inputs).await?;
             }
@@ -104,6 +108,7 @@ impl Poller<'_> {
                 self.host.migrate(from.into(), to.into()).await?;
             }
         }
+        self.reader = reader;
         for press in updates.iter().filter_map(|update| update["callback_query"]["id"].as_str()) {
             tokio::spawn(stop_spinner(self.api.clone(), press.to_owned()));
         }

@@ -1,23 +1,22 @@
-//! Sends, edits and deletes messages.
+//! Sends, edits and deletes messages, and shows what is under way.
 
-use baton_api::{Button, Chat, Id, Outgoing, Upload};
-use reqwest::multipart::{Form, Part};
-use serde_json::{Value, json};
-use teloxide::payloads::{DeleteMessage, EditMessageText, SendChatAction, SendDocument, SendMessage};
+use baton_api::{Button, Chat, Id, Outgoing, Part};
+use serde::Serialize;
+use serde_json::Value;
+use teloxide::payloads::{DeleteMessage, EditMessageText, SendChatAction, SendMessage, SetMessageReaction};
+use teloxide::requests::Payload;
 use teloxide::types::{
     ChatAction, ChatId, InlineKeyboardButton, InlineKeyboardMarkup, LinkPreviewOptions, MessageId, ParseMode,
-    ReplyParameters, ThreadId,
+    ReactionType, ReplyParameters, ThreadId, True,
 };
 
 use crate::api::Api;
 use crate::failure::Failure;
-use crate::html;
+use crate::{html, upload};
 
 const MAX_BUTTONS: usize = 100;
 /// Buttons share a row while their labels fit across a phone.
 const MAX_ROW_CHARS: usize = 32;
-/// Half of the limit, so that it holds for characters of two UTF-16 units.
-const MAX_CAPTION_CHARS: usize = 512;
 /// Refusals that the same words without tags would not get.
 const BAD_MARKUP: [&str; 4] = ["entities", "entity", "url", "caption is too long"];
 /// For a preview Telegram fetches the address, which would leak whatever a model was led to put in it.
@@ -29,22 +28,51 @@ const NO_PREVIEW: LinkPreviewOptions = LinkPreviewOptions {
     show_above_text: false,
 };
 
+/// teloxide does not have this method yet.
+#[derive(Serialize)]
+struct SendMessageDraft<'a> {
+    chat_id: ChatId,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message_thread_id: Option<ThreadId>,
+    draft_id: i64,
+    text: &'a str,
+    parse_mode: ParseMode,
+}
+
+impl Payload for SendMessageDraft<'_> {
+    type Output = True;
+    const NAME: &'static str = "SendMessageDraft";
+}
+
+/// If its topic is not found, this one message goes to the chat itself.
 pub async fn message(api: &Api, message: &Outgoing) -> Result<Id, Failure> {
+    let sent = match send(api, message).await {
+        Err(failure) if message.chat.topic.is_some() && failure.is_lost_topic() => {
+            let chat = Chat::new(message.chat.id.clone());
+            send(api, &Outgoing { chat, as_reply: false, ..message.clone() }).await
+        }
+        sent => sent,
+    };
+    sent?["message_id"].as_i64().map(Id::from).ok_or(Failure::Garbled(200))
+}
+
+async fn send(api: &Api, message: &Outgoing) -> Result<Value, Failure> {
     let sent = as_html_or_plain(message, |text, parse_mode| async move {
         let payload = SendMessage {
             parse_mode,
             message_thread_id: thread(&message.chat),
+            disable_notification: message.silent.then_some(true),
             reply_parameters: reply_to(message),
             reply_markup: keyboard(&message.buttons).map(Into::into),
             link_preview_options: Some(NO_PREVIEW),
             ..SendMessage::new(chat_id(&message.chat), text)
         };
         match &message.file {
-            Some(file) => api.upload::<SendDocument>(document(payload, file)).await,
+            Some(file) => upload::send(api, &payload, file, message.is_voice).await,
             None => api.call(&payload).await,
         }
     });
-    sent.await?["message_id"].as_i64().map(Id::from).ok_or(Failure::Garbled(200))
+    sent.await
 }
 
 pub async fn edit(api: &Api, id: &Id, message: &Outgoing) -> Result<(), Failure> {
@@ -70,6 +98,24 @@ pub async fn delete(api: &Api, chat: &Chat, id: &Id) -> Result<(), Failure> {
 pub async fn typing(api: &Api, chat: &Chat) -> Result<(), Failure> {
     let action = SendChatAction::new(chat_id(chat), ChatAction::Typing);
     api.call(&SendChatAction { message_thread_id: thread(chat), ..action }).await.map(drop)
+}
+
+pub async fn draft(api: &Api, chat: &Chat, draft_id: i64, part: &Part) -> Result<(), Failure> {
+    let draft = SendMessageDraft {
+        chat_id: chat_id(chat),
+        message_thread_id: thread(chat),
+        draft_id,
+        text: &part.0,
+        parse_mode: ParseMode::Html,
+    };
+    api.call(&draft).await.map(drop)
+}
+
+pub async fn react(api: &Api, chat: &Chat, message: i32) -> Result<(), Failure> {
+    let reaction = Some(vec![ReactionType::Emoji { emoji: "👀".into() }]);
+    let payload =
+        SetMessageReaction { reaction, ..SetMessageReaction::new(chat_id(chat), MessageId(message)) };
+    api.call(&payload).await.map(drop)
 }
 
 async fn as_html_or_plain<F>(
@@ -103,24 +149,8 @@ fn done_unless(result: Result<Value, Failure>, already_done: &str) -> Result<(),
     }
 }
 
-/// `sendDocument` takes the fields of `sendMessage` as a form, with the text as a caption.
-fn document(payload: SendMessage, file: &Upload) -> Form {
-    let caption = match payload.parse_mode {
-        Some(_) => payload.text.clone(),
-        None => payload.text.chars().take(MAX_CAPTION_CHARS).collect(),
-    };
-    let mut form = Form::new().text("caption", caption);
-    for (name, value) in json!(payload).as_object().into_iter().flatten() {
-        if name != "text" && name != "link_preview_options" {
-            form = form.text(name.clone(), value.as_str().map_or_else(|| value.to_string(), str::to_owned));
-        }
-    }
-    form.part("document", Part::bytes(file.bytes.clone()).file_name(file.name.replace(char::is_control, " ")))
-}
-
-/// Only a group needs to be shown which message is being answered.
 fn reply_to(message: &Outgoing) -> Option<ReplyParameters> {
-    let id = message.answers.as_ref().filter(|_| !chat_id(&message.chat).is_user())?.parse().ok()?;
+    let id = message.answers.as_ref().filter(|_| message.as_reply)?.parse().ok()?;
     Some(ReplyParameters::new(MessageId(id)).allow_sending_without_reply())
 }
 
@@ -139,7 +169,7 @@ fn keyboard(buttons: &[Button]) -> Option<InlineKeyboardMarkup> {
 }
 
 /// Zero names no chat, so Telegram refuses an id that is not a number.
-fn chat_id(chat: &Chat) -> ChatId {
+pub fn chat_id(chat: &Chat) -> ChatId {
     ChatId(chat.id.number().unwrap_or_default())
 }
 

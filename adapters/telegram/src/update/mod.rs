@@ -1,42 +1,47 @@
 //! Turns Telegram's raw updates into inputs. A field that is missing or new costs only itself.
 
+mod data;
+mod rich;
 #[cfg(test)]
 mod tests;
 mod text;
-
-use std::time::Duration;
+mod together;
 
 use baton_api::commands::{self, Line};
-use baton_api::markdown::utf16_len;
-use baton_api::{AttachmentKind, Chat, Id, Input, Origin};
+use baton_api::{Attachment, AttachmentKind, Chat, Id, Input, Origin};
 use serde_json::Value;
 
 use crate::api::Identity;
 use crate::attachment;
 use text::Addressee;
+use together::Sent;
 
-/// Clients cut a long paste at a line break somewhat short of 4096, and do not link the pieces.
-const PASTE_PIECE_LENGTH: usize = 3500;
-const PASTE_WAIT: Duration = Duration::from_millis(1500);
-/// Nothing marks the end of an album.
-const ALBUM_WAIT: Duration = Duration::from_secs(1);
+/// What is remembered from one poll to the next, since a comment may come a poll before its forwards.
+#[derive(Clone, Default)]
+pub struct Reader {
+    open_ends: Vec<Sent>,
+}
 
-pub fn inputs(updates: &[Value], bot: &Identity) -> Vec<Input> {
-    let read = |update: &Value| match update.get("callback_query") {
-        Some(query) => press(query, bot),
-        None => message(&update["message"], bot),
-    };
-    let read: Vec<_> = updates
-        .iter()
-        .filter_map(|update| Some((update["message"]["media_group_id"].as_str(), read(update)?)))
-        .collect();
-    // An album is addressed as a whole, whichever item has the caption.
-    let addressed: Vec<_> =
-        read.iter().filter(|(_, input)| !input.overheard).filter_map(|(album, _)| *album).collect();
-    let in_addressed_album = |album: Option<&str>| album.is_some_and(|album| addressed.contains(&album));
-    read.into_iter()
-        .map(|(album, input)| Input { overheard: input.overheard && !in_addressed_album(album), ..input })
-        .collect()
+impl Reader {
+    pub fn inputs(&mut self, updates: &[Value], bot: &Identity) -> Vec<Input> {
+        let mut messages = std::mem::take(&mut self.open_ends);
+        let known = messages.len();
+        messages.extend(updates.iter().filter_map(|update| read(update, bot)));
+        together::link(&mut messages);
+        let inputs = messages[known..].iter().map(|sent| sent.input.clone()).collect();
+        self.open_ends = together::open_ends(messages);
+        inputs
+    }
+}
+
+fn read(update: &Value, bot: &Identity) -> Option<Sent> {
+    if let Some(query) = update.get("callback_query") {
+        press(query, bot).map(Sent::alone)
+    } else if let Some(edited) = update.get("edited_message") {
+        edit(edited, bot).map(Sent::alone)
+    } else {
+        Some(Sent::new(message(&update["message"], bot)?, &update["message"]))
+    }
 }
 
 /// A group's old and new id. Both chats get a notice, in either order.
@@ -53,6 +58,14 @@ fn press(query: &Value, bot: &Identity) -> Option<Input> {
     Some(Input::text(origin, bot.id, format!("press-{}", query["id"].as_str()?), query["data"].as_str()?))
 }
 
+/// Plain data cannot be edited: it changes by itself, as when a live location moves.
+fn edit(edited: &Value, bot: &Identity) -> Option<Input> {
+    if data::describe(edited).is_some() {
+        return None;
+    }
+    Some(Input { edited_at: Some(edited["edit_date"].to_string()), ..message(edited, bot)? })
+}
+
 fn message(message: &Value, bot: &Identity) -> Option<Input> {
     // For an anonymous admin or a channel, `from` is a placeholder that everyone shares.
     if message.get("sender_chat").is_some() {
@@ -60,19 +73,15 @@ fn message(message: &Value, bot: &Identity) -> Option<Input> {
     }
     let mut input =
         Input::text(origin(message, &message["from"])?, bot.id, message["message_id"].as_i64()?, "");
-    let (written, in_group) = (text::written(message), input.origin.space.is_some());
-    input.attachments.extend(attachment::of(message));
-    if written.is_empty() && input.attachments.is_empty() {
+    let (content, in_group) = (text::content(message), input.origin.space.is_some());
+    input.attachments = attachments(message);
+    if content.is_empty() && input.attachments.is_empty() {
         return None;
     }
-    input.more_within = match message.get("media_group_id") {
-        Some(_) => Some(ALBUM_WAIT),
-        None => (utf16_len(written) >= PASTE_PIECE_LENGTH).then_some(PASTE_WAIT),
-    };
 
     // Someone else's words are context: a command or a mention in them is not the sender's.
     if let Some(source) = message.get("forward_origin") {
-        input.quote = Some(format!("Forwarded from {}: {}", author(source), text::formatted(message)));
+        input.quote = Some(format!("Forwarded from {}: {content}", author(source)));
         input.overheard = in_group;
         return Some(input);
     }
@@ -81,17 +90,17 @@ fn message(message: &Value, bot: &Identity) -> Option<Input> {
     let replied =
         message.get("reply_to_message").filter(|replied| replied.get("forum_topic_created").is_none());
     let replies_to_bot = replied.is_some_and(|replied| replied["from"]["id"] == bot.id);
-    let (addressee, words) = text::addressed(written, &bot.username);
+    let (addressee, words) = text::addressed(&text::written(message), &bot.username);
     let is_command = matches!(commands::parse(&words), Line::Command(..));
     input.overheard = match addressee {
         Addressee::AnotherBot => return None,
         Addressee::Us => false,
         Addressee::Nobody => in_group && !is_command && !replies_to_bot,
     };
-    input.text = if is_command { words } else { text::addressed(&text::formatted(message), &bot.username).1 };
+    input.text = if is_command { words } else { text::addressed(&content, &bot.username).1 };
     input.quote = quote(message, replied);
     if input.attachments.is_empty() && !replies_to_bot {
-        let asked_about = replied.and_then(attachment::of);
+        let asked_about = replied.into_iter().flat_map(attachments);
         input.attachments.extend(asked_about.filter(|file| file.kind != AttachmentKind::Unsupported));
     }
     if input.text.is_empty() && input.quote.is_none() && input.attachments.is_empty() {
@@ -99,6 +108,14 @@ fn message(message: &Value, bot: &Identity) -> Option<Input> {
         input.text = "/help".to_owned();
     }
     Some(input)
+}
+
+/// A formatted paste has its files in its blocks.
+fn attachments(message: &Value) -> Vec<Attachment> {
+    std::iter::once(message)
+        .chain(rich::all_blocks(&message["rich_message"]))
+        .filter_map(attachment::of)
+        .collect()
 }
 
 fn origin(message: &Value, sender: &Value) -> Option<Origin> {
@@ -116,7 +133,7 @@ fn origin(message: &Value, sender: &Value) -> Option<Origin> {
 /// The words that the sender picked out, or else all of the message replied to.
 fn quote(message: &Value, replied: Option<&Value>) -> Option<String> {
     let words =
-        message["quote"]["text"].as_str().map(str::to_owned).or_else(|| replied.map(text::formatted))?;
+        message["quote"]["text"].as_str().map(str::to_owned).or_else(|| replied.map(text::content))?;
     let author = author(replied.unwrap_or(&message["external_reply"]["origin"]));
     (!words.is_empty()).then(|| format!("{author}: {words}"))
 }

@@ -7,6 +7,7 @@ use super::*;
 fn update(chat: i64, fields: Value) -> Value {
     let mut message = json!({
         "message_id": 1,
+        "date": 100,
         "chat": {"id": chat, "type": if chat > 0 { "private" } else { "supergroup" }},
         "from": {"id": 5, "is_bot": false, "first_name": "Sender"},
     });
@@ -15,7 +16,16 @@ fn update(chat: i64, fields: Value) -> Value {
 }
 
 fn read_all(updates: &[Value]) -> Vec<Input> {
-    inputs(updates, &Identity { id: 99, username: "Baton_bot".to_owned(), in_privacy_mode: false })
+    Reader::default().inputs(updates, &bot())
+}
+
+fn bot() -> Identity {
+    Identity { id: 99, username: "Baton_bot".to_owned(), in_privacy_mode: false }
+}
+
+fn forward(chat: i64, id: i64, date: i64) -> Value {
+    let source = json!({"type": "hidden_user", "sender_user_name": "Other"});
+    update(chat, json!({"message_id": id, "date": date, "text": "news", "forward_origin": source}))
 }
 
 fn read(chat: i64, fields: Value) -> Option<Input> {
@@ -103,7 +113,10 @@ fn an_album_is_addressed_by_any_of_its_captions() {
     };
     let inputs = read_all(&[item("a", ""), item("a", "@baton_bot compare"), item("b", "")]);
     assert_eq!(inputs.iter().map(|input| input.overheard).collect::<Vec<_>>(), [false, false, true]);
-    assert!(inputs.iter().all(|input| input.more_within.is_some()));
+    assert_eq!(
+        inputs.iter().map(|input| input.more_within.is_some()).collect::<Vec<_>>(),
+        [true, false, true]
+    );
 }
 
 #[test]
@@ -113,4 +126,74 @@ fn a_gif_is_not_taken_for_its_document() {
         (input.attachments[0].kind, &*input.attachments[0].name),
         (AttachmentKind::Unsupported, "GIF")
     );
+}
+
+#[test]
+fn a_forward_continues_its_comment_from_an_earlier_poll_and_is_addressed_by_it() {
+    let mut reader = Reader::default();
+    let comment = reader.inputs(&[update(-7, json!({"text": "@baton_bot true?"}))], &bot()).remove(0);
+    assert_eq!(comment.more_within, None);
+    let links: Vec<_> = [forward(-7, 2, 101), forward(-7, 3, 101), forward(-7, 4, 200)]
+        .map(|forward| reader.inputs(&[forward], &bot()).remove(0))
+        .map(|input| (input.continues, input.overheard))
+        .into();
+    assert_eq!(links, [(Some("1".into()), false), (Some("2".into()), false), (None, true)]);
+}
+
+#[test]
+fn in_a_backlog_only_what_was_sent_at_once_waits_for_more() {
+    let later = update(5, json!({"message_id": 3, "date": 4000, "text": "something else"}));
+    let inputs = read_all(&[update(5, json!({"text": "true?"})), forward(5, 2, 100), later]);
+    assert_eq!(
+        inputs.iter().map(|input| input.more_within.is_some()).collect::<Vec<_>>(),
+        [true, false, false]
+    );
+}
+
+#[test]
+fn a_formatted_paste_keeps_its_structure_and_its_values() {
+    let paragraph = |text: &str| json!([{"type": "paragraph", "text": text}]);
+    let blocks = json!([
+        {"type": "heading", "size": 2, "text": "Stock"},
+        {"type": "paragraph", "text": [
+            "10", {"type": "superscript", "text": "3"}, " of ", {"type": "bold", "text": {"type": "code", "text": "a_b"}},
+            " ", {"type": "url", "text": "here", "url": "https://example.com"},
+            {"type": "custom_emoji", "alternative_text": "🔥"}, {"type": "anchor", "name": "top"},
+        ]},
+        {"type": "list", "items": [
+            {"label": "1.", "blocks": [{"type": "paragraph", "text": "one"}, {"type": "list", "items": [
+                {"label": "•", "has_checkbox": true, "is_checked": true, "blocks": paragraph("inner")},
+            ]}]},
+        ]},
+        {"type": "table", "caption": "Prices", "cells": [
+            [{"text": "Fruit", "is_header": true}, {"text": "Kg", "colspan": 2}],
+            [{"text": "a|b", "rowspan": 2}, {"text": "1"}, {}],
+            [{"text": "3"}, {"text": "4"}],
+        ]},
+        {"type": "details", "summary": "More", "blocks": [{"type": "blockquote", "blocks": paragraph("x\ny")}]},
+        {"type": "pre", "language": "sh", "text": "ls"},
+        {"type": "collage", "blocks": [{"type": "photo", "photo": [{"file_id": "p"}], "caption": {"text": "Shelf"}}]},
+        {"type": "invented_later", "text": "kept"},
+    ]);
+    let input = read(5, json!({"rich_message": {"blocks": blocks}})).unwrap();
+    let expected = [
+        "## Stock",
+        "10^(3) of `a_b` [here](https://example.com)🔥",
+        "1. one\n   - [x] inner",
+        "| Fruit | Kg | Kg |\n|---|---|---|\n| a\\|b | 1 |  |\n| a\\|b | 3 | 4 |",
+        "Prices",
+        "More",
+        "> x\n> y",
+        "```sh\nls\n```",
+        "Shelf",
+        "kept",
+    ];
+    assert_eq!((input.text, &*input.attachments[0].source), (expected.join("\n\n"), "p"));
+}
+
+#[test]
+fn a_live_location_is_passed_on_once() {
+    let sent = update(5, json!({"location": {"latitude": 47.5, "longitude": -8.25, "live_period": 900}}));
+    let inputs = read_all(&[json!({"edited_message": sent["message"]}), sent]);
+    assert!(matches!(&inputs[..], [input] if input.text.contains("latitude 47.5, longitude -8.25")));
 }

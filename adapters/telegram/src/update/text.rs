@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use super::{data, rich};
+
 #[derive(Debug, PartialEq)]
 pub enum Addressee {
     Us,
@@ -9,12 +11,21 @@ pub enum Addressee {
     Nobody,
 }
 
-pub fn written(message: &Value) -> &str {
-    message["text"].as_str().or(message["caption"].as_str()).unwrap_or_default()
+/// What the sender typed or pasted.
+pub fn written(message: &Value) -> String {
+    match message.get("rich_message") {
+        Some(rich) => rich::markdown(rich),
+        None => message["text"].as_str().or(message["caption"].as_str()).unwrap_or_default().to_owned(),
+    }
+}
+
+/// All that a message says, for the model.
+pub fn content(message: &Value) -> String {
+    data::describe(message).unwrap_or_else(|| formatted(message))
 }
 
 /// Clients move code marks and the targets of links out of the text. This puts them back, as Markdown.
-pub fn formatted(message: &Value) -> String {
+fn formatted(message: &Value) -> String {
     let entities = message["entities"].as_array().or(message["caption_entities"].as_array());
     let units: Vec<u16> = written(message).encode_utf16().collect();
     let (mut text, mut done) = (String::new(), 0);
