@@ -13,7 +13,7 @@ use crate::support::world::{OWNER, Process, World};
 const AT_ONCE: Duration = Duration::ZERO;
 const VOICE: &[u8] = b"OggS\0\x02\0\0\0\0\0\0\0\0OpusHead";
 
-fn png(width: u32, height: u32) -> Vec<u8> {
+pub fn png(width: u32, height: u32) -> Vec<u8> {
     let mut bytes = Cursor::new(Vec::new());
     DynamicImage::new_rgb8(width, height).write_to(&mut bytes, ImageFormat::Png).unwrap();
     bytes.into_inner()
@@ -187,7 +187,7 @@ fn a_voice_note_is_transcribed_and_answered() {
 fn whatever_cannot_be_read_on_telegram_gets_a_reply_and_costs_no_request() {
     let (world, telegram, _gateway) = on_telegram();
     let cases = [
-        (json!({"sticker": {"file_id": "s"}}), "cannot read this sticker"),
+        (json!({"video": {"file_id": "v"}}), "cannot read this video"),
         (json!({"voice": telegram.file(VOICE, AT_ONCE)}), "tasks.transcribe.model"),
         (
             json!({"document": {"file_id": "0", "file_name": "big.pdf", "file_size": 21 << 20}}),

@@ -16,6 +16,14 @@ use crate::support::telegram::{self, Telegram};
 use crate::support::world::{OWNER, Process, World};
 use crate::support::{markers, until};
 
+/// What people wrote in all sessions, without the turns that were taken back.
+const HISTORIES: &str = "
+    WITH RECURSIVE history (session, seq) AS (
+        SELECT id, head FROM sessions UNION SELECT session, parent FROM entries JOIN history USING (session, seq)
+    )
+    SELECT group_concat(body ->> 'text', ' ' ORDER BY id) FROM entries JOIN history USING (session, seq)
+    WHERE body ->> 'kind' = 'user'";
+
 #[test]
 fn nothing_is_lost_in_a_short_run() {
     Storm::new(1, 4).run(120, 8);
@@ -31,6 +39,8 @@ fn nothing_is_lost_in_a_long_run() {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Sender {
     Telegram(i64),
+    /// A topic of that person's direct chat.
+    Topic(i64),
     Discord(i64),
     /// It writes to the session that both of the owner's chats are on.
     Terminal,
@@ -43,6 +53,9 @@ struct Storm {
     discord: Discord,
     senders: Vec<Sender>,
     written: HashMap<Sender, Vec<u32>>,
+    /// The numbers of the messages that were edited, and of those that a forward followed.
+    edited: Vec<(Sender, u32)>,
+    forwarded: Vec<u32>,
     terminal: Option<(u32, Process)>,
 }
 
@@ -54,12 +67,13 @@ impl Storm {
         let mut senders = vec![Sender::Terminal, Sender::Telegram(OWNER), Sender::Discord(OWNER)];
         for id in 3000..3000 + members {
             world.configure(&format!("users.member{id} = {{ telegram = {id}, discord = {id} }}"));
-            senders.extend([Sender::Telegram(id), Sender::Discord(id)]);
+            senders.extend([Sender::Telegram(id), Sender::Topic(id), Sender::Discord(id)]);
         }
         let model = Mutex::new(Rng::with_seed(seed));
         world.provider.answer(move |request| unreliable_model(request, &mut model.lock().unwrap()));
         let chance = Rng::with_seed(seed);
-        Storm { chance, world, telegram, discord, senders, written: HashMap::new(), terminal: None }
+        let (written, edited, forwarded, terminal) = Default::default();
+        Storm { chance, world, telegram, discord, senders, written, edited, forwarded, terminal }
     }
 
     fn run(mut self, messages: u32, kills: u32) {
@@ -81,6 +95,7 @@ impl Storm {
         }
         self.finish_terminal();
         until("every reply", || self.senders.iter().all(|sender| self.lost_replies(*sender).is_empty()));
+        until("every update to be taken", || self.telegram.unacknowledged() == 0);
         self.world.settle();
         self.audit(messages, kills);
     }
@@ -89,12 +104,34 @@ impl Storm {
         let (sender, text) = (self.senders[self.chance.usize(..self.senders.len())], format!("ask{number}"));
         self.written.entry(sender).or_default().push(number);
         match sender {
-            Sender::Telegram(id) => self.telegram.write(id, &text),
+            Sender::Telegram(id) | Sender::Topic(id) => self.write_on_telegram(sender, id, number),
             Sender::Discord(id) => _ = self.discord.write(id, self.discord.dm(id), &text),
             Sender::Terminal => {
                 self.finish_terminal();
                 self.terminal = Some((number, self.world.start(&text)));
             }
+        }
+    }
+
+    /// Some messages are then edited, and some turn out to be the comment on a forward.
+    fn write_on_telegram(&mut self, sender: Sender, id: i64, number: u32) {
+        let message = |text: String| match sender {
+            Sender::Topic(_) => json!({"text": text, "message_thread_id": 7, "is_topic_message": true}),
+            _ => json!({"text": text}),
+        };
+        let sent = self.telegram.send(id, id, message(format!("ask{number}")));
+        let sequel = self.chance.u8(..10);
+        if sequel < 2 {
+            std::thread::sleep(Duration::from_millis(self.chance.u64(..30)));
+        }
+        if sequel == 0 {
+            self.telegram.edit(id, sent, &format!("ask{number} fix{number}"));
+            self.edited.push((sender, number));
+        } else if sequel == 1 {
+            let mut forward = message(format!("news{number}"));
+            forward["forward_origin"] = json!({"type": "hidden_user", "sender_user_name": "Someone"});
+            self.telegram.send(id, id, forward);
+            self.forwarded.push(number);
         }
     }
 
@@ -115,6 +152,10 @@ impl Storm {
             5 => self.discord.fail_next(Call::Send, discord::Fault::Status(502)),
             6 => self.discord.fail_next(Call::Send, discord::Fault::LostResponse),
             7 => self.discord.drop_connection(),
+            8 => self.telegram.lose_next_topic(),
+            9 => self.telegram.fail("sendMessageDraft", [telegram::Fault::Flood(1)]),
+            10 => self.telegram.fail("setMessageReaction", [telegram::Fault::LostResponse]),
+            11 => self.telegram.fail("getUpdates", [telegram::Fault::Error(401, "Unauthorized")]),
             _ => {}
         }
     }
@@ -157,7 +198,7 @@ impl Storm {
 
     fn messages_to(&self, sender: Sender) -> Vec<String> {
         match sender {
-            Sender::Telegram(id) => {
+            Sender::Telegram(id) | Sender::Topic(id) => {
                 self.telegram.messages(id).into_iter().map(|message| message.text).collect()
             }
             Sender::Discord(id) => {
@@ -178,10 +219,9 @@ impl Storm {
         let text_of = |sql| database.query_row(sql, [], |row| row.get::<_, String>(0)).unwrap();
         assert_eq!(text_of("PRAGMA integrity_check"), "ok");
 
-        let logged = text_of(
-            "SELECT group_concat(body ->> 'text', ' ' ORDER BY id) FROM entries WHERE body ->> 'kind' = 'user'",
-        );
-        let (logged, mut repeats) = (markers(&logged, "ask"), 0);
+        let history = text_of(HISTORIES);
+        self.audit_sequels(&history);
+        let (logged, mut repeats) = (markers(&history, "ask"), 0);
         for (sender, written) in &self.written {
             let theirs: Vec<_> =
                 logged.iter().copied().filter(|number| written.binary_search(number).is_ok()).collect();
@@ -192,10 +232,10 @@ impl Storm {
             assert_eq!(repeats_in(&plain.join("\n"), "got"), 0, "{sender:?} got a repeat with no mark");
             let theirs = repeats_in(&[marked, plain].concat().join("\n"), "got");
             assert!(
-                theirs == 0 || matches!(sender, Sender::Telegram(_)),
+                theirs == 0 || !matches!(sender, Sender::Discord(_)),
                 "{sender:?} got a repeat despite the nonce"
             );
-            repeats += theirs;
+            repeats += if matches!(sender, Sender::Topic(_)) { 0 } else { theirs };
         }
 
         let ledger = std::fs::read_to_string(self.world.workspace.join("ledger")).unwrap();
@@ -206,6 +246,30 @@ impl Storm {
         );
         println!(
             "{messages} messages, {kills} kills, {tools} tool runs: {lost} replies lost, {repeats} repeated with a mark"
+        );
+    }
+
+    /// Each forward is in a history once, and each edit is there or was offered.
+    fn audit_sequels(&self, history: &str) {
+        let mut forwards = markers(history, "news");
+        forwards.sort();
+        assert_eq!(forwards, self.forwarded);
+        let taken = markers(history, "fix");
+        for sender in &self.senders {
+            let late = self
+                .edited
+                .iter()
+                .filter(|(editor, number)| editor == sender && !taken.contains(number))
+                .count();
+            let offers =
+                self.messages_to(*sender).iter().filter(|text| text.contains("you edited it")).count();
+            assert!(offers >= late, "{sender:?} got {offers} offers for {late} late edits");
+        }
+        let (edits, drafts) = (self.edited.len(), self.telegram.calls("sendMessageDraft"));
+        println!(
+            "{} forwards, {drafts} drafts, {edits} edits of which {} came in time",
+            forwards.len(),
+            taken.len()
         );
     }
 }

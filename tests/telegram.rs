@@ -1,19 +1,36 @@
 //! Telegram: taking messages in, delivering replies, groups, and who is served.
 
 mod delivery;
+mod edits;
+mod files;
 mod groups;
 mod intake;
+mod listening;
 mod people;
+mod pieces;
+mod progress;
+mod threads;
+mod voice;
 
+use crate::support::provider::{Gate, Reply};
 use crate::support::telegram::Telegram;
 use crate::support::until;
-use crate::support::world::{Process, World};
+use crate::support::world::{OWNER, Process, World};
 
 fn start() -> (World, Telegram, Process) {
     let world = World::new();
     let telegram = world.add_telegram();
     let gateway = world.gateway();
     (world, telegram, gateway)
+}
+
+/// Has the owner begin a turn in `chat` that goes on until the gate opens, and then answers `got0`.
+fn occupy(world: &World, telegram: &Telegram, chat: i64) -> Gate {
+    let (gate, before) = (Gate::new(), world.provider.count());
+    world.provider.script([Reply::say("got0").after(&gate)]);
+    telegram.write_in(chat, OWNER, "/ask ask0");
+    until("the request", || world.provider.count() > before);
+    gate
 }
 
 /// Waits until all that was written has been dealt with, and checks that no call was malformed.

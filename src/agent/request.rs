@@ -55,7 +55,6 @@ impl Agent<'_> {
 
     /// Reads plain text aloud, as Ogg Opus. Of a long text only the start is read. It waits out no outage,
     /// and its error is Markdown with the cause and the fix.
-    #[expect(dead_code, reason = "for /voice")]
     pub async fn speak(&self, text: &str) -> Result<Vec<u8>> {
         let plan = self.plan()?;
         Ok(self.services.recovery.speak(self.call(&plan, Task::Chat, &|_| {}), text).await?)

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::domain::{Body, Moment, Time, UserMessage, Work};
+use crate::domain::{Body, Time, UserMessage};
 use crate::log::TurnLog;
 use crate::store::{Db, Turn};
 
@@ -14,7 +14,7 @@ pub async fn take(log: &TurnLog) -> Result<bool> {
     }
     let take = |db: &Db, turn: &Turn| {
         let queue = db.queue(&turn.session)?;
-        let steering = steering(turn, &queue, Moment::now());
+        let steering = steering(turn, &queue);
         for (waiting, text) in &steering {
             let message = Body::User(UserMessage { steers: true, ..waiting.request.message(*text) });
             db.append_in(
@@ -33,10 +33,10 @@ pub async fn take(log: &TurnLog) -> Result<bool> {
 
 /// Only the turn's own person steers it, since it has their rights, and never past anything of
 /// theirs that has to wait.
-fn steering<'a>(turn: &Turn, queue: &'a [Turn], now: Moment) -> Vec<(&'a Turn, &'a str)> {
+fn steering<'a>(turn: &Turn, queue: &'a [Turn]) -> Vec<(&'a Turn, &'a str)> {
     let theirs =
         queue.iter().filter(|other| other.id != turn.id && other.request.person == turn.request.person);
-    let waiting = theirs.filter(|other| !other.logged && !matches!(other.request.work, Work::Note { .. }));
-    let ready = waiting.take_while(|other| other.held_until <= now && !other.is_stopped());
+    let waiting = theirs.filter(|other| !other.logged && !other.request.work.is_chore());
+    let ready = waiting.take_while(|other| !other.is_stopped());
     ready.map_while(|other| Some((other, other.request.work.plain_text()?))).collect()
 }

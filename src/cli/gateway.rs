@@ -35,6 +35,7 @@ pub async fn run(paths: &Paths) -> Result<ExitCode> {
         parts.spawn(gateway.clone().serve(platform));
     }
     parts.spawn(core.scheduler().serve());
+    parts.spawn(gateway.clone().keep_time());
     parts.spawn(gateway.follow_settings());
     parts.spawn(finish_long_work(core.store.clone()));
     parts.spawn(take_daily_snapshots(core.store.clone(), core.settings.clone()));

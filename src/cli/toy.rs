@@ -23,6 +23,7 @@ static SPEC: PlatformSpec = PlatformSpec {
     url_key: "server",
     default_url: "http://127.0.0.1:9",
     setup: "Make up a password.",
+    listening_needs: "",
     capabilities: Capabilities {
         sends_per_second: 1000,
         direct_gap: Duration::ZERO,

@@ -126,7 +126,7 @@ impl LocalClient {
         let content = Content { text, files: media::mentioned_files(typed, &self.cwd), ..Content::default() };
         let sender = caller.clone();
         let take = move |db: &Db| {
-            if !db.first_sight(&format!("client:{}:{}", sender.person, id.0))? {
+            if !db.first_sight(&format!("client:{}:{}", sender.person, id.0), None)? {
                 return Ok((Accepted::Done, None));
             }
             Ok(match commands::take(db, &sender, content)? {

@@ -12,7 +12,7 @@ use crate::config::{Config, Settings};
 use crate::domain::{Person, Request, SessionId, Source, TurnId, Work};
 use crate::misuse::misuse;
 use crate::session::access;
-use crate::store::{Db, Session, Store};
+use crate::store::{Db, NewThread, Session, Store};
 
 /// Who gave a command, and where.
 #[derive(Clone)]
@@ -78,6 +78,8 @@ pub struct CommandResult {
     pub started: Option<TurnId>,
     /// It may quote another session, and so stays out of this one's log.
     pub unlogged: bool,
+    /// For the platform to open. Word of that is the real answer.
+    pub thread: Option<NewThread>,
     pub follow_up: Option<FollowUp>,
 }
 

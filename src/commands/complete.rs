@@ -21,7 +21,7 @@ pub fn complete(
 ) -> Result<Vec<Choice>> {
     let same = |value: String| Choice { label: value.clone(), value };
     let choices: Vec<Choice> = match table::find(command).map(|spec| spec.command) {
-        Some(command @ (Command::Resume | Command::Sessions | Command::Unshare)) => {
+        Some(command @ (Command::Resume | Command::Sessions | Command::Thread | Command::Unshare)) => {
             let choice = |session: &Session| Choice {
                 value: session.handle().into(),
                 label: format!(

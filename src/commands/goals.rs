@@ -25,24 +25,49 @@ fn own_goal(db: &Db, caller: &Caller) -> Result<Goal> {
     if may_change(caller, &goal) { Ok(goal) } else { Err(misuse!("This goal is someone else's.")) }
 }
 
+#[derive(PartialEq)]
+enum Verb {
+    Show,
+    Pause,
+    Resume,
+    Help,
+    Clear,
+    Set,
+}
+
+fn verb(argument: &str) -> Verb {
+    match argument.to_lowercase().as_str() {
+        "" | "status" | "show" | "list" => Verb::Show,
+        "pause" | "stop" => Verb::Pause,
+        "resume" | "continue" => Verb::Resume,
+        "help" => Verb::Help,
+        "clear" | "cancel" | "delete" | "remove" => Verb::Clear,
+        _ => Verb::Set,
+    }
+}
+
+pub fn sets_goal(argument: &str) -> bool {
+    verb(argument) == Verb::Set
+}
+
 pub fn goal(db: &Db, caller: &Caller, argument: &str, content: &Content) -> Result<CommandResult> {
-    Ok(match argument.to_lowercase().as_str() {
-        "" | "status" | "show" | "list" => match db.goal(&caller.session)? {
+    Ok(match verb(argument) {
+        Verb::Show => match db.goal(&caller.session)? {
             Some(goal) => describe(db, caller, goal)?,
             None => NO_GOAL.into(),
         },
-        "pause" | "stop" => {
+        Verb::Pause => {
             goal::pause(db, &caller.session, unfinished(own_goal(db, caller)?)?, "paused with /goal pause")?;
             "The goal is paused. `/goal resume` continues.".into()
         }
-        "resume" | "continue" => return resume(db, caller),
-        "help" => return Err(usage(Command::Goal)),
-        "clear" | "cancel" | "delete" | "remove" => {
+        Verb::Resume => return resume(db, caller),
+        Verb::Help => return Err(usage(Command::Goal)),
+        Verb::Clear => {
             goal::pause(db, &caller.session, own_goal(db, caller)?, "cleared")?;
             db.clear_goal(&caller.session)?;
             "The goal is cleared.".into()
         }
-        _ => {
+        Verb::Set => {
             match db.goal(&caller.session)? {
                 Some(Goal { status: GoalStatus::Active, .. }) => {
                     return Err(misuse!(
@@ -63,9 +88,10 @@ pub fn goal(db: &Db, caller: &Caller, argument: &str, content: &Content) -> Resu
     .into())
 }
 
-/// The message that the command replied to, and the files that came with either.
+/// The messages that the command replied to or came with, and their files.
 fn add_material(goal: &mut Goal, caller: &Caller, content: &Content) {
-    goal.material = words::paragraphs([goal.material.clone()].into_iter().chain(content.quoted()));
+    let more = content.quoted().into_iter().chain(content.context.clone());
+    goal.material = words::paragraphs([goal.material.clone()].into_iter().chain(more));
     goal.unread.extend(Attached::new(&caller.source, &content.attachments, &content.files));
 }
 

@@ -7,9 +7,11 @@
 mod approvals;
 mod budget;
 mod caller;
+mod chat_settings;
 mod complete;
 mod goals;
 mod grants;
+mod help;
 mod history;
 mod in_turn;
 mod memory;
@@ -19,6 +21,7 @@ mod sessions;
 mod sharing;
 mod status;
 mod stop;
+mod threads;
 
 use anyhow::{Result, bail};
 use baton_api::Event;
@@ -29,6 +32,7 @@ pub use complete::complete;
 pub use in_turn::{Change, InTurn, acts_on_files, apply, is_retry, run_in_turn};
 pub use memory::search_results;
 pub use stop::{interrupt, is_stop, stop_processes, stop_without_writing};
+pub use threads::enter_thread;
 
 use crate::domain::{Body, Work};
 use crate::misuse::misuse;
@@ -61,8 +65,30 @@ pub fn take(db: &Db, caller: &Caller, mut content: Content) -> Result<Taken> {
         }
         Line::Message => {}
     }
-    queue::add_message(db, &caller.config, &caller.session, &caller.person, &caller.source, content)
+    queue::add(db, &caller.config, &caller.session, &caller.request(content.into_message()?))
         .map(Taken::Queued)
+}
+
+/// The words for the model, if `text` is a message and no other command.
+pub fn as_message(text: &str) -> Option<&str> {
+    match table::parse(text) {
+        Line::Command(spec, argument) => (spec.command == Command::Ask).then_some(argument),
+        Line::Unknown(word) => slip_for(word).is_none().then_some(text),
+        Line::Message => Some(text),
+    }
+}
+
+/// Whether a text has a use for the forwards and files that are sent with it.
+pub fn takes_material(text: &str) -> bool {
+    let Line::Command(spec, argument) = table::parse(text) else { return true };
+    let (verb, _) = words::first_word(argument);
+    match spec.command {
+        Command::Ask => true,
+        Command::Goal => goals::sets_goal(argument),
+        Command::Subgoal => !matches!(&*verb, "" | "list" | "remove" | "clear"),
+        Command::Cron => matches!(&*verb, "add" | "create"),
+        _ => false,
+    }
 }
 
 fn command(db: &Db, caller: &Caller, spec: &Spec, argument: &str, content: &Content) -> Result<Taken> {
@@ -127,6 +153,9 @@ fn run_now(
         Command::Approvals => grants::approvals(db, caller, argument)?,
         Command::Pair => people::misplaced_code(db, argument)?,
         Command::Open => people::open(db, caller, argument)?,
+        Command::Listen => chat_settings::listen(db, caller, argument)?,
+        Command::Voice => chat_settings::voice(db, caller, argument)?,
+        Command::Thread => threads::thread(db, caller, argument)?,
         Command::Budget => budget::budget(db, caller, argument)?,
         Command::Cron => scheduled_jobs(db, caller, argument, content)?,
         Command::Cd if argument.is_empty() => format!(
@@ -140,7 +169,12 @@ fn run_now(
         Command::Retry => return budget::retry_held(db, caller),
         Command::Cd | Command::Rollback | Command::Diff | Command::Snapshot => return Ok(None),
         Command::Reset | Command::Undo | Command::Compress => return caller.managed(db).map(|_| None),
-        Command::Status | Command::Usage | Command::Help | Command::Search | Command::Ask => {
+        Command::Status
+        | Command::Usage
+        | Command::Help
+        | Command::Start
+        | Command::Search
+        | Command::Ask => {
             bail!("That command changes nothing.")
         }
     }))
@@ -162,7 +196,8 @@ fn as_report(text: &str) -> Option<(Report, &'static Spec, &str)> {
     let report: Report = match spec.command {
         Command::Status => |db, caller, _| status::status(db, caller),
         Command::Usage => |db, caller, _| budget::spending(db, caller),
-        Command::Help => |_, caller, _| Ok(status::help(caller)),
+        Command::Help => |_, caller, _| Ok(help::help(caller)),
+        Command::Start => |_, caller, _| Ok(help::welcome(caller)),
         Command::Search => memory::search,
         Command::Resume | Command::Sessions if argument.is_empty() => {
             |db, caller, _| sessions::list(db, caller)

@@ -4,7 +4,7 @@ use anyhow::Result;
 use baton_api::Button;
 
 use super::{Caller, CommandResult};
-use crate::domain::{Platform, Work};
+use crate::domain::Platform;
 use crate::misuse::misuse;
 use crate::session::{access, recap};
 use crate::store::{self, Db, OutboundMessage, Session};
@@ -87,9 +87,9 @@ pub fn handoff(db: &Db, caller: &Caller, target: &str) -> Result<CommandResult> 
         },
     )?;
     let queue = db.queue(&session.id)?;
-    for turn in queue.iter().filter(|turn| {
-        turn.request.person == caller.person && !matches!(turn.request.work, Work::Note { .. })
-    }) {
+    for turn in
+        queue.iter().filter(|turn| turn.request.person == caller.person && !turn.request.work.is_chore())
+    {
         db.hand_off(turn.id, &chat)?;
     }
     if let Some(approval) = db.open_approval_in(&session.id)?

@@ -18,18 +18,21 @@ const SHARE: &str = "--share";
 pub fn new(db: &Db, caller: &Caller, name: &str) -> Result<CommandResult> {
     let session = Session { cwd: caller.cwd.clone(), ..blank(db, caller, name)? };
     db.create_session(&session)?;
-    let text = match &session.name {
+    switch_to(db, caller, &session, started(caller, &session))
+}
+
+pub fn started(caller: &Caller, session: &Session) -> String {
+    match &session.name {
         Some(name) if !caller.in_private() => {
             format!("Started **{}**, which this group can read.", words::escape(name))
         }
         Some(name) => format!("Started **{}**.", words::escape(name)),
         None => "Started a new session. `/title NAME` names it.".into(),
-    };
-    switch_to(db, caller, &session, text)
+    }
 }
 
 /// A name makes a session its maker's. Without one, a group's session is the group's.
-fn blank(db: &Db, caller: &Caller, name: &str) -> Result<Session> {
+pub fn blank(db: &Db, caller: &Caller, name: &str) -> Result<Session> {
     let name = (!name.is_empty()).then(|| lookup::free_name(db, &caller.person, name, None)).transpose()?;
     let owner =
         caller.source.group().filter(|_| name.is_none()).map_or_else(|| caller.person.clone(), Person::group);
@@ -86,26 +89,45 @@ pub fn resume_button(session: &Session) -> Button {
 }
 
 pub fn resume(db: &Db, caller: &Caller, argument: &str) -> Result<CommandResult> {
-    let (wanted, confirmed) = argument.strip_suffix(SHARE).map_or((argument, false), |wanted| (wanted, true));
+    let (wanted, confirmed) = without_consent(argument);
     let session = lookup::find(db, &caller.person, caller.source.group(), wanted)?;
-    if let Some(group) = caller.source.group()
+    if let Some(question) = ask_to_share(db, caller, &session, "resume")?
         && !confirmed
-        && !db.is_shared_with(&session.id, group)?
     {
-        let command = format!("/resume {} {SHARE}", session.id);
-        let text = format!(
-            "That session is private. Here, everyone could read it and add to it. To bring it in, confirm with `{command}`."
-        );
-        return Ok(CommandResult {
-            buttons: vec![Button::new("Yes, share it here", command)],
-            ..text.into()
-        });
+        return Ok(question);
     }
+    let session = bring_in(db, caller, session)?;
+    switch_to(db, caller, &session, recap(db, &session)?)
+}
+
+/// The session that an argument names, and whether it ends in the consent to share that.
+pub fn without_consent(argument: &str) -> (&str, bool) {
+    argument.strip_suffix(SHARE).map_or((argument, false), |wanted| (wanted.trim(), true))
+}
+
+/// The question to ask first, if `command` would bring a private session into a group.
+pub fn ask_to_share(
+    db: &Db,
+    caller: &Caller,
+    session: &Session,
+    command: &str,
+) -> Result<Option<CommandResult>> {
+    if caller.source.group().map_or(Ok(true), |group| db.is_shared_with(&session.id, group))? {
+        return Ok(None);
+    }
+    let command = format!("/{command} {} {SHARE}", session.id);
+    let text = format!(
+        "That session is private. Here, everyone could read it and add to it. To bring it in, confirm with `{command}`."
+    );
+    Ok(Some(CommandResult { buttons: vec![Button::new("Yes, share it here", command)], ..text.into() }))
+}
+
+/// The session as it will be once it is in the caller's chat.
+pub fn bring_in(db: &Db, caller: &Caller, session: Session) -> Result<Session> {
     if !caller.in_private() && !session.shared {
         sharing::announce(db, caller, &session, SHARED_NOTICE)?;
     }
-    let session = Session { shared: session.shared || !caller.in_private(), ..session };
-    switch_to(db, caller, &session, recap(db, &session)?)
+    Ok(Session { shared: session.shared || !caller.in_private(), ..session })
 }
 
 pub fn title(db: &Db, caller: &Caller, name: &str) -> Result<CommandResult> {
@@ -132,20 +154,13 @@ pub fn fork(db: &Db, caller: &Caller, name: &str) -> Result<CommandResult> {
     let mut fork = Session {
         head,
         title: Some(words::clip(&format!("Fork of {}", original.label()), 48)),
-        cwd: original.cwd.clone(),
         forked_from: Some(original.id.clone()),
         ..blank(db, caller, name)?
     };
     if !original.owner.is_group() {
         fork.owner = original.owner.clone();
     }
-    if fork.owner.is_group() {
-        fork.model = original.model.clone();
-        db.set_members_model(&fork.id, db.members_model(&original.id)?.as_deref())?;
-    } else {
-        fork.model = db.model_for(&original, &fork.owner)?;
-    }
-    fork.shared = !caller.in_private();
+    let fork = Session { shared: !caller.in_private(), ..db.inherit(&original, fork)? };
     db.fork(&original.id, &fork)?;
     let left_out = if running { ", without the turn that is running there" } else { "" };
     let (fork_name, back) =

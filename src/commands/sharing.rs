@@ -4,7 +4,7 @@ use anyhow::Result;
 use baton_api::Event;
 
 use super::{Caller, CommandResult};
-use crate::domain::{Body, GoalStatus, Person, Work};
+use crate::domain::{Body, GoalStatus, Person};
 use crate::misuse::misuse;
 use crate::session::lookup;
 use crate::store::{Db, OutboundMessage, Process, Session, StopKind};
@@ -22,7 +22,7 @@ pub fn check_may_leave(db: &Db, caller: &Caller, session: &Session) -> Result<()
     let has_turn = db
         .queue(&session.id)?
         .iter()
-        .any(|turn| has_host_tools(&turn.request.person) && !matches!(turn.request.work, Work::Note { .. }));
+        .any(|turn| has_host_tools(&turn.request.person) && !turn.request.work.is_chore());
     let is_running = |process: &Process| process.status.is_none();
     let work = if has_turn || db.has_current_hold(&session.id, &Person::owner())? {
         "a turn or a goal under way"

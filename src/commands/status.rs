@@ -1,7 +1,6 @@
-//! Commands that only report.
+//! `/status`.
 
 use anyhow::Result;
-use baton_api::commands::TABLE;
 
 use super::{Caller, CommandResult, goals};
 use crate::agent::Context;
@@ -101,11 +100,4 @@ fn gateway(db: &Db, caller: &Caller) -> Result<Vec<String>> {
         lines.push(format!("**Blocked:** `{chat}`, until it writes again ({})", words::escape(why)));
     }
     Ok(lines)
-}
-
-pub fn help(caller: &Caller) -> CommandResult {
-    let usable = TABLE.iter().filter(|spec| caller.may_use(spec));
-    let lines = usable
-        .map(|spec| format!("`{}` {}", format!("/{} {}", spec.name, spec.argument).trim_end(), spec.about));
-    format!("Write a message to talk, or use a command.\n\n{}", lines.collect::<Vec<_>>().join("\n")).into()
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use baton_api::{Id, Origin};
+use baton_api::{Chat, Id, Origin};
 use serde::{Deserialize, Serialize};
 
 use super::Platform;
@@ -31,6 +31,12 @@ impl Address {
 
     pub fn group(platform: Platform, id: &Id) -> Address {
         Address { platform, direct: false, id: id.clone(), topic: None }
+    }
+
+    /// Of a chat that this one has become or branched into.
+    pub fn leading_to(&self, chat: Chat) -> Address {
+        let id = if self.direct { self.id.clone() } else { chat.id };
+        Address { id, topic: chat.topic, ..self.clone() }
     }
 
     pub fn without_topic(&self) -> Address {

@@ -2,6 +2,7 @@
 
 mod address;
 mod briefing;
+mod chat_message;
 mod cost;
 mod entry;
 mod goal;
@@ -17,6 +18,7 @@ mod time;
 
 pub use address::Address;
 pub use briefing::Briefing;
+pub use chat_message::{ChatMessage, Piece};
 pub use cost::{Charge, Cost, Prices, Spending, Usage, Usd};
 pub use entry::{Body, Entry, ImageRef, Trim, UserMessage};
 pub use goal::{Attached, Goal, GoalStatus};

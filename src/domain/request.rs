@@ -45,6 +45,9 @@ pub enum Work {
         attachments: Vec<Attachment>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         files: Vec<PathBuf>,
+        /// Paragraphs that follow the message for the model alone.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        context: Vec<String>,
     },
     /// A slash command that must not run beside a turn.
     Command { line: String },
@@ -52,6 +55,8 @@ pub enum Work {
     Goal,
     /// Text for the log alone, which must not land in the middle of a turn.
     Note { text: String },
+    /// A reply that the chat has as text, and is to get as a voice message too.
+    Speech { text: String },
 }
 
 /// Where a turn's output goes besides the log.
@@ -70,7 +75,13 @@ pub enum ReplyTo {
 impl Request {
     /// The request's sender saying `text`.
     pub fn message(&self, text: impl Into<String>) -> UserMessage {
-        let message = UserMessage::new(self.person.clone(), text);
+        let mut message = UserMessage::new(self.person.clone(), text);
+        if let Work::Message { context, .. } = &self.work
+            && !context.is_empty()
+        {
+            message.written = Some(message.text.clone());
+            message.text = format!("{}\n\n{}", message.text, context.join("\n\n"));
+        }
         match &self.source {
             _ if self.work == Work::Goal => UserMessage { internal: true, ..message },
             Source::Terminal { input, .. } => UserMessage { input: input.clone(), ..message },
@@ -95,7 +106,7 @@ impl Work {
     /// The text of a message that came with nothing else.
     pub fn plain_text(&self) -> Option<&str> {
         match self {
-            Work::Message { text, attachments, files } if attachments.is_empty() && files.is_empty() => {
+            Work::Message { text, attachments, files, .. } if attachments.is_empty() && files.is_empty() => {
                 Some(text)
             }
             _ => None,
@@ -103,7 +114,12 @@ impl Work {
     }
 
     pub fn text(text: impl Into<String>) -> Work {
-        Work::Message { text: text.into(), attachments: Vec::new(), files: Vec::new() }
+        Work::Message { text: text.into(), attachments: Vec::new(), files: Vec::new(), context: Vec::new() }
+    }
+
+    /// Whether Baton queued it for itself, so that nobody waits for an answer.
+    pub fn is_chore(&self) -> bool {
+        matches!(self, Work::Note { .. } | Work::Speech { .. })
     }
 }
 

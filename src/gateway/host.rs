@@ -54,7 +54,7 @@ impl PlatformHost {
 }
 
 fn is_stop(input: &Input) -> bool {
-    !input.overheard && commands::is_stop(&input.text)
+    !input.overheard && input.edited_at.is_none() && commands::is_stop(&input.text)
 }
 
 fn not_stored(error: anyhow::Error) -> NotStored {
@@ -67,22 +67,15 @@ impl Host for PlatformHost {
         let stops: Vec<_> = inputs.iter().filter(|input| is_stop(input)).cloned().collect();
         let (gateway, platform) = (self.gateway.clone(), self.platform);
         let accept = move |db: &Db| {
-            let intake = Intake { db, settings: &gateway.settings, rates: &gateway.rates, platform };
-            let mut follow_ups = Vec::new();
+            let mut intake = Intake::new(db, &gateway.settings, &gateway.rates);
             for input in inputs {
                 gateway.delivery.learn(platform, &input.origin);
-                match db.atomically(|_| intake.take(input)) {
-                    Ok(follow_up) => follow_ups.extend(follow_up),
-                    Err(error) if store::is_transient(&error) || store::is_damage(&error) => {
-                        return Err(error);
-                    }
-                    // It would fail again for ever, and hold up everyone else's messages.
-                    Err(error) => tracing::error!("an input could not be taken: {error:#}"),
-                }
+                intake.isolated(|intake| intake.take(platform, &input))?;
             }
-            Ok(follow_ups)
+            Ok(intake.follow_ups)
         };
         let accepted = self.write(accept).await;
+        self.gateway.input_came.notify_one();
         for follow_up in
             accepted.inspect_err(|_| stops.iter().for_each(|stop| self.stop_without_writing(stop)))?
         {
@@ -101,8 +94,9 @@ impl Host for PlatformHost {
         self.gateway.store.read(|db| self.person_at(db, origin)).is_ok_and(|person| person.is_some())
     }
 
-    fn listens(&self, _: &Chat) -> bool {
-        false
+    fn listens(&self, chat: &Chat) -> bool {
+        let chat = Address { topic: chat.topic.clone(), ..Address::group(self.platform, &chat.id) };
+        self.gateway.store.read(|db| db.chat(&chat)).is_ok_and(|state| state.listens)
     }
 
     fn accounts(&self) -> Vec<Id> {

@@ -9,7 +9,7 @@ use crate::store::{Db, Turn};
 
 /// Claims the front row. If it answers the goal's question, it is claimed as an iteration.
 ///
-/// This is decided here and not on arrival, so that all pieces of a split paste or an album count.
+/// This is decided here and not on arrival, so that a late forward or an edit counts.
 pub fn claim(db: &Db, front: &Turn) -> Result<Option<Turn>> {
     let Some(answer) = take_answer(db, front)? else { return session::claim(db, front) };
     let claimed = session::claim(db, front)?;
@@ -22,7 +22,8 @@ pub fn claim(db: &Db, front: &Turn) -> Result<Option<Turn>> {
 
 /// Moves the message into the goal, and gives its text.
 fn take_answer(db: &Db, front: &Turn) -> Result<Option<String>> {
-    let Request { person, source, work: Work::Message { text, attachments, files } } = &front.request else {
+    let Request { person, source, work: Work::Message { text, attachments, files, .. } } = &front.request
+    else {
         return Ok(None);
     };
     if front.has_begun() || front.is_stopped() || matches!(source, Source::Job { .. }) {
@@ -40,6 +41,6 @@ fn take_answer(db: &Db, front: &Turn) -> Result<Option<String>> {
     goal.source = source.clone();
     goal.session_tokens = db.tokens_used(&front.session)?;
     db.save_goal(&front.session, &goal)?;
-    db.hold(front.id, &Request { work: Work::Goal, ..front.request.clone() }, front.held_until)?;
+    db.replace_request(front.id, &Request { work: Work::Goal, ..front.request.clone() })?;
     Ok(Some(answer.into()))
 }

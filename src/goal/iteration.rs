@@ -115,9 +115,9 @@ async fn work(agent: &Agent<'_>, goal: &Goal) -> Result<String> {
 async fn assign(agent: &Agent<'_>, mut goal: Goal) -> Result<()> {
     let (mut read, mut images) = (Vec::new(), Vec::<Image>::new());
     for attached in &goal.unread {
-        let (text, more) = attachments::gather(agent, "Attached:", attached).await?;
-        read.push(text);
-        images.extend(more);
+        let gathered = attachments::gather(agent, "Attached:", attached).await?;
+        read.push(gathered.text);
+        images.extend(gathered.images);
     }
     goal.material = words::paragraphs(std::iter::once(&goal.material).chain(&read));
     let log = move |db: &Db, turn: &Turn| {

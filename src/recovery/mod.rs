@@ -27,7 +27,6 @@ pub use call::{Audience, Call, Completion, Detail, Failure, Fit, Patience, Repai
 pub use check::{Check, Refused};
 pub use health::{health, limitations, window};
 pub use meter::{Meter, Quote};
-#[expect(unused_imports, reason = "for /voice")]
 pub use speech::check_speech;
 
 use crate::config::{Config, TaskSettings};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use baton_api::{Event, TurnOutcome};
 
-use super::reply;
+use super::{reply, speech};
 use crate::agent::{self, Said};
 use crate::budget::{self, OverBudget};
 use crate::commands::{self, Change};
@@ -30,6 +30,7 @@ pub enum Completed {
     Command(Change),
     Round(Round),
     Note(String),
+    Speech(Vec<u8>),
 }
 
 pub async fn finish(
@@ -52,7 +53,8 @@ pub async fn finish(
         end.entries.extend(notice.iter().map(|notice| Body::shown(Event::notice(notice))));
         budget::tell_of_milestones(db, &config, &turn)?;
         let ended = session::commit(db, turn, end)?;
-        reply::send(db, &config, &ended).map(|()| ended.outcome)
+        reply::send(db, &config, &ended)?;
+        speech::queue(db, &ended).map(|()| ended.outcome)
     };
     // A chat's reply is synced by the write that comes just before it is sent.
     let ended = if log.turn.request.source.chat().is_some() {
@@ -72,6 +74,7 @@ fn conclude(db: &Db, config: &Config, turn: &Turn, completed: &Completed) -> Res
         Completed::Answer(said) => said.entries(db, &turn.session).map(TurnEnd::done),
         Completed::Command(change) => commands::apply(db, turn, change),
         Completed::Round(round) => goal::conclude(db, config, turn, round),
+        Completed::Speech(sound) => speech::post(db, turn, sound).map(|()| TurnEnd::done(Vec::new())),
         Completed::Note(text) => {
             db.title_if_untitled(&turn.session, text)?;
             Ok(TurnEnd::done(vec![

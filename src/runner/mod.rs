@@ -2,6 +2,7 @@
 
 mod finish;
 mod reply;
+mod speech;
 mod turn;
 
 use std::sync::Arc;
@@ -151,9 +152,6 @@ impl SessionTask {
         let Some(front) = store.read(|db| runner.front_if_ours(db, &self.session))? else {
             return Ok(Step::Idle);
         };
-        if !front.held_until.remaining().is_zero() {
-            return Ok(Step::Wait(front.held_until.remaining()));
-        }
         if front.runner != store.me() && store.is_alive(front.runner) && !self.is_overdue(&front) {
             return Ok(Step::Wait(LIVENESS_POLL));
         }

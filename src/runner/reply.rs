@@ -1,7 +1,7 @@
 //! Sending a turn's output to those who do not follow the log: chats and scheduled jobs.
 
 use anyhow::Result;
-use baton_api::{Button, TurnOutcome};
+use baton_api::TurnOutcome;
 
 use crate::config::Config;
 use crate::domain::{Address, ReplyTo, Source};
@@ -14,8 +14,7 @@ const MADE_PRIVATE: &str = "This is not answered here, because its session was m
 pub fn send(db: &Db, config: &Config, ended: &EndedTurn) -> Result<()> {
     let Some(text) = ended.output.message() else { return Ok(()) };
     let session = db.session(&ended.turn.session)?;
-    let buttons = &ended.output.buttons;
-    let mut reply = Reply { db, config, session, turn: &ended.turn, text, buttons, told: Vec::new() };
+    let mut reply = Reply { db, config, session, ended, text, told: Vec::new() };
     let turns = || std::iter::once(&ended.turn).chain(&ended.steering);
     let mut is_watched = false;
     for turn in turns() {
@@ -57,9 +56,8 @@ struct Reply<'a> {
     db: &'a Db,
     config: &'a Config,
     session: Session,
-    turn: &'a Turn,
+    ended: &'a EndedTurn,
     text: String,
-    buttons: &'a [Button],
     told: Vec<Address>,
 }
 
@@ -99,7 +97,7 @@ impl Reply<'_> {
                 let request = self.db.latest_request(&self.session.id)?;
                 let request = request.as_ref().and_then(|request| request.own_words()).unwrap_or("/goal");
                 let (origin, request) =
-                    (self.turn.request.source.label(), words::escape(&words::one_line(request, 500)));
+                    (self.ended.turn.request.source.label(), words::escape(&words::one_line(request, 500)));
                 self.post(
                     chat,
                     OutboundMessage::markdown(format!("> **{origin}:** {request}\n\n{}", self.text)),
@@ -112,16 +110,22 @@ impl Reply<'_> {
     /// Each chat is told once.
     fn post(&mut self, chat: Address, mut message: OutboundMessage) -> Result<()> {
         if !self.told.contains(&chat) {
+            let EndedTurn { turn, output, has_next, .. } = self.ended;
+            message.footer = output.footer();
             match (chat.direct, self.session.shared) {
                 (true, true) => message.text += &format!("\n\n{}", words::quoted(SHARED_NOTICE)),
-                (false, false) => message.text = MADE_PRIVATE.into(),
+                (false, false) => (message.text, message.footer) = (MADE_PRIVATE.into(), None),
                 _ => {}
             }
-            let (session, person) = (Some(self.session.id.clone()), Some(self.turn.request.person.clone()));
-            self.db.post(
-                &chat,
-                &OutboundMessage { session, person, buttons: self.buttons.to_vec(), ..message },
-            )?;
+            let message = OutboundMessage {
+                session: Some(self.session.id.clone()),
+                person: Some(turn.request.person.clone()),
+                buttons: output.buttons.clone(),
+                // Only the last iteration of a goal notifies.
+                silent: *has_next,
+                ..message
+            };
+            self.db.post(&chat, &message)?;
             self.told.push(chat);
         }
         Ok(())

@@ -10,7 +10,7 @@ use futures_util::FutureExt;
 use tokio::sync::watch;
 
 use super::finish::{self, Completed, MAX_ATTEMPTS, SetAside};
-use super::{ChatTurn, Mode, Runner};
+use super::{ChatTurn, Mode, Runner, speech};
 use crate::agent::Agent;
 use crate::budget::TurnMeter;
 use crate::commands::{self, InTurn};
@@ -18,6 +18,7 @@ use crate::domain::{Attached, Source, UserMessage, Work};
 use crate::log::{Stopped, TurnLog};
 use crate::metrics::METRICS;
 use crate::session::approvals::Approvals;
+use crate::session::attachments::Gathered;
 use crate::session::audience::TurnAudience;
 use crate::session::{self, access, attachments};
 use crate::store::{StopKind, Turn};
@@ -90,7 +91,7 @@ async fn work(
     let agent = Agent::new(&runner.services, log, meter, &audience, scope?, changes);
     ensure!(turn.attempts <= MAX_ATTEMPTS, SetAside);
     Ok(match &turn.request.work {
-        Work::Message { text, attachments, files } => {
+        Work::Message { text, attachments, files, .. } => {
             if !turn.logged
                 && let Some(attached) = Attached::new(&turn.request.source, attachments, files)
             {
@@ -104,16 +105,18 @@ async fn work(
         },
         Work::Goal => Completed::Round(goal::iterate(&agent).await?),
         Work::Note { text } => Completed::Note(text.clone()),
+        Work::Speech { text } => Completed::Speech(speech::record(&agent, text).await?),
     })
 }
 
 async fn log_with_attachments(agent: &Agent<'_>, written: &str, attached: &Attached) -> Result<()> {
-    let (text, images) = attachments::gather(agent, written, attached).await?;
+    let Gathered { text, images, transcripts } = attachments::gather(agent, written, attached).await?;
     let names = attached
         .attachments
         .iter()
         .map(|attachment| format!("\n📎 {}", words::one_line(&attachment.name, 100)));
-    let written = Some(format!("{written}{}", names.collect::<String>()).trim().to_owned());
+    let heard = transcripts.iter().map(|heard| format!("\n🎤 {heard}"));
+    let written = Some(format!("{written}{}", heard.chain(names).collect::<String>()).trim().to_owned());
     let message = UserMessage { written, ..agent.turn().request.message(text) };
     agent
         .log

@@ -11,24 +11,34 @@ use tokio::sync::Semaphore;
 
 use crate::agent::{Agent, Services};
 use crate::config::Paths;
-use crate::domain::{Attached, Image, Platform};
+use crate::domain::{Attached, Image, Platform, ReplyTo};
 use crate::media::{self, Media};
+use crate::store::OutboundMessage;
 use crate::{secrets, words};
 
 const DOWNLOAD_ATTEMPTS: u32 = 4;
+const TRANSCRIPT_SHOWN_CHARS: usize = 1500;
 const LONGEST_FLOOD_WAIT: Duration = Duration::from_secs(60);
 
 /// Decoding one file can take hundreds of megabytes, so few are decoded at once.
 static DECODERS: Semaphore = Semaphore::const_new(2);
 
-/// One attachment, as the model gets it.
-struct Piece {
-    text: String,
-    image: Option<Image>,
+/// One attachment. An image comes with the words that announce it.
+enum Read {
+    Text(String),
+    Image(String, Image),
+    Speech(String),
+}
+
+/// A message with its attachments, as the model gets it.
+pub struct Gathered {
+    pub text: String,
+    pub images: Vec<Image>,
+    pub transcripts: Vec<String>,
 }
 
 /// What could not be read is named in a notice. If that leaves nothing, the turn fails.
-pub async fn gather(agent: &Agent<'_>, text: &str, attached: &Attached) -> Result<(String, Vec<Image>)> {
+pub async fn gather(agent: &Agent<'_>, text: &str, attached: &Attached) -> Result<Gathered> {
     let downloads =
         attached.attachments.iter().map(|attachment| from_chat(agent, attached.platform, attachment));
     let mut pieces = join_all(downloads).await;
@@ -36,11 +46,17 @@ pub async fn gather(agent: &Agent<'_>, text: &str, attached: &Attached) -> Resul
         pieces.push(from_disk(agent, path).await);
     }
     let (mut parts, mut images, mut problems) = (vec![text.to_owned()], Vec::new(), Vec::new());
+    let mut transcripts = Vec::new();
     for piece in pieces {
         match piece {
-            Ok(Piece { text, image }) => {
+            Ok(Read::Text(text)) => parts.push(text),
+            Ok(Read::Image(text, image)) => {
                 parts.push(text);
-                images.extend(image);
+                images.push(image);
+            }
+            Ok(Read::Speech(heard)) => {
+                parts.push(format!("[Voice note, transcribed]\n{heard}"));
+                transcripts.push(heard);
             }
             Err(error) => problems.push(secrets::mask(&format!("{error:#}"))),
         }
@@ -51,10 +67,25 @@ pub async fn gather(agent: &Agent<'_>, text: &str, attached: &Attached) -> Resul
         parts.push(format!("[An attachment is missing, and the sender was told: {problem}]"));
         agent.log.emit(Event::notice(problem));
     }
-    Ok((parts.join("\n\n"), images))
+    for heard in &transcripts {
+        show_transcript(agent, heard).await?;
+    }
+    Ok(Gathered { text: parts.join("\n\n"), images, transcripts })
 }
 
-async fn from_chat(agent: &Agent<'_>, platform: Option<Platform>, attachment: &Attachment) -> Result<Piece> {
+/// At once, so that whoever was misheard can still send /stop.
+async fn show_transcript(agent: &Agent<'_>, heard: &str) -> Result<()> {
+    let ReplyTo::Chat { chat, input } = agent.turn().request.source.reply_to() else { return Ok(()) };
+    let message = OutboundMessage {
+        answers: Some(input),
+        session: Some(agent.turn().session.clone()),
+        silent: true,
+        ..OutboundMessage::plain(format!("🎤 {}", words::clip(heard, TRANSCRIPT_SHOWN_CHARS)))
+    };
+    agent.log.write(move |db, _| db.post(&chat, &message)).await
+}
+
+async fn from_chat(agent: &Agent<'_>, platform: Option<Platform>, attachment: &Attachment) -> Result<Read> {
     if attachment.kind == AttachmentKind::Unsupported {
         let what = words::escape(&attachment.name);
         bail!("Baton cannot read this {what}. Send text, a photo, a document or a voice note.");
@@ -63,11 +94,14 @@ async fn from_chat(agent: &Agent<'_>, platform: Option<Platform>, attachment: &A
     let bytes = download(agent.services, platform, attachment)
         .await
         .map_err(|error| anyhow!("{} could not be downloaded: {error:#}", label(&attachment.name)))?;
-    understand(agent, &attachment.name, bytes).await
+    match attachment.kind {
+        AttachmentKind::VideoNote => transcribe(agent, &attachment.name, &bytes).await,
+        _ => understand(agent, &attachment.name, bytes).await,
+    }
 }
 
 /// Shown like a tool call, since nothing else tells a mention that attached from one that did not.
-async fn from_disk(agent: &Agent<'_>, path: &Path) -> Result<Piece> {
+async fn from_disk(agent: &Agent<'_>, path: &Path) -> Result<Read> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let read = async {
         let bytes = read_file(&agent.services.settings.current().paths, path, &label(&name)).await?;
@@ -76,7 +110,7 @@ async fn from_disk(agent: &Agent<'_>, path: &Path) -> Result<Piece> {
     agent.show_step("attach", name.to_string(), read).await
 }
 
-async fn understand(agent: &Agent<'_>, name: &str, bytes: Vec<u8>) -> Result<Piece> {
+async fn understand(agent: &Agent<'_>, name: &str, bytes: Vec<u8>) -> Result<Read> {
     let (label, permit) = (label(name), DECODERS.acquire().await?);
     let named = label.clone();
     let decode = move || {
@@ -84,7 +118,7 @@ async fn understand(agent: &Agent<'_>, name: &str, bytes: Vec<u8>) -> Result<Pie
         (media::read(&named, &bytes), bytes)
     };
     let (media, bytes) = tokio::task::spawn_blocking(decode).await?;
-    let (text, image) = match media? {
+    Ok(match media? {
         Media::Text(text) => {
             let limit = agent.services.settings.current().limits.message_bytes;
             ensure!(
@@ -92,17 +126,21 @@ async fn understand(agent: &Agent<'_>, name: &str, bytes: Vec<u8>) -> Result<Pie
                 "{label} holds more than {} of text. Send a part of it, or raise `limits.message_bytes`.",
                 words::count(limit as u64, "byte")
             );
-            (format!("[Attached file {label}]\n{}", words::fenced("", &secrets::mask(&text))), None)
+            Read::Text(format!("[Attached file {label}]\n{}", words::fenced("", &secrets::mask(&text))))
         }
-        Media::Image { mime, bytes } => (format!("[Attached image {label}]"), Some(Image { mime, bytes })),
-        Media::Audio => {
-            let heard = agent.transcribe(name, &bytes).await;
-            let heard = heard.with_context(|| format!("{label} could not be transcribed"))?;
-            ensure!(!heard.is_empty(), "No speech was heard in {label}. Record it again, or type it.");
-            (format!("[Voice note, transcribed]\n{heard}"), None)
+        Media::Image { mime, bytes } => {
+            Read::Image(format!("[Attached image {label}]"), Image { mime, bytes })
         }
-    };
-    Ok(Piece { text, image })
+        Media::Audio => transcribe(agent, name, &bytes).await?,
+    })
+}
+
+async fn transcribe(agent: &Agent<'_>, name: &str, sound: &[u8]) -> Result<Read> {
+    let label = label(name);
+    let heard =
+        agent.transcribe(name, sound).await.with_context(|| format!("{label} could not be transcribed"))?;
+    ensure!(!heard.is_empty(), "No speech was heard in {label}. Record it again, or type it.");
+    Ok(Read::Speech(heard))
 }
 
 /// A file's name is anyone's to choose, so it is kept short and cannot act as Markdown.

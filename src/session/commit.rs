@@ -34,7 +34,7 @@ pub fn claim(db: &Db, front: &Turn) -> Result<Option<Turn>> {
 }
 
 pub fn log_message(db: &Db, turn: &Turn, message: UserMessage) -> Result<()> {
-    db.title_if_untitled(&turn.session, &message.text)?;
+    db.title_if_untitled(&turn.session, message.own_words().unwrap_or(&message.text))?;
     db.append_to(turn, Body::User(message))?;
     db.mark_logged(turn.id)
 }

@@ -39,13 +39,20 @@ impl TurnOutput {
         output
     }
 
+    /// What Baton itself says after the model's words.
+    pub fn footer(&self) -> Option<String> {
+        let notices = (!self.notices.is_empty()).then(|| words::quoted(&self.notices.join("\n")));
+        let footer = words::paragraphs([&self.failure, &self.verdict, &notices].into_iter().flatten());
+        (!footer.is_empty()).then_some(footer)
+    }
+
     /// All of it in Markdown, with the notices beneath. `None` if the turn has nothing to say.
     pub fn message(&self) -> Option<String> {
         let ending = [&self.reply, &self.command_result, &self.failure, &self.verdict];
         if ending.iter().all(|text| text.is_none()) {
             return None;
         }
-        let notices = (!self.notices.is_empty()).then(|| words::quoted(&self.notices.join("\n")));
-        Some(words::paragraphs(self.remarks.iter().chain(ending.into_iter().flatten()).chain(&notices)))
+        let said = self.remarks.iter().chain(&self.reply).chain(&self.command_result);
+        Some(words::paragraphs(said.chain(&self.footer())))
     }
 }

@@ -1,15 +1,14 @@
-//! Putting work in a session's inbox, within the limits.
+//! Putting work in a session's inbox, within the limits, and taking it out again.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use baton_api::Attachment;
+use baton_api::{Attachment, Event, TurnOutcome};
 
 use crate::config::Config;
-use crate::domain::{Address, Moment, Person, Request, SessionId, Source, TurnId, Work};
+use crate::domain::{Body, Request, SessionId, TurnId, Work};
 use crate::misuse::misuse;
-use crate::store::{Db, Turn, Wake};
+use crate::store::{Db, Turn};
 use crate::words;
 
 /// What a person sent, from any surface.
@@ -19,8 +18,8 @@ pub struct Content {
     pub quote: Option<String>,
     pub attachments: Vec<Attachment>,
     pub files: Vec<PathBuf>,
-    /// The sender's next message joins this one if it comes within this time.
-    pub more_within: Option<Duration>,
+    /// Paragraphs for the model alone.
+    pub context: Vec<String>,
 }
 
 impl Content {
@@ -31,6 +30,17 @@ impl Content {
     /// The quote as a Markdown block.
     pub fn quoted(&self) -> Option<String> {
         self.quote.as_ref().map(|quote| words::quoted(quote.trim()))
+    }
+
+    pub fn into_message(self) -> Result<Work> {
+        let text = match self.quoted() {
+            Some(quote) => format!("{quote}\n\n{}", self.text).trim_end().to_owned(),
+            None => self.text,
+        };
+        if text.trim().is_empty() && self.attachments.is_empty() {
+            return Err(misuse!("The message is empty. Write something, or see /help."));
+        }
+        Ok(Work::Message { text, attachments: self.attachments, files: self.files, context: self.context })
     }
 }
 
@@ -64,41 +74,6 @@ impl Queued {
     }
 }
 
-/// Queues a message, or adds it to the piece that came just before it.
-pub fn add_message(
-    db: &Db,
-    config: &Config,
-    session: &SessionId,
-    person: &Person,
-    source: &Source,
-    content: Content,
-) -> Result<Queued> {
-    let text = match content.quoted() {
-        Some(quote) => format!("{quote}\n\n{}", content.text).trim_end().to_owned(),
-        None => content.text,
-    };
-    let Content { attachments, files, more_within, .. } = content;
-    let held_until = Moment::now() + more_within.unwrap_or_default();
-    if let Some(chat) = source.chat()
-        && let Some(held) = held_piece(db, chat, person)?
-    {
-        return join(db, config, held, &text, attachments, held_until);
-    }
-    if text.trim().is_empty() && attachments.is_empty() {
-        return Err(misuse!("The message is empty. Write something, or see /help."));
-    }
-    let request = Request {
-        person: person.clone(),
-        source: source.clone(),
-        work: Work::Message { text, attachments, files },
-    };
-    let queued = add(db, config, session, &request)?;
-    if more_within.is_some() {
-        db.hold(queued.turn, &request, held_until)?;
-    }
-    Ok(queued)
-}
-
 pub fn add(db: &Db, config: &Config, session: &SessionId, request: &Request) -> Result<Queued> {
     db.session(session)?;
     let (ahead, limits) = (db.queue_length(session)?, &config.limits);
@@ -115,30 +90,26 @@ pub fn add(db: &Db, config: &Config, session: &SessionId, request: &Request) -> 
     Ok(Queued { turn: db.enqueue(session, request)?, ahead })
 }
 
-/// The start of a split paste or an album that this person is still sending.
-pub fn held_piece(db: &Db, chat: &Address, person: &Person) -> Result<Option<Turn>> {
-    let Some(session) = db.chat(chat)?.session else { return Ok(None) };
-    let theirs = |turn: &Turn| turn.request.person == *person && turn.request.source.chat() == Some(chat);
-    Ok(db.held(&session)?.into_iter().rfind(theirs))
-}
-
-fn join(
-    db: &Db,
-    config: &Config,
-    mut held: Turn,
-    piece: &str,
-    more: Vec<Attachment>,
-    until: Moment,
-) -> Result<Queued> {
-    if let Work::Message { text, attachments, .. } = &mut held.request.work {
-        if !text.is_empty() && !piece.is_empty() {
-            text.push('\n');
-        }
-        text.push_str(piece);
-        attachments.extend(more);
-        check_size(config, text.len())?;
+/// Takes back a turn that has done nothing yet, so that its message can be queued anew. `false` if it
+/// is too late for that.
+pub fn withdraw(db: &Db, turn: &Turn) -> Result<bool> {
+    if !turn.has_begun() {
+        return db.finish(turn).map(|()| true);
     }
-    db.hold(held.id, &held.request, until)?;
-    db.wake(Wake::Session(held.session));
-    Ok(Queued { turn: held.id, ahead: 0 })
+    let is_message = matches!(turn.request.work, Work::Message { .. });
+    // Queued anew, it would be answered after those that came later.
+    if !is_message || turn.is_stopped() || turn.handoff.is_some() || db.queue_length(&turn.session)? > 1 {
+        return Ok(false);
+    }
+    if turn.logged {
+        match db.latest(&turn.session, |_| true)? {
+            Some(head) if head.turn == Some(turn.id) && head.body.starts_turn() => {
+                db.move_head(&turn.session, head.parent)?
+            }
+            _ => return Ok(false),
+        }
+    }
+    db.finish(turn)?;
+    db.append_to(turn, Body::shown(Event::TurnEnded { outcome: TurnOutcome::Stopped, next: None }))?;
+    Ok(true)
 }

@@ -13,15 +13,20 @@ const DIRECT: &str = "'%:@%'";
 pub struct ChatState {
     pub session: Option<SessionId>,
     pub mirror: bool,
+    /// `/listen` is on.
+    pub listens: bool,
+    /// `/voice` is on.
+    pub speaks: bool,
     /// The platform's reason for taking nothing from the bot.
     pub blocked: Option<String>,
 }
 
 impl Db {
     pub fn chat(&self, chat: &Address) -> Result<ChatState> {
-        let state = self.one("SELECT session, mirror, blocked FROM chats WHERE chat = ?", [chat], |row| {
-            let (session, mirror, blocked) = row.try_into()?;
-            Ok(ChatState { session, mirror, blocked })
+        let sql = "SELECT session, mirror, listens, speaks, blocked FROM chats WHERE chat = ?";
+        let state = self.one(sql, [chat], |row| {
+            let (session, mirror, listens, speaks, blocked) = row.try_into()?;
+            Ok(ChatState { session, mirror, listens, speaks, blocked })
         })?;
         Ok(state.unwrap_or_default())
     }
@@ -53,14 +58,24 @@ impl Db {
         {
             return Ok(session);
         }
-        let holder = if chat.direct { person.clone() } else { Person::group(chat) };
-        let session = Session::new(holder, chat.platform.to_string());
+        let session = Session::of_chat(chat, person);
         self.create_session(&session)?;
         self.bind(chat, &session.id).map(|()| session.id)
     }
 
     pub fn set_mirror(&self, chat: &Address, on: bool) -> Result<()> {
         self.set_on_chat(chat, "mirror", on)
+    }
+
+    pub fn set_listens(&self, chat: &Address, on: bool) -> Result<()> {
+        if !on {
+            self.forget_talk(chat)?;
+        }
+        self.set_on_chat(chat, "listens", on)
+    }
+
+    pub fn set_speaks(&self, chat: &Address, on: bool) -> Result<()> {
+        self.set_on_chat(chat, "speaks", on)
     }
 
     /// All the topics of a chat share one wait.
@@ -133,6 +148,9 @@ impl Db {
     /// Sends what was bound for `from` to `to`, now and for scheduled jobs.
     pub fn redirect(&self, from: &Address, to: &Address) -> Result<()> {
         self.run("UPDATE outbox SET chat = ?2 WHERE chat = ?1", [from, to])?;
+        self.run("UPDATE OR IGNORE talk SET chat = ?2 WHERE chat = ?1", [from, to])?;
+        // A message's id means nothing in another chat.
+        self.run("DELETE FROM previews WHERE chat = ?", [from])?;
         self.run("UPDATE inbox SET handoff = ?2 WHERE handoff = ?1", [from, to])?;
         self.run("UPDATE OR IGNORE chats SET chat = ?2 WHERE chat = ?1", [from, to])?;
         let take_over = "UPDATE chats SET session = (SELECT session FROM chats WHERE chat = ?1)

@@ -19,8 +19,6 @@ pub struct Turn {
     /// Its message is in the log.
     pub logged: bool,
     pub stop: Option<StopKind>,
-    /// More pieces of the message may come until then.
-    pub held_until: Moment,
     pub parked_since: Option<Moment>,
     /// Its first entry, once it has begun.
     pub first_seq: Option<Seq>,
@@ -47,34 +45,16 @@ impl Turn {
     }
 }
 
-const SELECT: &str = "SELECT id, session, runner, attempts, logged, nullif(stopped, 0), held_until, parked_since, \
+const SELECT: &str = "SELECT id, session, runner, attempts, logged, nullif(stopped, 0), parked_since, \
                       first_seq, handoff, request FROM inbox";
 
 fn turn(row: &Row) -> rusqlite::Result<Turn> {
-    let (id, session, runner, attempts, logged, stop, held_until, parked_since, first_seq, handoff) =
-        row.try_into()?;
-    let request = from_json(row, 10)?;
-    Ok(Turn {
-        id,
-        session,
-        request,
-        runner,
-        attempts,
-        logged,
-        stop,
-        held_until,
-        parked_since,
-        first_seq,
-        handoff,
-    })
+    let (id, session, runner, attempts, logged, stop, parked_since, first_seq, handoff) = row.try_into()?;
+    let request = from_json(row, 9)?;
+    Ok(Turn { id, session, request, runner, attempts, logged, stop, parked_since, first_seq, handoff })
 }
 
 impl Db {
-    /// `false` if this input has come before.
-    pub fn first_sight(&self, input: &str) -> Result<bool> {
-        Ok(self.run("INSERT OR IGNORE INTO seen VALUES (?)", [input])? == 1)
-    }
-
     /// Queues work for this process to run.
     pub fn enqueue(&self, session: &SessionId, request: &Request) -> Result<TurnId> {
         let sql = "INSERT INTO inbox (session, request, runner) VALUES (?, ?, ?)";
@@ -83,13 +63,8 @@ impl Db {
         Ok(TurnId(self.connection.last_insert_rowid()))
     }
 
-    /// Replaces a waiting request, and holds it back for more pieces.
-    pub fn hold(&self, id: TurnId, request: &Request, until: Moment) -> Result<()> {
-        self.run(
-            "UPDATE inbox SET request = ?, held_until = ? WHERE id = ?",
-            params![to_json(request)?, until, id],
-        )
-        .map(drop)
+    pub fn replace_request(&self, id: TurnId, request: &Request) -> Result<()> {
+        self.run("UPDATE inbox SET request = ? WHERE id = ?", params![to_json(request)?, id]).map(drop)
     }
 
     pub fn turn(&self, id: TurnId) -> Result<Option<Turn>> {
@@ -108,11 +83,6 @@ impl Db {
     pub fn logged_behind(&self, front: &Turn) -> Result<Vec<Turn>> {
         let sql = format!("{SELECT} WHERE session = ? AND id > ? AND logged ORDER BY id");
         self.all(&sql, params![front.session, front.id], turn)
-    }
-
-    pub fn held(&self, session: &SessionId) -> Result<Vec<Turn>> {
-        let sql = format!("{SELECT} WHERE session = ? AND held_until > ? ORDER BY id");
-        self.all(&sql, params![session, Moment::now()], turn)
     }
 
     /// Whether this process has queued work in the session, or has a person watching it.
@@ -152,11 +122,9 @@ impl Db {
     /// Takes a turn for this process, unless its row has changed hands or begun since it was read.
     pub fn claim(&self, seen: &Turn) -> Result<Option<Turn>> {
         let sql = "UPDATE inbox SET runner = ?, attempts = attempts + 1, first_seq = coalesce(first_seq, ?)
-                   WHERE id = ? AND runner = ? AND first_seq IS ? AND held_until <= ?";
+                   WHERE id = ? AND runner = ? AND first_seq IS ?";
         let next_seq = self.last_seq(&seen.session)?.0 + 1;
-        if self.run(sql, params![self.me, next_seq, seen.id, seen.runner, seen.first_seq, Moment::now()])?
-            == 0
-        {
+        if self.run(sql, params![self.me, next_seq, seen.id, seen.runner, seen.first_seq])? == 0 {
             return Ok(None);
         }
         self.withdraw_approvals(seen.id)?;

@@ -1,13 +1,13 @@
 //! The outbox: what each chat is owed, in order, and how much of it has arrived.
 
 use anyhow::Result;
-use baton_api::{Approval, Button, Format, Id, Upload};
+use baton_api::{Approval, Button, Format, Upload};
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
 use super::approvals::IS_CLOSED;
 use super::{Db, Wake, from_json, to_json};
-use crate::domain::{Address, Moment, Person, Request, SessionId, TurnId, random_hex};
+use crate::domain::{Address, Moment, Person, Request, SessionId, Source, TurnId, random_hex};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct OutboundMessage {
@@ -17,7 +17,7 @@ pub struct OutboundMessage {
     pub buttons: Vec<Button>,
     /// The id of the input that it answers.
     pub answers: Option<String>,
-    /// The turn whose preview it replaces.
+    /// The turn whose outcome it tells.
     pub ends: Option<TurnId>,
     /// It is worth sending only while this turn has not begun.
     pub while_waiting: Option<TurnId>,
@@ -30,6 +30,28 @@ pub struct OutboundMessage {
     pub person: Option<Person>,
     /// A command that only reads. Its result takes the place of `text` just before it is sent.
     pub report: Option<Request>,
+    /// It is opened first, and word of that takes the place of `text`.
+    pub thread: Option<NewThread>,
+    /// It tells of progress, and so makes no sound.
+    #[serde(default)]
+    pub silent: bool,
+    /// A reaction to the input that it answers says as much, and is sent in its place where that works.
+    #[serde(default)]
+    pub is_acknowledgement: bool,
+    /// Its file is speech.
+    #[serde(default)]
+    pub is_voice: bool,
+    /// The end of `text`, which is shown even if the rest goes as a file.
+    pub footer: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NewThread {
+    pub name: String,
+    /// What followed `/thread`.
+    pub argument: String,
+    pub person: Person,
+    pub source: Source,
 }
 
 impl OutboundMessage {
@@ -47,6 +69,11 @@ impl OutboundMessage {
             session: None,
             person: None,
             report: None,
+            thread: None,
+            silent: false,
+            is_acknowledgement: false,
+            is_voice: false,
+            footer: None,
         }
     }
 
@@ -57,6 +84,10 @@ impl OutboundMessage {
             session: Some(session.clone()),
             ..OutboundMessage::markdown(&approval.text)
         }
+    }
+
+    pub fn file(name: &str) -> OutboundMessage {
+        OutboundMessage { file_name: Some(name.into()), ..OutboundMessage::plain(name) }
     }
 
     pub fn plain(text: impl Into<String>) -> OutboundMessage {
@@ -76,27 +107,16 @@ pub struct OutboxRow {
     pub unsure_since: Option<Moment>,
 }
 
-/// The message that shows a turn's progress.
-#[derive(Clone, Debug)]
-pub struct Preview {
-    pub nonce: String,
-    /// `None` while it is not known whether it arrived.
-    pub message: Option<Id>,
-    pub at: Moment,
-}
-
 impl Db {
     pub fn post(&self, chat: &Address, message: &OutboundMessage) -> Result<()> {
         self.post_with(chat, message, None)
     }
 
     pub fn post_file(&self, chat: &Address, file: &Upload) -> Result<()> {
-        let message =
-            OutboundMessage { file_name: Some(file.name.clone()), ..OutboundMessage::plain(&file.name) };
-        self.post_with(chat, &message, Some(&file.bytes))
+        self.post_with(chat, &OutboundMessage::file(&file.name), Some(&file.bytes))
     }
 
-    fn post_with(&self, chat: &Address, message: &OutboundMessage, file: Option<&[u8]>) -> Result<()> {
+    pub fn post_with(&self, chat: &Address, message: &OutboundMessage, file: Option<&[u8]>) -> Result<()> {
         let sql = "INSERT INTO outbox (chat, message, file, nonce, created_at) VALUES (?, ?, ?, ?, ?)";
         self.run(sql, params![chat, to_json(message)?, file, random_hex(16), Moment::now()])?;
         self.wake(Wake::Chat(chat.clone()));
@@ -146,8 +166,10 @@ impl Db {
 
     /// The chats that are owed something and have not blocked the bot.
     pub fn chats_owed(&self) -> Result<Vec<Address>> {
-        let owed =
-            format!("SELECT chat FROM outbox UNION SELECT chat FROM approval_messages WHERE {IS_CLOSED}");
+        let owed = format!(
+            "SELECT chat FROM outbox UNION SELECT chat FROM previews
+             UNION SELECT chat FROM approval_messages WHERE {IS_CLOSED}"
+        );
         self.column(
             &format!("SELECT chat FROM ({owed}) LEFT JOIN chats USING (chat) WHERE blocked IS NULL"),
             [],
@@ -159,25 +181,5 @@ impl Db {
         let sql = "SELECT count(*), min(created_at) FROM outbox LEFT JOIN chats USING (chat)
                    WHERE blocked IS NULL AND message ->> 'report' IS NULL";
         Ok(self.one(sql, [], |row| row.try_into())?.unwrap_or_default())
-    }
-
-    pub fn preview(&self, turn: TurnId) -> Result<Option<Preview>> {
-        self.one("SELECT nonce, message, at FROM previews WHERE turn = ?", [turn], |row| {
-            Ok(Preview {
-                nonce: row.get(0)?,
-                message: row.get::<_, Option<String>>(1)?.map(Id),
-                at: row.get(2)?,
-            })
-        })
-    }
-
-    pub fn save_preview(&self, turn: TurnId, preview: &Preview) -> Result<()> {
-        let sql = "INSERT OR REPLACE INTO previews VALUES (?, ?, ?, ?)";
-        self.run(sql, params![turn, preview.nonce, preview.message.as_ref().map(|id| &id.0), preview.at])
-            .map(drop)
-    }
-
-    pub fn forget_preview(&self, turn: TurnId) -> Result<()> {
-        self.run("DELETE FROM previews WHERE turn = ?", [turn]).map(drop)
     }
 }

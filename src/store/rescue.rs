@@ -13,13 +13,19 @@ const FORMAT_1_AS_2: &str = "
     CREATE TEMP VIEW entries AS SELECT *, NULL AS turn FROM main.entries;
     CREATE TEMP VIEW outbox AS SELECT id, chat, letter, file, nonce, created_at FROM main.outbox;
     CREATE TEMP VIEW outbox_progress AS SELECT id, parts_sent, unsure_since, 0 FROM main.outbox;";
+const FORMAT_4_AS_5: &str = "
+    CREATE TEMP VIEW seen AS SELECT *, NULL AS digest FROM main.seen;
+    CREATE TEMP VIEW chats AS SELECT *, 0 AS listens, 0 AS speaks FROM main.chats;";
 
 impl Db {
     /// Readies a snapshot's copy to take the place of a damaged database. Nothing that was in hand
     /// is done again, and no access comes back, but what can still be read of the damaged file is
     /// carried over. Gives the number of newer sessions that were rescued.
     pub fn succeed(&self, damaged: &Path) -> Result<u64> {
-        const STALE: [&str; 12] = [
+        const STALE: [&str; 15] = [
+            "chat_messages",
+            "edit_offers",
+            "talk",
             "holds",
             "approval_messages",
             "inbox",
@@ -36,6 +42,7 @@ impl Db {
         for table in STALE {
             self.run(&format!("DELETE FROM {table}"), [])?;
         }
+        self.run("UPDATE chats SET listens = 0", [])?;
         // A person's session may have been made private since.
         self.run(
             "DELETE FROM shares WHERE session IN (SELECT id FROM sessions WHERE owner NOT LIKE 'group:%')",
@@ -44,8 +51,11 @@ impl Db {
         let mut rescued = 0;
         if let Ok(connection) = open_read_only(damaged) {
             let damaged = Db::new(connection, &self.process);
-            if damaged.value("PRAGMA user_version", []).ok().flatten() == Some(1) {
-                damaged.connection.execute_batch(FORMAT_1_AS_2).ok();
+            let format: Option<u32> = damaged.value("PRAGMA user_version", []).ok().flatten();
+            for (last_format, views) in [(1, FORMAT_1_AS_2), (4, FORMAT_4_AS_5)] {
+                if format.is_some_and(|format| format <= last_format) {
+                    damaged.connection.execute_batch(views).ok();
+                }
             }
             for id in damaged.session_ids().unwrap_or_default() {
                 if self.find_session(&id)?.is_none() {

@@ -54,6 +54,12 @@ impl Session {
         }
     }
 
+    /// A new one for a chat: its person's if it is direct, and otherwise the group's.
+    pub fn of_chat(chat: &Address, person: &Person) -> Session {
+        let holder = if chat.direct { person.clone() } else { Person::group(chat) };
+        Session::new(holder, chat.platform.to_string())
+    }
+
     /// What people know it by.
     pub fn label(&self) -> &str {
         self.name.as_deref().or(self.title.as_deref()).unwrap_or(&self.id.0)
@@ -192,6 +198,20 @@ impl Db {
             (false, true) => self.members_model(&session.id)?.or_else(|| session.model.clone()),
             _ => session.model.clone(),
         })
+    }
+
+    /// `new` with the folder of `original`, and for each person the model that serves them there.
+    pub fn inherit(&self, original: &Session, new: Session) -> Result<Session> {
+        let mut model_of = new.owner.clone();
+        if new.owner.is_group() {
+            model_of = Person::owner();
+            let members = match original.owner.is_group() {
+                true => self.members_model(&original.id)?,
+                false => original.model.clone().filter(|_| !original.owner.is_owner()),
+            };
+            self.set_members_model(&new.id, members.as_deref())?;
+        }
+        Ok(Session { cwd: original.cwd.clone(), model: self.model_for(original, &model_of)?, ..new })
     }
 
     /// What members have picked for their turns in a group's own session.

@@ -1,11 +1,11 @@
-//! Streaming, formatting and splitting, and sends that go wrong.
+//! Formatting and splitting, and sends that go wrong.
 
 use std::time::Duration;
 
 use serde_json::json;
 
 use super::{settle, start, wait_for_flood_wait};
-use crate::support::provider::{Gate, Reply};
+use crate::support::provider::Reply;
 use crate::support::telegram::Fault;
 use crate::support::world::{MEMBER, OWNER};
 use crate::support::{markers, until};
@@ -15,34 +15,6 @@ const REPEAT: &str = "may be a repeat";
 fn long_code() -> String {
     let lines: String = (0..400).map(|n| format!("    line{n} = a < b && c;\n")).collect();
     format!("```rust\n{lines}```")
-}
-
-#[test]
-fn a_slow_reply_shows_typing_and_streams_into_one_message() {
-    let (world, telegram, _gateway) = start();
-    let gate = Gate::new();
-    world.provider.script([Reply::say("<think>hidden</think>So **far").then(&gate, "** so good")]);
-    telegram.write(OWNER, "ask1");
-    let preview = telegram.wait_for(OWNER, "far");
-    until("typing", || telegram.calls("sendChatAction") > 0);
-    gate.open();
-    settle(&world, &telegram);
-    let [reply] = &telegram.messages(OWNER)[..] else { panic!("{}", telegram.screen(OWNER)) };
-    assert_eq!((reply.id, reply.html.as_str()), (preview.id, "So <b>far</b> so good"));
-    assert!(!preview.text.contains("hidden"));
-}
-
-#[test]
-fn streaming_keeps_to_the_flood_limit_and_finishes_the_same_message_after_a_429() {
-    let (world, telegram, _gateway) = start();
-    let (text, began) = ("word ".repeat(200), std::time::Instant::now());
-    telegram.fail("editMessageText", [Fault::Pass, Fault::Pass, Fault::Flood(2)]);
-    world.provider.script([Reply::say(&text).paced(Duration::from_millis(170))]);
-    telegram.write(OWNER, "ask1");
-    settle(&world, &telegram);
-    assert_eq!((telegram.screen(OWNER).as_str(), telegram.unwelcome_calls(OWNER)), (text.trim(), 0));
-    let edits = telegram.calls("editMessageText");
-    assert!((4..=began.elapsed().as_secs() as usize + 1).contains(&edits), "{edits} edits");
 }
 
 #[test]

@@ -57,37 +57,35 @@ fn each_topic_has_its_own_session() {
 }
 
 #[test]
-fn topics_share_a_flood_wait_and_a_session_outlives_its_topic() {
+fn topics_share_a_flood_wait() {
     let (world, telegram, _gateway) = start();
     telegram.fail("sendMessage", [Fault::Flood(3)]);
     telegram.send(GROUP, OWNER, in_topic(7, "/usage"));
     wait_for_flood_wait(&world);
-    telegram.delete_topic(GROUP, 8);
     telegram.send(GROUP, OWNER, in_topic(8, "ask1"));
-    assert_eq!(telegram.wait_for(GROUP, "got1").topic, None);
+    telegram.wait_for(GROUP, "got1");
     assert_eq!(telegram.unwelcome_calls(GROUP), 0);
-    telegram.write_in(GROUP, OWNER, &mention("ask2"));
-    until("the request", || world.provider.count() == 2);
-    assert_eq!(world.provider.last().asked(), [1, 2]);
 }
 
 #[test]
-fn when_a_direct_chats_topic_is_gone_its_session_and_jobs_move_to_the_chat_itself() {
+fn a_topic_that_is_not_found_once_keeps_its_session_and_its_jobs() {
     let (world, telegram, _gateway) = start();
-    telegram.send(OWNER, OWNER, in_topic(7, "ask1"));
-    telegram.send(OWNER, OWNER, in_topic(7, "/cron add tick --schedule @yearly --script echo tock"));
+    telegram.send(OWNER, OWNER, in_topic(7, "/cron add tick --schedule @yearly --script echo tock$((6*7))"));
     settle(&world, &telegram);
-    telegram.delete_topic(OWNER, 7);
-    let sends = telegram.calls("sendMessage");
-    for _ in 0..2 {
-        world.run(&["cron", "run", "tick"]).ok();
-        world.settle();
+    telegram.lose_next_topic();
+    for (number, topic) in [(1, None), (2, Some(7))] {
+        telegram.send(OWNER, OWNER, in_topic(7, &format!("ask{number}")));
+        assert_eq!(telegram.wait_for(OWNER, &format!("got{number}")).topic, topic);
     }
-    assert_eq!(telegram.wait_for(OWNER, "tock").topic, None);
-    assert_eq!(telegram.calls("sendMessage") - sends, 3, "the lost topic was tried again");
-    telegram.write(OWNER, "ask2");
-    telegram.wait_for(OWNER, "got2");
     assert_eq!(world.provider.last().asked(), [1, 2]);
+    world.run(&["cron", "run", "tick"]).ok();
+    world.settle();
+    assert_eq!(telegram.wait_for(OWNER, "tock42").topic, Some(7));
+
+    telegram.delete_topic(OWNER, 7);
+    world.run(&["cron", "run", "tick"]).ok();
+    world.settle();
+    assert_eq!(telegram.wait_for(OWNER, "tock42").topic, None);
 }
 
 #[test]

@@ -58,7 +58,7 @@ fn messages_during_a_turn_are_acknowledged_and_stop_skips_the_queue() {
     telegram.write(OWNER, "ask1");
     until("the request", || world.provider.count() == 1);
     (2..=4).for_each(|number| telegram.write(OWNER, &format!("ask{number}")));
-    telegram.wait_for(OWNER, "Queued behind 3 turns");
+    until("the reactions", || telegram.calls("setMessageReaction") == 3);
     telegram.write(OWNER, "/stop");
     settle(&world, &telegram);
     assert_eq!(markers(&telegram.screen(OWNER), "got"), [2, 3, 4]);
@@ -115,8 +115,35 @@ fn the_menu_is_published_and_commands_work_if_it_is_refused() {
     telegram.fail("setMyCommands", [Fault::Error(400, "Bad Request: BOT_COMMANDS_TOO_MUCH")]);
     let mut gateway = world.gateway();
     gateway.wait_for_log("BOT_COMMANDS_TOO_MUCH");
-    telegram.write(OWNER, "/start");
+    telegram.write(OWNER, "/help");
     telegram.wait_for(OWNER, "/resume");
+}
+
+#[test]
+fn start_is_short_and_help_has_every_command_where_it_can_be_tapped() {
+    let (_world, telegram, _gateway) = start();
+    telegram.write(OWNER, "/start");
+    let welcome = telegram.wait_for(OWNER, "/help");
+    assert!(welcome.text.len() < 300, "{}", welcome.text);
+    telegram.press(OWNER, &welcome, &welcome.buttons[0]);
+    let help = telegram.wait_for(OWNER, "/resume").html;
+    until("the menu", || !telegram.menu().is_empty());
+    for command in telegram.menu() {
+        assert_eq!(help.matches(&format!("\n/{command} ")).count(), 1, "/{command} in {help}");
+    }
+}
+
+#[test]
+fn a_stray_401_does_not_switch_telegram_off() {
+    let world = World::new();
+    let telegram = world.add_telegram();
+    for method in ["getUpdates", "sendMessage"] {
+        telegram.fail(method, [Fault::Error(401, "Unauthorized")]);
+    }
+    let _gateway = world.gateway();
+    telegram.write(OWNER, "ask1");
+    settle(&world, &telegram);
+    assert_eq!(telegram.screen(OWNER), "got1");
 }
 
 #[test]

@@ -34,7 +34,11 @@ pub enum Command {
     Ask,
     Pair,
     Open,
+    Listen,
+    Thread,
+    Voice,
     Help,
+    Start,
 }
 
 #[derive(Debug)]
@@ -64,7 +68,7 @@ impl Spec {
     /// Whether the core has values to offer for the argument.
     pub fn completes(&self) -> bool {
         use Command::*;
-        matches!(self.command, Resume | Sessions | Unshare | Model | Handoff)
+        matches!(self.command, Resume | Sessions | Thread | Unshare | Model | Handoff)
     }
 }
 
@@ -86,6 +90,7 @@ pub const TABLE: &[Spec] = &[
     anyone(Command::Sessions, "sessions", "[name]", "List your sessions, or switch to one"),
     anyone(Command::Title, "title", "[name]", "Name this session"),
     anyone(Command::Fork, "fork", "[name]", "Continue in a copy of this session"),
+    anyone(Command::Thread, "thread", "[name]", "Open a topic or thread for a session, new or old"),
     anyone(Command::Reset, "reset", "", "Start afresh in this session"),
     anyone(Command::Retry, "retry", "", "Answer the last message again"),
     anyone(Command::Undo, "undo", "", "Take back the last exchange"),
@@ -113,8 +118,13 @@ pub const TABLE: &[Spec] = &[
     anyone(Command::Ask, "ask", "text", "Send a message"),
     anyone(Command::Pair, "pair", "code", "Link this account with a code from baton pair"),
     owner(Command::Open, "open", "[on|off]", "Serve everyone in this group or server"),
+    owner(Command::Listen, "listen", "[on|off]", "Let a mention here bring the recent talk along"),
+    anyone(Command::Voice, "voice", "[on|off]", "Answer voice notes with speech too"),
     anyone(Command::Help, "help", "", "List the commands"),
 ];
+
+/// Telegram clients send it when a chat is opened, so no menu lists it.
+const START: &Spec = &anyone(Command::Start, "start", "", "Say what Baton is");
 
 #[derive(Debug)]
 pub enum Line<'a> {
@@ -126,15 +136,15 @@ pub enum Line<'a> {
 }
 
 pub fn find(name: &str) -> Option<&'static Spec> {
-    // Telegram clients send /start when a chat is opened.
-    let name = if name.eq_ignore_ascii_case("start") { "help" } else { name };
-    TABLE.iter().find(|spec| spec.name.eq_ignore_ascii_case(name))
+    TABLE.iter().chain([START]).find(|spec| spec.name.eq_ignore_ascii_case(name))
 }
 
 pub fn parse(text: &str) -> Line<'_> {
     let Some(rest) = text.trim().strip_prefix('/') else { return Line::Message };
     let (word, argument) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
-    match find(word) {
+    // A pairing link arrives as `/start CODE`.
+    let is_link = word.eq_ignore_ascii_case(START.name) && !argument.is_empty();
+    match find(if is_link { "pair" } else { word }) {
         Some(spec) => Line::Command(spec, argument.trim()),
         None if !word.is_empty() && word.chars().all(|c| c.is_ascii_alphabetic()) => Line::Unknown(word),
         None => Line::Message,

@@ -19,6 +19,8 @@ pub struct PlatformSpec {
     pub default_url: &'static str,
     /// Tells a new user where to get the secrets.
     pub setup: &'static str,
+    /// What the bot needs in order to get the messages that do not address it.
+    pub listening_needs: &'static str,
     pub capabilities: Capabilities,
     /// Reads an account as it is written in `[users]`. The error says what is expected.
     pub parse_account: fn(&str) -> Result<Id, &'static str>,

@@ -43,6 +43,7 @@ pub static SPEC: PlatformSpec = PlatformSpec {
     url_key: "api_url",
     default_url: "https://discord.com",
     setup: "At https://discord.com/developers/applications choose New Application, Bot, Reset Token.",
+    listening_needs: "Discord passes the talk on only if the bot's Message Content intent is on.",
     capabilities: Capabilities {
         // Of Discord's 50, some are left for typing and for fetching history.
         sends_per_second: 40,

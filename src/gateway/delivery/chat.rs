@@ -1,4 +1,4 @@
-//! One chat's task: its outbox first, then stale buttons, then the running turn's progress.
+//! One chat's task: its outbox first, then stale previews and buttons, then the running turn's progress.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -9,7 +9,7 @@ use tokio::sync::watch;
 
 use super::Delivery;
 use super::pace::Limit;
-use super::preview::Shown;
+use super::progress::Shown;
 use crate::domain::{Address, Moment};
 use crate::metrics::METRICS;
 use crate::runner::ChatTurn;
@@ -65,11 +65,12 @@ impl ChatTask {
         let Some(adapter) = self.delivery.adapters.get(&chat.platform).map(|adapter| adapter.clone()) else {
             return Ok(Next::Done);
         };
-        let (state, flood_until, row, stale) = store.read(|db| {
+        let (state, flood_until, row, preview, stale) = store.read(|db| {
             Ok((
                 db.chat(chat)?,
                 db.flood_until(chat)?,
                 db.next_outbox_row(chat)?,
+                db.stale_preview(chat)?,
                 db.stale_approval_message(chat)?,
             ))
         })?;
@@ -79,14 +80,18 @@ impl ChatTask {
         if !flood_until.remaining().is_zero() {
             return Ok(Next::After(flood_until.remaining()));
         }
-        match (row, stale, turn) {
-            (Some(row), _, _) => self.deliver(&*adapter, row).await.map(|()| Next::Again),
-            (_, Some(stale), _) => self.remove_buttons(&*adapter, stale).await.map(|()| Next::Again),
-            (_, _, Some(turn)) if turn.progress.has_changed().is_ok() => {
-                self.show_progress(&adapter, &turn).await.map(Next::Within)
-            }
-            _ => Ok(Next::Done),
+        if let Some(row) = row {
+            self.deliver(&*adapter, row).await?;
+        } else if let Some(preview) = preview {
+            self.remove_preview(&*adapter, preview).await?;
+        } else if let Some(stale) = stale {
+            self.remove_buttons(&*adapter, stale).await?;
+        } else if let Some(turn) = turn.filter(|turn| turn.progress.has_changed().is_ok()) {
+            return self.show_progress(&adapter, &turn).await.map(Next::Within);
+        } else {
+            return Ok(Next::Done);
         }
+        Ok(Next::Again)
     }
 
     async fn remove_buttons(&self, adapter: &dyn Adapter, stale: ApprovalMessage) -> Result<()> {
@@ -106,12 +111,12 @@ impl ChatTask {
         self.failures += 1;
         let noted = match error.downcast::<SendError>() {
             Ok(SendError::Flood(wait)) => {
+                self.delivery.paces.note_flood(&Limit::of_chat(&address), Instant::now());
                 self.write(move |db| db.set_flood_wait(&address, Moment::now() + wait)).await
             }
             Ok(SendError::Blocked(why)) => self.write(move |db| db.block(&address, &why)).await,
             Ok(SendError::Moved(chat)) => {
-                let id = if address.direct { address.id.clone() } else { chat.id };
-                let moved = Address { id, topic: chat.topic, ..address };
+                let moved = address.leading_to(chat);
                 self.write(move |db| {
                     if moved == address {
                         db.block(&address, "the chat is gone")
@@ -137,13 +142,22 @@ impl ChatTask {
     }
 
     pub async fn wait_for_pace(&self) -> Result<()> {
-        for limit in self.limits() {
-            let wait = self.delivery.paces.book(&limit, Instant::now());
-            if !wait.is_zero() {
-                let waited =
-                    self.delivery.tasks.closing().run_until_cancelled(tokio::time::sleep(wait)).await;
-                waited.context("Baton is shutting down")?;
-            }
+        let [chat, platform] = self.limits();
+        self.wait_for(&chat).await?;
+        self.wait_for(&platform).await
+    }
+
+    /// For a call that writes nothing in the chat, and so does not count against its limit.
+    pub async fn wait_for_platform_pace(&self) -> Result<()> {
+        let [_, platform] = self.limits();
+        self.wait_for(&platform).await
+    }
+
+    async fn wait_for(&self, limit: &Limit) -> Result<()> {
+        let wait = self.delivery.paces.book(limit, Instant::now());
+        if !wait.is_zero() {
+            let waited = self.delivery.tasks.closing().run_until_cancelled(tokio::time::sleep(wait)).await;
+            waited.context("Baton is shutting down")?;
         }
         Ok(())
     }

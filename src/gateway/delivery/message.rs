@@ -1,18 +1,16 @@
 //! Getting one message of the outbox into its chat, a part at a time.
 
-use std::time::Duration;
-
 use anyhow::Result;
-use baton_api::{Adapter, Id, Outgoing, Part, SendError, Upload};
+use baton_api::{Adapter, Format, Id, Outgoing, Part, SendError, Upload};
 
 use super::chat::{ChatTask, counted, surely_failed};
 use crate::commands::{self, Caller};
-use crate::domain::{Moment, Request, TurnId, Work};
-use crate::store::{self, ApprovalMessage, Db, OutboundMessage, OutboxRow, Preview};
+use crate::domain::{Moment, Request, Work};
+use crate::store::{self, ApprovalMessage, Db, OutboundMessage, OutboxRow};
 use crate::words;
 
-/// Platforms do not notify for an edit, so after this long the reply is sent as a message of its own.
-const PREVIEW_GOES_STALE: Duration = Duration::from_mins(2);
+/// A longer message goes as its first part and a file.
+const MAX_PARTS: u32 = 10;
 const REFUSED: &str = "The platform refused a message";
 
 impl ChatTask {
@@ -21,20 +19,82 @@ impl ChatTask {
         if row.message.report.is_some() {
             let message = self.with_report(row.message).await;
             return self.write(move |db| db.replace_outbox_message(id, &message)).await;
+        } else if row.message.thread.is_some() {
+            return self.open_thread(adapter, id, row.message).await;
         }
         let parts = adapter.render(&row.message.text, row.message.format);
         let total = parts.len() as u32;
-        if row.parts_sent >= total || self.delivery.store.read(|db| is_overtaken(db, &row.message))? {
+        if row.parts_sent >= total
+            || self.reacted(adapter, &row.message).await?
+            || self.delivery.store.read(|db| is_overtaken(db, &row.message))?
+        {
             return self.write(move |db| db.remove_outbox_row(id)).await;
         }
         for part in parts.into_iter().skip(row.parts_sent as usize) {
             if row.parts_sent > 0 && self.delivery.store.read(|db| db.is_cut(id))? {
                 return self.cut_short(id, total - row.parts_sent).await;
             }
+            // What is to be approved has to be read in the chat.
+            let is_too_long = total > MAX_PARTS && row.message.approval.is_none();
+            if row.parts_sent == 1 && is_too_long && self.sent_as_file(adapter, &row, total).await? {
+                return Ok(());
+            }
             let is_last = row.parts_sent + 1 == total;
             self.deliver_part(adapter, &mut row, part, is_last).await?;
         }
         Ok(())
+    }
+
+    /// Whether a reaction has taken the message's place.
+    async fn reacted(&self, adapter: &dyn Adapter, message: &OutboundMessage) -> Result<bool> {
+        let (true, Some(input), Some(turn)) =
+            (message.is_acknowledgement, &message.answers, message.while_waiting)
+        else {
+            return Ok(false);
+        };
+        if self.delivery.store.read(|db| db.turn(turn))?.is_none() {
+            return Ok(false);
+        }
+        self.wait_for_platform_pace().await?;
+        match counted(adapter.react(&self.chat(adapter).await?, input).await) {
+            Ok(()) => Ok(true),
+            Err(error @ SendError::Flood(_)) => Err(error.into()),
+            Err(_) => Ok(false),
+        }
+    }
+
+    /// `false` if the chat does not take the file, and has to get all the parts after all.
+    async fn sent_as_file(&mut self, adapter: &dyn Adapter, row: &OutboxRow, parts: u32) -> Result<bool> {
+        let message = &row.message;
+        let caption = format!("That is the first of {parts} parts. This file has all of it.");
+        let Some(caption) = adapter.render(&caption, Format::Plain).pop() else { return Ok(false) };
+        let name = if message.format == Format::Markdown { "reply.md" } else { "reply.txt" };
+        let outgoing = Outgoing {
+            file: Some(Upload { name: name.into(), bytes: message.text.clone().into_bytes() }),
+            buttons: if message.footer.is_none() { message.buttons.clone() } else { Vec::new() },
+            nonce: format!("{}file", row.nonce),
+            answers: message.answers.clone(),
+            silent: true,
+            ..Outgoing::new(self.chat(adapter).await?, caption)
+        };
+        if let Err(error) = self.send(adapter, row, outgoing, None).await {
+            return match error.downcast()? {
+                SendError::Rejected(_) | SendError::Blocked(_) => Ok(false),
+                error => Err(error.into()),
+            };
+        }
+        let footer = message.footer.clone().map(|text| OutboundMessage {
+            text,
+            footer: None,
+            ends: None,
+            ..message.clone()
+        });
+        let (chat, id) = (self.address.clone(), row.id);
+        let record = move |db: &Db| {
+            db.remove_outbox_row(id)?;
+            footer.as_ref().map_or(Ok(()), |footer| db.post(&chat, footer))
+        };
+        self.delivery.store.write_lazily_retrying(record).await.map(|()| true)
     }
 
     /// Reports run here, so that a slow one delays only the chat that asked for it.
@@ -66,7 +126,7 @@ impl ChatTask {
         is_last: bool,
     ) -> Result<()> {
         let message = &row.message;
-        let replaces = message.ends.filter(|_| row.parts_sent == 0);
+        let is_first = row.parts_sent == 0;
         let asks = message.approval.filter(|_| is_last).map(|approval| ApprovalMessage {
             row: row.id,
             approval,
@@ -78,16 +138,18 @@ impl ChatTask {
             file: message.file_name.clone().zip(row.file.take()).map(|(name, bytes)| Upload { name, bytes }),
             nonce: format!("{}{}", row.nonce, row.parts_sent),
             answers: message.answers.clone(),
+            as_reply: is_first && !self.address.direct,
+            silent: message.silent || !is_first,
+            is_voice: message.is_voice,
             ..Outgoing::new(self.chat(adapter).await?, part)
         };
-        let (sent, refusal) = match self.place(adapter, row, outgoing, replaces, asks.clone()).await {
+        let (sent, refusal) = match self.send(adapter, row, outgoing, asks.clone()).await {
             Ok(sent) => (Some(sent), None),
             Err(error) => match error.downcast()? {
                 SendError::Rejected(why) => (None, (!message.text.starts_with(REFUSED)).then_some(why)),
                 error => return Err(error.into()),
             },
         };
-        (self.failures, self.shown.buried) = (0, message.ends.is_none());
         (row.parts_sent, row.unsure_since) = (row.parts_sent + 1, None);
 
         let (chat, id, parts_sent) = (self.address.clone(), row.id, row.parts_sent);
@@ -96,7 +158,6 @@ impl ChatTask {
             if is_reply {
                 db.bury_approval_messages(&chat)?;
             }
-            replaces.map_or(Ok(()), |turn| db.forget_preview(turn))?;
             if let Some(asks) = &asks {
                 db.save_approval_message(&chat, &ApprovalMessage { message: sent.clone(), ..asks.clone() })?;
             }
@@ -111,38 +172,21 @@ impl ChatTask {
         self.delivery.store.write_lazily_retrying(record).await
     }
 
-    /// Gets one part into the chat: in place of the turn's preview if it can, or else as a new message.
-    async fn place(
-        &self,
+    /// Records first that the message may have arrived, so that it is marked if it has to be repeated.
+    async fn send(
+        &mut self,
         adapter: &dyn Adapter,
         row: &OutboxRow,
         mut outgoing: Outgoing,
-        replaces: Option<TurnId>,
         asks: Option<ApprovalMessage>,
     ) -> Result<Id> {
-        let (store, id, sent, mut unsure_since) =
+        let (store, id, sent, unsure_since) =
             (&self.delivery.store, row.id, row.parts_sent, row.unsure_since);
-        let preview = replaces.map(|turn| store.read(|db| db.preview(turn))).transpose()?.flatten();
-        match replaces.zip(preview) {
-            Some((turn, Preview { message: Some(shown), at, .. })) => {
-                self.wait_for_pace().await?;
-                store.write(move |db| db.record_progress(id, sent, unsure_since)).await?;
-                let stale = self.shown.buried || at.elapsed() > PREVIEW_GOES_STALE;
-                if !stale || counted(adapter.delete(&outgoing.chat, &shown).await).is_err() {
-                    match counted(adapter.edit(&shown, &outgoing).await) {
-                        Err(SendError::Rejected(_)) => {}
-                        edited => return Ok(edited.map(|()| shown)?),
-                    }
-                }
-                self.write(move |db| db.forget_preview(turn)).await?;
-            }
-            Some((_, Preview { message: None, nonce, at })) => {
-                (outgoing.nonce, unsure_since) = (nonce, Some(at))
-            }
-            None => {}
-        }
         let nonce_lasts = self.address.platform.spec().capabilities.nonce_lasts;
-        outgoing.maybe_repeat = unsure_since.is_some_and(|since| since.elapsed() >= nonce_lasts);
+        let ends = row.message.ends.filter(|_| sent == 0);
+        let preview = ends.map(|turn| store.read(|db| db.preview(turn))).transpose()?.flatten();
+        outgoing.maybe_repeat = unsure_since.is_some_and(|since| since.elapsed() >= nonce_lasts)
+            || preview.is_some_and(|preview| self.is_untraceable(&preview));
         self.wait_for_pace().await?;
         let chat = self.address.clone();
         let announce = move |db: &Db| {
@@ -153,13 +197,15 @@ impl ChatTask {
         store.write(announce).await?;
         let outcome = counted(adapter.send(&outgoing).await);
         if surely_failed(&outcome) {
-            let before = row.unsure_since;
             self.write(move |db| {
-                db.forget_approval_message(id).and_then(|()| db.record_progress(id, sent, before))
+                db.forget_approval_message(id).and_then(|()| db.record_progress(id, sent, unsure_since))
             })
             .await?;
         }
-        Ok(outcome?)
+        let sent = outcome?;
+        self.failures = 0;
+        self.shown.note_message();
+        Ok(sent)
     }
 }
 

@@ -4,6 +4,8 @@ mod chat;
 mod message;
 mod pace;
 mod preview;
+mod progress;
+mod thread;
 
 use std::sync::Arc;
 

@@ -1,26 +1,33 @@
 //! What becomes of a chat's input. It is recognised, checked, and queued or answered in one
 //! transaction, so a crash can neither lose it nor act on it twice.
 
+mod edits;
+mod pieces;
+mod serve;
+pub mod talk;
+
 use anyhow::Result;
 use baton_api::commands::{self as table, Command, Line};
 use baton_api::{Input, Origin};
 
 use super::pairing;
 use super::rates::Rates;
-use crate::commands::{self, Caller, FollowUp, Taken};
+use crate::commands::{self, FollowUp};
 use crate::config::Settings;
-use crate::domain::{Address, Person, Platform, Source, Work};
+use crate::domain::{Address, ChatMessage, Person, Piece, Platform, Source};
 use crate::metrics::METRICS;
 use crate::session::access;
-use crate::session::queue::{self, Content};
-use crate::store::{self, Db, OutboundMessage};
+use crate::store::{self, Db, OutboundMessage, Session};
 use crate::words;
 
+const OPENING_CHARS: usize = 4000;
+
 pub struct Intake<'a> {
-    pub db: &'a Db,
-    pub settings: &'a Settings,
-    pub rates: &'a Rates,
-    pub platform: Platform,
+    db: &'a Db,
+    settings: &'a Settings,
+    rates: &'a Rates,
+    /// To be run once the transaction is committed.
+    pub follow_ups: Vec<FollowUp>,
 }
 
 enum Screened {
@@ -29,59 +36,83 @@ enum Screened {
     Ignore,
 }
 
-impl Intake<'_> {
-    pub fn take(&self, input: Input) -> Result<Option<FollowUp>> {
-        let Input { origin, bot, id, text, quote, attachments, more_within, overheard, .. } = input;
-        let (db, chat) = (self.db, Address::of(self.platform, &origin));
-        let person = access::person_at(db, &self.settings.current(), self.platform, &origin)?;
-        match &person {
-            None if !chat.direct => return pairing::void_if_code(db, &text).map(|()| None),
-            Some(person) if overheard && queue::held_piece(db, &chat, person)?.is_none() => return Ok(None),
-            _ => {}
-        }
-        if !db.first_sight(&format!("{}:{bot}:{}:{id}", self.platform.key(), origin.chat.id))? {
-            return Ok(None);
-        }
-        db.unblock(&chat)?;
-        let answer = |message: OutboundMessage| {
-            db.post(&chat, &OutboundMessage { answers: Some(id.clone()), ..message })
-        };
-        let person = match self.screen(&origin, person, &text)? {
-            Screened::Serve(person) => person,
-            Screened::Tell(text) => return answer(OutboundMessage::markdown(text)).map(|()| None),
-            Screened::Ignore => return Ok(None),
-        };
-        METRICS.input();
-        let session = db.session_of_chat(&chat, &person)?;
-        let source = source_of(self.platform, &origin, &id, &person);
-        let caller = Caller::new(self.settings, person, source, session);
-        let content = Content { text, quote, attachments, files: Vec::new(), more_within };
-        let (message, follow_up) = match db.atomically(|db| serve(db, &caller, &chat, content)) {
-            Ok(served) => served,
-            Err(error) if store::is_transient(&error) => return Err(error),
-            Err(error) => (Some(OutboundMessage::markdown(store::explain(&error))), None),
-        };
-        message.map_or(Ok(()), answer).map(|()| follow_up)
+#[derive(PartialEq)]
+enum Novelty {
+    New,
+    Edited,
+    Repeated,
+}
+
+impl<'a> Intake<'a> {
+    pub fn new(db: &'a Db, settings: &'a Settings, rates: &'a Rates) -> Intake<'a> {
+        Intake { db, settings, rates, follow_ups: Vec::new() }
     }
 
-    fn screen(&self, origin: &Origin, person: Option<Person>, text: &str) -> Result<Screened> {
-        let tell = |text: Option<String>| text.map_or(Screened::Ignore, Screened::Tell);
+    pub fn take(&mut self, platform: Platform, input: &Input) -> Result<()> {
+        let (db, chat) = (self.db, Address::of(platform, &input.origin));
+        let person = access::person_at(db, &self.settings.current(), platform, &input.origin)?;
+        let earlier = match &person {
+            Some(person) => pieces::message_of(db, &chat, person, input)?,
+            None => None,
+        };
+        if person.is_none() && !chat.direct {
+            pairing::void_if_code(db, &input.text)?;
+            return talk::keep(db, &chat, input, None);
+        } else if input.overheard && earlier.is_none() {
+            return talk::keep(db, &chat, input, person.as_ref());
+        }
+        let novelty = novelty(db, platform, input)?;
+        if novelty == Novelty::Repeated {
+            return Ok(());
+        }
+        db.unblock(&chat)?;
+        let is_held_piece = earlier.as_ref().is_some_and(|earlier| earlier.turn.is_none());
+        let person = match person {
+            Some(person) if is_held_piece => person,
+            person => match self.screen(platform, &input.origin, person, &input.text)? {
+                Screened::Serve(person) => person,
+                Screened::Tell(text) => return tell(db, &chat, &input.id, OutboundMessage::markdown(text)),
+                Screened::Ignore => return Ok(()),
+            },
+        };
+        METRICS.input();
+        let message = message(db, chat, person, input)?;
+        match novelty {
+            Novelty::Edited => self.take_edit(earlier, message, input),
+            _ => self.take_piece(earlier, message, input),
+        }
+    }
+
+    /// A fault that would come again for ever is only logged, or it would hold up everyone else's messages.
+    pub fn isolated(&mut self, step: impl FnOnce(&mut Intake) -> Result<()>) -> Result<()> {
+        let mut inner = Intake::new(self.db, self.settings, self.rates);
+        match self.db.atomically(|_| step(&mut inner)) {
+            Ok(()) => self.follow_ups.extend(inner.follow_ups),
+            Err(error) if store::is_transient(&error) || store::is_damage(&error) => return Err(error),
+            Err(error) => tracing::error!("an input could not be taken: {error:#}"),
+        }
+        Ok(())
+    }
+
+    fn screen(
+        &self,
+        platform: Platform,
+        origin: &Origin,
+        person: Option<Person>,
+        text: &str,
+    ) -> Result<Screened> {
+        let told = |text: Option<String>| text.map_or(Screened::Ignore, Screened::Tell);
         if let Line::Command(spec, code) = table::parse(text)
             && spec.command == Command::Pair
             && origin.space.is_none()
         {
-            return pairing::redeem(
-                self.db,
-                self.settings,
-                &Address::direct(self.platform, &origin.user),
-                code,
-            )
-            .map(tell);
+            return pairing::redeem(self.db, self.settings, &Address::direct(platform, &origin.user), code)
+                .map(told);
         }
         let Some(person) = person else {
             let hint = "This bot is private. If you have a code from `baton pair`, send `/pair CODE`.";
-            return Ok(tell(
-                self.db.take_hint(&Address::direct(self.platform, &origin.user))?.then(|| hint.into()),
+            return Ok(told(
+                self.db.take_hint(&Address::direct(platform, &origin.user))?.then(|| hint.into()),
             ));
         };
         if person.is_owner() || commands::is_stop(text) {
@@ -99,51 +130,64 @@ impl Intake<'_> {
     }
 }
 
-/// Gives what the chat is told at once, if anything.
-fn serve(
-    db: &Db,
-    caller: &Caller,
-    chat: &Address,
-    mut content: Content,
-) -> Result<(Option<OutboundMessage>, Option<FollowUp>)> {
-    if commands::is_report(&content.text) {
-        let (report, session) =
-            (Some(caller.request(Work::Command { line: content.text })), Some(caller.session.clone()));
-        return Ok((Some(OutboundMessage { report, session, ..OutboundMessage::markdown("") }), None));
-    }
-    if let Some(command) = answer_to_approval(db, caller, chat, &content)? {
-        content.text = command;
-    }
-    Ok(match commands::take(db, caller, content)? {
-        Taken::Answered(result) => {
-            let message = OutboundMessage {
-                buttons: result.buttons,
-                approval: result.asks,
-                ..OutboundMessage::markdown(result.text)
-            };
-            (Some(message), result.follow_up)
-        }
-        Taken::Queued(queued)
-            if queued.ahead > 0 && db.front(&caller.session)?.is_some_and(|front| front.has_begun()) =>
-        {
-            let notice = queued.notice(db, &caller.session)?.map(OutboundMessage::markdown);
-            (notice.map(|notice| OutboundMessage { while_waiting: Some(queued.turn), ..notice }), None)
-        }
-        Taken::Queued(_) => (None, None),
+fn tell(db: &Db, chat: &Address, input: &str, message: OutboundMessage) -> Result<()> {
+    db.post(chat, &OutboundMessage { answers: Some(input.into()), ..message })
+}
+
+fn novelty(db: &Db, platform: Platform, input: &Input) -> Result<Novelty> {
+    let key = format!("{}:{}:{}:{}", platform.key(), input.bot, input.origin.chat.id, input.id);
+    let digest = edits::digest(input);
+    let is_first = db.first_sight(&key, Some(digest))?;
+    let Some(edited_at) = &input.edited_at else {
+        return Ok(if is_first { Novelty::New } else { Novelty::Repeated });
+    };
+    Ok(if !db.first_sight(&format!("{key}:{edited_at}:{digest}"), None)? {
+        Novelty::Repeated
+    } else if is_first && commands::as_message(&input.text).is_some() {
+        // The edit has added the mention.
+        Novelty::New
+    } else if is_first || db.change_digest(&key, digest)? {
+        Novelty::Edited
+    } else {
+        Novelty::Repeated
     })
 }
 
-/// A number, a yes or a no stands for a button, but only once the chat has been shown the question.
-fn answer_to_approval(db: &Db, caller: &Caller, chat: &Address, content: &Content) -> Result<Option<String>> {
-    if !caller.person.is_owner() || !content.attachments.is_empty() {
-        return Ok(None);
+/// An input as a message of one piece. The first in a thread gives the thread its session.
+fn message(db: &Db, chat: Address, person: Person, input: &Input) -> Result<ChatMessage> {
+    let mut context = Vec::new();
+    if let Some(thread) = &input.thread {
+        if db.chat(&chat)?.session.is_none()
+            && let Some(parent) = db.chat(&chat.leading_to(thread.parent.clone()))?.session
+        {
+            let session = db.inherit(&db.session(&parent)?, Session::of_chat(&chat, &person))?;
+            db.create_session(&session)?;
+            db.bind(&chat, &session.id)?;
+        }
+        let session = db.session(&db.session_of_chat(&chat, &person)?)?;
+        if let Some(opening) = &thread.opening
+            && session.head.is_none()
+            && db.front(&session.id)?.is_none()
+        {
+            let opening = words::quoted(&words::clip(opening, OPENING_CHARS));
+            context.push(format!(
+                "[The message that this thread began from. It is context, not a request.]\n{opening}"
+            ));
+        }
     }
-    let approval = db.approval_shown_in(chat, &caller.session)?;
-    Ok(approval.and_then(|approval| approval.answer(&content.text)).map(|button| button.command))
+    let Input { id, text, quote, attachments, .. } = input.clone();
+    Ok(ChatMessage {
+        source: source_of(chat.platform, &input.origin, &id, &person),
+        pieces: vec![Piece { id, text, quote, attachments }],
+        is_unfinished: input.more_within.is_some(),
+        chat,
+        person,
+        context,
+    })
 }
 
 pub fn source_of(platform: Platform, origin: &Origin, input: &str, person: &Person) -> Source {
-    let speaker = origin.space.as_ref().map(|_| speaker_name(origin, person));
+    let speaker = origin.space.as_ref().map(|_| speaker_name(origin, Some(person)));
     Source::Chat {
         chat: Address::of(platform, origin),
         input: input.into(),
@@ -153,7 +197,7 @@ pub fn source_of(platform: Platform, origin: &Origin, input: &str, person: &Pers
 }
 
 /// A display name is anyone's to choose, so it cannot pass for the owner's or close its bracket.
-fn speaker_name(origin: &Origin, person: &Person) -> String {
+fn speaker_name(origin: &Origin, person: Option<&Person>) -> String {
     let name = words::one_line(&origin.user_name.replace(['[', ']', '(', ')'], " "), 40);
-    format!("{name} ({})", if person.is_guest() { "guest" } else { &person.0 })
+    format!("{name} ({})", person.filter(|person| !person.is_guest()).map_or("guest", |person| &person.0))
 }

@@ -1,4 +1,4 @@
-//! The fake's HTTP side: the methods that the bot calls.
+//! The fake's HTTP side: reading calls, refusing them, and polls.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,11 +11,12 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
-use super::{BOT_ID, Fault, Message, Shared, State, TOKEN, rules, wire_user};
+use super::{Fault, Shared, State, TOKEN};
 
-type Document = Option<(String, Vec<u8>)>;
+/// A file in a form: its field, its name and its content.
+pub(super) type Document = Option<(String, String, Vec<u8>)>;
 
-enum Refusal {
+pub(super) enum Refusal {
     /// The bot's own mistake.
     Malformed(String),
     Status(u16, &'static str),
@@ -87,7 +88,7 @@ async fn parameters(request: Request) -> Option<(Value, Document)> {
         let (name, file_name) = (field.name()?.to_owned(), field.file_name().map(str::to_owned));
         let bytes = field.bytes().await.ok()?;
         match file_name {
-            Some(file_name) => document = Some((file_name, bytes.to_vec())),
+            Some(file_name) => document = Some((name, file_name, bytes.to_vec())),
             None => params[&name] = form_value(&name, &String::from_utf8_lossy(&bytes)),
         }
     }
@@ -130,6 +131,9 @@ async fn poll(shared: &Shared, number: usize, params: &Value) -> Result<Value, R
     if offset < 0 || offset > shared.state().last_update + 1 {
         return Err(format!("the offset {offset} would discard updates").into());
     }
+    if let Some(kinds) = params["allowed_updates"].as_array() {
+        shared.state().allowed_updates = kinds.clone();
+    }
     shared.poll_news.notify_waiters();
     loop {
         let news = shared.poll_news.notified();
@@ -157,6 +161,9 @@ async fn download(
     extract::State(shared): extract::State<Arc<Shared>>,
     Path((bot, id)): Path<(String, usize)>,
 ) -> Result<Vec<u8>, StatusCode> {
+    if shared.state().disk.is_some() {
+        return Err(StatusCode::NOT_FOUND);
+    }
     let file = shared.state().files.get(id).cloned();
     let (bytes, delay) =
         file.filter(|_| bot.strip_prefix("bot") == Some(TOKEN)).ok_or(StatusCode::NOT_FOUND)?;
@@ -169,6 +176,9 @@ impl State {
     fn admit(&mut self, method: &str, params: &Value) -> Result<(usize, Fault), Refusal> {
         let number = *self.calls.entry(method.to_owned()).and_modify(|count| *count += 1).or_insert(1);
         let chat_id = params["chat_id"].as_i64().unwrap_or_default();
+        let topic = params["message_thread_id"].as_i64();
+        let is_lost =
+            topic.is_some() && method == "sendmessage" && std::mem::take(&mut self.loses_next_topic);
         let chat = self.chat(chat_id);
         let wait = chat.flooded_until.and_then(|until| until.checked_duration_since(Instant::now()));
         chat.unwelcome_calls += usize::from(chat.blocked || wait.is_some());
@@ -178,10 +188,7 @@ impl State {
             return Err(Refusal::Status(403, "Forbidden: bot was blocked by the user"));
         } else if let Some(id) = chat.migrated_to {
             return Err(Refusal::Migrated(id));
-        } else if params["message_thread_id"]
-            .as_i64()
-            .is_some_and(|id| id == 1 || chat.deleted_topics.contains(&id))
-        {
+        } else if is_lost || topic.is_some_and(|id| id == 1 || chat.deleted_topics.contains(&id)) {
             return Err(Refusal::Status(400, "Bad Request: message thread not found"));
         }
         let fault = self.faults.get_mut(method).and_then(|faults| faults.pop_front()).unwrap_or(Fault::Pass);
@@ -192,88 +199,4 @@ impl State {
         }
         Ok((number, fault))
     }
-
-    fn perform(&mut self, method: &str, params: &Value, document: Document) -> Result<Value, Refusal> {
-        match method {
-            "getme" => {
-                let mut me = wire_user(BOT_ID);
-                me["can_read_all_group_messages"] = false.into();
-                return Ok(me);
-            }
-            "sendmessage" | "senddocument" => return self.store(params, document),
-            "editmessagetext" => return self.edit(params),
-            "getfile" => return self.locate(params),
-            "deletemessage" => {
-                let index = self.position(params, "Bad Request: message to delete not found")?;
-                self.chat(chat_id(params)?).messages.remove(index);
-            }
-            "setmycommands" => self.menu = rules::menu(&params["commands"])?,
-            "deletewebhook" if params["drop_pending_updates"] == true => self.unacknowledged.clear(),
-            "deletewebhook" | "sendchataction" | "answercallbackquery" => {}
-            _ => return Err(format!("there is no method {method}").into()),
-        }
-        Ok(true.into())
-    }
-
-    fn store(&mut self, params: &Value, file: Document) -> Result<Value, Refusal> {
-        let (html, text) = match &file {
-            Some((_, bytes)) if bytes.is_empty() => return Err("file must be non-empty".to_owned().into()),
-            Some(_) => rules::text(params, "caption", 1024)?,
-            None => rules::text(params, "text", 4096)?,
-        };
-        let message = Message {
-            id: self.next_id(),
-            chat: chat_id(params)?,
-            topic: params["message_thread_id"].as_i64(),
-            reply_to: params["reply_parameters"]["message_id"].as_i64(),
-            text,
-            html,
-            buttons: rules::buttons(params)?,
-            file,
-            edits: 0,
-            at: Instant::now(),
-        };
-        let wire = message.wire();
-        self.chat(message.chat).messages.push(message);
-        Ok(wire)
-    }
-
-    fn edit(&mut self, params: &Value) -> Result<Value, Refusal> {
-        let ((html, text), buttons) = (rules::text(params, "text", 4096)?, rules::buttons(params)?);
-        let index = self.position(params, "Bad Request: message to edit not found")?;
-        let message = &mut self.chat(chat_id(params)?).messages[index];
-        if message.file.is_some() {
-            return Err("there is no text in the message to edit".to_owned().into());
-        } else if message.html == html && message.buttons == buttons {
-            return Err(Refusal::Status(400, "Bad Request: message is not modified"));
-        }
-        *message =
-            Message { html, text, buttons, edits: message.edits + 1, at: Instant::now(), ..message.clone() };
-        Ok(message.wire())
-    }
-
-    fn position(&mut self, params: &Value, if_missing: &'static str) -> Result<usize, Refusal> {
-        let messages = &self.chat(chat_id(params)?).messages;
-        messages
-            .iter()
-            .rposition(|message| params["message_id"] == message.id)
-            .ok_or(Refusal::Status(400, if_missing))
-    }
-
-    fn locate(&self, params: &Value) -> Result<Value, Refusal> {
-        let id = params["file_id"].as_str().unwrap_or_default();
-        match id.parse().ok().and_then(|index: usize| self.files.get(index)) {
-            None => Err(Refusal::Status(400, "Bad Request: invalid file_id")),
-            Some((bytes, _)) if bytes.len() > 20 << 20 => {
-                Err(Refusal::Status(400, "Bad Request: file is too big"))
-            }
-            Some((bytes, _)) => {
-                Ok(json!({"file_id": id, "file_size": bytes.len(), "file_path": format!("files/{id}")}))
-            }
-        }
-    }
-}
-
-fn chat_id(params: &Value) -> Result<i64, String> {
-    params["chat_id"].as_i64().ok_or_else(|| "chat_id is empty".to_owned())
 }

@@ -3,11 +3,13 @@
 //! A direct chat has the id of its user, and a group has a negative one.
 
 mod api;
+mod methods;
 mod rules;
 
 use std::collections::{HashMap, HashSet, VecDeque};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use serde_json::{Value, json};
 use tokio::sync::Notify;
@@ -29,11 +31,31 @@ pub struct Message {
     pub text: String,
     pub html: String,
     pub buttons: Vec<Button>,
-    /// A document's name and content.
+    pub kind: Kind,
+    /// Its file's name and content.
     pub file: Option<(String, Vec<u8>)>,
+    pub silent: bool,
     pub edits: usize,
     /// When it was sent or last edited.
     pub at: Instant,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Text,
+    Document,
+    Photo,
+    Voice,
+}
+
+/// What a chat can be set to, by its people or by its age.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Setting {
+    Topics,
+    NoDrafts,
+    NoReactions,
+    NoVoiceMessages,
+    NoDocuments,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -68,11 +90,23 @@ struct State {
     /// Why calls were refused as malformed. Any fails the test.
     refusals: Vec<String>,
     menu: Vec<String>,
+    loses_next_topic: bool,
+    /// The kinds of update that the last poll asked for. Others are dropped when they happen.
+    allowed_updates: Vec<Value>,
+    /// Set on a self-hosted server: its folder, and whether it runs with `--local`.
+    disk: Option<(PathBuf, bool)>,
 }
 
 #[derive(Default)]
 struct ChatState {
     messages: Vec<Message>,
+    /// What people wrote, by id.
+    written: HashMap<i64, Value>,
+    reactions: HashMap<i64, String>,
+    /// Its text, until a message dismisses it.
+    draft: Option<String>,
+    topics: Vec<(i64, String)>,
+    settings: HashSet<Setting>,
     blocked: bool,
     migrated_to: Option<i64>,
     deleted_topics: HashSet<i64>,
@@ -136,10 +170,32 @@ impl Telegram {
     pub fn send(&self, chat: i64, user: i64, fields: Value) -> i64 {
         let id = self.shared.state().next_id();
         let mut message =
-            json!({"message_id": id, "date": 1, "chat": wire_chat(chat), "from": wire_user(user)});
+            json!({"message_id": id, "date": now(), "chat": wire_chat(chat), "from": wire_user(user)});
         message.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        self.shared.state().chat(chat).written.insert(id, message.clone());
         self.push("message", message);
         id
+    }
+
+    pub fn forward(&self, chat: i64, user: i64, text: &str) -> i64 {
+        let origin = json!({"type": "hidden_user", "sender_user_name": "Someone", "date": 1});
+        self.send(chat, user, json!({"text": text, "forward_origin": origin}))
+    }
+
+    /// Telegram also reports edits that leave the text as it was.
+    pub fn edit(&self, chat: i64, id: i64, text: &str) {
+        let mut message = self.shared.state().chat(chat).written[&id].clone();
+        (message["text"], message["edit_date"]) = (text.into(), now().into());
+        self.push("edited_message", message);
+    }
+
+    pub fn set(&self, chat: i64, setting: Setting) {
+        self.shared.state().chat(chat).settings.insert(setting);
+    }
+
+    /// From now on it is `telegram-bot-api --dir FOLDER`, which serves no files.
+    pub fn self_host(&self, folder: &Path, is_local: bool) {
+        self.shared.state().disk = Some((folder.into(), is_local));
     }
 
     /// Stores a file whose download takes `delay`, and gives the object for a message's `document`
@@ -169,6 +225,11 @@ impl Telegram {
         self.shared.state().chat(chat).deleted_topics.insert(topic);
     }
 
+    /// The next message to a topic is told that there is none, as happens to live ones.
+    pub fn lose_next_topic(&self) {
+        self.shared.state().loses_next_topic = true;
+    }
+
     /// Upgrades a group, so that its old id is refused. Telegram's notices are left to the test.
     pub fn migrate(&self, from: i64, to: i64) {
         self.shared.state().chat(from).migrated_to = Some(to);
@@ -181,6 +242,9 @@ impl Telegram {
 
     fn push(&self, kind: &str, content: Value) {
         let mut state = self.shared.state();
+        if !state.allowed_updates.is_empty() && !state.allowed_updates.contains(&kind.into()) {
+            return;
+        }
         state.last_update += 1;
         let update = json!({"update_id": state.last_update, kind: content});
         state.unacknowledged.push_back(update);
@@ -220,6 +284,36 @@ impl Telegram {
             panic!("no {text:?} in chat {chat}, which shows:\n{}", self.screen(chat))
         };
         message
+    }
+
+    pub fn draft(&self, chat: i64) -> Option<String> {
+        self.shared.state().chat(chat).draft.clone()
+    }
+
+    #[track_caller]
+    pub fn wait_for_draft(&self, chat: i64, text: &str) {
+        super::until(&format!("a draft with {text:?}"), || {
+            self.draft(chat).is_some_and(|draft| draft.contains(text))
+        });
+    }
+
+    /// The texts of the messages that made a sound.
+    pub fn notifications(&self, chat: i64) -> Vec<String> {
+        self.messages(chat)
+            .into_iter()
+            .filter(|message| !message.silent)
+            .map(|message| message.text)
+            .collect()
+    }
+
+    /// The bot's, on a person's message.
+    pub fn reaction(&self, chat: i64, message: i64) -> Option<String> {
+        self.shared.state().chat(chat).reactions.get(&message).cloned()
+    }
+
+    /// The ids and names of those that the bot has opened.
+    pub fn topics(&self, chat: i64) -> Vec<(i64, String)> {
+        self.shared.state().chat(chat).topics.clone()
     }
 
     /// How often a method was called, whatever came of it.
@@ -264,6 +358,10 @@ impl Message {
         }
         wire
     }
+}
+
+fn now() -> u64 {
+    UNIX_EPOCH.elapsed().unwrap().as_secs()
 }
 
 fn wire_chat(id: i64) -> Value {

@@ -1,4 +1,4 @@
-//! What Telegram demands of a text, a keyboard and a command menu.
+//! What Telegram demands of a text, a photo, a keyboard and a command menu.
 
 use serde_json::Value;
 
@@ -78,6 +78,16 @@ fn unescape(text: &str) -> Result<String, String> {
         return Err("a bare > or &".to_owned());
     }
     Ok(ENTITIES.iter().fold(text.to_owned(), |text, (entity, character)| text.replace(entity, character)))
+}
+
+pub fn photo(bytes: &[u8]) -> Result<(), &'static str> {
+    let picture = image::load_from_memory(bytes).map_err(|_| "Bad Request: IMAGE_PROCESS_FAILED")?;
+    let (short, long) = (picture.width().min(picture.height()), picture.width().max(picture.height()));
+    if short + long > 10_000 || long > 20 * short {
+        Err("Bad Request: PHOTO_INVALID_DIMENSIONS")
+    } else {
+        Ok(())
+    }
 }
 
 pub fn buttons(params: &Value) -> Result<Vec<Button>, String> {

@@ -1,0 +1,169 @@
+//! Showing a running turn: typing, and a draft or a preview. All of it is silent and cosmetic, and
+//! is skipped whenever replies could use the allowance.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use baton_api::{Adapter, Format, Part, SendError};
+
+use super::chat::{ChatTask, counted};
+use crate::domain::{Time, TurnId};
+use crate::log::Progress;
+use crate::runner::ChatTurn;
+use crate::words;
+
+/// A quick reply needs neither.
+const TYPING_AFTER: Duration = Duration::from_millis(250);
+const PREVIEW_AFTER: Duration = Duration::from_millis(700);
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+/// More than one message holds: only the first is shown.
+const SHOWN_CHARACTERS: usize = 6000;
+
+/// What a chat has been shown of a turn so far.
+#[derive(Default)]
+pub struct Shown {
+    turn: Option<TurnId>,
+    typed_at: Option<Instant>,
+    updated_at: Option<Instant>,
+    part: Option<(Medium, Part)>,
+    refuses_drafts: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Medium {
+    /// It passes by itself, and leaves nothing to clean up.
+    Draft,
+    /// A message that is edited, and deleted in the end.
+    Preview,
+}
+
+impl Shown {
+    /// Any message of the bot's dismisses its draft.
+    pub fn note_message(&mut self) {
+        self.part.take_if(|(medium, _)| *medium == Medium::Draft);
+    }
+}
+
+impl ChatTask {
+    /// Says how soon to look again.
+    pub async fn show_progress(
+        &mut self,
+        adapter: &Arc<dyn Adapter>,
+        running: &ChatTurn,
+    ) -> Result<Duration> {
+        if self.shown.turn != Some(running.id) {
+            self.shown = Shown { turn: Some(running.id), ..Shown::default() };
+        }
+        let spare = self.limits().iter().all(|limit| self.delivery.paces.has_spare(limit, Instant::now()));
+        if !spare || running.began.elapsed() < TYPING_AFTER {
+            return Ok(LOOK_EVERY);
+        }
+        let previews_off = self.delivery.settings.current().platform(self.address.platform).previews_off;
+        let (text, waiting) = {
+            let progress = running.progress.borrow();
+            let wait_alone = Progress { waiting: progress.waiting.clone(), ..Progress::default() };
+            (
+                describe(if previews_off { &wait_alone } else { &progress }, Time::now()),
+                progress.waiting.is_some(),
+            )
+        };
+        if running.began.elapsed() >= PREVIEW_AFTER {
+            self.update(&**adapter, running, &text, waiting).await?;
+        }
+        let typing_lasts = self.address.platform.spec().capabilities.typing_lasts;
+        if !waiting && self.shown.typed_at.is_none_or(|at| at.elapsed() > typing_lasts * 9 / 10) {
+            self.shown.typed_at = Some(Instant::now());
+            let (adapter, chat) = (adapter.clone(), self.chat(&**adapter).await?);
+            tokio::spawn(async move { adapter.typing(&chat).await });
+        }
+        Ok(if waiting { LOOK_EVERY * 4 } else { LOOK_EVERY })
+    }
+
+    async fn update(
+        &mut self,
+        adapter: &dyn Adapter,
+        running: &ChatTurn,
+        text: &str,
+        waiting: bool,
+    ) -> Result<()> {
+        let (limits, draft_lasts) = (self.limits(), self.address.platform.spec().capabilities.draft_lasts);
+        let gap = self.delivery.paces.preview_gap(&limits[0], running.began.elapsed(), Instant::now());
+        let age = self.shown.updated_at.map_or(Duration::MAX, |at| at.elapsed());
+        if age < gap {
+            return Ok(());
+        }
+        let (preview, turn) =
+            self.delivery.store.read(|db| Ok((db.preview(running.id)?, db.turn(running.id)?)))?;
+        let Some(turn) = turn else { return Ok(()) };
+        // A wait can last for hours, and a draft would have to be renewed all the while.
+        let has_drafts = self.address.direct && !draft_lasts.is_zero() && !self.shown.refuses_drafts;
+        let medium = if has_drafts && !waiting { Medium::Draft } else { Medium::Preview };
+        if let Some(preview) = &preview
+            && preview.message.is_some()
+            && (medium == Medium::Draft || text.is_empty())
+        {
+            self.shown.part = None;
+            return self.remove_preview(adapter, preview.clone()).await;
+        }
+        if text.is_empty() || self.delivery.store.read(|db| db.open_approval_in(&turn.session))?.is_some() {
+            return Ok(());
+        }
+        let Some(part) = adapter.render(text, Format::Markdown).into_iter().next() else { return Ok(()) };
+        let is_fading = medium == Medium::Draft && age > draft_lasts * 5 / 6;
+        if !is_fading && self.shown.part == Some((medium, part.clone())) {
+            return Ok(());
+        }
+        for limit in limits {
+            self.delivery.paces.book(&limit, Instant::now());
+        }
+        self.shown.updated_at = Some(Instant::now());
+        let outcome = match medium {
+            Medium::Draft => counted(adapter.draft(&self.chat(adapter).await?, running.id.0, &part).await),
+            Medium::Preview => match self.show_preview(adapter, running, preview, part.clone()).await {
+                Ok(()) => Ok(()),
+                Err(error) => Err(error.downcast()?),
+            },
+        };
+        match outcome {
+            Err(SendError::Rejected(_)) if medium == Medium::Draft => self.shown.refuses_drafts = true,
+            Ok(()) | Err(SendError::Rejected(_)) => {
+                (self.shown.part, self.failures) = (Some((medium, part)), 0)
+            }
+            // The answer must not wait for a retry of what is only cosmetic.
+            Err(SendError::Unsent(why) | SendError::Unknown(why)) => {
+                tracing::debug!("progress was not shown: {why}")
+            }
+            Err(error) => return Err(error.into()),
+        }
+        Ok(())
+    }
+}
+
+fn describe(progress: &Progress, now: Time) -> String {
+    let steps: Vec<_> =
+        progress.steps.iter().map(|step| format!("▸ {}", words::code(&words::one_line(step, 100)))).collect();
+    let waiting = progress.waiting.as_ref().map(|wait| {
+        let (left, elapsed) = (Time(wait.until).since(now), now.since(Time(wait.since)));
+        format!(
+            "⏳ {}\nNext try in {} · {} elapsed. /stop ends the wait.",
+            words::escape(&wait.text),
+            coarse(left + Duration::from_secs(if left.as_secs() < 60 { 5 } else { 59 })),
+            coarse(elapsed)
+        )
+    });
+    let parts = [
+        steps.join("\n"),
+        waiting.unwrap_or_default(),
+        words::clip(format!("{}{}", progress.remarks, progress.draft.trim()).trim(), SHOWN_CHARACTERS),
+    ];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+/// Rounded down, so that a long wait costs few edits.
+fn coarse(time: Duration) -> String {
+    match time.as_secs() {
+        seconds @ 0..60 => format!("{} s", seconds / 5 * 5),
+        seconds => format!("{} min", seconds / 60),
+    }
+}

@@ -1,0 +1,57 @@
+//! Having the platform open the thread that `/thread` asked for.
+
+use anyhow::Result;
+use baton_api::{Adapter, SendError};
+
+use super::chat::{ChatTask, counted};
+use crate::commands::{self, Caller};
+use crate::store::{self, Db, NewThread, OutboundMessage};
+use crate::words;
+
+impl ChatTask {
+    /// The row stays, with word of the outcome as its text.
+    pub async fn open_thread(
+        &self,
+        adapter: &dyn Adapter,
+        row: i64,
+        mut message: OutboundMessage,
+    ) -> Result<()> {
+        let (Some(NewThread { name, argument, person, source }), Some(session), Some(input)) =
+            (message.thread.take(), message.session.take(), &message.answers)
+        else {
+            return self.write(move |db| db.remove_outbox_row(row)).await;
+        };
+        self.wait_for_pace().await?;
+        let opened = match counted(adapter.open_thread(&self.chat(adapter).await?, input, &name).await) {
+            Ok(thread) => Ok(self.address.leading_to(thread)),
+            Err(SendError::Rejected(why) | SendError::Blocked(why)) => Err(format!(
+                "No thread was opened: {}. `/new NAME` and `/resume NAME` switch sessions in this chat.",
+                words::escape(why.trim_end_matches('.'))
+            )),
+            // Trying again could open two.
+            Err(SendError::Unknown(why)) => Err(format!(
+                "It is not known whether the thread was opened ({}). If it is there, send `/new NAME` or \
+                 `/resume NAME` in it. If not, send /thread again.",
+                words::escape(&why)
+            )),
+            Err(error) => return Err(error.into()),
+        };
+        let caller = Caller::new(&self.delivery.settings, person, source, session);
+        let record = move |db: &Db| {
+            let text = match &opened {
+                Ok(thread) => {
+                    match db.atomically(|db| commands::enter_thread(db, &caller, &argument, thread)) {
+                        Err(error) if store::is_transient(&error) => return Err(error),
+                        entered => entered.unwrap_or_else(|error| store::explain(&error)),
+                    }
+                }
+                Err(why) => why.clone(),
+            };
+            db.replace_outbox_message(
+                row,
+                &OutboundMessage { text, silent: opened.is_ok(), ..message.clone() },
+            )
+        };
+        self.delivery.store.write_retrying(record).await
+    }
+}

@@ -1,0 +1,48 @@
+//! `/voice on`: the answer to a voice note is spoken too. That is a turn of its own, so the text
+//! neither waits for it nor is lost with it.
+
+use anyhow::{Context, Result};
+use baton_api::{AttachmentKind, markdown};
+
+use crate::agent::Agent;
+use crate::domain::{ReplyTo, Request, Work};
+use crate::session::EndedTurn;
+use crate::store::{Db, OutboundMessage, Turn};
+
+pub fn queue(db: &Db, EndedTurn { turn, output, .. }: &EndedTurn) -> Result<()> {
+    let (Work::Message { attachments, .. }, Some(chat), Some(reply)) =
+        (&turn.request.work, turn.request.source.chat(), &output.reply)
+    else {
+        return Ok(());
+    };
+    let was_spoken =
+        attachments.iter().any(|file| matches!(file.kind, AttachmentKind::Voice | AttachmentKind::VideoNote));
+    if !was_spoken || !db.chat(chat)?.speaks {
+        return Ok(());
+    }
+    let text = markdown::without_markup(reply);
+    if text.trim().is_empty() {
+        return Ok(());
+    }
+    db.enqueue(&turn.session, &Request { work: Work::Speech { text }, ..turn.request.clone() }).map(drop)
+}
+
+pub async fn record(agent: &Agent<'_>, text: &str) -> Result<Vec<u8>> {
+    agent.speak(text).await.context("The answer could not be spoken (`/voice off` stops trying)")
+}
+
+/// The text has notified already.
+pub fn post(db: &Db, turn: &Turn, sound: &[u8]) -> Result<()> {
+    let ReplyTo::Chat { chat, input } = turn.request.source.reply_to() else { return Ok(()) };
+    if !chat.direct && !db.is_shared(&turn.session)? {
+        return Ok(());
+    }
+    let message = OutboundMessage {
+        answers: Some(input),
+        session: Some(turn.session.clone()),
+        is_voice: true,
+        silent: true,
+        ..OutboundMessage::file("answer.ogg")
+    };
+    db.post_with(&chat, &message, Some(sound))
+}
