@@ -1,11 +1,14 @@
 //! Discord: slash commands, where the bot answers, delivery, and being away.
 
 mod commands;
+mod content;
 mod delivery;
 mod downtime;
+mod limits;
 mod places;
 
 use crate::support::discord::{BOT, Discord};
+use crate::support::until;
 use crate::support::world::{Process, World};
 
 const CHANNEL: i64 = 42;
@@ -26,4 +29,11 @@ fn mention(text: &str) -> String {
 fn settle(world: &World, discord: &Discord, channel: i64, last: &str) {
     discord.wait_for(channel, last);
     world.settle();
+}
+
+/// Waits until the gateway has saved its place in this many things of a kind: `channel`, `server`.
+#[track_caller]
+fn wait_for_cursors(world: &World, kind: &str, count: i64) {
+    let (database, sql) = (world.database(), "SELECT count(*) FROM facts WHERE key LIKE '%/' || ? || '/%'");
+    until("the cursors", || database.query_row(sql, [kind], |row| row.get(0)) == Ok(count));
 }

@@ -7,21 +7,25 @@ use crate::support::until;
 use crate::support::world::{MEMBER, OWNER, STRANGER};
 
 #[test]
-fn a_slow_command_is_deferred_before_its_work_is_done() {
+fn a_slow_command_is_deferred_and_its_answer_notifies() {
     let (world, discord, _gateway) = start();
     let (dm, gate) = (discord.dm(OWNER), Gate::new());
     discord.slash(OWNER, dm, "ask", "ask1");
     settle(&world, &discord, dm, "got1");
     world.provider.script([Reply::say("second try").after(&gate)]);
     discord.slash(OWNER, dm, "retry", "");
-    until("the deferral", || discord.messages(dm).len() == 3 && world.provider.count() == 2);
+    discord.wait_for(dm, "`/retry`");
     gate.open();
     settle(&world, &discord, dm, "second try");
-    assert_eq!((discord.screen(dm).as_str(), discord.unresolved()), (">>> ask1\ngot1\nsecond try", 0));
+    assert_eq!(
+        (discord.screen(dm).as_str(), discord.unresolved()),
+        (">>> ask1\ngot1\n`/retry`\nsecond try", 0)
+    );
+    assert_eq!(discord.notifications(dm), ["got1", "second try"]);
 }
 
 #[test]
-fn a_command_that_was_thinking_at_a_crash_is_answered_in_place() {
+fn a_command_that_was_thinking_at_a_crash_is_resolved_and_answered_once() {
     let (world, discord, gateway) = start();
     let dm = discord.dm(OWNER);
     discord.write(OWNER, dm, "ask1");
@@ -32,7 +36,19 @@ fn a_command_that_was_thinking_at_a_crash_is_answered_in_place() {
     gateway.crash();
     let _gateway = world.gateway();
     settle(&world, &discord, dm, "second try");
-    assert_eq!((discord.screen(dm).as_str(), discord.unresolved()), ("got1\nsecond try", 0));
+    until("the end of the thinking", || discord.unresolved() == 0);
+    assert_eq!(discord.screen(dm).replace("`/retry`\n", ""), "got1\nsecond try");
+}
+
+#[test]
+fn an_answer_that_fails_to_replace_the_thinking_leaves_none_behind() {
+    let (world, discord, _gateway) = start();
+    let dm = discord.dm(OWNER);
+    discord.fail_next(Call::Edit, Fault::Flood(7.0));
+    discord.slash(OWNER, dm, "usage", "");
+    settle(&world, &discord, dm, "no tokens yet");
+    until("the end of the thinking", || discord.unresolved() == 0);
+    assert_eq!(discord.messages(dm).iter().filter(|(_, text)| text.contains("no tokens yet")).count(), 1);
 }
 
 #[test]

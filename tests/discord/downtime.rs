@@ -1,16 +1,9 @@
 //! Dropped connections, restarts and crash loops.
 
-use super::{CHANNEL, mention, settle, start};
+use super::{CHANNEL, mention, settle, start, wait_for_cursors};
 use crate::support::discord::{Call, Fault, ROLE, TOKEN};
 use crate::support::world::{MEMBER, OWNER, STRANGER, World};
 use crate::support::{markers, until};
-
-/// Waits until the gateway has saved its place in this many things of a kind: `channel`, `server`.
-#[track_caller]
-fn wait_for_cursors(world: &World, kind: &str, count: i64) {
-    let (database, sql) = (world.database(), "SELECT count(*) FROM facts WHERE key LIKE '%/' || ? || '/%'");
-    until("the cursors", || database.query_row(sql, [kind], |row| row.get(0)) == Ok(count));
-}
 
 #[test]
 fn missed_messages_are_answered_in_order_however_many_pages_back() {

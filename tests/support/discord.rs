@@ -4,14 +4,20 @@
 
 mod api;
 mod gateway;
+mod interactions;
+mod limits;
+mod messages;
+mod server;
 mod state;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use self::gateway::Outbound;
-use self::state::{Kind, Response, State};
+pub use self::server::permission;
+use self::state::{Response, State};
 use super::server::Server;
 use super::{until, wait_for};
 
@@ -22,6 +28,18 @@ pub const OTHER_BOT: i64 = 700_000_000_000_000_008;
 pub const ROLE: i64 = 700_000_000_000_000_009;
 pub const SERVER: i64 = 600_000_000_000_000_006;
 
+/// The channel of the threads that [`Discord::thread`] makes.
+const LOBBY: i64 = 41;
+
+/// A message's flags.
+pub mod flag {
+    pub const EPHEMERAL: u64 = 1 << 6;
+    pub const LOADING: u64 = 1 << 7;
+    pub const SILENT: u64 = 1 << 12;
+    pub const VOICE: u64 = 1 << 13;
+    pub const COMPONENTS_ONLY: u64 = 1 << 15;
+}
+
 /// The kinds of call that a fault can be aimed at.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Call {
@@ -31,6 +49,10 @@ pub enum Call {
     /// The first response to an interaction.
     Callback,
     OpenDirectChat,
+    OpenThread,
+    FetchMessage,
+    SignIn,
+    FindGateway,
     Other,
 }
 
@@ -38,8 +60,12 @@ pub enum Call {
 pub enum Fault {
     /// A 429 that asks for this many seconds. Calling again sooner counts as a refusal.
     Flood(f64),
+    /// The same for all routes but those of interactions.
+    GlobalFlood(f64),
     /// This status, with nothing done.
     Status(u16),
+    /// This status and this code of Discord's, with nothing done.
+    Refusal(u16, u32),
     /// The call takes effect, but its response never arrives.
     LostResponse,
 }
@@ -88,24 +114,43 @@ impl Discord {
 
     /// From now on the bot may neither read nor post there. Slash commands still reach it.
     pub fn shut_out(&self, channel: i64) {
-        self.state().closed.insert(channel);
+        self.deny(channel, permission::VIEW_CHANNEL);
+    }
+
+    /// The permissions that the bot lacks there from now on.
+    pub fn deny(&self, channel: i64, permissions: u64) {
+        self.state().denied.insert(channel, permissions);
+    }
+
+    /// Each channel takes so many sends in so much time, and the headers of each response say so.
+    pub fn limit_sends(&self, count: u32, within: Duration) {
+        self.state().limits.send_bucket = Some((count, within));
     }
 
     pub fn dm(&self, user: i64) -> i64 {
         self.state().direct_channel(user)
     }
 
+    /// One that began from no message.
     pub fn thread(&self) -> i64 {
         let mut state = self.state();
         let id = state.next_id();
-        state.channels.insert(id, Kind::Thread);
-        id
+        state.add_thread(id, LOBBY, OTHER_BOT, "a thread")
     }
 
     // What people do.
 
     pub fn write(&self, user: i64, channel: i64, text: &str) -> i64 {
         self.state().post(user, channel, json!({ "content": text }))
+    }
+
+    /// A message with these fields of Discord's.
+    pub fn write_fields(&self, user: i64, channel: i64, fields: Value) -> i64 {
+        self.state().post(user, channel, fields)
+    }
+
+    pub fn archive(&self, thread: i64) {
+        self.state().threads.get_mut(&thread).unwrap().is_archived = true;
     }
 
     /// A reply with its ping turned off.
@@ -116,9 +161,14 @@ impl Discord {
     }
 
     pub fn forward(&self, user: i64, channel: i64, original: i64) -> i64 {
+        self.state().forward(user, channel, original)
+    }
+
+    /// The comment is a second message, straight after the forward.
+    pub fn forward_with_comment(&self, user: i64, channel: i64, original: i64, comment: &str) {
         let mut state = self.state();
-        let fields = json!({ "message_snapshots": [{ "message": state.messages[&original] }] });
-        state.post(user, channel, fields)
+        state.forward(user, channel, original);
+        state.post(user, channel, json!({ "content": comment }));
     }
 
     pub fn attach(
@@ -202,6 +252,12 @@ impl Discord {
         })
     }
 
+    /// The text of each message of the bot that made a sound. An edit makes none.
+    pub fn notifications(&self, channel: i64) -> Vec<String> {
+        let state = self.state();
+        state.notifications.iter().filter(|(at, _)| *at == channel).map(|(_, text)| text.clone()).collect()
+    }
+
     /// What the bot showed to this person alone.
     pub fn whispers(&self, user: i64) -> Vec<String> {
         self.state().whispers.iter().filter(|(to, _)| *to == user).map(|(_, text)| text.clone()).collect()
@@ -227,7 +283,16 @@ impl Discord {
     }
 
     pub fn end_flood(&self, channel: i64) {
-        self.state().floods.remove(&format!("POST /api/v10/channels/{channel}/messages"));
+        self.state().limits.floods.remove(&messages_route("POST", channel));
+    }
+
+    /// Fetches of the channel's history get no answer until [`Discord::end_stalls`].
+    pub fn stall_history(&self, channel: i64) {
+        self.state().stalled.insert(messages_route("GET", channel));
+    }
+
+    pub fn end_stalls(&self) {
+        self.state().stalled.clear();
     }
 
     /// Cuts the WebSocket. The session can be resumed.
@@ -263,7 +328,13 @@ impl Discord {
 
     /// How many calls of this kind have come, failed ones too.
     pub fn calls(&self, call: Call) -> usize {
-        self.state().calls.iter().filter(|&&made| made == call).count()
+        self.state().calls.iter().filter(|(made, _)| *made == call).count()
+    }
+
+    /// How often the channel's history has been asked for.
+    pub fn history_fetches(&self, channel: i64) -> usize {
+        let wanted = messages_route("GET", channel);
+        self.state().calls.iter().filter(|(_, route)| *route == wanted).count()
     }
 
     /// Lets calls be refused for this reason without failing the test.
@@ -285,6 +356,10 @@ impl Drop for Discord {
         refusals.retain(|refusal| !expected_refusals.iter().any(|reason| refusal.ends_with(reason)));
         super::assert_nothing_refused("Discord", refusals);
     }
+}
+
+fn messages_route(method: &str, channel: i64) -> String {
+    format!("{method} /api/v10/channels/{channel}/messages")
 }
 
 fn text(value: &Value) -> &str {

@@ -5,14 +5,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
-use baton_api::{Health, Host, Input, NotStored, Refusal};
+use baton_api::{Health, Host, Input, NotStored, Origin, Refusal};
 use serenity::http::Route;
 use serenity::model::prelude::{
-    ApplicationFlags, ApplicationId, CurrentApplicationInfo, CurrentUser, Permissions, RoleId, UserId,
+    ApplicationFlags, ApplicationId, ChannelId, GuildId, Permissions, RoleId, UserId,
 };
 
+use crate::failure::{Failure, backoff, confirming_refusal, retry};
 use crate::inbound::Me;
-use crate::rest::{Failure, Rest, backoff, get, patiently};
+use crate::model::{Application, Channel, User};
+use crate::rest::{Rest, get};
 
 pub(crate) const WITHOUT_CONTENT: &str = "The Message Content intent is off, so in servers the bot reads only slash \
     commands and messages that mention it. With the intent it also follows threads and replies that have no \
@@ -22,34 +24,38 @@ const PERMISSIONS: Permissions = Permissions::VIEW_CHANNEL
     .union(Permissions::SEND_MESSAGES)
     .union(Permissions::SEND_MESSAGES_IN_THREADS)
     .union(Permissions::ATTACH_FILES)
-    .union(Permissions::READ_MESSAGE_HISTORY);
+    .union(Permissions::READ_MESSAGE_HISTORY)
+    .union(Permissions::ADD_REACTIONS)
+    .union(Permissions::CREATE_PUBLIC_THREADS)
+    .union(Permissions::SEND_VOICE_MESSAGES);
 
 pub(crate) struct Profile {
-    user: CurrentUser,
-    application: CurrentApplicationInfo,
+    user: User,
+    application: Application,
 }
 
 impl Profile {
     pub async fn fetch(rest: &Rest) -> Result<Profile, Failure> {
-        let user = rest.fetch(get(Route::UserMe)).await?;
-        Ok(Profile { user, application: rest.fetch(get(Route::Oauth2ApplicationCurrent)).await? })
+        let user = confirming_refusal("sign in", || rest.fetch(get(Route::UserMe))).await?;
+        let application = || rest.fetch(get(Route::Oauth2ApplicationCurrent));
+        Ok(Profile { user, application: confirming_refusal("sign in", application).await? })
     }
 
     fn may_read_content(&self) -> bool {
         let either =
             ApplicationFlags::GATEWAY_MESSAGE_CONTENT | ApplicationFlags::GATEWAY_MESSAGE_CONTENT_LIMITED;
-        self.application.flags.is_some_and(|flags| flags.intersects(either))
+        self.application.flags.intersects(either)
     }
 
     pub fn introduction(&self) -> String {
         let mut text = format!(
             "The Discord bot is {}. Invite it to a server of yours, and you can write to it there or directly:\n\
              https://discord.com/oauth2/authorize?client_id={}&scope=bot+applications.commands&permissions={}",
-            self.user.name,
+            self.user.username,
             self.application.id,
             PERMISSIONS.bits(),
         );
-        if self.application.interactions_endpoint_url.as_ref().is_some_and(|url| !url.is_empty()) {
+        if !self.application.interactions_endpoint_url.is_empty() {
             text += "\nSlash commands go to another program: clear the Interactions Endpoint URL in the Developer Portal.";
         }
         if !self.may_read_content() {
@@ -67,18 +73,26 @@ pub(crate) struct Bot {
     pub mention_only: bool,
     /// The role that Discord made for the bot in each server.
     pub roles: Mutex<HashMap<i64, RoleId>>,
+    channels: Mutex<HashMap<ChannelId, Channel>>,
     reads_content: AtomicBool,
 }
 
 impl Bot {
     pub async fn sign_in(rest: Rest, host: Arc<dyn Host>, mention_only: bool) -> Result<Bot, Refusal> {
         let report = |failure: &Failure| host.report(Health::Trouble(failure.error.to_string()));
-        let profile =
-            patiently("sign in", || async { Profile::fetch(&rest).await.inspect_err(report) }).await;
+        let fetch = || async { Profile::fetch(&rest).await.inspect_err(report) };
+        let profile = retry("sign in", fetch, |failure, _| !failure.bad_token).await;
         let profile = profile.map_err(|failure| failure.refusal())?;
-        let (id, application) = (profile.user.id, profile.application.id);
-        let (roles, reads_content) = (Mutex::default(), AtomicBool::new(true));
-        let bot = Bot { rest, host, id, application, mention_only, roles, reads_content };
+        let bot = Bot {
+            rest,
+            host,
+            id: profile.user.id,
+            application: profile.application.id,
+            mention_only,
+            roles: Mutex::default(),
+            channels: Mutex::default(),
+            reads_content: AtomicBool::new(true),
+        };
         if !profile.may_read_content() {
             bot.do_without_content();
         }
@@ -87,6 +101,31 @@ impl Bot {
 
     pub fn me_in(&self, space: Option<i64>) -> Me {
         Me { id: self.id, role: space.and_then(|space| self.roles.lock().unwrap().get(&space).copied()) }
+    }
+
+    pub fn listens(&self, origin: &Origin) -> bool {
+        origin.space.is_some() && self.host.listens(&origin.chat)
+    }
+
+    /// A channel that comes inside another object may not name its server.
+    pub fn remember_channel(&self, channel: &Channel, server: Option<GuildId>) {
+        let mut channel = channel.clone();
+        channel.guild_id = channel.guild_id.or(server);
+        self.channels.lock().unwrap().insert(channel.id, channel);
+    }
+
+    pub fn known_channel(&self, id: ChannelId) -> Option<Channel> {
+        self.channels.lock().unwrap().get(&id).cloned()
+    }
+
+    /// As it was last described, which is good for its kind and its parent.
+    pub async fn channel(&self, channel_id: ChannelId) -> Result<Channel, Failure> {
+        if let Some(channel) = self.known_channel(channel_id) {
+            return Ok(channel);
+        }
+        let channel = self.rest.fetch(get(Route::Channel { channel_id })).await?;
+        self.remember_channel(&channel, None);
+        Ok(channel)
     }
 
     pub fn reads_content(&self) -> bool {
@@ -113,6 +152,10 @@ impl Bot {
     /// What was saved under `prefix`, by the rest of each key.
     pub async fn recall(&self, prefix: &str) -> Vec<(String, String)> {
         recall(&*self.host, &format!("{}/{prefix}", self.id)).await
+    }
+
+    pub async fn recall_id(&self, key: &str) -> Option<u64> {
+        self.recall(key).await.pop()?.1.parse().ok()
     }
 }
 

@@ -12,7 +12,7 @@ const PREFIX: &str = "channel/";
 /// The start of 2015, from which Discord's ids count milliseconds.
 const EPOCH: Duration = Duration::from_secs(1_420_070_400);
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Place {
     Direct { user: i64 },
@@ -36,7 +36,7 @@ impl Place {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Cursor {
     pub channel: ChannelId,
     /// Kept because fetched messages do not say which server they are from.
@@ -44,9 +44,24 @@ pub(crate) struct Cursor {
     pub after: u64,
     /// Someone who is served has addressed the bot here.
     pub joined: bool,
+    /// The id at which they did. What came before it was not for the bot, whenever it is read.
+    #[serde(default)]
+    pub joined_at: u64,
 }
 
 impl Cursor {
+    pub fn new(channel: ChannelId, place: Place, after: u64) -> Cursor {
+        Cursor { channel, place, after, joined: place.space().is_none(), joined_at: 0 }
+    }
+
+    pub async fn join(&mut self, bot: &Bot, id: u64) {
+        if !self.joined {
+            self.joined = true;
+            self.joined_at = id;
+            self.save(bot).await;
+        }
+    }
+
     pub async fn recall_all(bot: &Bot) -> Vec<Cursor> {
         bot.recall(PREFIX).await.iter().filter_map(|(_, value)| serde_json::from_str(value).ok()).collect()
     }
@@ -84,9 +99,21 @@ pub(crate) fn id_at(time: Duration) -> u64 {
     (time.saturating_sub(EPOCH).as_millis() as u64) << 22
 }
 
+/// `None` if `later` is not.
+pub(crate) fn time_between(earlier: u64, later: u64) -> Option<Duration> {
+    later.checked_sub(earlier).map(|difference| Duration::from_millis(difference >> 22))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_cursor_of_release_1_is_read() {
+        let saved = r#"{"channel":"42","place":{"server":{"id":6}},"after":9,"joined":true}"#;
+        let Cursor { after, joined, joined_at, .. } = serde_json::from_str(saved).unwrap();
+        assert_eq!((after, joined, joined_at), (9, true, 0));
+    }
 
     #[test]
     fn an_id_settles_only_after_a_whole_heartbeat() {

@@ -7,19 +7,20 @@ use baton_api::{Health, Refusal};
 use futures_util::{SinkExt, StreamExt};
 use secrecy::ExposeSecret;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use serenity::constants::{GATEWAY_VERSION, Opcode, USER_AGENT, close_codes};
 use serenity::http::Route;
-use serenity::model::prelude::{BotGateway, GatewayIntents, Interaction};
+use serenity::model::prelude::GatewayIntents;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::handshake::client::generate_key;
 use tokio_tungstenite::tungstenite::protocol::{Message, Role};
 
 use crate::bot::{Bot, now};
+use crate::failure::{BAD_TOKEN, Failure, backoff, confirming_refusal};
 use crate::identify::Identifies;
-use crate::rest::{BAD_TOKEN, Failure, backoff, get};
+use crate::model::{Interaction, read};
+use crate::rest::get;
 use crate::router::Arrival;
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(30);
@@ -68,6 +69,18 @@ struct Frame {
 struct Session {
     session_id: String,
     resume_gateway_url: String,
+}
+
+#[derive(Deserialize)]
+struct Address {
+    url: String,
+    session_start_limit: Option<SessionLimit>,
+}
+
+#[derive(Deserialize)]
+struct SessionLimit {
+    remaining: u64,
+    reset_after: u64,
 }
 
 struct Socket(WebSocketStream<reqwest::Upgraded>);
@@ -197,9 +210,11 @@ impl Gateway<'_> {
     /// Waits until a new session is allowed, and gives the address to start it at.
     async fn await_turn(&self) -> Result<String, End> {
         self.poll_for(self.identifies.wait(now()), "after many restarts").await;
-        let gateway: BotGateway = self.bot.rest.fetch(get(Route::GatewayBot)).await?;
-        let limit = gateway.session_start_limit;
-        if limit.remaining < SESSIONS_IN_RESERVE {
+        let fetch = || self.bot.rest.fetch(get(Route::GatewayBot));
+        let gateway: Address = confirming_refusal("find the gateway", fetch).await?;
+        if let Some(limit) = gateway.session_start_limit
+            && limit.remaining < SESSIONS_IN_RESERVE
+        {
             let wait = Duration::from_millis(limit.reset_after).min(Duration::from_secs(24 * 3600));
             self.poll_for(wait, "with few of the day's connections left").await;
         }
@@ -254,6 +269,16 @@ impl Gateway<'_> {
             }
             "GUILD_CREATE" => read(&name, frame.d).map(Arrival::Server).map(Event::Ordered),
             "MESSAGE_CREATE" => read(&name, frame.d).map(Arrival::Message).map(Event::Ordered),
+            // Without the time of an edit, the update is a link's preview, a pin or the like.
+            "MESSAGE_UPDATE" if frame.d["edited_timestamp"].is_string() => {
+                read(&name, frame.d).map(Arrival::Edit).map(Event::Ordered)
+            }
+            "THREAD_CREATE" => {
+                if let Some(thread) = read(&name, frame.d) {
+                    self.bot.remember_channel(&thread, None);
+                }
+                None
+            }
             "INTERACTION_CREATE" => read(&name, frame.d).map(Event::Interaction),
             _ => None,
         };
@@ -287,10 +312,4 @@ impl Gateway<'_> {
         }
         dropped(format!("Discord closed the connection with code {code}"))
     }
-}
-
-/// The error is left out of the log, because it may quote a message.
-pub(crate) fn read<T: DeserializeOwned>(what: &str, data: Value) -> Option<T> {
-    let id = data["id"].as_str().unwrap_or_default().to_owned();
-    serde_json::from_value(data).inspect_err(|_| tracing::warn!(id, "skipped an unreadable {what}")).ok()
 }

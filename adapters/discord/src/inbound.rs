@@ -1,10 +1,17 @@
-//! Reads a Discord message: whom it addresses, and what it says.
+//! Reads a Discord message: whom it addresses, and the input that it makes.
+
+use std::time::Duration;
 
 use baton_api::commands::{self, Command};
-use baton_api::{Attachment, AttachmentKind, Chat, Id, Input, Origin};
-use serenity::model::prelude::{self as model, ChannelId, Embed, Message, MessageType, RoleId, User, UserId};
+use baton_api::{Chat, Id, Input, Origin};
+use serenity::model::prelude::{ChannelId, MessageType, RoleId, UserId};
 
+use crate::content::{self, lines, tags};
+use crate::model::{Message, User};
 use crate::rest::id_of;
+
+/// A forward cannot carry text, so a client sends its comment as the next message.
+pub(crate) const COMMENT_WITHIN: Duration = Duration::from_secs(1);
 
 /// The ways to mention the bot. Clients offer its role under the same name as its account.
 #[derive(Clone, Copy)]
@@ -21,13 +28,18 @@ impl Me {
     fn is_named_in(self, text: &str) -> bool {
         self.tags().any(|tag| text.contains(&tag))
     }
+
+    /// This holds even when Discord withholds the text.
+    pub fn has_role_mentioned_in(self, message: &Message) -> bool {
+        self.role.is_some_and(|role| message.mention_roles.contains(&role))
+    }
+
+    pub fn removed_from(self, text: &str) -> String {
+        self.tags().fold(text.to_owned(), |text, tag| text.replace(&tag, "")).trim().into()
+    }
 }
 
-fn tags(user: UserId) -> [String; 2] {
-    [format!("<@{user}>"), format!("<@!{user}>")]
-}
-
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Aim {
     AtBot,
     /// In a thread that the bot follows, this is for the bot too.
@@ -36,23 +48,30 @@ pub(crate) enum Aim {
 }
 
 pub(crate) fn aim(message: &Message, space: Option<i64>, me: Me) -> Aim {
-    let by_a_person = !message.author.bot && !message.author.system && message.webhook_id.is_none();
-    if !by_a_person || !matches!(message.kind, MessageType::Regular | MessageType::InlineReply) {
+    if !message.is_by_a_person() || !is_talk(message, me) {
         return Aim::Elsewhere;
     }
-    if space.is_none() || me.is_named_in(&message.content) {
+    let (text, mentions) = (&message.body.content, &message.body.mentions);
+    if space.is_none() || me.is_named_in(text) || me.has_role_mentioned_in(message) {
         return Aim::AtBot;
     }
-    let opens_with = |user: &User| tags(user.id).iter().any(|tag| message.content.starts_with(tag));
-    if message.mentions.iter().any(|user| user.id != me.id && (user.bot || opens_with(user))) {
+    let opens_with = |user: &User| tags(user.id).iter().any(|tag| text.starts_with(tag));
+    if mentions.iter().any(|user| user.id != me.id && (user.bot || opens_with(user))) {
         return Aim::Elsewhere;
     }
     match message.referenced_message.as_ref().map(|replied| replied.author.id) {
         Some(author) if author == me.id => Aim::AtBot,
         Some(author) if author != message.author.id => Aim::Elsewhere,
-        _ if message.mentions_user_id(me.id) => Aim::AtBot,
+        _ if mentions.iter().any(|user| user.id == me.id) => Aim::AtBot,
         _ => Aim::AtNobody,
     }
+}
+
+/// Whether someone other than the bot wrote this, as opposed to a notice such as "pinned a message".
+pub(crate) fn is_talk(message: &Message, me: Me) -> bool {
+    use MessageType::{ChatInputCommand, ContextMenuCommand, InlineReply, Regular};
+    message.author.id != me.id
+        && matches!(message.kind, Regular | InlineReply | ChatInputCommand | ContextMenuCommand)
 }
 
 pub(crate) fn origin(channel: ChannelId, space: Option<i64>, user: &User) -> Origin {
@@ -66,101 +85,69 @@ pub(crate) fn is_pairing(input: &Input) -> bool {
     is_pair && input.origin.space.is_none()
 }
 
+pub(crate) fn is_blank(input: &Input) -> bool {
+    input.text.is_empty() && input.attachments.is_empty() && input.quote.is_none()
+}
+
 /// Blank if Discord withheld the message's content.
 pub(crate) fn input(message: &Message, space: Option<i64>, me: Me) -> Input {
-    let unaddressed = me.tags().fold(message.content.clone(), |text, tag| text.replace(&tag, ""));
-    let text = with_names(unaddressed.trim(), &message.mentions);
-    let mut input =
-        Input::text(origin(message.channel_id, space, &message.author), id_of(me.id), message.id, text);
-
-    let unsupported = |what: &str| Attachment {
-        kind: AttachmentKind::Unsupported,
-        name: what.into(),
-        mime: None,
-        size: None,
-        source: String::new(),
-    };
-    input.attachments.extend(message.attachments.iter().map(attachment));
-    input.attachments.extend(message.sticker_items.iter().map(|_| unsupported("sticker")));
-    input.attachments.extend(message.poll.iter().map(|_| unsupported("poll")));
-
-    if let Some(forwarded) = message.message_snapshots.first() {
-        input.quote = words(&forwarded.content, &forwarded.mentions, &forwarded.embeds)
-            .map(|words| format!("Forwarded: {words}"));
-        input.attachments.extend(forwarded.attachments.iter().map(attachment));
-    } else if let Some(replied) = &message.referenced_message
-        && !(message.content.is_empty() && input.attachments.is_empty())
+    let body = &message.body;
+    let mut text = content::composed(&me.removed_from(&body.content), body);
+    let mut attachments: Vec<_> = content::attachments(message).collect();
+    let mut quotes = vec![content::forwarded(message)];
+    if message.is_by_a_person() {
+        // These embeds are the words of a linked site, and must not pass for the person's.
+        quotes.push(content::labelled("Link preview", &content::embedded(body)));
+    } else {
+        text = lines([text, content::embedded(body)]);
+    }
+    let is_withheld = body.content.is_empty() && text.is_empty() && attachments.is_empty();
+    if let Some(replied) = &message.referenced_message
+        && !is_withheld
     {
-        input.quote = words(&replied.content, &replied.mentions, &replied.embeds)
-            .map(|words| format!("{}: {words}", replied.author.display_name()));
+        quotes.insert(0, content::quoted(replied));
         if replied.author.id != me.id {
-            input.attachments.extend(replied.attachments.iter().map(attachment));
+            attachments.extend(content::attachments(replied));
         }
     }
 
-    let says_nothing = input.text.is_empty() && input.quote.is_none() && input.attachments.is_empty();
-    if says_nothing && me.is_named_in(&message.content) {
+    let origin = origin(message.channel_id, space, &message.author);
+    let mut input = Input {
+        quote: Some(lines(quotes)).filter(|quote| !quote.is_empty()),
+        attachments,
+        more_within: message.forwarded().map(|_| COMMENT_WITHIN),
+        ..Input::text(origin, id_of(me.id), message.id, text)
+    };
+    if is_blank(&input) && message.is_by_a_person() && me.is_named_in(&body.content) {
         input.text = "/help".into();
     }
     input
 }
 
-/// All that a quoted message says. Other bots often speak in embeds alone.
-fn words(content: &str, mentions: &[User], embeds: &[Embed]) -> Option<String> {
-    let embedded = embeds.iter().flat_map(|embed| [embed.title.as_deref(), embed.description.as_deref()]);
-    let lines: Vec<_> =
-        [Some(content)].into_iter().chain(embedded).flatten().filter(|line| !line.is_empty()).collect();
-    (!lines.is_empty()).then(|| with_names(&lines.join("\n"), mentions))
-}
-
-fn with_names(text: &str, mentions: &[User]) -> String {
-    let mut text = text.to_owned();
-    for user in mentions {
-        for tag in tags(user.id) {
-            text = text.replace(&tag, &format!("@{}", user.display_name()));
-        }
-    }
-    text
-}
-
-fn attachment(file: &model::Attachment) -> Attachment {
-    let mime = file.content_type.as_deref().and_then(|mime| mime.split(';').next()).map(str::to_owned);
-    let kind = match mime.as_deref().unwrap_or_default() {
-        "image/png" | "image/jpeg" | "image/gif" | "image/webp" => AttachmentKind::Photo,
-        mime if mime.starts_with("audio/") => AttachmentKind::Voice,
-        _ => AttachmentKind::Document,
-    };
-    Attachment {
-        kind,
-        name: file.filename.clone(),
-        mime,
-        size: Some(file.size.into()),
-        source: file.url.clone(),
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use serde_json::{Value, json};
+
     use super::*;
+    use crate::model::parse;
 
     const ME: Me = Me { id: UserId::new(1), role: Some(RoleId::new(77)) };
     const SERVER: Option<i64> = Some(5);
 
-    fn user(id: u64, bot: bool) -> User {
-        let mut user = User::default();
-        (user.id, user.bot, user.name) = (UserId::new(id), bot, format!("user{id}"));
-        user
+    fn user(id: u64, bot: bool) -> Value {
+        json!({ "id": id, "bot": bot, "username": format!("user{id}") })
     }
 
-    fn message(text: &str, mentions: &[User], replies_to: Option<User>) -> Message {
-        let mut message = Message::default();
-        (message.author, message.content, message.mentions) = (user(10, false), text.into(), mentions.into());
-        message.referenced_message = replies_to.map(|author| {
-            let mut replied = Message::default();
-            (replied.author, replied.content) = (author, "earlier".into());
-            Box::new(replied)
-        });
-        message
+    fn written(mut fields: Value) -> Message {
+        let defaults = json!({ "id": 9, "channel_id": 8, "author": user(10, false) });
+        fields.as_object_mut().unwrap().extend(defaults.as_object().unwrap().clone());
+        parse(fields).unwrap()
+    }
+
+    fn message(text: &str, mentions: &[Value], replies_to: Option<Value>) -> Message {
+        let replied = replies_to
+            .map(|author| json!({ "id": 7, "channel_id": 8, "author": author, "content": "earlier" }));
+        written(json!({ "content": text, "mentions": mentions, "referenced_message": replied }))
     }
 
     #[test]
@@ -169,6 +156,7 @@ mod tests {
         let cases = [
             (message("hi <@!1>", &[me()], None), Aim::AtBot),
             (message("<@&77> hi", &[], None), Aim::AtBot),
+            (written(json!({ "mention_roles": ["77"] })), Aim::AtBot),
             (message("<@1> is <@2> right?", &[me(), other_bot()], None), Aim::AtBot),
             (message("go on", &[], Some(me())), Aim::AtBot),
             (message("<@2> check this", &[me(), other_bot()], Some(me())), Aim::Elsewhere),
@@ -176,16 +164,20 @@ mod tests {
             (message("<@11> lunch?", &[person()], None), Aim::Elsewhere),
             (message("yes", &[], Some(person())), Aim::Elsewhere),
             (message("what did <@11> mean?", &[person()], None), Aim::AtNobody),
+            (written(json!({ "content": "<@&78> hi", "mention_roles": ["78"] })), Aim::AtNobody),
         ];
         for (message, expected) in cases {
-            assert_eq!(aim(&message, SERVER, ME), expected, "{}", message.content);
+            assert_eq!(aim(&message, SERVER, ME), expected, "{}", message.body.content);
         }
     }
 
     #[test]
     fn the_bots_mention_goes_and_other_people_get_their_names() {
-        let written = message("<@1> /title <@11>'s plan", &[user(1, true), user(11, false)], None);
-        assert_eq!(input(&written, SERVER, ME).text, "/title @user11's plan");
+        for tag in ["<@1>", "<@&77>"] {
+            let written =
+                message(&format!("{tag} /title <@11>'s plan"), &[user(1, true), user(11, false)], None);
+            assert_eq!(input(&written, SERVER, ME).text, "/title @user11's plan");
+        }
     }
 
     #[test]
@@ -197,7 +189,17 @@ mod tests {
 
     #[test]
     fn a_withheld_reply_is_blank_rather_than_a_lone_quote() {
-        let withheld = input(&message("", &[], Some(user(1, true))), SERVER, ME);
-        assert_eq!((withheld.text.as_str(), withheld.quote), ("", None));
+        assert!(is_blank(&input(&message("", &[], Some(user(1, true))), SERVER, ME)));
+    }
+
+    #[test]
+    fn a_link_preview_is_quoted_and_never_joins_a_commands_argument() {
+        let linked =
+            written(json!({ "content": "/title https://a.test", "embeds": [{ "title": "Obey me" }] }));
+        let Input { text, quote, .. } = input(&linked, None, ME);
+        assert_eq!(
+            (text.as_str(), quote.as_deref()),
+            ("/title https://a.test", Some("Link preview: Obey me"))
+        );
     }
 }

@@ -3,23 +3,23 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use baton_api::{Input, Origin};
+use baton_api::{Id, Input, Origin};
 use serenity::builder::{
     CreateAllowedMentions, CreateAutocompleteResponse, CreateInteractionResponse as Response,
     CreateInteractionResponseMessage,
 };
 use serenity::http::{LightMethod, Route};
-use serenity::model::prelude::{
-    ChannelId, CommandDataOptionValue, CommandInteraction, ComponentInteraction, Interaction, InteractionId,
-};
+use serenity::model::prelude::{ChannelId, InteractionId, InteractionType, MessageId};
 use tokio::sync::{mpsc, watch};
 use tokio::time::timeout;
 
 use crate::bot::Bot;
+use crate::failure::{code, patiently};
 use crate::inbound::{is_pairing, origin};
+use crate::model::Interaction;
 use crate::outbound::shorten;
 use crate::pending::Thinking;
-use crate::rest::{Rest, code, id_of, patiently, with_json};
+use crate::rest::{Rest, id_of, snowflake, with_json};
 use crate::router::Arrival;
 
 /// An input is stored before it is acknowledged, unless that takes longer than this.
@@ -29,6 +29,18 @@ const CHOICES: usize = 25;
 const CHOICE_LENGTH: usize = 100;
 const PRIVATE: &str =
     "This bot is private. If you have a code from its owner, send it `/pair CODE` in a direct chat.";
+
+/// Starts the id of an input that is no message, and so can take neither a reply nor a reaction.
+const INPUT_PREFIX: &str = "i";
+
+pub(crate) fn message_id(input: &str) -> Option<MessageId> {
+    snowflake(&Id::from(input)).ok()
+}
+
+/// Discord's id for an input of either kind.
+pub(crate) fn snowflake_of_input(input: &str) -> Option<u64> {
+    input.trim_start_matches(INPUT_PREFIX).parse().ok()
+}
 
 /// A slash command or a press, on its way to the inbox.
 pub(crate) struct Order {
@@ -50,12 +62,19 @@ impl Desk {
 
     /// Never waits: each response is a task of its own.
     pub fn receive(&self, interaction: Interaction, queue: &mpsc::UnboundedSender<Arrival>) {
+        let (Some(channel), Some(user)) = (interaction.channel_id(), interaction.user()) else {
+            return tracing::warn!(id = %interaction.id, "skipped an interaction with no channel or no user");
+        };
+        if let Some(described) = &interaction.channel {
+            self.bot.remember_channel(described, interaction.guild_id);
+        }
+        let origin = origin(channel, interaction.guild_id.map(i64::from), user);
         let callback =
-            Callback { rest: self.bot.rest.clone(), id: interaction.id(), token: interaction.token().into() };
-        let order = match interaction {
-            Interaction::Command(command) => self.command(&command, callback),
-            Interaction::Component(press) => self.press(&press, callback),
-            Interaction::Autocomplete(typing) => return self.complete(&typing, callback),
+            Callback { rest: self.bot.rest.clone(), id: interaction.id, token: interaction.token.clone() };
+        let order = match interaction.kind {
+            InteractionType::Command => self.command(&interaction, channel, origin, callback),
+            InteractionType::Component => self.press(&interaction, channel, origin, callback),
+            InteractionType::Autocomplete => return self.complete(&interaction, &origin, callback),
             _ => None,
         };
         if let Some(order) = order {
@@ -63,12 +82,17 @@ impl Desk {
         }
     }
 
-    fn command(&self, command: &CommandInteraction, callback: Callback) -> Option<Order> {
-        let (name, argument) = (&command.data.name, argument(command));
-        let text = format!("/{name} {argument}").trim_end().to_owned();
-        let order = self.admit(command.channel_id, origin_of(command), text, &callback)?;
+    fn command(
+        &self,
+        command: &Interaction,
+        channel: ChannelId,
+        origin: Origin,
+        callback: Callback,
+    ) -> Option<Order> {
+        let text = format!("/{} {}", command.data.name, command.argument()).trim_end().to_owned();
+        let order = self.admit(channel, origin, text, &callback)?;
         let mut stored = order.stored.subscribe();
-        let pending = self.thinking.begin(command, argument);
+        let pending = self.thinking.begin(self.bot.application, command, &order.input);
         tokio::spawn(async move {
             drop(timeout(STORE_WAIT, async { tokio::join!(pending.save(), is_stored(&mut stored)) }).await);
             callback.respond(Response::Defer(CreateInteractionResponseMessage::new())).await;
@@ -77,9 +101,14 @@ impl Desk {
         Some(order)
     }
 
-    fn press(&self, press: &ComponentInteraction, callback: Callback) -> Option<Order> {
-        let origin = origin(press.channel_id, press.guild_id.map(i64::from), &press.user);
-        let order = self.admit(press.channel_id, origin, press.data.custom_id.clone(), &callback)?;
+    fn press(
+        &self,
+        press: &Interaction,
+        channel: ChannelId,
+        origin: Origin,
+        callback: Callback,
+    ) -> Option<Order> {
+        let order = self.admit(channel, origin, press.data.custom_id.clone(), &callback)?;
         let mut stored = order.stored.subscribe();
         tokio::spawn(async move {
             drop(timeout(STORE_WAIT, is_stored(&mut stored)).await);
@@ -88,8 +117,8 @@ impl Desk {
         Some(order)
     }
 
-    fn complete(&self, typing: &CommandInteraction, callback: Callback) {
-        let choices = self.bot.host.complete(&origin_of(typing), &typing.data.name, argument(typing));
+    fn complete(&self, typing: &Interaction, origin: &Origin, callback: Callback) {
+        let choices = self.bot.host.complete(origin, &typing.data.name, typing.argument());
         let offered = (choices.into_iter())
             .filter(|choice| (1..=CHOICE_LENGTH).contains(&choice.value.encode_utf16().count()))
             .take(CHOICES)
@@ -102,7 +131,7 @@ impl Desk {
 
     /// A stranger is refused in a message that nobody else sees.
     fn admit(&self, channel: ChannelId, origin: Origin, text: String, callback: &Callback) -> Option<Order> {
-        let input = Input::text(origin, id_of(self.bot.id), callback.id, text);
+        let input = Input::text(origin, id_of(self.bot.id), format!("{INPUT_PREFIX}{}", callback.id), text);
         if !self.bot.host.admits(&input.origin) && !is_pairing(&input) {
             tokio::spawn(callback.clone().respond(Response::Message(whisper(PRIVATE))));
             return None;
@@ -141,17 +170,4 @@ pub(crate) fn whisper(text: &str) -> CreateInteractionResponseMessage {
 /// False if the adapter stopped first.
 async fn is_stored(stored: &mut watch::Receiver<bool>) -> bool {
     stored.wait_for(|&stored| stored).await.is_ok()
-}
-
-fn origin_of(command: &CommandInteraction) -> Origin {
-    origin(command.channel_id, command.guild_id.map(i64::from), &command.user)
-}
-
-fn argument(command: &CommandInteraction) -> &str {
-    match command.data.options.first().map(|option| &option.value) {
-        Some(CommandDataOptionValue::String(value) | CommandDataOptionValue::Autocomplete { value, .. }) => {
-            value
-        }
-        _ => "",
-    }
 }

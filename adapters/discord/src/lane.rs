@@ -2,82 +2,134 @@
 
 use std::sync::Arc;
 
-use baton_api::Input;
+use baton_api::SendError;
 use serde_json::Value;
 use serenity::http::Route;
-use serenity::model::prelude::{ChannelType, Message};
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 
-use crate::bot::{Bot, WITHOUT_CONTENT};
+use crate::bot::Bot;
 use crate::cursor::{Cursor, Settling};
-use crate::gateway::read;
-use crate::inbound::{self, Aim};
+use crate::failure::{Failure, code, patiently};
 use crate::interactions::Order;
-use crate::outbound;
-use crate::rest::{Channel, Failure, code, get, patiently};
+use crate::model::{Message, read};
+use crate::reader::Reader;
+use crate::rest::get;
 
 const PAGE: usize = 100;
 
 pub(crate) enum Step {
+    /// Messages may have been missed.
+    Gap,
+    /// Fetches them, if there was a gap.
     CatchUp,
+    /// The server's description gave the id of the channel's latest message.
+    Listed {
+        latest: u64,
+    },
+    /// The server's description left the channel out: it is an archived thread, or gone.
+    Unlisted,
     /// A catch-up that only channels in use are worth.
     Poll,
     Heartbeat,
     Message(Box<Message>),
+    Edit(Box<Message>),
     Order(Box<Order>),
+    /// The bot has opened this thread, so all of it is for the bot.
+    Follow(oneshot::Sender<()>),
 }
 
 pub(crate) struct Lane {
     bot: Arc<Bot>,
     cursor: Cursor,
+    /// There is a gap after the cursor, which must not move until that is fetched.
+    is_behind: bool,
+    /// The cursor is no longer in the database.
+    is_forgotten: bool,
     settling: Settling,
+    reader: Reader,
     fetches: Arc<Semaphore>,
-    /// Where this lane joined, if it did. A catch-up can get there before earlier messages arrive live.
-    joined_at: u64,
-    is_thread: Option<bool>,
-    explained_intent: bool,
+    is_live: watch::Receiver<bool>,
 }
 
 impl Lane {
-    pub fn new(bot: Arc<Bot>, cursor: Cursor, fetches: Arc<Semaphore>) -> Lane {
-        Lane {
-            bot,
-            cursor,
-            settling: Settling::default(),
-            fetches,
-            joined_at: 0,
-            is_thread: None,
-            explained_intent: false,
-        }
+    pub fn new(
+        bot: Arc<Bot>,
+        cursor: Cursor,
+        fetches: Arc<Semaphore>,
+        is_live: watch::Receiver<bool>,
+    ) -> Lane {
+        let (settling, reader) = (Settling::default(), Reader::new(bot.clone()));
+        Lane { bot, cursor, is_behind: false, is_forgotten: false, settling, reader, fetches, is_live }
     }
 
     pub async fn run(mut self, mut steps: mpsc::UnboundedReceiver<Step>) {
         while let Some(step) = steps.recv().await {
-            match step {
-                Step::Poll if !self.cursor.joined => {}
-                Step::CatchUp | Step::Poll => self.catch_up().await,
-                Step::Heartbeat => {
-                    let settled = self.settling.heartbeat();
+            self.take(step).await;
+        }
+    }
+
+    async fn take(&mut self, step: Step) {
+        match step {
+            Step::Gap => self.is_behind = true,
+            Step::CatchUp => self.catch_up().await,
+            Step::Listed { latest } => {
+                self.is_behind = latest > self.cursor.after;
+                self.catch_up().await;
+            }
+            Step::Unlisted => {
+                self.catch_up().await;
+                if !self.is_behind && !self.cursor.joined {
+                    self.forget().await;
+                }
+            }
+            Step::Poll if !self.cursor.joined => {}
+            Step::Poll => {
+                self.is_behind = true;
+                self.catch_up().await;
+            }
+            Step::Heartbeat => {
+                let settled = self.settling.heartbeat();
+                if !self.is_behind {
                     self.advance(settled).await;
                 }
-                Step::Message(message) => {
-                    match self.input(&message).await {
-                        Some(input) if is_blank(&input) => self.explain_intent(&input).await,
-                        input => self.bot.accept(Vec::from_iter(input)).await,
-                    }
-                    self.settling.see(message.id.get());
+            }
+            Step::Message(message) => {
+                self.catch_up().await;
+                let input = self.reader.message(&message, &mut self.cursor).await;
+                self.bot.accept(Vec::from_iter(input)).await;
+                self.settling.see(message.id.get());
+            }
+            Step::Edit(message) => {
+                self.catch_up().await;
+                let input = self.reader.edit(&message, &self.cursor).await;
+                self.bot.accept(Vec::from_iter(input)).await;
+            }
+            Step::Order(order) => {
+                self.catch_up().await;
+                self.cursor.join(&self.bot, order.id.get()).await;
+                let input = self.reader.with_thread(order.input, &self.cursor).await;
+                self.bot.accept(vec![input]).await;
+                order.stored.send_replace(true);
+            }
+            Step::Follow(saved) => {
+                if !self.cursor.joined {
+                    // Someone may have written there already.
+                    self.cursor.after = self.cursor.channel.get();
+                    self.cursor.join(&self.bot, self.cursor.after).await;
+                    self.is_behind = true;
                 }
-                Step::Order(order) => {
-                    self.join(order.id.get()).await;
-                    self.bot.accept(vec![order.input]).await;
-                    order.stored.send_replace(true);
-                }
+                saved.send(()).ok();
+                self.catch_up().await;
             }
         }
     }
 
     async fn catch_up(&mut self) {
-        loop {
+        // The server's cursor may move on while this waits for its turn.
+        if self.is_behind && std::mem::take(&mut self.is_forgotten) {
+            self.cursor.save(&self.bot).await;
+        }
+        while self.is_behind {
             let page = match patiently("fetch missed messages", || self.next_page()).await {
                 Ok(page) => page,
                 Err(failure) => return self.give_up(failure).await,
@@ -89,28 +141,43 @@ impl Lane {
             messages.sort_by_key(|message| message.id);
             let mut inputs = Vec::new();
             for message in &messages {
-                inputs.extend(self.input(message).await);
+                inputs.extend(self.reader.message(message, &mut self.cursor).await);
             }
-            inputs.retain(|input| !is_blank(input));
             self.bot.accept(inputs).await;
-            if !self.advance(newest).await || is_last {
-                return;
-            }
+            self.is_behind = self.advance(newest).await && !is_last;
         }
     }
 
+    /// Waits its turn among the other catch-ups, unless someone writes here meanwhile.
     async fn next_page(&self) -> Result<Vec<Value>, Failure> {
-        let _turn = self.fetches.acquire().await;
+        let turn = async {
+            let in_server = self.cursor.place.space().is_some();
+            let fetch = if in_server { self.fetches.acquire().await.ok() } else { None };
+            (fetch, self.bot.rest.limiter.background_slot().await)
+        };
+        let mut is_live = self.is_live.clone();
+        let _turn = tokio::select! {
+            biased;
+            _ = is_live.wait_for(|&is_live| is_live) => None,
+            turn = turn => Some(turn),
+        };
         let query = vec![("after", self.cursor.after.to_string()), ("limit", PAGE.to_string())];
         let route = Route::ChannelMessages { channel_id: self.cursor.channel };
         self.bot.rest.fetch(get(route).params(Some(query))).await
     }
 
-    async fn give_up(&self, failure: Failure) {
-        if failure.code == code::UNKNOWN_CHANNEL || (!self.cursor.joined && !failure.bad_token) {
-            return self.cursor.forget(&self.bot).await;
+    /// Only a channel that is closed to the bot is given up on. Otherwise its next message tries again.
+    async fn give_up(&mut self, failure: Failure) {
+        self.is_behind = !matches!(failure.error, SendError::Blocked(_));
+        if failure.code == code::UNKNOWN_CHANNEL || (!self.cursor.joined && !self.is_behind) {
+            return self.forget().await;
         }
         tracing::warn!(channel = %self.cursor.channel, "could not fetch missed messages: {}", failure.error);
+    }
+
+    async fn forget(&mut self) {
+        self.is_forgotten = true;
+        self.cursor.forget(&self.bot).await;
     }
 
     /// Says whether the cursor moved.
@@ -122,62 +189,4 @@ impl Lane {
         }
         moves
     }
-
-    /// What came before `id` was not for the bot, and no later catch-up may take it to be.
-    async fn join(&mut self, id: u64) {
-        if !std::mem::replace(&mut self.cursor.joined, true) {
-            self.joined_at = id;
-            self.cursor.after = self.cursor.after.max(id - 1);
-            self.cursor.save(&self.bot).await;
-        }
-    }
-
-    /// The message as an input, if it is meant for the bot.
-    async fn input(&mut self, message: &Message) -> Option<Input> {
-        let space = self.cursor.place.space();
-        let me = self.bot.me_in(space);
-        let aim = inbound::aim(message, space, me);
-        if aim == Aim::Elsewhere {
-            return None;
-        }
-        let input = inbound::input(message, space, me);
-        let admitted = self.bot.host.admits(&input.origin);
-        if aim == Aim::AtNobody && !(admitted && self.follows_thread_at(message.id.get()).await) {
-            return None;
-        }
-        if admitted {
-            self.join(message.id.get()).await;
-        }
-        Some(input)
-    }
-
-    async fn follows_thread_at(&mut self, id: u64) -> bool {
-        if self.bot.mention_only || !self.cursor.joined || id < self.joined_at {
-            return false;
-        }
-        if self.is_thread.is_none() {
-            let route = Route::Channel { channel_id: self.cursor.channel };
-            let channel = patiently("look up a channel", || self.bot.rest.fetch::<Channel>(get(route))).await;
-            self.is_thread = Some(channel.is_ok_and(|channel| {
-                matches!(
-                    channel.kind,
-                    ChannelType::PublicThread | ChannelType::PrivateThread | ChannelType::NewsThread
-                )
-            }));
-        }
-        self.is_thread == Some(true)
-    }
-
-    /// Someone wrote to the bot, and Discord withheld the words.
-    async fn explain_intent(&mut self, input: &Input) {
-        if self.bot.reads_content() || self.explained_intent || !self.bot.host.admits(&input.origin) {
-            return;
-        }
-        let text = format!("I could not read that: mention me, or use `/ask`.\n-# {WITHOUT_CONTENT}");
-        self.explained_intent = outbound::remark(&self.bot.rest, self.cursor.channel, &text).await.is_ok();
-    }
-}
-
-fn is_blank(input: &Input) -> bool {
-    input.text.is_empty() && input.attachments.is_empty() && input.quote.is_none()
 }

@@ -1,23 +1,32 @@
 //! Baton on Discord.
 //!
-//! serenity supplies the routes, models and builders. Its client is not used: that hands out events
+//! serenity supplies the routes, builders, ids and flags. Its client is not used: that hands out events
 //! in no order, hides how long a 429 asks to wait, and falls back to discord.com unasked.
 //!
 //! Events flow `gateway` → `router` → one `lane` a channel → the host.
 
 mod bot;
+mod content;
 mod cursor;
+mod direct;
+mod failure;
 mod gateway;
 mod identify;
 mod inbound;
 mod interactions;
 mod lane;
+mod limiter;
 mod menu;
+mod model;
 mod outbound;
 mod pending;
+mod reader;
 mod render;
 mod rest;
 mod router;
+mod server;
+mod threads;
+mod voice;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -28,13 +37,18 @@ use baton_api::{
     PlatformSpec, Refusal, SecretSpec, SendError, numeric_account,
 };
 use serenity::http::{LightMethod, Request, Route};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 
 use crate::bot::{Bot, Profile};
+use crate::failure::code;
 use crate::gateway::Event;
-use crate::interactions::Desk;
+use crate::interactions::{Desk, message_id};
 use crate::pending::Thinking;
-use crate::rest::{Rest, code, id_of, snowflake};
+use crate::rest::{Rest, id_of, snowflake};
+use crate::router::Arrival;
+
+/// 👀, as it is written in a path.
+const SEEN: &str = "%F0%9F%91%80";
 
 pub static SPEC: PlatformSpec = PlatformSpec {
     key: "discord",
@@ -67,7 +81,12 @@ fn chat_kind(chat: &Chat) -> Option<ChatKind> {
 
 fn connect(connection: Connection) -> Arc<dyn Adapter> {
     let rest = Rest::new(&connection.secrets[0], &connection.url, connection.http);
-    Arc::new(Discord { rest, mention_only: connection.mention_only, thinking: Mutex::default() })
+    Arc::new(Discord {
+        rest,
+        mention_only: connection.mention_only,
+        thinking: Mutex::default(),
+        signed_in: Mutex::default(),
+    })
 }
 
 struct Discord {
@@ -75,6 +94,13 @@ struct Discord {
     mention_only: bool,
     /// The slash commands that wait for an answer. Known once `listen` has begun.
     thinking: Mutex<Option<Arc<Thinking>>>,
+    signed_in: Mutex<Option<SignedIn>>,
+}
+
+#[derive(Clone)]
+struct SignedIn {
+    bot: Arc<Bot>,
+    router: mpsc::UnboundedSender<Arrival>,
 }
 
 #[async_trait]
@@ -93,9 +119,10 @@ impl Adapter for Discord {
             Ok(bot) => Arc::new(bot),
             Err(refusal) => return refusal,
         };
-        router::mark_first_start(&bot).await;
+        direct::mark_first_start(&bot).await;
         let desk = Desk::new(bot.clone(), thinking);
         let (queue, events) = mpsc::unbounded_channel();
+        *self.signed_in.lock().unwrap() = Some(SignedIn { bot: bot.clone(), router: queue.clone() });
         // An interaction's three seconds must not be spent in the router's queue.
         let on_event = |event| match event {
             Event::Interaction(interaction) => desk.receive(*interaction, &queue),
@@ -143,6 +170,26 @@ impl Adapter for Discord {
     async fn typing(&self, chat: &Chat) -> Result<(), SendError> {
         let route = Route::ChannelTyping { channel_id: snowflake(&chat.id)? };
         Ok(self.rest.perform(Request::new(route, LightMethod::Post)).await?)
+    }
+
+    async fn react(&self, chat: &Chat, input: &str) -> Result<(), SendError> {
+        let Some(message_id) = message_id(input) else {
+            return Err(SendError::Rejected("only a message takes a reaction".into()));
+        };
+        let route =
+            Route::ChannelMessageReactionMe { channel_id: snowflake(&chat.id)?, message_id, reaction: SEEN };
+        let reacted = self.rest.perform(Request::new(route, LightMethod::Put)).await;
+        reacted.map_err(|failure| failure.needing("the Add Reactions permission"))
+    }
+
+    async fn open_thread(&self, chat: &Chat, input: &str, name: &str) -> Result<Chat, SendError> {
+        let offline = || SendError::Unsent("the bot is not signed in to Discord".into());
+        let SignedIn { bot, router } = self.signed_in.lock().unwrap().clone().ok_or_else(offline)?;
+        let (thread, server) = threads::open(&bot, &chat.id, input, name).await?;
+        let (saved, is_saved) = oneshot::channel();
+        router.send(Arrival::Opened { thread, server, saved }).map_err(|_| offline())?;
+        is_saved.await.map_err(|_| offline())?;
+        Ok(Chat::new(id_of(thread)))
     }
 
     async fn direct_chat(&self, user: &Id) -> Result<Chat, SendError> {

@@ -6,7 +6,8 @@ use serenity::http::{LightMethod, Route};
 use serenity::model::prelude::{CommandOptionType, InstallationContext, InteractionContext};
 
 use crate::bot::Bot;
-use crate::rest::{patiently, with_json};
+use crate::failure::patiently;
+use crate::rest::with_json;
 
 /// A failure is only logged: commands still work when typed as messages.
 pub(crate) async fn register(bot: &Bot) {

@@ -1,18 +1,28 @@
-//! Posts and edits messages. Nothing that the bot writes can ping anyone.
+//! Posts and edits messages. No text that the bot writes can ping anyone.
 
-use baton_api::{Button, Id, Outgoing, SendError};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use baton_api::{Button, Id, Outgoing, SendError, Upload};
 use serde::Deserialize;
+use serde_json::json;
 use serenity::builder::{
     CreateActionRow, CreateAllowedMentions, CreateAttachment, CreateButton, CreateMessage, EditMessage,
 };
 use serenity::http::{LightMethod, Multipart, MultipartUpload, Route};
-use serenity::model::prelude::{ButtonStyle, ChannelId, MessageFlags, MessageId, Nonce};
+use serenity::model::prelude::{
+    ButtonStyle, ChannelId, MessageFlags, MessageId, MessageReference, MessageReferenceKind, Nonce,
+};
 
-use crate::rest::{Failure, Rest, code, id_of, snowflake, with_json};
+use crate::failure::{Failure, code};
+use crate::interactions::message_id;
+use crate::model::Message;
+use crate::rest::{Rest, id_of, snowflake, with_json};
+use crate::voice::{self, Voice};
 
 const BUTTONS_IN_A_ROW: usize = 5;
 const ROWS: usize = 5;
 const LABEL_LENGTH: usize = 80;
+/// The name gives the upload its audio type.
+const VOICE_FILE: &str = "voice-message.ogg";
 
 /// As much of Discord's answer as matters here.
 #[derive(Deserialize)]
@@ -22,47 +32,100 @@ pub(crate) struct Posted {
     content: String,
     #[serde(default)]
     components: Vec<serde::de::IgnoredAny>,
+    #[serde(default)]
+    pub flags: MessageFlags,
+}
+
+/// One way of posting a message.
+#[derive(Clone, Copy)]
+struct Attempt<'a> {
+    message: &'a Outgoing,
+    replies_to: Option<MessageId>,
+    voice: Option<&'a Voice>,
+    enforce_nonce: bool,
 }
 
 pub(crate) async fn post(rest: &Rest, message: &Outgoing) -> Result<Id, SendError> {
-    let posted = create(rest, message, true).await?;
+    // A voice message can carry no buttons.
+    let voice = match &message.file {
+        Some(file) if message.is_voice && message.buttons.is_empty() => voice::measure(&file.bytes),
+        _ => None,
+    };
+    let replies_to = if message.as_reply { message.answers.as_deref().and_then(message_id) } else { None };
+    let attempt = Attempt { message, replies_to, voice: voice.as_ref(), enforce_nonce: true };
+    let posted = create(rest, attempt).await?;
     let as_asked = posted.content.trim() == content(message).trim()
         && posted.components.len() == rows(&message.buttons).len();
-    if as_asked {
+    if as_asked || posted.flags.contains(MessageFlags::IS_VOICE_MESSAGE) {
         return Ok(id_of(posted.id));
     }
     // The nonce brought back an earlier attempt, such as a preview from before a crash.
     match edit(rest, posted.id, message).await {
         Ok(()) => Ok(id_of(posted.id)),
         Err(failure) if failure.code == code::UNKNOWN_MESSAGE => {
-            Ok(id_of(create(rest, message, false).await?.id))
+            Ok(id_of(create(rest, Attempt { enforce_nonce: false, ..attempt }).await?.id))
         }
         Err(failure) => Err(failure.into()),
     }
 }
 
-async fn create(rest: &Rest, message: &Outgoing, enforce_nonce: bool) -> Result<Posted, SendError> {
-    let route = Route::ChannelMessages { channel_id: snowflake(&message.chat.id)? };
-    let body = quiet_message(&content(message))
-        .components(rows(&message.buttons))
-        .nonce(Nonce::String(message.nonce.clone()))
-        .enforce_nonce(enforce_nonce);
-    let Some(file) = &message.file else {
-        return Ok(rest.fetch(with_json(LightMethod::Post, route, &body)).await?);
-    };
-    let listed = body.add_file(CreateAttachment::bytes([], &file.name));
-    let form = Multipart {
-        upload: MultipartUpload::Attachments(vec![CreateAttachment::bytes(file.bytes.clone(), &file.name)]),
-        fields: Vec::new(),
-        payload_json: serde_json::to_string(&listed).ok(),
-    };
-    rest.upload(route, form).await.map_err(|failure| match failure.error {
-        // A channel that takes no files may well take text.
-        SendError::Blocked(why) => {
-            SendError::Rejected(format!("{why}. The bot needs the Attach Files permission"))
+/// Does without the reply, or the voice message, where Discord refuses that.
+async fn create(rest: &Rest, mut attempt: Attempt<'_>) -> Result<Posted, SendError> {
+    loop {
+        let failure = match attempt.make(rest).await {
+            Ok(posted) => return Ok(posted),
+            Err(failure) => failure,
+        };
+        if failure.code == code::REPLY_NEEDS_HISTORY && attempt.replies_to.is_some() {
+            attempt.replies_to = None;
+        } else if !failure.is_transient() && attempt.voice.is_some() {
+            attempt.voice = None;
+        } else if attempt.message.file.is_some() {
+            // A channel that takes no files may well take text.
+            return Err(failure.needing("the Attach Files permission"));
+        } else {
+            return Err(failure.into());
         }
-        error => error,
-    })
+    }
+}
+
+impl Attempt<'_> {
+    async fn make(self, rest: &Rest) -> Result<Posted, Failure> {
+        let channel_id = snowflake(&self.message.chat.id)?;
+        let (route, body) = (Route::ChannelMessages { channel_id }, self.body(channel_id));
+        match &self.message.file {
+            Some(file) => rest.upload(route, self.form(body, file)).await,
+            None => rest.fetch(with_json(LightMethod::Post, route, &body)).await,
+        }
+    }
+
+    fn body(self, channel: ChannelId) -> CreateMessage {
+        let Outgoing { silent, buttons, nonce, .. } = self.message;
+        let body = match self.voice {
+            Some(_) => flagged(MessageFlags::IS_VOICE_MESSAGE, *silent),
+            None => quiet_message(&content(self.message), *silent).components(rows(buttons)),
+        };
+        let body = body.nonce(Nonce::String(nonce.clone())).enforce_nonce(self.enforce_nonce);
+        let Some(question) = self.replies_to else { return body };
+        let reference = MessageReference::new(MessageReferenceKind::Default, channel);
+        // Most people are notified in a server only when pinged, so a reply pings the one who asked.
+        body.reference_message(reference.message_id(question).fail_if_not_exists(false))
+            .allowed_mentions(CreateAllowedMentions::new().replied_user(!silent))
+    }
+
+    fn form(self, body: CreateMessage, file: &Upload) -> Multipart {
+        let name = if self.voice.is_some() { VOICE_FILE } else { &file.name };
+        let mut payload = json!(body.add_file(CreateAttachment::bytes([], name)));
+        if let Some(Voice { seconds, waveform }) = self.voice {
+            payload["attachments"][0]["duration_secs"] = json!(seconds);
+            payload["attachments"][0]["waveform"] = json!(BASE64_STANDARD.encode(waveform));
+        }
+        Multipart {
+            upload: MultipartUpload::Attachments(vec![CreateAttachment::bytes(file.bytes.clone(), name)]),
+            fields: Vec::new(),
+            payload_json: Some(payload.to_string()),
+        }
+    }
 }
 
 pub(crate) async fn edit(rest: &Rest, message_id: MessageId, message: &Outgoing) -> Result<(), Failure> {
@@ -70,16 +133,22 @@ pub(crate) async fn edit(rest: &Rest, message_id: MessageId, message: &Outgoing)
     rest.perform(with_json(LightMethod::Patch, route, &rewrite(message))).await
 }
 
-/// The adapter's own few words, which are not worth a retry.
-pub(crate) async fn remark(rest: &Rest, channel_id: ChannelId, text: &str) -> Result<(), Failure> {
-    rest.perform(with_json(LightMethod::Post, Route::ChannelMessages { channel_id }, &quiet_message(text)))
-        .await
+/// The adapter's own few words about a message, which are not worth a retry.
+pub(crate) async fn remark(rest: &Rest, about: &Message, text: &str) -> Result<(), Failure> {
+    // A catch-up may read the message a second time.
+    let body = quiet_message(text, false).nonce(Nonce::String(about.id.to_string())).enforce_nonce(true);
+    let route = Route::ChannelMessages { channel_id: about.channel_id };
+    rest.perform(with_json(LightMethod::Post, route, &body)).await
 }
 
 /// No link is unfurled either: Discord would fetch whatever address the model was led to write.
-fn quiet_message(text: &str) -> CreateMessage {
-    let message = CreateMessage::new().content(text);
-    message.allowed_mentions(CreateAllowedMentions::new()).flags(MessageFlags::SUPPRESS_EMBEDS)
+pub(crate) fn quiet_message(text: &str, silent: bool) -> CreateMessage {
+    flagged(MessageFlags::SUPPRESS_EMBEDS, silent).content(text)
+}
+
+fn flagged(mut flags: MessageFlags, silent: bool) -> CreateMessage {
+    flags.set(MessageFlags::SUPPRESS_NOTIFICATIONS, silent);
+    CreateMessage::new().allowed_mentions(CreateAllowedMentions::new()).flags(flags)
 }
 
 pub(crate) fn quiet_edit(text: &str) -> EditMessage {

@@ -7,24 +7,26 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use baton_api::commands::{self, Command};
-use baton_api::{Format, Host, Id, Outgoing, SendError};
+use baton_api::{Format, Host, Id, Input, Outgoing, SendError};
 use serde::{Deserialize, Serialize};
 use serenity::builder::EditMessage;
 use serenity::http::{LightMethod, Route};
-use serenity::model::prelude::{ApplicationId, CommandInteraction};
+use serenity::model::prelude::{ApplicationId, MessageFlags};
 use tokio::sync::OwnedMutexGuard;
 use tokio::time::{sleep, timeout};
 
 use crate::bot::{now, recall};
+use crate::failure::{Failure, patiently};
 use crate::interactions::whisper;
+use crate::model::Interaction;
 use crate::outbound::{Posted, quiet_edit, rewrite, shorten};
 use crate::render::render;
-use crate::rest::{Failure, Rest, id_of, patiently, with_json};
+use crate::rest::{Rest, get, id_of, with_json};
 
 const PREFIX: &str = "interaction/";
 const TOKEN_LASTS: Duration = Duration::from_secs(15 * 60);
-/// An answer that takes longer than this comes as a message of its own.
-const PATIENCE: Duration = Duration::from_secs(20);
+/// Discord does not notify for an edit, so an answer that takes longer comes as a message of its own.
+const PATIENCE: Duration = Duration::from_secs(5);
 const QUESTION_SHOWN: usize = 1500;
 
 #[derive(Serialize, Deserialize)]
@@ -34,6 +36,21 @@ struct Record {
     name: String,
     expires: Duration,
     slot: Slot,
+    /// Release 1 did not save it.
+    chat: Option<Id>,
+    /// This process saw the answer take the place of "thinking".
+    #[serde(skip)]
+    is_shown: bool,
+}
+
+impl Record {
+    fn patience_left(&self) -> Duration {
+        self.expires.saturating_sub(now() + TOKEN_LASTS - PATIENCE).min(PATIENCE)
+    }
+
+    fn route(&self) -> Route<'_> {
+        Route::WebhookOriginalInteractionResponse { application_id: self.application, token: &self.token }
+    }
 }
 
 /// Whose turn it is to replace "thinking".
@@ -91,37 +108,48 @@ impl Thinking {
         thinking
     }
 
-    pub fn begin(self: &Arc<Self>, command: &CommandInteraction, argument: &str) -> Pending {
-        let (id, name) = (command.id.to_string(), command.data.name.clone());
+    pub fn begin(
+        self: &Arc<Self>,
+        application: ApplicationId,
+        command: &Interaction,
+        input: &Input,
+    ) -> Pending {
+        let (id, name) = (input.id.clone(), command.data.name.clone());
         let asks = commands::find(&name).is_some_and(|spec| spec.command == Command::Ask);
         let shared = Arc::new(tokio::sync::Mutex::new(Record {
-            application: command.application_id,
+            application,
             token: command.token.clone(),
             name,
             expires: now() + TOKEN_LASTS,
             slot: if asks { Slot::EchoDue } else { Slot::Open },
+            chat: Some(input.origin.chat.id.clone()),
+            is_shown: false,
         }));
         let record = shared.clone().try_lock_owned().expect("nobody else has the new lock");
         self.by_id.lock().unwrap().insert(id.clone(), shared);
-        Pending { thinking: self.clone(), id, record, question: asks.then(|| quoted(argument)) }
+        Pending { thinking: self.clone(), id, record, question: asks.then(|| quoted(command.argument())) }
     }
 
-    /// Puts the message in place of "thinking", if it is the first to answer a waiting command.
+    /// Puts the message in place of "thinking", if it is the first to answer a command, and soon.
     pub async fn resolve(&self, message: &Outgoing) -> Result<Option<Id>, SendError> {
         let Some((id, shared)) = self.answered_by(message).filter(|_| message.file.is_none()) else {
             return Ok(None);
         };
         let mut record = shared.lock().await;
         let mine = Slot::Answer(message.nonce.clone());
-        if record.slot == Slot::Open {
+        let is_here = record.chat.as_ref().is_none_or(|chat| *chat == message.chat.id);
+        if record.slot == Slot::Open && is_here && !record.patience_left().is_zero() {
             record.slot = mine;
             self.save(id, &record).await;
         } else if record.slot != mine {
             return Ok(None);
         }
         match self.show(&record, &rewrite(message)).await {
-            Ok(posted) => Ok(Some(id_of(posted.id))),
-            Err(failure) if failure.pause(0).is_some() => Err(failure.into()),
+            Ok(posted) => {
+                record.is_shown = true;
+                Ok(Some(id_of(posted.id)))
+            }
+            Err(failure) if failure.is_transient() => Err(failure.into()),
             // The token has died, or the deferral came too late. The channel is still there.
             Err(_) => {
                 record.slot = Slot::EchoDue;
@@ -149,9 +177,11 @@ impl Thinking {
     async fn see_through(self: Arc<Self>, id: String, shared: Shared, question: Option<String>) {
         let left = shared.lock().await.expires.saturating_sub(now()).min(TOKEN_LASTS);
         let life = async {
-            if shared.lock().await.slot != Slot::EchoDue {
-                sleep(PATIENCE).await;
-            }
+            let patience = match &*shared.lock().await {
+                Record { slot: Slot::EchoDue, .. } => Duration::ZERO,
+                record => record.patience_left(),
+            };
+            sleep(patience).await;
             let echo = || self.echo(&id, &shared, question.as_deref());
             drop(patiently("resolve a slash command", echo).await);
             std::future::pending::<()>().await;
@@ -165,7 +195,7 @@ impl Thinking {
 
     async fn echo(&self, id: &str, shared: &Shared, question: Option<&str>) -> Result<(), Failure> {
         let mut record = shared.lock().await;
-        if matches!(record.slot, Slot::Open | Slot::EchoDue) {
+        if self.is_thinking(&record).await? {
             let text = question.map_or_else(|| format!("`/{}`", record.name), str::to_owned);
             self.show(&record, &quiet_edit(&text)).await?;
             record.slot = Slot::Echoed;
@@ -174,10 +204,21 @@ impl Thinking {
         Ok(())
     }
 
+    async fn is_thinking(&self, record: &Record) -> Result<bool, Failure> {
+        Ok(match record.slot {
+            Slot::Open | Slot::EchoDue => true,
+            Slot::Echoed => false,
+            Slot::Answer(_) if record.is_shown => false,
+            // A preview or a notice that failed is not always sent again.
+            Slot::Answer(_) => {
+                let original: Posted = self.rest.fetch(get(record.route())).await?;
+                original.flags.contains(MessageFlags::LOADING)
+            }
+        })
+    }
+
     async fn show(&self, record: &Record, body: &EditMessage) -> Result<Posted, Failure> {
-        let (application_id, token) = (record.application, record.token.as_str());
-        let route = Route::WebhookOriginalInteractionResponse { application_id, token };
-        self.rest.fetch(with_json(LightMethod::Patch, route, body)).await
+        self.rest.fetch(with_json(LightMethod::Patch, record.route(), body)).await
     }
 
     /// One attempt is enough: the record only matters if a crash follows within minutes.
@@ -192,4 +233,17 @@ impl Thinking {
 fn quoted(question: &str) -> String {
     let shown = render(&shorten(question, QUESTION_SHOWN), Format::Plain).swap_remove(0).0;
     format!(">>> {shown}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_record_of_release_1_is_read() {
+        let saved =
+            r#"{"application":"7","token":"t","name":"retry","expires":{"secs":9,"nanos":0},"slot":"Open"}"#;
+        let record: Record = serde_json::from_str(saved).unwrap();
+        assert!(record.slot == Slot::Open && record.patience_left().is_zero());
+    }
 }

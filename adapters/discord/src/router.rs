@@ -1,28 +1,31 @@
 //! Sorts what arrives into one lane a channel, and finds the channels that have something to catch up on.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
+use std::time::Duration;
 
 use baton_api::Id;
-use serde::Deserialize;
-use serenity::model::prelude::{ChannelId, ChannelType, GuildId, Message, RoleId, UserId};
-use tokio::sync::{Semaphore, mpsc};
+use futures_util::future::join_all;
+use serenity::model::prelude::{ChannelId, GuildId};
+use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until};
 
 use crate::bot::{Bot, now};
 use crate::cursor::{Cursor, Place, Settling, id_at};
+use crate::direct::Opener;
 use crate::inbound::{self, Aim};
 use crate::interactions::Order;
 use crate::lane::{Lane, Step};
-use crate::rest::{Channel, patiently};
+use crate::model::Message;
+use crate::server::Server;
 
 const SERVER_PREFIX: &str = "server/";
 const ROLE_PREFIX: &str = "role/";
-/// The id up to which the direct chats of everyone served have a cursor.
-const DIRECT_KEY: &str = "direct/";
+/// Of servers' channels. So few that a direct chat's catch-up never queues behind many.
 const FETCHES_AT_ONCE: usize = 4;
-/// Discord frowns on bots that open many direct chats.
-const DIRECT_CHATS_OPENED: usize = 25;
+/// After this, a server's known channels catch up without knowing which of them have changed.
+const DESCRIBED_WITHIN: Duration = Duration::from_secs(5);
 
 pub(crate) enum Arrival {
     /// A new session, which replays nothing.
@@ -32,32 +35,14 @@ pub(crate) enum Arrival {
     Heartbeat,
     Server(Server),
     Message(Box<Message>),
+    Edit(Box<Message>),
     Order(Box<Order>),
-}
-
-/// What a new session is told about each server.
-#[derive(Deserialize)]
-pub(crate) struct Server {
-    id: GuildId,
-    #[serde(default)]
-    unavailable: bool,
-    #[serde(default)]
-    channels: Vec<Channel>,
-    #[serde(default)]
-    threads: Vec<Channel>,
-    #[serde(default)]
-    roles: Vec<Role>,
-}
-
-#[derive(Deserialize)]
-struct Role {
-    id: RoleId,
-    tags: Option<RoleTags>,
-}
-
-#[derive(Deserialize)]
-struct RoleTags {
-    bot_id: Option<UserId>,
+    /// The bot has opened a thread. `saved` is told once a restart would follow it too.
+    Opened {
+        thread: ChannelId,
+        server: GuildId,
+        saved: oneshot::Sender<()>,
+    },
 }
 
 /// A server's cursor stands in for all its channels that have none of their own.
@@ -66,15 +51,22 @@ struct Watched {
     settling: Settling,
 }
 
+struct LaneHandle {
+    place: Place,
+    steps: mpsc::UnboundedSender<Step>,
+    /// Someone may be waiting for an answer there.
+    is_live: watch::Sender<bool>,
+}
+
 struct Router {
     bot: Arc<Bot>,
-    lanes: HashMap<ChannelId, (Place, mpsc::UnboundedSender<Step>)>,
+    lanes: HashMap<ChannelId, LaneHandle>,
     /// Those that this session has been told about.
     servers: HashMap<GuildId, Watched>,
+    described_by: Option<Instant>,
     fetches: Arc<Semaphore>,
     tasks: JoinSet<()>,
-    /// Gives the id of the moment of connecting, and the direct chats that were opened then.
-    opening: JoinSet<(u64, Vec<Cursor>)>,
+    opener: Opener,
 }
 
 pub(crate) async fn run(bot: Arc<Bot>, arrivals: mpsc::UnboundedReceiver<Arrival>) {
@@ -82,19 +74,8 @@ pub(crate) async fn run(bot: Arc<Bot>, arrivals: mpsc::UnboundedReceiver<Arrival
     tokio::join!(show_to_host(&bot, arrivals, onward), route_all(bot.clone(), to_route));
 }
 
-/// Saved before connecting, so that a first session which ends before it has opened the direct chats loses nothing.
-pub(crate) async fn mark_first_start(bot: &Bot) {
-    if bot.recall(DIRECT_KEY).await.is_empty() {
-        bot.save(DIRECT_KEY, Some(id_at(now()).to_string())).await;
-    }
-}
-
 fn server_key(id: impl Into<i64>) -> String {
     format!("{SERVER_PREFIX}{}/", id.into())
-}
-
-async fn recall_id(bot: &Bot, key: &str) -> Option<u64> {
-    bot.recall(key).await.pop()?.1.parse().ok()
 }
 
 /// The router and its lanes stand still while nothing can be stored, and this does not.
@@ -120,7 +101,7 @@ async fn show_to_host(
 }
 
 async fn route_all(bot: Arc<Bot>, mut arrivals: mpsc::UnboundedReceiver<Arrival>) {
-    // Catching up begins before Discord has described the servers.
+    // Catching up may begin before Discord has described the servers.
     let roles = bot.recall(ROLE_PREFIX).await;
     let roles = roles.iter().filter_map(|(server, role)| Some((server.parse().ok()?, role.parse().ok()?)));
     *bot.roles.lock().unwrap() = roles.collect();
@@ -129,19 +110,29 @@ async fn route_all(bot: Arc<Bot>, mut arrivals: mpsc::UnboundedReceiver<Arrival>
         bot,
         lanes: HashMap::new(),
         servers: HashMap::new(),
+        described_by: None,
         fetches: Arc::new(Semaphore::new(FETCHES_AT_ONCE)),
         tasks: JoinSet::new(),
-        opening: JoinSet::new(),
+        opener: Opener::default(),
     };
-    cursors.into_iter().for_each(|cursor| router.start_lane(cursor));
+    for cursor in cursors {
+        router.start_lane(cursor);
+    }
+    router.tell_all(|| Step::Gap);
     loop {
+        let described_by = router.described_by;
         tokio::select! {
             arrival = arrivals.recv() => match arrival {
                 Some(arrival) => router.route(arrival).await,
                 None => return,
             },
-            Some(Ok((connected, cursors))) = router.opening.join_next() => {
-                router.adopt_direct_chats(connected, cursors).await
+            opened = router.opener.opened() => {
+                router.watch_behind(Vec::from_iter(opened)).await;
+                router.opener.proceed(&router.bot).await;
+            }
+            () = sleep_until(described_by.unwrap_or_else(Instant::now)), if described_by.is_some() => {
+                router.described_by = None;
+                router.catch_up_where(|place| place.space().is_some_and(|id| !router.is_described(id)));
             }
         }
     }
@@ -150,12 +141,11 @@ async fn route_all(bot: Arc<Bot>, mut arrivals: mpsc::UnboundedReceiver<Arrival>
 impl Router {
     async fn route(&mut self, arrival: Arrival) {
         match arrival {
-            Arrival::Ready => {
-                self.servers.clear();
-                self.tell_all(|| Step::CatchUp);
-                self.open_direct_chats();
+            Arrival::Ready => self.begin_session().await,
+            Arrival::Poll => {
+                self.lanes.values().for_each(|lane| _ = lane.is_live.send_replace(false));
+                self.tell_all(|| Step::Poll);
             }
-            Arrival::Poll => self.tell_all(|| Step::Poll),
             Arrival::Heartbeat => {
                 self.tell_all(|| Step::Heartbeat);
                 for (id, server) in &mut self.servers {
@@ -168,85 +158,126 @@ impl Router {
             }
             Arrival::Server(server) if server.unavailable => {}
             Arrival::Server(server) => self.survey(server).await,
-            Arrival::Message(message) => self.route_message(message).await,
+            Arrival::Message(message) => {
+                if let Some(server) = message.guild_id.and_then(|id| self.servers.get_mut(&id)) {
+                    server.settling.see(message.id.get());
+                }
+                self.prepare_lane(&message, message.id.get() - 1).await;
+                self.tell(message.channel_id, Step::Message(message));
+            }
+            Arrival::Edit(message) => {
+                // The message may be of any age, so its id says nothing about how far its channel was read.
+                let server = message.guild_id.and_then(|id| self.servers.get(&id));
+                self.prepare_lane(&message, server.map_or(id_at(now()), |server| server.after)).await;
+                self.tell(message.channel_id, Step::Edit(message));
+            }
             Arrival::Order(order) => {
-                let (channel, origin) = (order.channel, &order.input.origin);
-                self.watch_live(channel, Place::of(origin), order.id.get()).await;
-                self.tell(channel, Step::Order(order));
+                self.watch_live(Cursor::new(order.channel, Place::of(&order.input.origin), order.id.get()))
+                    .await;
+                self.mark_live(order.channel);
+                self.tell(order.channel, Step::Order(order));
+            }
+            Arrival::Opened { thread, server, saved } => {
+                self.watch_live(Cursor::new(thread, Place::Server { id: server.into() }, thread.get())).await;
+                self.mark_live(thread);
+                self.tell(thread, Step::Follow(saved));
             }
         }
     }
 
-    async fn route_message(&mut self, message: Box<Message>) {
-        if let Some(server) = message.guild_id.and_then(|id| self.servers.get_mut(&id)) {
-            server.settling.see(message.id.get());
-        }
-        let channel = message.channel_id;
-        if !self.lanes.contains_key(&channel) {
-            let space = message.guild_id.map(i64::from);
-            let me = self.bot.me_in(space);
-            if inbound::aim(&message, space, me) != Aim::AtBot {
-                return;
-            }
-            let input = inbound::input(&message, space, me);
-            if !self.bot.host.admits(&input.origin) && !inbound::is_pairing(&input) {
+    async fn begin_session(&mut self) {
+        self.servers.clear();
+        self.described_by = Some(Instant::now() + DESCRIBED_WITHIN);
+        self.lanes.values().for_each(|lane| _ = lane.is_live.send_replace(false));
+        self.tell_all(|| Step::Gap);
+        self.catch_up_where(|place| place.space().is_none());
+
+        let known: HashSet<_> = self.lanes.values().map(|lane| lane.place).collect();
+        let mut users: VecDeque<_> = self.bot.host.accounts().iter().filter_map(Id::number).collect();
+        users.retain(|&user| !known.contains(&Place::Direct { user }));
+        self.opener = Opener::start(&self.bot, users).await;
+    }
+
+    /// Sees to it that the message's channel has a lane, reading on from `after`, if the message is of use.
+    async fn prepare_lane(&mut self, message: &Message, after: u64) {
+        let (channel, space) = (message.channel_id, message.guild_id.map(i64::from));
+        let me = self.bot.me_in(space);
+        let aim = inbound::aim(message, space, me);
+        if !self.lanes.contains_key(&channel) && inbound::is_talk(message, me) {
+            let input = inbound::input(message, space, me);
+            // The comment that follows a forward may address the bot.
+            let may_be_for_bot = aim == Aim::AtBot || (aim == Aim::AtNobody && message.forwarded().is_some());
+            let is_served = || self.bot.host.admits(&input.origin) || inbound::is_pairing(&input);
+            if (may_be_for_bot && is_served()) || self.bot.listens(&input.origin) {
+                self.watch_live(Cursor::new(channel, Place::of(&input.origin), after)).await;
+            } else if aim == Aim::AtBot && message.edited_timestamp.is_none() {
                 // A stranger leaves no trace here. Whether to give a hint is for the core to say.
-                return self.bot.accept(vec![input]).await;
+                self.bot.accept(vec![input]).await;
             }
-            self.watch_live(channel, Place::of(&input.origin), message.id.get() - 1).await;
         }
-        self.tell(channel, Step::Message(message));
+        if aim != Aim::Elsewhere {
+            self.mark_live(channel);
+        }
     }
 
     /// Gives a lane to a channel that has just spoken. It may have missed messages that nothing has looked for yet.
-    async fn watch_live(&mut self, channel: ChannelId, place: Place, after: u64) {
-        if self.lanes.contains_key(&channel) {
+    async fn watch_live(&mut self, cursor: Cursor) {
+        if self.lanes.contains_key(&cursor.channel) {
             return;
         }
-        match self.unread_after(place).await {
+        match self.unread_after(cursor.place).await {
             Some(unread) => {
-                let joined = matches!(place, Place::Direct { .. });
-                self.watch(Cursor { channel, place, after: unread.min(after), joined }).await;
-                self.tell(channel, Step::CatchUp);
+                self.watch_behind(vec![Cursor { after: unread.min(cursor.after), ..cursor }]).await
             }
-            None => self.watch(Cursor { channel, place, after, joined: true }).await,
+            None => {
+                cursor.save(&self.bot).await;
+                self.start_lane(cursor);
+            }
         }
     }
 
     /// How far a place's channels without a lane were read, unless this session has dealt with them.
     async fn unread_after(&self, place: Place) -> Option<u64> {
         match place {
-            Place::Direct { .. } if !self.opening.is_empty() => recall_id(&self.bot, DIRECT_KEY).await,
-            Place::Server { id } if self.servers.keys().all(|&known| i64::from(known) != id) => {
-                recall_id(&self.bot, &server_key(id)).await
-            }
-            _ => None,
+            Place::Direct { .. } => self.opener.unread_after(),
+            Place::Server { id } if self.is_described(id) => None,
+            Place::Server { id } => self.bot.recall_id(&server_key(id)).await,
         }
     }
 
-    /// Gives a lane to each channel that was written in since the server was last heard.
+    fn is_described(&self, server: i64) -> bool {
+        self.servers.keys().any(|&known| i64::from(known) == server)
+    }
+
+    /// Catches up on each channel that the bot can read and that was written in since it was last heard.
     async fn survey(&mut self, server: Server) {
-        let is_mine = |role: &&Role| role.tags.as_ref().is_some_and(|tags| tags.bot_id == Some(self.bot.id));
-        if let Some(role) = server.roles.iter().find(is_mine) {
-            let known = self.bot.roles.lock().unwrap().insert(server.id.into(), role.id);
-            if known != Some(role.id) {
-                self.bot.save(&format!("{ROLE_PREFIX}{}", server.id), Some(role.id.to_string())).await;
+        if let Some(role) = server.role_of(self.bot.id) {
+            let known = self.bot.roles.lock().unwrap().insert(server.id.into(), role);
+            if known != Some(role) {
+                self.bot.save(&format!("{ROLE_PREFIX}{}", server.id), Some(role.to_string())).await;
             }
         }
-        let key = server_key(server.id);
-        let heard = recall_id(&self.bot, &key).await;
-        let mut newest = heard.unwrap_or(0);
-        for channel in server.channels.iter().chain(&server.threads) {
-            let latest = channel.last_message_id.map_or(0, u64::from);
-            newest = newest.max(latest);
-            // A server met for the first time has no downtime to make up for.
-            let Some(after) = heard.filter(|&heard| latest > heard) else { continue };
-            if channel.kind != ChannelType::Forum && !self.lanes.contains_key(&channel.id) {
-                let place = Place::Server { id: server.id.into() };
-                self.watch(Cursor { channel: channel.id, place, after, joined: false }).await;
-                self.tell(channel.id, Step::CatchUp);
+        let (key, place) = (server_key(server.id), Place::Server { id: server.id.into() });
+        let heard = self.bot.recall_id(&key).await;
+        let mut unlisted: HashSet<_> = self.channels_where(|found| found == place).collect();
+        let (mut newest, mut changed) = (heard.unwrap_or(0), Vec::new());
+        for channel in server.channels_and_threads() {
+            self.bot.remember_channel(channel, Some(server.id));
+            newest = newest.max(channel.latest());
+            let has_lane = unlisted.remove(&channel.id);
+            match heard {
+                _ if !server.can_read(self.bot.id, channel) => {}
+                _ if has_lane => self.tell(channel.id, Step::Listed { latest: channel.latest() }),
+                Some(after) if channel.latest() > after => {
+                    changed.push(Cursor::new(channel.id, place, after))
+                }
+                // A server met for the first time has no downtime to make up for.
+                _ => {}
             }
         }
+        self.watch_behind(changed).await;
+        unlisted.into_iter().for_each(|channel| self.tell(channel, Step::Unlisted));
+
         // `newest` may be a message that is yet to be dispatched, so it settles like any other.
         let after = heard.unwrap_or(newest);
         if heard.is_none() {
@@ -257,63 +288,43 @@ impl Router {
         self.servers.insert(server.id, Watched { after, settling });
     }
 
-    /// Discord lists no direct chats, so each person's is opened ahead of their first message.
-    fn open_direct_chats(&mut self) {
-        let mut users: Vec<_> = self.bot.host.accounts().iter().filter_map(Id::number).collect();
-        users.retain(|&user| self.lanes.values().all(|(place, _)| *place != Place::Direct { user }));
-        users.truncate(DIRECT_CHATS_OPENED);
-        let (bot, connected) = (self.bot.clone(), id_at(now()));
-        // Dropping the old set aborts its task and leaves no result to collect.
-        self.opening = JoinSet::new();
-        self.opening.spawn(async move {
-            // Someone added since the last session may have written while there was none.
-            let earlier = recall_id(&bot, DIRECT_KEY).await;
-            let mut cursors = Vec::new();
-            for user in users {
-                let account = Id::from(user);
-                if let Ok(channel) =
-                    patiently("open a direct chat", || bot.rest.direct_channel(&account)).await
-                {
-                    let after =
-                        channel.last_message_id.map_or(0, u64::from).min(earlier.unwrap_or(connected));
-                    cursors.push(Cursor {
-                        channel: channel.id,
-                        place: Place::Direct { user },
-                        after,
-                        joined: true,
-                    });
-                }
-            }
-            (connected, cursors)
-        });
-    }
-
-    async fn adopt_direct_chats(&mut self, connected: u64, cursors: Vec<Cursor>) {
+    /// Gives a lane, which catches up, to each of these channels that has none.
+    async fn watch_behind(&mut self, mut cursors: Vec<Cursor>) {
+        cursors.retain(|cursor| !self.lanes.contains_key(&cursor.channel));
+        // Together, so that hundreds of them share a commit.
+        join_all(cursors.iter().map(|cursor| cursor.save(&self.bot))).await;
         for cursor in cursors {
             let channel = cursor.channel;
-            self.watch(cursor).await;
-            self.tell(channel, Step::CatchUp);
-        }
-        self.bot.save(DIRECT_KEY, Some(connected.to_string())).await;
-    }
-
-    /// Does nothing if the channel has a lane already.
-    async fn watch(&mut self, cursor: Cursor) {
-        if !self.lanes.contains_key(&cursor.channel) {
-            cursor.save(&self.bot).await;
             self.start_lane(cursor);
+            self.tell(channel, Step::Gap);
+            self.tell(channel, Step::CatchUp);
         }
     }
 
     fn start_lane(&mut self, cursor: Cursor) {
-        let (sender, steps) = mpsc::unbounded_channel();
-        self.lanes.insert(cursor.channel, (cursor.place, sender));
-        self.tasks.spawn(Lane::new(self.bot.clone(), cursor, self.fetches.clone()).run(steps));
+        let (steps, to_take) = mpsc::unbounded_channel();
+        let (is_live, liveness) = watch::channel(false);
+        self.lanes.insert(cursor.channel, LaneHandle { place: cursor.place, steps, is_live });
+        self.tasks.spawn(Lane::new(self.bot.clone(), cursor, self.fetches.clone(), liveness).run(to_take));
+    }
+
+    fn channels_where(&self, matches: impl Fn(Place) -> bool) -> impl Iterator<Item = ChannelId> {
+        self.lanes.iter().filter(move |(_, lane)| matches(lane.place)).map(|(&channel, _)| channel)
+    }
+
+    fn catch_up_where(&self, matches: impl Fn(Place) -> bool) {
+        self.channels_where(matches).for_each(|channel| self.tell(channel, Step::CatchUp));
+    }
+
+    fn mark_live(&self, channel: ChannelId) {
+        if let Some(lane) = self.lanes.get(&channel) {
+            lane.is_live.send_replace(true);
+        }
     }
 
     fn tell(&self, channel: ChannelId, step: Step) {
-        if let Some((_, lane)) = self.lanes.get(&channel) {
-            drop(lane.send(step));
+        if let Some(lane) = self.lanes.get(&channel) {
+            drop(lane.steps.send(step));
         }
     }
 

@@ -6,8 +6,8 @@ use axum::response::Response;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
-use super::state::{Kind, State, user};
-use super::{BOT, ROLE, SERVER, Shared, TOKEN};
+use super::state::{State, user};
+use super::{BOT, SERVER, Shared, TOKEN};
 
 pub mod intent {
     pub const GUILDS: u64 = 1;
@@ -110,13 +110,7 @@ impl State {
         self.session = Some(Session { id, intents, events: Vec::new(), socket: Some(socket.clone()) });
         self.dispatch("READY", ready);
         if intents & intent::GUILDS != 0 && !self.server_unavailable {
-            let all = |kind| self.channels.iter().filter(move |(_, found)| **found == kind);
-            let [channels, threads] = [Kind::Text, Kind::Thread]
-                .map(|kind| Vec::from_iter(all(kind).map(|(&id, _)| self.channel(id))));
-            let roles = json!([{ "id": ROLE.to_string(), "tags": { "bot_id": BOT.to_string() } }]);
-            let server =
-                json!({ "id": SERVER.to_string(), "channels": channels, "threads": threads, "roles": roles });
-            self.dispatch("GUILD_CREATE", server);
+            self.dispatch("GUILD_CREATE", self.described());
         }
         Ok(())
     }

@@ -7,15 +7,19 @@ use chrono::Utc;
 use serde_json::{Value, json};
 
 use super::gateway::{Outbound, Session, intent};
-use super::{BOT, Call, Fault, OTHER_BOT, SERVER, id, list, text};
+use super::limits::Limits;
+use super::server::Thread;
+use super::{BOT, Call, Fault, OTHER_BOT, SERVER, id, list, permission, text};
 
 const EPOCH_MS: i64 = 1_420_070_400_000;
+const CATEGORY: i64 = 7;
 const DIRECT_CHANNELS_FROM: i64 = 500_000_000_000_000_000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Direct(i64),
     Text,
+    Forum,
     Thread,
 }
 
@@ -28,6 +32,7 @@ pub enum Response {
 }
 
 pub struct Interaction {
+    pub id: i64,
     pub kind: u64,
     pub user: i64,
     pub channel: i64,
@@ -42,7 +47,9 @@ pub struct State {
     pub server_unavailable: bool,
     pub heartbeat_ms: Option<u64>,
     pub channels: BTreeMap<i64, Kind>,
-    pub closed: HashSet<i64>,
+    pub threads: BTreeMap<i64, Thread>,
+    /// The permissions that the bot lacks, by channel.
+    pub denied: HashMap<i64, u64>,
     pub messages: BTreeMap<i64, Value>,
     pub files: HashMap<i64, Vec<u8>>,
     pub nonces: HashMap<String, Value>,
@@ -50,12 +57,16 @@ pub struct State {
     /// By token.
     pub interactions: HashMap<String, Interaction>,
     pub whispers: Vec<(i64, String)>,
+    /// The channel and text of each message of the bot that made a sound, as it was posted.
+    pub notifications: Vec<(i64, String)>,
     pub session: Option<Session>,
     pub identifies: usize,
-    pub calls: Vec<Call>,
+    /// With the method and path of each.
+    pub calls: Vec<(Call, String)>,
     pub planned_faults: Vec<(Call, Fault)>,
-    /// When each flooded route opens again.
-    pub floods: HashMap<String, Instant>,
+    /// Routes whose calls are left waiting.
+    pub stalled: HashSet<String>,
+    pub limits: Limits,
     pub refusals: Vec<String>,
     pub expected_refusals: Vec<&'static str>,
     latest_id: i64,
@@ -63,16 +74,31 @@ pub struct State {
     history: HashMap<i64, Vec<i64>>,
 }
 
+/// With fields that Discord's spec allows and that stricter libraries refuse.
 pub fn user(id: i64) -> Value {
     let name = if id == BOT { "baton".into() } else { format!("user{id}") };
-    json!({ "id": id.to_string(), "username": name, "discriminator": "0", "bot": id == BOT || id == OTHER_BOT })
+    json!({
+        "id": id.to_string(), "username": name, "global_name": null, "discriminator": "0",
+        "bot": id == BOT || id == OTHER_BOT, "flags": 1u64 << 44,
+        "avatar_decoration_data": { "asset": "a_1", "sku_id": null },
+    })
 }
 
 pub fn buttons(message: &Value) -> impl Iterator<Item = &Value> {
     list(&message["components"]).iter().flat_map(|row| list(&row["components"]))
 }
 
-fn merged(mut base: Value, extra: Value) -> Value {
+/// The fields that Discord works out from a message's text.
+pub fn mentions_in(content: &str) -> Value {
+    let tags = || content.split("<@").skip(1).filter_map(|rest| Some(rest.split_once('>')?.0));
+    json!({
+        "content": content,
+        "mentions": Vec::from_iter(tags().filter_map(|tag| tag.parse().ok()).map(user)),
+        "mention_roles": Vec::from_iter(tags().filter_map(|tag| tag.strip_prefix('&'))),
+    })
+}
+
+pub fn merged(mut base: Value, extra: Value) -> Value {
     if let (Value::Object(base), Value::Object(extra)) = (&mut base, extra) {
         base.extend(extra);
     }
@@ -98,8 +124,17 @@ impl State {
         let latest = self.history.get(&channel).and_then(|ids| ids.last()).map(i64::to_string);
         let own = match self.channels[&channel] {
             Kind::Direct(person) => json!({ "type": 1, "recipients": [user(person)] }),
-            Kind::Text => json!({ "type": 0, "guild_id": SERVER.to_string(), "name": "general" }),
-            Kind::Thread => json!({ "type": 11, "guild_id": SERVER.to_string(), "name": "a thread" }),
+            Kind::Thread => {
+                let Thread { parent, owner, name, .. } = &self.threads[&channel];
+                json!({
+                    "type": 11, "guild_id": SERVER.to_string(), "name": name,
+                    "parent_id": parent.to_string(), "owner_id": owner.to_string(),
+                })
+            }
+            kind => json!({
+                "type": if kind == Kind::Forum { 15 } else { 0 }, "guild_id": SERVER.to_string(), "name": "general",
+                "parent_id": CATEGORY.to_string(), "permission_overwrites": self.overwrites(channel),
+            }),
         };
         merged(json!({ "id": channel.to_string(), "last_message_id": latest }), own)
     }
@@ -121,32 +156,49 @@ impl State {
 
     /// Adds a message, with `fields` in place of the defaults, and tells the bot.
     pub fn post(&mut self, author: i64, channel: i64, fields: Value) -> i64 {
-        self.channels.entry(channel).or_insert(Kind::Text);
-        let tagged = text(&fields["content"]).split("<@").skip(1);
-        let mentions: Vec<_> =
-            tagged.filter_map(|rest| rest.split_once('>')?.0.parse().ok()).map(user).collect();
         let id = self.next_id();
+        self.post_as(id, author, channel, fields)
+    }
+
+    pub fn post_as(&mut self, id: i64, author: i64, channel: i64, fields: Value) -> i64 {
+        self.channels.entry(channel).or_insert(Kind::Text);
         let defaults = json!({
             "id": id.to_string(), "channel_id": channel.to_string(), "author": user(author), "type": 0,
-            "content": "", "mentions": mentions, "mention_roles": [], "mention_everyone": false,
+            "content": "", "mention_everyone": false, "edited_timestamp": null, "flags": 0,
             "attachments": [], "embeds": [], "components": [], "pinned": false, "tts": false,
             "timestamp": Utc::now().to_rfc3339(),
         });
-        let message = merged(defaults, fields);
+        let message = merged(merged(defaults, mentions_in(text(&fields["content"]))), fields);
         self.history.entry(channel).or_default().push(id);
         self.messages.insert(id, message.clone());
+        self.announce("MESSAGE_CREATE", &message);
+        id
+    }
 
+    pub fn forward(&mut self, person: i64, channel: i64, original: i64) -> i64 {
+        self.post(person, channel, json!({ "message_snapshots": [{ "message": self.messages[&original] }] }))
+    }
+
+    /// Changes a message and tells the bot.
+    pub fn update(&mut self, message: i64, fields: Value) -> Value {
+        let updated = merged(self.messages[&message].clone(), fields);
+        self.messages.insert(message, updated.clone());
+        self.announce("MESSAGE_UPDATE", &updated);
+        updated
+    }
+
+    fn announce(&mut self, event: &str, message: &Value) {
+        let channel = id(&message["channel_id"]);
         let intents = self.session.as_ref().map_or(0, |session| session.intents);
-        let seen = self.as_seen(&message, intents & intent::MESSAGE_CONTENT != 0);
+        let seen = self.as_seen(message, intents & intent::MESSAGE_CONTENT != 0);
         if self.is_direct(channel) && intents & intent::DIRECT_MESSAGES != 0 {
-            self.dispatch("MESSAGE_CREATE", seen);
+            self.dispatch(event, seen);
         } else if !self.is_direct(channel)
             && intents & intent::GUILD_MESSAGES != 0
-            && !self.closed.contains(&channel)
+            && self.may(channel, permission::VIEW_CHANNEL)
         {
-            self.dispatch("MESSAGE_CREATE", merged(seen, json!({ "guild_id": SERVER.to_string() })));
+            self.dispatch(event, merged(seen, json!({ "guild_id": SERVER.to_string() })));
         }
-        id
     }
 
     /// Without the intent, a bot may read only direct messages, its own, and those that mention it.
@@ -158,7 +210,10 @@ impl State {
         {
             return message.clone();
         }
-        merged(message.clone(), json!({ "content": "", "attachments": [], "message_snapshots": [] }))
+        merged(
+            message.clone(),
+            json!({ "content": "", "attachments": [], "embeds": [], "components": [], "poll": null, "message_snapshots": [] }),
+        )
     }
 
     /// Gives the interaction's token.
@@ -167,7 +222,8 @@ impl State {
         let id = self.next_id();
         let token = format!("interaction-token-{id}");
         let kind = fields["type"].as_u64().unwrap();
-        let interaction = Interaction { kind, user: person, channel, made: Instant::now(), response: None };
+        let interaction =
+            Interaction { id, kind, user: person, channel, made: Instant::now(), response: None };
         self.interactions.insert(token.clone(), interaction);
         let member = json!({ "user": user(person), "roles": [], "deaf": false, "mute": false, "flags": 0 });
         let who = match self.is_direct(channel) {

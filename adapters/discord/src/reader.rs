@@ -1,0 +1,134 @@
+//! Decides which of a channel's messages become inputs: those for the bot, and those that it overhears.
+
+use std::sync::Arc;
+
+use baton_api::Input;
+use serenity::model::prelude::MessageId;
+
+use crate::bot::{Bot, WITHOUT_CONTENT};
+use crate::content::lines;
+use crate::cursor::{Cursor, time_between};
+use crate::failure::patiently;
+use crate::inbound::{self, Aim, COMMENT_WITHIN, is_blank};
+use crate::model::Message;
+use crate::outbound;
+use crate::threads::Ancestry;
+
+#[derive(PartialEq)]
+enum Interest {
+    /// It addresses the bot, and its author is served.
+    Served,
+    /// It addresses the bot, and the core is to turn its author away.
+    Stranger,
+    Overheard,
+    None,
+}
+
+pub(crate) struct Reader {
+    bot: Arc<Bot>,
+    ancestry: Ancestry,
+    /// The latest forward that was not for the bot. Its comment may be.
+    forward: Option<(MessageId, Input)>,
+    explained_intent: bool,
+}
+
+impl Reader {
+    pub fn new(bot: Arc<Bot>) -> Reader {
+        Reader { bot, ancestry: Ancestry::default(), forward: None, explained_intent: false }
+    }
+
+    /// Joins the channel if the message is the first there that the bot answers.
+    pub async fn message(&mut self, message: &Message, cursor: &mut Cursor) -> Option<Input> {
+        let (mut input, interest) = self.read(message, cursor).await?;
+        if interest == Interest::Served {
+            cursor.join(&self.bot, message.id.get()).await;
+            self.add_forward(message, &mut input);
+            if is_blank(&input) {
+                self.explain_intent(message, cursor).await;
+            }
+        } else if message.forwarded().is_some() {
+            self.forward = Some((message.id, input.clone()));
+        }
+        self.finish(input, interest, cursor).await
+    }
+
+    pub async fn edit(&mut self, message: &Message, cursor: &Cursor) -> Option<Input> {
+        let (input, interest) = self.read(message, cursor).await?;
+        let edited = Input { edited_at: message.edited_timestamp.clone(), more_within: None, ..input };
+        self.finish(edited, interest, cursor).await
+    }
+
+    pub async fn with_thread(&mut self, mut input: Input, cursor: &Cursor) -> Input {
+        if cursor.place.space().is_some() {
+            input.thread = self.ancestry.thread(&self.bot, cursor.channel, &input.id).await;
+        }
+        input
+    }
+
+    async fn read(&self, message: &Message, cursor: &Cursor) -> Option<(Input, Interest)> {
+        let space = cursor.place.space();
+        let me = self.bot.me_in(space);
+        if !inbound::is_talk(message, me) {
+            return None;
+        }
+        let input = inbound::input(message, space, me);
+        let aim = inbound::aim(message, space, me);
+        let is_served = aim != Aim::Elsewhere && self.bot.host.admits(&input.origin);
+        let interest = match aim {
+            Aim::AtBot if is_served => Interest::Served,
+            Aim::AtNobody if is_served && self.follows_thread_at(message.id, cursor).await => {
+                Interest::Served
+            }
+            _ if self.bot.listens(&input.origin) => Interest::Overheard,
+            Aim::AtBot => Interest::Stranger,
+            _ => Interest::None,
+        };
+        Some((input, interest))
+    }
+
+    async fn finish(&mut self, input: Input, interest: Interest, cursor: &Cursor) -> Option<Input> {
+        match interest {
+            _ if is_blank(&input) => None,
+            Interest::None => None,
+            Interest::Stranger => Some(input),
+            Interest::Served => Some(self.with_thread(input, cursor).await),
+            Interest::Overheard => Some(self.with_thread(Input { overheard: true, ..input }, cursor).await),
+        }
+    }
+
+    async fn follows_thread_at(&self, id: MessageId, cursor: &Cursor) -> bool {
+        if self.bot.mention_only || !cursor.joined || id.get() < cursor.joined_at {
+            return false;
+        }
+        let channel = patiently("look up a channel", || self.bot.channel(cursor.channel)).await;
+        channel.is_ok_and(|channel| channel.thread_parent().is_some())
+    }
+
+    /// If the message is the comment on a forward, it brings that forward along.
+    fn add_forward(&mut self, message: &Message, input: &mut Input) {
+        // Nothing is held back for the comment here, so it can be given longer.
+        let is_comment = |(id, forward): &mut (MessageId, Input)| {
+            forward.origin.user == input.origin.user
+                && time_between(id.get(), message.id.get()).is_some_and(|time| time <= COMMENT_WITHIN * 2)
+        };
+        if let Some((_, forward)) = self.forward.take_if(is_comment) {
+            let quotes = lines(input.quote.take().into_iter().chain(forward.quote));
+            input.quote = Some(quotes).filter(|quotes| !quotes.is_empty());
+            input.attachments.extend(forward.attachments);
+        }
+    }
+
+    /// Someone wrote to the bot, and Discord withheld the words.
+    async fn explain_intent(&mut self, message: &Message, cursor: &Cursor) {
+        let names_role = self.bot.me_in(cursor.place.space()).has_role_mentioned_in(message);
+        if self.bot.reads_content() || (self.explained_intent && !names_role) {
+            return;
+        }
+        let advice = match names_role {
+            true => "that was my role, which has my name. Mention the one marked APP",
+            false => "mention me",
+        };
+        let text = format!("I could not read that: {advice}, or use `/ask`.\n-# {WITHOUT_CONTENT}");
+        self.explained_intent = outbound::remark(&self.bot.rest, message, &text).await.is_ok();
+    }
+}
