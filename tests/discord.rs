@@ -4,12 +4,16 @@ mod commands;
 mod content;
 mod delivery;
 mod downtime;
+mod edits;
 mod limits;
+mod manners;
 mod places;
+mod threads;
 
 use crate::support::discord::{BOT, Discord};
+use crate::support::provider::{Gate, Reply};
 use crate::support::until;
-use crate::support::world::{Process, World};
+use crate::support::world::{OWNER, Process, World};
 
 const CHANNEL: i64 = 42;
 
@@ -22,6 +26,15 @@ fn start() -> (World, Discord, Process) {
 
 fn mention(text: &str) -> String {
     format!("<@{BOT}> {text}")
+}
+
+/// Starts a turn in [`CHANNEL`] that runs until the gate opens.
+fn occupy(world: &World, discord: &Discord) -> Gate {
+    let gate = Gate::new();
+    world.provider.script([Reply::say("got0").after(&gate)]);
+    discord.write(OWNER, CHANNEL, &mention("ask0"));
+    until("the request", || world.provider.count() == 1);
+    gate
 }
 
 /// Waits for the last answer and all before it, and checks that no call broke Discord's rules.

@@ -8,7 +8,7 @@ use crate::support::{markers, until};
 
 /// The fake counts a send or an edit that leaves mentions on as a refusal.
 #[test]
-fn a_reply_streams_as_edits_is_split_into_whole_blocks_and_pings_nobody() {
+fn a_reply_takes_over_from_its_preview_is_split_into_whole_blocks_and_pings_nobody() {
     let (world, discord, _gateway) = start();
     let (gate, lines) = (Gate::new(), (0..300).map(|n| format!("line{n} = 12345;\n")).collect::<String>());
     let reply =
@@ -19,7 +19,8 @@ fn a_reply_streams_as_edits_is_split_into_whole_blocks_and_pings_nobody() {
     gate.open();
     settle(&world, &discord, CHANNEL, "line299");
     let parts = discord.messages(CHANNEL);
-    assert_eq!((parts[0].0, markers(&discord.screen(CHANNEL), "line")), (preview, (0..300).collect()));
+    assert!(parts[0].0 > preview && discord.notifications(CHANNEL) == [parts[0].1.clone()]);
+    assert_eq!(markers(&discord.screen(CHANNEL), "line"), Vec::from_iter(0..300));
     assert!(parts[1..].iter().all(|(_, text)| text.starts_with("```rust\n") && text.ends_with("```")));
 }
 
@@ -35,23 +36,20 @@ fn floods_errors_and_lost_responses_neither_lose_nor_repeat_a_reply() {
 }
 
 #[test]
-fn a_flood_limit_on_the_last_edit_is_waited_out_and_the_same_message_is_finished() {
+fn a_flood_limit_on_the_answer_is_waited_out_and_the_preview_still_goes() {
     let (world, discord, _gateway) = start();
     let gate = Gate::new();
     world.provider.script([Reply::say("half of").then(&gate, " it")]);
     discord.write(OWNER, CHANNEL, &mention("ask1"));
-    let preview = discord.wait_for(CHANNEL, "half of");
-    discord.fail_next(Call::Edit, Fault::Flood(1.5));
+    discord.wait_for(CHANNEL, "half of");
+    discord.fail_next(Call::Send, Fault::Flood(1.5));
     gate.open();
     settle(&world, &discord, CHANNEL, "half of it");
-    assert_eq!(
-        (discord.messages(CHANNEL), discord.calls(Call::Edit)),
-        (vec![(preview, "half of it".into())], 2)
-    );
+    assert_eq!((discord.screen(CHANNEL).as_str(), discord.calls(Call::Send)), ("half of it", 3));
 }
 
 #[test]
-fn a_preview_whose_response_was_lost_becomes_the_reply_even_after_a_crash() {
+fn a_preview_whose_response_was_lost_is_removed_even_after_a_crash() {
     let (world, discord, gateway) = start();
     discord.fail_next(Call::Send, Fault::LostResponse);
     world.provider.script([Reply::say("half of").then(&Gate::new(), " it")]);

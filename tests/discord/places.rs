@@ -1,8 +1,11 @@
 //! Channels and threads: which messages are for the bot.
 
+use serde_json::json;
+
 use super::{CHANNEL, mention, settle, start};
+use crate::support::calls::{assert_has, assert_lacks};
 use crate::support::discord::{OTHER_BOT, ROLE};
-use crate::support::world::{MEMBER, OWNER, World};
+use crate::support::world::{MEMBER, OWNER, STRANGER, World};
 
 #[test]
 fn a_channel_shares_a_session_and_only_mentions_and_replies_are_answered() {
@@ -56,4 +59,42 @@ fn without_the_message_content_intent_it_works_and_says_what_that_would_add() {
     settle(&world, &discord, thread, "got3");
     assert_eq!(discord.screen(thread).matches("I could not read that").count(), 1);
     assert_eq!(world.provider.last().asked(), [2, 3]);
+}
+
+#[test]
+fn where_the_bot_listens_a_mention_brings_along_what_anyone_said_even_during_downtime() {
+    let (world, discord, gateway) = start();
+    discord.write(STRANGER, CHANNEL, "said before listening");
+    discord.slash(OWNER, CHANNEL, "listen", "on");
+    settle(&world, &discord, CHANNEL, "Listening is on");
+    discord.write(STRANGER, CHANNEL, "lunch on Friday?");
+    discord.write(STRANGER, CHANNEL + 1, "said elsewhere");
+    gateway.crash();
+    discord.write_fields(OTHER_BOT, CHANNEL, json!({ "embeds": [{ "title": "Build failed" }] }));
+    let _gateway = world.gateway();
+    discord.edit(discord.write(MEMBER, CHANNEL, "at noon"), "at one");
+    discord.write(OWNER, CHANNEL, &mention("ask1"));
+    settle(&world, &discord, CHANNEL, "got1");
+    let shown = world.provider.last().text();
+    ["lunch on Friday?", "Build failed", "at one"].iter().for_each(|said| assert_has(&shown, said));
+    ["before listening", "elsewhere", "Listening is on"].iter().for_each(|said| assert_lacks(&shown, said));
+    assert_eq!(world.provider.count(), 1);
+
+    discord.write(OWNER, CHANNEL + 1, &mention("ask2"));
+    discord.wait_for(CHANNEL + 1, "got2");
+    assert_lacks(&world.provider.last().text(), "elsewhere");
+}
+
+#[test]
+fn what_was_said_before_listening_began_is_not_picked_up_after_a_restart() {
+    let (world, discord, gateway) = start();
+    discord.write(OWNER, CHANNEL, &mention("ask1"));
+    discord.write(STRANGER, CHANNEL, "said in confidence");
+    discord.write(OWNER, CHANNEL, &mention("/listen on"));
+    settle(&world, &discord, CHANNEL, "Listening is on");
+    gateway.crash();
+    let _gateway = world.gateway();
+    discord.write(OWNER, CHANNEL, &mention("ask2"));
+    discord.wait_for(CHANNEL, "got2");
+    assert_lacks(&world.provider.last().text(), "in confidence");
 }

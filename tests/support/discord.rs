@@ -29,7 +29,7 @@ pub const ROLE: i64 = 700_000_000_000_000_009;
 pub const SERVER: i64 = 600_000_000_000_000_006;
 
 /// The channel of the threads that [`Discord::thread`] makes.
-const LOBBY: i64 = 41;
+pub const LOBBY: i64 = 41;
 
 /// A message's flags.
 pub mod flag {
@@ -149,6 +149,29 @@ impl Discord {
         self.state().post(user, channel, fields)
     }
 
+    pub fn edit(&self, message: i64, text: &str) {
+        let time = json!({ "edited_timestamp": chrono::Utc::now().to_rfc3339() });
+        self.state().update(message, state::merged(state::mentions_in(text), time));
+    }
+
+    /// Discord adds the preview of a link, which is an update but no edit.
+    pub fn unfurl(&self, message: i64, title: &str) {
+        self.state().update(message, json!({ "embeds": [{ "type": "link", "title": title }] }));
+    }
+
+    pub fn start_thread(&self, user: i64, on: i64) -> i64 {
+        let mut state = self.state();
+        let starter = state.messages[&on].clone();
+        state.add_thread(on, id(&starter["channel_id"]), user, "a thread");
+        state.post(user, on, json!({ "type": 21, "referenced_message": starter }));
+        on
+    }
+
+    /// Gives the post's thread.
+    pub fn start_post(&self, user: i64, forum: i64, title: &str, text: &str) -> i64 {
+        self.state().add_post(forum, user, title, text)
+    }
+
     pub fn archive(&self, thread: i64) {
         self.state().threads.get_mut(&thread).unwrap().is_archived = true;
     }
@@ -252,10 +275,23 @@ impl Discord {
         })
     }
 
+    /// A message as Discord keeps it.
+    pub fn message(&self, id: i64) -> Value {
+        self.state().messages[&id].clone()
+    }
+
     /// The text of each message of the bot that made a sound. An edit makes none.
     pub fn notifications(&self, channel: i64) -> Vec<String> {
         let state = self.state();
         state.notifications.iter().filter(|(at, _)| *at == channel).map(|(_, text)| text.clone()).collect()
+    }
+
+    /// The id and name of each thread that the bot opened in a channel.
+    pub fn opened_threads(&self, channel: i64) -> Vec<(i64, String)> {
+        let state = self.state();
+        let opened =
+            state.threads.iter().filter(|(_, thread)| (thread.parent, thread.owner) == (channel, BOT));
+        opened.map(|(&id, thread)| (id, thread.name.clone())).collect()
     }
 
     /// What the bot showed to this person alone.

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use baton_api::{Id, Origin};
+use baton_api::commands::{self, Command};
+use baton_api::{Id, Input, Origin};
 use serde::{Deserialize, Serialize};
 use serenity::model::prelude::ChannelId;
 
@@ -47,11 +48,23 @@ pub(crate) struct Cursor {
     /// The id at which they did. What came before it was not for the bot, whenever it is read.
     #[serde(default)]
     pub joined_at: u64,
+    /// The id of the latest `/listen`. What came before it is not overheard when it is read again.
+    #[serde(default)]
+    pub listen_at: u64,
 }
 
 impl Cursor {
     pub fn new(channel: ChannelId, place: Place, after: u64) -> Cursor {
-        Cursor { channel, place, after, joined: place.space().is_none(), joined_at: 0 }
+        Cursor { channel, place, after, joined: place.space().is_none(), joined_at: 0, listen_at: 0 }
+    }
+
+    /// For an input from someone who is served.
+    pub async fn note(&mut self, bot: &Bot, id: u64, input: &Input) {
+        self.join(bot, id).await;
+        if commands::command_in(&input.text) == Some(Command::Listen) && id > self.listen_at {
+            self.listen_at = id;
+            self.save(bot).await;
+        }
     }
 
     pub async fn join(&mut self, bot: &Bot, id: u64) {

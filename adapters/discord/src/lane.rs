@@ -101,12 +101,12 @@ impl Lane {
             }
             Step::Edit(message) => {
                 self.catch_up().await;
-                let input = self.reader.edit(&message, &self.cursor).await;
+                let input = self.reader.edit(&message, &mut self.cursor).await;
                 self.bot.accept(Vec::from_iter(input)).await;
             }
             Step::Order(order) => {
                 self.catch_up().await;
-                self.cursor.join(&self.bot, order.id.get()).await;
+                self.cursor.note(&self.bot, order.id.get(), &order.input).await;
                 let input = self.reader.with_thread(order.input, &self.cursor).await;
                 self.bot.accept(vec![input]).await;
                 order.stored.send_replace(true);

@@ -116,6 +116,8 @@ impl Attempt<'_> {
     fn form(self, body: CreateMessage, file: &Upload) -> Multipart {
         let name = if self.voice.is_some() { VOICE_FILE } else { &file.name };
         let mut payload = json!(body.add_file(CreateAttachment::bytes([], name)));
+        // serenity writes a number, where Discord's spec has a string.
+        payload["attachments"][0]["id"] = json!("0");
         if let Some(Voice { seconds, waveform }) = self.voice {
             payload["attachments"][0]["duration_secs"] = json!(seconds);
             payload["attachments"][0]["waveform"] = json!(BASE64_STANDARD.encode(waveform));
@@ -142,7 +144,7 @@ pub(crate) async fn remark(rest: &Rest, about: &Message, text: &str) -> Result<(
 }
 
 /// No link is unfurled either: Discord would fetch whatever address the model was led to write.
-pub(crate) fn quiet_message(text: &str, silent: bool) -> CreateMessage {
+fn quiet_message(text: &str, silent: bool) -> CreateMessage {
     flagged(MessageFlags::SUPPRESS_EMBEDS, silent).content(text)
 }
 

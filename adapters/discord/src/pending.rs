@@ -138,7 +138,12 @@ impl Thinking {
         let mut record = shared.lock().await;
         let mine = Slot::Answer(message.nonce.clone());
         let is_here = record.chat.as_ref().is_none_or(|chat| *chat == message.chat.id);
-        if record.slot == Slot::Open && is_here && !record.patience_left().is_zero() {
+        let is_open = record.slot == Slot::Open && is_here;
+        if is_open && message.silent {
+            // Progress is deleted later, and would take the command's trace with it.
+            drop(self.echo(id, &mut record, None).await);
+            return Ok(None);
+        } else if is_open && !record.patience_left().is_zero() {
             record.slot = mine;
             self.save(id, &record).await;
         } else if record.slot != mine {
@@ -182,7 +187,7 @@ impl Thinking {
                 record => record.patience_left(),
             };
             sleep(patience).await;
-            let echo = || self.echo(&id, &shared, question.as_deref());
+            let echo = || async { self.echo(&id, &mut *shared.lock().await, question.as_deref()).await };
             drop(patiently("resolve a slash command", echo).await);
             std::future::pending::<()>().await;
         };
@@ -193,13 +198,12 @@ impl Thinking {
         drop(self.host.save(&format!("{PREFIX}{id}"), None).await);
     }
 
-    async fn echo(&self, id: &str, shared: &Shared, question: Option<&str>) -> Result<(), Failure> {
-        let mut record = shared.lock().await;
-        if self.is_thinking(&record).await? {
+    async fn echo(&self, id: &str, record: &mut Record, question: Option<&str>) -> Result<(), Failure> {
+        if self.is_thinking(record).await? {
             let text = question.map_or_else(|| format!("`/{}`", record.name), str::to_owned);
-            self.show(&record, &quiet_edit(&text)).await?;
+            self.show(record, &quiet_edit(&text)).await?;
             record.slot = Slot::Echoed;
-            self.save(id, &record).await;
+            self.save(id, record).await;
         }
         Ok(())
     }
@@ -209,7 +213,7 @@ impl Thinking {
             Slot::Open | Slot::EchoDue => true,
             Slot::Echoed => false,
             Slot::Answer(_) if record.is_shown => false,
-            // A preview or a notice that failed is not always sent again.
+            // An answer that failed may not come again for a long time, or ever.
             Slot::Answer(_) => {
                 let original: Posted = self.rest.fetch(get(record.route())).await?;
                 original.flags.contains(MessageFlags::LOADING)

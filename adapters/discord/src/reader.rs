@@ -5,9 +5,9 @@ use std::sync::Arc;
 use baton_api::Input;
 use serenity::model::prelude::MessageId;
 
-use crate::bot::{Bot, WITHOUT_CONTENT};
+use crate::bot::{Bot, WITHOUT_CONTENT, now};
 use crate::content::lines;
-use crate::cursor::{Cursor, time_between};
+use crate::cursor::{Cursor, id_at, time_between};
 use crate::failure::patiently;
 use crate::inbound::{self, Aim, COMMENT_WITHIN, is_blank};
 use crate::model::Message;
@@ -41,19 +41,24 @@ impl Reader {
     pub async fn message(&mut self, message: &Message, cursor: &mut Cursor) -> Option<Input> {
         let (mut input, interest) = self.read(message, cursor).await?;
         if interest == Interest::Served {
-            cursor.join(&self.bot, message.id.get()).await;
+            cursor.note(&self.bot, message.id.get(), &input).await;
             self.add_forward(message, &mut input);
             if is_blank(&input) {
                 self.explain_intent(message, cursor).await;
             }
+        } else if interest == Interest::Overheard && message.id.get() < cursor.listen_at {
+            return None;
         } else if message.forwarded().is_some() {
             self.forward = Some((message.id, input.clone()));
         }
         self.finish(input, interest, cursor).await
     }
 
-    pub async fn edit(&mut self, message: &Message, cursor: &Cursor) -> Option<Input> {
+    pub async fn edit(&mut self, message: &Message, cursor: &mut Cursor) -> Option<Input> {
         let (input, interest) = self.read(message, cursor).await?;
+        if interest == Interest::Served {
+            cursor.join(&self.bot, id_at(now())).await;
+        }
         let edited = Input { edited_at: message.edited_timestamp.clone(), more_within: None, ..input };
         self.finish(edited, interest, cursor).await
     }

@@ -16,7 +16,7 @@ use crate::content::{self, lines};
 use crate::failure::{Failure, code, patiently};
 use crate::interactions::{message_id, snowflake_of_input};
 use crate::model::{Channel, Message, readable};
-use crate::outbound::{quiet_message, shorten};
+use crate::outbound::{quiet_edit, shorten};
 use crate::rest::{get, id_of, snowflake, with_json};
 
 /// How long an input may wait for what its thread began from.
@@ -157,8 +157,8 @@ async fn open_once(
     let body = match parent.kind {
         ChannelType::Text => json!(CreateThread::new(name).kind(ChannelType::PublicThread)),
         ChannelType::News => json!(CreateThread::new(name).kind(ChannelType::NewsThread)),
-        // A forum's thread cannot be empty.
-        _ => json!({ "name": name, "message": quiet_message(name, true) }),
+        // A post needs a first message, which takes only the fields that an edit does.
+        _ => json!({ "name": name, "message": quiet_edit(name) }),
     };
     let route = Route::ChannelThreads { channel_id: parent.id };
     Ok(bot.rest.fetch::<Channel>(with_json(LightMethod::Post, route, &body)).await?.id)

@@ -1,0 +1,48 @@
+//! Messages that change after they were sent.
+
+use super::{CHANNEL, mention, occupy, settle, start};
+use crate::support::until;
+use crate::support::world::OWNER;
+
+#[test]
+fn an_edit_replaces_a_queued_message() {
+    let (world, discord, _gateway) = start();
+    let gate = occupy(&world, &discord);
+    let queued = discord.write(OWNER, CHANNEL, &mention("ask9"));
+    discord.edit(queued, &mention("ask1"));
+    let last = discord.write(OWNER, CHANNEL, &mention("ask2"));
+    until("the reaction", || discord.message(last)["reactions"].is_array());
+    gate.open();
+    settle(&world, &discord, CHANNEL, "got2");
+    assert_eq!(world.provider.last().asked(), [0, 1, 2]);
+}
+
+#[test]
+fn after_the_answer_an_edit_is_offered_and_a_links_preview_is_no_edit() {
+    let (world, discord, _gateway) = start();
+    let dm = discord.dm(OWNER);
+    let asked = discord.write(OWNER, dm, "ask1 https://a.test");
+    settle(&world, &discord, dm, "got1");
+    discord.unfurl(asked, "A site");
+    discord.edit(asked, "ask2 https://a.test");
+    discord.unfurl(asked, "The same site");
+    discord.press(OWNER, dm, "edit");
+    settle(&world, &discord, dm, "got2");
+    assert_eq!((discord.messages(dm).len(), world.provider.count()), (3, 2));
+}
+
+#[test]
+fn a_mention_added_by_an_edit_is_answered_and_the_talk_around_it_never_is() {
+    let (world, discord, gateway) = start();
+    let thread = discord.thread();
+    let asked = discord.write(OWNER, thread, "ask1");
+    let talk = discord.write(OWNER, thread, "ask9 among ourselves");
+    discord.edit(asked, &mention("ask1"));
+    settle(&world, &discord, thread, "got1");
+    gateway.crash();
+    let _gateway = world.gateway();
+    discord.edit(talk, "ask8 among ourselves");
+    discord.write(OWNER, thread, "ask2");
+    settle(&world, &discord, thread, "got2");
+    assert_eq!((discord.screen(thread).as_str(), world.provider.last().asked()), ("got1\ngot2", vec![1, 2]));
+}
