@@ -8,6 +8,7 @@ use serde_json::json;
 use crate::support::calls::{WAIT_FOR_GO, assert_has, is_alive, shell, wait_for_death};
 use crate::support::provider::{Gate, Reply};
 use crate::support::pty::{CTRL_C, ESC};
+use crate::support::telegram::Setting;
 use crate::support::telegram::Telegram;
 use crate::support::until;
 use crate::support::world::{MEMBER, OWNER, Process, SESSION, World};
@@ -63,6 +64,7 @@ fn stop_cuts_a_runaway_reply_in_every_chat_that_gets_it() {
     let telegram = world.add_telegram();
     let _gateway = world.gateway();
     for (user, stop_in_terminal) in [(MEMBER, false), (OWNER, true)] {
+        telegram.set(user, Setting::NoDocuments);
         world.provider.script([Reply::say("The same line again.\n".repeat(40_000))]);
         telegram.write(user, "/title pay");
         telegram.write(user, "go");

@@ -213,7 +213,7 @@ fn a_message_from_telegram_that_steers_the_terminals_turn_is_shown() {
     terminal.type_line("ask1");
     until("the turn to begin", || world.provider.count() == 1);
     telegram.write(OWNER, "ask2");
-    telegram.wait_for(OWNER, "Queued");
+    until("the reaction", || telegram.calls("setMessageReaction") == 1);
     gate.open();
     terminal.wait_for("Telegram · owner\n❯ ask2");
     terminal.wait_for("got1 got2");

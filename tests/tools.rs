@@ -67,7 +67,7 @@ fn calls_show_as_progress_lines() {
     let _gateway = world.gateway();
     world.provider.script([shell(WAIT_FOR_GO)]);
     telegram.write(OWNER, "ask1");
-    telegram.wait_for(OWNER, "▸ shell echo $$");
+    telegram.wait_for_draft(OWNER, "▸ shell echo $$");
     world.put("go", "");
     telegram.wait_for(OWNER, "got1");
 }

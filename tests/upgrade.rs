@@ -93,19 +93,29 @@ fn work_in_hand_is_finished_with_its_remark_and_no_call_repeated() {
 }
 
 #[test]
+fn the_preview_of_a_turn_in_hand_is_deleted_after_its_answer() {
+    let world = release_1();
+    let previews = "INSERT OR REPLACE INTO previews SELECT id, 'nonce', 77, 0 FROM inbox";
+    assert_eq!(world.database().execute(previews, []), Ok(1));
+    let (telegram, _gateway) = (world.add_telegram(), world.gateway());
+    world.settle();
+    assert_eq!((telegram.calls("deleteMessage"), telegram.notifications(OWNER).len()), (1, 1));
+}
+
+#[test]
 fn a_snapshot_in_the_old_format_is_taken_first() {
     let world = release_1();
     let entries = world.number("SELECT count(*) FROM entries");
     world.run(&["snapshot", "create"]).ok();
-    assert_eq!(world.run(&["snapshot", "list"]).ok().matches("before-format-4").count(), 1);
+    assert_eq!(world.run(&["snapshot", "list"]).ok().matches("before-format-5").count(), 1);
     let snapshots = world.home.join("snapshots").read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let is_it = |about: String| about.contains("before-format-4");
+    let is_it = |about: String| about.contains("before-format-5");
     let mut taken =
         snapshots.filter(|folder| std::fs::read_to_string(folder.join("about.json")).is_ok_and(is_it));
     let copy = rusqlite::Connection::open(taken.next().unwrap().join("state.db")).unwrap();
     let sql = "SELECT user_version, (SELECT count(*) FROM entries) FROM pragma_user_version";
     assert_eq!(copy.query_row(sql, [], |row| <(i64, i64)>::try_from(row)), Ok((1, entries)));
-    assert_eq!(format_of(&world), 4);
+    assert_eq!(format_of(&world), 5);
 }
 
 #[test]
@@ -146,6 +156,8 @@ fn nothing_is_migrated_under_an_older_process() {
 #[test]
 fn a_damaged_database_in_the_old_format_still_gives_up_its_newer_sessions() {
     let world = release_1();
+    let inputs_and_chats = "SELECT (SELECT count(*) FROM seen) * 100 + (SELECT count(*) FROM chats)";
+    let known = world.number(inputs_and_chats);
     let page = world.number("SELECT rootpage FROM sqlite_schema WHERE name = 'strangers'") as usize;
     let (file, size) = (world.home.join("state.db"), world.number("PRAGMA page_size") as usize);
     let mut bytes = std::fs::read(&file).unwrap();
@@ -154,6 +166,7 @@ fn a_damaged_database_in_the_old_format_still_gives_up_its_newer_sessions() {
     assert_has(&world.run(&["snapshot", "restore"]).ok(), "Rescued");
     assert_has(&world.run(&["sessions", "export", "copy"]).ok(), "ask2");
     assert_eq!(world.number("SELECT count(*) FROM outbox"), 1);
+    assert_eq!(world.number(inputs_and_chats), known);
 }
 
 #[test]

@@ -32,7 +32,7 @@ const SAVE_EVERY: Duration = Duration::from_secs(30);
 /// The pauses after a platform has refused the bot, in seconds. The last one is repeated.
 const REFUSAL_PAUSES: [u64; 5] = [1, 5, 30, 300, 900];
 /// A refusal after this long counts as the first.
-const HEALTHY_AFTER: Duration = Duration::from_mins(5);
+const HEALTHY_AFTER: Duration = Duration::from_mins(1);
 const AFTER_AN_ERROR: Duration = Duration::from_secs(2);
 
 pub struct Gateway {

@@ -4,8 +4,8 @@ use anyhow::Result;
 use baton_api::Event;
 
 use crate::domain::{Attached, Body, Request, Source, Work};
-use crate::session;
 use crate::store::{Db, Turn};
+use crate::{session, words};
 
 /// Claims the front row. If it answers the goal's question, it is claimed as an iteration.
 ///
@@ -22,7 +22,8 @@ pub fn claim(db: &Db, front: &Turn) -> Result<Option<Turn>> {
 
 /// Moves the message into the goal, and gives its text.
 fn take_answer(db: &Db, front: &Turn) -> Result<Option<String>> {
-    let Request { person, source, work: Work::Message { text, attachments, files, .. } } = &front.request
+    let Request { person, source, work: Work::Message { text, attachments, files, context } } =
+        &front.request
     else {
         return Ok(None);
     };
@@ -38,6 +39,7 @@ fn take_answer(db: &Db, front: &Turn) -> Result<Option<String>> {
     let answer = if text.trim().is_empty() { "(attached)" } else { text };
     goal.resume_with(answer.into());
     goal.unread.extend(Attached::new(source, attachments, files));
+    goal.material = words::paragraphs(std::iter::once(&goal.material).chain(context));
     goal.source = source.clone();
     goal.session_tokens = db.tokens_used(&front.session)?;
     db.save_goal(&front.session, &goal)?;

@@ -82,7 +82,7 @@ fn a_parked_turn_shows_one_status_message_and_outlasts_any_number_of_crashes() {
         until("the turn to be waiting again", || world.provider.count() > 2);
     }
     world.provider.answer(echo);
-    telegram.wait_for(OWNER, "got1");
+    world.settle();
     assert_eq!(telegram.screen(OWNER), "got1");
 }
 

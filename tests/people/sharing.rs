@@ -82,7 +82,7 @@ fn unshare_stops_what_the_group_had_asked_and_names_the_forks_it_keeps() {
     telegram.write_in(GROUP, STRANGER, "/ask ask2");
     until("the turn", || world.provider.count() == 2);
     telegram.write_in(GROUP, OWNER, "/ask ask3");
-    telegram.wait_for(GROUP, "Queued");
+    until("the reaction", || telegram.calls("setMessageReaction") == 1);
     assert_has(&world.say("/unshare"), "still shared");
     world.settle();
     assert_eq!(world.provider.count(), 2);

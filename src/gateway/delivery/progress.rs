@@ -11,6 +11,7 @@ use super::chat::{ChatTask, counted};
 use crate::domain::{Time, TurnId};
 use crate::log::Progress;
 use crate::runner::ChatTurn;
+use crate::store::Db;
 use crate::words;
 
 /// A quick reply needs neither.
@@ -26,8 +27,15 @@ pub struct Shown {
     turn: Option<TurnId>,
     typed_at: Option<Instant>,
     updated_at: Option<Instant>,
-    part: Option<(Medium, Part)>,
+    current: Option<Current>,
     refuses_drafts: bool,
+}
+
+struct Current {
+    medium: Medium,
+    text: String,
+    /// As much of `text` as one message holds.
+    part: Part,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,7 +49,7 @@ enum Medium {
 impl Shown {
     /// Any message of the bot's dismisses its draft.
     pub fn note_message(&mut self) {
-        self.part.take_if(|(medium, _)| *medium == Medium::Draft);
+        self.current.take_if(|current| current.medium == Medium::Draft);
     }
 }
 
@@ -90,28 +98,28 @@ impl ChatTask {
         let (limits, draft_lasts) = (self.limits(), self.address.platform.spec().capabilities.draft_lasts);
         let gap = self.delivery.paces.preview_gap(&limits[0], running.began.elapsed(), Instant::now());
         let age = self.shown.updated_at.map_or(Duration::MAX, |at| at.elapsed());
-        if age < gap {
+        let has_drafts = self.address.direct && !draft_lasts.is_zero() && !self.shown.refuses_drafts;
+        // A wait can last for hours, and a draft would have to be renewed all the while.
+        let medium = if has_drafts && !waiting { Medium::Draft } else { Medium::Preview };
+        let is_fading = medium == Medium::Draft && age > draft_lasts * 5 / 6;
+        let current = self.shown.current.as_ref().filter(|current| current.medium == medium && !is_fading);
+        let is_blank = text.is_empty() && self.shown.current.is_none();
+        if age < gap || is_blank || current.is_some_and(|current| current.text == text) {
             return Ok(());
         }
-        let (preview, turn) =
-            self.delivery.store.read(|db| Ok((db.preview(running.id)?, db.turn(running.id)?)))?;
-        let Some(turn) = turn else { return Ok(()) };
-        // A wait can last for hours, and a draft would have to be renewed all the while.
-        let has_drafts = self.address.direct && !draft_lasts.is_zero() && !self.shown.refuses_drafts;
-        let medium = if has_drafts && !waiting { Medium::Draft } else { Medium::Preview };
-        if let Some(preview) = &preview
+        let read = |db: &Db| Ok((db.preview(running.id)?, is_at_work(db, running.id)?));
+        let (preview, is_at_work) = self.delivery.store.read(read)?;
+        if let Some(preview) = preview.clone()
             && preview.message.is_some()
             && (medium == Medium::Draft || text.is_empty())
         {
-            self.shown.part = None;
-            return self.remove_preview(adapter, preview.clone()).await;
-        }
-        if text.is_empty() || self.delivery.store.read(|db| db.open_approval_in(&turn.session))?.is_some() {
+            self.shown.current = None;
+            return self.remove_preview(adapter, preview).await;
+        } else if text.is_empty() || !is_at_work {
             return Ok(());
         }
         let Some(part) = adapter.render(text, Format::Markdown).into_iter().next() else { return Ok(()) };
-        let is_fading = medium == Medium::Draft && age > draft_lasts * 5 / 6;
-        if !is_fading && self.shown.part == Some((medium, part.clone())) {
+        if current.is_some_and(|current| current.part == part) {
             return Ok(());
         }
         for limit in limits {
@@ -128,7 +136,7 @@ impl ChatTask {
         match outcome {
             Err(SendError::Rejected(_)) if medium == Medium::Draft => self.shown.refuses_drafts = true,
             Ok(()) | Err(SendError::Rejected(_)) => {
-                (self.shown.part, self.failures) = (Some((medium, part)), 0)
+                (self.shown.current, self.failures) = (Some(Current { medium, text: text.into(), part }), 0)
             }
             // The answer must not wait for a retry of what is only cosmetic.
             Err(SendError::Unsent(why) | SendError::Unknown(why)) => {
@@ -138,6 +146,11 @@ impl ChatTask {
         }
         Ok(())
     }
+}
+
+/// Not once it has ended, nor while it waits for an approval, which is what the chat should show last.
+fn is_at_work(db: &Db, turn: TurnId) -> Result<bool> {
+    Ok(db.turn(turn)?.is_some() && db.open_approvals()?.iter().all(|open| open.turn != turn))
 }
 
 fn describe(progress: &Progress, now: Time) -> String {

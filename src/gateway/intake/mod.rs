@@ -66,9 +66,10 @@ impl<'a> Intake<'a> {
             return Ok(());
         }
         db.unblock(&chat)?;
-        let is_held_piece = earlier.as_ref().is_some_and(|earlier| earlier.turn.is_none());
+        // The pieces of a message count as one against the sender's limit.
+        let is_piece = earlier.is_some() && novelty == Novelty::New;
         let person = match person {
-            Some(person) if is_held_piece => person,
+            Some(person) if is_piece => person,
             person => match self.screen(platform, &input.origin, person, &input.text)? {
                 Screened::Serve(person) => person,
                 Screened::Tell(text) => return tell(db, &chat, &input.id, OutboundMessage::markdown(text)),

@@ -1,6 +1,7 @@
 //! Running or queueing a whole message, and what its chat is told at once.
 
 use anyhow::Result;
+use baton_api::commands::{Command, command_in};
 
 use super::{Intake, edits, talk, tell};
 use crate::commands::{self, Caller, FollowUp, Taken};
@@ -49,7 +50,8 @@ fn serve(db: &Db, caller: &Caller, mut message: ChatMessage) -> Result<Served> {
         return Ok(Served { answer: Some(answer), follow_up: None });
     }
     let pressed = answer_to_approval(db, caller, &message)?;
-    if pressed.is_none() && commands::takes_material(&line) {
+    let is_for_the_model = commands::takes_material(&line) && command_in(&line) != Some(Command::Cron);
+    if pressed.is_none() && is_for_the_model {
         message.context.extend(talk::take(db, &message.chat)?);
         db.forget_edit_offer(&message.chat, &message.person)?;
     }
