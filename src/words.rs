@@ -37,8 +37,10 @@ pub fn head_and_tail(text: &str, max_bytes: usize) -> String {
 /// Markdown that reads as `text` does.
 pub fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
-    for c in text.chars() {
-        if "\\`*_[]<>~|&".contains(c) {
+    for (at, c) in text.char_indices() {
+        // A price cannot close a formula.
+        let may_close_formula = c == '$' && !text[at + 1..].starts_with(|c: char| c.is_ascii_digit());
+        if may_close_formula || "\\`*_[]<>~|&".contains(c) {
             escaped.push('\\');
         }
         escaped.push(c);
@@ -137,6 +139,9 @@ pub fn paragraphs(pieces: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
     #[test]
@@ -149,6 +154,15 @@ mod tests {
     fn code_cannot_close_its_own_fence() {
         assert_eq!(fenced("sh", "a\n```\nb"), "````sh\na\n```\nb\n````");
         assert_eq!(code("a`b"), "`` a`b ``");
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn escaped_text_reads_as_it_was(text in r"x([ax1 ]|[\\`*_\[\]()<>~|&$^={}.]|\\frac|&lt;){0,24}x") {
+            prop_assert_eq!(baton_api::markdown::without_markup(&escape(&text)), text);
+        }
     }
 
     #[test]

@@ -25,6 +25,7 @@ mod people;
 mod proxies;
 mod real_model;
 mod record;
+mod rendering;
 mod rollback;
 mod secrets;
 mod service;

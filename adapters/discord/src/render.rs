@@ -7,13 +7,21 @@ const MAX_LENGTH: usize = 2000;
 /// Keeps apart two marks that Discord would read as one. Code has no other way to escape.
 const ZERO_WIDTH_SPACE: char = '\u{200b}';
 
+#[derive(Clone, Copy)]
+struct Escaping {
+    format: Format,
+    /// Numbers that begin a line must not become a list.
+    numbers: bool,
+}
+
 pub(crate) fn render(text: &str, format: Format) -> Vec<Part> {
     markdown::render(text, format, MAX_LENGTH, |spans| {
+        let escaping = Escaping { format, numbers: format == Format::Plain || !numbers_count_up(spans) };
         let mut markup = String::new();
         for block in spans.chunk_by(|a, b| a.style.block == b.style.block) {
             match &block[0].style.block {
-                Block::Prose => markup += &inline(block, format),
-                Block::Quote => markup += &format!("> {}", inline(block, format).replace('\n', "\n> ")),
+                Block::Prose => markup += &inline(block, escaping),
+                Block::Quote => markup += &format!("> {}", inline(block, escaping).replace('\n', "\n> ")),
                 Block::Code(language) => {
                     markup += &format!("```{language}\n{}\n```", defuse(block[0].text, "```"))
                 }
@@ -23,7 +31,20 @@ pub(crate) fn render(text: &str, format: Format) -> Vec<Part> {
     })
 }
 
-fn inline(spans: &[Span], format: Format) -> String {
+/// Discord numbers a list itself, counting on from its first item.
+fn numbers_count_up(spans: &[Span]) -> bool {
+    let text: String = spans.iter().map(|span| span.text).collect();
+    let numbers: Vec<_> = text.lines().filter_map(|line| list_number(line.trim_start())).collect();
+    let flat: Vec<_> = text.lines().filter_map(list_number).collect();
+    numbers == flat && (1..).zip(numbers).all(|(place, number): (u32, _)| number == place.to_string())
+}
+
+fn list_number(line: &str) -> Option<&str> {
+    let (number, after) = line.split_at(line.find(|c: char| !c.is_ascii_digit())?);
+    (!number.is_empty() && after.starts_with(". ")).then_some(number)
+}
+
+fn inline(spans: &[Span], escaping: Escaping) -> String {
     let mut markup = String::new();
     for span in spans {
         for line in span.text.split_inclusive('\n') {
@@ -33,7 +54,7 @@ fn inline(spans: &[Span], format: Format) -> String {
             let starts_line = markup.trim_end_matches(' ').chars().next_back().is_none_or(|c| c == '\n');
             markup += indent;
             if !text.is_empty() {
-                let piece = styled(text, span.style, starts_line, format);
+                let piece = styled(text, span.style, starts_line, escaping);
                 if ['*', '~', '`'].iter().any(|mark| markup.ends_with(*mark) && piece.starts_with(*mark)) {
                     markup.push(ZERO_WIDTH_SPACE);
                 }
@@ -45,14 +66,14 @@ fn inline(spans: &[Span], format: Format) -> String {
     markup
 }
 
-fn styled(text: &str, style: &Style, starts_line: bool, format: Format) -> String {
+fn styled(text: &str, style: &Style, starts_line: bool, escaping: Escaping) -> String {
     let mut piece = match style.link.as_deref() {
         _ if style.code && text.contains('`') => format!("`` {} ``", defuse(text, "``")),
         _ if style.code => format!("`{text}`"),
         Some(target) if target != text => {
-            format!("[{}](<{target}>)", escape(text, false, format).replace(']', "\\]"))
+            format!("[{}](<{target}>)", escape(text, false, escaping).replace(']', "\\]"))
         }
-        _ => escape(text, starts_line, format),
+        _ => escape(text, starts_line, escaping),
     };
     for (mark, wanted) in [("*", style.italic), ("**", style.bold), ("~~", style.strike)] {
         if wanted {
@@ -75,7 +96,7 @@ fn defuse(code: &str, fence: &str) -> String {
 }
 
 /// Escapes what Discord would act on in one line, and no more, so that previews stay readable.
-fn escape(line: &str, starts_line: bool, format: Format) -> String {
+fn escape(line: &str, starts_line: bool, escaping: Escaping) -> String {
     let has_link = line.contains("](");
     let is_word = |c: char| c.is_ascii_alphanumeric();
     let mut escaped = String::with_capacity(line.len());
@@ -95,11 +116,13 @@ fn escape(line: &str, starts_line: bool, format: Format) -> String {
             '[' => has_link,
             '<' => after.chars().take(40).take_while(|c| !" <>".contains(*c)).any(|c| "@#:".contains(c)),
             '#' | '>' | '-' => starts_line && before.is_empty(),
-            // In Markdown these are meant: a numbered list, an emoji's name.
-            '.' if format == Format::Plain => {
-                starts_line && after.starts_with(' ') && before.bytes().all(|byte| byte.is_ascii_digit())
+            // A list's marker may end its span, so that the space after it is not seen here.
+            '.' if escaping.numbers => {
+                let is_number = !before.is_empty() && before.bytes().all(|byte| byte.is_ascii_digit());
+                starts_line && is_number && (after.is_empty() || after.starts_with(' '))
             }
-            ':' if format == Format::Plain => {
+            // In Markdown an emoji's name is meant, unless it is inside a word such as `0a:ab:cd`.
+            ':' if escaping.format == Format::Plain || before.ends_with(is_word) => {
                 after.split_once(':').is_some_and(|(name, _)| is_emoji_name(name))
             }
             _ => false,
@@ -113,7 +136,7 @@ fn escape(line: &str, starts_line: bool, format: Format) -> String {
 }
 
 fn is_emoji_name(name: &str) -> bool {
-    name.starts_with(|c: char| c.is_ascii_lowercase())
+    (name.starts_with(|c: char| c.is_ascii_lowercase()) || matches!(name, "100" | "1234"))
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
@@ -142,6 +165,21 @@ mod tests {
             ("|a|b|\n|-|-|\n|1|22|", "```\na | b\n--+---\n1 | 22\n```"),
             ("snake_case, 2 * 3 and ``a`b``", "snake_case, 2 \\* 3 and `` a`b ``"),
             ("````md\n```\n````", "```md\n``\u{200b}`\n```"),
+        ] {
+            assert_eq!(one(text, Format::Markdown), expected);
+        }
+    }
+
+    #[test]
+    fn discord_is_left_no_value_to_change() {
+        for (text, expected) in [
+            ("2*3*4, 2**10 and __init__.py", r"2\*3\*4, 2\*\*10 and \_\_init\_\_.py"),
+            (r"C:\_temp\a", r"C:\\\_temp\\a"),
+            ("1. a\n2. b", "1. a\n2. b"),
+            ("1999. **a**\n2024. b", "1999\\. **a**\n2024\\. b"),
+            ("1. a\n1. b", "1\\. a\n1\\. b"),
+            (">5 ms", "\\>5 ms"),
+            ("0a:ab:cd 1:100:1 :tada:", r"0a\:ab:cd 1\:100:1 :tada:"),
         ] {
             assert_eq!(one(text, Format::Markdown), expected);
         }

@@ -3,15 +3,24 @@
 //! A text becomes the characters that a reader sees, plus a flat list of styled runs. Nothing nests,
 //! so any slice of it can be rendered alone and is balanced by construction.
 
+mod emphasis;
+mod events;
+mod formula;
+mod inline;
+mod latex;
+mod mask;
 mod parse;
 mod split;
 mod table;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod value_tests;
 
 use std::ops::Range;
 use std::rc::Rc;
 
+pub use events::events;
 pub use split::{Draft, render};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

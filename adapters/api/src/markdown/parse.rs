@@ -3,10 +3,10 @@
 use std::mem;
 use std::rc::Rc;
 
-use pulldown_cmark::{CodeBlockKind, CowStr, Event, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, CowStr, Event, Tag, TagEnd};
 
 use super::table::Table;
-use super::{Block, Document, Style};
+use super::{Block, Document, Style, events};
 
 const MAX_INDENTS: usize = 6;
 /// A longer address would crowd its own text out of a message.
@@ -14,23 +14,16 @@ const MAX_LINK_BYTES: usize = 600;
 const MAX_LANGUAGE_BYTES: usize = 24;
 
 pub(super) fn parse(source: &str) -> Document {
-    let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
-    let events = Parser::new_ext(source, options).into_offset_iter();
-    // The parser swallows lines like `[Note]: careful`, which a reader should still see.
-    let mut definitions: Vec<_> =
-        events.reference_definitions().iter().map(|(_, it)| it.span.clone()).collect();
-    definitions.sort_by_key(|span| span.start);
-    let mut definitions = definitions.into_iter().peekable();
-
     let mut writer = Writer::default();
-    for (event, range) in events {
-        let reached = if matches!(event, Event::End(_)) { range.end } else { range.start };
-        while let Some(span) = definitions.next_if(|span| span.start < reached) {
-            writer.line(&source[span]);
+    let mut events = events(source).into_iter().map(|(event, _)| event);
+    while let Some(event) = events.next() {
+        match event {
+            Event::Start(Tag::Item) if let Some(Event::Text(marker)) = events.next() => {
+                writer.marker(&marker)
+            }
+            event => writer.event(event),
         }
-        writer.event(event);
     }
-    definitions.for_each(|span| writer.line(&source[span]));
     writer.document
 }
 
@@ -41,10 +34,9 @@ struct Writer<'a> {
     gap: usize,
     /// Nothing follows the latest list marker yet.
     after_marker: bool,
-    /// For each open list, its next number if it has numbers.
-    lists: Vec<Option<u64>>,
     links: Vec<Link<'a>>,
     // How many of each are open.
+    lists: usize,
     quotes: usize,
     bold: usize,
     italic: usize,
@@ -72,7 +64,6 @@ impl<'a> Writer<'a> {
             Event::Code(text) => {
                 self.write(&text, Style { block: self.block(), code: true, ..Style::default() })
             }
-            Event::InlineHtml(tag) if matches!(&*tag, "<br>" | "<br/>" | "<br />") => self.line_break(),
             Event::InlineHtml(html) => self.text(&html),
             Event::Html(html) => {
                 self.text(html.trim_end_matches(['\r', '\n']));
@@ -80,7 +71,8 @@ impl<'a> Writer<'a> {
             }
             Event::SoftBreak | Event::HardBreak => self.line_break(),
             Event::Rule => {
-                self.line("──────────");
+                self.start_line();
+                self.text("──────────");
                 self.end_block();
             }
             Event::TaskListMarker(done) => self.text(if done { "☑ " } else { "☐ " }),
@@ -101,8 +93,7 @@ impl<'a> Writer<'a> {
             }
             Tag::CodeBlock(CodeBlockKind::Fenced(info)) => self.code = Some((language(&info), String::new())),
             Tag::CodeBlock(CodeBlockKind::Indented) => self.code = Some(Default::default()),
-            Tag::List(first) => self.lists.push(first),
-            Tag::Item => self.marker(),
+            Tag::List(_) => self.lists += 1,
             Tag::Table(alignments) => self.table = Some(Table::new(alignments)),
             Tag::Strong => self.bold += 1,
             Tag::Emphasis => self.italic += 1,
@@ -131,8 +122,8 @@ impl<'a> Writer<'a> {
                 self.monospace(language, &text);
             }
             TagEnd::List(_) => {
-                self.lists.pop();
-                self.gap = self.gap.max(if self.lists.is_empty() { 2 } else { 1 });
+                self.lists -= 1;
+                self.gap = self.gap.max(if self.lists == 0 { 2 } else { 1 });
             }
             TagEnd::Item => self.after_marker = false,
             TagEnd::TableCell => self.table.iter_mut().for_each(Table::end_cell),
@@ -149,16 +140,16 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn marker(&mut self) {
-        let depth = self.lists.len().saturating_sub(1);
-        let marker = match self.lists.last_mut() {
-            Some(Some(next)) => format!("{}. ", mem::replace(next, *next + 1)),
-            _ if depth.is_multiple_of(2) => "• ".to_owned(),
-            _ => "◦ ".to_owned(),
+    fn marker(&mut self, typed: &str) {
+        let depth = self.lists.saturating_sub(1);
+        let marker = match typed {
+            "" if depth.is_multiple_of(2) => "•",
+            "" => "◦",
+            _ => typed,
         };
         let indent = if self.after_marker { String::new() } else { "   ".repeat(depth.min(MAX_INDENTS)) };
         self.start_line();
-        self.text(&(indent + &marker));
+        self.text(&format!("{indent}{marker} "));
         self.after_marker = true;
     }
 
@@ -179,12 +170,6 @@ impl<'a> Writer<'a> {
             self.write(text.trim_start_matches('\n').trim_end(), style);
         }
         self.end_block();
-    }
-
-    fn line(&mut self, text: &str) {
-        self.start_line();
-        self.text(text.trim());
-        self.gap = 1;
     }
 
     fn start_line(&mut self) {

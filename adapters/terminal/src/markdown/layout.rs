@@ -1,7 +1,8 @@
 //! Walks the parser's events and lays out the rows.
 
+use baton_api::markdown::events;
 use nu_ansi_term::Style;
-use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Tag, TagEnd};
 
 use super::code::Highlighter;
 use super::table::Table;
@@ -12,27 +13,23 @@ use crate::theme::{ACCENT, FAINT, PLAIN};
 const MAX_PROSE_WIDTH: usize = 110;
 const MAX_INDENTS: usize = 12;
 
-pub fn parser(markdown: &str) -> Parser<'_> {
-    Parser::new_ext(
-        markdown,
-        Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS,
-    )
-}
-
 pub fn lay_out(markdown: &str, width: usize, highlighter: &mut Highlighter) -> Vec<Line> {
     let mut layout = Layout { width, ..Layout::default() };
-    let mut events = parser(markdown);
+    let mut events = events(markdown).into_iter().map(|(event, _)| event);
     while let Some(event) = events.next() {
         match event {
             Event::Start(Tag::CodeBlock(kind)) => {
                 let code: String = events.by_ref().map_while(text_of).collect();
                 layout.code(language(&kind), &code, highlighter);
             }
+            Event::Start(Tag::Item) => {
+                layout.begin_item(&events.next().and_then(text_of).unwrap_or_default())
+            }
             Event::Start(tag) => layout.open(tag),
             Event::End(tag) => layout.close(tag),
-            Event::Text(text) | Event::Html(text) => layout.write(&text, layout.style()),
-            Event::InlineHtml(tag) if matches!(&*tag, "<br>" | "<br/>" | "<br />") => layout.end_line(),
-            Event::InlineHtml(text) => layout.write(&text, layout.style()),
+            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
+                layout.write(&text, layout.style())
+            }
             Event::Code(code) => {
                 layout.write(&code, Style { foreground: ACCENT.foreground, ..layout.style() })
             }
@@ -73,8 +70,8 @@ struct Layout {
     line: Line,
     styles: Vec<Style>,
     indents: Vec<Indent>,
-    /// For each open list, the next item's number.
-    lists: Vec<Option<u64>>,
+    /// How many are open.
+    lists: usize,
     /// For each open link, its address and the text so far.
     links: Vec<(String, String)>,
     table: Option<Table>,
@@ -93,11 +90,10 @@ impl Layout {
                 self.begin_block();
                 self.indents.push(Indent { next: Line::new("│ ", FAINT), later: Line::new("│ ", FAINT) });
             }
-            Tag::List(first) => {
+            Tag::List(_) => {
                 self.begin_block();
-                self.lists.push(first);
+                self.lists += 1;
             }
-            Tag::Item => self.begin_item(),
             Tag::Table(alignments) => {
                 self.begin_block();
                 self.table = Some(Table::new(alignments));
@@ -128,7 +124,7 @@ impl Layout {
                 }
                 self.indents.pop();
             }
-            TagEnd::List(_) => _ = self.lists.pop(),
+            TagEnd::List(_) => self.lists -= 1,
             TagEnd::TableCell => {
                 self.end_line();
                 self.table.iter_mut().for_each(Table::end_cell);
@@ -171,17 +167,13 @@ impl Layout {
         self.flush();
         let blank = self.indent(|indent| &indent.later);
         let opens_a_quote = self.rows.last().is_none_or(|row| row.width() <= blank.width());
-        if self.lists.is_empty() && !opens_a_quote {
+        if self.lists == 0 && !opens_a_quote {
             self.rows.push(blank);
         }
     }
 
-    fn begin_item(&mut self) {
-        let marker = match self.lists.last_mut() {
-            Some(Some(number)) => format!("{}. ", std::mem::replace(number, *number + 1)),
-            _ => "• ".to_owned(),
-        };
-        let next = Line::new(&marker, ACCENT);
+    fn begin_item(&mut self, marker: &str) {
+        let next = Line::new(&format!("{} ", if marker.is_empty() { "•" } else { marker }), ACCENT);
         self.indents.push(Indent { later: Line::new(&" ".repeat(next.width()), PLAIN), next });
     }
 

@@ -48,6 +48,6 @@ mod tests {
 
     #[test]
     fn an_entity_cannot_smuggle_an_escape() {
-        assert_eq!(shown("&#27;[2J", 20), "␛[2J");
+        assert_eq!(shown("&#27;[2J", 20), "&#27;[2J");
     }
 }

@@ -3,10 +3,11 @@
 //! A printed row cannot be changed, but new text can change the rows just before it: a closing `**`
 //! makes them bold. So the last few rows are held back, and drawn afresh each time.
 
+use baton_api::markdown::events;
 use pulldown_cmark::{Event, Tag};
 
 use super::code::Highlighter;
-use super::layout::{lay_out, parser};
+use super::layout::lay_out;
 use crate::text::Line;
 
 const HELD_ROWS: usize = 5;
@@ -58,7 +59,9 @@ impl Stream {
         let open = self.rows(end, width);
         self.held = self.unprinted(open);
         // Any new row can change the columns of a table.
-        if !parser(&self.text[self.open_from..end]).any(|event| matches!(event, Event::Start(Tag::Table(_))))
+        if !events(&self.text[self.open_from..end])
+            .iter()
+            .any(|(event, _)| matches!(event, Event::Start(Tag::Table(_))))
         {
             let settled: Vec<Line> = self.held.drain(..self.held.len().saturating_sub(HELD_ROWS)).collect();
             self.printed.extend_from_slice(&settled);
@@ -96,7 +99,7 @@ impl Stream {
 fn last_block_start(text: &str) -> usize {
     let line_start = |offset: usize| text[..offset].rfind('\n').map_or(0, |end| end + 1);
     let (mut depth, mut starts) = (0, Vec::new());
-    for (event, range) in parser(&text[..line_start(text.len())]).into_offset_iter() {
+    for (event, range) in events(&text[..line_start(text.len())]) {
         if depth == 0 {
             starts.push(range.start);
         }
@@ -140,6 +143,10 @@ mod tests {
         let lines = || prop::collection::vec(words(), 1..5);
         prop_oneof![
             words(),
+            lines().prop_map(|lines| format!(
+                "$$\nx^2\n- {}\n$$",
+                lines.iter().map(|line| line.len().to_string()).collect::<Vec<_>>().join("\n- ")
+            )),
             words().prop_map(|text| format!("## {text}")),
             lines().prop_map(|lines| format!("> {}", lines.join("\n> "))),
             lines().prop_map(|lines| format!("- {}", lines.join("\n  - "))),
