@@ -112,7 +112,6 @@ fn web_fetch_gains_no_way_to_a_private_address() {
 }
 
 #[test]
-#[ignore = "the gateway does not compare fingerprints yet"]
 fn a_running_gateway_takes_up_a_new_proxy() {
     let (world, proxy) = (World::new(), Proxy::start("socks5h"));
     let telegram = world.add_telegram();
