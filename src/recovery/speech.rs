@@ -55,7 +55,9 @@ impl Recovery {
             return Err(anyhow!("The owner's subscription speaks only for the owner.").into());
         }
         let keys = self.keyring.keys(config, &target.endpoint, None).await;
-        if let Some(problem) = keys.problem.filter(|_| keys.pool[0].expose().is_empty()) {
+        if let Some(problem) = keys.problem
+            && keys.pool[0].expose().is_empty()
+        {
             return Err(explain(call, target, &classify(&ProviderError::NoKey(problem), Time::now())));
         }
         let (mut index, mut may_retry) = (0, true);
