@@ -1,8 +1,10 @@
 //! Messages that change after they were sent.
 
+use serde_json::json;
+
 use super::{CHANNEL, mention, occupy, settle, start};
 use crate::support::until;
-use crate::support::world::OWNER;
+use crate::support::world::{OWNER, World};
 
 #[test]
 fn an_edit_replaces_a_queued_message() {
@@ -45,4 +47,18 @@ fn a_mention_added_by_an_edit_is_answered_and_the_talk_around_it_never_is() {
     discord.write(OWNER, thread, "ask2");
     settle(&world, &discord, thread, "got2");
     assert_eq!((discord.screen(thread).as_str(), world.provider.last().asked()), ("got1\ngot2", vec![1, 2]));
+}
+
+#[test]
+fn an_update_of_a_message_that_was_edited_long_ago_is_no_edit() {
+    let world = World::new();
+    let discord = world.add_discord();
+    let fields =
+        json!({ "content": mention("ask9"), "edited_timestamp": "2020-05-01T12:00:00.250000+00:00" });
+    let old = discord.write_fields(OWNER, CHANNEL, fields);
+    let _gateway = world.gateway();
+    discord.unfurl(old, "A site");
+    discord.write(OWNER, CHANNEL, &mention("ask1"));
+    settle(&world, &discord, CHANNEL, "got1");
+    assert_eq!(world.provider.last().asked(), [1]);
 }

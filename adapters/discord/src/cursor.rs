@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serenity::model::prelude::ChannelId;
 
 use crate::bot::Bot;
+use crate::model::Message;
 
 const PREFIX: &str = "channel/";
 /// The start of 2015, from which Discord's ids count milliseconds.
@@ -110,6 +111,11 @@ impl Settling {
 /// The lowest id that Discord gives out at a time since 1970.
 pub(crate) fn id_at(time: Duration) -> u64 {
     (time.saturating_sub(EPOCH).as_millis() as u64) << 22
+}
+
+/// An id above those of all that was written before the message's latest edit.
+pub(crate) fn id_of_edit(message: &Message) -> u64 {
+    message.edited_at().map_or(message.id.get(), |time| id_at(time + Duration::from_millis(1)))
 }
 
 /// `None` if `later` is not.

@@ -19,7 +19,7 @@ use tokio_tungstenite::tungstenite::protocol::{Message, Role};
 use crate::bot::{Bot, now};
 use crate::failure::{BAD_TOKEN, Failure, backoff, confirming_refusal};
 use crate::identify::Identifies;
-use crate::model::{Interaction, read};
+use crate::model::{self, Interaction, read};
 use crate::rest::get;
 use crate::router::Arrival;
 
@@ -29,6 +29,8 @@ const POLL_GAP: Duration = Duration::from_secs(15);
 /// Left unused of Discord's own count of the day's sessions, which other programs may share.
 const SESSIONS_IN_RESERVE: u64 = 100;
 const RESUME_ATTEMPTS: u32 = 5;
+/// Allows for a replay, and for a clock that is wrong.
+const EDIT_ARRIVES_WITHIN: Duration = Duration::from_secs(3600);
 
 pub(crate) enum Event {
     Interaction(Box<Interaction>),
@@ -269,10 +271,9 @@ impl Gateway<'_> {
             }
             "GUILD_CREATE" => read(&name, frame.d).map(Arrival::Server).map(Event::Ordered),
             "MESSAGE_CREATE" => read(&name, frame.d).map(Arrival::Message).map(Event::Ordered),
-            // Without the time of an edit, the update is a link's preview, a pin or the like.
-            "MESSAGE_UPDATE" if frame.d["edited_timestamp"].is_string() => {
-                read(&name, frame.d).map(Arrival::Edit).map(Event::Ordered)
-            }
+            "MESSAGE_UPDATE" => model::parse(frame.d)
+                .filter(is_edit)
+                .map(|edit| Event::Ordered(Arrival::Edit(Box::new(edit)))),
             "THREAD_CREATE" => {
                 if let Some(thread) = read(&name, frame.d) {
                     self.bot.remember_channel(&thread, None);
@@ -312,4 +313,9 @@ impl Gateway<'_> {
         }
         dropped(format!("Discord closed the connection with code {code}"))
     }
+}
+
+/// A link's preview or a pin is an update too, with the time of an earlier edit or with none.
+fn is_edit(update: &model::Message) -> bool {
+    update.edited_at().is_some_and(|time| now().saturating_sub(time) < EDIT_ARRIVES_WITHIN)
 }

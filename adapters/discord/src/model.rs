@@ -1,6 +1,9 @@
 //! The fields that Baton uses of Discord's objects. serenity's models refuse a whole object over any
 //! field that they do not expect.
 
+use std::time::Duration;
+
+use chrono::DateTime;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -152,6 +155,12 @@ pub(crate) struct Message {
 impl Message {
     pub fn forwarded(&self) -> Option<&Body> {
         self.message_snapshots.first().map(|snapshot| &snapshot.message)
+    }
+
+    /// The time since 1970 of its latest edit.
+    pub fn edited_at(&self) -> Option<Duration> {
+        let time = DateTime::parse_from_rfc3339(self.edited_timestamp.as_deref()?).ok()?;
+        time.timestamp_millis().try_into().ok().map(Duration::from_millis)
     }
 
     pub fn is_by_a_person(&self) -> bool {

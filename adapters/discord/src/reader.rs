@@ -5,9 +5,9 @@ use std::sync::Arc;
 use baton_api::Input;
 use serenity::model::prelude::MessageId;
 
-use crate::bot::{Bot, WITHOUT_CONTENT, now};
+use crate::bot::{Bot, WITHOUT_CONTENT};
 use crate::content::lines;
-use crate::cursor::{Cursor, id_at, time_between};
+use crate::cursor::{Cursor, id_of_edit, time_between};
 use crate::failure::patiently;
 use crate::inbound::{self, Aim, COMMENT_WITHIN, is_blank};
 use crate::model::Message;
@@ -57,7 +57,7 @@ impl Reader {
     pub async fn edit(&mut self, message: &Message, cursor: &mut Cursor) -> Option<Input> {
         let (input, interest) = self.read(message, cursor).await?;
         if interest == Interest::Served {
-            cursor.join(&self.bot, id_at(now())).await;
+            cursor.join(&self.bot, id_of_edit(message)).await;
         }
         let edited = Input { edited_at: message.edited_timestamp.clone(), more_within: None, ..input };
         self.finish(edited, interest, cursor).await

@@ -11,8 +11,8 @@ use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
-use crate::bot::{Bot, now};
-use crate::cursor::{Cursor, Place, Settling, id_at};
+use crate::bot::Bot;
+use crate::cursor::{Cursor, Place, Settling, id_of_edit};
 use crate::direct::Opener;
 use crate::inbound::{self, Aim};
 use crate::interactions::Order;
@@ -168,7 +168,7 @@ impl Router {
             Arrival::Edit(message) => {
                 // The message may be of any age, so its id says nothing about how far its channel was read.
                 let server = message.guild_id.and_then(|id| self.servers.get(&id));
-                self.prepare_lane(&message, server.map_or(id_at(now()), |server| server.after)).await;
+                self.prepare_lane(&message, server.map_or(id_of_edit(&message), |server| server.after)).await;
                 self.tell(message.channel_id, Step::Edit(message));
             }
             Arrival::Order(order) => {

@@ -91,10 +91,13 @@ impl State {
             hosted["duration_secs"] = body["attachments"][index]["duration_secs"].clone();
             attachments.push(hosted);
         }
-        let pinged = replied.iter().filter(|_| body["allowed_mentions"]["replied_user"] == true);
+        let pinged = match &replied {
+            Some(replied) if body["allowed_mentions"]["replied_user"] == true => vec![&replied["author"]],
+            _ => Vec::new(),
+        };
         let fields = json!({
             "content": content, "components": list(&body["components"]), "attachments": attachments, "flags": flags,
-            "mentions": Vec::from_iter(pinged.map(|replied| &replied["author"])), "referenced_message": replied,
+            "mentions": pinged, "referenced_message": replied,
         });
         if flags & flag::SILENT == 0 {
             self.notifications.push((channel, content.into()));
