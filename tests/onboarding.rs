@@ -366,7 +366,7 @@ fn doctor_has_the_speech_model_say_a_word_and_counts_it() {
 
     for (reply, cause, fix) in [
         (Reply::error(400, "Unknown voice: nova"), "Unknown voice", "[tasks.speak]"),
-        (Reply::raw(200, "RIFF").header("content-type", "audio/wav"), "no Ogg Opus", "[tasks.speak]"),
+        (Reply::raw(200, r#"{"error": "no voice loaded"}"#), "no voice loaded", "Try again"),
         (Reply::error(401, "Incorrect API key"), "Incorrect API key", "[providers.speak]"),
         (Reply::raw(200, "OggS".repeat(5000)), "outgrew limits.response_bytes", ""),
     ] {

@@ -142,7 +142,7 @@ fn doctor_goes_through_the_proxy_and_names_it_when_it_fails() {
 }
 
 #[test]
-fn a_bad_address_is_refused_with_its_fix_and_without_its_password() {
+fn a_bad_address_is_refused_in_a_setting_and_warned_of_in_a_variable() {
     for (address, fix) in [
         (format!("tg://proxy?server=proxy.test&port=443&secret={PASSWORD}"), "MTProto"),
         (format!("https://t.me/proxy?server=proxy.test&port=443&secret={PASSWORD}"), "MTProto"),
@@ -155,7 +155,9 @@ fn a_bad_address_is_refused_with_its_fix_and_without_its_password() {
         let in_setting = world.run(&["gateway"]).failed(2);
         world.unset("telegram.proxy");
         world.set_env("https_proxy", &address);
-        let in_variable = world.run(&["gateway"]).failed(2);
+        let run = world.start("ask1").finish();
+        let in_variable = run.stderr.clone();
+        assert_eq!(run.ok().trim(), "got1");
         for (error, place) in
             [(in_setting, "bot.toml, line"), (in_variable, "https_proxy in the environment")]
         {

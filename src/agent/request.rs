@@ -53,7 +53,7 @@ impl Agent<'_> {
         }
     }
 
-    /// Reads plain text aloud, as Ogg Opus. Of a long text only the start is read. It waits out no outage,
+    /// Reads plain text aloud. Of a long text only the start is read. It waits out no outage,
     /// and its error is Markdown with the cause and the fix.
     pub async fn speak(&self, text: &str) -> Result<Vec<u8>> {
         let plan = self.plan()?;

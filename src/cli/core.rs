@@ -65,6 +65,7 @@ impl Core {
 
     fn start(paths: &Paths, mode: Mode) -> Result<Core> {
         let settings = Settings::new(paths, load_settings)?;
+        settings.current().proxy_warnings().iter().for_each(|warning| super::tell(warning));
         let (store, http) = (Store::open(paths)?, crate::http::client()?);
         store.listen();
         let services = Services {

@@ -84,6 +84,9 @@ fn settings(findings: &mut Findings, paths: &Paths) -> Option<Config> {
             findings.add(Verdict::Failure, "Settings", &text);
         }
     }
+    for warning in config.iter().flat_map(Config::proxy_warnings) {
+        findings.add(Verdict::Warning, "Proxy", &warning);
+    }
     for file in [&paths.config, &paths.env_file()] {
         if file.metadata().is_ok_and(|file| file.permissions().mode() & 0o077 != 0) {
             let text = format!(

@@ -62,7 +62,7 @@ impl Config {
         config.paths = paths.clone();
         config.env_file = read_env_file(paths)?;
         config.remember_secrets();
-        config.proxies = config.read_proxies()?;
+        config.proxies = config.read_proxies();
         Ok(config)
     }
 

@@ -1,11 +1,9 @@
 //! The proxy variables, from the environment and from `.env`.
 
-use anyhow::Result;
 use secrecy::ExposeSecret;
 
 use super::Config;
 use crate::http::{Proxies, Proxy};
-use crate::misuse::misuse;
 
 struct Variable {
     /// Its name and where it is set.
@@ -14,18 +12,28 @@ struct Variable {
 }
 
 impl Config {
-    pub(super) fn read_proxies(&self) -> Result<Proxies> {
+    /// A variable that cannot be used is left out, since it may be meant for other programs.
+    pub(super) fn read_proxies(&self) -> Proxies {
         let proxy = |name| {
-            let variable = self.proxy_variable(name).or_else(|| self.proxy_variable("ALL_PROXY"));
-            let parse =
-                |Variable { place, value }| Proxy::parse(&value).map_err(|fix| misuse!("{place}: {fix}."));
-            variable.map(parse).transpose()
+            let variable = self.proxy_variable(name).or_else(|| self.proxy_variable("ALL_PROXY"))?;
+            Proxy::parse(&variable.value).ok()
         };
-        Ok(Proxies {
-            http: proxy("HTTP_PROXY")?,
-            https: proxy("HTTPS_PROXY")?,
+        Proxies {
+            http: proxy("HTTP_PROXY"),
+            https: proxy("HTTPS_PROXY"),
             exempt: self.proxy_variable("NO_PROXY").map(|variable| variable.value).unwrap_or_default(),
-        })
+        }
+    }
+
+    /// A line for each variable that cannot be used, with its fix.
+    pub fn proxy_warnings(&self) -> Vec<String> {
+        let warning = |name| {
+            let Variable { place, value } = self.proxy_variable(name)?;
+            Proxy::parse(&value)
+                .err()
+                .map(|fix| format!("{place} is not used, so requests go direct: {fix}."))
+        };
+        ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"].into_iter().filter_map(warning).collect()
     }
 
     /// Either spelling in the environment outranks both in `.env`. Blank counts as unset.

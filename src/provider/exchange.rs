@@ -34,8 +34,6 @@ pub enum ProviderError {
     Stalled(Duration),
     /// The response outgrew `limits.response_bytes`.
     Oversized,
-    /// Speech came in another format than was asked for.
-    NotOpus,
     /// There is no key, or none that can be sent.
     NoKey(String),
     Filtered,

@@ -14,7 +14,7 @@ const MAX_AUDIO_BYTES: usize = 20 << 20;
 const CHARS_A_SECOND: f64 = 15.0;
 
 impl Line<'_> {
-    /// As much of `text` as the endpoint takes, as Ogg Opus.
+    /// As much of `text` as the endpoint takes. Ogg Opus is asked for, though some servers know only MP3 or WAV.
     pub async fn speak(
         self,
         target: &Target,
@@ -42,21 +42,14 @@ impl Line<'_> {
             Ok(())
         };
         timeout(self.stall, read).await.map_err(|_| ProviderError::Stalled(self.stall))??;
+        // Some servers report a fault with a 200.
         let is_audio =
             response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"audio/"));
-        if is_ogg_opus(&audio) {
-            Ok(audio)
-        } else if let (false, Ok(report)) = (is_audio, String::from_utf8(audio)) {
-            Err(refused(&response, report))
-        } else {
-            Err(ProviderError::NotOpus)
+        match str::from_utf8(&audio) {
+            Ok(report) if !is_audio || report.is_empty() => Err(refused(&response, report.into())),
+            _ => Ok(audio),
         }
     }
-}
-
-/// The first page holds one segment, which is the codec's header.
-fn is_ogg_opus(audio: &[u8]) -> bool {
-    audio.starts_with(b"OggS") && audio.get(28..36) == Some(b"OpusHead")
 }
 
 /// At most `limit` characters, ending with a sentence or else a word, unless that would lose half of them.

@@ -32,7 +32,7 @@ fn speakers(config: &Config) -> Vec<String> {
 }
 
 impl Recovery {
-    /// Ogg Opus, from the first model and key that give it.
+    /// From the first model and key that work.
     pub async fn speak(&self, call: Call<'_>, text: &str) -> Result<Vec<u8>, Failure> {
         check_speech(call.config)?;
         if text.trim().is_empty() {

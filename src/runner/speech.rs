@@ -37,12 +37,17 @@ pub fn post(db: &Db, turn: &Turn, sound: &[u8]) -> Result<()> {
     if !chat.direct && !db.is_shared(&turn.session)? {
         return Ok(());
     }
+    let name = match sound.first_chunk() {
+        Some(b"OggS") => "answer.ogg",
+        Some(b"RIFF") => "answer.wav",
+        _ => "answer.mp3",
+    };
     let message = OutboundMessage {
         answers: Some(input),
         session: Some(turn.session.clone()),
         is_voice: true,
         silent: true,
-        ..OutboundMessage::file("answer.ogg")
+        ..OutboundMessage::file(name)
     };
     db.post_with(&chat, &message, Some(sound))
 }

@@ -58,6 +58,12 @@ fn with_voice_on_a_voice_note_is_answered_with_speech_too_and_a_text_is_not() {
     assert_eq!((&*text.text, voice.kind), ("It is ready.", Kind::Voice));
     assert_eq!(voice.file.as_ref().unwrap().1, audio_of("It is ready."));
 
+    speaker.script([Reply::raw(200, "ID3 and sound").header("content-type", "audio/mpeg")]);
+    speak(&telegram);
+    settle(&world, &telegram);
+    let mp3 = telegram.messages(OWNER).pop().unwrap();
+    assert_eq!((mp3.kind, &*mp3.file.unwrap().0), (Kind::Voice, "answer.mp3"));
+
     telegram.set(OWNER, Setting::NoVoiceMessages);
     speak(&telegram);
     settle(&world, &telegram);

@@ -53,7 +53,6 @@ pub fn classify(error: &ProviderError, now: Time) -> Fault {
             retryable: false,
             ..Fault::new(ServerError, "The response outgrew limits.response_bytes.")
         },
-        ProviderError::NotOpus => Fault::new(ModelIncompatible, "The server sent no Ogg Opus audio."),
         ProviderError::NoKey(problem) => Fault { outlook: Outlook::Stubborn, ..Fault::new(Auth, problem) },
         ProviderError::Filtered => Fault::new(ContentPolicyBlocked, "The reply was withheld."),
         ProviderError::WindowFull => {

@@ -54,7 +54,7 @@ impl State {
         let settings = &self.chat(chat_id(params)?).settings;
         let refusal = match kind {
             Kind::Photo => rules::photo(&bytes).err(),
-            Kind::Voice if !bytes.starts_with(b"OggS") => {
+            Kind::Voice if !bytes.starts_with(b"OggS") && !bytes.starts_with(b"ID3") => {
                 return Err("not a voice message".to_owned().into());
             }
             Kind::Voice => settings
