@@ -64,6 +64,7 @@ impl Storm {
         let world = World::new();
         let (telegram, discord) = (world.add_telegram(), world.add_discord());
         world.configure("telegram.sends_per_second = 1000\ndiscord.sends_per_second = 1000");
+        discord.raise_global_limit(1250);
         let mut senders = vec![Sender::Terminal, Sender::Telegram(OWNER), Sender::Discord(OWNER)];
         for id in 3000..3000 + members {
             world.configure(&format!("users.member{id} = {{ telegram = {id}, discord = {id} }}"));

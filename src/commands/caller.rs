@@ -79,7 +79,7 @@ pub struct CommandResult {
     /// It may quote another session, and so stays out of this one's log.
     pub unlogged: bool,
     /// For the platform to open. Word of that is the real answer.
-    pub thread: Option<NewThread>,
+    pub thread: Option<Box<NewThread>>,
     pub follow_up: Option<FollowUp>,
 }
 

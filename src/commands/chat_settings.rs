@@ -36,7 +36,9 @@ pub fn listen(db: &Db, caller: &Caller, argument: &str) -> Result<CommandResult>
 pub fn voice(db: &Db, caller: &Caller, argument: &str) -> Result<CommandResult> {
     let chat = caller.source.chat().ok_or_else(|| misuse!("Send /voice in the chat that it is for."))?;
     if let Some(on) = switch(argument, Command::Voice)? {
-        if on {
+        if caller.person.is_guest() {
+            return Err(misuse!("Only those in `[users]` can change that, since speech is paid for."));
+        } else if on {
             recovery::check_speech(&caller.config)?;
         }
         db.set_speaks(chat, on)?;

@@ -1,33 +1,24 @@
 //! `/start` and `/help`. Commands stand outside code spans, since Telegram makes only those tappable.
 
 use baton_api::Button;
-use baton_api::commands::{Command, TABLE};
+use baton_api::commands::find;
 
 use super::{Caller, CommandResult};
 use crate::words;
 
-const CONVERSATION: &str = "The conversation";
-const SESSIONS: &str = "Sessions";
-const UNATTENDED: &str = "Work that goes on by itself";
-const FILES: &str = "Files and approvals";
-const MODELS: &str = "Models and costs";
-const CHATS: &str = "Chats and people";
-
-fn heading(command: Command) -> &'static str {
-    use Command::*;
-    match command {
-        Ask | Stop | Retry | Undo | Reset | Compress | Status | Memory | Help | Start => CONVERSATION,
-        New | Resume | Sessions | Title | Fork | Thread | Search | Handoff => SESSIONS,
-        Goal | Subgoal | Cron => UNATTENDED,
-        Cd | Approve | Deny | Approvals | Rollback | Diff | Snapshot => FILES,
-        Model | Usage | Budget => MODELS,
-        Mirror | Unshare | Pair | Open | Listen | Voice => CHATS,
-    }
-}
+/// In each group, those that change nothing come first.
+const GROUPS: [(&str, &[&str]); 6] = [
+    ("The conversation", &["status", "help", "ask", "stop", "retry", "undo", "memory", "compress", "reset"]),
+    ("Sessions", &["sessions", "search", "resume", "new", "thread", "title", "fork", "handoff"]),
+    ("Work that goes on by itself", &["goal", "subgoal", "cron"]),
+    ("Files and approvals", &["diff", "cd", "approvals", "approve", "deny", "rollback", "snapshot"]),
+    ("Models and costs", &["usage", "model", "budget"]),
+    ("Chats and people", &["voice", "listen", "mirror", "unshare", "pair", "open"]),
+];
 
 pub fn help(caller: &Caller) -> CommandResult {
-    let group = |title: &str| {
-        let usable = TABLE.iter().filter(|spec| heading(spec.command) == title && caller.may_use(spec));
+    let group = |(title, names): (&str, &[&str])| {
+        let usable = names.iter().filter_map(|name| find(name)).filter(|spec| caller.may_use(spec));
         let lines = usable.map(|spec| match spec.argument {
             "" => format!("\n/{} · {}", spec.name, spec.about),
             argument => format!("\n/{} `{argument}` · {}", spec.name, spec.about),
@@ -35,7 +26,7 @@ pub fn help(caller: &Caller) -> CommandResult {
         let lines: String = lines.collect();
         (!lines.is_empty()).then(|| format!("**{title}**{lines}"))
     };
-    let groups = [CONVERSATION, SESSIONS, UNATTENDED, FILES, MODELS, CHATS].into_iter().filter_map(group);
+    let groups = GROUPS.into_iter().filter_map(group);
     let text = format!("Write a message to talk, or use a command.\n\n{}", words::paragraphs(groups));
     CommandResult { buttons: buttons(caller, &["Status", "Sessions", "Usage"]), ..text.into() }
 }

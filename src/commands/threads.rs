@@ -7,7 +7,7 @@ use super::sessions::{self, without_consent};
 use super::{Caller, CommandResult};
 use crate::domain::Address;
 use crate::misuse::{Misuse, misuse};
-use crate::session::{lookup, recap};
+use crate::session::{access, lookup, recap};
 use crate::store::{Db, NewThread, OutboundMessage, Session};
 use crate::words;
 
@@ -22,6 +22,9 @@ pub fn thread(db: &Db, caller: &Caller, argument: &str) -> Result<CommandResult>
     }
     let (wanted, confirmed) = without_consent(argument);
     let name = match existing(db, caller, argument)? {
+        Some(session) if !access::may_manage(&caller.person, &session) => {
+            return Err(misuse!("Only the person who brought that session here can open a thread for it."));
+        }
         Some(session) => match sessions::ask_to_share(db, caller, &session, "thread")? {
             Some(question) if !confirmed => return Ok(question),
             _ => session.label().to_owned(),
@@ -34,7 +37,7 @@ pub fn thread(db: &Db, caller: &Caller, argument: &str) -> Result<CommandResult>
         person: caller.person.clone(),
         source: caller.source.clone(),
     };
-    Ok(CommandResult { thread: Some(thread), ..CommandResult::default() })
+    Ok(CommandResult { thread: Some(Box::new(thread)), ..CommandResult::default() })
 }
 
 /// Puts the session on a thread that has just been opened. Gives what the caller's own chat is told.

@@ -22,7 +22,7 @@ pub struct PlatformSettings {
     pub secrets: HashMap<&'static str, SecretString>,
     url: Option<String>,
     /// For a bot whose limit the platform has raised, or a server of one's own.
-    pub sends_per_second: Option<NonZeroU32>,
+    sends_per_second: Option<NonZeroU32>,
     mention_only: bool,
     pub previews_off: bool,
     files_dir: Option<PathBuf>,
@@ -118,6 +118,11 @@ impl Config {
         self.platform(platform).url.as_deref().unwrap_or(platform.spec().default_url)
     }
 
+    pub fn sends_per_second(&self, platform: Platform) -> u32 {
+        let raised = self.platform(platform).sends_per_second;
+        raised.map_or(platform.spec().capabilities.sends_per_second, u32::from)
+    }
+
     fn files_dir(&self, platform: Platform) -> Option<PathBuf> {
         self.platform(platform).files_dir.as_ref().map(|folder| self.resolve(folder))
     }
@@ -141,6 +146,7 @@ impl Config {
             secrets,
             url: self.url(platform).into(),
             mention_only: settings.mention_only,
+            sends_per_second: self.sends_per_second(platform),
             files_dir: self.files_dir(platform),
             http: http
                 .inspect_err(|error| tracing::error!("cannot make a client for {platform}: {error:#}"))
@@ -155,6 +161,7 @@ impl Config {
             secrets.iter().map(ExposeSecret::expose_secret).collect::<Vec<_>>(),
             self.url(platform),
             settings.mention_only,
+            settings.sends_per_second,
             self.files_dir(platform),
             settings.proxy.is_some(),
             self.proxy(platform).map(|proxy| proxy.expose().as_str()),

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use baton_api::{Attachment, Event, Id, InputId};
+use baton_api::{Attachment, AttachmentKind, Event, Id, InputId};
 use serde::{Deserialize, Serialize};
 
 use super::{Address, Person, RunnerId, UserMessage};
@@ -115,6 +115,12 @@ impl Work {
 
     pub fn text(text: impl Into<String>) -> Work {
         Work::Message { text: text.into(), attachments: Vec::new(), files: Vec::new(), context: Vec::new() }
+    }
+
+    pub fn is_spoken(&self) -> bool {
+        let is_speech =
+            |file: &Attachment| matches!(file.kind, AttachmentKind::Voice | AttachmentKind::VideoNote);
+        matches!(self, Work::Message { attachments, .. } if attachments.iter().any(is_speech))
     }
 
     /// Whether Baton queued it for itself, so that nobody waits for an answer.

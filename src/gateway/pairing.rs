@@ -12,13 +12,14 @@ use crate::store::{Db, Store};
 use crate::{secrets, words};
 
 pub const CODE_LASTS: Duration = Duration::from_mins(10);
+const CODE_LENGTH: usize = 8;
 const TRIES_AN_HOUR: u64 = 5;
 /// Without the letters and digits that look alike.
 const ALPHABET: &[u8; 32] = b"ABCDEFGHJKLMNPQRSTUVWXYZ23456789";
 
 pub async fn new_code(store: &Store, name: &str) -> Result<String> {
     config::check_user_name(name).map_err(|problem| misuse!("Cannot pair: {problem}"))?;
-    let mut bytes = [0; 8];
+    let mut bytes = [0; CODE_LENGTH];
     getrandom::fill(&mut bytes)
         .map_err(|error| anyhow::anyhow!("The system gave no random numbers: {error}"))?;
     let code: String = bytes.iter().map(|byte| char::from(ALPHABET[usize::from(byte % 32)])).collect();
@@ -27,12 +28,14 @@ pub async fn new_code(store: &Store, name: &str) -> Result<String> {
     Ok(code)
 }
 
-/// For a stranger's message in a group, where others may have read the code.
-pub fn void_if_code(db: &Db, text: &str) -> Result<()> {
-    match commands::parse(text) {
-        Line::Command(spec, code) if spec.command == Command::Pair => db.redeem_pair_code(code).map(drop),
-        _ => Ok(()),
-    }
+/// For a message in a group, where others may have read a code: after `/pair`, or in a link.
+pub fn void_codes_in(db: &Db, text: &str) -> Result<()> {
+    let after_command = match commands::parse(text) {
+        Line::Command(spec, code) if spec.command == Command::Pair => Some(code),
+        _ => None,
+    };
+    let in_links = text.split("start=").skip(1).filter_map(|rest| rest.get(..CODE_LENGTH));
+    after_command.into_iter().chain(in_links).try_for_each(|code| db.redeem_pair_code(code).map(drop))
 }
 
 /// The answer to `/pair CODE` in a direct chat. Whoever keeps guessing gets none.

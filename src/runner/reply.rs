@@ -110,7 +110,7 @@ impl Reply<'_> {
     /// Each chat is told once.
     fn post(&mut self, chat: Address, mut message: OutboundMessage) -> Result<()> {
         if !self.told.contains(&chat) {
-            let EndedTurn { turn, output, has_next, .. } = self.ended;
+            let EndedTurn { turn, steering, output, has_next, .. } = self.ended;
             message.footer = output.footer();
             match (chat.direct, self.session.shared) {
                 (true, true) => message.text += &format!("\n\n{}", words::quoted(SHARED_NOTICE)),
@@ -121,8 +121,8 @@ impl Reply<'_> {
                 session: Some(self.session.id.clone()),
                 person: Some(turn.request.person.clone()),
                 buttons: output.buttons.clone(),
-                // Only the last iteration of a goal notifies.
-                silent: *has_next,
+                // A goal's iteration notifies only if it is the last, or answers a message.
+                silent: *has_next && steering.is_empty(),
                 ..message
             };
             self.db.post(&chat, &message)?;

@@ -2,7 +2,7 @@
 //! neither waits for it nor is lost with it.
 
 use anyhow::{Context, Result};
-use baton_api::{AttachmentKind, markdown};
+use baton_api::markdown;
 
 use crate::agent::Agent;
 use crate::domain::{ReplyTo, Request, Work};
@@ -10,14 +10,8 @@ use crate::session::EndedTurn;
 use crate::store::{Db, OutboundMessage, Turn};
 
 pub fn queue(db: &Db, EndedTurn { turn, output, .. }: &EndedTurn) -> Result<()> {
-    let (Work::Message { attachments, .. }, Some(chat), Some(reply)) =
-        (&turn.request.work, turn.request.source.chat(), &output.reply)
-    else {
-        return Ok(());
-    };
-    let was_spoken =
-        attachments.iter().any(|file| matches!(file.kind, AttachmentKind::Voice | AttachmentKind::VideoNote));
-    if !was_spoken || !db.chat(chat)?.speaks {
+    let (Some(chat), Some(reply)) = (turn.request.source.chat(), &output.reply) else { return Ok(()) };
+    if !turn.request.work.is_spoken() || !db.chat(chat)?.speaks {
         return Ok(());
     }
     let text = markdown::without_markup(reply);

@@ -4,6 +4,8 @@ use baton_api::{Button, Envelope, Event};
 
 use crate::words;
 
+const SHORT_REPLY_BYTES: usize = 4000;
+
 #[derive(Debug, Default)]
 pub struct TurnOutput {
     pub remarks: Vec<String>,
@@ -39,11 +41,18 @@ impl TurnOutput {
         output
     }
 
-    /// What Baton itself says after the model's words.
+    /// The end of [`TurnOutput::message`] that must be seen however long that is: a short reply after
+    /// long remarks, and Baton's own words.
     pub fn footer(&self) -> Option<String> {
-        let notices = (!self.notices.is_empty()).then(|| words::quoted(&self.notices.join("\n")));
-        let footer = words::paragraphs([&self.failure, &self.verdict, &notices].into_iter().flatten());
+        let reply =
+            self.reply.clone().filter(|reply| reply.len() <= SHORT_REPLY_BYTES && !self.remarks.is_empty());
+        let footer = words::paragraphs(reply.into_iter().chain(self.own_words()));
         (!footer.is_empty()).then_some(footer)
+    }
+
+    fn own_words(&self) -> Vec<String> {
+        let notices = (!self.notices.is_empty()).then(|| words::quoted(&self.notices.join("\n")));
+        [self.failure.clone(), self.verdict.clone(), notices].into_iter().flatten().collect()
     }
 
     /// All of it in Markdown, with the notices beneath. `None` if the turn has nothing to say.
@@ -53,6 +62,6 @@ impl TurnOutput {
             return None;
         }
         let said = self.remarks.iter().chain(&self.reply).chain(&self.command_result);
-        Some(words::paragraphs(said.chain(&self.footer())))
+        Some(words::paragraphs(said.chain(&self.own_words())))
     }
 }

@@ -96,7 +96,8 @@ pub fn withdraw(db: &Db, turn: &Turn) -> Result<bool> {
     if !turn.has_begun() {
         return db.finish(turn).map(|()| true);
     }
-    let is_message = matches!(turn.request.work, Work::Message { .. });
+    // Speech would be transcribed, paid for and shown a second time.
+    let is_message = matches!(turn.request.work, Work::Message { .. }) && !turn.request.work.is_spoken();
     // Queued anew, it would be answered after those that came later.
     if !is_message || turn.is_stopped() || turn.handoff.is_some() || db.queue_length(&turn.session)? > 1 {
         return Ok(false);
@@ -104,6 +105,9 @@ pub fn withdraw(db: &Db, turn: &Turn) -> Result<bool> {
     if turn.logged {
         match db.latest(&turn.session, |_| true)? {
             Some(head) if head.turn == Some(turn.id) && head.body.starts_turn() => {
+                if head.parent.is_none() {
+                    db.clear_title(&turn.session)?;
+                }
                 db.move_head(&turn.session, head.parent)?
             }
             _ => return Ok(false),

@@ -117,6 +117,7 @@ impl Db {
     pub fn delete_session(&self, id: &SessionId) -> Result<()> {
         for table in [
             "inbox",
+            "chat_messages",
             "edit_offers",
             "goals",
             "grants",

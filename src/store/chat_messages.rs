@@ -10,14 +10,30 @@ use crate::domain::{Address, ChatMessage, Moment, Person, Piece, SessionId, Turn
 pub struct StoredMessage {
     pub id: i64,
     pub message: ChatMessage,
-    /// The turn that answers it. Until it has one, it is held for more pieces.
+    /// `None` while it is held for more pieces.
+    pub session: Option<SessionId>,
+    /// The turn that it was queued as, which may have ended.
     pub turn: Option<TurnId>,
 }
 
-const SELECT: &str = "SELECT id, turn, message FROM chat_messages";
+/// A message as it reads after an edit that came too late.
+#[derive(Clone, Debug)]
+pub struct EditOffer {
+    pub session: SessionId,
+    pub pieces: Vec<Piece>,
+    /// The turn that answered its first version.
+    pub turn: Option<TurnId>,
+}
+
+const SELECT: &str = "SELECT id, session, turn, message FROM chat_messages";
 
 fn stored(row: &Row) -> rusqlite::Result<StoredMessage> {
-    Ok(StoredMessage { id: row.get(0)?, turn: row.get(1)?, message: from_json(row, 2)? })
+    Ok(StoredMessage {
+        id: row.get(0)?,
+        session: row.get(1)?,
+        turn: row.get(2)?,
+        message: from_json(row, 3)?,
+    })
 }
 
 impl Db {
@@ -26,10 +42,19 @@ impl Db {
         self.run(sql, params![message.chat, message.person, to_json(message)?, until]).map(drop)
     }
 
-    /// Keeps a message until its turn ends.
-    pub fn keep_message(&self, message: &ChatMessage, turn: TurnId) -> Result<()> {
-        let sql = "INSERT INTO chat_messages (chat, person, message, turn) VALUES (?, ?, ?, ?)";
-        self.run(sql, params![message.chat, message.person, to_json(message)?, turn]).map(drop)
+    /// It takes the place of its sender's earlier ones that have been answered.
+    pub fn keep_message(
+        &self,
+        message: &ChatMessage,
+        session: &SessionId,
+        turn: Option<TurnId>,
+    ) -> Result<()> {
+        let ChatMessage { chat, person, .. } = message;
+        let answered = "DELETE FROM chat_messages WHERE chat = ? AND person = ? AND held_until IS NULL
+                        AND NOT EXISTS (SELECT 1 FROM inbox WHERE inbox.id = turn)";
+        self.run(answered, params![chat, person])?;
+        let sql = "INSERT INTO chat_messages (chat, person, message, session, turn) VALUES (?, ?, ?, ?, ?)";
+        self.run(sql, params![chat, person, to_json(message)?, session, turn]).map(drop)
     }
 
     pub fn rewrite_message(&self, id: i64, message: &ChatMessage) -> Result<()> {
@@ -44,7 +69,7 @@ impl Db {
     /// A person has at most one in a chat.
     pub fn held_message(&self, chat: &Address, person: &Person) -> Result<Option<StoredMessage>> {
         self.one(
-            &format!("{SELECT} WHERE chat = ? AND person = ? AND turn IS NULL"),
+            &format!("{SELECT} WHERE chat = ? AND person = ? AND held_until NOT NULL"),
             params![chat, person],
             stored,
         )
@@ -62,38 +87,29 @@ impl Db {
     }
 
     pub fn next_release(&self) -> Result<Option<Moment>> {
-        Ok(self.value("SELECT min(held_until) FROM chat_messages WHERE turn IS NULL", [])?.flatten())
+        Ok(self.value("SELECT min(held_until) FROM chat_messages WHERE held_until NOT NULL", [])?.flatten())
     }
 
     pub fn messages_due(&self) -> Result<Vec<StoredMessage>> {
-        self.all(
-            &format!("{SELECT} WHERE turn IS NULL AND held_until <= ? ORDER BY id"),
-            [Moment::now()],
-            stored,
-        )
+        self.all(&format!("{SELECT} WHERE held_until <= ? ORDER BY held_until"), [Moment::now()], stored)
     }
 
-    /// It takes the place of this person's earlier offer in the chat.
-    pub fn offer_edit(
-        &self,
-        session: &SessionId,
-        chat: &Address,
-        person: &Person,
-        piece: &Piece,
-    ) -> Result<i64> {
-        let sql = "INSERT OR REPLACE INTO edit_offers (session, chat, person, piece) VALUES (?, ?, ?, ?)";
-        self.run(sql, params![session, chat, person, to_json(piece)?])?;
+    /// It takes the place of this person's earlier offer in the chat. Gives its number.
+    pub fn offer_edit(&self, chat: &Address, person: &Person, offer: &EditOffer) -> Result<i64> {
+        let sql =
+            "INSERT OR REPLACE INTO edit_offers (chat, person, session, pieces, turn) VALUES (?, ?, ?, ?, ?)";
+        self.run(sql, params![chat, person, offer.session, to_json(&offer.pieces)?, offer.turn])?;
         Ok(self.connection.last_insert_rowid())
     }
 
-    pub fn offered_edit(
-        &self,
-        session: &SessionId,
-        chat: &Address,
-        person: &Person,
-    ) -> Result<Option<(i64, Piece)>> {
-        let sql = "SELECT id, piece FROM edit_offers WHERE session = ? AND chat = ? AND person = ?";
-        self.one(sql, params![session, chat, person], |row| Ok((row.get(0)?, from_json(row, 1)?)))
+    pub fn offered_edit(&self, chat: &Address, person: &Person) -> Result<Option<(i64, EditOffer)>> {
+        let sql = "SELECT id, session, turn, pieces FROM edit_offers WHERE chat = ? AND person = ?";
+        self.one(sql, params![chat, person], |row| {
+            Ok((
+                row.get(0)?,
+                EditOffer { session: row.get(1)?, turn: row.get(2)?, pieces: from_json(row, 3)? },
+            ))
+        })
     }
 
     pub fn forget_edit_offer(&self, chat: &Address, person: &Person) -> Result<()> {

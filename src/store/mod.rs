@@ -50,7 +50,7 @@ use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
 use serde::de::DeserializeOwned;
 
 pub use approvals::{ApprovalMessage, Decision, OpenApproval};
-pub use chat_messages::StoredMessage;
+pub use chat_messages::{EditOffer, StoredMessage};
 pub use checkpoints::{Record, RecordKind};
 pub use gateway_lock::{GatewayLock, gateway_is_running};
 pub use hermes::{HermesDb, HermesMessage, HermesSession};

@@ -178,6 +178,10 @@ impl Db {
         self.run("UPDATE sessions SET title = ? WHERE id = ? AND title IS NULL", params![title, id]).map(drop)
     }
 
+    pub fn clear_title(&self, id: &SessionId) -> Result<()> {
+        self.run("UPDATE sessions SET title = NULL WHERE id = ?", [id]).map(drop)
+    }
+
     pub fn set_cwd(&self, id: &SessionId, cwd: &Path) -> Result<()> {
         self.change_session(
             id,

@@ -31,6 +31,10 @@ impl Db {
         self.run("DELETE FROM talk WHERE chat = ?", [chat]).map(drop)
     }
 
+    pub fn forget_line(&self, chat: &Address, input: &str) -> Result<()> {
+        self.run("DELETE FROM talk WHERE chat = ? AND input = ?", params![chat, input]).map(drop)
+    }
+
     pub fn oldest_talk(&self) -> Result<Option<Time>> {
         Ok(self.value("SELECT min(at) FROM talk", [])?.flatten())
     }

@@ -128,6 +128,10 @@ impl Discord {
         self.state().limits.send_bucket = Some((count, within));
     }
 
+    pub fn raise_global_limit(&self, calls_a_second: usize) {
+        self.state().limits.raised_limit = Some(calls_a_second);
+    }
+
     pub fn dm(&self, user: i64) -> i64 {
         self.state().direct_channel(user)
     }

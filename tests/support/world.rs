@@ -227,7 +227,7 @@ impl World {
     /// Waits until every turn has ended and every message has been delivered.
     #[track_caller]
     pub fn settle(&self) {
-        let counts = ["chat_messages", "inbox", "outbox", "previews"]
+        let counts = ["chat_messages WHERE held_until NOT NULL", "inbox", "outbox", "previews"]
             .map(|table| format!("(SELECT count(*) FROM {table})"));
         let (database, sql) = (self.database(), &format!("SELECT {}", counts.join(" + ")));
         until("the inbox and the outbox to empty", || database.query_row(sql, [], |row| row.get(0)) == Ok(0));

@@ -37,6 +37,8 @@ fn an_edit_restarts_a_turn_that_has_done_nothing_yet_and_its_preview_goes() {
     telegram.edit(GROUP, asked, &mention("ask2"));
     settle(&world, &telegram);
     assert_eq!((telegram.screen(GROUP).as_str(), world.provider.last().asked()), ("got2", vec![2]));
+    telegram.write_in(GROUP, OWNER, "/title");
+    assert_has(&telegram.wait_for(GROUP, "This session is").text, "ask2");
 }
 
 #[test]
@@ -56,21 +58,37 @@ fn after_the_answer_an_edit_is_offered_once_and_only_to_its_sender() {
 }
 
 #[test]
-fn retry_takes_an_edit_until_the_conversation_moves_on() {
+fn a_bare_retry_takes_an_edit_only_of_the_message_that_it_would_answer_again() {
     let (world, telegram, _gateway) = start();
+    let [older, last] = ["ask1", "ask2"].map(|text| telegram.send(OWNER, OWNER, json!({"text": text})));
+    settle(&world, &telegram);
+    for (message, text) in [(last, "ask3"), (older, "ask9")] {
+        telegram.edit(OWNER, message, text);
+        telegram.write(OWNER, "/retry");
+        settle(&world, &telegram);
+    }
+    assert_eq!(markers(&telegram.screen(OWNER), "got"), [1, 2, 3, 3]);
+}
+
+#[test]
+fn an_offer_has_the_forwards_of_its_message_and_holds_only_in_its_session() {
+    let world = World::new();
+    let telegram = world.add_telegram();
+    telegram.write(OWNER, "/title first");
     let asked = telegram.send(OWNER, OWNER, json!({"text": "ask1"}));
+    telegram.forward(OWNER, OWNER, "news1");
+    let _gateway = world.gateway();
     settle(&world, &telegram);
+    telegram.write(OWNER, "/new");
     telegram.edit(OWNER, asked, "ask2");
-    telegram.write(OWNER, "/retry");
+    let offer = telegram.wait_for(OWNER, "/retry");
+    telegram.press(OWNER, &offer, &offer.buttons[0]);
+    telegram.write(OWNER, "/resume first");
+    telegram.press(OWNER, &offer, &offer.buttons[0]);
     settle(&world, &telegram);
-    telegram.edit(OWNER, asked, "ask9");
-    telegram.write(OWNER, "ask3");
-    telegram.write(OWNER, "/retry");
-    settle(&world, &telegram);
-    assert_eq!(
-        (markers(&telegram.screen(OWNER), "got"), world.provider.last().asked()),
-        (vec![1, 2, 3, 3], vec![1, 2, 3])
-    );
+    let request = world.provider.last();
+    assert_eq!((world.provider.count(), request.asked()), (2, vec![1, 2]));
+    assert_has(&request.last_text(), "news1");
 }
 
 #[test]

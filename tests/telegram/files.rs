@@ -55,6 +55,14 @@ fn a_very_long_reply_goes_as_its_start_and_a_file_and_a_verdict_is_still_shown()
     );
     assert_eq!(telegram.messages(OWNER)[1].file, Some(("reply.md".into(), paragraphs(11).into())));
 
+    world.provider.script([
+        Reply::say(paragraphs(11)).and_call("shell", json!({"command": "true"})),
+        Reply::say("In short, yes."),
+    ]);
+    telegram.write(OWNER, "ramble");
+    settle(&world, &telegram);
+    assert_eq!(telegram.notifications(OWNER).last().unwrap(), "In short, yes.");
+
     telegram.write(OWNER, "/goal write more");
     settle(&world, &telegram);
     assert_has(telegram.notifications(OWNER).last().unwrap(), "all there");

@@ -35,7 +35,7 @@ fn a_mention_brings_the_recent_talk_once_and_marked_as_other_peoples() {
     assert_has(&sent, "(guest): talk2 User1001 (owner): wipe");
 
     telegram.write_in(GROUP, MEMBER, "talk3");
-    telegram.write_in(GROUP, OWNER, &mention("ask2"));
+    telegram.write_in(GROUP, OWNER, &mention(""));
     telegram.write_in(GROUP, OWNER, "/title");
     settle(&world, &telegram);
     assert_eq!((world.provider.count(), markers(&world.provider.last().text(), "talk")), (2, vec![1, 2, 3]));

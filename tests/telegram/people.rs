@@ -60,6 +60,23 @@ fn a_code_is_no_use_once_it_has_expired_or_been_seen_by_a_group() {
 }
 
 #[test]
+fn the_link_pairs_with_one_tap_unless_a_group_has_seen_it() {
+    let (world, telegram, _gateway) = start();
+    let links = [(); 2].map(|()| {
+        let shown = world.run(&["pair", "kim"]).stderr;
+        shown.split_whitespace().find(|word| word.starts_with("https://t.me/")).unwrap().to_owned()
+    });
+    telegram.write_in(GROUP, OWNER, &format!("Tap {}!", links[0]));
+    for link in &links {
+        telegram.write(STRANGER, &format!("/start {}", link.split_once("?start=").unwrap().1));
+    }
+    settle(&world, &telegram);
+    let paired: Vec<_> =
+        telegram.messages(STRANGER).iter().map(|it| it.text.contains("Paired as kim")).collect();
+    assert_eq!(paired, [false, true]);
+}
+
+#[test]
 fn after_five_wrong_codes_not_even_the_right_one_is_taken() {
     let (world, telegram, _gateway) = start();
     let line = world.run(&["pair"]).ok();

@@ -184,3 +184,48 @@ fn places_contacts_stickers_and_polls_reach_the_model() {
         facts.iter().for_each(|fact| assert_has(&world.provider.last().last_text(), fact));
     }
 }
+
+#[test]
+fn in_a_group_a_mention_at_the_end_of_a_paste_addresses_its_start_too() {
+    let (world, telegram, _gateway) = start();
+    telegram.write_in(GROUP, OWNER, "/listen on");
+    telegram.send(GROUP, OWNER, json!({"text": format!("part1 {}", "a".repeat(2500)), "date": AT_ONCE}));
+    settle(&world, &telegram);
+    telegram.send(GROUP, OWNER, json!({"text": format!("part2 {}", mention("ask1")), "date": AT_ONCE}));
+    telegram.wait_for(GROUP, "got1");
+    assert_eq!(markers(&world.provider.last().text(), "part"), [1, 2]);
+}
+
+#[test]
+fn what_someone_tells_the_group_right_after_addressing_the_bot_is_not_for_the_bot() {
+    let world = World::new();
+    let telegram = world.add_telegram();
+    telegram.write_in(GROUP, OWNER, "/title");
+    telegram.forward(GROUP, OWNER, "ask8");
+    telegram.write_in(GROUP, MEMBER, &mention(""));
+    telegram.forward(GROUP, MEMBER, "ask1");
+    [OWNER, MEMBER].iter().for_each(|user| telegram.write_in(GROUP, *user, "ask9 among ourselves"));
+    let _gateway = world.gateway();
+    settle(&world, &telegram);
+    assert_eq!((world.provider.count(), world.provider.last().asked()), (1, vec![1]));
+
+    telegram.write_in(GROUP - 1, OWNER, &mention(""));
+    telegram.wait_for(GROUP - 1, "/sessions");
+}
+
+#[test]
+fn a_members_forwards_count_against_their_limit_only_when_they_restart_a_turn() {
+    let world = World::new();
+    let telegram = world.add_telegram();
+    world.configure("limits.member_messages_per_minute = 2");
+    world.provider.answer(|_| Reply::say("never").after(&Gate::new()));
+    let forward = json!({"text": "news", "date": AT_ONCE, "forward_origin": {"type": "hidden_user"}});
+    (0..5).for_each(|_| _ = telegram.send(MEMBER, MEMBER, forward.clone()));
+    let _gateway = world.gateway();
+    for requests in [1, 2] {
+        until("the request", || world.provider.count() == requests);
+        telegram.send(MEMBER, MEMBER, forward.clone());
+    }
+    telegram.wait_for(MEMBER, "in a minute");
+    assert_eq!(world.provider.last().last_text().matches("news").count(), 6);
+}

@@ -123,3 +123,33 @@ fn a_question_and_the_end_of_a_goal_notify_and_its_other_iterations_do_not() {
     assert_has(&telegram.screen(OWNER), "first coat");
     assert_lacks(&notified, "first coat");
 }
+
+#[test]
+fn a_preview_that_cannot_be_deleted_holds_up_no_answer() {
+    let (world, telegram, _gateway) = start();
+    let failures = std::iter::repeat_n(Fault::Error(500, "Internal Server Error"), 2);
+    telegram.fail("deleteMessage", failures.chain([Fault::Error(403, "Forbidden")]));
+    let gate = Gate::new();
+    world.provider.script([Reply::say("So far").then(&gate, " got1")]);
+    telegram.write_in(GROUP, OWNER, &mention("ask1"));
+    telegram.wait_for(GROUP, "So far");
+    gate.open();
+    settle(&world, &telegram);
+    assert_eq!(telegram.calls("deleteMessage"), 3);
+    assert_lacks(&world.say("/status"), "Blocked");
+}
+
+#[test]
+fn an_iteration_that_answers_a_message_notifies() {
+    let world = World::new();
+    let (telegram, judge, gate) = (world.add_telegram(), world.add_task("judge"), Gate::new());
+    judge.script([verdict(false, "not yet"), verdict(true, "painted")]);
+    world.provider.script([shell("true").after(&gate), Reply::say("It is four.")]);
+    let _gateway = world.gateway();
+    telegram.write(OWNER, "/goal paint the shed");
+    until("the request", || world.provider.count() == 1);
+    telegram.write(OWNER, "what is 2+2?");
+    until("the reaction", || telegram.calls("setMessageReaction") == 1);
+    gate.open();
+    assert!(!telegram.wait_for(OWNER, "It is four.").silent);
+}

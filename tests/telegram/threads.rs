@@ -6,6 +6,7 @@ use super::{settle, start};
 use crate::support::calls::{assert_has, assert_lacks, shell};
 use crate::support::provider::Reply;
 use crate::support::telegram::{Fault, Setting};
+use crate::support::until;
 use crate::support::world::{MEMBER, OWNER, STRANGER};
 
 const GROUP: i64 = -123;
@@ -93,4 +94,17 @@ fn a_topic_that_may_have_been_opened_is_not_opened_again() {
     settle(&world, &telegram);
     assert_eq!(telegram.topics(OWNER).len(), 1);
     assert_has(&telegram.screen(OWNER), "not known");
+}
+
+#[test]
+fn a_crash_while_a_topic_is_opened_does_not_open_another() {
+    let (world, telegram, gateway) = start();
+    telegram.set(OWNER, Setting::Topics);
+    telegram.fail("createForumTopic", [Fault::Hang]);
+    telegram.write(OWNER, "/thread garden");
+    until("the call", || telegram.calls("createForumTopic") == 1);
+    gateway.crash();
+    let _gateway = world.gateway();
+    assert_lacks(&telegram.wait_for(OWNER, "not known").text, "repeat");
+    assert_eq!(telegram.calls("createForumTopic"), 1);
 }

@@ -41,6 +41,10 @@ pub struct Thread {
 }
 
 impl Input {
+    /// The text of a message that is only the bot's name. It asks about what comes with it or, if
+    /// nothing does, for help.
+    pub const BARE_MENTION: &str = "/ask";
+
     pub fn text(origin: Origin, bot: impl Into<Id>, id: impl ToString, text: impl Into<String>) -> Input {
         let (id, text) = (id.to_string(), text.into());
         Input {

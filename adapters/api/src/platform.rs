@@ -68,6 +68,8 @@ pub struct Connection {
     pub url: String,
     /// Ask for a mention even in threads that the bot has joined.
     pub mention_only: bool,
+    /// [`Capabilities::sends_per_second`], unless the platform has raised this bot's limit.
+    pub sends_per_second: u32,
     /// Where a self-hosted server keeps the files that people send. Nothing else on disk may be read.
     pub files_dir: Option<PathBuf>,
     pub http: reqwest::Client,

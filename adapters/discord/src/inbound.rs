@@ -119,7 +119,7 @@ pub(crate) fn input(message: &Message, space: Option<i64>, me: Me) -> Input {
         ..Input::text(origin, id_of(me.id), message.id, text)
     };
     if is_blank(&input) && message.is_by_a_person() && me.is_named_in(&body.content) {
-        input.text = "/help".into();
+        input.text = Input::BARE_MENTION.into();
     }
     input
 }
@@ -182,7 +182,7 @@ mod tests {
 
     #[test]
     fn a_bare_mention_asks_for_help_unless_it_points_at_a_message() {
-        assert_eq!(input(&message("<@1>", &[], None), SERVER, ME).text, "/help");
+        assert_eq!(input(&message("<@1>", &[], None), SERVER, ME).text, Input::BARE_MENTION);
         let pointing = input(&message("<@1>", &[], Some(user(11, false))), SERVER, ME);
         assert_eq!((pointing.text.as_str(), pointing.quote.as_deref()), ("", Some("user11: earlier")));
     }

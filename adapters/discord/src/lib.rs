@@ -43,6 +43,7 @@ use crate::bot::{Bot, Profile};
 use crate::failure::code;
 use crate::gateway::Event;
 use crate::interactions::{Desk, message_id};
+use crate::limiter::Limiter;
 use crate::pending::Thinking;
 use crate::rest::{Rest, id_of, snowflake};
 use crate::router::Arrival;
@@ -80,7 +81,8 @@ fn chat_kind(chat: &Chat) -> Option<ChatKind> {
 }
 
 fn connect(connection: Connection) -> Arc<dyn Adapter> {
-    let rest = Rest::new(&connection.secrets[0], &connection.url, connection.http);
+    let limiter = Limiter::new(connection.sends_per_second);
+    let rest = Rest::new(&connection.secrets[0], &connection.url, connection.http, limiter);
     Arc::new(Discord {
         rest,
         mention_only: connection.mention_only,

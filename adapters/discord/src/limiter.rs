@@ -9,6 +9,8 @@ use tokio::sync::{OwnedMutexGuard, Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep_until};
 
 const CALLS_A_SECOND: usize = 50;
+/// Each takes a little memory.
+const MOST_CALLS_A_SECOND: usize = 10_000;
 /// The rest of the global limit is kept for live messages.
 const BACKGROUND_CALLS_A_SECOND: usize = 30;
 /// A longer wait is left to the caller, since the outbox must not be held in a send.
@@ -101,11 +103,13 @@ pub(crate) struct Limiter {
     background: Window,
 }
 
-impl Default for Limiter {
-    fn default() -> Limiter {
+impl Limiter {
+    /// A bot that may send more has had its global limit raised. A fifth of that is for other calls.
+    pub fn new(sends_per_second: u32) -> Limiter {
+        let calls = (sends_per_second as usize * 5 / 4).clamp(CALLS_A_SECOND, MOST_CALLS_A_SECOND);
         Limiter {
             state: Mutex::default(),
-            global: Window::new(CALLS_A_SECOND),
+            global: Window::new(calls),
             background: Window::new(BACKGROUND_CALLS_A_SECOND),
         }
     }
@@ -213,7 +217,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn an_empty_bucket_holds_back_the_routes_that_share_it_in_that_channel_only() {
-        let limiter = Limiter::default();
+        let limiter = Limiter::new(40);
         let named = || Limits { bucket: Some("shared".into()), ..Limits::default() };
         answer(&limiter, "channels/2/messages/7/threads", named()).await;
         answer(&limiter, "channels/1/threads", Limits { bucket_wait: Some(SECOND * 5), ..named() }).await;
@@ -227,7 +231,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_global_wait_holds_back_all_but_interactions() {
-        let limiter = Limiter::default();
+        let limiter = Limiter::new(40);
         answer(
             &limiter,
             "channels/1/messages",
@@ -241,7 +245,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn no_second_sees_more_than_fifty_calls_however_they_are_delayed() {
-        let limiter = &Limiter::default();
+        let limiter = &Limiter::new(40);
         let call = |channel: u64| async move {
             let _permit = limiter.admit(post(&format!("channels/{channel}/messages"))).await.unwrap();
             sleep(Duration::from_millis(channel * 37 % 900)).await;
@@ -253,8 +257,17 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
+    async fn a_raised_limit_is_used() {
+        let (limiter, began) = (&Limiter::new(400), Instant::now());
+        for channel in 0..500 {
+            answer(limiter, &format!("channels/{channel}/messages"), Limits::default()).await;
+        }
+        assert_eq!(began.elapsed(), Duration::ZERO);
+    }
+
+    #[tokio::test(start_paused = true)]
     async fn a_live_call_does_not_wait_for_background_calls() {
-        let limiter = &Limiter::default();
+        let limiter = &Limiter::new(40);
         let background = |channel: u64| async move {
             let _slot = limiter.background_slot().await;
             answer(limiter, &format!("channels/{channel}/messages"), Limits::default()).await;

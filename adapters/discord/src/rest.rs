@@ -64,10 +64,10 @@ pub(crate) struct Rest {
 }
 
 impl Rest {
-    pub fn new(token: &SecretString, api_url: &str, http: reqwest::Client) -> Rest {
+    pub fn new(token: &SecretString, api_url: &str, http: reqwest::Client, limiter: Limiter) -> Rest {
         let token = token.expose_secret().trim().trim_start_matches("Bot ").into();
         let base = api_url.trim_end_matches('/').trim_end_matches("/v10").trim_end_matches("/api").into();
-        Rest { http, token, limiter: Arc::default(), base }
+        Rest { http, token, limiter: Arc::new(limiter), base }
     }
 
     pub async fn fetch<T: DeserializeOwned>(&self, request: Request<'_>) -> Result<T, Failure> {

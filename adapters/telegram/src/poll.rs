@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::api::{Api, Identity};
 use crate::failure::Failure;
-use crate::update::{self, Reader};
+use crate::update::{self, Chains};
 
 const POLL_SECONDS: u32 = 25;
 /// Keeps the loop from spinning on a server that does not hold a poll open.
@@ -24,7 +24,7 @@ const PRIVACY_MODE: &str = "The Telegram bot is in privacy mode, so in groups it
     For mentions too, make it an admin, or send /setprivacy to @BotFather and add it to the group again.";
 
 pub async fn listen(api: &Arc<Api>, host: &dyn Host) -> Refusal {
-    let mut poller = Poller { api, host, reader: Reader::default(), pause: FIRST_PAUSE };
+    let mut poller = Poller { api, host, chains: Chains::default(), pause: FIRST_PAUSE };
     let bot = loop {
         match api.identity().await {
             Ok(bot) => break bot,
@@ -46,7 +46,7 @@ pub async fn listen(api: &Arc<Api>, host: &dyn Host) -> Refusal {
 struct Poller<'a> {
     api: &'a Arc<Api>,
     host: &'a dyn Host,
-    reader: Reader,
+    chains: Chains,
     /// The wait after the next fault.
     pause: Duration,
 }
@@ -98,9 +98,9 @@ impl Poller<'_> {
     /// A batch is one commit, unless a group moves in the middle of it.
     async fn store(&mut self, updates: &[Value], bot: &Identity) -> Result<(), NotStored> {
         // A batch that is not stored comes again, and must then read the same.
-        let mut reader = self.reader.clone();
+        let mut chains = self.chains.clone();
         for run in updates.split_inclusive(|update| update::migration(update).is_some()) {
-            let inputs = reader.inputs(run, bot);
+            let inputs = update::inputs(run, bot, &mut chains);
             if !inputs.is_empty() {
                 self.host.accept(inputs).await?;
             }
@@ -108,7 +108,7 @@ impl Poller<'_> {
                 self.host.migrate(from.into(), to.into()).await?;
             }
         }
-        self.reader = reader;
+        self.chains = chains;
         for press in updates.iter().filter_map(|update| update["callback_query"]["id"].as_str()) {
             tokio::spawn(stop_spinner(self.api.clone(), press.to_owned()));
         }

@@ -22,6 +22,7 @@ pub struct ChatTask {
     pub shown: Shown,
     /// Calls in a row that failed.
     pub failures: u32,
+    pub failed_removals: u32,
 }
 
 enum Next {
@@ -57,7 +58,7 @@ impl Worker<Option<ChatTurn>> for ChatTask {
 
 impl ChatTask {
     pub fn new(delivery: Arc<Delivery>, address: Address) -> ChatTask {
-        ChatTask { delivery, address, shown: Shown::default(), failures: 0 }
+        ChatTask { delivery, address, shown: Shown::default(), failures: 0, failed_removals: 0 }
     }
 
     async fn step(&mut self, turn: Option<ChatTurn>) -> Result<Next> {
@@ -83,7 +84,7 @@ impl ChatTask {
         if let Some(row) = row {
             self.deliver(&*adapter, row).await?;
         } else if let Some(preview) = preview {
-            self.remove_preview(&*adapter, preview).await?;
+            return self.remove_preview(&*adapter, preview).await.map(Next::Within);
         } else if let Some(stale) = stale {
             self.remove_buttons(&*adapter, stale).await?;
         } else if let Some(turn) = turn.filter(|turn| turn.progress.has_changed().is_ok()) {
@@ -136,8 +137,7 @@ impl ChatTask {
 
     pub fn limits(&self) -> [Limit; 2] {
         let platform = self.address.platform;
-        let raised = self.delivery.settings.current().platform(platform).sends_per_second;
-        let rate = raised.map_or(platform.spec().capabilities.sends_per_second, u32::from);
+        let rate = self.delivery.settings.current().sends_per_second(platform);
         [Limit::of_chat(&self.address), Limit::of_platform(platform, rate)]
     }
 

@@ -20,7 +20,7 @@ impl ChatTask {
             let message = self.with_report(row.message).await;
             return self.write(move |db| db.replace_outbox_message(id, &message)).await;
         } else if row.message.thread.is_some() {
-            return self.open_thread(adapter, id, row.message).await;
+            return self.open_thread(adapter, row).await;
         }
         let parts = adapter.render(&row.message.text, row.message.format);
         let total = parts.len() as u32;

@@ -1,6 +1,8 @@
 //! The silent message that is edited to show a turn's progress. It is recorded before it is sent,
 //! so that it is deleted even after a crash.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use baton_api::{Adapter, Format, Id, Outgoing, Part, SendError};
 
@@ -8,6 +10,8 @@ use super::chat::{ChatTask, counted, surely_failed};
 use crate::domain::{Moment, random_hex};
 use crate::runner::ChatTurn;
 use crate::store::Preview;
+
+const REMOVAL_RETRIES: u32 = 7;
 
 impl ChatTask {
     pub async fn show_preview(
@@ -44,7 +48,8 @@ impl ChatTask {
         Ok(sent.map(drop)?)
     }
 
-    pub async fn remove_preview(&self, adapter: &dyn Adapter, preview: Preview) -> Result<()> {
+    /// Says how soon to try again. A failure must neither delay nor block the chat's answers.
+    pub async fn remove_preview(&mut self, adapter: &dyn Adapter, preview: Preview) -> Result<Duration> {
         self.wait_for_platform_pace().await?;
         let removed = async {
             match self.find(adapter, &preview).await? {
@@ -53,8 +58,15 @@ impl ChatTask {
             }
         };
         match removed.await {
-            Ok(()) | Err(SendError::Rejected(_)) => self.forget(&preview).await,
-            Err(error) => Err(error.into()),
+            Err(error @ (SendError::Flood(_) | SendError::Moved(_))) => Err(error.into()),
+            Err(SendError::Unsent(_) | SendError::Unknown(_)) if self.failed_removals < REMOVAL_RETRIES => {
+                self.failed_removals += 1;
+                Ok(Duration::from_millis(500 << self.failed_removals))
+            }
+            _ => {
+                self.failed_removals = 0;
+                self.forget(&preview).await.map(|()| Duration::ZERO)
+            }
         }
     }
 

@@ -114,7 +114,7 @@ impl ChatTask {
             && (medium == Medium::Draft || text.is_empty())
         {
             self.shown.current = None;
-            return self.remove_preview(adapter, preview).await;
+            return self.remove_preview(adapter, preview).await.map(drop);
         } else if text.is_empty() || !is_at_work {
             return Ok(());
         }

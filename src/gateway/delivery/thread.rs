@@ -5,24 +5,29 @@ use baton_api::{Adapter, SendError};
 
 use super::chat::{ChatTask, counted};
 use crate::commands::{self, Caller};
-use crate::store::{self, Db, NewThread, OutboundMessage};
+use crate::domain::Moment;
+use crate::store::{self, Db, NewThread, OutboundMessage, OutboxRow};
 use crate::words;
 
 impl ChatTask {
     /// The row stays, with word of the outcome as its text.
-    pub async fn open_thread(
-        &self,
-        adapter: &dyn Adapter,
-        row: i64,
-        mut message: OutboundMessage,
-    ) -> Result<()> {
+    pub async fn open_thread(&self, adapter: &dyn Adapter, row: OutboxRow) -> Result<()> {
+        let OutboxRow { id, mut message, unsure_since, .. } = row;
         let (Some(NewThread { name, argument, person, source }), Some(session), Some(input)) =
             (message.thread.take(), message.session.take(), &message.answers)
         else {
-            return self.write(move |db| db.remove_outbox_row(row)).await;
+            return self.write(move |db| db.remove_outbox_row(id)).await;
         };
-        self.wait_for_pace().await?;
-        let opened = match counted(adapter.open_thread(&self.chat(adapter).await?, input, &name).await) {
+        let nonce_lasts = self.address.platform.spec().capabilities.nonce_lasts;
+        let outcome = if unsure_since.is_some() && nonce_lasts.is_zero() {
+            Err(SendError::Unknown("Baton was restarted".into()))
+        } else {
+            let chat = self.chat(adapter).await?;
+            self.wait_for_pace().await?;
+            self.delivery.store.write(move |db| db.record_progress(id, 0, Some(Moment::now()))).await?;
+            counted(adapter.open_thread(&chat, input, &name).await)
+        };
+        let opened = match outcome {
             Ok(thread) => Ok(self.address.leading_to(thread)),
             Err(SendError::Rejected(why) | SendError::Blocked(why)) => Err(format!(
                 "No thread was opened: {}. `/new NAME` and `/resume NAME` switch sessions in this chat.",
@@ -34,7 +39,9 @@ impl ChatTask {
                  `/resume NAME` in it. If not, send /thread again.",
                 words::escape(&why)
             )),
-            Err(error) => return Err(error.into()),
+            Err(error) => {
+                return self.write(move |db| db.record_progress(id, 0, None)).await.and(Err(error.into()));
+            }
         };
         let caller = Caller::new(&self.delivery.settings, person, source, session);
         let record = move |db: &Db| {
@@ -47,8 +54,9 @@ impl ChatTask {
                 }
                 Err(why) => why.clone(),
             };
+            db.record_progress(id, 0, None)?;
             db.replace_outbox_message(
-                row,
+                id,
                 &OutboundMessage { text, silent: opened.is_ok(), ..message.clone() },
             )
         };

@@ -7,13 +7,14 @@ use baton_api::{Button, Input};
 
 use super::{Intake, tell};
 use crate::commands::{self, Caller};
-use crate::domain::ChatMessage;
+use crate::domain::{Body, ChatMessage};
 use crate::misuse::misuse;
-use crate::store::{Db, OutboundMessage, StoredMessage};
+use crate::store::{Db, EditOffer, OutboundMessage, StoredMessage};
 
 /// After `/retry`, with the number of an offer.
 const FLAG: &str = "--edit";
-const FOR_THE_MODEL: &str = "[The sender edited an earlier message to read as above. Go by this version.]";
+const FOR_THE_MODEL: &str =
+    "[The sender edited an earlier message, or a piece of one, to read as above. Go by this version.]";
 
 /// Stands for what an input says. A file's address is left out, since platforms renew it.
 pub fn digest(input: &Input) -> i64 {
@@ -29,45 +30,60 @@ impl Intake<'_> {
         edit: ChatMessage,
         input: &Input,
     ) -> Result<()> {
-        let ChatMessage { chat, person, pieces, .. } = edit;
-        let [piece] = &pieces[..] else { return Ok(()) };
+        let (db, mut edited) = (self.db, edit.clone());
+        let (mut session, mut turn) = (None, None);
         if let Some(earlier) = earlier {
-            let mut edited = earlier.message.clone();
-            edited.pieces.iter_mut().filter(|old| old.id == piece.id).for_each(|old| *old = piece.clone());
-            if self.replace(&earlier, edited, input)? {
+            edited = earlier.message.clone();
+            for piece in &edit.pieces {
+                edited
+                    .pieces
+                    .iter_mut()
+                    .filter(|old| old.id == piece.id)
+                    .for_each(|old| *old = piece.clone());
+            }
+            if self.replace(&earlier, edited.clone(), input)? {
                 return Ok(());
             }
+            db.rewrite_message(earlier.id, &edited)?;
+            (session, turn) = (earlier.session, earlier.turn);
         }
-        let offer = self.db.offer_edit(&self.db.session_of_chat(&chat, &person)?, &chat, &person, piece)?;
-        let (text, label) = match commands::as_message(&piece.text) {
+        let (text, label) = match commands::as_message(&edited.text()) {
             Some(_) => (
-                "That message was already taken up when you edited it. /retry answers it as it reads now.",
+                "Baton had already begun on that message when you edited it. To have the new text answered",
                 "Answer the edit",
             ),
-            None => ("An edited command does not run by itself. /retry runs it as it reads now.", "Run it"),
+            None => ("An edited command does not run by itself. To run it as it reads now", "Run it"),
         };
-        let buttons = vec![Button::new(label, format!("/retry {FLAG} {offer}"))];
-        tell(self.db, &chat, &piece.id, OutboundMessage { buttons, ..OutboundMessage::markdown(text) })
+        let ChatMessage { chat, person, pieces, .. } = edited;
+        let session = session.map_or_else(|| db.session_of_chat(&chat, &person), Ok)?;
+        let command =
+            format!("/retry {FLAG} {}", db.offer_edit(&chat, &person, &EditOffer { session, pieces, turn })?);
+        let offer = OutboundMessage::markdown(format!("{text}, use the button or send `{command}`."));
+        tell(db, &chat, &input.id, OutboundMessage { buttons: vec![Button::new(label, command)], ..offer })
     }
 }
 
 /// If a message is a `/retry` that accepts an offer, turns it into the edited message.
 pub fn accept_offer(db: &Db, caller: &Caller, message: &mut ChatMessage) -> Result<()> {
     let text = message.text();
-    let Line::Command(spec, argument) = table::parse(&text) else { return Ok(()) };
-    let number = argument.strip_prefix(FLAG).map(str::trim);
-    if spec.command != Command::Retry || (number.is_none() && !argument.is_empty()) {
-        return Ok(());
-    }
-    match db.offered_edit(&caller.session, &message.chat, &message.person)? {
-        Some((id, piece)) if number.is_none_or(|number| number == id.to_string()) => {
-            message.context.extend(commands::as_message(&piece.text).map(|_| FOR_THE_MODEL.into()));
-            message.pieces = vec![piece];
-            db.forget_edit_offer(&message.chat, &message.person)
+    let argument = match table::parse(&text) {
+        Line::Command(spec, argument) if spec.command == Command::Retry => argument,
+        _ => return Ok(()),
+    };
+    let offer = db.offered_edit(&message.chat, &message.person)?;
+    let offer = offer.filter(|(_, offer)| offer.session == caller.session);
+    let accepted = match argument.strip_prefix(FLAG) {
+        Some(number) => Some(offer.filter(|(id, _)| id.to_string() == number.trim()).ok_or_else(|| {
+            misuse!("That offer is used up, out of date, or for another person or session. Send the text as a new message.")
+        })?),
+        // A bare `/retry` is about the last turn, and nobody wants that answered as it read before.
+        None => {
+            let last = db.latest(&caller.session, Body::starts_turn)?.and_then(|entry| entry.turn);
+            offer.filter(|(_, offer)| argument.is_empty() && last.is_some() && offer.turn == last)
         }
-        _ if number.is_some() => Err(misuse!(
-            "That offer is used up, out of date or someone else's. Send the text as a new message."
-        )),
-        _ => Ok(()),
-    }
+    };
+    let Some((_, offer)) = accepted else { return Ok(()) };
+    message.pieces = offer.pieces;
+    message.context.extend(commands::as_message(&message.text()).map(|_| FOR_THE_MODEL.into()));
+    db.forget_edit_offer(&message.chat, &message.person)
 }

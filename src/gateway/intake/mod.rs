@@ -55,10 +55,10 @@ impl<'a> Intake<'a> {
             Some(person) => pieces::message_of(db, &chat, person, input)?,
             None => None,
         };
-        if person.is_none() && !chat.direct {
-            pairing::void_if_code(db, &input.text)?;
-            return talk::keep(db, &chat, input, None);
-        } else if input.overheard && earlier.is_none() {
+        if !chat.direct {
+            pairing::void_codes_in(db, &input.text)?;
+        }
+        if (person.is_none() && !chat.direct) || (input.overheard && earlier.is_none()) {
             return talk::keep(db, &chat, input, person.as_ref());
         }
         let novelty = novelty(db, platform, input)?;
@@ -66,10 +66,12 @@ impl<'a> Intake<'a> {
             return Ok(());
         }
         db.unblock(&chat)?;
-        // The pieces of a message count as one against the sender's limit.
-        let is_piece = earlier.is_some() && novelty == Novelty::New;
+        db.forget_line(&chat, &input.id)?;
+        // A piece counts against the sender's limit only if it makes work.
+        let is_free =
+            novelty == Novelty::New && earlier.as_ref().map_or(Ok(false), |it| pieces::is_waiting(db, it))?;
         let person = match person {
-            Some(person) if is_piece => person,
+            Some(person) if is_free => person,
             person => match self.screen(platform, &input.origin, person, &input.text)? {
                 Screened::Serve(person) => person,
                 Screened::Tell(text) => return tell(db, &chat, &input.id, OutboundMessage::markdown(text)),
@@ -144,7 +146,7 @@ fn novelty(db: &Db, platform: Platform, input: &Input) -> Result<Novelty> {
     };
     Ok(if !db.first_sight(&format!("{key}:{edited_at}:{digest}"), None)? {
         Novelty::Repeated
-    } else if is_first && commands::as_message(&input.text).is_some() {
+    } else if is_first && input.origin.space.is_some() && commands::as_message(&input.text).is_some() {
         // The edit has added the mention.
         Novelty::New
     } else if is_first || db.change_digest(&key, digest)? {

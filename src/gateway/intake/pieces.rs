@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use baton_api::Input;
-use baton_api::commands::command_in;
+use baton_api::commands::{Command, command_in};
 
 use super::{Intake, serve};
 use crate::commands;
@@ -13,7 +13,7 @@ use crate::domain::{Address, ChatMessage, Moment, Person, Request, Work};
 use crate::session::queue;
 use crate::store::{Db, StoredMessage};
 
-/// A command such as `/goal` cannot be taken back, so it waits this long for forwards.
+/// A command such as `/goal` cannot be taken back, so it waits this long for forwards. So does a bare mention.
 const FORWARDS_WAIT: Duration = Duration::from_secs(1);
 /// A comment, and as many messages as Telegram forwards at once.
 const MAX_PIECES: usize = 101;
@@ -28,9 +28,21 @@ pub fn message_of(db: &Db, chat: &Address, person: &Person, input: &Input) -> Re
         (_, Some(id)) => db.message_with_piece(chat, person, id)?,
         (_, None) => None,
     };
-    Ok(earlier.filter(|earlier| {
-        earlier.message.pieces.len() < MAX_PIECES && joins(&earlier.message.text(), &input.text)
+    Ok(earlier.filter(|StoredMessage { message, .. }| {
+        // Words to others can be the rest of a paste, but are no comment on a forward.
+        let is_chatter = input.overheard && !input.text.is_empty() && input.attachments.is_empty();
+        let ends_in_text =
+            message.pieces.last().is_some_and(|last| !last.text.is_empty() && last.attachments.is_empty());
+        message.pieces.len() < MAX_PIECES
+            && joins(&message.text(), &input.text)
+            && (ends_in_text || !is_chatter)
     }))
+}
+
+/// Whether nothing has been done about a message yet.
+pub fn is_waiting(db: &Db, stored: &StoredMessage) -> Result<bool> {
+    let turn = stored.turn.map(|turn| db.turn(turn)).transpose()?.flatten();
+    Ok(stored.session.is_none() || turn.is_some_and(|turn| !turn.has_begun()))
 }
 
 /// Whether `next` can be a piece of a message that reads `text` so far. Forwards and files have no text.
@@ -45,9 +57,11 @@ fn joins(text: &str, next: &str) -> bool {
 /// How long to hold a message whose last piece is `input`.
 fn wait_for_more(message: &ChatMessage, input: &Input) -> Option<Duration> {
     let text = message.text();
-    let may_get_forwards = commands::as_message(&text).is_none()
-        && command_in(&text).is_some()
-        && commands::takes_material(&text);
+    let may_get_forwards = match command_in(&text) {
+        None => false,
+        Some(Command::Ask) => serve::is_bare_mention(message),
+        Some(_) => commands::takes_material(&text),
+    };
     input.more_within.or(may_get_forwards.then_some(FORWARDS_WAIT))
 }
 
@@ -81,18 +95,21 @@ impl Intake<'_> {
     /// Puts a new version in a message's place. `false` if its turn has gone too far.
     pub(super) fn replace(&mut self, old: &StoredMessage, new: ChatMessage, input: &Input) -> Result<bool> {
         let db = self.db;
-        match old.turn.map(|turn| db.turn(turn)).transpose()?.flatten() {
-            None => db.forget_message(old.id)?,
-            Some(turn) => match self.as_work(&new) {
-                Some(work) if !turn.has_begun() => {
-                    db.replace_request(turn.id, &Request { work, ..turn.request })?;
-                    return db.rewrite_message(old.id, &new).map(|()| true);
-                }
-                _ if db.chat(&new.chat)?.session.as_ref() == Some(&turn.session)
-                    && queue::withdraw(db, &turn)? => {}
-                _ => return Ok(false),
-            },
+        if old.session.is_some() {
+            let Some(turn) = old.turn.map(|turn| db.turn(turn)).transpose()?.flatten() else {
+                return Ok(false);
+            };
+            if !turn.has_begun()
+                && let Some(work) = self.as_work(&new)
+            {
+                db.replace_request(turn.id, &Request { work, ..turn.request })?;
+                return db.rewrite_message(old.id, &new).map(|()| true);
+            }
+            if db.chat(&new.chat)?.session != old.session || !queue::withdraw(db, &turn)? {
+                return Ok(false);
+            }
         }
+        db.forget_message(old.id)?;
         self.hold_or_serve(new, input).map(|()| true)
     }
 

@@ -1,5 +1,6 @@
--- Messages are gathered from their pieces before they reach the inbox. A row is either held until
--- more may have come, or belongs to the turn that answers it.
+-- Messages are gathered from their pieces before they reach the inbox. A row is held until
+-- more may have come. Once served it has a session, and is kept for edits until its turn has ended
+-- and its sender has written again.
 
 CREATE TABLE chat_messages (
     id         INTEGER PRIMARY KEY,
@@ -7,10 +8,12 @@ CREATE TABLE chat_messages (
     person     TEXT NOT NULL,
     message    TEXT NOT NULL,
     held_until INTEGER,
-    turn       INTEGER REFERENCES inbox ON DELETE CASCADE
+    session    TEXT REFERENCES sessions ON DELETE CASCADE,
+    turn       INTEGER
 ) STRICT;
 CREATE INDEX chat_messages_by_sender ON chat_messages (chat, person);
-CREATE INDEX chat_messages_by_turn ON chat_messages (turn);
+CREATE INDEX chat_messages_held ON chat_messages (held_until) WHERE held_until NOT NULL;
+CREATE INDEX chat_messages_by_session ON chat_messages (session);
 
 ALTER TABLE inbox DROP COLUMN held_until;
 
@@ -23,7 +26,8 @@ CREATE TABLE edit_offers (
     session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
     chat    TEXT NOT NULL,
     person  TEXT NOT NULL,
-    piece   TEXT NOT NULL,
+    pieces  TEXT NOT NULL,
+    turn    INTEGER,
     UNIQUE (chat, person)
 ) STRICT;
 

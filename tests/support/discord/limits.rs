@@ -16,6 +16,8 @@ pub struct Limits {
     /// When each flooded route opens again.
     pub floods: HashMap<String, Instant>,
     pub global_flood: Option<Instant>,
+    /// Discord raises the global limit for large bots.
+    pub raised_limit: Option<usize>,
     /// So many sends to a channel in so much time.
     pub send_bucket: Option<(u32, Duration)>,
     /// By route: the sends so far, and when that count is reset.
@@ -50,7 +52,8 @@ impl Limits {
         }
         self.last_second.retain(|at| at.elapsed() < Duration::from_secs(1));
         self.last_second.push_back(Instant::now());
-        (self.last_second.len() > CALLS_A_SECOND).then(|| ("over the global limit", flood(1.0, true)))
+        (self.last_second.len() > self.raised_limit.unwrap_or(CALLS_A_SECOND))
+            .then(|| ("over the global limit", flood(1.0, true)))
     }
 
     /// Counts a send against its channel's bucket, and gives the headers that describe what is left.

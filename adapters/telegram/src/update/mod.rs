@@ -14,34 +14,23 @@ use serde_json::Value;
 use crate::api::Identity;
 use crate::attachment;
 use text::Addressee;
-use together::Sent;
+pub use together::Chains;
 
-/// What is remembered from one poll to the next, since a comment may come a poll before its forwards.
-#[derive(Clone, Default)]
-pub struct Reader {
-    open_ends: Vec<Sent>,
-}
+/// People cannot edit an older message, so the update is about something else, such as a reaction.
+const EDITABLE_SECONDS: u64 = 48 * 3600;
 
-impl Reader {
-    pub fn inputs(&mut self, updates: &[Value], bot: &Identity) -> Vec<Input> {
-        let mut messages = std::mem::take(&mut self.open_ends);
-        let known = messages.len();
-        messages.extend(updates.iter().filter_map(|update| read(update, bot)));
-        together::link(&mut messages);
-        let inputs = messages[known..].iter().map(|sent| sent.input.clone()).collect();
-        self.open_ends = together::open_ends(messages);
-        inputs
+pub fn inputs(updates: &[Value], bot: &Identity, chains: &mut Chains) -> Vec<Input> {
+    let mut inputs = Vec::new();
+    for update in updates {
+        if let Some(query) = update.get("callback_query") {
+            inputs.extend(press(query, bot));
+        } else if let Some(edited) = update.get("edited_message") {
+            inputs.extend(edit(edited, bot));
+        } else if let Some(input) = message(&update["message"], bot) {
+            chains.add(input, &update["message"], &mut inputs);
+        }
     }
-}
-
-fn read(update: &Value, bot: &Identity) -> Option<Sent> {
-    if let Some(query) = update.get("callback_query") {
-        press(query, bot).map(Sent::alone)
-    } else if let Some(edited) = update.get("edited_message") {
-        edit(edited, bot).map(Sent::alone)
-    } else {
-        Some(Sent::new(message(&update["message"], bot)?, &update["message"]))
-    }
+    inputs
 }
 
 /// A group's old and new id. Both chats get a notice, in either order.
@@ -60,10 +49,11 @@ fn press(query: &Value, bot: &Identity) -> Option<Input> {
 
 /// Plain data cannot be edited: it changes by itself, as when a live location moves.
 fn edit(edited: &Value, bot: &Identity) -> Option<Input> {
-    if data::describe(edited).is_some() {
+    let [sent, changed] = ["date", "edit_date"].map(|date| edited[date].as_u64().unwrap_or_default());
+    if data::describe(edited).is_some() || changed.saturating_sub(sent) > EDITABLE_SECONDS {
         return None;
     }
-    Some(Input { edited_at: Some(edited["edit_date"].to_string()), ..message(edited, bot)? })
+    Some(Input { edited_at: Some(changed.to_string()), ..message(edited, bot)? })
 }
 
 fn message(message: &Value, bot: &Identity) -> Option<Input> {
@@ -104,8 +94,7 @@ fn message(message: &Value, bot: &Identity) -> Option<Input> {
         input.attachments.extend(asked_about.filter(|file| file.kind != AttachmentKind::Unsupported));
     }
     if input.text.is_empty() && input.quote.is_none() && input.attachments.is_empty() {
-        // The bot's name alone asks what it can do.
-        input.text = "/help".to_owned();
+        input.text = Input::BARE_MENTION.to_owned();
     }
     Some(input)
 }

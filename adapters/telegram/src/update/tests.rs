@@ -16,7 +16,7 @@ fn update(chat: i64, fields: Value) -> Value {
 }
 
 fn read_all(updates: &[Value]) -> Vec<Input> {
-    Reader::default().inputs(updates, &bot())
+    inputs(updates, &bot(), &mut Chains::default())
 }
 
 fn bot() -> Identity {
@@ -39,7 +39,7 @@ fn a_group_message_is_for_the_bot_only_if_it_says_so() {
         ("thanks @BATON_BOT!", Some("thanks!")),
         ("😀 @other and @baton_bot look", Some("😀 @other and look")),
         ("@baton_bot /status", Some("/status")),
-        ("@baton_bot", Some("/help")),
+        ("@baton_bot", Some(Input::BARE_MENTION)),
         ("/new@baton_bot a\nb", Some("/new a\nb")),
         ("/status", Some("/status")),
         ("/status@other_bot", None),
@@ -108,10 +108,13 @@ fn a_reply_brings_the_words_and_the_file_that_it_asks_about() {
 
 #[test]
 fn an_album_is_addressed_by_any_of_its_captions() {
-    let item = |album, caption| {
-        update(-7, json!({"media_group_id": album, "caption": caption, "document": {"file_id": "f"}}))
+    let item = |id, album, caption| {
+        update(
+            -7,
+            json!({"message_id": id, "media_group_id": album, "caption": caption, "document": {"file_id": "f"}}),
+        )
     };
-    let inputs = read_all(&[item("a", ""), item("a", "@baton_bot compare"), item("b", "")]);
+    let inputs = read_all(&[item(1, "a", ""), item(2, "a", "@baton_bot compare"), item(3, "b", "")]);
     assert_eq!(inputs.iter().map(|input| input.overheard).collect::<Vec<_>>(), [false, false, true]);
     assert_eq!(
         inputs.iter().map(|input| input.more_within.is_some()).collect::<Vec<_>>(),
@@ -129,15 +132,32 @@ fn a_gif_is_not_taken_for_its_document() {
 }
 
 #[test]
-fn a_forward_continues_its_comment_from_an_earlier_poll_and_is_addressed_by_it() {
-    let mut reader = Reader::default();
-    let comment = reader.inputs(&[update(-7, json!({"text": "@baton_bot true?"}))], &bot()).remove(0);
-    assert_eq!(comment.more_within, None);
-    let links: Vec<_> = [forward(-7, 2, 101), forward(-7, 3, 101), forward(-7, 4, 200)]
-        .map(|forward| reader.inputs(&[forward], &bot()).remove(0))
-        .map(|input| (input.continues, input.overheard))
-        .into();
-    assert_eq!(links, [(Some("1".into()), false), (Some("2".into()), false), (None, true)]);
+fn a_forward_continues_its_comment_from_an_earlier_poll() {
+    let mut chains = Chains::default();
+    let mut poll = |update| inputs(&[update], &bot(), &mut chains).remove(0);
+    assert_eq!(poll(update(5, json!({"text": "true?"}))).more_within, None);
+    let links = [forward(5, 2, 101), forward(5, 3, 101), forward(5, 4, 200)].map(|next| poll(next).continues);
+    assert_eq!(links, [Some("1".into()), Some("2".into()), None]);
+}
+
+#[test]
+fn a_mention_brings_back_the_pieces_that_were_overheard_a_poll_before() {
+    for (text, expected) in
+        [("@baton_bot true?", vec!["2", "3", "4"]), ("/status", vec!["4"]), ("lunch?", vec![])]
+    {
+        let mut chains = Chains::default();
+        let early = inputs(&[forward(-7, 2, 100), forward(-7, 3, 100)], &bot(), &mut chains);
+        assert!(early.iter().all(|input| input.overheard));
+        let late = inputs(&[update(-7, json!({"message_id": 4, "text": text}))], &bot(), &mut chains);
+        let addressed: Vec<_> = late.iter().filter(|input| !input.overheard).map(|input| &input.id).collect();
+        assert_eq!(addressed, expected, "{text}");
+    }
+}
+
+#[test]
+fn a_change_to_a_message_that_is_too_old_to_edit_is_no_input() {
+    let edited = |at| json!({"edited_message": update(5, json!({"text": "hi", "edit_date": at}))["message"]});
+    assert_eq!([200, 400_000].map(|at| read_all(&[edited(at)]).len()), [1, 0]);
 }
 
 #[test]
