@@ -89,7 +89,9 @@ impl Storm {
                     std::thread::sleep(Duration::from_millis(self.chance.u64(..40)));
                 }
             }
-            std::thread::sleep(Duration::from_millis(self.chance.u64(..60)));
+            // Now and then it lives long enough to show drafts and previews, and to release what it holds.
+            let lifetime = if kill % 5 == 4 { 900..1500 } else { 0..60 };
+            std::thread::sleep(Duration::from_millis(self.chance.u64(lifetime)));
             gateway.crash();
             self.end_unsaved_floods();
             gateway = self.restart();
@@ -319,7 +321,7 @@ fn unreliable_model(request: &Request, chance: &mut Rng) -> Reply {
         (3, _) => Reply::say("half a sent").cut(),
         (_, Some(number)) => Reply::call("shell", json!({"command": payment(&number)})),
         // Slow enough for a preview.
-        (4, _) => echo(request).paced(Duration::from_millis(300)),
+        (4..8, _) => echo(request).paced(Duration::from_millis(300)),
         _ => echo(request),
     };
     reply.delayed(Duration::from_millis(chance.u64(..30)))

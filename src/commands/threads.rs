@@ -66,6 +66,8 @@ pub fn enter_thread(db: &Db, caller: &Caller, argument: &str, thread: &Address) 
         }
     };
     db.bind(thread, &session.id)?;
+    // The same people can read both.
+    caller.source.group().map_or(Ok(()), |group| db.share(&session.id, group))?;
     let name = words::escape(session.name.as_deref().or(session.title.as_deref()).unwrap_or(UNNAMED));
     db.post(thread, &OutboundMessage { session: Some(session.id), ..OutboundMessage::markdown(greeting) })?;
     Ok(format!("Opened **{name}** beside this chat, which stays on its own session."))

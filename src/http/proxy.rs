@@ -47,7 +47,7 @@ impl Proxy {
         if is_misread || !is_usable || url.host_str().is_none_or(str::is_empty) {
             return Err(FORM);
         }
-        url.password().into_iter().for_each(secrets::remember);
+        url.password().into_iter().for_each(secrets::remember_unless_ordinary);
         Ok(Proxy(url))
     }
 

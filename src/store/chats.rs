@@ -40,7 +40,7 @@ impl Db {
 
     pub fn bind(&self, chat: &Address, session: &SessionId) -> Result<()> {
         if !chat.direct {
-            self.run("INSERT OR IGNORE INTO shares VALUES (?, ?)", params![session, chat])?;
+            self.share(session, chat)?;
             // Whoever turned it on did so for the last session, and this one may be someone else's.
             self.run(
                 "UPDATE chats SET mirror = 0 WHERE chat = ? AND session IS NOT ?",
@@ -106,6 +106,10 @@ impl Db {
     /// The chats that are on a session, each with whether it mirrors.
     pub fn chats_on(&self, session: &SessionId) -> Result<Vec<(Address, bool)>> {
         self.all("SELECT chat, mirror FROM chats WHERE session = ?", [session], |row| row.try_into())
+    }
+
+    pub fn share(&self, session: &SessionId, group: &Address) -> Result<()> {
+        self.run("INSERT OR IGNORE INTO shares VALUES (?, ?)", params![session, group]).map(drop)
     }
 
     pub fn is_shared_with(&self, session: &SessionId, group: &Address) -> Result<bool> {

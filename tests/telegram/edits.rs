@@ -47,7 +47,7 @@ fn after_the_answer_an_edit_is_offered_once_and_only_to_its_sender() {
     let asked = telegram.send(GROUP, OWNER, json!({"text": mention("ask1")}));
     settle(&world, &telegram);
     telegram.edit(GROUP, asked, &mention("ask2"));
-    let offer = telegram.wait_for(GROUP, "/retry");
+    let offer = telegram.wait_for(GROUP, "button");
     assert_eq!((world.provider.count(), offer.reply_to), (1, Some(asked)));
     for user in [MEMBER, OWNER, OWNER] {
         telegram.press(user, &offer, &offer.buttons[0]);
@@ -81,7 +81,8 @@ fn an_offer_has_the_forwards_of_its_message_and_holds_only_in_its_session() {
     settle(&world, &telegram);
     telegram.write(OWNER, "/new");
     telegram.edit(OWNER, asked, "ask2");
-    let offer = telegram.wait_for(OWNER, "/retry");
+    let offer = telegram.wait_for(OWNER, "button");
+    assert_has(&offer.text, "/resume");
     telegram.press(OWNER, &offer, &offer.buttons[0]);
     telegram.write(OWNER, "/resume first");
     telegram.press(OWNER, &offer, &offer.buttons[0]);
@@ -96,7 +97,7 @@ fn an_edited_command_runs_only_when_asked_to() {
     let (world, telegram, _gateway) = start();
     let asked = telegram.send(OWNER, OWNER, json!({"text": "/title frist"}));
     telegram.edit(OWNER, asked, "/title first");
-    let offer = telegram.wait_for(OWNER, "/retry");
+    let offer = telegram.wait_for(OWNER, "button");
     assert_lacks(&world.run(&["sessions", "list"]).ok(), "first");
     telegram.press(OWNER, &offer, &offer.buttons[0]);
     settle(&world, &telegram);

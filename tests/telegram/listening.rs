@@ -5,6 +5,7 @@ use serde_json::json;
 use super::groups::mention;
 use super::{settle, start};
 use crate::support::calls::{assert_has, assert_lacks};
+use crate::support::telegram::Fault;
 use crate::support::world::{MEMBER, OWNER, STRANGER, World};
 use crate::support::{markers, until};
 
@@ -76,4 +77,19 @@ fn nothing_is_kept_unless_the_owner_has_turned_it_on() {
     assert_lacks(&world.provider.last().last_text(), "talk");
     assert!(stored_anywhere(&world, "ask1") && !stored_anywhere(&world, " is private"));
     assert_eq!(world.number("SELECT count(*) FROM talk"), 0);
+}
+
+#[test]
+fn talk_that_telegram_sends_again_after_a_crash_is_not_passed_on_twice() {
+    let world = World::new();
+    let telegram = world.add_telegram();
+    telegram.fail("getUpdates", [Fault::Pass, Fault::Hang]);
+    ["/listen on", "talk1", &mention("ask1")].iter().for_each(|text| telegram.write_in(GROUP, OWNER, text));
+    let gateway = world.gateway();
+    telegram.wait_for(GROUP, "got1");
+    gateway.crash();
+    let _gateway = world.gateway();
+    telegram.write_in(GROUP, OWNER, &mention("ask2"));
+    telegram.wait_for(GROUP, "got2");
+    assert_eq!(markers(&world.provider.last().text(), "talk"), [1]);
 }

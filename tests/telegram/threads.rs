@@ -68,6 +68,11 @@ fn a_private_session_comes_into_a_groups_topic_only_with_its_owners_consent() {
     assert_eq!(telegram.topics(GROUP), []);
     telegram.press(OWNER, &question, &question.buttons[0]);
     assert_eq!(telegram.wait_for(GROUP, "ask1").topic, Some(telegram.topics(GROUP)[0].0));
+
+    telegram.write_in(GROUP, MEMBER, "/thread diary");
+    telegram.write_in(GROUP, OWNER, "/thread diary");
+    settle(&world, &telegram);
+    assert_eq!(telegram.topics(GROUP).len(), 2);
 }
 
 #[test]
@@ -81,6 +86,9 @@ fn where_no_topic_can_be_opened_the_reply_says_why_and_nothing_changes() {
     telegram.set(GROUP, Setting::Topics);
     telegram.write_in(GROUP, STRANGER, "/thread garden");
     telegram.wait_for(GROUP, "[users]");
+    telegram.fail("createForumTopic", std::iter::repeat_n(Fault::Error(503, "Service Unavailable"), 50));
+    telegram.write_in(GROUP, OWNER, "/thread garden");
+    telegram.wait_for(GROUP, "Service Unavailable");
     assert_lacks(&world.run(&["sessions", "list"]).ok(), "garden");
     assert_eq!(world.start("/thread garden").finish().code, Some(2));
 }

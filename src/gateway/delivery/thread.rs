@@ -9,6 +9,13 @@ use crate::domain::Moment;
 use crate::store::{self, Db, NewThread, OutboundMessage, OutboxRow};
 use crate::words;
 
+const RETRIES: u32 = 3;
+
+fn not_opened(why: &str) -> String {
+    let why = words::escape(why.trim_end_matches('.'));
+    format!("No thread was opened: {why}. `/new NAME` and `/resume NAME` switch sessions in this chat.")
+}
+
 impl ChatTask {
     /// The row stays, with word of the outcome as its text.
     pub async fn open_thread(&self, adapter: &dyn Adapter, row: OutboxRow) -> Result<()> {
@@ -29,10 +36,9 @@ impl ChatTask {
         };
         let opened = match outcome {
             Ok(thread) => Ok(self.address.leading_to(thread)),
-            Err(SendError::Rejected(why) | SendError::Blocked(why)) => Err(format!(
-                "No thread was opened: {}. `/new NAME` and `/resume NAME` switch sessions in this chat.",
-                words::escape(why.trim_end_matches('.'))
-            )),
+            Err(SendError::Rejected(why) | SendError::Blocked(why)) => Err(not_opened(&why)),
+            // The chat's answers wait behind this.
+            Err(SendError::Unsent(why)) if self.failures >= RETRIES => Err(not_opened(&why)),
             // Trying again could open two.
             Err(SendError::Unknown(why)) => Err(format!(
                 "It is not known whether the thread was opened ({}). If it is there, send `/new NAME` or \

@@ -47,6 +47,9 @@ impl Intake<'_> {
             db.rewrite_message(earlier.id, &edited)?;
             (session, turn) = (earlier.session, earlier.turn);
         }
+        if input.overheard && edited.pieces.len() == 1 {
+            return Ok(());
+        }
         let (text, label) = match commands::as_message(&edited.text()) {
             Some(_) => (
                 "Baton had already begun on that message when you edited it. To have the new text answered",
@@ -55,10 +58,15 @@ impl Intake<'_> {
             None => ("An edited command does not run by itself. To run it as it reads now", "Run it"),
         };
         let ChatMessage { chat, person, pieces, .. } = edited;
-        let session = session.map_or_else(|| db.session_of_chat(&chat, &person), Ok)?;
+        let current = db.session_of_chat(&chat, &person)?;
+        let session = session.unwrap_or(current.clone());
+        let go_back = match session == current {
+            true => String::new(),
+            false => format!(" It belongs to another session, so go back with `/resume {session}` first."),
+        };
         let command =
             format!("/retry {FLAG} {}", db.offer_edit(&chat, &person, &EditOffer { session, pieces, turn })?);
-        let offer = OutboundMessage::markdown(format!("{text}, use the button or send `{command}`."));
+        let offer = OutboundMessage::markdown(format!("{text}, use the button.{go_back}"));
         tell(db, &chat, &input.id, OutboundMessage { buttons: vec![Button::new(label, command)], ..offer })
     }
 }

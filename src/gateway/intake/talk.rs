@@ -32,6 +32,8 @@ pub fn keep(db: &Db, chat: &Address, input: &Input, person: Option<&Person>) -> 
     );
     match input.edited_at {
         Some(_) => db.edit_talk(chat, &input.id, &line),
+        // After a restart, a platform may send a line that a mention has brought along already.
+        None if !db.first_sight(&format!("talk:{chat}:{}", input.id), None)? => Ok(()),
         None => db.add_talk(chat, &input.id, &line, MAX_LINES),
     }
 }
