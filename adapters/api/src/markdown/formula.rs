@@ -1,10 +1,12 @@
-//! Finds LaTeX formulas, and tells them from prices, shell variables and escaped brackets.
+//! Finds LaTeX formulas, and tells them from prices, shell variables, regular expressions and escaped brackets.
 
 use std::ops::Range;
 
 use super::latex;
 
 const MAX_BYTES: usize = 2000;
+/// How far to look on each side for the rest of a regular expression. The bound keeps the search linear.
+const CONTEXT_BYTES: usize = 80;
 
 pub(super) struct Formula {
     /// With its delimiters.
@@ -55,18 +57,24 @@ fn formula_at(source: &str, start: usize) -> Option<Formula> {
             let is_joined = before.ends_with(|c: char| c.is_ascii_alphanumeric())
                 || after.starts_with(|c: char| c.is_ascii_alphanumeric() || "{($".contains(c));
             let is_tight = body.len() == content.len();
-            !is_joined && if is_tight { is_math(body) } else { is_padded && latex::has_known_command(body) }
+            let is_tex = latex::has_known_command(body) || has_money_or_norm(body);
+            !is_joined && (is_tight || (is_padded && is_tex)) && is_math(body) && !is_between_prices(body)
         }
         // Escaped brackets look the same.
         "\\[" => {
             let is_alone = (before.is_empty() || before.ends_with('\n'))
                 && (after.is_empty() || after.starts_with('\n'));
-            latex::has_known_command(body)
-                || ((is_padded || is_alone) && body.contains(['^', '=', '+']) && is_math(body))
+            let is_tex = has_money_or_norm(body);
+            // A shell's `[ $a = b ]` or `[ a || b ]`, escaped.
+            let is_escaped = !is_tex && (body.contains("\\$") || body.contains("\\|"));
+            let has_operator = body.contains(['^', '=', '+']) || body.contains("\\|_");
+            let is_likely =
+                !is_escaped && if is_padded { has_operator || is_tex } else { is_alone && has_operator };
+            latex::has_known_command(body) || (is_likely && is_math(body))
         }
         // A restaurant's `$$ to $$$`.
         "$$" => is_math(body) && !after.starts_with('$') && !(is_padded && is_word(body)),
-        _ => is_math(body),
+        _ => latex::has_known_command(body) || (is_math(body) && !is_regex_group(before, body, after)),
     };
     let as_typed = || format!("{opener}{}{closer}", without_quote_marks(content, before));
     is_formula.then(|| Formula { range: start..end, text: latex::to_unicode(body).unwrap_or_else(as_typed) })
@@ -105,21 +113,94 @@ fn is_word(text: &str) -> bool {
     text.len() > 1 && text.bytes().all(|byte| byte.is_ascii_alphabetic())
 }
 
+/// `\$5` or `\|x\|`.
+fn has_money_or_norm(body: &str) -> bool {
+    let has_money = body.split("\\$").skip(1).any(|amount| amount.starts_with(|c: char| c.is_ascii_digit()));
+    has_money || has_norm(body)
+}
+
+/// Between alternatives and in a pipeline, as in `a\|b\|c`, each bar has an operand on both sides.
+fn has_norm(body: &str) -> bool {
+    let [before, inside, after, ..] = body.split("\\|").map(str::trim).collect::<Vec<_>>()[..] else {
+        return false;
+    };
+    let opens = before.is_empty() || before.ends_with(['=', '+', '-', '/', '<', '>', '(']);
+    let closes = after.is_empty() || after.starts_with(['_', '=', '<', '>']) || after.starts_with("^2");
+    !inside.is_empty() && (opens || closes)
+}
+
+/// Whether the opening `$` belongs to the number after it, and the closing one to the number before it.
+fn is_between_prices(body: &str) -> bool {
+    let is_numeric = |c: char| c.is_ascii_digit() || c == '.' || c == ',';
+    if !body.starts_with(is_numeric) || body.contains(['\\', '^', '_']) {
+        return false;
+    }
+    let without_scale = body.strip_suffix(['k', 'K', 'M', 'B']).unwrap_or(body);
+    let head = without_scale.trim_end_matches(is_numeric);
+    let ends_with_number = head.len() < without_scale.len() && head.ends_with([' ', '(', '~']);
+    let is_operand = head.trim_end().ends_with(['+', '-', '*', '/', '=', '<', '>', ':']);
+    let is_sequence = body.matches(", ").count() > 1 && !body.contains(char::is_alphabetic);
+    let is_unclosed = body.matches(['(', '[']).count() > body.matches([')', ']']).count();
+    is_unclosed || (ends_with_number && !is_operand && !is_sequence)
+}
+
+/// Whether `\(body\)` is a group, or a pair of literal brackets, in a regular expression.
+fn is_regex_group(before: &str, body: &str, after: &str) -> bool {
+    let left = &before[before.ceil_char_boundary(before.len().saturating_sub(CONTEXT_BYTES))..];
+    let right = &after[..after.floor_char_boundary(CONTEXT_BYTES)];
+    let mut context = left.rsplit(['\n', '`']).take(1).chain(right.split(['\n', '`']).take(1));
+    let is_alphanumeric = |c: char| c.is_ascii_alphanumeric();
+    // `m\(^2\)` and `\(a\)/\(b\)` are formulas.
+    let is_joined_before = (before.ends_with(is_alphanumeric) && !body.starts_with(['^', '_']))
+        || (before.ends_with(['/', '^', '\'', '"']) && !before.ends_with("\\)/"))
+        || ["\\)", "\\|", ".*"].iter().any(|it| before.ends_with(it));
+    // So are `\(n\)th` and `**\(ab\)**`.
+    let is_joined_after = after.starts_with(['\\', '$', '{'])
+        || (is_word(body)
+            && after.starts_with(|c| is_alphanumeric(c) || c == '*' || c == '+')
+            && !after.starts_with("**"));
+    let has_alternatives = body.contains("\\|") && !has_norm(body);
+    is_joined_before || is_joined_after || has_alternatives || context.any(has_regex_syntax)
+}
+
+/// Classes, anchors, back references and counts that mean nothing in LaTeX.
+fn has_regex_syntax(text: &str) -> bool {
+    let has_escape = text.match_indices('\\').any(|(at, _)| match &text.as_bytes()[at + 1..] {
+        [b'1'..=b'9' | b'.' | b'+' | b'?' | b'/' | b'<', ..] => true,
+        // `a\{3\}` is a count, and `x\in\{3\}` a set.
+        [b'{', b'0'..=b'9', ..] => {
+            text[..at].ends_with(|c: char| c.is_ascii_alphanumeric() || "].".contains(c))
+                && !text[..at].trim_end_matches(|c: char| c.is_ascii_alphabetic()).ends_with('\\')
+        }
+        [letter, rest @ ..] => {
+            b"bdDnsStwW".contains(letter) && !rest.first().is_some_and(u8::is_ascii_alphabetic)
+        }
+        [] => false,
+    });
+    has_escape || [" ^(", " ^[", "[^", "[[:", "[a-z", "[A-Z", "[0-9"].iter().any(|it| text.contains(it))
+}
+
 fn is_math(body: &str) -> bool {
     if latex::has_known_command(body) {
         return true;
     }
     // The marks that Baton's own escaping puts a backslash before, and those of a shell.
-    let is_foreign = body.contains(['"', '$', '#', '@', '&'])
-        || ["\\_", "\\*", "\\|", "\\\\"].iter().any(|it| body.contains(it));
+    let is_foreign = body.replace("\\$", "").contains(['"', '$', '#', '@', '&'])
+        || ["\\_", "\\*", "\\\\"].iter().any(|it| body.contains(it));
+    // In `^(a)$|^(b)$` and `;$\|,$`, each `$` ends an alternative.
+    let is_regex = has_regex_syntax(body)
+        || body.contains(".*")
+        || body.starts_with("|^")
+        || body.rfind("\\|") == Some(0);
     if body.is_empty()
         || is_foreign
+        || is_regex
         || body.starts_with([',', ';', ')', '/'])
         || body.ends_with(['+', '-', '/', '=', ':', '_', '('])
     {
         return false;
     }
-    if body.contains(['^', '=']) || body.contains("_{") || body.starts_with('\\') {
+    if body.contains(['^', '=']) || body.contains("_{") || body.starts_with('\\') || has_money_or_norm(body) {
         return true;
     }
     let has_prose = body

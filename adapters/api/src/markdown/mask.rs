@@ -26,12 +26,14 @@ pub(super) fn mask(source: &str) -> Masked {
 
     let mut bytes = source.as_bytes().to_vec();
     let mut verbatim: Vec<Range<usize>> = Vec::new();
+    let mut starts_item = false;
     for (event, range) in parsed {
-        if let Some(offset) = false_marker(&event, &source[range.clone()]) {
+        if let Some(offset) = false_marker(&event, &source[range.clone()], starts_item) {
             bytes[range.start + offset] = INERT;
         } else if is_verbatim(&event) && verbatim.last().is_none_or(|last| last.end <= range.start) {
             verbatim.push(range);
         }
+        starts_item = matches!(event, Event::Start(Tag::Item) | Event::TaskListMarker(_));
     }
     let is_text = |offset: usize| {
         let next = verbatim.get(verbatim.partition_point(|range| range.end <= offset));
@@ -74,9 +76,18 @@ fn is_verbatim(event: &Event) -> bool {
 }
 
 /// Where in a block is a character that makes it one, but was meant to be read.
-fn false_marker(event: &Event, block: &str) -> Option<usize> {
+fn false_marker(event: &Event, block: &str, starts_item: bool) -> Option<usize> {
     let text = block.trim_start();
     let is_false = match event {
+        // `- > 100 ms`. A fence would no longer open a block of code.
+        Event::Start(Tag::BlockQuote(_)) if starts_item => {
+            let after = text.strip_prefix('>')?.trim_start();
+            !after.starts_with("```") && !after.starts_with("~~~")
+        }
+        // `- # of requests`.
+        Event::Start(Tag::Heading { .. }) if starts_item && text.split_whitespace().next() == Some("#") => {
+            true
+        }
         // `>5 ms`, `>= 3`, and Python's prompt.
         Event::Start(Tag::BlockQuote(_)) => {
             let after = text.strip_prefix('>')?;

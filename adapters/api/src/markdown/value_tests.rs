@@ -48,6 +48,10 @@ const VALUES: &[&str] = &[
     "$1,000.50",
     "$5-$10",
     "US$5",
+    "Pay $5 (or 6$).",
+    "$5 (+2$)",
+    "$1M-$2M, 5$ fee",
+    "$2.50; 3k$",
     "5$",
     "$HOME/$USER",
     "${A}${B}",
@@ -59,6 +63,19 @@ const VALUES: &[&str] = &[
     r"\\server\share",
     r"^\d+\.\d+",
     r"s/\(foo\)/\1/",
+    r"sed 's/\(ab\)c/\1/'",
+    r"s/x \(a=b\) y/\1/",
+    r"s/\(a\)\(b\)/x/",
+    r"grep '\(ab\)'",
+    r"\(\d{3}\) \d{3}-\d{4}",
+    r"\(ab\)c",
+    r"f\(x\)",
+    r"\(a\|b\|c\)",
+    r"\([^,]x\)",
+    r"\([0-9]\)",
+    r"\(a\{3\}\)",
+    r"\(a.*b\)",
+    "^(a)$|^(b)$",
     "<T>",
     "Vec<std::string>",
     "Kim <kim@example.org>",
@@ -120,6 +137,19 @@ fn what_begins_or_ends_a_line_is_kept() {
     ];
     assert_shown(texts.map(|text| (text, text)));
     assert_shown([("|a|b|\n|-|-|\n|1|x | y|", "a | b\n--+------\n1 | x | y")]);
+}
+
+#[test]
+fn a_sign_after_a_list_marker_is_kept() {
+    assert_shown([
+        ("- # of requests: 5", "• # of requests: 5"),
+        ("- > 100 ms: slow\n- > $5: **dear**", "• > 100 ms: slow\n• > $5: <b>dear</b>"),
+        ("1. > 90%: A\n2. # failed", "1. > 90%: A\n2. # failed"),
+        ("- a\n  - >> b\n  - #", "• a\n   ◦ >> b\n   ◦ #"),
+        ("- [ ] # of runs\n- [x] > 5", "• ☐ # of runs\n• ☑ > 5"),
+        ("1. ## Step\n   > note", "1. <b>Step</b>\n\nnote"),
+        ("- > ```\n  > *a*\n  > ```", "• \n*a*"),
+    ]);
 }
 
 #[test]
@@ -191,11 +221,55 @@ fn a_formula_keeps_its_value() {
 }
 
 #[test]
+fn money_and_norms_are_formulas() {
+    assert_shown([
+        (r"$\$18$ \(\$18\) $ \$18 $ $18\$$", "$18 $18 $18 18$"),
+        (r"$$\$5 + \$3 = \$8$$", "$5 + $3 = $8"),
+        (r"\[\$5 + \$3 = \$8\]", "$5 + $3 = $8"),
+        (r"\[ \$1{,}000 \]", "$1,000"),
+        (r"$\|x\|_2^2$ \(\|x\|_2^2\) $2\|x\|$ \[ \|x\| \] $|x|$", "‖x‖₂² ‖x‖₂² 2‖x‖ ‖x‖ |x|"),
+        (r"\(d = \|a - b\|\) $D(P\|Q)$", "d = ‖a - b‖ D(P‖Q)"),
+        (r"\[\|x\|_2\]", "‖x‖₂"),
+        (r"\[ \| a - b \| = 1 \] \(2\|x\|^2\)", "‖ a - b ‖ = 1 2‖x‖²"),
+        (r"\[ a \| b \| c \]", "[ a | b | c ]"),
+        (r"\[\$5\] \[ \$a = b \] \[ a = b \|\| c \]", "[$5] [ $a = b ] [ a = b || c ]"),
+    ]);
+}
+
+#[test]
+fn formulas_that_resemble_prices_or_patterns_are_formulas() {
+    assert_shown([
+        ("$5 + 6$, $2(x + 1)$, $2, 3, 5$, $2k - 1$, $[0, 1)$", "5 + 6, 2(x + 1), 2, 3, 5, 2k - 1, [0, 1)"),
+        (r"the \(n\)th, 5 m\(^2\), H\(_2\)O, \(a\)/\(b\), **\(ab\)**", "the nth, 5 m², H₂O, a/b, <b>ab</b>"),
+        (r"\(x\) and \(x\in\{1\}\), \(A = \{1, 2\}\)", "x and x ∈ {1}, A = {1, 2}"),
+        (r"`\d+` takes \(O(n)\)", r"\d+ takes O(n)"),
+    ]);
+    let wide = "日".repeat(40);
+    assert_eq!(without_markup(&format!(r"{wide}\(x\){wide}")), format!("{wide}x{wide}"));
+}
+
+#[test]
+fn an_index_or_a_limit_without_braces_is_one_digit() {
+    assert_shown([
+        (r"$\int_0^12x\,dx$", "∫₀¹ 2x dx"),
+        (r"$\log_28=3$", "log₂ 8=3"),
+        (r"$\sum\limits^32k$, $\sin^22x$, $\log_20.5$", "∑³ 2k, sin² 2x, log₂ 0.5"),
+        (r"$x_12$, $x_{12}$, $\int_0^{12}x$, $\int_-1^1x$", "x₁ 2, x₁₂, ∫₀¹² x, ∫₋₁¹ x"),
+        (r"$2^10$, $x_1^10$, $\binom{n}{2}^10$, $\sum_1^n2^10$", "2¹⁰, x₁¹⁰, C(n, 2)¹⁰, ∑₁ⁿ 2¹⁰"),
+    ]);
+}
+
+#[test]
 fn hostile_formulas_and_marks_end() {
     let deep = format!("${}x{}$", r"\sqrt{".repeat(200), "}".repeat(200));
-    for text in
-        [deep, r"\(".repeat(50_000), "$1 ".repeat(50_000), "*a _b ".repeat(50_000), "]:".repeat(50_000)]
-    {
+    for text in [
+        deep,
+        r"\(".repeat(50_000),
+        r"a\(b\)".repeat(50_000),
+        "$1 ".repeat(50_000),
+        "*a _b ".repeat(50_000),
+        "]:".repeat(50_000),
+    ] {
         assert_eq!(without_markup(&text), text.trim());
     }
 }

@@ -147,6 +147,14 @@ pub(super) fn add_fraction(items: &mut Vec<Item>, top: &[Item], bottom: &[Item])
     items.push(Item::new(format!("{above}/{below}"), Kind::Fraction));
 }
 
+/// Whether the last item is a large operator or a function, such as `∫` or `sin`.
+pub(super) fn ends_with_operator(items: &[Item]) -> bool {
+    // Unknown commands and binomials are names too.
+    visible(items)
+        .next_back()
+        .is_some_and(|item| item.kind == Kind::Name && !item.text.starts_with(['\\', 'C']))
+}
+
 /// Puts a power (`^`) or an index (`_`) on the last item.
 pub(super) fn add_script(items: &mut Vec<Item>, mark: char, script: &str) {
     while items.pop_if(|item| item.kind == Kind::Space).is_some() {}

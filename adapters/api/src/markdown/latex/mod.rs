@@ -126,7 +126,7 @@ impl<'a> Reader<'a> {
                 '{' => items.extend(self.items_until("}")?),
                 '}' => return None,
                 '\\' => self.command(items)?,
-                '^' | '_' => item::add_script(items, first, &self.script()?),
+                '^' | '_' => self.add_script(items, first)?,
                 '&' => items.push(Item::new(self.table.map_or("&", |(cell, _)| cell), Kind::Separator)),
                 _ => items.push(Item::of(first)),
             }
@@ -154,9 +154,25 @@ impl<'a> Reader<'a> {
         Some(items)
     }
 
+    /// An index, or what is raised on an operator, is one digit as in TeX: `\log_28`, `\int_0^12x`.
+    fn add_script(&mut self, items: &mut Vec<Item>, mark: char) -> Option<()> {
+        self.rest = self.rest.trim_start();
+        if self.rest.starts_with(|c: char| c.is_ascii_digit())
+            && (mark == '_' || item::ends_with_operator(items))
+        {
+            item::add_script(items, mark, self.take(1));
+            // The space shows that the digits are not one number.
+            if self.rest.strip_prefix('.').unwrap_or(self.rest).starts_with(|c: char| c.is_ascii_digit()) {
+                items.push(Item::of(' '));
+            }
+        } else {
+            item::add_script(items, mark, &self.script()?);
+        }
+        Some(())
+    }
+
     /// Whoever writes `2^10`, `x^-1` or `e^(a+b)` means all of it, although TeX raises one character.
     fn script(&mut self) -> Option<String> {
-        self.rest = self.rest.trim_start();
         if self.rest.starts_with('(') {
             let inner = self.raw('(', ')')?;
             return Some(join(&Reader { rest: inner, depth: self.depth, table: None }.items_until("")?));
