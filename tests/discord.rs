@@ -5,6 +5,7 @@ mod content;
 mod delivery;
 mod downtime;
 mod edits;
+mod forwards;
 mod limits;
 mod manners;
 mod places;

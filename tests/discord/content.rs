@@ -115,3 +115,33 @@ fn a_mention_of_the_bots_role_that_arrives_blank_is_explained_each_time_and_only
     settle(&world, &discord, CHANNEL, "got1");
     assert_eq!((explanations(), world.provider.last().asked()), (2, vec![1]));
 }
+
+#[test]
+fn images_buttons_and_galleries_reach_the_model_as_text() {
+    let (world, discord, _gateway) = start();
+    let link = json!({ "type": 2, "label": "Logs", "url": "https://a.test/logs" });
+    let picture = json!({ "media": { "url": "https://a.test/load.png" }, "description": "Load by hour" });
+    let cases = [
+        (
+            json!({ "embeds": [{ "image": { "url": "https://a.test/1.png" } }] }),
+            "[Image: https://a.test/1.png]",
+        ),
+        (
+            json!({ "embeds": [{ "thumbnail": { "url": "https://a.test/2.png" } }] }),
+            "[Image: https://a.test/2.png]",
+        ),
+        (json!({ "components": [{ "type": 9, "accessory": link }] }), "[Button: Logs https://a.test/logs]"),
+        (
+            json!({ "components": [{ "type": 1, "components": [{ "type": 2, "label": "Go" }] }] }),
+            "[Button: Go]",
+        ),
+        (json!({ "components": [{ "type": 12, "items": [picture] }] }), "load.png]\n> Load by hour"),
+    ];
+    let shown = cases.map(|(fields, expected)| {
+        discord.forward(OWNER, discord.dm(OWNER), discord.write_fields(OTHER_BOT, CHANNEL, fields));
+        expected
+    });
+    discord.write(OWNER, discord.dm(OWNER), "ask1");
+    discord.wait_for(discord.dm(OWNER), "got1");
+    shown.iter().for_each(|expected| assert_has(&world.provider.last().text(), expected));
+}

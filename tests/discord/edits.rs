@@ -62,3 +62,16 @@ fn an_update_of_a_message_that_was_edited_long_ago_is_no_edit() {
     settle(&world, &discord, CHANNEL, "got1");
     assert_eq!(world.provider.last().asked(), [1]);
 }
+
+#[test]
+fn an_edit_that_removes_the_mention_replaces_a_queued_message_too() {
+    let (world, discord, _gateway) = start();
+    let gate = occupy(&world, &discord);
+    discord.edit(discord.write(OWNER, CHANNEL, &mention("ask9")), "ask1");
+    discord.edit(discord.write(OWNER, CHANNEL, "ask7 among ourselves"), "ask8 among ourselves");
+    let last = discord.write(OWNER, CHANNEL, &mention("ask2"));
+    until("the reaction", || discord.message(last)["reactions"].is_array());
+    gate.open();
+    settle(&world, &discord, CHANNEL, "got2");
+    assert_eq!(world.provider.last().asked(), [0, 1, 2]);
+}

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{CHANNEL, mention, settle, start, wait_for_cursors};
 use crate::support::calls::assert_lacks;
 use crate::support::discord::{Call, Discord, Fault, permission};
-use crate::support::provider::Reply;
+use crate::support::provider::{Gate, Reply};
 use crate::support::world::{MEMBER, OWNER, STRANGER, World};
 use crate::support::{markers, until};
 
@@ -177,4 +177,64 @@ fn the_direct_chat_of_everyone_served_is_caught_up_on_however_many_they_are() {
     }
     let _gateway = world.gateway();
     people.for_each(|person| _ = discord.wait_for(discord.dm(person), "got1"));
+}
+
+#[test]
+fn a_flood_wait_for_a_thread_a_reaction_or_a_deletion_holds_back_no_answer() {
+    let (world, discord, _gateway) = start();
+    for call in [Call::OpenThread, Call::React, Call::Delete] {
+        discord.fail_next(call, Fault::Flood(280.0));
+    }
+    discord.slash(OWNER, CHANNEL, "thread", "garden");
+    discord.wait_for(CHANNEL, "try again in 280 s");
+
+    let gate = Gate::new();
+    world.provider.script([Reply::say("half of").then(&gate, " it")]);
+    discord.write(OWNER, CHANNEL, &mention("ask1"));
+    discord.wait_for(CHANNEL, "half of");
+    discord.write(OWNER, CHANNEL, &mention("ask2"));
+    discord.wait_for(CHANNEL, "Queued");
+    gate.open();
+    until("the deletion", || discord.calls(Call::Delete) == 1);
+    discord.write(OWNER, CHANNEL, &mention("ask3"));
+    discord.wait_for(CHANNEL, "got3");
+}
+
+#[test]
+fn a_history_that_keeps_failing_holds_back_nothing_live_and_is_read_once_it_can_be() {
+    let (world, discord) = after_downtime(0..0);
+    let thread = discord.thread();
+    discord.write(OWNER, thread, &mention("ask1"));
+    discord.write(OWNER, thread, "ask2");
+    (0..1000).for_each(|_| discord.fail_next(Call::History, Fault::Refusal(403, 40333)));
+    let _gateway = world.gateway();
+    discord.write(OWNER, thread, &mention("ask3"));
+    settle(&world, &discord, thread, "got3");
+    discord.end_faults();
+    settle(&world, &discord, thread, "got2");
+    assert_eq!(world.provider.last().asked(), [3, 1, 2]);
+}
+
+#[test]
+fn a_command_that_waits_for_the_history_stops_thinking() {
+    let (world, discord) = after_downtime(CHANNEL..CHANNEL + 1);
+    discord.stall_history(CHANNEL);
+    let _gateway = world.gateway();
+    discord.slash(OWNER, CHANNEL, "ask", "ask1");
+    discord.wait_for(CHANNEL, ">>> ask1");
+    assert_eq!(world.provider.count(), 0);
+    discord.end_stalls();
+    discord.wait_for(CHANNEL, "got1");
+}
+
+#[test]
+fn a_send_is_blamed_on_the_token_only_after_several_401s() {
+    let (world, discord, mut gateway) = start();
+    discord.fail_next(Call::Send, Fault::Status(401));
+    discord.write(OWNER, CHANNEL, &mention("ask1"));
+    settle(&world, &discord, CHANNEL, "got1");
+    assert_lacks(&gateway.log(), "Reset Token");
+    (0..100).for_each(|_| discord.fail_next(Call::Send, Fault::Status(401)));
+    discord.write(OWNER, CHANNEL, &mention("ask2"));
+    gateway.wait_for_log("Reset Token");
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{CHANNEL, mention, settle, start};
 use crate::support::calls::{assert_has, assert_lacks};
-use crate::support::discord::{OTHER_BOT, ROLE};
+use crate::support::discord::{BOT, OTHER_BOT, ROLE};
 use crate::support::world::{MEMBER, OWNER, STRANGER, World};
 
 #[test]
@@ -97,4 +97,64 @@ fn what_was_said_before_listening_began_is_not_picked_up_after_a_restart() {
     discord.write(OWNER, CHANNEL, &mention("ask2"));
     discord.wait_for(CHANNEL, "got2");
     assert_lacks(&world.provider.last().text(), "in confidence");
+}
+
+#[test]
+fn a_restart_picks_up_nothing_said_before_listening_began_by_an_edited_command() {
+    let (world, discord, gateway) = start();
+    let command = discord.write(OWNER, CHANNEL, &mention("/listen off"));
+    settle(&world, &discord, CHANNEL, "Listening is off");
+    discord.write(STRANGER, CHANNEL, "said in confidence");
+    discord.edit(command, &mention("/listen on"));
+    discord.press(OWNER, CHANNEL, "Run it");
+    settle(&world, &discord, CHANNEL, "Listening is on");
+    gateway.crash();
+    let _gateway = world.gateway();
+    discord.write(OWNER, CHANNEL, &mention("ask1"));
+    discord.wait_for(CHANNEL, "got1");
+    assert_lacks(&world.provider.last().text(), "in confidence");
+}
+
+#[test]
+fn listening_that_was_switched_on_during_downtime_begins_at_its_command() {
+    let (world, discord, gateway) = start();
+    discord.write(OWNER, CHANNEL, &mention("ask1"));
+    settle(&world, &discord, CHANNEL, "got1");
+    gateway.crash();
+    discord.write(STRANGER, CHANNEL, "said in confidence");
+    discord.write(OWNER, CHANNEL, &mention("/listen on"));
+    discord.write(STRANGER, CHANNEL, "said openly");
+    discord.write(OWNER, CHANNEL, &mention("ask2"));
+    let _gateway = world.gateway();
+    discord.wait_for(CHANNEL, "got2");
+    assert_has(&world.provider.last().text(), "said openly");
+    assert_lacks(&world.provider.last().text(), "in confidence");
+}
+
+#[test]
+fn catching_up_passes_on_no_talk_that_is_over_a_day_old() {
+    let (world, discord, gateway) = start();
+    discord.slash(OWNER, CHANNEL, "listen", "on");
+    settle(&world, &discord, CHANNEL, "Listening is on");
+    gateway.crash();
+    // As if that had been long ago.
+    let sql = "UPDATE facts SET value = json_set(value, '$.after', 1, '$.listen_at', 1) WHERE key LIKE ?";
+    assert_eq!(world.database().execute(sql, [format!("%/channel/{CHANNEL}")]), Ok(1));
+    discord.write_hours_ago(25, STRANGER, CHANNEL, "stale news");
+    discord.write_hours_ago(23, STRANGER, CHANNEL, "fresh news");
+    discord.write(OWNER, CHANNEL, &mention("ask1"));
+    let _gateway = world.gateway();
+    discord.wait_for(CHANNEL, "got1");
+    assert_has(&world.provider.last().text(), "fresh news");
+    assert_lacks(&world.provider.last().text(), "stale news");
+}
+
+#[test]
+fn a_role_that_is_created_for_the_bot_after_connecting_addresses_it() {
+    let (world, discord, _gateway) = start();
+    let [own, others] = [BOT, OTHER_BOT].map(|bot| discord.create_role_for(bot));
+    discord.write(OWNER, CHANNEL, &format!("<@&{others}> ask9"));
+    discord.write(OWNER, CHANNEL, &format!("<@&{own}> ask1"));
+    settle(&world, &discord, CHANNEL, "got1");
+    assert_eq!(world.provider.last().asked(), [1]);
 }

@@ -46,6 +46,8 @@ pub mod flag {
 pub enum Call {
     Send,
     Edit,
+    Delete,
+    React,
     History,
     /// The first response to an interaction.
     Callback,
@@ -206,6 +208,10 @@ impl Discord {
 
     pub fn fail_next(&self, call: Call, fault: Fault) {
         self.state().planned_faults.push((call, fault));
+    }
+
+    pub fn end_faults(&self) {
+        self.state().planned_faults.clear();
     }
 
     pub fn end_flood(&self, channel: i64) {

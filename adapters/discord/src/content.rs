@@ -53,11 +53,26 @@ fn words(body: &Body) -> String {
 fn embed(embed: &Embed) -> String {
     let head = [&embed.author.name, &embed.title, &embed.url, &embed.description].map(String::clone);
     let fields = embed.fields.iter().map(|field| format!("{}: {}", field.name, field.value));
-    lines(head.into_iter().chain(fields).chain([embed.footer.text.clone()]))
+    let text = lines(head.into_iter().chain(fields).chain([embed.footer.text.clone()]));
+    // Beside words, a thumbnail is only decoration.
+    let image = if text.is_empty() && embed.image.url.is_empty() { &embed.thumbnail } else { &embed.image };
+    lines([text, bracketed("Image", &image.url)])
 }
 
 fn component(outer: &Component) -> String {
-    lines([outer.content.clone()].into_iter().chain(outer.components.iter().map(component)))
+    let own = [
+        outer.content.clone(),
+        bracketed("Button", format!("{} {}", outer.label, outer.url).trim()),
+        bracketed("Image", &outer.media.url),
+        outer.description.clone(),
+    ];
+    let inner = outer.components.iter().chain(&outer.items).chain(outer.accessory.as_deref());
+    lines(own.into_iter().chain(inner.map(component)))
+}
+
+/// Blank if `text` is.
+fn bracketed(kind: &str, text: &str) -> String {
+    if text.is_empty() { String::new() } else { format!("[{kind}: {text}]") }
 }
 
 fn poll(poll: &Poll) -> String {

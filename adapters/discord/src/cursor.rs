@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use baton_api::commands::{self, Command};
-use baton_api::{Id, Input, Origin};
+use baton_api::{Chat, Id, Origin};
 use serde::{Deserialize, Serialize};
 use serenity::model::prelude::ChannelId;
 
 use crate::bot::Bot;
 use crate::model::Message;
+use crate::rest::id_of;
 
 const PREFIX: &str = "channel/";
 /// The start of 2015, from which Discord's ids count milliseconds.
@@ -49,27 +49,41 @@ pub(crate) struct Cursor {
     /// The id at which they did. What came before it was not for the bot, whenever it is read.
     #[serde(default)]
     pub joined_at: u64,
-    /// The id of the latest `/listen`. What came before it is not overheard when it is read again.
+    /// The id at which listening last began. What came before it is not overheard when it is read again.
     #[serde(default)]
     pub listen_at: u64,
+    /// Listening was off when last checked.
+    #[serde(default)]
+    pub listening_off: bool,
 }
 
 impl Cursor {
     pub fn new(channel: ChannelId, place: Place, after: u64) -> Cursor {
-        Cursor { channel, place, after, joined: place.space().is_none(), joined_at: 0, listen_at: 0 }
+        let joined = place.space().is_none();
+        Cursor { channel, place, after, joined, joined_at: 0, listen_at: 0, listening_off: false }
     }
 
-    /// For an input from someone who is served.
-    pub async fn note(&mut self, bot: &Bot, id: u64, input: &Input) {
-        self.join(bot, id).await;
-        if commands::command_in(&input.text) == Some(Command::Listen) && id > self.listen_at {
-            self.listen_at = id;
+    /// Asks the core, since a command can be given in many ways. If listening has begun, it did by `at`.
+    pub async fn check_listening(&mut self, bot: &Bot, at: u64) {
+        let is_off = self.place.space().is_some() && !bot.host.listens(&Chat::new(id_of(self.channel)));
+        if is_off != self.listening_off {
+            self.listening_off = is_off;
+            if !is_off {
+                self.listen_at = self.listen_at.max(at);
+            }
             self.save(bot).await;
         }
     }
 
+    /// For a message from someone who is served.
+    pub async fn join_by(&mut self, bot: &Bot, message: &Message) {
+        // A catch-up that was put off can find an earlier mention than the one that was answered first.
+        let at = if self.joined { id_of_edit(message) } else { message.id.get() };
+        self.join(bot, at).await;
+    }
+
     pub async fn join(&mut self, bot: &Bot, id: u64) {
-        if !self.joined {
+        if !self.joined || id < self.joined_at {
             self.joined = true;
             self.joined_at = id;
             self.save(bot).await;

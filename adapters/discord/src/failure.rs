@@ -8,7 +8,7 @@ use serde_json::Value;
 
 const LONGEST_FLOOD_WAIT: f64 = 24.0 * 3600.0;
 /// How often a refusal that can pass is met before it is believed.
-const REFUSALS_TO_CONFIRM: u32 = 3;
+pub(crate) const REFUSALS_TO_CONFIRM: u32 = 3;
 
 pub(crate) const BAD_TOKEN: &str = "Discord refused the bot token. Open https://discord.com/developers/applications, \
     choose the application, then Bot, then Reset Token, and put the new token in DISCORD_BOT_TOKEN or under \
@@ -109,7 +109,7 @@ pub(crate) fn classify(status: u16, retry_after: Option<f64>, body: &Value) -> F
         }
         (500.., _) => SendError::Unknown(said),
         // The message keeps until the owner fixes the token.
-        _ if bad_token => SendError::Unsent(BAD_TOKEN.into()),
+        _ if bad_token => SendError::Unsent(said),
         _ if code::PASSING.contains(&code) => SendError::Unsent(said),
         (_, code::NOT_THE_AUTHOR) => SendError::Rejected(said),
         (_, code::UNKNOWN_CHANNEL | code::UNKNOWN_USER | code::CANNOT_MESSAGE_USER | code::THREAD_LOCKED)
@@ -164,9 +164,7 @@ where
         let pause = match failure.error {
             SendError::Flood(wait) => wait,
             error => {
-                // One 401 does not show that the token is bad, so its advice is held back.
-                let cause = if failure.bad_token { "Discord answered 401".into() } else { error.to_string() };
-                tracing::warn!("could not {what}, trying again: {cause}");
+                tracing::warn!("could not {what}, trying again: {error}");
                 backoff(failures)
             }
         };

@@ -270,6 +270,7 @@ impl Gateway<'_> {
                 Some(Event::Ordered(Arrival::Ready))
             }
             "GUILD_CREATE" => read(&name, frame.d).map(Arrival::Server).map(Event::Ordered),
+            "GUILD_ROLE_CREATE" => read(&name, frame.d).map(Arrival::Role).map(Event::Ordered),
             "MESSAGE_CREATE" => read(&name, frame.d).map(Arrival::Message).map(Event::Ordered),
             "MESSAGE_UPDATE" => model::parse(frame.d)
                 .filter(is_edit)

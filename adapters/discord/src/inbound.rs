@@ -11,7 +11,7 @@ use crate::model::{Message, User};
 use crate::rest::id_of;
 
 /// A forward cannot carry text, so a client sends its comment as the next message.
-pub(crate) const COMMENT_WITHIN: Duration = Duration::from_secs(1);
+const COMMENT_WITHIN: Duration = Duration::from_secs(1);
 
 /// The ways to mention the bot. Clients offer its role under the same name as its account.
 #[derive(Clone, Copy)]

@@ -96,7 +96,7 @@ impl Desk {
         tokio::spawn(async move {
             drop(timeout(STORE_WAIT, async { tokio::join!(pending.save(), is_stored(&mut stored)) }).await);
             callback.respond(Response::Defer(CreateInteractionResponseMessage::new())).await;
-            pending.see_through(is_stored(&mut stored)).await;
+            pending.see_through().await;
         });
         Some(order)
     }

@@ -1,21 +1,31 @@
-//! One channel's way into the inbox: what was missed first, then what is live, strictly in order.
+//! One channel's way into the inbox: what was missed first, then what is live.
+//! Only a history that cannot be fetched is read out of order.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use baton_api::SendError;
+use baton_api::commands::command_in;
+use baton_api::{Input, SendError};
 use serde_json::Value;
 use serenity::http::Route;
 use tokio::sync::{Semaphore, mpsc, oneshot, watch};
+use tokio::time::{Instant, sleep_until};
 
-use crate::bot::Bot;
-use crate::cursor::{Cursor, Settling};
-use crate::failure::{Failure, code, patiently};
+use crate::bot::{Bot, now};
+use crate::cursor::{Cursor, Settling, id_at, id_of_edit};
+use crate::failure::{Failure, backoff, code};
 use crate::interactions::Order;
 use crate::model::{Message, read};
 use crate::reader::Reader;
 use crate::rest::get;
 
 const PAGE: usize = 100;
+/// After this many failed fetches in a row, what is live goes ahead of what was missed.
+const TRIES_BEFORE_LIVE: u32 = 4;
+/// So it does if the next try is further off than this.
+const LONGEST_LIVE_WAIT: Duration = Duration::from_secs(5);
+/// As long as the core keeps talk.
+const TALK_LASTS: Duration = Duration::from_hours(24);
 
 pub(crate) enum Step {
     /// Messages may have been missed.
@@ -43,6 +53,9 @@ pub(crate) struct Lane {
     cursor: Cursor,
     /// There is a gap after the cursor, which must not move until that is fetched.
     is_behind: bool,
+    /// Fetches that have failed in a row.
+    failures: u32,
+    retry_at: Option<Instant>,
     /// The cursor is no longer in the database.
     is_forgotten: bool,
     settling: Settling,
@@ -59,12 +72,32 @@ impl Lane {
         is_live: watch::Receiver<bool>,
     ) -> Lane {
         let (settling, reader) = (Settling::default(), Reader::new(bot.clone()));
-        Lane { bot, cursor, is_behind: false, is_forgotten: false, settling, reader, fetches, is_live }
+        Lane {
+            bot,
+            cursor,
+            is_behind: false,
+            failures: 0,
+            retry_at: None,
+            is_forgotten: false,
+            settling,
+            reader,
+            fetches,
+            is_live,
+        }
     }
 
     pub async fn run(mut self, mut steps: mpsc::UnboundedReceiver<Step>) {
-        while let Some(step) = steps.recv().await {
-            self.take(step).await;
+        loop {
+            tokio::select! {
+                biased;
+                step = steps.recv() => match step {
+                    Some(step) => self.take(step).await,
+                    None => return,
+                },
+                () = sleep_until(self.retry_at.unwrap_or_else(Instant::now)), if self.retry_at.is_some() => {
+                    self.catch_up().await;
+                }
+            }
         }
     }
 
@@ -94,21 +127,24 @@ impl Lane {
                 }
             }
             Step::Message(message) => {
-                self.catch_up().await;
-                let input = self.reader.message(&message, &mut self.cursor).await;
-                self.bot.accept(Vec::from_iter(input)).await;
+                self.prepare_for_live(message.id.get()).await;
+                let mut batch = Vec::new();
+                self.reader.message(&message, &mut self.cursor, 0, &mut batch).await;
+                self.accept(batch, message.id.get()).await;
                 self.settling.see(message.id.get());
             }
             Step::Edit(message) => {
-                self.catch_up().await;
+                self.prepare_for_live(id_of_edit(&message)).await;
                 let input = self.reader.edit(&message, &mut self.cursor).await;
-                self.bot.accept(Vec::from_iter(input)).await;
+                self.accept(Vec::from_iter(input), id_of_edit(&message)).await;
             }
             Step::Order(order) => {
-                self.catch_up().await;
-                self.cursor.note(&self.bot, order.id.get(), &order.input).await;
-                let input = self.reader.with_thread(order.input, &self.cursor).await;
-                self.bot.accept(vec![input]).await;
+                let at = order.id.get();
+                self.prepare_for_live(at).await;
+                self.cursor.join(&self.bot, at).await;
+                let mut batch = Vec::new();
+                self.reader.addressed(at, order.input, &self.cursor, &mut batch).await;
+                self.accept(batch, at).await;
                 order.stored.send_replace(true);
             }
             Step::Follow(saved) => {
@@ -124,28 +160,77 @@ impl Lane {
         }
     }
 
+    /// Catches up before a live step with the id `at`, unless that keeps failing.
+    async fn prepare_for_live(&mut self, at: u64) {
+        self.catch_up().await;
+        while let Some(retry_at) = self.retry_at
+            && self.failures < TRIES_BEFORE_LIVE
+            && retry_at <= Instant::now() + LONGEST_LIVE_WAIT
+        {
+            sleep_until(retry_at).await;
+            self.catch_up().await;
+        }
+        self.cursor.check_listening(&self.bot, at).await;
+    }
+
+    /// `at` is the id of the batch's last input, which may be the one that switches listening.
+    async fn accept(&mut self, batch: Vec<Input>, at: u64) {
+        if !batch.is_empty() {
+            self.bot.accept(batch).await;
+            self.cursor.check_listening(&self.bot, at).await;
+        }
+    }
+
+    /// After a fault that can pass, the lane stays behind and `retry_at` is set.
     async fn catch_up(&mut self) {
+        self.retry_at = None;
         // The server's cursor may move on while this waits for its turn.
         if self.is_behind && std::mem::take(&mut self.is_forgotten) {
             self.cursor.save(&self.bot).await;
         }
         while self.is_behind {
-            let page = match patiently("fetch missed messages", || self.next_page()).await {
+            let page = match self.next_page().await {
                 Ok(page) => page,
+                Err(failure) if failure.is_transient() => return self.retry_later(failure.error),
                 Err(failure) => return self.give_up(failure).await,
             };
+            self.failures = 0;
             let is_last = page.len() < PAGE;
             let newest = page.iter().filter_map(|raw| raw["id"].as_str()?.parse().ok()).max().unwrap_or(0);
             let mut messages: Vec<Message> =
                 page.into_iter().filter_map(|raw| read("message", raw)).collect();
             messages.sort_by_key(|message| message.id);
-            let mut inputs = Vec::new();
-            for message in &messages {
-                inputs.extend(self.reader.message(message, &mut self.cursor).await);
-            }
-            self.bot.accept(inputs).await;
+            self.accept_missed(&messages).await;
             self.is_behind = self.advance(newest).await && !is_last;
         }
+    }
+
+    async fn accept_missed(&mut self, messages: &[Message]) {
+        let Some(last) = messages.last() else { return };
+        // A crash may have come just after listening began, before the time of that was saved.
+        self.cursor.check_listening(&self.bot, id_at(now())).await;
+        let talk_from = id_at(now().saturating_sub(TALK_LASTS));
+        let mut batch = Vec::new();
+        for message in messages {
+            self.reader.message(message, &mut self.cursor, talk_from, &mut batch).await;
+            // A command may switch listening, which decides how the next message is read.
+            if batch.last().is_some_and(|input| !input.overheard && command_in(&input.text).is_some()) {
+                self.accept(std::mem::take(&mut batch), id_of_edit(message)).await;
+            }
+        }
+        self.accept(batch, last.id.get()).await;
+    }
+
+    fn retry_later(&mut self, error: SendError) {
+        let pause = match error {
+            SendError::Flood(wait) => wait,
+            error => {
+                tracing::warn!(channel = %self.cursor.channel, "could not fetch missed messages, trying again: {error}");
+                backoff(self.failures)
+            }
+        };
+        self.failures = self.failures.saturating_add(1);
+        self.retry_at = Some(Instant::now() + pause);
     }
 
     /// Waits its turn among the other catch-ups, unless someone writes here meanwhile.

@@ -26,6 +26,7 @@ mod rest;
 mod router;
 mod server;
 mod threads;
+mod together;
 mod voice;
 
 use std::sync::{Arc, Mutex};
@@ -50,6 +51,8 @@ use crate::router::Arrival;
 
 /// 👀, as it is written in a path.
 const SEEN: &str = "%F0%9F%91%80";
+/// The longest that a chat's answers wait for a thread to be allowed.
+const THREAD_WAIT: Duration = Duration::from_secs(5);
 
 pub static SPEC: PlatformSpec = PlatformSpec {
     key: "discord",
@@ -103,6 +106,21 @@ struct Discord {
 struct SignedIn {
     bot: Arc<Bot>,
     router: mpsc::UnboundedSender<Arrival>,
+}
+
+impl Discord {
+    /// The wait, if it holds only for the route that was called. The core pauses the whole chat on a
+    /// `Flood`, so a call that has a bucket of its own reports this as something else.
+    fn route_wait(&self, error: &SendError) -> Option<Duration> {
+        match error {
+            SendError::Flood(wait) if !self.rest.limiter.is_paused() => Some(*wait),
+            _ => None,
+        }
+    }
+}
+
+fn rate_limited(wait: Duration) -> String {
+    format!("Discord limits how often that can be done, so try again in {} s", wait.as_secs_f64().ceil())
 }
 
 #[async_trait]
@@ -164,7 +182,10 @@ impl Adapter for Discord {
     async fn delete(&self, chat: &Chat, id: &Id) -> Result<(), SendError> {
         let route = Route::ChannelMessage { channel_id: snowflake(&chat.id)?, message_id: snowflake(id)? };
         match self.rest.perform(Request::new(route, LightMethod::Delete)).await {
-            Err(failure) if failure.code != code::UNKNOWN_MESSAGE => Err(failure.into()),
+            Err(failure) if failure.code != code::UNKNOWN_MESSAGE => match self.route_wait(&failure.error) {
+                Some(wait) => Err(SendError::Unsent(rate_limited(wait))),
+                None => Err(failure.into()),
+            },
             _ => Ok(()),
         }
     }
@@ -181,7 +202,10 @@ impl Adapter for Discord {
         let route =
             Route::ChannelMessageReactionMe { channel_id: snowflake(&chat.id)?, message_id, reaction: SEEN };
         let reacted = self.rest.perform(Request::new(route, LightMethod::Put)).await;
-        reacted.map_err(|failure| failure.needing("the Add Reactions permission"))
+        reacted.map_err(|failure| match self.route_wait(&failure.error) {
+            Some(wait) => SendError::Rejected(rate_limited(wait)),
+            None => failure.needing("the Add Reactions permission"),
+        })
     }
 
     async fn open_thread(&self, chat: &Chat, input: &str, name: &str) -> Result<Chat, SendError> {
@@ -191,7 +215,10 @@ impl Adapter for Discord {
             threads::open(&bot, &chat.id, input, name).await.map_err(|error| match error {
                 // Another attempt finds the thread if this one made it.
                 SendError::Unknown(why) => SendError::Unsent(why),
-                error => error,
+                error => match self.route_wait(&error) {
+                    Some(wait) if wait > THREAD_WAIT => SendError::Rejected(rate_limited(wait)),
+                    _ => error,
+                },
             })?;
         let (saved, is_saved) = oneshot::channel();
         router.send(Arrival::Opened { thread, server, saved }).map_err(|_| offline())?;

@@ -20,7 +20,7 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 #[derive(Debug, PartialEq)]
 pub(crate) struct Target {
     /// The method and the path, without ids.
-    route: String,
+    pub route: String,
     /// The channel, server or interaction for which its bucket is counted.
     resource: String,
     counts_globally: bool,
@@ -139,6 +139,11 @@ impl Limiter {
         // A global 429 may have come during the wait for a slot.
         self.await_opening(&target).await?;
         Ok(Permit { limiter: self, target, _bucket: bucket, _slot: slot })
+    }
+
+    /// Whether a global 429 is in force.
+    pub fn is_paused(&self) -> bool {
+        self.state.lock().unwrap().paused_until.is_some_and(|until| until > Instant::now())
     }
 
     /// Taken before a call that nobody is waiting for, and held through it.

@@ -210,6 +210,16 @@ pub(crate) struct Embed {
     pub description: String,
     pub fields: Vec<EmbedField>,
     pub footer: Text,
+    #[serde(deserialize_with = "or_default")]
+    pub image: Media,
+    #[serde(deserialize_with = "or_default")]
+    pub thumbnail: Media,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Media {
+    pub url: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -219,13 +229,25 @@ pub(crate) struct EmbedField {
     pub value: String,
 }
 
-/// Only a text display has `content`. Containers and sections hold other components.
+/// A component of any kind, or an item of a gallery. Each kind has only some of these fields.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct Component {
+    /// A text display's.
     pub content: String,
+    /// A button's.
+    pub label: String,
+    pub url: String,
+    /// A thumbnail's, or a gallery item's.
+    #[serde(deserialize_with = "or_default")]
+    pub media: Media,
+    pub description: String,
     #[serde(deserialize_with = "readable")]
     pub components: Vec<Component>,
+    #[serde(deserialize_with = "readable")]
+    pub items: Vec<Component>,
+    #[serde(deserialize_with = "or_default")]
+    pub accessory: Option<Box<Component>>,
 }
 
 #[derive(Default, Deserialize)]

@@ -86,11 +86,10 @@ impl Pending {
     }
 
     /// To be called once the command is deferred.
-    pub async fn see_through(self, stored: impl Future<Output = bool>) {
+    pub async fn see_through(self) {
         let Pending { thinking, id, record, question } = self;
         let shared = OwnedMutexGuard::mutex(&record).clone();
         drop(record);
-        stored.await;
         thinking.see_through(id, shared, question).await;
     }
 }

@@ -6,13 +6,13 @@ use baton_api::Input;
 use serenity::model::prelude::MessageId;
 
 use crate::bot::{Bot, WITHOUT_CONTENT};
-use crate::content::lines;
-use crate::cursor::{Cursor, id_of_edit, time_between};
+use crate::cursor::{Cursor, id_of_edit};
 use crate::failure::patiently;
-use crate::inbound::{self, Aim, COMMENT_WITHIN, is_blank};
+use crate::inbound::{self, Aim, is_blank};
 use crate::model::Message;
 use crate::outbound;
 use crate::threads::Ancestry;
+use crate::together::Chains;
 
 #[derive(PartialEq)]
 enum Interest {
@@ -27,43 +27,62 @@ enum Interest {
 pub(crate) struct Reader {
     bot: Arc<Bot>,
     ancestry: Ancestry,
-    /// The latest forward that was not for the bot. Its comment may be.
-    forward: Option<(MessageId, Input)>,
+    chains: Chains,
     explained_intent: bool,
 }
 
 impl Reader {
     pub fn new(bot: Arc<Bot>) -> Reader {
-        Reader { bot, ancestry: Ancestry::default(), forward: None, explained_intent: false }
+        Reader { bot, ancestry: Ancestry::default(), chains: Chains::default(), explained_intent: false }
     }
 
-    /// Joins the channel if the message is the first there that the bot answers.
-    pub async fn message(&mut self, message: &Message, cursor: &mut Cursor) -> Option<Input> {
-        let (mut input, interest) = self.read(message, cursor).await?;
+    /// Adds the message's inputs to a batch, and joins the channel if it is the first there that the bot
+    /// answers. Nothing before the id `talk_from` is overheard.
+    pub async fn message(
+        &mut self,
+        message: &Message,
+        cursor: &mut Cursor,
+        talk_from: u64,
+        batch: &mut Vec<Input>,
+    ) {
+        let Some((input, interest)) = self.read(message, cursor).await else { return };
+        let id = message.id.get();
         if interest == Interest::Served {
-            cursor.note(&self.bot, message.id.get(), &input).await;
-            self.add_forward(message, &mut input);
-            if is_blank(&input) {
+            cursor.join_by(&self.bot, message).await;
+        }
+        if is_blank(&input) {
+            if interest == Interest::Served {
                 self.explain_intent(message, cursor).await;
             }
-        } else if interest == Interest::Overheard && message.id.get() < cursor.listen_at {
-            return None;
-        } else if message.forwarded().is_some() {
-            self.forward = Some((message.id, input.clone()));
+        } else if interest == Interest::Served || self.chains.claims(id, &input) {
+            self.addressed(id, input, cursor, batch).await;
+        } else {
+            self.chains.pass_over(id, &input, batch);
+            if interest != Interest::Overheard || id >= talk_from.max(cursor.listen_at) {
+                batch.extend(self.finish(input, interest, cursor).await);
+            }
         }
-        self.finish(input, interest, cursor).await
+    }
+
+    /// Adds an input from someone who is served to a batch. `at` is Discord's id for it.
+    pub async fn addressed(&mut self, at: u64, input: Input, cursor: &Cursor, batch: &mut Vec<Input>) {
+        let input = self.with_thread(input, cursor).await;
+        self.chains.add(at, input, batch);
     }
 
     pub async fn edit(&mut self, message: &Message, cursor: &mut Cursor) -> Option<Input> {
-        let (input, interest) = self.read(message, cursor).await?;
+        let (input, mut interest) = self.read(message, cursor).await?;
         if interest == Interest::Served {
             cursor.join(&self.bot, id_of_edit(message)).await;
+        } else if interest == Interest::None && cursor.joined && self.bot.host.admits(&input.origin) {
+            // The edit may have removed the mention. The core drops it unless it has the message.
+            interest = Interest::Overheard;
         }
         let edited = Input { edited_at: message.edited_timestamp.clone(), more_within: None, ..input };
         self.finish(edited, interest, cursor).await
     }
 
-    pub async fn with_thread(&mut self, mut input: Input, cursor: &Cursor) -> Input {
+    async fn with_thread(&mut self, mut input: Input, cursor: &Cursor) -> Input {
         if cursor.place.space().is_some() {
             input.thread = self.ancestry.thread(&self.bot, cursor.channel, &input.id).await;
         }
@@ -107,20 +126,6 @@ impl Reader {
         }
         let channel = patiently("look up a channel", || self.bot.channel(cursor.channel)).await;
         channel.is_ok_and(|channel| channel.thread_parent().is_some())
-    }
-
-    /// If the message is the comment on a forward, it brings that forward along.
-    fn add_forward(&mut self, message: &Message, input: &mut Input) {
-        // Nothing is held back for the comment here, so it can be given longer.
-        let is_comment = |(id, forward): &mut (MessageId, Input)| {
-            forward.origin.user == input.origin.user
-                && time_between(id.get(), message.id.get()).is_some_and(|time| time <= COMMENT_WITHIN * 2)
-        };
-        if let Some((_, forward)) = self.forward.take_if(is_comment) {
-            let quotes = lines(input.quote.take().into_iter().chain(forward.quote));
-            input.quote = Some(quotes).filter(|quotes| !quotes.is_empty());
-            input.attachments.extend(forward.attachments);
-        }
     }
 
     /// Someone wrote to the bot, and Discord withheld the words.

@@ -1,7 +1,8 @@
 //! Calls to Discord's HTTP API.
 
+use std::collections::HashMap;
 use std::num::NonZeroU64;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use baton_api::{Id, SendError};
@@ -12,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use serenity::http::{LightMethod, Multipart, Request, Route};
 
-use crate::failure::{Failure, classify, wait_of};
+use crate::failure::{BAD_TOKEN, Failure, REFUSALS_TO_CONFIRM, classify, wait_of};
 use crate::limiter::{Limiter, Limits, Target};
 use crate::model::{self, Channel};
 
@@ -61,13 +62,15 @@ pub(crate) struct Rest {
     pub token: SecretString,
     pub limiter: Arc<Limiter>,
     base: String,
+    /// By route: the 401s since a call last worked.
+    unauthorized: Arc<Mutex<HashMap<String, u32>>>,
 }
 
 impl Rest {
     pub fn new(token: &SecretString, api_url: &str, http: reqwest::Client, limiter: Limiter) -> Rest {
         let token = token.expose_secret().trim().trim_start_matches("Bot ").into();
         let base = api_url.trim_end_matches('/').trim_end_matches("/v10").trim_end_matches("/api").into();
-        Rest { http, token, limiter: Arc::new(limiter), base }
+        Rest { http, token, limiter: Arc::new(limiter), base, unauthorized: Arc::default() }
     }
 
     pub async fn fetch<T: DeserializeOwned>(&self, request: Request<'_>) -> Result<T, Failure> {
@@ -86,6 +89,25 @@ impl Rest {
 
     async fn exchange(&self, request: Request<'_>, timeout: Duration) -> Result<Value, Failure> {
         let target = Target::of(*request.method_ref(), &request.route_ref().path());
+        let route = target.route.clone();
+        let mut result = self.call(request, target, timeout).await;
+        let mut unauthorized = self.unauthorized.lock().unwrap();
+        match &mut result {
+            Ok(_) => unauthorized.clear(),
+            // One 401 does not show that the token is bad, so its advice is held back.
+            Err(failure) if failure.bad_token => {
+                let count = unauthorized.entry(route).or_default();
+                *count = count.saturating_add(1);
+                if *count >= REFUSALS_TO_CONFIRM {
+                    failure.error = SendError::Unsent(BAD_TOKEN.into());
+                }
+            }
+            Err(_) => {}
+        }
+        result
+    }
+
+    async fn call(&self, request: Request<'_>, target: Target, timeout: Duration) -> Result<Value, Failure> {
         let authorization = format!("Bot {}", self.token.expose_secret());
         let request =
             request.build(&self.http, &authorization, Some(&self.base)).map_err(|error| match error {

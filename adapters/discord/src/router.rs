@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use baton_api::Id;
 use futures_util::future::join_all;
-use serenity::model::prelude::{ChannelId, GuildId};
+use serenity::model::prelude::{ChannelId, GuildId, RoleId};
 use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
@@ -18,7 +18,7 @@ use crate::inbound::{self, Aim};
 use crate::interactions::Order;
 use crate::lane::{Lane, Step};
 use crate::model::Message;
-use crate::server::Server;
+use crate::server::{NewRole, Server};
 
 const SERVER_PREFIX: &str = "server/";
 const ROLE_PREFIX: &str = "role/";
@@ -34,6 +34,7 @@ pub(crate) enum Arrival {
     Poll,
     Heartbeat,
     Server(Server),
+    Role(NewRole),
     Message(Box<Message>),
     Edit(Box<Message>),
     Order(Box<Order>),
@@ -158,6 +159,7 @@ impl Router {
             }
             Arrival::Server(server) if server.unavailable => {}
             Arrival::Server(server) => self.survey(server).await,
+            Arrival::Role(new) => self.learn_role(new.guild_id, new.role.of_bot(self.bot.id)).await,
             Arrival::Message(message) => {
                 if let Some(server) = message.guild_id.and_then(|id| self.servers.get_mut(&id)) {
                     server.settling.see(message.id.get());
@@ -249,14 +251,17 @@ impl Router {
         self.servers.keys().any(|&known| i64::from(known) == server)
     }
 
+    async fn learn_role(&self, server: GuildId, role: Option<RoleId>) {
+        let Some(role) = role else { return };
+        let known = self.bot.roles.lock().unwrap().insert(server.into(), role);
+        if known != Some(role) {
+            self.bot.save(&format!("{ROLE_PREFIX}{server}"), Some(role.to_string())).await;
+        }
+    }
+
     /// Catches up on each channel that the bot can read and that was written in since it was last heard.
     async fn survey(&mut self, server: Server) {
-        if let Some(role) = server.role_of(self.bot.id) {
-            let known = self.bot.roles.lock().unwrap().insert(server.id.into(), role);
-            if known != Some(role) {
-                self.bot.save(&format!("{ROLE_PREFIX}{}", server.id), Some(role.to_string())).await;
-            }
-        }
+        self.learn_role(server.id, server.role_of(self.bot.id)).await;
         let (key, place) = (server_key(server.id), Place::Server { id: server.id.into() });
         let heard = self.bot.recall_id(&key).await;
         let mut unlisted: HashSet<_> = self.channels_where(|found| found == place).collect();

@@ -21,11 +21,25 @@ pub(crate) struct Server {
     members: Vec<Member>,
 }
 
+/// A role that was created during the session.
 #[derive(Deserialize)]
-struct Role {
+pub(crate) struct NewRole {
+    pub guild_id: GuildId,
+    pub role: Role,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Role {
     id: RoleId,
     permissions: Option<Permissions>,
     tags: Option<RoleTags>,
+}
+
+impl Role {
+    /// Its id, if Discord made it for this bot.
+    pub fn of_bot(&self, bot: UserId) -> Option<RoleId> {
+        (self.tags.as_ref()?.bot_id == Some(bot)).then_some(self.id)
+    }
 }
 
 #[derive(Deserialize)]
@@ -40,8 +54,7 @@ impl Server {
 
     /// The role that Discord made for the bot.
     pub fn role_of(&self, bot: UserId) -> Option<RoleId> {
-        let is_its = |role: &&Role| role.tags.as_ref().is_some_and(|tags| tags.bot_id == Some(bot));
-        self.roles.iter().find(is_its).map(|role| role.id)
+        self.roles.iter().find_map(|role| role.of_bot(bot))
     }
 
     /// Whether the channel has a history that the bot may fetch. In doubt it has, so that nothing is missed.

@@ -67,6 +67,8 @@ fn kind_of(method: &str, path: &[&str]) -> Call {
         ("GET", ["channels", _, "messages", _]) => Call::FetchMessage,
         ("POST", ["channels", .., "threads"]) => Call::OpenThread,
         ("PATCH", _) => Call::Edit,
+        ("DELETE", ["channels", _, "messages", _]) => Call::Delete,
+        ("PUT", ["channels", _, "messages", _, "reactions", ..]) => Call::React,
         (_, ["interactions", ..]) => Call::Callback,
         ("POST", ["users", "@me", "channels"]) => Call::OpenDirectChat,
         ("GET", ["users", "@me"]) => Call::SignIn,

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::state::{self, Response};
-use super::{Discord, id, text};
+use super::{Discord, SERVER, id, text};
 use crate::support::{until, wait_for};
 
 impl Discord {
@@ -14,6 +14,21 @@ impl Discord {
     /// A message with these fields of Discord's.
     pub fn write_fields(&self, user: i64, channel: i64, fields: Value) -> i64 {
         self.state().post(user, channel, fields)
+    }
+
+    pub fn write_hours_ago(&self, hours: i64, user: i64, channel: i64, text: &str) {
+        let mut state = self.state();
+        let id = state.next_id() - ((hours * 3_600_000) << 22);
+        state.post_as(id, user, channel, json!({ "content": text }));
+    }
+
+    /// As when a bot is invited with permissions.
+    pub fn create_role_for(&self, bot: i64) -> i64 {
+        let mut state = self.state();
+        let id = state.next_id();
+        let role = json!({ "id": id.to_string(), "permissions": "0", "tags": { "bot_id": bot.to_string() } });
+        state.dispatch("GUILD_ROLE_CREATE", json!({ "guild_id": SERVER.to_string(), "role": role }));
+        id
     }
 
     pub fn edit(&self, message: i64, text: &str) {
