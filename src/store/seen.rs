@@ -11,6 +11,10 @@ impl Db {
         Ok(self.run("INSERT OR IGNORE INTO seen VALUES (?, ?)", params![input, digest])? == 1)
     }
 
+    pub fn has_seen(&self, input: &str) -> Result<bool> {
+        self.exists("SELECT 1 FROM seen WHERE input = ?", [input])
+    }
+
     /// `false` if the input says what it said before.
     pub fn change_digest(&self, input: &str, digest: i64) -> Result<bool> {
         let sql = "UPDATE seen SET digest = ?2 WHERE input = ?1 AND digest IS NOT ?2";

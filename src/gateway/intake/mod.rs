@@ -137,8 +137,12 @@ fn tell(db: &Db, chat: &Address, input: &str, message: OutboundMessage) -> Resul
     db.post(chat, &OutboundMessage { answers: Some(input.into()), ..message })
 }
 
+fn key_of(platform: Platform, input: &Input) -> String {
+    format!("{}:{}:{}:{}", platform.key(), input.bot, input.origin.chat.id, input.id)
+}
+
 fn novelty(db: &Db, platform: Platform, input: &Input) -> Result<Novelty> {
-    let key = format!("{}:{}:{}:{}", platform.key(), input.bot, input.origin.chat.id, input.id);
+    let key = key_of(platform, input);
     let digest = edits::digest(input);
     let is_first = db.first_sight(&key, Some(digest))?;
     let Some(edited_at) = &input.edited_at else {

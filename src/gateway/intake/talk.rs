@@ -6,7 +6,7 @@ use anyhow::Result;
 use baton_api::Input;
 use baton_api::commands::command_in;
 
-use super::speaker_name;
+use super::{key_of, speaker_name};
 use crate::domain::{Address, Person};
 use crate::store::Db;
 use crate::{secrets, words};
@@ -30,10 +30,11 @@ pub fn keep(db: &Db, chat: &Address, input: &Input, person: Option<&Person>) -> 
         speaker_name(&input.origin, person),
         words::one_line(&secrets::mask(&said), LINE_CHARS)
     );
+    let key = key_of(chat.platform, input);
     match input.edited_at {
         Some(_) => db.edit_talk(chat, &input.id, &line),
-        // After a restart, a platform may send a line that a mention has brought along already.
-        None if !db.first_sight(&format!("talk:{chat}:{}", input.id), None)? => Ok(()),
+        // After a restart, a platform may send again what the model has had, as talk or as a piece.
+        None if db.has_seen(&key)? || !db.first_sight(&format!("{key}:talk"), None)? => Ok(()),
         None => db.add_talk(chat, &input.id, &line, MAX_LINES),
     }
 }
