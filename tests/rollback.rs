@@ -53,10 +53,14 @@ fn crash_under_a_command(world: &World, command: &str) {
     wait_for_exit_mark(world);
 }
 
-/// A test is quicker to edit a file after a crash than any person.
+/// A test is quicker than any person, and could edit a file within the clock tick of the crash.
 fn wait_for_exit_mark(world: &World) {
-    let names = || world.home.join("checkpoints").read_dir().unwrap().map(|file| file.unwrap().file_name());
-    until("the crash to be noted", || names().any(|name| name.to_string_lossy().starts_with("exit-")));
+    let folder = world.home.join("checkpoints");
+    let is_mark = |file: &std::fs::DirEntry| file.file_name().to_string_lossy().starts_with("exit-");
+    let mark = wait_for("the crash to be noted", || folder.read_dir().unwrap().flatten().find(is_mark));
+    let noted = mark.metadata().unwrap().modified().unwrap();
+    let now = || tempfile::tempfile_in(&folder).unwrap().metadata().unwrap().modified().unwrap();
+    until("the file clock to move on", || now() > noted);
 }
 
 fn change(world: &World, message: &str, command: &str) {

@@ -100,7 +100,8 @@ impl Checkpointer {
         let mark = self.objects.exit_mark(record.id);
         let died = mark.metadata().ok().as_ref().map(unscanned::change_time);
         let (mut findings, _) = self.look_back(&record)?;
-        let is_later = |path: &OsString| unscanned::last_change(&self.root.join(path)) >= died;
+        // The file clock moves in ticks, so the command's last write may have the same time as the mark.
+        let is_later = |path: &OsString| unscanned::last_change(&self.root.join(path)) > died;
         findings.doubtful = findings.own.extract_if(.., |path, _| is_later(path)).collect();
         findings.beyond_undo.retain(|path| !is_later(path));
         findings.ignored.retain(|path| !is_later(path));
