@@ -21,6 +21,7 @@ mod models;
 mod onboarding;
 mod operation;
 mod outside;
+mod parallel;
 mod people;
 mod proxies;
 mod real_model;

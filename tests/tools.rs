@@ -128,7 +128,7 @@ fn the_prompt_and_every_built_in_tool_fit_in_8000_bytes() {
 
     let request = world.provider.last();
     let all = "shell jobs read_file write_file edit_file search_files web_fetch search_sessions notes send_file \
-               screenshot skill schedule";
+               screenshot skill delegate schedule";
     assert_eq!(request.tools.join(" "), all);
     let bytes = request.turns[0].text.len() + request.body["tools"].to_string().len();
     println!("the system prompt and the tools take {bytes} bytes");
@@ -174,7 +174,7 @@ fn a_member_gets_no_host_tools_and_cannot_steer_in_the_owners_session() {
 
     let requests = world.provider.requests();
     assert_eq!(requests[1].asked(), [1]);
-    assert_eq!(requests[2].tools, ["web_fetch", "search_sessions", "notes", "schedule"]);
+    assert_eq!(requests[2].tools, ["web_fetch", "search_sessions", "notes", "delegate", "schedule"]);
     assert_lacks(&requests[2].turns[0].text, "HOST-RULE");
     assert_has(&world.tool_result(), "no tool `shell`");
     assert_eq!(world.text_of("proof"), None);

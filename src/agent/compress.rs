@@ -44,7 +44,7 @@ impl Agent<'_> {
     /// Summarises all but `keep` in at most `tokens`, and says how many entries that replaced.
     /// Nothing changes unless the whole summary is written.
     pub async fn compress(&self, keep: Keep, focus: Option<&str>, tokens: u64) -> Result<Option<usize>> {
-        let (store, session) = (&self.log.store, &self.turn().session);
+        let (store, session) = (&self.log.store, &self.history.turn.session);
         let context = store.read(|db| Context::load(db, session))?;
         let (older, kept) = context.entries.split_at(first_kept(&context.entries, keep));
         if older.is_empty() {
@@ -63,7 +63,7 @@ impl Agent<'_> {
                 store.read(|db| db.latest_request(session))?.map(|request| request.text).unwrap_or_default();
             text = format!("{text}\n\nThe request being worked on, word for word:\n{request}");
         }
-        self.log.append(Body::Summary { text, keep_from: kept.first().map(|entry| entry.seq) }).await?;
+        self.history.append(Body::Summary { text, keep_from: kept.first().map(|entry| entry.seq) }).await?;
         Ok(Some(older.len()))
     }
 

@@ -5,8 +5,8 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 
 use super::ageing;
-use crate::domain::{Body, Entry, ImageRef, Seq, SessionId, ToolCall, Trim, UserMessage, estimate_tokens};
-use crate::store::{Db, Turn};
+use crate::domain::{Body, Entry, ImageRef, Seq, SessionId, Trim, UserMessage, estimate_tokens};
+use crate::store::Db;
 use crate::words;
 
 /// What is kept of a tool's output once it is old.
@@ -150,48 +150,4 @@ fn without_unanswered(entries: Vec<Entry>) -> Vec<Entry> {
         kept.push(entry);
     }
     kept
-}
-
-/// Calls run in order, so after a stop only the first open one can have begun.
-pub fn close_stopped_calls(db: &Db, turn: &Turn) -> Result<()> {
-    let not_run = std::iter::repeat("Not run: the turn was stopped first.".into());
-    close_calls(db, turn, std::iter::once(outcome_unknown("the turn was stopped")).chain(not_run))
-}
-
-/// A power cut may have lost the results of several.
-pub fn close_crashed_calls(db: &Db, turn: &Turn) -> Result<()> {
-    close_calls(db, turn, std::iter::repeat(outcome_unknown("Baton was restarted")))
-}
-
-fn outcome_unknown(why: &str) -> String {
-    format!("Outcome unknown: {why}. The call may or may not have taken effect; check before repeating it.")
-}
-
-fn close_calls(db: &Db, turn: &Turn, results: impl Iterator<Item = String>) -> Result<()> {
-    for (ToolCall { id: call_id, name, .. }, text) in open_calls(db, &turn.session)?.into_iter().zip(results)
-    {
-        db.append_to(
-            turn,
-            Body::ToolResult { call_id, name, text, ok: false, images: Vec::new(), diff: None },
-        )?;
-    }
-    Ok(())
-}
-
-/// The calls at the end of the history that have no result.
-fn open_calls(db: &Db, session: &SessionId) -> Result<Vec<ToolCall>> {
-    let (mut answered, mut open) = (Vec::new(), Vec::new());
-    db.walk_back(session, |entry| {
-        match entry.body {
-            Body::ToolResult { call_id, .. } => {
-                answered.push(call_id);
-                return ControlFlow::Continue(());
-            }
-            Body::Assistant { answer, .. } => open = answer.calls,
-            _ => {}
-        }
-        ControlFlow::Break(())
-    })?;
-    open.retain(|call| !answered.contains(&call.id));
-    Ok(open)
 }

@@ -16,7 +16,7 @@ use crate::domain::{
 };
 use crate::recovery::{Completion, Fit, Repair, Subject, Task};
 use crate::store::{Db, Turn, blob_hash};
-use crate::tools::{self, Output};
+use crate::tools::{self, Output, Role};
 use crate::words;
 
 /// Old reports are read from the store at each step until a summary comes after them.
@@ -32,6 +32,10 @@ pub struct Said {
 impl Said {
     pub fn text(&self) -> &str {
         &self.completion.answer.text
+    }
+
+    pub(super) fn is_cut_short(&self) -> bool {
+        self.completion.cut_short
     }
 
     /// The answer's entry followed by what there is to say about it.
@@ -63,6 +67,9 @@ impl Agent<'_> {
         let task =
             if matches!(self.turn().request.source, Source::Job { .. }) { Task::Cron } else { Task::Chat };
         let mut conversation = Conversation::new(self, tools::instructions(&self.scope()).await?);
+        if self.turn().logged && !self.scope.is_subagent {
+            self.continue_subagents(&mut conversation).await?;
+        }
         let completion = self.run(&mut conversation, task, self.scope().config.tools.max_steps.get()).await?;
         Ok(conversation.said(completion))
     }
@@ -128,9 +135,9 @@ impl<'a> Conversation<'a> {
     }
 
     fn refresh(&mut self) -> Result<()> {
-        let scope = &self.agent.scope;
-        self.context = scope.store.read(|db| Context::load(db, &scope.session))?;
-        scope.store.read(|db| self.earlier_briefings.load(db, &scope.session, &self.context.entries))?;
+        let (store, session) = (&self.agent.history.store, &self.agent.history.turn.session);
+        self.context = store.read(|db| Context::load(db, session))?;
+        store.read(|db| self.earlier_briefings.load(db, session, &self.context.entries))?;
         let (first, news) = self.earlier_briefings.tell(&self.context.entries, &self.briefing);
         (self.system, self.news) = (system::prompt(first), news);
         self.offer_tools(self.offers_tools);
@@ -183,10 +190,13 @@ impl<'a> Conversation<'a> {
         self.refresh()?;
         match outcome {
             Ok(None) => return Ok(false),
-            Ok(Some(_)) => self.agent.log.emit(Event::notice("Older turns were summarised to make room.")),
-            Err(error) => {
-                self.agent.log.emit(Event::notice(format!("Older turns could not be summarised: {error:#}")))
+            Ok(Some(_)) => {
+                self.agent.history.emit(Event::notice("Older turns were summarised to make room."))
             }
+            Err(error) => self
+                .agent
+                .history
+                .emit(Event::notice(format!("Older turns could not be summarised: {error:#}"))),
         }
         Ok(!self.summary_failed)
     }
@@ -197,7 +207,7 @@ impl<'a> Conversation<'a> {
         let dropped = self.trim(Trim::Images, request.map_or(Seq(0), |entry| entry.seq)).await?
             || (even_the_latest && self.trim(Trim::Images, Seq(i64::MAX)).await?);
         if dropped {
-            self.agent.log.emit(Event::notice(
+            self.agent.history.emit(Event::notice(
                 "Images were left out of the request, because the model could not take them.",
             ));
         }
@@ -209,8 +219,8 @@ impl<'a> Conversation<'a> {
         let entries = self.context.entries.iter().rev();
         let mut unanswered = entries.take_while(|entry| !matches!(entry.body, Body::Assistant { .. }));
         let Some(entry) = unanswered.find(|entry| !entry.body.images().is_empty()) else { return Ok(false) };
-        self.agent.log.append(Body::Trimmed { what: Trim::OwnImages, through: entry.seq }).await?;
-        self.agent.log.emit(Event::notice("An image was left out, because the model refused it."));
+        self.agent.history.append(Body::Trimmed { what: Trim::OwnImages, through: entry.seq }).await?;
+        self.agent.history.emit(Event::notice("An image was left out, because the model refused it."));
         self.refresh().map(|()| true)
     }
 
@@ -223,7 +233,7 @@ impl<'a> Conversation<'a> {
         };
         let last = self.context.entries.iter().rfind(|entry| entry.seq < before && affected(&entry.body));
         let Some(through) = last.map(|entry| entry.seq) else { return Ok(false) };
-        self.agent.log.append(Body::Trimmed { what, through }).await?;
+        self.agent.history.append(Body::Trimmed { what, through }).await?;
         self.refresh()?;
         Ok(true)
     }
@@ -232,7 +242,7 @@ impl<'a> Conversation<'a> {
         self.too_small_for_tools = Some(room);
         self.offer_tools(false);
         self.agent
-            .log
+            .history
             .emit(Event::notice("The model's window is too small for tools, so it answers without them."));
     }
 }
@@ -256,10 +266,10 @@ impl Subject for Conversation<'_> {
             }
             while self.size() > room * 9 / 10 && self.shrink(room, false).await? {}
         }
-        let scope = &self.agent.scope;
+        let (store, session) = (&self.agent.history.store, &self.agent.history.turn.session);
         let mut images = HashMap::new();
         for image in self.context.images() {
-            let bytes = scope.store.read(|db| db.blob(&scope.session, &image.hash))?;
+            let bytes = store.read(|db| db.blob(session, &image.hash))?;
             images.extend(bytes.map(|bytes| (image.hash.clone(), bytes)));
         }
         let system = self.system_prompt();
@@ -267,7 +277,7 @@ impl Subject for Conversation<'_> {
             messages: messages::of(&self.context, &blob_hash(system.as_bytes()), &self.news, &images),
             system,
             tools: self.offered_tools().to_vec(),
-            cache_key: Some(scope.session.to_string()),
+            cache_key: Some(session.to_string()),
         })
     }
 
@@ -296,10 +306,13 @@ impl Transcript for Conversation<'_> {
     /// The intent is on disk before any tool runs, so a crash cannot make one run twice.
     async fn add_calls(&mut self, completion: &Completion) -> Result<()> {
         let said = self.said(completion.clone());
-        self.agent.log.write_durably(move |db, turn| said.record(db, turn)).await
+        self.agent.history.write_durably(move |db, turn| said.record(db, turn)).await
     }
 
     async fn add_result(&mut self, call: &ToolCall, output: Output) -> Result<()> {
+        if self.agent.scope.is_subagent {
+            self.agent.show_result(Role::Worker, call, &output);
+        }
         let call = call.clone();
         let record = move |db: &Db, turn: &Turn| {
             let result = Body::ToolResult {
@@ -312,10 +325,10 @@ impl Transcript for Conversation<'_> {
             };
             db.append_to(turn, result)
         };
-        self.agent.log.write(record).await
+        self.agent.history.write(record).await
     }
 
     async fn add_steering(&mut self) -> Result<bool> {
-        steering::take(self.agent.log).await
+        if self.agent.scope.is_subagent { Ok(false) } else { steering::take(self.agent.log).await }
     }
 }

@@ -4,9 +4,9 @@ use anyhow::{Context as _, Result, bail};
 use async_trait::async_trait;
 use serde_json::Value;
 
+use super::Agent;
 use super::run::Transcript;
 use super::runaway::Endless;
-use super::{Agent, tool_done};
 use crate::domain::{Message, Prompt, ToolCall, ToolSchema};
 use crate::recovery::{Completion, Fit, Repair, Subject, Task};
 use crate::tools::{Output, Role};
@@ -132,7 +132,7 @@ impl Transcript for Review<'_> {
     }
 
     async fn add_result(&mut self, call: &ToolCall, output: Output) -> Result<()> {
-        self.agent.log.emit(tool_done(Role::Judge, call, &output));
+        self.agent.show_result(Role::Judge, call, &output);
         let Output { text, failed, images, .. } = output;
         self.prompt.messages.push(Message::ToolResult {
             call_id: call.id.clone(),

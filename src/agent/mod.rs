@@ -2,25 +2,31 @@
 
 mod ageing;
 mod briefings;
+mod calls;
 mod compress;
 mod context;
 mod conversation;
 mod judge;
 mod messages;
+mod open_calls;
 mod request;
 mod run;
 mod runaway;
 mod steering;
+mod subagent;
 mod system;
+
+use std::sync::atomic::AtomicUsize;
 
 use anyhow::Result;
 use baton_api::Event;
 use tokio::sync::{RwLock, watch};
 
 pub use compress::Keep;
-pub use context::{Context, close_crashed_calls, close_stopped_calls};
+pub use context::Context;
 pub use conversation::Said;
 pub use judge::{Case, Verdict};
+pub use open_calls::{close_crashed_calls, close_stopped_calls};
 
 use crate::config::Settings;
 use crate::domain::ToolCall;
@@ -28,7 +34,6 @@ use crate::log::TurnLog;
 use crate::recovery::{Audience, Meter, Recovery};
 use crate::store::Turn;
 use crate::tools::{Output, Role, Scope, Toolbox};
-use crate::words;
 
 /// What the turns of one process share.
 pub struct Services {
@@ -40,10 +45,16 @@ pub struct Services {
     pub steps: RwLock<()>,
 }
 
-/// The agent of one turn.
+/// The agent of one turn, or one of its subagents.
 pub struct Agent<'a> {
     pub services: &'a Services,
+    /// The turn's, where people see what happens.
     pub log: &'a TurnLog,
+    /// Where its conversation is kept. For a subagent that is a child session, and otherwise `log`.
+    history: &'a TurnLog,
+    /// Set for a subagent, which is one of so many in the turn.
+    number: Option<usize>,
+    subagents: AtomicUsize,
     meter: &'a dyn Meter,
     audience: &'a dyn Audience,
     scope: Scope,
@@ -60,7 +71,8 @@ impl<'a> Agent<'a> {
         scope: Scope,
         changes: watch::Receiver<()>,
     ) -> Agent<'a> {
-        Agent { services, log, meter, audience, scope, changes }
+        let subagents = AtomicUsize::new(0);
+        Agent { services, log, history: log, number: None, subagents, meter, audience, scope, changes }
     }
 
     pub fn turn(&self) -> &Turn {
@@ -76,7 +88,7 @@ impl<'a> Agent<'a> {
     pub async fn use_tool(&self, call: &ToolCall) -> Result<Output> {
         let _step = self.services.steps.read().await;
         let output = self.invoke(&self.scope(), call).await?;
-        self.log.emit(tool_done(Role::Worker, call, &output));
+        self.show_result(Role::Worker, call, &output);
         Ok(output)
     }
 
@@ -96,41 +108,5 @@ impl<'a> Agent<'a> {
             diff: None,
         });
         outcome
-    }
-
-    async fn invoke(&self, scope: &Scope, call: &ToolCall) -> Result<Output> {
-        let invocation = self.services.toolbox.prepare(scope, call).await;
-        let summary = invocation.summary.clone();
-        self.log.emit(Event::Tool { id: call.id.clone(), name: shown_name(scope.role, call), summary });
-        self.log.flush().await?;
-        let output = invocation.run(scope).await;
-        tracing::info!(tool = %words::one_line(&call.name, 64), ok = !output.failed, "tool ran");
-        Ok(output)
-    }
-
-    fn skip(&self, role: Role, call: &ToolCall, why: &str) -> Output {
-        self.log.emit(Event::Tool {
-            id: call.id.clone(),
-            name: shown_name(role, call),
-            summary: "(a repeat)".into(),
-        });
-        Output { failed: true, ..Output::text(why) }
-    }
-}
-
-fn shown_name(role: Role, call: &ToolCall) -> String {
-    match role {
-        Role::Worker => call.name.clone(),
-        Role::Judge => format!("judge: {}", call.name),
-    }
-}
-
-/// For a call whose result is no entry of the history.
-fn tool_done(role: Role, call: &ToolCall, output: &Output) -> Event {
-    Event::ToolDone {
-        id: call.id.clone(),
-        name: shown_name(role, call),
-        ok: !output.failed,
-        diff: output.diff.clone(),
     }
 }

@@ -20,9 +20,10 @@ struct Plan {
 
 impl Agent<'_> {
     pub(super) async fn complete(&self, task: Task, subject: &mut dyn Subject) -> Result<Completion> {
-        // An aside's faults are shown, and its words are not.
+        // The faults of an aside or a subagent are shown, and its words are not.
+        let is_quiet = task.is_aside() || self.scope.is_subagent;
         let emit = |event| {
-            if !(task.is_aside() && matches!(event, Event::Delta { .. } | Event::Discard)) {
+            if !(is_quiet && matches!(event, Event::Delta { .. } | Event::Discard)) {
                 self.log.emit(event);
             }
         };

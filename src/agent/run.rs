@@ -1,4 +1,4 @@
-//! The one loop. It serves chats, scheduled jobs, goals and the judge, which differ in their transcript.
+//! The one loop. It serves chats, scheduled jobs, goals, subagents and the judge, which differ in their transcript.
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -7,7 +7,7 @@ use super::Agent;
 use super::runaway::Runaway;
 use crate::domain::{ToolCall, ToolSchema};
 use crate::recovery::{Completion, Subject, Task};
-use crate::tools::{Output, Role, Scope};
+use crate::tools::{Effect, Output, Role, Scope};
 
 /// What the model is shown, and where each step is kept.
 #[async_trait]
@@ -51,17 +51,19 @@ impl Agent<'_> {
                 return Ok(completion);
             }
 
-            let _step = self.services.steps.read().await;
+            let mut step = self.services.steps.read().await;
             transcript.add_calls(&completion).await?;
-            for call in &completion.answer.calls {
-                let mut output = match runaway.refusal(call) {
-                    Some(refusal) => self.skip(role, call, refusal),
-                    None => self.invoke(&Scope { role, ..self.scope() }, call).await?,
-                };
-                if let Some(warning) = runaway.saw(call, &output.text) {
-                    output.text = format!("{}\n\n{warning}", output.text);
+            let mut calls = &completion.answer.calls[..];
+            while let Some(batch) = self.first_batch(role, calls) {
+                calls = &calls[batch.calls.len()..];
+                if batch.effect == Effect::Delegates {
+                    // Subagents are handed over between their own steps.
+                    drop(step);
+                    self.run_batch(batch, role, &mut runaway, transcript).await?;
+                    step = self.services.steps.read().await;
+                } else {
+                    self.run_batch(batch, role, &mut runaway, transcript).await?;
                 }
-                transcript.add_result(call, output).await?;
             }
             runaway.end_of_step()?;
             if transcript.add_steering().await? {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::domain::{Body, Time, UserMessage};
+use crate::domain::{Body, Time, UserMessage, Work};
 use crate::log::TurnLog;
 use crate::store::{Db, Turn};
 
@@ -36,7 +36,8 @@ pub async fn take(log: &TurnLog) -> Result<bool> {
 fn steering<'a>(turn: &Turn, queue: &'a [Turn]) -> Vec<(&'a Turn, &'a str)> {
     let theirs =
         queue.iter().filter(|other| other.id != turn.id && other.request.person == turn.request.person);
-    let waiting = theirs.filter(|other| !other.logged && !other.request.work.is_chore());
+    let is_batons = |work: &Work| work.is_chore() || *work == Work::ProcessEnded;
+    let waiting = theirs.filter(|other| !other.logged && !is_batons(&other.request.work));
     let ready = waiting.take_while(|other| !other.is_stopped());
     ready.map_while(|other| Some((other, other.request.work.plain_text()?))).collect()
 }

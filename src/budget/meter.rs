@@ -77,7 +77,7 @@ fn admit(db: &Db, config: &Config, turn: &Turn, quote: &Quote) -> Result<Admissi
     milestones::tell_of_milestones(db, config, turn)?;
     let person = &turn.request.person;
     let caps = caps::caps_on(db, &config.budget, person)?;
-    let reserved = if caps.is_empty() { Vec::new() } else { db.reservations(turn.id)? };
+    let reserved = if caps.is_empty() { Vec::new() } else { db.reservations()? };
     let first_to = |verdict| caps.iter().find(|cap| cap.judge(quote, &reserved) == verdict);
     if let Some(cap) = first_to(Verdict::Refuse) {
         return Ok(Admission::Refused(OverBudget::new(cap, quote)));

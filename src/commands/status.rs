@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{Caller, CommandResult, goals};
 use crate::agent::Context;
 use crate::session::{SHARED_NOTICE, audience};
-use crate::store::{self, Db, Session};
+use crate::store::{self, Db, Process, Session};
 use crate::{recovery, words};
 
 pub fn status(db: &Db, caller: &Caller) -> Result<CommandResult> {
@@ -34,6 +34,7 @@ pub fn status(db: &Db, caller: &Caller) -> Result<CommandResult> {
         },
     );
     lines.push(format!("**State:** {}", activity(db, caller)?));
+    lines.extend(processes(db, caller)?);
     lines.extend(db.goal(&session.id)?.map(|goal| format!("**Goal:** {}", goals::standing(&goal))));
     if caller.person.is_owner() && caller.in_private() {
         lines.push(format!("**Folder:** {}", words::code(&caller.working_directory(db)?.to_string_lossy())));
@@ -73,6 +74,17 @@ fn activity(db: &Db, caller: &Caller) -> Result<String> {
         0 => doing,
         waiting => format!("{doing}, with {waiting} more queued"),
     })
+}
+
+fn processes(db: &Db, caller: &Caller) -> Result<Vec<String>> {
+    let all = db.processes_of(&caller.session, &caller.person)?;
+    let running = all.iter().filter(|process| process.status.is_none() && db.is_alive(process.runner));
+    let line = |process: &Process| {
+        let command = words::code(&words::one_line(&process.command, 80));
+        let state = if process.outcome.is_some() { "left something running, started" } else { "started" };
+        format!("**Process {}:** {command}, {state} {}", process.id, process.started_at.ago())
+    };
+    Ok(running.map(line).collect())
 }
 
 fn gateway(db: &Db, caller: &Caller) -> Result<Vec<String>> {

@@ -87,9 +87,12 @@ pub struct UserMessage {
     /// What the person wrote, where Baton has added to it for the model.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub written: Option<String>,
-    /// Baton wrote all of it, to start a goal's iteration or a scheduled job.
+    /// Baton wrote all of it, to start a goal's iteration, a scheduled job or the like.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub internal: bool,
+    /// It wakes the model for a background process that has ended.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub wakes: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub input: Option<InputId>,
     /// `/retry` added it again, so people have seen it.
@@ -107,6 +110,7 @@ impl UserMessage {
             steers: false,
             written: None,
             internal: false,
+            wakes: false,
             input: None,
             repeated: false,
         }

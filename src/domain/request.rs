@@ -57,6 +57,8 @@ pub enum Work {
     Note { text: String },
     /// A reply that the chat has as text, and is to get as a voice message too.
     Speech { text: String },
+    /// Tells the model and the person of their background processes that have ended.
+    ProcessEnded,
 }
 
 /// Where a turn's output goes besides the log.
@@ -84,6 +86,7 @@ impl Request {
         }
         match &self.source {
             _ if self.work == Work::Goal => UserMessage { internal: true, ..message },
+            _ if self.work == Work::ProcessEnded => UserMessage { internal: true, wakes: true, ..message },
             Source::Terminal { input, .. } => UserMessage { input: input.clone(), ..message },
             Source::Chat { speaker, .. } => UserMessage { speaker: speaker.clone(), ..message },
             Source::Job { .. } => UserMessage { internal: true, ..message },

@@ -6,7 +6,7 @@ use baton_api::Event;
 use super::calls::Calls;
 use super::checks;
 use crate::agent::{Agent, Case, Verdict};
-use crate::domain::{Body, Goal, GoalStatus, Image, SessionId, ToolCall, UserMessage};
+use crate::domain::{Goal, GoalStatus, Image, ToolCall, UserMessage};
 use crate::log::Stopped;
 use crate::session::{self, attachments};
 use crate::store::{Db, Turn};
@@ -85,19 +85,11 @@ fn active_goal(db: &Db, turn: &Turn) -> Result<Goal> {
     Ok(db.goal(&turn.session)?.filter(is_its).ok_or(Stopped)?)
 }
 
-/// The worker's answer, if the history ends with it.
-pub(super) fn final_report(db: &Db, session: &SessionId) -> Result<Option<String>> {
-    Ok(match db.latest(session, |_| true)?.map(|entry| entry.body) {
-        Some(Body::Assistant { answer, .. }) if answer.calls.is_empty() => Some(answer.text),
-        _ => None,
-    })
-}
-
 /// The worker's turn, unless it was already over when a crash or a cap came.
 async fn work(agent: &Agent<'_>, goal: &Goal) -> Result<String> {
     let turn = agent.turn();
     if turn.logged {
-        if let Some(report) = agent.log.store.read(|db| final_report(db, &turn.session))? {
+        if let Some(report) = agent.log.store.read(|db| db.final_answer(&turn.session))? {
             return Ok(report);
         }
     } else if let (Some(report), true) = (&goal.unjudged_report, goal.unread.is_empty()) {

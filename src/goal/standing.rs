@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use baton_api::{Event, TurnOutcome};
 
 use super::calls::Calls;
-use super::iteration::{Round, final_report};
+use super::iteration::Round;
 use crate::agent::Verdict;
 use crate::config::{Config, GoalSettings};
 use crate::domain::{Body, Goal, GoalStatus, Person, Request, SessionId, Work};
@@ -96,7 +96,7 @@ pub fn pause_at_cap(db: &Db, turn: &Turn) -> Result<TurnEnd> {
         goal.count_tokens(db.tokens_used(&turn.session)?);
         goal.status = GoalStatus::Paused(AT_CAP.into());
         if turn.logged {
-            goal.unjudged_report = final_report(db, &turn.session)?;
+            goal.unjudged_report = db.final_answer(&turn.session)?;
         }
         db.save_goal(&turn.session, &goal)?;
     }

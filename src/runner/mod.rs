@@ -1,6 +1,7 @@
 //! A task for each busy session, which runs its inbox in order.
 
 mod finish;
+mod process_end;
 mod reply;
 mod speech;
 mod turn;

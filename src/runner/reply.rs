@@ -4,7 +4,7 @@ use anyhow::Result;
 use baton_api::TurnOutcome;
 
 use crate::config::Config;
-use crate::domain::{Address, ReplyTo, Source};
+use crate::domain::{Address, ReplyTo, Source, Work};
 use crate::session::{EndedTurn, SHARED_NOTICE, access};
 use crate::store::{Db, OutboundMessage, Session, StopKind, Turn};
 use crate::{cron, words};
@@ -27,10 +27,16 @@ pub fn send(db: &Db, config: &Config, ended: &EndedTurn) -> Result<()> {
     for chat in turns().filter_map(|turn| turn.handoff.clone()) {
         reply.forward(chat)?;
     }
+    let from_a_client = matches!(ended.turn.request.source, Source::Terminal { .. });
+    if from_a_client && ended.turn.request.work == Work::ProcessEnded {
+        // The person may have gone on in a chat, and left the terminal open.
+        for (chat, _) in db.chats_on(&ended.turn.session)?.into_iter().filter(|(chat, _)| chat.direct) {
+            reply.forward(chat)?;
+        }
+    }
     if ended.output.reply.is_some() || ended.output.verdict.is_some() {
         reply.mirror()?;
     }
-    let from_a_client = matches!(ended.turn.request.source, Source::Terminal { .. });
     if from_a_client
         && !is_watched
         && reply.told.is_empty()
@@ -63,31 +69,36 @@ struct Reply<'a> {
 
 impl Reply<'_> {
     fn answer(&mut self, chat: Address, input: String, asked: &Turn) -> Result<()> {
+        // A process may end hours after the message that began it.
+        let text =
+            if asked.request.work == Work::ProcessEnded { self.text_for(&chat)? } else { self.text.clone() };
         self.post(
             chat,
-            OutboundMessage {
-                answers: Some(input),
-                ends: Some(asked.id),
-                ..OutboundMessage::markdown(&self.text)
-            },
+            OutboundMessage { answers: Some(input), ends: Some(asked.id), ..OutboundMessage::markdown(text) },
         )
     }
 
-    /// To a chat that did not ask, which may be on another session.
+    /// To a chat that did not ask.
     fn forward(&mut self, chat: Address) -> Result<()> {
+        if access::may_read(self.config, &chat, &self.session) {
+            let text = self.text_for(&chat)?;
+            self.post(chat, OutboundMessage::markdown(text))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Names the session, if the chat is on another.
+    fn text_for(&self, chat: &Address) -> Result<String> {
         let mut text = self.text.clone();
-        if self.db.chat(&chat)?.session.as_ref() != Some(&self.session.id) {
+        if self.db.chat(chat)?.session.as_ref() != Some(&self.session.id) {
             let resume = words::code(&format!("/resume {}", self.session.handle()));
             text = format!("In session **{}** ({resume}):\n\n{text}", words::escape(self.session.label()));
             if self.db.goal(&self.session.id)?.is_some_and(|goal| goal.question.is_some()) {
                 text += &format!("\n\nThis chat is on another session, so send {resume} before you answer.");
             }
         }
-        if access::may_read(self.config, &chat, &self.session) {
-            self.post(chat, OutboundMessage::markdown(text))
-        } else {
-            Ok(())
-        }
+        Ok(text)
     }
 
     /// Copies the exchange to the session's other chats that asked for that.
@@ -95,7 +106,12 @@ impl Reply<'_> {
         for (chat, mirrors) in self.db.chats_on(&self.session.id)? {
             if mirrors && !self.told.contains(&chat) && access::may_read(self.config, &chat, &self.session) {
                 let request = self.db.latest_request(&self.session.id)?;
-                let request = request.as_ref().and_then(|request| request.own_words()).unwrap_or("/goal");
+                let unasked = if self.ended.turn.request.work == Work::ProcessEnded {
+                    "a process ended"
+                } else {
+                    "/goal"
+                };
+                let request = request.as_ref().and_then(|request| request.own_words()).unwrap_or(unasked);
                 let (origin, request) =
                     (self.ended.turn.request.source.label(), words::escape(&words::one_line(request, 500)));
                 self.post(

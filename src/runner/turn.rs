@@ -10,7 +10,7 @@ use futures_util::FutureExt;
 use tokio::sync::watch;
 
 use super::finish::{self, Completed, MAX_ATTEMPTS, SetAside};
-use super::{ChatTurn, Mode, Runner, speech};
+use super::{ChatTurn, Mode, Runner, process_end, speech};
 use crate::agent::Agent;
 use crate::budget::TurnMeter;
 use crate::commands::{self, InTurn};
@@ -103,6 +103,12 @@ async fn work(
             InTurn::AnswerAgain => Completed::Answer(agent.answer().await?),
             InTurn::Change(change) => Completed::Command(change),
         },
+        Work::ProcessEnded => {
+            if !turn.logged {
+                process_end::report(&agent).await?;
+            }
+            Completed::Answer(agent.answer().await?)
+        }
         Work::Goal => Completed::Round(goal::iterate(&agent).await?),
         Work::Note { text } => Completed::Note(text.clone()),
         Work::Speech { text } => Completed::Speech(speech::record(&agent, text).await?),
@@ -164,6 +170,7 @@ fn scope(runner: &Runner, log: &Arc<TurnLog>, changes: watch::Receiver<()>) -> R
         source: request.source.clone(),
         private: !shared && !matches!(request.source, Source::Job { private: false, .. }),
         role: Role::Worker,
+        is_subagent: false,
         approver,
     })
 }

@@ -15,6 +15,11 @@ use crate::store::{Db, Turn};
 pub fn claim(db: &Db, front: &Turn) -> Result<Option<Turn>> {
     let Some(turn) = db.claim(front)? else { return Ok(None) };
     let request = &turn.request;
+    let is_report = request.work == Work::ProcessEnded && !front.has_begun();
+    if is_report && db.unreported_processes(&turn.session, &request.person)?.is_empty() {
+        // The model has seen the end meanwhile.
+        return db.finish(&turn).map(|()| None);
+    }
     if front.has_begun() {
         if !db.watchers(&turn.session)?.is_empty() {
             db.add_passing_event(&turn.session, turn.id, &Event::Discard)?;

@@ -75,7 +75,12 @@ impl Queued {
 }
 
 pub fn add(db: &Db, config: &Config, session: &SessionId, request: &Request) -> Result<Queued> {
-    db.session(session)?;
+    if let Some(parent) = db.session(session)?.parent() {
+        ensure!(
+            db.front(parent)?.is_none(),
+            "This is a subagent's session, and it may still be at work. Send this again when its parent's turn has ended."
+        );
+    }
     let (ahead, limits) = (db.queue_length(session)?, &config.limits);
     ensure!(
         ahead < limits.queue_length,

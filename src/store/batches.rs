@@ -113,8 +113,9 @@ impl Db {
         body.blobs().into_iter().map(|hash| self.count(sql, params![fork, source, hash])).sum()
     }
 
-    /// Takes a session out of reach at once. [`Store::purge_deleted`] overwrites its text.
+    /// Takes a session and its subagents' out of reach at once. [`Store::purge_deleted`] overwrites their text.
     pub fn delete_session(&self, id: &SessionId) -> Result<()> {
+        self.child_sessions(id)?.iter().try_for_each(|child| self.delete_session(child))?;
         for table in [
             "inbox",
             "chat_messages",
@@ -133,6 +134,7 @@ impl Db {
         self.run("DELETE FROM outbox WHERE message ->> 'session' = ?", [id])?;
         self.wake_chats_with_stale_buttons()?;
         self.set_members_model(id, None)?;
+        self.run("UPDATE processes SET report = NULL WHERE session = ?", [id])?;
         self.run("UPDATE chats SET session = NULL WHERE session = ?", [id])?;
         let sql = "UPDATE sessions SET owner = ?, name = NULL, folded_name = NULL, title = NULL WHERE id = ?";
         self.run(sql, params![DELETED, id])?;

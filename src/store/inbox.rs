@@ -57,8 +57,17 @@ fn turn(row: &Row) -> rusqlite::Result<Turn> {
 impl Db {
     /// Queues work for this process to run.
     pub fn enqueue(&self, session: &SessionId, request: &Request) -> Result<TurnId> {
+        self.enqueue_for(self.me, session, request)
+    }
+
+    pub(super) fn enqueue_for(
+        &self,
+        runner: RunnerId,
+        session: &SessionId,
+        request: &Request,
+    ) -> Result<TurnId> {
         let sql = "INSERT INTO inbox (session, request, runner) VALUES (?, ?, ?)";
-        self.run(sql, params![session, to_json(request)?, self.me])?;
+        self.run(sql, params![session, to_json(request)?, runner])?;
         self.wake(Wake::Session(session.clone()));
         Ok(TurnId(self.connection.last_insert_rowid()))
     }

@@ -103,7 +103,7 @@ impl Db {
         until: Moment,
     ) -> Result<()> {
         self.run(
-            "INSERT OR REPLACE INTO reservations VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO reservations VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 turn,
                 request,
@@ -118,13 +118,10 @@ impl Db {
         .map(drop)
     }
 
-    /// Those of other turns than this one, in processes that are alive.
-    pub fn reservations(&self, except: TurnId) -> Result<Vec<(Person, Spending)>> {
-        let sql =
-            "SELECT usd, tokens, unpriced, person, runner FROM reservations WHERE turn != ? AND until > ?";
-        let all = self.all(sql, params![except, Moment::now()], |row| {
-            Ok((row.get(4)?, (row.get(3)?, spending(row)?)))
-        })?;
+    /// Those of processes that are alive.
+    pub fn reservations(&self) -> Result<Vec<(Person, Spending)>> {
+        let sql = "SELECT usd, tokens, unpriced, person, runner FROM reservations WHERE until > ?";
+        let all = self.all(sql, [Moment::now()], |row| Ok((row.get(4)?, (row.get(3)?, spending(row)?))))?;
         Ok(all
             .into_iter()
             .filter(|(runner, _)| self.is_alive(*runner))

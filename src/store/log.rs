@@ -111,6 +111,14 @@ impl Db {
         })
     }
 
+    /// The model's answer, if the history ends with it.
+    pub fn final_answer(&self, session: &SessionId) -> Result<Option<String>> {
+        Ok(match self.latest(session, |_| true)?.map(|entry| entry.body) {
+            Some(Body::Assistant { answer, .. }) if answer.calls.is_empty() => Some(answer.text),
+            _ => None,
+        })
+    }
+
     /// The history after the entry `seq`, oldest first.
     pub fn history_after(&self, session: &SessionId, seq: Seq) -> Result<Vec<Entry>> {
         let mut entries = Vec::new();

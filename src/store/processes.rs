@@ -3,8 +3,8 @@
 use anyhow::Result;
 use rusqlite::{Row, params};
 
-use super::Db;
-use crate::domain::{Person, RunnerId, SessionId, Time};
+use super::{Db, from_json, to_json};
+use crate::domain::{Person, Request, RunnerId, SessionId, Time};
 
 #[derive(Clone, Debug)]
 pub struct Process {
@@ -17,13 +17,18 @@ pub struct Process {
     pub started_at: Time,
     /// `None` for as long as any of its processes may be alive.
     pub status: Option<String>,
+    /// How the command ended. It may have left a daemon running.
+    pub outcome: Option<String>,
+    /// What is queued when the command ends. `None` once that has been reported, or if nobody is to be told.
+    pub report: Option<Request>,
 }
 
-const SELECT: &str = "SELECT id, tag, runner, person, command, started_at, ending FROM processes";
+const SELECT: &str = "SELECT id, tag, runner, person, command, started_at, ending, outcome, coalesce(report, 'null') \
+                      FROM processes";
 
 fn process(row: &Row) -> rusqlite::Result<Process> {
-    let (id, tag, runner, person, command, started_at, status) = row.try_into()?;
-    Ok(Process { id, tag, runner, person, command, started_at, status })
+    let (id, tag, runner, person, command, started_at, status, outcome) = row.try_into()?;
+    Ok(Process { id, tag, runner, person, command, started_at, status, outcome, report: from_json(row, 8)? })
 }
 
 impl Db {
@@ -42,17 +47,51 @@ impl Db {
     /// The first status stands.
     pub fn end_process(&self, id: i64, status: &str) -> Result<()> {
         let sql = "UPDATE processes SET ending = ? WHERE id = ? AND ending IS NULL";
-        self.run(sql, params![status, id]).map(drop)
+        self.run(sql, params![status, id])?;
+        self.set_process_outcome(id, status)
+    }
+
+    /// The first outcome stands.
+    pub fn set_process_outcome(&self, id: i64, outcome: &str) -> Result<()> {
+        let sql = "UPDATE processes SET outcome = ? WHERE id = ? AND outcome IS NULL";
+        if self.run(sql, params![outcome, id])? > 0 { self.queue_report(id) } else { Ok(()) }
+    }
+
+    /// Has `report` queued when the command ends, or now if it has ended.
+    pub fn report_end_of(&self, id: i64, report: &Request) -> Result<()> {
+        self.run("UPDATE processes SET report = ? WHERE id = ?", params![to_json(report)?, id])?;
+        self.queue_report(id)
+    }
+
+    /// Commands that end before the turn has begun share it.
+    fn queue_report(&self, id: i64) -> Result<()> {
+        let sql = "SELECT runner, session, report FROM processes
+                   WHERE id = ? AND session NOT NULL AND outcome NOT NULL AND report NOT NULL";
+        let due = self.one(sql, [id], |row| Ok((row.get(0)?, row.get(1)?, from_json::<Request>(row, 2)?)))?;
+        let Some((runner, session, report)) = due else { return Ok(()) };
+        let is_queued = self.queue(&session)?.iter().any(|turn| !turn.has_begun() && turn.request == report);
+        if is_queued { Ok(()) } else { self.enqueue_for(runner, &session, &report).map(drop) }
+    }
+
+    /// The person's commands that have ended, and of which they are yet to be told.
+    pub fn unreported_processes(&self, session: &SessionId, person: &Person) -> Result<Vec<Process>> {
+        let filter = "session = ? AND person = ? AND outcome NOT NULL AND report NOT NULL";
+        self.all(&format!("{SELECT} WHERE {filter} ORDER BY id"), params![session, person], process)
+    }
+
+    pub fn cancel_reports(&self, ids: &[i64]) -> Result<()> {
+        ids.iter()
+            .try_for_each(|id| self.run("UPDATE processes SET report = NULL WHERE id = ?", [id]).map(drop))
     }
 
     pub fn forget_process(&self, id: i64) -> Result<()> {
         self.run("DELETE FROM processes WHERE id = ?", [id]).map(drop)
     }
 
-    /// Forgets the ended ones that have no session, and all but the newest `keep` of the rest.
+    /// Forgets the ended ones that have no session, and all but the newest `keep` of those that need no report.
     pub fn prune_processes(&self, keep: u32) -> Result<()> {
         let sql = "DELETE FROM processes WHERE ending IS NOT NULL AND (session IS NULL
-                   OR id NOT IN (SELECT id FROM processes WHERE ending IS NOT NULL ORDER BY id DESC LIMIT ?))";
+                   OR report IS NULL AND id NOT IN (SELECT id FROM processes WHERE ending IS NOT NULL ORDER BY id DESC LIMIT ?))";
         self.run(sql, [keep]).map(drop)
     }
 

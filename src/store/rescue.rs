@@ -43,6 +43,7 @@ impl Db {
             self.run(&format!("DELETE FROM {table}"), [])?;
         }
         self.run("UPDATE chats SET listens = 0", [])?;
+        self.run("UPDATE processes SET report = NULL", [])?;
         // A person's session may have been made private since.
         self.run(
             "DELETE FROM shares WHERE session IN (SELECT id FROM sessions WHERE owner NOT LIKE 'group:%')",

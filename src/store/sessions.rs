@@ -23,8 +23,9 @@ pub struct Session {
     /// `None` means `model.default`. [`Db::model_for`] says whose turns it serves.
     pub model: Option<String>,
     pub head: Option<Seq>,
+    /// The original of a fork, or the parent of a subagent's session.
     pub forked_from: Option<SessionId>,
-    /// A scheduled job's sessions are left out of lists.
+    /// The sessions of scheduled jobs and of subagents are left out of lists.
     pub listed: bool,
     /// A group can read it.
     pub shared: bool,
@@ -58,6 +59,11 @@ impl Session {
     pub fn of_chat(chat: &Address, person: &Person) -> Session {
         let holder = if chat.direct { person.clone() } else { Person::group(chat) };
         Session::new(holder, chat.platform.to_string())
+    }
+
+    /// If it is a subagent's, the session that delegated to it.
+    pub fn parent(&self) -> Option<&SessionId> {
+        self.forked_from.as_ref().filter(|_| !self.listed)
     }
 
     /// What people know it by.
@@ -165,6 +171,11 @@ impl Db {
             params![chat, limit],
             session,
         )
+    }
+
+    /// Those of the session's subagents.
+    pub(super) fn child_sessions(&self, parent: &SessionId) -> Result<Vec<SessionId>> {
+        self.column("SELECT id FROM sessions WHERE forked_from = ? AND NOT listed AND name IS NULL", [parent])
     }
 
     pub fn name_session(&self, id: &SessionId, owner: &Person, name: &str) -> Result<()> {

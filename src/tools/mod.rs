@@ -1,6 +1,7 @@
 //! What the model can do besides talk.
 
 mod arguments;
+mod delegate;
 mod edit_file;
 mod encoding;
 mod instructions;
@@ -23,4 +24,4 @@ mod write_file;
 pub use instructions::instructions;
 pub use mcp::{Listing, McpServer, check_mcp, sign_out};
 pub use tool::{Effect, Output, Role, Scope, Tool, given};
-pub use toolbox::Toolbox;
+pub use toolbox::{Toolbox, fit};

@@ -8,8 +8,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::tool::{Effect, Output, Scope, Tool, given};
-use crate::store::Process;
+use crate::domain::Work;
+use crate::store::{Process, Turn};
 use crate::words;
+use crate::workspace::CallId;
 
 const MAX_WAIT: Duration = Duration::from_mins(10);
 
@@ -68,28 +70,33 @@ impl Tool for Processes {
             "Bad arguments: `offset` goes with the action `read`."
         );
         if action == Action::List && id.is_none() && wait.is_zero() {
-            let lines: Vec<_> = scope.workspace.processes().await?.iter().map(describe).collect();
-            return Ok(Output::text(if lines.is_empty() {
-                "There are no jobs.".into()
-            } else {
-                lines.join("\n")
-            }));
+            return list(scope).await;
         }
         let id = id.context("Bad arguments: give the `id` of the job to read, kill or wait for.")?;
         // What a job changes while the model waits for it is this call's work.
+        let call = CallId::new();
         if !wait.is_zero() {
-            scope.workspace.begin_call().await;
+            scope.workspace.begin_call(call).await;
         }
-        let process = await_end(scope, id, wait.min(MAX_WAIT)).await;
-        scope.workspace.end_call().await;
-        let process = process?;
-        let is_cut_short = wait > MAX_WAIT && process.status.is_none();
+        let waited = await_end(scope, id, wait.min(MAX_WAIT)).await;
+        scope.workspace.end_call(call).await;
+        let Waited::For(process) = waited? else {
+            return Ok(Output::text(format!(
+                "Job {id} has not ended, and nothing was done to it. The wait was cut short, because a message has \
+                 come. Do not wait again: you will be woken when it ends."
+            )));
+        };
+        let is_cut_short = wait > MAX_WAIT && process.outcome.is_none();
+        let kills = action == Action::Kill && !is_cut_short;
+        if kills || process.outcome.is_some() {
+            cancel_reports(scope, [&*process]).await?;
+        }
         let mut text = match action {
             Action::List => describe(&process),
             Action::Read => {
                 format!("{}\n{}", describe(&process), scope.workspace.output(id, offset).await?)
             }
-            Action::Kill if is_cut_short => format!("{}\nIt was not killed.", describe(&process)),
+            Action::Kill if !kills => format!("{}\nIt was not killed.", describe(&process)),
             Action::Kill if scope.workspace.kill(id).await? => "Killed.".into(),
             Action::Kill => "It had ended already.".into(),
         };
@@ -100,19 +107,57 @@ impl Tool for Processes {
     }
 }
 
-async fn await_end(scope: &Scope, id: i64, patience: Duration) -> Result<Process> {
+async fn list(scope: &Scope) -> Result<Output> {
+    let processes = scope.workspace.processes().await?;
+    // A subagent's list has others' processes too, and it would not pass their ends on.
+    if !scope.is_subagent {
+        cancel_reports(scope, processes.iter().filter(|process| process.outcome.is_some())).await?;
+    }
+    let lines: Vec<_> = processes.iter().map(describe).collect();
+    Ok(Output::text(if lines.is_empty() { "There are no jobs.".into() } else { lines.join("\n") }))
+}
+
+/// The model is not woken for an end that it has seen or caused.
+async fn cancel_reports(scope: &Scope, processes: impl IntoIterator<Item = &Process>) -> Result<()> {
+    let own =
+        processes.into_iter().filter(|process| process.report.is_some() && process.person == scope.person);
+    let ids: Vec<_> = own.map(|process| process.id).collect();
+    if ids.is_empty() { Ok(()) } else { scope.store.write_lazily(move |db| db.cancel_reports(&ids)).await }
+}
+
+enum Waited {
+    /// Until it ended, or the time was up.
+    For(Box<Process>),
+    Interrupted,
+}
+
+async fn await_end(scope: &Scope, id: i64, patience: Duration) -> Result<Waited> {
     let started = Instant::now();
     loop {
         let process = scope.workspace.processes().await?.into_iter().find(|process| process.id == id);
         let process = process.with_context(|| format!("This session has no job {id}."))?;
-        if process.status.is_some() || started.elapsed() >= patience {
-            return Ok(process);
+        if process.outcome.is_some() || started.elapsed() >= patience {
+            return Ok(Waited::For(process.into()));
+        }
+        if process.report.is_some() && !scope.is_subagent && is_someone_waiting(scope)? {
+            return Ok(Waited::Interrupted);
         }
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
 }
 
+fn is_someone_waiting(scope: &Scope) -> Result<bool> {
+    let waits = |turn: &Turn| {
+        !turn.has_begun() && matches!(turn.request.work, Work::Message { .. } | Work::Command { .. })
+    };
+    Ok(scope.store.read(|db| db.queue(&scope.session))?.iter().any(waits))
+}
+
 fn describe(process: &Process) -> String {
-    let running = || format!("running for {}", words::span(process.started_at.elapsed()));
-    format!("Job {} ({}): {}", process.id, process.status.clone().unwrap_or_else(running), process.command)
+    let state = match (&process.status, &process.outcome) {
+        (Some(status), _) => status.clone(),
+        (None, Some(outcome)) => format!("{outcome}, and what it started is still running"),
+        (None, None) => format!("running for {}", words::span(process.started_at.elapsed())),
+    };
+    format!("Job {} ({state}): {}", process.id, process.command)
 }

@@ -9,9 +9,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::tool::{Effect, Output, Scope, Tool};
-use crate::domain::Source;
+use crate::domain::{Request, Source, Work};
 use crate::workspace::process::{ExitStatus, MAX_KEPT_BYTES};
-use crate::workspace::{Finished, Ran, ShellCommand};
+use crate::workspace::{Finished, LeftRunning, Ran, ShellCommand};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
 
@@ -21,7 +21,7 @@ pub struct Shell;
 pub struct Args {
     command: String,
     workdir: Option<String>,
-    /// Return at once; read and kill it with jobs
+    /// For long work. Returns at once; read and kill it with jobs
     background: Option<bool>,
     /// Default 300
     timeout_s: Option<f64>,
@@ -69,11 +69,38 @@ impl Tool for Shell {
             background,
             timeout: limit.unwrap_or(if background { Duration::MAX } else { DEFAULT_TIMEOUT }),
             unsandboxed: args.unsandboxed.unwrap_or(false),
+            is_alone: !scope.is_subagent,
         };
         Ok(match scope.workspace.run(command).await? {
-            Ran::Started(id) => Output::text(format!("Started job {id}.{}", lifetime(scope))),
+            Ran::Started(id) => Output::text(format!("Started job {id}. {}", follow_up(scope, id).await)),
+            Ran::Finished(finished) if finished.left_running == Some(LeftRunning::Work) => {
+                let next = follow_up(scope, finished.process).await;
+                let output = report(finished);
+                Output { text: format!("{}\n[{next}]", output.text), ..output }
+            }
             Ran::Finished(finished) => report(finished),
         })
+    }
+}
+
+/// Has the end of a background process reported where someone is there to be told. Gives what the
+/// model should expect.
+async fn follow_up(scope: &Scope, process: i64) -> &'static str {
+    const WAIT: &str = "Wait for it with jobs if you need its result.";
+    match scope.source {
+        Source::Terminal { interactive: false, .. } => {
+            return "It will be killed when you finish this answer.";
+        }
+        Source::Job { .. } => return WAIT,
+        Source::Terminal { .. } | Source::Chat { .. } => {}
+    }
+    let report =
+        Request { person: scope.person.clone(), source: scope.source.clone(), work: Work::ProcessEnded };
+    match scope.store.write_lazily(move |db| db.report_end_of(process, &report)).await {
+        Ok(()) if !scope.is_subagent => {
+            "You will be woken when it ends, so you can answer now without waiting."
+        }
+        _ => WAIT,
     }
 }
 
@@ -93,7 +120,7 @@ fn report(finished: Finished) -> Output {
     if is_cut {
         notes.push(format!("page through the first {} MiB with jobs, id {process}", MAX_KEPT_BYTES >> 20));
     }
-    if left_running {
+    if left_running.is_some() {
         notes.push(format!("what it left running is job {process}"));
     }
     let hosts: String = hosts.iter().map(|line| format!("[{line}]\n")).collect();
@@ -113,11 +140,4 @@ fn looks_offline(status: ExitStatus, printed: &str) -> bool {
     let signs =
         ["resolve", "resolution", "connect", "network", "socket", "eai_again", "enotfound", "enetunreach"];
     !status.succeeded() && (printed.trim().is_empty() || signs.iter().any(|sign| printed.contains(sign)))
-}
-
-fn lifetime(scope: &Scope) -> &'static str {
-    match scope.source {
-        Source::Terminal { interactive: false, .. } => " It will be killed when you finish this answer.",
-        _ => "",
-    }
 }

@@ -48,9 +48,12 @@ pub trait Tool: Send + Sync {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
+    /// Such calls run together, and are all that the judge may make.
     ReadOnly,
-    /// The judge is offered no such tool.
+    /// Such a call runs alone.
     Changes,
+    /// Such calls run together, and the agent carries out their [`Output::task`].
+    Delegates,
 }
 
 /// A [`Tool`] without its argument type, so that all tools fit in one list.
@@ -59,6 +62,7 @@ pub trait AnyTool: Send + Sync {
     fn is_named(&self, name: &str) -> bool;
     fn schema(&self) -> ToolSchema;
     fn is_offered(&self, scope: &Scope) -> bool;
+    fn has_effect(&self) -> Effect;
     /// The arguments as the tool takes them, or why it does not.
     fn conform(&self, arguments: Value) -> Result<Value>;
     /// `None` if the arguments do not fit.
@@ -82,6 +86,10 @@ impl<T: Tool> AnyTool for T {
 
     fn is_offered(&self, scope: &Scope) -> bool {
         (scope.role == Role::Worker || self.effect() == Effect::ReadOnly) && self.offered(scope)
+    }
+
+    fn has_effect(&self) -> Effect {
+        self.effect()
     }
 
     fn conform(&self, arguments: Value) -> Result<Value> {
@@ -119,6 +127,7 @@ pub struct Scope {
     /// Nobody but `person` can read this session.
     pub private: bool,
     pub role: Role,
+    pub is_subagent: bool,
     pub approver: Arc<dyn Approver>,
 }
 
@@ -155,6 +164,8 @@ pub struct Output {
     /// A unified diff, for the terminal.
     pub diff: Option<String>,
     pub images: Vec<Image>,
+    /// Work for a subagent, whose report is then the call's result.
+    pub task: Option<String>,
 }
 
 impl Output {

@@ -6,10 +6,10 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, json};
 
 use super::mcp::Mcp;
-use super::tool::{AnyTool, Output, Scope, Tool};
+use super::tool::{AnyTool, Effect, Output, Scope, Tool};
 use super::{
-    edit_file, notes, processes, read_file, screenshot, search_files, search_sessions, send_file, shell,
-    skills, web_fetch, write_file,
+    delegate, edit_file, notes, processes, read_file, screenshot, search_files, search_sessions, send_file,
+    shell, skills, web_fetch, write_file,
 };
 use crate::domain::{ToolCall, ToolSchema};
 use crate::{secrets, words};
@@ -45,6 +45,7 @@ impl Toolbox {
             .with(send_file::SendFile)
             .with(screenshot::Screenshot)
             .with(skills::ReadSkill)
+            .with(delegate::Delegate)
     }
 
     pub fn with(mut self, tool: impl Tool + 'static) -> Toolbox {
@@ -67,11 +68,18 @@ impl Toolbox {
         Invocation { summary: plain_line(summary.as_deref().unwrap_or(&call.arguments)), target }
     }
 
-    async fn find(&self, scope: &Scope, name: &str) -> Result<Arc<dyn AnyTool>> {
+    /// A call of a tool that is not on offer counts as one that changes things.
+    pub fn effect(&self, scope: &Scope, call: &ToolCall) -> Effect {
+        self.offered(scope, &call.name).map_or(Effect::Changes, |tool| tool.has_effect())
+    }
+
+    fn offered(&self, scope: &Scope, name: &str) -> Option<Arc<dyn AnyTool>> {
         let built_in = self.built_in.iter().find(|tool| tool.is_named(name)).cloned();
-        if let Some(tool) = built_in.or_else(|| self.mcp.find(scope, name))
-            && tool.is_offered(scope)
-        {
+        built_in.or_else(|| self.mcp.find(scope, name)).filter(|tool| tool.is_offered(scope))
+    }
+
+    async fn find(&self, scope: &Scope, name: &str) -> Result<Arc<dyn AnyTool>> {
+        if let Some(tool) = self.offered(scope, name) {
             return Ok(tool);
         }
         let names: Vec<_> = self.schemas(scope).await.into_iter().map(|schema| schema.name).collect();
@@ -95,9 +103,13 @@ impl Invocation {
             Err(error) => Err(error),
         };
         let output = output.unwrap_or_else(|error| Output::failure(format!("{error:#}")));
-        let fit = |text: &str| words::head_and_tail(&secrets::mask(text), MAX_RESULT_BYTES);
         Output { text: fit(&output.text), diff: output.diff.as_deref().map(fit), ..output }
     }
+}
+
+/// A result's text as the model may have it.
+pub fn fit(text: &str) -> String {
+    words::head_and_tail(&secrets::mask(text), MAX_RESULT_BYTES)
 }
 
 fn arguments(call: &ToolCall) -> Result<Value> {

@@ -52,12 +52,10 @@ pub async fn write(local: &Local, target: Target, new: Vec<u8>) -> Result<String
         let grants = format!("write {}", target.path.display());
         let action = format!("{grants}\n{}", words::head_and_tail(&diff, MAX_ASKED_BYTES));
         local.approver.approve(Permission::new(action, why.into(), grants)).await?;
-        let now = disk::read(&target.path, MAX_FILE_BYTES).ok();
-        ensure!(now == target.old, "{} changed while the question was open. Read it again.", target.name);
     }
     local
         .recorder
-        .write(local, target.path, new)
+        .write(local, target.path, target.old, new)
         .await
         .with_context(|| format!("Cannot write {}", target.name))?;
     Ok(diff)

@@ -11,8 +11,8 @@ use super::bounds::Bounds;
 use super::checkpoint::Recorder;
 use super::process::{self, PAGE_BYTES};
 use super::{
-    Approver, File, MAX_FILE_BYTES, Order, Overview, Picture, Ran, Screenshot, Search, ShellCommand, Target,
-    Workspace, browser, files, search, shell, skills,
+    Approver, CallId, File, MAX_FILE_BYTES, Order, Overview, Picture, Ran, Screenshot, Search, ShellCommand,
+    Target, Workspace, browser, files, search, shell, skills,
 };
 use crate::config::{Approval, Config, Settings};
 use crate::domain::{Person, SessionId, TurnId};
@@ -109,8 +109,9 @@ impl Workspace for Local {
     }
 
     async fn run(&self, command: ShellCommand) -> Result<Ran> {
-        let ran = shell::run(self, command).await;
-        self.end_call().await;
+        let call = CallId::new();
+        let ran = shell::run(self, call, command).await;
+        self.end_call(call).await;
         ran
     }
 
@@ -140,12 +141,12 @@ impl Workspace for Local {
         self.blocking(move |local| skills::read(local, &name, file)).await
     }
 
-    async fn begin_call(&self) {
-        self.recorder.begin_command(self).await;
+    async fn begin_call(&self, call: CallId) {
+        self.recorder.begin_command(self, call).await;
     }
 
-    async fn end_call(&self) {
-        self.recorder.end_command(self).await;
+    async fn end_call(&self, call: CallId) {
+        self.recorder.end_command(self, call).await;
     }
 
     async fn end_turn(&self) -> Option<String> {

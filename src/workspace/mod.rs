@@ -28,7 +28,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 
 pub use browser::{Picture, Screenshot};
-pub use checkpoint::Order;
+pub use checkpoint::{CallId, Order};
 pub use disk::MAX_FILE_BYTES;
 pub use files::{File, Target};
 pub use git::run_if_git_hook;
@@ -36,7 +36,7 @@ pub use local::Local;
 pub use permission::{Approver, Permission};
 pub use sandbox::{guards_signals, why_no_sandbox};
 pub use search::Search;
-pub use shell::{Finished, Ran, Script, ShellCommand};
+pub use shell::{Finished, LeftRunning, Ran, Script, ShellCommand};
 pub use skills::Skills;
 
 use crate::domain::TurnId;
@@ -86,9 +86,10 @@ pub trait Workspace: Send + Sync {
 
     /// What changes from now until `end_call` is the turn's work. `write` and `run` need neither: these
     /// are for calls in which another program works on the folder.
-    async fn begin_call(&self);
+    async fn begin_call(&self, call: CallId);
 
-    async fn end_call(&self);
+    /// Does nothing for a call that has not begun, or has ended.
+    async fn end_call(&self, call: CallId);
 
     /// Completes the turn's checkpoint. Gives a notice in Markdown if something could not be covered,
     /// or was put back.

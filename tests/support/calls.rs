@@ -16,6 +16,10 @@ pub fn shell(command: &str) -> Reply {
     Reply::call("shell", json!({"command": command}))
 }
 
+pub fn in_background(command: &str) -> Reply {
+    Reply::call("shell", json!({"command": command, "background": true}))
+}
+
 pub fn verdict(done: bool, reason: &str) -> Reply {
     Reply::say(json!({"done": done, "reason": reason}).to_string())
 }

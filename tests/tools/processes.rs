@@ -2,17 +2,13 @@
 
 use serde_json::json;
 
-use crate::support::calls::{assert_has, assert_lacks, is_alive, shell, wait_for_death};
+use crate::support::calls::{assert_has, assert_lacks, in_background, is_alive, shell, wait_for_death};
 use crate::support::provider::Reply;
 use crate::support::world::{OWNER, World};
 
 /// One child ignores SIGTERM. The other leaves the session and drops its environment.
 const TREE: &str = "sh -c 'trap \"\" TERM; echo $$ > deaf; sleep 120' &
     (setsid env -i /bin/sh -c 'echo $$ > stray; sleep 120' &) ; wait";
-
-fn in_background(command: &str) -> Reply {
-    Reply::call("shell", json!({"command": command, "background": true}))
-}
 
 fn tree(world: &World) -> [u32; 2] {
     ["deaf", "stray"].map(|file| world.pid_in(file))
@@ -42,9 +38,10 @@ fn background_jobs_are_listed_read_and_killed_within_their_session() {
     let _gateway = world.gateway();
     let call = |call| world.call_from(&telegram, OWNER, OWNER, call);
     let jobs = |arguments| call(Reply::call("jobs", arguments));
-    assert_eq!(call(in_background(&format!("echo serving; {TREE}"))), "Started job 1.");
+    assert_has(&call(in_background(&format!("echo serving; {TREE}"))), "Started job 1.");
     let pids = tree(&world);
     call(in_background("echo brief; exit 4"));
+    telegram.wait_for(OWNER, "exit status 4");
     assert_has(&jobs(json!({"action": "read", "id": 2, "wait_s": 60})), "(exit status 4)");
     assert_has(&jobs(json!({"action": "list"})), "Job 1 (running");
     assert_has(&jobs(json!({"action": "read", "id": 1})), "\nserving\n");

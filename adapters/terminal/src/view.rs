@@ -149,6 +149,8 @@ impl View {
             Event::Remark { text } => self.complete_answer(&text),
             Event::Tool { id, name, summary } => {
                 self.finish_answer();
+                // A subagent that continues after a restart is announced again.
+                self.running.retain(|call| call.id != id);
                 self.running.push(Call { id, name, summary });
             }
             Event::ToolDone { id, name, ok, diff } => self.finish_tool(&id, &name, ok, diff.as_deref()),

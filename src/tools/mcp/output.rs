@@ -35,7 +35,7 @@ fn convert(result: &Value) -> Output {
         let nothing = if images.is_empty() { "(no output)" } else { "(an image)" };
         texts.push(result.get("structuredContent").map_or(nothing.into(), Value::to_string));
     }
-    Output { text: texts.join("\n"), failed: result["isError"] == true, diff: None, images }
+    Output { text: texts.join("\n"), failed: result["isError"] == true, images, ..Output::default() }
 }
 
 #[cfg(test)]

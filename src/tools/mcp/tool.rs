@@ -10,7 +10,7 @@ use super::offer::Offer;
 use super::{McpServer, search};
 use crate::config::{Approval, Config, McpSettings};
 use crate::tools::tool::{Effect, Output, Scope, Tool};
-use crate::workspace::Permission;
+use crate::workspace::{CallId, Permission};
 
 pub struct McpTool {
     pub server: Arc<McpServer>,
@@ -60,9 +60,10 @@ impl Tool for McpTool {
             scope.approver.approve(permission).await?;
         }
         // A server's read-only hint may be wrong, and a needless scan does no harm.
-        scope.workspace.begin_call().await;
+        let call = CallId::new();
+        scope.workspace.begin_call(call).await;
         let output = server.call(config, tool, arguments).await;
-        scope.workspace.end_call().await;
+        scope.workspace.end_call(call).await;
         output
     }
 }

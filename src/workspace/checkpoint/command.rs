@@ -184,8 +184,20 @@ impl Checkpointer {
         if !found.doubtful.is_empty() {
             self.close(self.with_changes(self.new_record(RecordKind::Doubtful)?, &found.doubtful)?)?;
         }
-        let notice = Some(notice).filter(|notice| !notice.is_empty());
-        self.close(self.with_changes(Record { kind, notice, ..record }, &found.own)?)
+        let (id, notice) = (record.id, Some(notice).filter(|notice| !notice.is_empty()));
+        self.close(self.with_changes(Record { kind, notice, ..record }, &found.own)?)?;
+        self.forget_writes_within(id, &found.own)
+    }
+
+    /// What a subagent wrote while the command was open, the scans have seen too.
+    fn forget_writes_within(&self, command: i64, seen: &Changes) -> Result<()> {
+        for record in self.store.read(|db| db.records_of(self.turn))? {
+            let is_within = record.kind == RecordKind::Write && record.id > command;
+            if is_within && self.changes_of(&record)?.keys().all(|path| seen.contains_key(path)) {
+                self.forget(&record)?;
+            }
+        }
+        Ok(())
     }
 
     /// Another session's folder may lie above this one or inside it.

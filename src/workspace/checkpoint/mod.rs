@@ -29,4 +29,4 @@ mod unscanned;
 mod write;
 
 pub use order::Order;
-pub use recorder::Recorder;
+pub use recorder::{CallId, Recorder};

@@ -1,9 +1,10 @@
 //! A turn's checkpoint from its first call to its end. A failure to record never fails a call.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use tokio::sync::Mutex;
 
 use super::checkpointer::Checkpointer;
@@ -15,7 +16,17 @@ use crate::store::{Record, RecordKind};
 use crate::sync::wait;
 use crate::words;
 use crate::workspace::waits::Waits;
-use crate::workspace::{Local, disk};
+use crate::workspace::{Local, MAX_FILE_BYTES, disk};
+
+/// Tells apart the calls of a turn, which overlap when its subagents make them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct CallId(u64);
+
+impl CallId {
+    pub fn new() -> CallId {
+        CallId(fastrand::u64(..))
+    }
+}
 
 #[derive(Clone, Default)]
 pub struct Recorder {
@@ -25,6 +36,8 @@ pub struct Recorder {
 
 #[derive(Default)]
 struct State {
+    /// Calls that overlap share one record, from the start of the first to the end of the last.
+    calls: HashSet<CallId>,
     command: Option<OpenCommand>,
     has_scanned: bool,
     /// Scanning has failed in this turn, and would only fail again.
@@ -45,8 +58,12 @@ impl Recorder {
         tokio::task::spawn_blocking(move || work(&local, &mut state)).await?
     }
 
-    pub async fn begin_command(&self, local: &Local) {
-        let begin = |local: &Local, state: &mut State| {
+    pub async fn begin_command(&self, local: &Local, call: CallId) {
+        let begin = move |local: &Local, state: &mut State| {
+            state.calls.insert(call);
+            if state.calls.len() > 1 {
+                return Ok(());
+            }
             state.settle(local);
             if local.config().checkpoints.enabled && !state.gave_up {
                 let is_first = !std::mem::replace(&mut state.has_scanned, true);
@@ -58,17 +75,30 @@ impl Recorder {
         self.blocking(local, begin).await.ok();
     }
 
-    pub async fn end_command(&self, local: &Local) {
-        let end = |local: &Local, state: &mut State| {
-            state.settle(local);
+    pub async fn end_command(&self, local: &Local, call: CallId) {
+        let end = move |local: &Local, state: &mut State| {
+            if state.calls.remove(&call) && state.calls.is_empty() {
+                state.settle(local);
+            }
             Ok(())
         };
         self.blocking(local, end).await.ok();
     }
 
-    pub async fn write(&self, local: &Local, path: PathBuf, bytes: Vec<u8>) -> Result<()> {
+    /// Writes only if the file still holds `old`. A question may have been open since it was read, or a
+    /// subagent at work.
+    pub async fn write(
+        &self,
+        local: &Local,
+        path: PathBuf,
+        old: Option<Vec<u8>>,
+        bytes: Vec<u8>,
+    ) -> Result<()> {
         let write = move |local: &Local, state: &mut State| {
-            state.settle(local);
+            ensure!(disk::read(&path, MAX_FILE_BYTES).ok() == old, "It changed meanwhile. Read it again.");
+            if state.calls.is_empty() {
+                state.settle(local);
+            }
             let enabled = local.config().checkpoints.enabled;
             let open = enabled.then(|| state.attempt(local, |it, _| it.begin_write(&path, &bytes))).flatten();
             let written = disk::write(&path, &bytes);
@@ -88,6 +118,7 @@ impl Recorder {
             return None;
         }
         let end = |local: &Local, state: &mut State| {
+            state.calls.clear();
             state.settle(local);
             if let Err(error) = tidy(local, state.gave_up) {
                 tracing::warn!("cannot tidy checkpoints: {error:#}");

@@ -14,7 +14,7 @@ use crate::domain::random_hex;
 use crate::sync::lock;
 use crate::words;
 use crate::workspace::bounds::Bounds;
-use crate::workspace::{Local, Permission, Workspace};
+use crate::workspace::{CallId, Local, Permission, Workspace};
 
 const MAX_ASKED_BYTES: usize = 3000;
 const WHY: &str = "While a command ran, git's hooks or settings changed, and git may later run them outside the \
@@ -55,13 +55,13 @@ impl<'a> Guard<'a> {
     }
 
     /// Once the command has ended. Gives what the model is told, if anything changed.
-    pub async fn review(mut self) -> Option<String> {
+    pub async fn review(mut self, call: CallId) -> Option<String> {
         self.put_back();
         if self.held.is_empty() {
             return None;
         }
         // What is saved while the question is open is not the command's work.
-        self.local.end_call().await;
+        self.local.end_call(call).await;
         let verdict = match self.local.approver.approve(self.permission()).await {
             Ok(()) => match self.held.iter().rev().try_for_each(Held::apply) {
                 Ok(()) => format!("The owner allowed the change to {}.", self.names()),

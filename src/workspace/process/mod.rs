@@ -88,6 +88,8 @@ pub enum ExitStatus {
     Exited(i32),
     Killed(i32),
     TimedOut(Duration),
+    /// It outlived its shell, which alone could have told.
+    Unknown,
 }
 
 impl ExitStatus {
@@ -110,6 +112,7 @@ impl fmt::Display for ExitStatus {
             ExitStatus::Exited(status) => write!(f, "exit status {status}"),
             ExitStatus::Killed(signal) => write!(f, "killed by signal {signal}"),
             ExitStatus::TimedOut(limit) => write!(f, "timed out after {}", words::span(*limit)),
+            ExitStatus::Unknown => write!(f, "exit status unknown"),
         }
     }
 }

@@ -8,12 +8,14 @@ use tokio::task::spawn_blocking;
 
 use super::{ExitStatus, process_scan};
 use crate::config::Paths;
-use crate::domain::{Person, SessionId};
+use crate::domain::{Person, SessionId, Source};
 use crate::store::{Process, Store};
 use crate::{secrets, words};
 
 /// How many ended commands keep their output.
 const KEPT: u32 = 50;
+/// How long a kill waits for a database that is locked.
+const WRITE_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Dropping it kills whatever of the command is still alive.
 pub struct Tree {
@@ -112,20 +114,43 @@ pub async fn stop(store: &Store, mut processes: Vec<Process>, status: &'static s
 
 /// Kills the commands of a session that `person` may stop, whichever Baton process started them.
 pub async fn stop_session_processes(store: &Store, session: &SessionId, person: &Person) -> Result<usize> {
-    stop(store, store.read(|db| db.processes_of(session, person))?, "stopped").await
+    let processes = store.read(|db| db.processes_of(session, person))?;
+    cancel_reports(store, processes.iter()).await;
+    stop(store, processes, "stopped").await
 }
 
 pub async fn stop_own(store: &Store) -> Result<()> {
     let mut processes = store.read(|db| db.processes())?;
     processes.retain(|process| process.runner == store.me());
-    stop(store, processes, "stopped when Baton exited").await.map(drop)
+    stop_orphans(store, processes, "stopped when Baton exited").await
 }
 
 /// Kills what dead Baton processes left behind.
 pub async fn clean_up(store: &Store) -> Result<()> {
     let mut processes = store.read(|db| db.processes())?;
     processes.retain(|process| process.status.is_none() && !store.is_alive(process.runner));
-    stop(store, processes, "stopped after Baton crashed").await.map(drop)
+    stop_orphans(store, processes, "stopped after Baton crashed").await
+}
+
+/// A chat is told that its command was cut short. Whoever closes a terminal expects as much.
+async fn stop_orphans(store: &Store, processes: Vec<Process>, status: &'static str) -> Result<()> {
+    let is_a_terminals = |process: &&Process| {
+        let source = process.report.as_ref().map(|report| &report.source);
+        matches!(source, Some(Source::Terminal { runner, .. }) if *runner == process.runner)
+    };
+    cancel_reports(store, processes.iter().filter(is_a_terminals)).await;
+    stop(store, processes, status).await.map(drop)
+}
+
+/// Comes before a kill, whose end would be reported at once. A failure must not hold up the kill.
+async fn cancel_reports(store: &Store, processes: impl Iterator<Item = &Process>) {
+    let ids: Vec<_> =
+        processes.filter(|process| process.report.is_some()).map(|process| process.id).collect();
+    if !ids.is_empty() {
+        tokio::time::timeout(WRITE_PATIENCE, store.write_lazily(move |db| db.cancel_reports(&ids)))
+            .await
+            .ok();
+    }
 }
 
 /// Kills a session's commands and deletes their output, before the session itself is deleted.

@@ -15,13 +15,13 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-pub use running::Finished;
+pub use running::{Finished, LeftRunning};
 pub use script::Script;
 
 use super::bounds::Bounds;
 use super::git::Guard;
 use super::network::Link;
-use super::{Local, Workspace, process, sandbox, unconfined};
+use super::{CallId, Local, Workspace, process, sandbox, unconfined};
 use crate::config::{Approval, Network};
 use checkout::Checkout;
 use exposure::Exposure;
@@ -40,6 +40,8 @@ pub struct ShellCommand {
     pub background: bool,
     pub timeout: Duration,
     pub unsandboxed: bool,
+    /// No other call of the turn can run beside it.
+    pub is_alone: bool,
 }
 
 impl ShellCommand {
@@ -58,7 +60,7 @@ pub enum Ran {
     Finished(Finished),
 }
 
-pub async fn run(local: &Local, wanted: ShellCommand) -> Result<Ran> {
+pub async fn run(local: &Local, call: CallId, wanted: ShellCommand) -> Result<Ran> {
     let (config, bounds) = (local.config(), local.bounds());
     process::check_script(&wanted.script)?;
     let workdir = other_folder(&bounds, wanted.workdir.as_deref())?;
@@ -83,11 +85,17 @@ pub async fn run(local: &Local, wanted: ShellCommand) -> Result<Ran> {
         local.approver.approve(permission.clone()).await?;
     }
     // After any question, since what is saved while one is open is not the command's work.
-    local.begin_call().await;
+    local.begin_call(call).await;
     if is_exposed {
         ensure!(
             Exposure::git_setup(&bounds, &wanted.script, cwd).await? == exposure.git,
             "Not run: git's settings, hooks or remotes changed while the question was open. Make the call again."
+        );
+    }
+    if let Some(before) = exposure.files.as_ref().filter(|_| !wanted.is_alone) {
+        ensure!(
+            Exposure::files_now(&bounds, &wanted.script, cwd).await == *before,
+            "Not run: files that it may run have changed since it was allowed. Make the call again."
         );
     }
 
@@ -116,7 +124,7 @@ pub async fn run(local: &Local, wanted: ShellCommand) -> Result<Ran> {
     }
     let mut finished = started.finish(wanted.timeout, plan.confined).await?;
     if let Some(guard) = guard
-        && let Some(verdict) = guard.review().await
+        && let Some(verdict) = guard.review(call).await
     {
         finished.output = format!("{}\n[{verdict}]", finished.output.trim_end());
     }
@@ -124,9 +132,10 @@ pub async fn run(local: &Local, wanted: ShellCommand) -> Result<Ran> {
         finished.output = format!("{}\n[{HOOKS_ARE_CONFINED}]", finished.output.trim_end());
     }
     // What the command itself wrote, such as a build, does not end its standing approval.
-    // What a background process wrote meanwhile could not be told from that.
+    // What a background process or a subagent wrote meanwhile could not be told from that.
     if let Some((permission, before)) = permission.zip(exposure.files)
         && running == 0
+        && wanted.is_alone
     {
         let after = Exposure::files_now(&bounds, &wanted.script, cwd).await;
         local.approver.renew(permission, before, after).await;

@@ -27,6 +27,7 @@ pub struct Running {
     link: Option<Link>,
     store: Store,
     paths: Paths,
+    uses_ampersand: bool,
 }
 
 pub struct Finished {
@@ -36,12 +37,20 @@ pub struct Finished {
     pub output: String,
     /// The middle of the output is left out.
     pub is_cut: bool,
-    pub left_running: bool,
+    pub left_running: Option<LeftRunning>,
     pub confined: bool,
     /// How `tools.network` held the command, if it did.
     pub network_limits: Option<String>,
     /// The hosts that it was refused, or had to wait for.
     pub hosts: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LeftRunning {
+    /// The script put it in the background with `&`, so its end is awaited.
+    Work,
+    /// A program started it for itself, as build tools and browsers do.
+    Daemon,
 }
 
 impl Running {
@@ -59,7 +68,14 @@ impl Running {
             Tree::spawn(&local.store, Some((&local.session, &local.person)), script, command).await?;
         let paths = local.config().paths.clone();
         let spool = Spool::new(PAGE_BYTES).saved_to(paths.output().join(tree.id.to_string()));
-        Ok(Running { tree, shell, pipe, spool, link, store: local.store.clone(), paths })
+        let uses_ampersand = uses_ampersand(script);
+        Ok(Running { tree, shell, pipe, spool, link, store: local.store.clone(), paths, uses_ampersand })
+    }
+
+    /// Once the shell has exited.
+    async fn left_running(&self) -> Option<LeftRunning> {
+        let kind = if self.uses_ampersand { LeftRunning::Work } else { LeftRunning::Daemon };
+        self.tree.is_alive().await.then_some(kind)
     }
 
     async fn wait(&mut self, limit: Duration) -> Result<ExitStatus> {
@@ -89,11 +105,11 @@ impl Running {
             status,
             output: self.spool.plain_text(),
             is_cut: self.spool.is_cut(),
-            left_running: self.tree.is_alive().await,
+            left_running: self.left_running().await,
             confined,
         };
-        if finished.left_running {
-            self.leave(Duration::MAX);
+        if finished.left_running.is_some() {
+            tokio::spawn(self.outlast_shell(status, finished.left_running));
         } else if finished.is_cut {
             self.record(Some(status)).await;
         } else {
@@ -107,20 +123,34 @@ impl Running {
     pub fn leave(mut self, limit: Duration) -> i64 {
         let id = self.tree.id;
         tokio::spawn(async move {
-            let status = self.wait(limit).await.ok();
-            self.spool.fill(&mut self.pipe).await;
-            let mut pause = LINGER;
-            while self.tree.is_alive().await {
-                tokio::time::sleep(pause).await;
-                pause = LOOK_EVERY.min(pause * 2);
-            }
-            let hosts = self.link.take().map(|link| link.gate.report(|_| true)).unwrap_or_default();
-            for line in hosts {
-                self.spool.fill(&mut format!("[{line}]\n").as_bytes()).await;
-            }
-            self.record(status).await;
+            let status = self.wait(limit).await.unwrap_or(ExitStatus::Unknown);
+            let left_running = self.left_running().await;
+            self.outlast_shell(status, left_running).await;
         });
         id
+    }
+
+    /// Keeps the output of what the shell left running, and records the end.
+    async fn outlast_shell(mut self, mut status: ExitStatus, left_running: Option<LeftRunning>) {
+        let id = self.tree.id;
+        match left_running {
+            Some(LeftRunning::Work) => status = ExitStatus::Unknown,
+            Some(LeftRunning::Daemon) => {
+                self.store.write_detached_retrying(move |db| db.set_process_outcome(id, &status.to_string()))
+            }
+            None => {}
+        }
+        self.spool.fill(&mut self.pipe).await;
+        let mut pause = LINGER;
+        while self.tree.is_alive().await {
+            tokio::time::sleep(pause).await;
+            pause = LOOK_EVERY.min(pause * 2);
+        }
+        let hosts = self.link.take().map(|link| link.gate.report(|_| true)).unwrap_or_default();
+        for line in hosts {
+            self.spool.fill(&mut format!("[{line}]\n").as_bytes()).await;
+        }
+        self.record(Some(status)).await;
     }
 
     /// The command has run, so a failure here must not look like the command's own.
@@ -131,6 +161,28 @@ impl Running {
         }
         if let Err(error) = recorded {
             tracing::warn!("cannot record the end of a command: {error:#}");
+        }
+    }
+}
+
+/// It may take a quoted `&` for the operator, which at worst has a daemon's end reported.
+fn uses_ampersand(script: &str) -> bool {
+    let mut before =
+        script.split_whitespace().filter_map(|word| word.trim_end_matches(')').strip_suffix('&'));
+    before.any(|before| !before.ends_with(['&', '|', '>']))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_background_operator_counts() {
+        for script in ["make &", "nohup make > log 2>&1 & echo ok", "(make&)", "a &\nb"] {
+            assert!(uses_ampersand(script), "{script}");
+        }
+        for script in ["a && b", "a 2>&1", "a |& b", "a &> log", "a >& log", "open 'http://x/?a=1&b=2'"] {
+            assert!(!uses_ampersand(script), "{script}");
         }
     }
 }

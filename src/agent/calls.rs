@@ -1,0 +1,122 @@
+//! Running the tool calls of one step. Those that read, or that delegate, run together with their
+//! neighbours of the same kind. Results are kept in the order of the calls.
+
+use anyhow::Result;
+use baton_api::Event;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesOrdered;
+use tokio::sync::{Semaphore, mpsc};
+
+use super::Agent;
+use super::run::Transcript;
+use super::runaway::Runaway;
+use crate::domain::ToolCall;
+use crate::tools::{Effect, Output, Role, Scope};
+use crate::words;
+
+const READS_AT_ONCE: usize = 8;
+const SUBAGENTS_AT_ONCE: usize = 5;
+
+/// Calls that may run at once.
+pub struct Batch<'a> {
+    pub effect: Effect,
+    pub calls: &'a [ToolCall],
+}
+
+impl Agent<'_> {
+    /// The batch that `calls` begins with.
+    pub(super) fn first_batch<'c>(&self, role: Role, calls: &'c [ToolCall]) -> Option<Batch<'c>> {
+        let scope = Scope { role, ..self.scope() };
+        let effect_of = |call| self.services.toolbox.effect(&scope, call);
+        let effect = effect_of(calls.first()?);
+        let joins = |place: &usize| match effect {
+            Effect::Changes => false,
+            // A repeat waits for the first result, so that a loop within one reply is noticed.
+            Effect::ReadOnly if calls[..*place].iter().any(|other| is_same(other, &calls[*place])) => false,
+            _ => effect_of(&calls[*place]) == effect,
+        };
+        Some(Batch { effect, calls: &calls[..=(1..calls.len()).take_while(joins).count()] })
+    }
+
+    pub(super) async fn run_batch(
+        &self,
+        Batch { effect, calls }: Batch<'_>,
+        role: Role,
+        runaway: &mut Runaway,
+        transcript: &mut impl Transcript,
+    ) -> Result<()> {
+        let slots =
+            &Semaphore::new(if effect == Effect::Delegates { SUBAGENTS_AT_ONCE } else { READS_AT_ONCE });
+        let mut running = FuturesOrdered::new();
+        for call in calls {
+            let refusal = runaway.refusal(call);
+            running.push_back(async move {
+                let _slot = slots.acquire().await?;
+                let output = match refusal {
+                    Some(refusal) => self.skip(role, call, refusal),
+                    None => self.invoke(&Scope { role, ..self.scope() }, call).await?,
+                };
+                anyhow::Ok((call, output))
+            });
+        }
+        // The calls must be polled while a result is stored, since one may hold a lock that storing needs.
+        let (done, mut results) = mpsc::unbounded_channel();
+        let run = async move {
+            while let Some(result) = running.next().await {
+                done.send(result?).ok();
+            }
+            anyhow::Ok(())
+        };
+        let keep = async {
+            while let Some((call, mut output)) = results.recv().await {
+                if let Some(warning) = runaway.saw(call, &output.text) {
+                    output.text = format!("{}\n\n{warning}", output.text);
+                }
+                transcript.add_result(call, output).await?;
+            }
+            Ok(())
+        };
+        tokio::try_join!(run, keep).map(drop)
+    }
+
+    pub(super) async fn invoke(&self, scope: &Scope, call: &ToolCall) -> Result<Output> {
+        let invocation = self.services.toolbox.prepare(scope, call).await;
+        self.show_call(scope.role, call, invocation.summary.clone());
+        self.log.flush().await?;
+        let mut output = invocation.run(scope).await;
+        if let Some(task) = output.task.take() {
+            output = self.delegate(call, task).await?;
+        }
+        tracing::info!(tool = %words::one_line(&call.name, 64), ok = !output.failed, "tool ran");
+        Ok(output)
+    }
+
+    fn skip(&self, role: Role, call: &ToolCall, why: &str) -> Output {
+        self.show_call(role, call, "(a repeat)".into());
+        Output::failure(why)
+    }
+
+    fn show_call(&self, role: Role, call: &ToolCall, summary: String) {
+        let (id, name) = self.shown_as(role, call);
+        self.log.emit(Event::Tool { id, name, summary });
+    }
+
+    /// For a call whose result is no entry of the turn's own history.
+    pub(super) fn show_result(&self, role: Role, call: &ToolCall, output: &Output) {
+        let (id, name) = self.shown_as(role, call);
+        self.log.emit(Event::ToolDone { id, name, ok: !output.failed, diff: output.diff.clone() });
+    }
+
+    /// Its id and its name. Two subagents may be given the same id by their model.
+    fn shown_as(&self, role: Role, ToolCall { id, name, .. }: &ToolCall) -> (String, String) {
+        match (self.number, role) {
+            (Some(number), _) => (format!("{number}/{id}"), format!("subagent {number}: {name}")),
+            (None, Role::Worker) => (id.clone(), name.clone()),
+            (None, Role::Judge) => (id.clone(), format!("judge: {name}")),
+        }
+    }
+}
+
+fn is_same(one: &ToolCall, other: &ToolCall) -> bool {
+    one.name == other.name && one.arguments == other.arguments
+}

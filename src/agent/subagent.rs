@@ -1,0 +1,115 @@
+//! Subagents. Each keeps its conversation in a child session, and in all else is part of its parent's
+//! turn: it has the same rights, folder, checkpoint, approvals and budget, and ends when the turn does.
+
+use std::sync::atomic::Ordering;
+
+use anyhow::Result;
+use futures_util::future::BoxFuture;
+
+use super::Agent;
+use super::open_calls::{self, OpenCalls};
+use super::run::Transcript;
+use super::runaway::Runaway;
+use crate::domain::{Body, SessionId, ToolCall, UserMessage};
+use crate::log::{Stopped, TurnLog};
+use crate::store::{Db, Session, Turn};
+use crate::tools::{self, Output, Role, Scope};
+use crate::words;
+
+const MAX_PER_TURN: usize = 20;
+
+const INSTRUCTIONS: &str = "[Note from Baton]\nYou are a subagent. Another agent gave you the task below, and will \
+    see only your final reply, so make that a full report. Nobody can answer your questions. Other subagents may be \
+    at work in the same folder.\n[End of note]";
+
+impl Agent<'_> {
+    /// Has a subagent do the task of an open call, or continue it. Boxed, since the subagent runs the loop
+    /// that calls this.
+    pub(super) fn delegate<'a>(&'a self, call: &'a ToolCall, task: String) -> BoxFuture<'a, Result<Output>> {
+        Box::pin(async move {
+            let number = self.subagents.fetch_add(1, Ordering::Relaxed) + 1;
+            if number > MAX_PER_TURN {
+                let text =
+                    format!("Not run: a turn may have {MAX_PER_TURN} subagents. Do the rest yourself.");
+                return Ok(Output::failure(text));
+            }
+            let call = call.clone();
+            let child = self.log.write(move |db, turn| open_child(db, turn, &call, &task)).await?;
+            let history = TurnLog::new(self.log.store.clone(), child);
+            let subagent = Agent {
+                history: &history,
+                number: Some(number),
+                subagents: Default::default(),
+                scope: Scope { is_subagent: true, ..self.scope() },
+                changes: self.changes.clone(),
+                ..*self
+            };
+            match subagent.report().await {
+                Ok(report) => Ok(Output::text(tools::fit(&report))),
+                Err(error) if error.is::<Stopped>() => Err(error),
+                Err(error) => subagent.failure(&error),
+            }
+        })
+    }
+
+    /// After a crash, finishes the subagents of the step that was cut short. Its other calls are not run.
+    pub(super) async fn continue_subagents(&self, transcript: &mut impl Transcript) -> Result<()> {
+        let (open, first) = self.log.store.read(|db| {
+            let open = OpenCalls::load(db, &self.history.turn.session)?;
+            open.first_with_subagent(db).map(|first| (open.calls, first))
+        })?;
+        let Some(batch) = self.first_batch(Role::Worker, &open).filter(|_| first == Some(0)) else {
+            return Ok(());
+        };
+        let rest = open[batch.calls.len()..].to_vec();
+        self.run_batch(batch, Role::Worker, &mut Runaway::new(1), transcript).await?;
+        self.log.write(move |db, turn| open_calls::close_as_crashed(db, turn, &rest)).await
+    }
+
+    async fn report(&self) -> Result<String> {
+        let session = &self.history.turn.session;
+        if let Some(report) = self.log.store.read(|db| db.final_answer(session))? {
+            return Ok(report);
+        }
+        let said = self.answer().await?;
+        let cut = if said.is_cut_short() { "\n\n[The report was cut at the output limit.]" } else { "" };
+        let report = format!("{}{cut}", said.text());
+        self.history.write(move |db, turn| said.record(db, turn)).await?;
+        Ok(report)
+    }
+
+    fn failure(&self, error: &anyhow::Error) -> Result<Output> {
+        let last_words = self.log.store.read(|db| last_words(db, &self.history.turn.session))?;
+        let text = words::paragraphs([
+            format!("The subagent did not finish, and what it changed stays as it is. {error:#}"),
+            last_words.map(|text| format!("It last wrote:\n{text}")).unwrap_or_default(),
+        ]);
+        Ok(Output::failure(tools::fit(&text)))
+    }
+}
+
+/// Gives the parent's turn as it applies to the child session, which is made or else readied to continue.
+fn open_child(db: &Db, parent: &Turn, call: &ToolCall, task: &str) -> Result<Turn> {
+    let id = OpenCalls::load(db, &parent.session)?.child_session(call);
+    let child = Turn { session: id.clone(), ..parent.clone() };
+    if db.find_session(&id)?.is_some() {
+        return open_calls::close_crashed_calls(db, &child).map(|()| child);
+    }
+    let person = &parent.request.person;
+    db.create_session(&Session {
+        id,
+        forked_from: Some(parent.session.clone()),
+        listed: false,
+        ..Session::new(person.clone(), parent.request.source.label())
+    })?;
+    db.title_if_untitled(&child.session, &format!("Subagent: {task}"))?;
+    let message = UserMessage::new(person.clone(), format!("{INSTRUCTIONS}\n\n{task}"));
+    db.append_to(&child, Body::User(UserMessage { internal: true, ..message }))?;
+    Ok(child)
+}
+
+fn last_words(db: &Db, session: &SessionId) -> Result<Option<String>> {
+    let said =
+        db.latest(session, |body| matches!(body, Body::Assistant { .. }) && body.speech().is_some())?;
+    Ok(said.and_then(|entry| entry.body.speech().map(str::to_owned)))
+}
