@@ -1,5 +1,7 @@
 //! The chat in a real terminal.
 
+mod detail;
+
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;

@@ -5,7 +5,7 @@ use anyhow::Result;
 use baton_api::Event;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesOrdered;
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::{Semaphore, mpsc, watch};
 
 use super::Agent;
 use super::run::Transcript;
@@ -13,6 +13,7 @@ use super::runaway::Runaway;
 use crate::domain::ToolCall;
 use crate::tools::{Effect, Output, Role, Scope};
 use crate::words;
+use crate::workspace::LiveOutput;
 
 const READS_AT_ONCE: usize = 8;
 const SUBAGENTS_AT_ONCE: usize = 5;
@@ -83,12 +84,31 @@ impl Agent<'_> {
         let invocation = self.services.toolbox.prepare(scope, call).await;
         self.show_call(scope.role, call, invocation.summary.clone());
         self.log.flush().await?;
-        let mut output = invocation.run(scope).await;
+        let run = |live| async move { invocation.run(&Scope { live, ..scope.clone() }).await };
+        let mut output = self.with_live_output(&self.shown_as(scope.role, call).0, run).await;
         if let Some(task) = output.task.take() {
             output = self.delegate(call, task).await?;
         }
         tracing::info!(tool = %words::one_line(&call.name, 64), ok = !output.failed, "tool ran");
         Ok(output)
+    }
+
+    /// Shows what `work` prints meanwhile, under the call with this id.
+    pub async fn with_live_output<W: Future>(
+        &self,
+        id: &str,
+        work: impl FnOnce(LiveOutput) -> W,
+    ) -> W::Output {
+        let (live, mut printed) = watch::channel(String::new());
+        let mut work = std::pin::pin!(work(live));
+        loop {
+            tokio::select! {
+                outcome = &mut work => return outcome,
+                Ok(()) = printed.changed() => {
+                    self.log.emit(Event::ToolOutput { id: id.into(), text: printed.borrow_and_update().clone() });
+                }
+            }
+        }
     }
 
     fn skip(&self, role: Role, call: &ToolCall, why: &str) -> Output {
@@ -104,7 +124,8 @@ impl Agent<'_> {
     /// For a call whose result is no entry of the turn's own history.
     pub(super) fn show_result(&self, role: Role, call: &ToolCall, output: &Output) {
         let (id, name) = self.shown_as(role, call);
-        self.log.emit(Event::ToolDone { id, name, ok: !output.failed, diff: output.diff.clone() });
+        let Output { text, failed, diff, .. } = output;
+        self.log.emit(Event::ToolDone { id, name, ok: !failed, diff: diff.clone(), output: text.clone() });
     }
 
     /// Its id and its name. Two subagents may be given the same id by their model.

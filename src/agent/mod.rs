@@ -106,6 +106,7 @@ impl<'a> Agent<'a> {
             name: name.into(),
             ok: outcome.is_ok(),
             diff: None,
+            output: String::new(),
         });
         outcome
     }

@@ -23,7 +23,8 @@ impl Agent<'_> {
         // The faults of an aside or a subagent are shown, and its words are not.
         let is_quiet = task.is_aside() || self.scope.is_subagent;
         let emit = |event| {
-            if !(is_quiet && matches!(event, Event::Delta { .. } | Event::Discard)) {
+            if !(is_quiet && matches!(event, Event::Delta { .. } | Event::Reasoning { .. } | Event::Discard))
+            {
                 self.log.emit(event);
             }
         };

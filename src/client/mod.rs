@@ -12,11 +12,11 @@ use futures_util::stream::BoxStream;
 use crate::agent::Context;
 use crate::commands::{self, Caller, CommandResult, Taken};
 use crate::config::Settings;
-use crate::domain::{Person, Seq, SessionId, Source, TurnId};
+use crate::domain::{Person, Seq, SessionId, Source, TurnId, Usd};
 use crate::misuse::{Misuse, misuse};
 use crate::session::queue::Content;
 use crate::session::{SHARED_NOTICE, lookup, recap};
-use crate::store::{self, Db, Session, StopKind, Store};
+use crate::store::{self, Db, Grouping, Selection, Session, StopKind, Store};
 use crate::{log, media, recovery, secrets};
 
 const NOT_STORED: &str =
@@ -50,6 +50,7 @@ impl Client for LocalClient {
         let caller = Caller { cwd: Some(self.cwd.clone()), ..caller };
         match op {
             Op::Send { text, piped } => self.send(id, caller, &text, &piped).await,
+            Op::Run { command } => self.run(id, caller, command).await,
             Op::Interrupt { turn } => self.interrupt(caller, turn.map(TurnId)).await.map(|()| Accepted::Done),
             Op::Leave => self.leave(caller.session).await.map(|()| Accepted::Done),
         }
@@ -63,7 +64,7 @@ impl Client for LocalClient {
     async fn query(&self, query: Query) -> Result<QueryResult, ClientError> {
         let answer = |db: &Db| match query {
             Query::Status { session } => {
-                self.status_of(db, db.session(&SessionId(session))?).map(QueryResult::Status)
+                self.status_of(db, db.session(&SessionId(session))?).map(Box::new).map(QueryResult::Status)
             }
             Query::Recap { session } => {
                 let session = db.session(&SessionId(session))?;
@@ -126,7 +127,7 @@ impl LocalClient {
         let content = Content { text, files: media::mentioned_files(typed, &self.cwd), ..Content::default() };
         let sender = caller.clone();
         let take = move |db: &Db| {
-            if !db.first_sight(&format!("client:{}:{}", sender.person, id.0), None)? {
+            if !is_new(db, &sender, &id)? {
                 return Ok((Accepted::Done, None));
             }
             Ok(match commands::take(db, &sender, content)? {
@@ -151,6 +152,17 @@ impl LocalClient {
             }
             taken => Ok(taken?.0),
         }
+    }
+
+    async fn run(&self, id: InputId, caller: Caller, command: String) -> Result<Accepted> {
+        let take = move |db: &Db| {
+            if !is_new(db, &caller, &id)? {
+                return Ok(Accepted::Done);
+            }
+            let queued = commands::queue_shell(db, &caller, &command)?;
+            Ok(Accepted::Queued { turn: queued.turn.0, notice: queued.notice(db, &caller.session)? })
+        };
+        self.store.write(take).await
     }
 
     async fn interrupt(&self, caller: Caller, turn: Option<TurnId>) -> Result<()> {
@@ -179,7 +191,10 @@ impl LocalClient {
             Some(window) => Some((Context::load(db, &session.id)?.size(0) * 100 / window.max(1)) as u32),
             None => None,
         };
+        let spent = db.totals(Selection::Session(&session.id), Grouping::All)?.pop().map(|total| total.usd);
         Ok(SessionStatus {
+            cost: spent.filter(|usd| *usd > Usd(0)).map(Usd::dollars),
+            folder: session.cwd.unwrap_or_else(|| self.settings.current().workspace()),
             name: session.name,
             title: session.title,
             shared: session.shared,
@@ -192,6 +207,10 @@ impl LocalClient {
             id: session.id.0,
         })
     }
+}
+
+fn is_new(db: &Db, sender: &Caller, id: &InputId) -> Result<bool> {
+    db.first_sight(&format!("client:{}:{}", sender.person, id.0), None)
 }
 
 fn accepted(CommandResult { text, buttons, switched_to, started, .. }: CommandResult) -> Accepted {

@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use baton_api::Event;
 use baton_api::commands::{self as table, Command, Line};
 
-use super::history;
+use super::{history, own_shell};
 use crate::agent::Agent;
 use crate::config::expand_home;
 use crate::domain::Body;
@@ -33,6 +33,10 @@ pub enum Change {
 }
 
 pub async fn run_in_turn(agent: &Agent<'_>, line: &str) -> Result<InTurn> {
+    if let Some(script) = line.strip_prefix(own_shell::MARK) {
+        only_once(agent).await?;
+        return Ok(InTurn::Change(Change::Done(own_shell::run(agent, script).await?)));
+    }
     let Line::Command(spec, argument) = table::parse(line) else {
         bail!("This version of Baton has no such command.")
     };

@@ -16,6 +16,7 @@ mod history;
 mod in_turn;
 mod memory;
 mod models;
+mod own_shell;
 mod people;
 mod sessions;
 mod sharing;
@@ -31,6 +32,7 @@ pub use caller::{Caller, CommandResult, FollowUp};
 pub use complete::complete;
 pub use in_turn::{Change, InTurn, acts_on_files, apply, is_retry, run_in_turn};
 pub use memory::search_results;
+pub use own_shell::queue_shell;
 pub use stop::{interrupt, is_stop, stop_processes, stop_without_writing};
 pub use threads::enter_thread;
 

@@ -42,6 +42,10 @@ impl Usd {
     pub fn new(dollars: f64) -> Usd {
         Usd((dollars.clamp(0.0, Usd::LARGEST) * 1e9).round() as i64)
     }
+
+    pub fn dollars(self) -> f64 {
+        self.0 as f64 / 1e9
+    }
 }
 
 impl Add for Usd {

@@ -20,7 +20,9 @@ pub fn envelope_of(session: &SessionId, entry: Entry) -> Option<Envelope> {
         }
         Body::Assistant { answer, .. } if answer.text.trim().is_empty() => return None,
         Body::Assistant { answer, .. } => Event::Remark { text: answer.text },
-        Body::ToolResult { call_id, name, ok, diff, .. } => Event::ToolDone { id: call_id, name, ok, diff },
+        Body::ToolResult { call_id, name, ok, diff, text, .. } => {
+            Event::ToolDone { id: call_id, name, ok, diff, output: text }
+        }
         Body::Unfinished { why, .. } => Event::Failed { text: why },
         Body::Note { .. } | Body::Summary { .. } | Body::Trimmed { .. } | Body::Reset => return None,
     };

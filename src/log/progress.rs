@@ -22,6 +22,7 @@ impl Progress {
                 self.waiting = None;
                 self.draft.push_str(text);
             }
+            Event::Reasoning { .. } => self.waiting = None,
             Event::Discard => self.draft.clear(),
             Event::Waiting(wait) => self.waiting = Some(wait.clone()),
             Event::Tool { name, summary, .. } => {

@@ -67,7 +67,8 @@ impl TurnLog {
             return;
         }
         match (state.pending.last_mut(), &event) {
-            (Some(Event::Delta { text }), Event::Delta { text: more }) => text.push_str(more),
+            (Some(Event::Delta { text }), Event::Delta { text: more })
+            | (Some(Event::Reasoning { text }), Event::Reasoning { text: more }) => text.push_str(more),
             _ => state.pending.push(event),
         }
         self.has_pending.notify_one();

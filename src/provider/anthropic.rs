@@ -123,7 +123,10 @@ impl Reader {
                 self.call_blocks.push(index.clone());
                 self.layout.push("call".into());
             }
-            "thinking" | "redacted_thinking" => self.layout.push(block.clone()),
+            "thinking" | "redacted_thinking" => {
+                draft.think(text(&block["thinking"]));
+                self.layout.push(block.clone());
+            }
             _ => {}
         }
     }
@@ -137,6 +140,7 @@ impl Reader {
                 }
             }
             kind @ ("thinking_delta" | "signature_delta") => {
+                draft.think(text(&delta["thinking"]));
                 let field = kind.trim_end_matches("_delta");
                 if let Some(block) = self.layout.iter_mut().rev().find_map(Value::as_object_mut) {
                     extend(block, field, text(&delta[field]));

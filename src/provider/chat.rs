@@ -141,6 +141,7 @@ impl Reader {
     fn delta(&mut self, delta: &Value, draft: &mut Draft) {
         let thought = delta["reasoning_content"].as_str().or(delta["reasoning"].as_str());
         if let Some(thought) = thought.filter(|thought| !thought.is_empty()) {
+            draft.think(thought);
             extend(&mut draft.state, "text", thought);
         }
         items(&delta["reasoning_details"])

@@ -9,6 +9,7 @@ use crate::domain::{Answer, Reasoning, ToolCall, Usage, Usd};
 /// What a watcher sees of a reply on its way.
 pub enum Output<'a> {
     Text(&'a str),
+    Reasoning(&'a str),
     /// The text so far turned out to be reasoning.
     Retract,
 }
@@ -121,6 +122,13 @@ impl<'a> Draft<'a> {
 
     pub fn write(&mut self, text: &str) {
         self.text.push(text, self.output);
+    }
+
+    /// Shows reasoning, and does not keep it.
+    pub fn think(&mut self, text: &str) {
+        if !text.is_empty() {
+            (self.output)(Output::Reasoning(text));
+        }
     }
 
     pub fn close(&mut self) {

@@ -128,6 +128,10 @@ impl Decoder for Reader {
                 }
                 draft.write(text(&event["delta"]));
             }
+            "response.reasoning_summary_text.delta" | "response.reasoning_text.delta" => {
+                draft.think(text(&event["delta"]))
+            }
+            "response.reasoning_summary_text.done" => draft.think("\n\n"),
             "response.output_item.added" if event["item"]["type"] == "function_call" => {
                 self.open_call = Some(call_in(&event["item"]));
             }

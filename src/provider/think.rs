@@ -45,7 +45,7 @@ impl ThinkFilter {
                 && OPENERS.iter().chain(&CLOSERS).any(|tag| tag.len() > rest.len() && tag.starts_with(rest))
         };
         loop {
-            rest = self.read_to_tag(rest);
+            rest = self.read_to_tag(rest, output);
             if rest.is_empty() || is_partial(rest) {
                 break;
             }
@@ -64,12 +64,13 @@ impl ThinkFilter {
                     if std::mem::take(&mut shown) > 0 {
                         output(Output::Retract);
                     }
+                    output(Output::Reasoning(&self.visible));
                     *self = ThinkFilter { has_opened: true, ..ThinkFilter::default() };
                     rest = answer;
                 }
                 (_, opened, _) => {
                     self.has_opened |= opened.is_some();
-                    self.keep("<");
+                    self.keep("<", output);
                     rest = &rest[1..];
                 }
             }
@@ -81,20 +82,21 @@ impl ThinkFilter {
     }
 
     /// Gives the rest, from the next `<` on.
-    fn read_to_tag<'a>(&mut self, text: &'a str) -> &'a str {
+    fn read_to_tag<'a>(&mut self, text: &'a str, output: &mut dyn FnMut(Output)) -> &'a str {
         let (plain, rest) = text.split_at(text.find('<').unwrap_or(text.len()));
-        self.keep(plain);
+        self.keep(plain, output);
         rest
     }
 
-    fn keep(&mut self, text: &str) {
+    fn keep(&mut self, text: &str, output: &mut dyn FnMut(Output)) {
         match self.place {
             Place::Start if !text.trim().is_empty() => {
                 self.place = Place::Answer;
                 self.visible.push_str(text.trim_start());
             }
             Place::Answer => self.visible.push_str(text),
-            Place::Start | Place::Reasoning => {}
+            Place::Reasoning => output(Output::Reasoning(text)),
+            Place::Start => {}
         }
     }
 }
@@ -146,6 +148,7 @@ mod tests {
             let mut show = |output: Output| match output {
                 Output::Text(text) => screen.push_str(text),
                 Output::Retract => screen.clear(),
+                Output::Reasoning(_) => {}
             };
             for chunk in text.chars().collect::<Vec<_>>().chunks(size) {
                 filter.push(&String::from_iter(chunk), &mut show);

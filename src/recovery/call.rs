@@ -18,7 +18,7 @@ pub struct Call<'a> {
     pub for_owner: bool,
     pub audience: &'a dyn Audience,
     pub meter: &'a dyn Meter,
-    /// Gets `Delta`, `Discard`, `Fault`, `Waiting` and `Notice`.
+    /// Gets `Delta`, `Reasoning`, `Discard`, `Fault`, `Waiting` and `Notice`.
     pub emit: &'a (dyn Fn(Event) + Send + Sync),
 }
 

@@ -42,9 +42,12 @@ impl ModelRequest for Generate<'_> {
         prompt.messages.extend(hint.map(sample::hint));
         let shown = AtomicBool::new(false);
         let mut show = |output: Output| {
-            shown.store(matches!(output, Output::Text(_)), Ordering::Relaxed);
+            if !matches!(output, Output::Reasoning(_)) {
+                shown.store(matches!(output, Output::Text(_)), Ordering::Relaxed);
+            }
             (self.emit)(match output {
                 Output::Text(text) => Event::Delta { text: text.into() },
+                Output::Reasoning(text) => Event::Reasoning { text: text.into() },
                 Output::Retract => Event::Discard,
             });
         };

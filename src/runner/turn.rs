@@ -171,6 +171,7 @@ fn scope(runner: &Runner, log: &Arc<TurnLog>, changes: watch::Receiver<()>) -> R
         private: !shared && !matches!(request.source, Source::Job { private: false, .. }),
         role: Role::Worker,
         is_subagent: false,
+        live: Default::default(),
         approver,
     })
 }

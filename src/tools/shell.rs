@@ -71,7 +71,7 @@ impl Tool for Shell {
             unsandboxed: args.unsandboxed.unwrap_or(false),
             is_alone: !scope.is_subagent,
         };
-        Ok(match scope.workspace.run(command).await? {
+        Ok(match scope.workspace.run(command, &scope.live).await? {
             Ran::Started(id) => Output::text(format!("Started job {id}. {}", follow_up(scope, id).await)),
             Ran::Finished(finished) if finished.left_running == Some(LeftRunning::Work) => {
                 let next = follow_up(scope, finished.process).await;

@@ -13,7 +13,7 @@ use super::arguments;
 use crate::config::Config;
 use crate::domain::{Image, Person, SessionId, Source, ToolSchema};
 use crate::store::Store;
-use crate::workspace::{Approver, Workspace};
+use crate::workspace::{Approver, LiveOutput, Workspace};
 
 #[async_trait]
 pub trait Tool: Send + Sync {
@@ -128,6 +128,8 @@ pub struct Scope {
     pub private: bool,
     pub role: Role,
     pub is_subagent: bool,
+    /// Each call is given its own.
+    pub live: LiveOutput,
     pub approver: Arc<dyn Approver>,
 }
 

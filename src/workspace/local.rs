@@ -11,8 +11,8 @@ use super::bounds::Bounds;
 use super::checkpoint::Recorder;
 use super::process::{self, PAGE_BYTES};
 use super::{
-    Approver, CallId, File, MAX_FILE_BYTES, Order, Overview, Picture, Ran, Screenshot, Search, ShellCommand,
-    Target, Workspace, browser, files, search, shell, skills,
+    Approver, CallId, File, Finished, LiveOutput, MAX_FILE_BYTES, Order, Overview, Picture, Ran, Screenshot,
+    Search, ShellCommand, Target, Workspace, browser, files, search, shell, skills,
 };
 use crate::config::{Approval, Config, Settings};
 use crate::domain::{Person, SessionId, TurnId};
@@ -108,11 +108,15 @@ impl Workspace for Local {
         files::write(self, target, bytes).await
     }
 
-    async fn run(&self, command: ShellCommand) -> Result<Ran> {
+    async fn run(&self, command: ShellCommand, live: &LiveOutput) -> Result<Ran> {
         let call = CallId::new();
-        let ran = shell::run(self, call, command).await;
+        let ran = shell::run(self, call, command, live).await;
         self.end_call(call).await;
         ran
+    }
+
+    async fn run_typed(&self, script: &str, live: &LiveOutput) -> Result<Finished> {
+        shell::run_typed(self, script, live).await
     }
 
     async fn warnings(&self, script: &str) -> Result<Vec<String>> {

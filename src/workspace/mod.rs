@@ -42,6 +42,9 @@ pub use skills::Skills;
 use crate::domain::TurnId;
 use crate::store::Process;
 
+/// Takes the last lines of a command's output while it runs.
+pub type LiveOutput = tokio::sync::watch::Sender<String>;
+
 /// One turn's use of one folder. Paths are as the model wrote them: relative, absolute or with `~`.
 /// An error is for the model to read, and dropping a future stops its work.
 #[async_trait]
@@ -65,7 +68,10 @@ pub trait Workspace: Send + Sync {
     async fn write(&self, target: Target, bytes: Vec<u8>) -> Result<String>;
 
     /// Asks first where that is needed.
-    async fn run(&self, command: ShellCommand) -> Result<Ran>;
+    async fn run(&self, command: ShellCommand, live: &LiveOutput) -> Result<Ran>;
+
+    /// A command that the owner typed. It is their own work: no question, no sandbox and no checkpoint.
+    async fn run_typed(&self, script: &str, live: &LiveOutput) -> Result<Finished>;
 
     /// What this script could run, outside the sandbox, that the model may have written. In Markdown.
     async fn warnings(&self, script: &str) -> Result<Vec<String>>;

@@ -1,5 +1,7 @@
 //! The core, as a terminal or a script sees it. It is the same whichever process runs a turn.
 
+use std::path::PathBuf;
+
 use async_trait::async_trait;
 use futures_util::stream::BoxStream;
 use serde::{Deserialize, Serialize};
@@ -21,7 +23,7 @@ pub trait Client: Send + Sync {
 
     async fn status(&self, session: &str) -> Result<SessionStatus, ClientError> {
         match self.query(Query::Status { session: session.into() }).await? {
-            QueryResult::Status(status) => Ok(status),
+            QueryResult::Status(status) => Ok(*status),
             _ => Err(ClientError::Failed("Baton answered another question than was asked.".into())),
         }
     }
@@ -50,6 +52,8 @@ pub enum SessionChoice {
 pub enum Op {
     /// A message or a slash command. `piped` is appended with its secrets masked: an `@path` in it attaches nothing.
     Send { text: String, piped: String },
+    /// The owner's own shell command. It runs in the session's folder, and the model is shown its output.
+    Run { command: String },
     /// Ends a turn, by default the running one, and leaves background processes alone.
     Interrupt { turn: Option<i64> },
     /// The client is done with the session, which is discarded if nothing was said in it.
@@ -81,7 +85,7 @@ pub enum Query {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum QueryResult {
-    Status(SessionStatus),
+    Status(Box<SessionStatus>),
     /// Where the session left off, in Markdown, unless nothing has been said.
     Recap(Option<String>),
     Completions(Vec<Choice>),
@@ -98,6 +102,10 @@ pub struct SessionStatus {
     /// `provider/model`, unless none is set or found.
     pub model: Option<String>,
     pub context_percent: Option<u32>,
+    /// In dollars, unless nothing has been spent at a known price.
+    pub cost: Option<f64>,
+    /// Where its tools work.
+    pub folder: PathBuf,
     pub last_seq: i64,
     /// The turn that is running, or is about to.
     pub turn: Option<i64>,

@@ -34,6 +34,10 @@ pub enum Event {
     Delta {
         text: String,
     },
+    /// More of the model's reasoning, where its provider shares that.
+    Reasoning {
+        text: String,
+    },
     /// The deltas since the last `Remark` or `Reply` were cut short, and are not part of the answer.
     Discard,
     Fault(FaultReport),
@@ -47,11 +51,19 @@ pub enum Event {
         name: String,
         summary: String,
     },
+    /// The last lines that a running command has printed. They replace those of the event before.
+    ToolOutput {
+        id: String,
+        text: String,
+    },
     ToolDone {
         id: String,
         name: String,
         ok: bool,
         diff: Option<String>,
+        /// The result, as the model got it.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        output: String,
     },
     /// It stays open until `ApprovalAnswered` or the end of the turn.
     Approval(Approval),
@@ -113,7 +125,8 @@ impl Event {
 
     /// Whether it matters only while its turn runs, and so is no entry of the log.
     pub fn is_passing(&self) -> bool {
-        matches!(self, Event::Delta { .. } | Event::Discard | Event::Waiting(_))
+        use Event::*;
+        matches!(self, Delta { .. } | Reasoning { .. } | Discard | ToolOutput { .. } | Waiting(_))
     }
 }
 

@@ -26,6 +26,10 @@ impl Console {
         self.ops.send(Op::Send { text, piped: String::new() }).ok();
     }
 
+    pub fn run(&self, command: String) {
+        self.ops.send(Op::Run { command }).ok();
+    }
+
     pub fn interrupt(&self) {
         self.ops.send(Op::Interrupt { turn: None }).ok();
     }
@@ -117,7 +121,7 @@ impl Connection {
             _ => self.show(event),
         }
         if changes_status && let Ok(status) = self.client.status(&self.session).await {
-            self.screen.send(Update::Status(status)).ok();
+            self.screen.send(Update::Status(status.into())).ok();
         }
     }
 
@@ -136,14 +140,30 @@ impl Connection {
     fn follow(&mut self, session: SessionStatus) {
         self.events = self.client.subscribe(&session.id, session.last_seq);
         self.session.clone_from(&session.id);
+        if let Some(notice) = other_folder(&session) {
+            self.show(Event::notice(notice));
+        }
         if session.turn.is_some() {
             self.show(Event::TurnStarted);
         }
         session.approval.clone().into_iter().for_each(|approval| self.show(Event::Approval(approval)));
-        self.screen.send(Update::Status(session)).ok();
+        self.screen.send(Update::Status(session.into())).ok();
     }
 
     fn show(&self, event: Event) {
         self.screen.send(Update::Event(event)).ok();
     }
+}
+
+/// What to say if the session's tools work elsewhere than this terminal.
+fn other_folder(session: &SessionStatus) -> Option<String> {
+    let here = std::env::current_dir().ok()?;
+    if session.folder.canonicalize().is_ok_and(|folder| folder == here) {
+        return None;
+    }
+    Some(format!(
+        "This session works in another folder, `` {} ``. To move it here: `` /cd {} ``",
+        session.folder.display(),
+        here.display()
+    ))
 }

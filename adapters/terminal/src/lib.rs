@@ -7,6 +7,7 @@
 //! This crate is an implementation detail of the `baton` binary. It promises no stable API.
 #![doc(hidden)]
 
+mod calls;
 mod connection;
 mod controls;
 mod editor;
@@ -14,6 +15,7 @@ mod history;
 mod markdown;
 mod picker;
 mod plain;
+mod reasoning;
 mod screen;
 mod text;
 mod theme;

@@ -48,12 +48,19 @@ pub fn run(console: Console, events: Receiver<Update>) -> io::Result<()> {
                         console.submit(line);
                         continue;
                     }
+                    Entered::Run(command) => {
+                        console.run(command);
+                        continue;
+                    }
                     Entered::Leave => break,
                 }
             }
             Happening::Interrupt if view.is_busy() => console.interrupt(),
             Happening::Interrupt => rows.push(Line::default()),
             Happening::End => break,
+        }
+        if view.take_bell() {
+            screen::ring();
         }
         prompted = show(&[view.take_output(), rows].concat(), prompted, view.wants_input())?;
     }

@@ -1,6 +1,6 @@
 //! What the terminal can do, and how large it is.
 
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,6 +22,11 @@ pub fn is_dumb() -> bool {
 
 pub fn has_colour() -> bool {
     !is_dumb() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+pub fn ring() {
+    let mut terminal = io::stdout();
+    terminal.write_all(b"\x07").and_then(|()| terminal.flush()).ok();
 }
 
 pub fn wait_for_hangup() {

@@ -2,29 +2,28 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use baton_api::{Button, Event, SessionStatus, Wait};
+use baton_api::{Button, Event, SessionStatus, TurnOutcome, Wait};
 
+use crate::calls::{Calls, Outcome};
 use crate::markdown::Stream;
 use crate::picker::{self, Picker};
+use crate::reasoning::Reasoning;
 use crate::screen::Size;
-use crate::text::Line;
+use crate::text::{Line, paragraphs};
 use crate::theme::{BAD, FAINT, PLAIN, WARNING};
 use crate::widgets;
 
 pub enum Update {
     Event(Event),
-    Status(SessionStatus),
+    Status(Box<SessionStatus>),
     /// Something failed that is no part of a turn, in Markdown.
     Problem(String),
     /// The session's events have ended.
     Left,
 }
 
-struct Call {
-    id: String,
-    name: String,
-    summary: String,
-}
+/// A turn that took this long rings the bell at its end, since the user may have turned away.
+const LONG_TURN_MILLIS: i64 = 20_000;
 
 /// A blank row goes between printed things of different kinds.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -32,6 +31,7 @@ enum Kind {
     #[default]
     Other,
     Answer,
+    Reasoning,
     Step,
 }
 
@@ -46,7 +46,11 @@ pub struct View {
     busy_since: Option<i64>,
     answer: Stream,
     answer_grew: bool,
-    running: Vec<Call>,
+    calls: Calls,
+    reasoning: Reasoning,
+    /// When the work in hand began, over all of a goal's iterations.
+    work_began: Option<i64>,
+    rings: bool,
     waiting: Option<Wait>,
     picker: Picker,
 }
@@ -56,12 +60,19 @@ pub struct View {
 pub enum Entered {
     Nothing,
     Submit(String),
+    /// A shell command.
+    Run(String),
     Leave,
 }
 
 /// Unix milliseconds, the clock of [`Event::Waiting`].
 pub fn now() -> i64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_millis() as i64)
+}
+
+/// One line only, so that a pasted text which happens to start with `!` is not run.
+pub fn shell_command(line: &str) -> Option<&str> {
+    line.trim_end().strip_prefix('!').filter(|script| !script.contains('\n'))
 }
 
 impl View {
@@ -101,6 +112,9 @@ impl View {
         let command = self.picked(line).map(|button| button.command);
         self.set_typing(false);
         self.last = Kind::Other;
+        if let Some(script) = shell_command(line) {
+            return Entered::Run(script.into());
+        }
         match line.trim() {
             "" => Entered::Nothing,
             "/exit" | "/quit" => Entered::Leave,
@@ -114,27 +128,32 @@ impl View {
     pub fn update(&mut self, update: Update, now: i64) {
         match update {
             Update::Event(event) => self.apply(event, now),
-            Update::Status(SessionStatus { id, name, title, shared, model, context_percent, .. }) => {
-                self.status = widgets::status(
-                    &name.or(title).unwrap_or(id),
-                    shared,
-                    &model.unwrap_or_default(),
-                    context_percent,
-                );
-            }
+            Update::Status(status) => self.status = widgets::status(&status),
             Update::Problem(text) => self.print(Kind::Other, widgets::aside(&text, BAD, self.width)),
             Update::Left => {
                 // Calls that are under way go on, so they are not marked as failed.
-                self.running.clear();
+                self.calls = Calls::default();
                 self.wind_up();
-                self.busy_since = None;
+                (self.busy_since, self.work_began) = (None, None);
             }
         }
     }
 
     pub fn apply(&mut self, event: Event, now: i64) {
+        if !matches!(event, Event::Reasoning { .. }) {
+            self.reasoning.close();
+            self.print_reasoning();
+        }
         match event {
-            Event::TurnStarted => self.busy_since = self.busy_since.or(Some(now)),
+            Event::TurnStarted => {
+                self.busy_since.get_or_insert(now);
+                self.work_began.get_or_insert(now);
+            }
+            Event::Reasoning { text } => {
+                self.waiting = None;
+                self.reasoning.push(&text);
+                self.print_reasoning();
+            }
             Event::Message { origin, speaker, text, .. } => {
                 self.print(Kind::Other, widgets::message(&origin, &speaker, &text, self.width));
             }
@@ -149,11 +168,13 @@ impl View {
             Event::Remark { text } => self.complete_answer(&text),
             Event::Tool { id, name, summary } => {
                 self.finish_answer();
-                // A subagent that continues after a restart is announced again.
-                self.running.retain(|call| call.id != id);
-                self.running.push(Call { id, name, summary });
+                self.calls.begin(id, name, summary);
             }
-            Event::ToolDone { id, name, ok, diff } => self.finish_tool(&id, &name, ok, diff.as_deref()),
+            Event::ToolOutput { id, text } => self.calls.show_output(&id, text),
+            Event::ToolDone { id, name, ok, diff, output } => {
+                let rows = self.calls.end(&id, name, Outcome { ok, diff, output }, self.width);
+                self.print(Kind::Step, rows);
+            }
             Event::Approval(approval) => {
                 let rows = [
                     widgets::aside(&approval.text, WARNING, self.width),
@@ -161,6 +182,7 @@ impl View {
                 ];
                 self.print(Kind::Other, rows.concat());
                 self.picker.offer_approval(approval, self.typing);
+                self.rings = true;
             }
             Event::ApprovalAnswered { .. } => self.picker.close_approval(),
             Event::Notice { text, buttons } => self.notice(&text, buttons),
@@ -175,11 +197,40 @@ impl View {
                 self.wind_up();
                 self.print(Kind::Other, widgets::aside(&text, BAD, self.width));
             }
-            Event::TurnEnded { next, .. } => {
+            Event::TurnEnded { next, outcome } => {
                 self.wind_up();
                 self.busy_since = next.map(|_| now);
+                let began = self.work_began.take_if(|_| next.is_none());
+                let was_long = began.is_some_and(|began| now - began >= LONG_TURN_MILLIS);
+                self.rings |= was_long && outcome != TurnOutcome::Stopped;
             }
         }
+    }
+
+    /// Whether to ring the bell now.
+    pub fn take_bell(&mut self) -> bool {
+        std::mem::take(&mut self.rings)
+    }
+
+    /// Prints a call's whole result. `false` if none is left.
+    pub fn unfold(&mut self) -> bool {
+        self.calls.unfold(self.width).map(|rows| self.print(Kind::Other, rows)).is_some()
+    }
+
+    pub fn show_text(&mut self, text: &str) {
+        self.print(Kind::Other, paragraphs(text, FAINT, self.width));
+    }
+
+    /// Says whether it is shown now.
+    pub fn toggle_reasoning(&mut self) -> bool {
+        self.reasoning.is_shown ^= true;
+        self.print_reasoning();
+        self.reasoning.is_shown
+    }
+
+    fn print_reasoning(&mut self) {
+        let rows = self.reasoning.take_rows(self.width);
+        self.print(Kind::Reasoning, rows);
     }
 
     /// The rows that are ready to be printed for good.
@@ -197,6 +248,7 @@ impl View {
         if rows.first().is_some_and(|row| self.needs_gap(Kind::Answer, row)) {
             rows.insert(0, Line::default());
         }
+        rows.extend(self.reasoning.live(size.columns));
         let activity = self.activity(size.columns, now);
         if !activity.is_empty() && (self.last != Kind::Step || !rows.is_empty()) {
             rows.push(Line::default());
@@ -217,15 +269,17 @@ impl View {
         if self.picker.has_approval() {
             return vec![Line::new("? ", WARNING.bold()).with("Type a number, y, or n and a reason", PLAIN)];
         }
-        if !self.running.is_empty() {
-            return self
-                .running
-                .iter()
-                .map(|call| widgets::tool(widgets::spinner(now), &call.name, &call.summary, width))
-                .collect();
+        let calls = self.calls.live(now, width);
+        if !calls.is_empty() {
+            return calls;
         }
         let elapsed = widgets::duration((now - since).max(0).unsigned_abs() / 1000);
-        vec![widgets::spinner(now).with(&format!(" Working · {elapsed}"), FAINT)]
+        let text = match (self.reasoning.is_open(), self.reasoning.is_shown) {
+            (true, false) => format!(" Thinking · {elapsed} · Ctrl-T shows it"),
+            (true, true) => format!(" Thinking · {elapsed}"),
+            (false, _) => format!(" Working · {elapsed}"),
+        };
+        vec![widgets::spinner(now).with(&text, FAINT)]
     }
 
     fn notice(&mut self, text: &str, buttons: Vec<Button>) {
@@ -273,20 +327,11 @@ impl View {
         }
     }
 
-    fn finish_tool(&mut self, id: &str, name: &str, ok: bool, diff: Option<&str>) {
-        let call = self.running.iter().position(|call| call.id == id);
-        let summary = call.map(|index| self.running.remove(index).summary).unwrap_or_default();
-        let mut rows = vec![widgets::tool(widgets::outcome(ok), name, &summary, self.width)];
-        rows.extend(widgets::diff(diff.unwrap_or_default(), self.width));
-        self.print(Kind::Step, rows);
-    }
-
     fn wind_up(&mut self) {
         self.finish_answer();
         self.picker.close_approval();
-        while let Some((id, name)) = self.running.first().map(|call| (call.id.clone(), call.name.clone())) {
-            self.finish_tool(&id, &name, false, None);
-        }
+        let rows = self.calls.fail_all(self.width);
+        self.print(Kind::Step, rows);
     }
 
     fn print(&mut self, kind: Kind, rows: Vec<Line>) {
@@ -356,6 +401,32 @@ mod tests {
         let live = |now| paint(&view.live(Size { columns: 60, rows: 24 }, now), false);
         assert_eq!(live(0), "\n▎ Rate limit\n▎ Next try in 1m 02s · 4s elapsed");
         assert_eq!(live(60_500), "\n▎ Rate limit\n▎ Next try in 2s · 1m 04s elapsed");
+    }
+
+    #[test]
+    fn the_bell_rings_for_a_question_and_at_the_end_of_long_work() {
+        let ended = |outcome, next| Event::TurnEnded { outcome, next };
+        let rings = |events: &[(Event, i64)]| {
+            let mut view = blank_view();
+            view.apply(Event::TurnStarted, 0);
+            events.iter().for_each(|(event, now)| view.apply(event.clone(), *now));
+            view.take_bell()
+        };
+        assert!(rings(&[(approval(), 1)]));
+        assert!(rings(&[(ended(TurnOutcome::Failed, None), 30_000)]));
+        assert!(!rings(&[(ended(TurnOutcome::Done, None), 3000)]));
+        assert!(!rings(&[(ended(TurnOutcome::Stopped, None), 30_000)]));
+        let iteration = (ended(TurnOutcome::NotDone, Some(2)), 30_000);
+        assert!(!rings(std::slice::from_ref(&iteration)));
+        assert!(rings(&[iteration, (ended(TurnOutcome::Done, None), 31_000)]));
+    }
+
+    #[test]
+    fn only_one_line_that_starts_with_the_mark_is_a_shell_command() {
+        assert_eq!(blank_view().enter("!ls -l\n"), Entered::Run("ls -l".into()));
+        for text in [" !ls", "![logo](a.png)\nrm x", "wow!"] {
+            assert_eq!(blank_view().enter(text), Entered::Submit(text.into()));
+        }
     }
 
     #[test]

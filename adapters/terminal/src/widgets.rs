@@ -1,17 +1,19 @@
 //! How each thing other than Markdown looks.
 
-use baton_api::{FaultReport, Wait};
+use std::path::Path;
+
+use baton_api::{FaultReport, SessionStatus, Wait};
 use nu_ansi_term::Style;
 
 use crate::markdown;
 use crate::text::{Line, hang, paragraphs};
 use crate::theme::{ACCENT, BAD, ELSEWHERE, FAINT, GOOD, PLAIN, STRONG, WARNING};
 
-/// Of a diff, or of a message from elsewhere.
+/// Of a message from elsewhere.
 const MAX_ROWS: usize = 40;
 
 pub fn banner(width: usize) -> Vec<Line> {
-    let keys = " · /help for commands · @path attaches a file · Ctrl-D leaves";
+    let keys = " · /help for commands · @path attaches · !command runs · Ctrl-D leaves";
     Line::new("Baton", ACCENT.bold()).with(keys, FAINT).wrap(width)
 }
 
@@ -49,22 +51,6 @@ pub fn outcome(ok: bool) -> Line {
     if ok { Line::new("✓", GOOD) } else { Line::new("✗", BAD) }
 }
 
-pub fn diff(unified: &str, width: usize) -> Vec<Line> {
-    // The tool's own line has named the file already.
-    let lines: Vec<&str> =
-        unified.lines().skip_while(|line| line.starts_with("--- ") || line.starts_with("+++ ")).collect();
-    let row = |line: &&str| {
-        let style = match line.chars().next() {
-            Some('+') => GOOD,
-            Some('-') => BAD,
-            Some('@') => ACCENT.dimmed(),
-            _ => FAINT,
-        };
-        Line::new("  ", PLAIN).with(line, style).truncate(width)
-    };
-    lines.iter().take(MAX_ROWS).map(row).chain(left_out(lines.len())).collect()
-}
-
 fn left_out(lines: usize) -> Vec<Line> {
     let more = lines.checked_sub(MAX_ROWS).filter(|more| *more > 0);
     more.map(|more| Line::new(&format!("  … and {more} more"), FAINT)).into_iter().collect()
@@ -94,16 +80,43 @@ pub fn duration(seconds: u64) -> String {
     }
 }
 
-pub fn status(session: &str, shared: bool, model: &str, context_percent: Option<u32>) -> Line {
-    let mut line = Line::new(session, ACCENT);
-    if shared {
-        line = line.with(" (shared with a group)", WARNING);
+pub fn status(status: &SessionStatus) -> Line {
+    let SessionStatus { id, name, title, shared, model, context_percent, cost, folder, .. } = status;
+    let mut line = Line::new(name.as_ref().or(title.as_ref()).unwrap_or(id), ACCENT);
+    if *shared {
+        line.push(" (shared with a group)", WARNING);
     }
-    let line = line.with(&format!(" · {model}"), FAINT);
-    match context_percent {
-        Some(percent) => line
-            .with(" · ", FAINT)
-            .with(&format!("{percent}% context"), if percent < 75 { FAINT } else { WARNING }),
-        None => line,
+    line.push(&format!(" · {}", model.as_deref().unwrap_or_default()), FAINT);
+    if let Some(percent) = context_percent {
+        line.push(" · ", FAINT);
+        line.push(&format!("{percent}% context"), if *percent < 75 { FAINT } else { WARNING });
+    }
+    match cost {
+        Some(..0.01) => line.push(" · <$0.01", FAINT),
+        Some(dollars) => line.push(&format!(" · ${dollars:.2}"), FAINT),
+        None => {}
+    }
+    line.with(&format!(" · {}", short_path(folder, std::env::home_dir().as_deref())), FAINT)
+}
+
+/// With `~` for the home folder, or else its last part alone if it is long.
+fn short_path(path: &Path, home: Option<&Path>) -> String {
+    let from_home = home.and_then(|home| path.strip_prefix(home).ok());
+    let whole = from_home.map_or(path.to_owned(), |rest| Path::new("~").join(rest).components().collect());
+    match (whole.display().to_string(), path.file_name()) {
+        (whole, Some(name)) if whole.chars().count() > 24 => format!("…/{}", name.display()),
+        (whole, _) => whole,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_is_named_briefly() {
+        let short = |path| short_path(Path::new(path), Some(Path::new("/home/kim")));
+        assert_eq!(["/home/kim", "/home/kim/shop", "/srv/shop"].map(short), ["~", "~/shop", "/srv/shop"]);
+        assert_eq!(short("/srv/customers/elmwick/2026/shop"), "…/shop");
     }
 }

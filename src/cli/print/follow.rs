@@ -135,6 +135,7 @@ impl Follower {
                 return Heard::End;
             }
             Event::TurnStarted | Event::Message { .. } | Event::HeadMoved { .. } => {}
+            Event::Reasoning { .. } | Event::ToolOutput { .. } => {}
             event => output.show(Envelope { event, seq, turn }),
         }
         Heard::Other

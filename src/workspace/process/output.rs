@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-use crate::secrets;
+use crate::{secrets, words};
 
 pub const MAX_KEPT_BYTES: u64 = 16 << 20;
 pub const PAGE_BYTES: usize = 16_000;
+const LAST_LINES: usize = 5;
 
 /// A cut moves up to this far to fall between words, so that it leaves no half of a secret unmasked.
 const SLACK: usize = 512;
@@ -84,6 +85,16 @@ impl Spool {
 
     pub fn plain_text(&self) -> String {
         plain(&self.text())
+    }
+
+    /// Without a last word that is still being written, which may be half of a secret.
+    pub fn last_lines(&self) -> String {
+        let text = self.plain_text();
+        let whole = text.trim_end_matches(|c: char| !c.is_whitespace());
+        let mut lines: Vec<_> =
+            whole.lines().rev().filter(|line| !line.trim().is_empty()).take(LAST_LINES).collect();
+        lines.reverse();
+        lines.iter().map(|line| words::clip(line, 300)).collect::<Vec<_>>().join("\n")
     }
 
     pub fn delete_file(&mut self) {

@@ -21,7 +21,7 @@ pub use script::Script;
 use super::bounds::Bounds;
 use super::git::Guard;
 use super::network::Link;
-use super::{CallId, Local, Workspace, process, sandbox, unconfined};
+use super::{CallId, LiveOutput, Local, Workspace, process, sandbox, unconfined};
 use crate::config::{Approval, Network};
 use checkout::Checkout;
 use exposure::Exposure;
@@ -60,7 +60,7 @@ pub enum Ran {
     Finished(Finished),
 }
 
-pub async fn run(local: &Local, call: CallId, wanted: ShellCommand) -> Result<Ran> {
+pub async fn run(local: &Local, call: CallId, wanted: ShellCommand, live: &LiveOutput) -> Result<Ran> {
     let (config, bounds) = (local.config(), local.bounds());
     process::check_script(&wanted.script)?;
     let workdir = other_folder(&bounds, wanted.workdir.as_deref())?;
@@ -122,7 +122,7 @@ pub async fn run(local: &Local, call: CallId, wanted: ShellCommand) -> Result<Ra
     if wanted.background {
         return Ok(Ran::Started(started.leave(wanted.timeout)));
     }
-    let mut finished = started.finish(wanted.timeout, plan.confined).await?;
+    let mut finished = started.finish(wanted.timeout, plan.confined, live).await?;
     if let Some(guard) = guard
         && let Some(verdict) = guard.review(call).await
     {
@@ -141,6 +141,13 @@ pub async fn run(local: &Local, call: CallId, wanted: ShellCommand) -> Result<Ra
         local.approver.renew(permission, before, after).await;
     }
     Ok(Ran::Finished(finished))
+}
+
+pub async fn run_typed(local: &Local, script: &str, live: &LiveOutput) -> Result<Finished> {
+    ensure!(local.person.is_owner(), "Only the owner can run a command of their own.");
+    process::check_script(script)?;
+    let command = process::shell(&local.config(), script, &local.folder)?;
+    Running::start(local, script, command, None).await?.finish(Duration::MAX, false, live).await
 }
 
 async fn plan(

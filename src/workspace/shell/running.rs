@@ -9,12 +9,15 @@ use tokio::process::{Child, Command};
 
 use crate::config::Paths;
 use crate::store::Store;
-use crate::workspace::Local;
 use crate::workspace::network::Link;
 use crate::workspace::process::{self, ExitStatus, PAGE_BYTES, Spool, Tree};
+use crate::workspace::{LiveOutput, Local};
 
 /// How long output is awaited after the shell has exited, if something that it started holds the pipe.
 const LINGER: Duration = Duration::from_millis(200);
+
+/// How often the last lines of a command that is awaited are passed on.
+const SHOW_EVERY: Duration = Duration::from_millis(250);
 
 /// How often a background process is looked for once its shell is gone.
 const LOOK_EVERY: Duration = Duration::from_secs(30);
@@ -78,7 +81,7 @@ impl Running {
         self.tree.is_alive().await.then_some(kind)
     }
 
-    async fn wait(&mut self, limit: Duration) -> Result<ExitStatus> {
+    async fn wait(&mut self, limit: Duration, live: Option<&LiveOutput>) -> Result<ExitStatus> {
         let end = async {
             let Some(link) = &self.link else { return self.tree.wait(&mut self.shell, limit).await };
             match link.gate.timeout(limit, self.shell.wait()).await {
@@ -86,7 +89,16 @@ impl Running {
                 None => self.tree.kill().await.map(|()| ExitStatus::TimedOut(limit)),
             }
         };
-        process::read_until(self.spool.fill(&mut self.pipe), end, LINGER).await
+        let read = async {
+            let Some(live) = live else { return self.spool.fill(&mut self.pipe).await };
+            while tokio::time::timeout(SHOW_EVERY, self.spool.fill(&mut self.pipe)).await.is_err() {
+                let lines = self.spool.last_lines();
+                if *live.borrow() != lines {
+                    live.send_replace(lines);
+                }
+            }
+        };
+        process::read_until(read, end, LINGER).await
     }
 
     /// A client may give up before the owner answers, and the answer still counts.
@@ -96,8 +108,8 @@ impl Running {
         link.gate.report(|_| true)
     }
 
-    pub async fn finish(mut self, limit: Duration, confined: bool) -> Result<Finished> {
-        let status = self.wait(limit).await?;
+    pub async fn finish(mut self, limit: Duration, confined: bool, live: &LiveOutput) -> Result<Finished> {
+        let status = self.wait(limit, Some(live)).await?;
         let finished = Finished {
             hosts: self.hosts().await,
             network_limits: self.link.as_ref().map(|link| link.limits().into()),
@@ -123,7 +135,7 @@ impl Running {
     pub fn leave(mut self, limit: Duration) -> i64 {
         let id = self.tree.id;
         tokio::spawn(async move {
-            let status = self.wait(limit).await.unwrap_or(ExitStatus::Unknown);
+            let status = self.wait(limit, None).await.unwrap_or(ExitStatus::Unknown);
             let left_running = self.left_running().await;
             self.outlast_shell(status, left_running).await;
         });

@@ -1,4 +1,4 @@
-//! Emacs keys, with Tab to complete and Ctrl-C or Esc to end a turn.
+//! Emacs keys, and Baton's own: to complete, to end a turn, and to see what is folded.
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use reedline::{EditCommand, EditMode, Emacs, PromptEditMode, ReedlineEvent, ReedlineRawEvent};
@@ -34,6 +34,25 @@ impl Keys {
         state.view.is_busy()
     }
 
+    /// The pastes in the line if it has any, and otherwise a call's result.
+    fn unfold(&self) -> ReedlineEvent {
+        let mut state = self.chat.state();
+        let expanded = self.chat.pastes.expand(&state.line);
+        if expanded != state.line {
+            state.view.show_text(&expanded);
+        } else if !state.view.unfold() {
+            state.hint = Some("No more results to show");
+        }
+        ReedlineEvent::Repaint
+    }
+
+    fn toggle_reasoning(&self) -> ReedlineEvent {
+        let mut state = self.chat.state();
+        let is_shown = state.view.toggle_reasoning();
+        state.hint = Some(if is_shown { "Reasoning is shown" } else { "Reasoning is hidden" });
+        ReedlineEvent::Repaint
+    }
+
     fn clear(&self) -> ReedlineEvent {
         self.chat.state().hint = Some("Ctrl-D leaves");
         let clear =
@@ -47,6 +66,9 @@ impl EditMode for Keys {
     fn parse_event(&mut self, event: ReedlineRawEvent) -> ReedlineEvent {
         self.chat.state().hint = None;
         let event = Event::from(event);
+        if let Event::Paste(text) = &event {
+            return ReedlineEvent::Edit(vec![EditCommand::InsertString(self.chat.pastes.fold(text))]);
+        }
         if let Event::Key(KeyEvent { code, modifiers, .. }) = event {
             let was_in_menu = self.in_menu;
             match (code, modifiers) {
@@ -59,6 +81,8 @@ impl EditMode for Keys {
                     return ReedlineEvent::Repaint;
                 }
                 (KeyCode::Char('c'), KeyModifiers::CONTROL) => return self.clear(),
+                (KeyCode::Char('o'), KeyModifiers::CONTROL) => return self.unfold(),
+                (KeyCode::Char('t'), KeyModifiers::CONTROL) => return self.toggle_reasoning(),
                 (KeyCode::Esc, _) if !was_in_menu && self.interrupt() => return ReedlineEvent::Repaint,
                 _ => {}
             }

@@ -2,6 +2,7 @@
 
 mod complete;
 mod keys;
+mod pastes;
 mod prompt;
 
 use std::fs::{OpenOptions, Permissions};
@@ -23,6 +24,7 @@ use crate::connection::Console;
 use crate::screen;
 use crate::text::{Line, paint};
 use crate::view::{self, Entered, Update, View};
+use pastes::{ExpandedHistory, Pastes};
 
 const HISTORY_LINES: usize = 2000;
 /// How often the editor looks for news while no key is pressed. It cannot be woken in any other way.
@@ -31,8 +33,9 @@ const FRAME: Duration = Duration::from_millis(50);
 pub fn run(console: Console, events: Receiver<Update>, history_file: &Path) -> io::Result<()> {
     let mut view = View::new(screen::size().columns);
     let mut editor = Reedline::create();
+    let pastes = Pastes::default();
     match open_history(history_file) {
-        Ok(history) => editor = editor.with_history(Box::new(history)),
+        Ok(file) => editor = editor.with_history(Box::new(ExpandedHistory { file, pastes: pastes.clone() })),
         Err(error) => {
             let file = history_file.display();
             view.apply(
@@ -49,9 +52,10 @@ pub fn run(console: Console, events: Receiver<Update>, history_file: &Path) -> i
         live: Vec::new(),
         repaint: editor.repaint_signal(),
         hint: None,
+        line: String::new(),
         ended: false,
     };
-    let chat = Chat { console, state: Arc::new(Mutex::new(state)) };
+    let chat = Chat { console, pastes, state: Arc::new(Mutex::new(state)) };
     let mut editor = editor
         .use_bracketed_paste(true)
         .with_ansi_colors(colour)
@@ -83,7 +87,8 @@ pub fn run(console: Console, events: Receiver<Update>, history_file: &Path) -> i
         let entered = chat.state().view.enter(&line);
         match entered {
             Entered::Nothing => {}
-            Entered::Submit(line) => chat.console.submit(line),
+            Entered::Submit(line) => chat.console.submit(chat.pastes.expand(&line)),
+            Entered::Run(command) => chat.console.run(chat.pastes.expand(&command)),
             Entered::Leave => return Ok(()),
         }
         // A history that cannot be saved is no reason to end the chat.
@@ -105,6 +110,7 @@ fn open_history(file: &Path) -> io::Result<FileBackedHistory> {
 #[derive(Clone)]
 struct Chat {
     console: Console,
+    pastes: Pastes,
     state: Arc<Mutex<State>>,
 }
 
@@ -118,6 +124,8 @@ struct State {
     repaint: RepaintSignal,
     /// Shown in the status line until the next key.
     hint: Option<&'static str>,
+    /// What is being typed, as it was last drawn.
+    line: String,
 }
 
 impl Chat {
@@ -150,6 +158,9 @@ impl ExternalOutput for Chat {
         let mut state = self.state();
         let news = state.catch_up();
         let output = state.view.take_output();
+        if state.view.take_bell() {
+            screen::ring();
+        }
         if state.ended && output.is_empty() {
             return Err(io::ErrorKind::BrokenPipe.into());
         }

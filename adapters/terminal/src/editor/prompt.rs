@@ -12,6 +12,7 @@ use super::Chat;
 use crate::controls::visible;
 use crate::text::{Line, paint};
 use crate::theme::{ACCENT, FAINT, PLAIN, STRONG, WARNING};
+use crate::view;
 
 pub const INDICATOR: &str = "❯ ";
 
@@ -61,7 +62,9 @@ impl reedline::Prompt for Prompt {
 impl Highlighter for Chat {
     fn highlight(&self, line: &str, _cursor: usize) -> StyledText {
         // This is the one hook that sees the line on every repaint.
-        self.state().view.set_typing(!line.is_empty());
+        let mut state = self.state();
+        state.view.set_typing(!line.is_empty());
+        line.clone_into(&mut state.line);
         let is_command = matches!(commands::parse(line), commands::Line::Command(..));
         let styled = |(index, word): (usize, &str)| {
             let special = (index == 0 && is_command) || word.starts_with('@');
@@ -76,15 +79,15 @@ impl StatusLine for Chat {
         let state = self.state();
         let status = if let Some(button) = state.view.picked(line) {
             Line::new("Enter picks: ", FAINT).with(&button.label, WARNING)
+        } else if view::shell_command(line).is_some() {
+            Line::new("Enter runs this as you, outside the sandbox", WARNING)
         } else if let Some(help) = command_help(line) {
             help
         } else {
-            let hint = if state.view.is_busy() { Some("Ctrl-C stops") } else { state.hint };
-            state
-                .view
-                .status()
-                .clone()
-                .with(&hint.map(|hint| format!(" · {hint}")).unwrap_or_default(), FAINT)
+            let hint = state.hint.or(state.view.is_busy().then_some("Ctrl-C stops"));
+            let hint = Line::new(&hint.map(|hint| format!(" · {hint}")).unwrap_or_default(), FAINT);
+            let room = usize::from(columns).saturating_sub(3 + hint.width());
+            state.view.status().clone().truncate(room).then(&hint)
         };
         paint(
             &[Line::new("  ", PLAIN).then(&status).truncate(usize::from(columns).saturating_sub(1))],
