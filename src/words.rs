@@ -55,6 +55,8 @@ pub fn visible(text: &str) -> String {
         '\0'..' ' | '\x7f'..='\u{9f}' | '\u{200b}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' => {
             c.escape_unicode().to_string()
         }
+        // Tag characters, which a model reads as text.
+        '\u{e0000}'..='\u{e007f}' => c.escape_unicode().to_string(),
         _ => c.into(),
     };
     text.chars().map(show).collect()

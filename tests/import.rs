@@ -1,5 +1,8 @@
 //! Moving in from Hermes Agent.
 
+mod mcp;
+mod memory;
+
 use std::io::Cursor;
 use std::os::unix::fs::PermissionsExt;
 

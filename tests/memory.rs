@@ -1,4 +1,8 @@
-//! Searching what was said, the model's notes, and deleting for good.
+//! What the model knows of its owner, searching what was said, and deleting for good.
+
+mod rules;
+mod self_edit;
+mod soul;
 
 use std::path::{Path, PathBuf};
 
@@ -77,7 +81,7 @@ fn notes_last_across_sessions_until_they_are_deleted() {
     for note in ["Drinks tea", "Lives in Oslo", "Drinks tea", "Has a cat"] {
         world.call("notes", json!({"add": note}));
     }
-    assert_has(&world.call("notes", json!({"add": "x".repeat(201)})), "at most 200");
+    assert_has(&world.call("notes", json!({"add": "x".repeat(2501)})), "at most 2,500");
     assert_has(&prompt(), "1. Drinks tea\n2. Lives in Oslo\n3. Has a cat\n\n");
     world.call("notes", json!({"forget": 3}));
     world.say("/memory forget 1");
@@ -85,6 +89,30 @@ fn notes_last_across_sessions_until_they_are_deleted() {
     assert_has(&world.start("/memory forget 1").finish().failed(2), "no note 1");
     world.say("/memory clear");
     assert_lacks(&prompt(), "Oslo");
+}
+
+#[test]
+fn a_note_of_several_lines_is_added_by_command_and_a_full_memory_loses_nothing() {
+    let world = World::new();
+    world.say("/memory add Deploys:\r\n- never on <b>Friday</b>\r\n\r\n- with secret-key-main");
+    assert_has(&world.say("/memory"), "never on <b>Friday</b>");
+    for line in ["/memory add", "/memory clear the cache on Mondays"] {
+        assert_has(&world.start(line).finish().failed(2), "Usage");
+    }
+    let long = |number: u32| format!("{number}{}", "é".repeat(2399));
+    (0..8).for_each(|number| drop(world.say(&format!("/memory add {}", long(number)))));
+    assert_has(&world.start(&format!("/memory add {}", long(8))).finish().failed(2), "full");
+    assert_has(&world.call("notes", json!({"forget": 1, "add": long(8)})), "full");
+
+    world.run(&["-p", "hello"]).ok();
+    let prompt = world.provider.last().text();
+    assert_has(&prompt, "1. Deploys:\n   - never on <b>Friday</b>\n   - with [secret]\n");
+    assert_eq!((0..9).filter(|number| prompt.contains(&long(*number))).count(), 8);
+    assert_has(&world.call("notes", json!({"forget": 2, "add": long(8)})), "Kept as note");
+
+    world.configure("providers.main.context_window = 16000");
+    assert_has(&world.start("ask1").finish().stderr, "of your 9 notes");
+    assert_has(&world.provider.last().turns[0].text, &long(8));
 }
 
 #[test]

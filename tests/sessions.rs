@@ -159,13 +159,51 @@ fn a_fork_goes_its_own_way_and_outlives_its_parent() {
 }
 
 #[test]
-fn undo_retry_and_reset_refuse_words_that_they_would_ignore() {
+fn undo_and_retry_refuse_words_that_they_would_ignore() {
     let world = World::new();
     world.say("ask1");
-    for line in ["/undo 3", "/retry but shorter", "/reset is what I typed"] {
+    for line in ["/undo 3", "/retry but shorter"] {
         assert!(world.start(line).finish().failed(2).contains("nothing after it"), "{line}");
     }
     assert_eq!((world.provider.count(), world.history()), (1, vec![1]));
+}
+
+#[test]
+fn clear_and_reset_start_afresh_here_or_under_a_new_name() {
+    let world = World::new();
+    let (telegram, discord) = (world.add_telegram(), world.add_discord());
+    for line in ["/clear", "/reset PAY"] {
+        world.say("ask1");
+        world.say(line);
+        assert!(world.history().is_empty(), "{line}");
+    }
+    world.say("ask2");
+    let _gateway = world.gateway();
+    telegram.write(OWNER, "/resume pay");
+    telegram.write(OWNER, "/reset tax return");
+    telegram.write(OWNER, "ask3");
+    telegram.wait_for(OWNER, "got3");
+    world.run(&["-r", "tax return", "-p", "ask4"]).ok();
+    assert_eq!((world.provider.last().asked(), world.history()), (vec![3, 4], vec![2]));
+    assert!(world.start("/clear tax return").finish().failed(2).contains("already"));
+
+    discord.slash(OWNER, discord.dm(OWNER), "clear", "garden");
+    until("the session", || world.run(&["sessions", "export", "garden"]).code == Some(0));
+}
+
+#[test]
+fn cost_and_compact_are_usage_and_compress_and_near_misses_stay_messages() {
+    let world = World::new();
+    let summariser = world.add_task("compress");
+    world.say("ask1");
+    world.say("/host is down, ask2");
+    assert_eq!(world.say("/cost"), world.say("/usage"));
+    world.start("/compact --preview").finish().failed(2);
+    assert_eq!(summariser.count(), 0);
+    summariser.script([Reply::say("They talked.")]);
+    world.say("/compact here the OKAPI matters");
+    assert!(summariser.last().text().contains("here the OKAPI matters"));
+    assert_eq!(world.history(), [2]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Keeping the system prompt as it was while the day, the folder and the notes change.
+//! Keeping the system prompt as it was while the day, the folder, the notes and `SOUL.md` change.
 //!
 //! The prompt holds the oldest briefing that is still fit to show. What has changed since is told
 //! before the turn in which it changed, so each request begins with the whole of the one before.
@@ -9,6 +9,7 @@ use anyhow::Result;
 
 use crate::domain::{Body, Briefing, Entry, Seq, SessionId};
 use crate::store::Db;
+use crate::words;
 
 /// Those of a session's earlier turns, by hash.
 #[derive(Default)]
@@ -37,6 +38,13 @@ impl Briefings {
         let news = all.windows(2).map(|pair| (pair[1].0, changes(pair[0].1, pair[1].1)));
         (all[0].1, news.filter(|(_, text)| !text.is_empty()).collect())
     }
+
+    /// The problems that this person was not told of with their latest answer.
+    pub fn new_problems(&self, entries: &[Entry], now: &Briefing) -> Vec<String> {
+        let mut earlier = entries.iter().rev().filter_map(|entry| self.0.get(hash_in(entry)?));
+        let told = earlier.find(|then| then.person == now.person).map_or(&[][..], |then| &then.problems);
+        now.problems.iter().filter(|problem| !told.contains(problem)).cloned().collect()
+    }
 }
 
 fn hash_in(entry: &Entry) -> Option<&String> {
@@ -46,36 +54,45 @@ fn hash_in(entry: &Entry) -> Option<&String> {
     }
 }
 
-/// Nobody gets what was told for someone else, and a note that was forgotten must go.
+/// Nobody gets what was told for someone else, what was taken out of the notes or `SOUL.md` must go, and
+/// a tight window has no room for what was made for another.
 fn may_show(then: &Briefing, now: &Briefing) -> bool {
     then.person == now.person
         && then.private == now.private
-        && lines_missing(&then.notes, &now.notes).is_empty()
+        && added(&then.notes, &now.notes).is_some()
+        && added(&then.soul, &now.soul).is_some()
+        && (now.cut_for.is_none() || then.cut_for == now.cut_for)
 }
 
-fn lines_missing<'a>(lines: &'a str, from: &str) -> Vec<&'a str> {
-    lines.lines().filter(|line| !from.lines().any(|other| other == *line)).collect()
+/// The lines that `now` has after all of `told`. `None` if it differs in another way.
+fn added<'a>(told: &str, now: &'a str) -> Option<&'a str> {
+    let rest = now.strip_prefix(told)?;
+    (told.is_empty() || rest.is_empty() || rest.starts_with('\n')).then(|| rest.trim_start_matches('\n'))
 }
 
 /// Blank if there are none.
 fn changes(told: &Briefing, now: &Briefing) -> String {
-    let mut parts = Vec::new();
-    let mut compare = |told: &str, now: &str, withdrawal: &str| {
-        if told != now {
-            parts.extend([if told.is_empty() { "" } else { withdrawal }, now].map(str::to_owned));
-        }
+    let replaced = |told: &str, now: &str, withdrawal: &str| match told {
+        _ if told == now => String::new(),
+        "" => now.to_owned(),
+        _ => words::paragraphs([withdrawal, now]),
     };
-    compare(&told.today, &now.today, "");
-    compare(&told.folder, &now.folder, "The working directory has changed.");
-    compare(&told.rules, &now.rules, "The project's rules that you were given earlier no longer hold.");
-    compare(&told.skills, &now.skills, "The earlier list of skills no longer holds.");
-    let notes = lines_missing(&now.notes, &told.notes);
-    if !notes.is_empty() {
-        parts.push(if told.notes.is_empty() {
-            now.notes.clone()
-        } else {
-            format!("New notes:\n{}", notes.join("\n"))
-        });
-    }
-    crate::words::paragraphs(parts)
+    let extended = |told: &str, now: &str, heading: &str, withdrawal: &str| match added(told, now) {
+        Some(lines) if !told.is_empty() && !lines.is_empty() => format!("{heading}\n{lines}"),
+        _ => replaced(told, now, withdrawal),
+    };
+    words::paragraphs([
+        replaced(&told.today, &now.today, ""),
+        extended(&told.soul, &now.soul, "Your owner has added to SOUL.md:", "SOUL.md has changed."),
+        replaced(&told.self_edit, &now.self_edit, ""),
+        replaced(&told.folder, &now.folder, "The working directory has changed."),
+        extended(
+            &told.rules,
+            &now.rules,
+            "The project has more rules:",
+            "The project's rules that you were given earlier no longer hold.",
+        ),
+        replaced(&told.skills, &now.skills, "The earlier list of skills no longer holds."),
+        extended(&told.notes, &now.notes, "New notes:", ""),
+    ])
 }

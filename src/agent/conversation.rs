@@ -16,7 +16,7 @@ use crate::domain::{
 };
 use crate::recovery::{Completion, Fit, Repair, Subject, Task};
 use crate::store::{Db, Turn, blob_hash};
-use crate::tools::{self, Output, Role};
+use crate::tools::{self, Instructions, Output, Role};
 use crate::words;
 
 /// Old reports are read from the store at each step until a summary comes after them.
@@ -26,7 +26,9 @@ const MOST_OLD_REPORTS: usize = 5000;
 pub struct Said {
     completion: Completion,
     system: String,
-    briefing: Briefing,
+    briefing: Box<Briefing>,
+    /// Those of the briefing that the person has yet to be told of.
+    problems: Vec<String>,
 }
 
 impl Said {
@@ -41,7 +43,7 @@ impl Said {
     /// The answer's entry followed by what there is to say about it.
     pub fn entries(&self, db: &Db, session: &SessionId) -> Result<Vec<Body>> {
         let Completion { answer, usage, model, fell_back, cut_short } = self.completion.clone();
-        let mut notices = Vec::new();
+        let mut notices = self.problems.clone();
         if answer.calls.is_empty() {
             notices.extend(answer.text.trim().is_empty().then(|| "The model had nothing to add.".into()));
             notices.extend(fell_back.then(|| format!("Answered by {}.", words::code(&model))));
@@ -77,8 +79,11 @@ impl Agent<'_> {
 
 struct Conversation<'a> {
     agent: &'a Agent<'a>,
-    /// As it was when the turn began.
+    instructions: Instructions,
+    /// What the latest route has room for of those.
     briefing: Briefing,
+    /// For the briefing, after a refusal that did not state the window's size.
+    guessed_room: Option<u64>,
     earlier_briefings: Briefings,
     system: String,
     /// How the briefing has changed since the one in the system prompt.
@@ -95,10 +100,12 @@ struct Conversation<'a> {
 }
 
 impl<'a> Conversation<'a> {
-    fn new(agent: &'a Agent<'a>, briefing: Briefing) -> Conversation<'a> {
+    fn new(agent: &'a Agent<'a>, instructions: Instructions) -> Conversation<'a> {
         Conversation {
             agent,
-            briefing,
+            briefing: instructions.briefing(None),
+            instructions,
+            guessed_room: None,
             earlier_briefings: Briefings::default(),
             system: String::new(),
             news: HashMap::new(),
@@ -112,7 +119,8 @@ impl<'a> Conversation<'a> {
     }
 
     fn said(&self, completion: Completion) -> Said {
-        Said { completion, system: self.system_prompt(), briefing: self.briefing.clone() }
+        let problems = self.earlier_briefings.new_problems(&self.context.entries, &self.briefing);
+        Said { completion, system: self.system_prompt(), briefing: Box::new(self.briefing.clone()), problems }
     }
 
     fn offer_tools(&mut self, offered: bool) {
@@ -144,6 +152,16 @@ impl<'a> Conversation<'a> {
         Ok(())
     }
 
+    /// Fits the briefing to a window. `true` if that made it smaller.
+    fn fit_briefing(&mut self, room: Option<u64>) -> Result<bool> {
+        let (fitted, before) = (self.instructions.briefing(room.or(self.guessed_room)), self.overhead);
+        if fitted != self.briefing {
+            self.briefing = fitted;
+            self.refresh()?;
+        }
+        Ok(self.overhead < before)
+    }
+
     /// Takes the mildest step that makes the context smaller. `false` if none is left.
     async fn shrink(&mut self, room: u64, overflowed: bool) -> Result<bool> {
         if self.condense(room, overflowed).await? {
@@ -172,7 +190,10 @@ impl<'a> Conversation<'a> {
 
     /// After a provider has refused the prompt as too long.
     async fn make_smaller(&mut self, room: Option<u64>) -> Result<bool> {
-        if self.shrink(room.unwrap_or(u64::MAX).min(self.size()), true).await? {
+        if room.is_none() && self.overhead > self.size() / 2 {
+            self.guessed_room = Some(self.size() * 2 / 3);
+        }
+        if self.fit_briefing(room)? || self.shrink(room.unwrap_or(u64::MAX).min(self.size()), true).await? {
             return Ok(true);
         }
         let mostly_tools = self.offers_tools && self.overhead > self.size() / 2;
@@ -250,6 +271,7 @@ impl<'a> Conversation<'a> {
 #[async_trait]
 impl Subject for Conversation<'_> {
     async fn prompt(&mut self, fit: Fit) -> Result<Prompt> {
+        self.fit_briefing(fit.room)?;
         let offered = fit.tools && fit.room.is_none_or(|room| Some(room) > self.too_small_for_tools);
         if offered != self.offers_tools {
             self.offer_tools(offered);

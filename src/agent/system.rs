@@ -13,6 +13,8 @@ pub const WITH_TOOLS: &str = "Use your tools to act and to check, rather than gu
 const IN_GROUPS: &str = "Several people may read this conversation. What they write in a group starts with their \
     name in brackets.";
 
-pub fn prompt(Briefing { private, folder, rules, skills, notes, today, .. }: &Briefing) -> String {
-    words::paragraphs([CHARACTER, if *private { "" } else { IN_GROUPS }, folder, rules, skills, notes, today])
+pub fn prompt(briefing: &Briefing) -> String {
+    let Briefing { private, soul, self_edit, folder, rules, skills, notes, today, .. } = briefing;
+    let in_groups = if *private { "" } else { IN_GROUPS };
+    words::paragraphs([CHARACTER, soul, in_groups, self_edit, folder, rules, skills, notes, today])
 }

@@ -15,7 +15,7 @@ use crate::store;
 
 #[derive(Subcommand)]
 pub enum Source {
-    /// Sessions, models, tokens and jobs from a Hermes Agent home, which is left as it is
+    /// Sessions, memories, settings and jobs from a Hermes Agent home, which is left as it is
     Hermes {
         /// By default $HERMES_HOME, or ~/.hermes
         dir: Option<PathBuf>,
@@ -43,7 +43,9 @@ pub async fn run(paths: &Paths, Source::Hermes { dir, dry_run }: Source) -> Resu
 async fn rehearse(hermes: &Hermes, paths: &Paths) -> Result<Report> {
     let folder = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir()?;
     let copy = Paths { home: folder.path().into(), config: folder.path().join("bot.toml") };
-    for (from, to) in [(&paths.config, &copy.config), (&paths.env_file(), &copy.env_file())] {
+    for (from, to) in
+        [(&paths.config, &copy.config), (&paths.env_file(), &copy.env_file()), (&paths.soul(), &copy.soul())]
+    {
         if from.exists() {
             std::fs::copy(from, to).with_context(|| format!("Cannot copy {}", from.display()))?;
         }

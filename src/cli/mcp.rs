@@ -107,7 +107,7 @@ fn describe(name: &str, listing: &Listing) -> String {
         lines.push(format!("  Hidden: {}", listing.hidden.join(", ")));
     }
     for pattern in &listing.unused_patterns {
-        lines.push(format!("  \"{pattern}\" in `hide` matches no tool."));
+        lines.push(format!("  \"{pattern}\" in `hide` or `only` matches no tool."));
     }
     lines.join("\n")
 }

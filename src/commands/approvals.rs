@@ -107,6 +107,7 @@ fn decide(
 fn allow(db: &Db, caller: &Caller, open: &OpenApproval, Reach { lifetime, prefix }: Reach) -> Result<String> {
     let (session, verdict) = match lifetime {
         Lifetime::Once if !open.terms.lasts => return Ok("Allowed once.".into()),
+        _ if open.terms.once => return Ok("Allowed once. Each change of this kind is asked about.".into()),
         Lifetime::Once | Lifetime::Session => (Some(open.session.clone()), "Allowed for this session"),
         Lifetime::Always => (None, "Allowed for good, in every session and scheduled job"),
     };

@@ -7,12 +7,16 @@ use super::{Caller, CommandResult};
 use crate::words;
 
 /// In each group, those that change nothing come first.
-const GROUPS: [(&str, &[&str]); 6] = [
-    ("The conversation", &["status", "help", "ask", "stop", "retry", "undo", "memory", "compress", "reset"]),
+const GROUPS: [(&str, &[&str]); 7] = [
+    (
+        "The conversation",
+        &["status", "help", "ask", "stop", "retry", "undo", "compress", "compact", "reset", "clear"],
+    ),
+    ("What the model knows", &["soul", "memory"]),
     ("Sessions", &["sessions", "search", "resume", "new", "thread", "title", "fork", "handoff"]),
     ("Work that goes on by itself", &["goal", "subgoal", "cron"]),
     ("Files and approvals", &["diff", "cd", "approvals", "approve", "deny", "rollback", "snapshot"]),
-    ("Models and costs", &["usage", "model", "budget"]),
+    ("Models and costs", &["usage", "cost", "model", "budget"]),
     ("Chats and people", &["voice", "listen", "mirror", "unshare", "pair", "open"]),
 ];
 

@@ -1,7 +1,7 @@
 //! `/retry`, `/undo` and `/compress`. None of them deletes an entry.
 
 use anyhow::Result;
-use baton_api::commands::Command;
+use baton_api::commands::{Command, Spec};
 
 use super::usage;
 use crate::agent::{Agent, Context, Keep};
@@ -70,16 +70,19 @@ fn rewind(db: &Db, session: &SessionId, head: Option<Seq>, is_kept: impl Fn(&Bod
     Ok(())
 }
 
-pub async fn compress(agent: &Agent<'_>, argument: &str) -> Result<String> {
+pub async fn compress(agent: &Agent<'_>, spec: &Spec, argument: &str) -> Result<String> {
     let size = || agent.log.store.read(|db| Context::load(db, &agent.turn().session));
     let before = size()?;
     let by_default = usize::from(before.entries.iter().filter(|entry| entry.body.starts_turn()).count() > 1);
     let (word, rest) = words::first_word(argument);
-    let (exchanges, focus) = match (word.as_str(), rest) {
-        ("", _) => (by_default, None),
-        ("here", "") => (2, None),
-        ("here", number) => (number.parse().map_err(|_| usage(Command::Compress))?, None),
-        ("focus", topic) if !topic.is_empty() => (by_default, Some(topic)),
+    // In other agents `/compact` takes plain words. An option such as `--preview` or a count is no topic.
+    let is_topic = spec.is_alias() && !argument.starts_with('-') && argument.contains(char::is_alphabetic);
+    let (exchanges, focus) = match (word.as_str(), rest, rest.parse()) {
+        ("", ..) => (by_default, None),
+        ("here", "", _) => (2, None),
+        ("here", _, Ok(exchanges)) => (exchanges, None),
+        ("focus", topic, _) if !topic.is_empty() => (by_default, Some(topic)),
+        _ if is_topic => (by_default, Some(argument)),
         _ => return Err(usage(Command::Compress)),
     };
     let compressed = agent.compress(Keep::Exchanges(exchanges), focus, u64::MAX).await;

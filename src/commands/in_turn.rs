@@ -51,7 +51,7 @@ pub async fn run_in_turn(agent: &Agent<'_>, line: &str) -> Result<InTurn> {
         Command::Undo => Change::Undo,
         Command::Reset => Change::Reset,
         Command::Cd => Change::Cd(folder(&scope, argument)?),
-        Command::Compress => Change::Done(history::compress(agent, argument).await?),
+        Command::Compress => Change::Done(history::compress(agent, spec, argument).await?),
         Command::Rollback => Change::Done(scope.workspace.checkpoints(Order::of_rollback(argument)?).await?),
         Command::Diff => Change::Done(scope.workspace.checkpoints(Order::of_diff(argument)?).await?),
         Command::Snapshot => {

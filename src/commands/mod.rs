@@ -123,7 +123,7 @@ fn check(caller: &Caller, spec: &Spec, argument: &str) -> Result<()> {
         return Err(usage(spec.command));
     }
     // Ignoring the 3 of `/undo 3` would change the history in a way that was not asked for.
-    if matches!(spec.command, Command::Undo | Command::Retry | Command::Reset) && !argument.is_empty() {
+    if matches!(spec.command, Command::Undo | Command::Retry) && !argument.is_empty() {
         return Err(misuse!("Send /{} with nothing after it. {}.", spec.name, spec.about));
     }
     Ok(())
@@ -138,6 +138,9 @@ fn run_now(
     content: &Content,
 ) -> Result<Option<CommandResult>> {
     Ok(Some(match command {
+        Command::Reset if sessions::names_another(db, caller, argument)? => {
+            sessions::new(db, caller, argument)?
+        }
         Command::New => sessions::new(db, caller, argument)?,
         Command::Resume | Command::Sessions => sessions::resume(db, caller, argument)?,
         Command::Title => sessions::title(db, caller, argument)?,
@@ -176,6 +179,7 @@ fn run_now(
         | Command::Help
         | Command::Start
         | Command::Search
+        | Command::Soul
         | Command::Ask => {
             bail!("That command changes nothing.")
         }
@@ -201,6 +205,7 @@ fn as_report(text: &str) -> Option<(Report, &'static Spec, &str)> {
         Command::Help => |_, caller, _| Ok(help::help(caller)),
         Command::Start => |_, caller, _| Ok(help::welcome(caller)),
         Command::Search => memory::search,
+        Command::Soul => |_, caller, argument| memory::soul(caller, argument),
         Command::Resume | Command::Sessions if argument.is_empty() => {
             |db, caller, _| sessions::list(db, caller)
         }
@@ -222,12 +227,13 @@ pub fn report(db: &Db, caller: &Caller, line: &str) -> Result<CommandResult> {
     report(db, caller, argument)
 }
 
-/// The command that an unknown word is one slip away from. Short words are more likely folders.
+/// The command that an unknown word is one slip away from. Short words are more likely folders, and so
+/// is `/host`, which is near an alias.
 fn slip_for(word: &str) -> Option<&'static str> {
     let is_near = |name: &&str| {
         (4..=32).contains(&word.len()) && strsim::damerau_levenshtein(&word.to_lowercase(), name) == 1
     };
-    TABLE.iter().map(|spec| spec.name).find(is_near)
+    TABLE.iter().filter(|spec| !spec.is_alias()).map(|spec| spec.name).find(is_near)
 }
 
 fn usage(command: Command) -> anyhow::Error {

@@ -21,6 +21,12 @@ pub fn new(db: &Db, caller: &Caller, name: &str) -> Result<CommandResult> {
     switch_to(db, caller, &session, started(caller, &session))
 }
 
+/// Whether `/reset NAME` asks for a new session, and not for this one to start afresh.
+pub fn names_another(db: &Db, caller: &Caller, name: &str) -> Result<bool> {
+    let current = db.session(&caller.session)?.name.map(|current| current.to_lowercase());
+    Ok(!name.is_empty() && current != Some(lookup::tidy(name).to_lowercase()))
+}
+
 pub fn started(caller: &Caller, session: &Session) -> String {
     match &session.name {
         Some(name) if !caller.in_private() => {

@@ -22,6 +22,8 @@ pub struct McpSettings {
     pub allow: Vec<String>,
     /// Tools that the model can neither see nor call. `*` stands for any text.
     pub hide: Vec<String>,
+    /// If there are any, all other tools are hidden too.
+    pub only: Vec<String>,
     #[serde(deserialize_with = "values::some_duration")]
     pub timeout: Option<Duration>,
 }

@@ -3,7 +3,7 @@
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::misuse::misuse;
 
@@ -63,6 +63,21 @@ impl Paths {
 
     pub fn snapshots(&self) -> PathBuf {
         self.home.join("snapshots")
+    }
+
+    /// The owner's standing instructions.
+    pub fn soul(&self) -> PathBuf {
+        self.home.join("SOUL.md")
+    }
+
+    /// The same, unless it is a link to another kind of file. Tools may be able to redirect a link at a secret.
+    pub fn checked_soul(&self) -> Result<PathBuf> {
+        let is_markdown = |file: PathBuf| file.extension().is_some_and(|end| end.eq_ignore_ascii_case("md"));
+        ensure!(
+            self.soul().canonicalize().map_or(true, is_markdown),
+            "it is a link to a file whose name does not end in .md"
+        );
+        Ok(self.soul())
     }
 
     pub fn skills(&self) -> PathBuf {

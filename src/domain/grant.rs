@@ -18,6 +18,8 @@ pub struct Terms {
     pub runs: BTreeSet<String>,
     /// A plain yes holds for the session.
     pub lasts: bool,
+    /// No standing approval covers it, and a yes makes none.
+    pub once: bool,
 }
 
 /// One program and its arguments, with nothing for a shell to expand or to chain.
@@ -56,6 +58,6 @@ impl Grant {
             }
             None => wanted.runs.is_empty(),
         };
-        matches && is_within
+        matches && is_within && !wanted.once
     }
 }

@@ -2,6 +2,8 @@
 
 mod content;
 mod jobs;
+mod mcp;
+mod memory;
 mod people;
 mod routes;
 mod sessions;
@@ -62,8 +64,12 @@ impl Hermes {
 
     pub async fn import(&self, paths: &Paths) -> Result<Report> {
         let (store, mut report) = (Store::open(paths)?, Report::default());
-        settings::import(self, paths, &mut report)?;
+        let used_variables = settings::import(self, paths, &mut report)?;
+        mcp::import(self, paths, &store, &mut report).await?;
         let config = Config::load(paths)?;
+        settings::report_unmapped(self, &config, &used_variables, &mut report);
+        memory::import_soul(self, paths, &store, &mut report).await?;
+        memory::import_notes(self, &store, &mut report).await?;
         if let Some(database) = &self.database {
             sessions::import(database, &config, &store, &mut report).await?;
         }
@@ -93,8 +99,6 @@ impl Hermes {
     fn report_other_files(&self, report: &mut Report) {
         for (name, why) in [
             ("skills", "to use them, add the folder to `tools.skills` in bot.toml"),
-            ("memories", "tell the model what it should remember"),
-            ("SOUL.md", "put standing instructions in AGENTS.md, in the working directory"),
             ("auth.json", "Baton uses API keys, not logins"),
             ("pairing", "link each person with `baton pair NAME`"),
             ("profiles", "each is a Hermes home, which you can import in turn"),

@@ -1,5 +1,7 @@
 //! What maps of `config.yaml` and `.env`. A setting that Baton has already is kept.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use baton_api::SecretSpec;
 use secrecy::ExposeSecret;
@@ -11,17 +13,19 @@ use super::{Hermes, Report, people, text};
 use crate::config::{Config, Paths};
 use crate::domain::Platform;
 
-const MAPPED_SECTIONS: [&str; 7] = [
+const MAPPED_SECTIONS: [&str; 8] = [
     "model",
     "providers",
     "custom_providers",
     "fallback_providers",
     "fallback_model",
+    "mcp_servers",
     "timezone",
     "_config_version",
 ];
 
-pub fn import(hermes: &Hermes, paths: &Paths, report: &mut Report) -> Result<()> {
+/// Gives the names of Hermes's variables that were looked at.
+pub fn import(hermes: &Hermes, paths: &Paths, report: &mut Report) -> Result<BTreeSet<String>> {
     let config = Config::load(paths)?;
     let mut mapper = Mapper { hermes, routes: Routes::new(hermes, &config), report };
     let settings = &hermes.settings;
@@ -48,8 +52,7 @@ pub fn import(hermes: &Hermes, paths: &Paths, report: &mut Report) -> Result<()>
         .iter()
         .map(|name| format!("Hermes had no {name}. `baton setup` asks for the key."));
     report.to_do.extend(lacking);
-    report_unmapped(hermes, &Config::load(paths)?, &routes, report);
-    Ok(())
+    Ok(routes.used)
 }
 
 impl Hermes {
@@ -144,7 +147,7 @@ impl Mapper<'_> {
     }
 }
 
-fn report_unmapped(hermes: &Hermes, config: &Config, routes: &Routes, report: &mut Report) {
+pub fn report_unmapped(hermes: &Hermes, config: &Config, used: &BTreeSet<String>, report: &mut Report) {
     let is_filled = |value: &Value| match value {
         Value::Array(items) => !items.is_empty(),
         Value::Object(fields) => !fields.is_empty(),
@@ -156,7 +159,7 @@ fn report_unmapped(hermes: &Hermes, config: &Config, routes: &Routes, report: &m
     let lists: Vec<_> = Platform::all().map(people::allow_list).collect();
     let is_unmapped = |name: &&String| {
         let is_new = |value: String| config.env_file.values().all(|ours| ours.expose_secret() != value);
-        hermes.variable(name).is_some_and(is_new) && !routes.used.contains(*name) && !lists.contains(name)
+        hermes.variable(name).is_some_and(is_new) && !used.contains(*name) && !lists.contains(name)
     };
     let variables: Vec<_> = hermes.variables.keys().filter(is_unmapped).map(String::as_str).collect();
     for (file, names) in [("config.yaml", sections), (".env", variables)] {

@@ -5,6 +5,7 @@ mod variables;
 
 use std::sync::{PoisonError, RwLock};
 
+pub use shape::{is_path, is_random};
 pub use variables::{credential_variables, is_secret_name};
 
 const MASK: &str = "[secret]";

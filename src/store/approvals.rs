@@ -143,5 +143,5 @@ fn approval(row: &Row) -> rusqlite::Result<Approval> {
 
 fn offer(id: i64, text: String, terms: &Terms) -> Approval {
     let prefix = terms.command.as_ref().and_then(|command| command.suggested.clone());
-    Approval { id, text, prefix, lasts: terms.lasts }
+    Approval { id, text, prefix, lasts: terms.lasts, once: terms.once }
 }

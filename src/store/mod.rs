@@ -59,6 +59,7 @@ pub use job_runs::{Run, RunState};
 pub use jobs::{Action, Alert, Destination, Job};
 pub use ledger::{Grouping, Payer, Selection, Total};
 pub use log::blob_hash;
+pub use notes::MAX_NOTE_CHARS;
 pub use outbox::{NewThread, OutboundMessage, OutboxRow};
 pub use platform_health::PlatformHealth;
 pub use previews::Preview;

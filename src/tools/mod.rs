@@ -21,7 +21,7 @@ mod toolbox;
 mod web_fetch;
 mod write_file;
 
-pub use instructions::instructions;
+pub use instructions::{Instructions, instructions};
 pub use mcp::{Listing, McpServer, check_mcp, sign_out};
 pub use tool::{Effect, Output, Role, Scope, Tool, given};
 pub use toolbox::{Toolbox, fit};

@@ -1,4 +1,4 @@
-//! The `notes` tool: short facts about the person, kept across sessions.
+//! The `notes` tool: facts about the person, kept across sessions.
 
 use anyhow::{Result, ensure};
 use async_trait::async_trait;
@@ -6,10 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::tool::{Effect, Output, Role, Scope, Tool, given};
-use crate::secrets;
-
-const MAX_NOTES: usize = 40;
-const MAX_CHARS: usize = 200;
+use crate::words;
 
 pub struct Notes;
 
@@ -45,9 +42,8 @@ impl Tool for Notes {
 
     async fn run(&self, scope: &Scope, args: Args) -> Result<Output> {
         let Args { add, forget } = args;
-        let add = add.map(|text| secrets::mask(&text.split_whitespace().collect::<Vec<_>>().join(" ")));
         // Some models fill in every argument, with a blank or a zero for those they do not mean.
-        let (add, forget) = (add.filter(|text| !text.is_empty()), forget.filter(|id| *id != 0));
+        let (add, forget) = (add.filter(|text| !text.trim().is_empty()), forget.filter(|id| *id != 0));
         ensure!(add.is_some() || forget.is_some(), "Bad arguments: give `add`, `forget` or both.");
         let (person, private) = (scope.person.clone(), scope.private);
         let done = scope.store.write(move |db| {
@@ -57,19 +53,7 @@ impl Tool for Notes {
                 done.push(format!("Forgot note {id}."));
             }
             if let Some(text) = add {
-                ensure!(text.chars().count() <= MAX_CHARS, "A note has at most {MAX_CHARS} characters.");
-                let notes = db.notes(&person, private)?;
-                let id = match notes.iter().find(|(_, known)| *known == text) {
-                    Some((id, _)) => *id,
-                    None => {
-                        ensure!(
-                            notes.len() < MAX_NOTES,
-                            "There are {MAX_NOTES} notes already. Forget one first."
-                        );
-                        db.add_note(&person, &text, private)?
-                    }
-                };
-                done.push(format!("Kept as note {id}."));
+                done.push(format!("Kept as note {}.", db.keep_note(&person, private, &text)?));
             }
             Ok(done.join(" "))
         });
@@ -77,10 +61,31 @@ impl Tool for Notes {
     }
 }
 
-/// The notes that may be shown here, for the system prompt.
-pub fn recall(scope: &Scope) -> Option<String> {
-    let notes = scope.store.read(|db| db.notes(&scope.person, scope.private)).ok()?;
-    let lines: Vec<_> = notes.iter().map(|(id, text)| format!("{id}. {text}")).collect();
-    (scope.role == Role::Worker && !lines.is_empty())
-        .then(|| format!("Your notes about the person you are answering:\n{}", lines.join("\n")))
+/// The notes that may be shown here.
+pub fn recall(scope: &Scope) -> Result<Vec<(i64, String)>> {
+    match scope.role {
+        Role::Worker => scope.store.read(|db| db.notes(&scope.person, scope.private)),
+        _ => Ok(Vec::new()),
+    }
+}
+
+/// The newest notes that fit, for the system prompt, and a notice if that is not all.
+pub fn listing(notes: &[(i64, String)], mut bytes: usize) -> (String, Option<String>) {
+    let mut lines = Vec::new();
+    for (id, text) in notes.iter().rev() {
+        let line = format!("{id}. {}", text.replace('\n', "\n   "));
+        if let Some(left) = bytes.checked_sub(line.len()) {
+            bytes = left;
+            lines.push(line);
+        }
+    }
+    let notice = (lines.len() < notes.len()).then(|| {
+        let all = words::count(notes.len() as u64, "note");
+        format!("This model's window has room for {} of your {all}. /memory still lists all.", lines.len())
+    });
+    if !lines.is_empty() {
+        lines.push("Your notes about the person you are answering:".into());
+    }
+    lines.reverse();
+    (lines.join("\n"), notice)
 }

@@ -9,10 +9,10 @@ use serde::Deserialize;
 
 use super::tool::{Effect, Output, Scope, Tool, given};
 use crate::words;
-use crate::workspace::Skills;
+use crate::workspace::{MAX_DESCRIPTION_CHARS, Overview, Skills};
 
-/// Of the system prompt.
-const LISTING_BYTES: usize = 2000;
+/// A tool's result is cut a little above this.
+const FULL_LIST_BYTES: usize = 36_000;
 
 pub struct ReadSkill;
 
@@ -51,33 +51,48 @@ impl Tool for ReadSkill {
         let file = args.file.filter(|file| !file.as_os_str().is_empty());
         let Some(name) = args.name.filter(|name| !name.is_empty()) else {
             ensure!(file.is_none(), "Bad arguments: give the `name` of the skill that `file` belongs to.");
-            return Ok(Output::text(lines(&scope.workspace.overview().await?.skills, 1024).concat()));
+            let Overview { skills, unreadable, .. } = scope.workspace.overview().await?;
+            let left_out = unreadable
+                .iter()
+                .map(|file| format!("{} was left out: {}\n", file.path.display(), file.cause));
+            let listed = lines(&skills, longest_description(&skills, FULL_LIST_BYTES));
+            return Ok(Output::text(listed.into_iter().chain(left_out).collect::<String>()));
         };
         scope.workspace.read_skill(&name, file).await.map(Output::text)
     }
 }
 
-/// The part of the system prompt that names the skills. Descriptions shrink until it fits.
-pub fn listing(skills: &Skills) -> Option<String> {
+/// The part of the system prompt that names the skills and, if they had to shrink to fit, a notice.
+pub fn listing(skills: &Skills, bytes: usize) -> (String, Option<String>) {
     if skills.is_empty() {
-        return None;
+        return (String::new(), None);
     }
-    let fits = |lines: &Vec<String>| lines.iter().map(String::len).sum::<usize>() <= LISTING_BYTES;
-    let mut shown = [1024, 300, 150, 60]
-        .into_iter()
-        .map(|limit| lines(skills, limit))
-        .find(fits)
-        .unwrap_or_else(|| lines(skills, 0));
-    while !fits(&shown) {
-        shown.pop();
-    }
-    let more =
-        Some(skills.len() - shown.len()).filter(|more| *more > 0).map(|more| format!("and {more} more."));
-    Some(format!(
-        "Skills. When one fits the task, first read it with the skill tool:\n{}{}",
-        shown.concat(),
-        more.unwrap_or_default()
-    ))
+    let limit = longest_description(skills, bytes);
+    let (mut shown, mut used) = (lines(skills, limit), 0);
+    shown.retain(|line| {
+        used += line.len();
+        used <= bytes
+    });
+    let listing =
+        format!("Skills. When one fits the task, first read it with the skill tool:\n{}", shown.concat());
+    let (more, loss) = match (limit, skills.len() - shown.len()) {
+        (MAX_DESCRIPTION_CHARS, _) => return (listing.trim_end().into(), None),
+        (0, 0) => (String::new(), "only their names".into()),
+        (0, more) => (format!("and {more} more. "), format!("only the names of {}", shown.len())),
+        _ => (String::new(), format!("the first {limit} characters of each description")),
+    };
+    let notice = format!(
+        "The list of {} does not fit its share of this model's window, so the prompt holds {loss}. Remove \
+         some, or use a model with a larger `context_window`.",
+        words::count(skills.len() as u64, "skill")
+    );
+    (format!("{listing}{more}The skill tool lists all, with longer descriptions."), Some(notice))
+}
+
+/// In characters, for a list of at most `bytes`.
+fn longest_description(skills: &Skills, bytes: usize) -> usize {
+    let fits = |limit: &usize| lines(skills, *limit).iter().map(String::len).sum::<usize>() <= bytes;
+    [MAX_DESCRIPTION_CHARS, 600, 300, 200, 150, 100, 60].into_iter().find(fits).unwrap_or(0)
 }
 
 fn lines(skills: &Skills, limit: usize) -> Vec<String> {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::credentials::credentials;
 use super::links::{follow, real};
 use super::{git, process};
-use crate::config::{Approval, Config, expand_home};
+use crate::config::{Approval, Config, Paths, expand_home};
 use crate::domain::Person;
 
 /// Every path in here is free of links and `..`.
@@ -26,6 +26,9 @@ pub struct Bounds {
     pub scratch: Option<PathBuf>,
     /// The device and inode of Baton's own files, which a hard link gives another name.
     own_files: Vec<(u64, u64)>,
+    /// For the owner, `SOUL.md` and the folder of skills. The file tools reach them, and commands do not.
+    #[serde(skip)]
+    instructions: Vec<PathBuf>,
 }
 
 impl Bounds {
@@ -43,8 +46,8 @@ impl Bounds {
             hidden.extend(credentials().map(|path| real(&path)).filter(|path| *path != state));
         }
         let workspace = real(cwd);
-        let bounds =
-            Bounds { workspace, writable: Vec::new(), hidden, checkout: None, scratch: None, own_files };
+        let (writable, checkout, scratch, instructions) = Default::default();
+        let bounds = Bounds { workspace, writable, hidden, checkout, scratch, own_files, instructions };
         let bounds =
             if person.is_owner() { bounds.for_owner(config) } else { bounds.for_operator(config, person) };
         Bounds { writable: outermost(bounds.writable), hidden: outermost(bounds.hidden), ..bounds }
@@ -59,7 +62,8 @@ impl Bounds {
         let mut writable: Vec<_> = writable.iter().map(|path| real(path)).collect();
         let (git_dir, checkout) = git::repository_to_write(&self.workspace, &writable).unzip();
         writable.extend(git_dir);
-        Bounds { writable, checkout: checkout.filter(|checkout| *checkout != self.workspace), ..self }
+        let checkout = checkout.filter(|checkout| *checkout != self.workspace);
+        Bounds { writable, checkout, instructions: instructions(&config.paths), ..self }
     }
 
     /// Nothing that they write is shared, since the owner's commands run what is in temp folders and caches.
@@ -103,6 +107,21 @@ impl Bounds {
         Ok(found)
     }
 
+    /// Where a path from the model really leads, if that is one of the owner's instructions.
+    pub fn instruction_file(&self, path: &str) -> Option<PathBuf> {
+        follow(&self.workspace.join(expand_home(Path::new(path)))).filter(|found| self.is_instruction(found))
+    }
+
+    /// Where the owner has made one a link, a command may be able to redirect it. So nothing hidden is
+    /// reached that way, and in the workspace it is an ordinary file.
+    pub fn is_instruction(&self, path: &Path) -> bool {
+        let is_linked = |place: &PathBuf| {
+            path.starts_with(real(place)) && !self.hides(path) && !path.starts_with(&self.workspace)
+        };
+        self.instructions.iter().any(|place| path.starts_with(place) || is_linked(place))
+            && !self.is_own_file(path)
+    }
+
     pub fn lets_write(&self, path: &Path) -> bool {
         self.writable.iter().any(|folder| path.starts_with(folder))
     }
@@ -127,7 +146,11 @@ impl Bounds {
         let in_proc = path.strip_prefix("/proc").ok().and_then(Path::to_str);
         in_proc.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()) || rest == "kcore")
             || self.hidden.iter().any(|hidden| path.starts_with(hidden))
-            || path.symlink_metadata().is_ok_and(|file| self.own_files.contains(&identity(&file)))
+            || self.is_own_file(path)
+    }
+
+    fn is_own_file(&self, path: &Path) -> bool {
+        path.symlink_metadata().is_ok_and(|file| self.own_files.contains(&identity(&file)))
     }
 
     /// Relative to the workspace, where it is inside.
@@ -135,6 +158,12 @@ impl Bounds {
         let relative = path.strip_prefix(&self.workspace).ok().filter(|rest| !rest.as_os_str().is_empty());
         relative.unwrap_or(path).display().to_string()
     }
+}
+
+/// `SOUL.md` and the folder of skills, in the real state folder.
+pub fn instructions(paths: &Paths) -> Vec<PathBuf> {
+    let paths = Paths { home: real(&paths.home), ..paths.clone() };
+    vec![paths.soul(), paths.skills()]
 }
 
 fn identity(file: &Metadata) -> (u64, u64) {
@@ -146,7 +175,9 @@ fn state_folder(config: &Config, state: &Path) -> Vec<PathBuf> {
     let workspace = real(&config.workspace());
     match state.read_dir() {
         Ok(entries) if workspace.starts_with(state) => {
-            entries.flatten().map(|entry| entry.path()).filter(|path| !workspace.starts_with(path)).collect()
+            // These are hidden even before they exist, so that no command can plant one.
+            let beside = entries.flatten().map(|entry| entry.path()).chain(instructions(&config.paths));
+            beside.filter(|path| !workspace.starts_with(path)).collect()
         }
         _ => vec![state.to_owned()],
     }

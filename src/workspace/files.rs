@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use similar::TextDiff;
 
 use super::bounds::Bounds;
-use super::{Local, MAX_FILE_BYTES, Permission, disk, git};
+use super::{Local, MAX_FILE_BYTES, Permission, disk, git, self_edit};
 use crate::config::Approval;
 use crate::{media, secrets, words};
 
@@ -30,14 +30,14 @@ pub struct Target {
 }
 
 pub fn read(bounds: &Bounds, path: &str, max_bytes: u64) -> Result<File> {
-    let found = bounds.readable(path)?;
+    let found = bounds.instruction_file(path).map_or_else(|| bounds.readable(path), Ok)?;
     ensure!(!found.is_dir(), "{path} is a folder. List it with search_files.");
     let bytes = disk::read(&found, max_bytes).with_context(|| format!("Cannot read {path}"))?;
     Ok(File { is_writable: bounds.lets_write(&found), path: found, bytes })
 }
 
 pub fn open(bounds: &Bounds, path: &str) -> Result<Target> {
-    let path = bounds.writable(path)?;
+    let path = bounds.instruction_file(path).map_or_else(|| bounds.writable(path), Ok)?;
     let name = bounds.name(&path);
     let old = match disk::read(&path, MAX_FILE_BYTES) {
         Err(error) if error.kind() == ErrorKind::NotFound => None,
@@ -48,10 +48,8 @@ pub fn open(bounds: &Bounds, path: &str) -> Result<Target> {
 
 pub async fn write(local: &Local, target: Target, new: Vec<u8>) -> Result<String> {
     let diff = diff(&target, &new)?;
-    if let Some(why) = why_ask(local, &target).await? {
-        let grants = format!("write {}", target.path.display());
-        let action = format!("{grants}\n{}", words::head_and_tail(&diff, MAX_ASKED_BYTES));
-        local.approver.approve(Permission::new(action, why.into(), grants)).await?;
+    if let Some(permission) = permission(local, &target, &new, &diff).await? {
+        local.approver.approve(permission).await?;
     }
     local
         .recorder
@@ -59,6 +57,17 @@ pub async fn write(local: &Local, target: Target, new: Vec<u8>) -> Result<String
         .await
         .with_context(|| format!("Cannot write {}", target.name))?;
     Ok(diff)
+}
+
+async fn permission(local: &Local, target: &Target, new: &[u8], diff: &str) -> Result<Option<Permission>> {
+    if local.bounds().is_instruction(&target.path) {
+        return self_edit::permission(local, &target.path, new, diff).map(Some);
+    }
+    Ok(why_ask(local, target).await?.map(|why| {
+        let grants = format!("write {}", target.path.display());
+        let action = format!("{grants}\n{}", words::head_and_tail(diff, MAX_ASKED_BYTES));
+        Permission::new(action, why.into(), grants)
+    }))
 }
 
 async fn why_ask(local: &Local, target: &Target) -> Result<Option<&'static str>> {

@@ -11,14 +11,14 @@ use super::bounds::Bounds;
 use super::checkpoint::Recorder;
 use super::process::{self, PAGE_BYTES};
 use super::{
-    Approver, CallId, File, Finished, LiveOutput, MAX_FILE_BYTES, Order, Overview, Picture, Ran, Screenshot,
-    Search, ShellCommand, Target, Workspace, browser, files, search, shell, skills,
+    Approver, CallId, File, Finished, LiveOutput, Order, Overview, Picture, Ran, Screenshot, Search,
+    ShellCommand, Target, Workspace, browser, files, rules, search, shell, skills,
 };
 use crate::config::{Approval, Config, Settings};
 use crate::domain::{Person, SessionId, TurnId};
 use crate::store::{Process, Store};
 use crate::sync::lock;
-use crate::{media, words};
+use crate::words;
 
 #[derive(Clone)]
 pub struct Local {
@@ -64,15 +64,6 @@ impl Local {
         let local = self.clone();
         tokio::task::spawn_blocking(move || work(&local)).await?
     }
-
-    fn rules(&self) -> Option<String> {
-        const FILE: &str = "AGENTS.md";
-        if !self.folder.join(FILE).is_file() {
-            return None;
-        }
-        // It may be a link to something that the model must not see.
-        media::decode_text(&files::read(&self.bounds(), FILE, MAX_FILE_BYTES).ok()?.bytes)
-    }
 }
 
 #[async_trait]
@@ -86,7 +77,11 @@ impl Workspace for Local {
     }
 
     async fn overview(&self) -> Result<Overview> {
-        Ok(Overview { system: std::env::consts::OS.into(), rules: self.rules(), skills: skills::list(self) })
+        let root = rules::root_above(self);
+        let (rules, mut unreadable) = rules::read(self, root.as_deref());
+        let (skills, broken_skills) = skills::list(self);
+        unreadable.extend(broken_skills);
+        Ok(Overview { system: std::env::consts::OS.into(), root, rules, skills, unreadable })
     }
 
     async fn read(&self, path: &str, max_bytes: u64) -> Result<File> {

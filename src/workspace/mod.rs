@@ -15,10 +15,13 @@ mod local;
 pub mod network;
 mod permission;
 pub mod process;
+mod rules;
 mod sandbox;
 mod search;
+mod self_edit;
 mod shell;
 mod skills;
+mod text;
 mod unconfined;
 mod waits;
 
@@ -34,10 +37,13 @@ pub use files::{File, Target};
 pub use git::run_if_git_hook;
 pub use local::Local;
 pub use permission::{Approver, Permission};
+pub use rules::RulesFile;
 pub use sandbox::{guards_signals, why_no_sandbox};
 pub use search::Search;
+pub use self_edit::MAX_SOUL_BYTES;
 pub use shell::{Finished, LeftRunning, Ran, Script, ShellCommand};
-pub use skills::Skills;
+pub use skills::{MAX_DESCRIPTION_CHARS, Skills};
+pub use text::{read_soul, read_text};
 
 use crate::domain::TurnId;
 use crate::store::Process;
@@ -111,7 +117,23 @@ pub trait Workspace: Send + Sync {
 #[derive(Debug, Default)]
 pub struct Overview {
     pub system: String,
-    /// The project's `AGENTS.md`.
-    pub rules: Option<String>,
+    /// The top of the repository, if the folder lies below it.
+    pub root: Option<PathBuf>,
+    /// Outermost first.
+    pub rules: Vec<RulesFile>,
     pub skills: Skills,
+    pub unreadable: Vec<Unreadable>,
+}
+
+/// A file of instructions that had to be left out.
+#[derive(Debug)]
+pub struct Unreadable {
+    pub path: PathBuf,
+    pub cause: String,
+}
+
+impl Unreadable {
+    pub fn new(path: PathBuf, error: &anyhow::Error) -> Unreadable {
+        Unreadable { path, cause: format!("{error:#}") }
+    }
 }

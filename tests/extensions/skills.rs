@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::support::calls::{assert_has, assert_lacks};
+use crate::support::provider::{Reply, echo};
 use crate::support::world::World;
 
 fn skill(name: &str, description: &str) -> String {
@@ -49,12 +50,75 @@ fn a_skills_scripts_run_in_the_sandbox_and_its_paths_lead_nowhere_else() {
 }
 
 #[test]
-fn many_skills_take_little_of_the_prompt_and_can_all_be_listed() {
+fn a_skill_that_cannot_be_read_is_named_once() {
     let world = World::new();
-    for number in 0..300 {
-        let text = skill(&format!("skill-{number:03}"), "a description of a usual length");
+    world.put("../state/skills/noise/SKILL.md", [0, 1, 2, 0, 0, 255]);
+    world.put(".agents/skills/open/SKILL.md", "---\nname: open\ndescription: Never ends\nSteps");
+    let told = world.start("hello").finish().stderr;
+    ["noise/SKILL.md", "open/SKILL.md"].into_iter().for_each(|file| assert_has(&told, file));
+    assert_lacks(&world.start("hello").finish().stderr, "SKILL.md");
+    assert_has(&world.call("skill", json!({})), "front matter has no end");
+}
+
+#[test]
+fn the_skills_of_another_agent_can_be_used_and_the_rest_of_its_home_cannot() {
+    let world = World::new();
+    world.configure("tools.skills = ['~/.hermes/skills']");
+    let main = world.put("../.hermes/skills/home/tea/SKILL.md", skill("tea", "thirst"));
+    std::os::unix::fs::symlink(world.put("../.hermes/.env", "PRIVATE"), main.with_file_name("keys")).unwrap();
+    assert_has(&world.call("skill", json!({"name": "tea"})), "STEPS for thirst");
+    assert_has(&world.call("skill", json!({"name": "tea", "file": "keys"})), "off limits");
+}
+
+/// Each has a description of 400 characters that ends in `ENDn.`
+fn add_skills(world: &World, count: u32) {
+    for number in 0..count {
+        let text =
+            skill(&format!("skill-{number:03}"), &format!("{}END{number}.", "Use when asked. ".repeat(25)));
         world.put(&format!("../state/skills/{number}/SKILL.md"), text);
     }
-    assert_has(&world.call("skill", json!({})), "- skill-299: a description");
-    assert!(world.provider.last().turns[0].text.len() < 3000);
+}
+
+#[test]
+fn fifty_skills_keep_their_descriptions_until_the_window_is_small() {
+    let world = World::new();
+    add_skills(&world, 50);
+    world.configure("providers.main.context_window = 128000");
+    assert_lacks(&world.start("ask1").finish().stderr, "skills");
+    assert_eq!(world.provider.last().text().matches("END").count(), 50);
+
+    world.configure("providers.main.context_window = 8000");
+    assert_has(&world.start("ask2").finish().stderr, "50 skills");
+    let request = world.provider.last();
+    assert_has(&request.text(), "- skill-049\n");
+    assert!(request.text().len() < 4000 && request.tools.contains(&"skill".into()), "{}", request.text());
+    assert_lacks(&world.start("ask3").finish().stderr, "skills");
+    assert_has(&world.call("skill", json!({"name": "skill-049"})), "END49");
+}
+
+#[test]
+fn skills_that_do_not_fit_even_by_name_are_counted() {
+    let world = World::new();
+    add_skills(&world, 300);
+    world.configure("providers.main.context_window = 8000");
+    assert_has(&world.start("ask1").finish().stderr, "only the names of");
+    assert_has(&world.provider.last().text(), " more. ");
+    world.configure("providers.main.context_window = 128000");
+    assert_eq!(world.call("skill", json!({})).matches(": Use when").count(), 300);
+}
+
+#[test]
+fn the_list_shrinks_when_a_refusal_shows_that_the_window_is_small() {
+    for refusal in ["This model's maximum context length is 4000 tokens.", "The prompt is too long"] {
+        let world = World::new();
+        add_skills(&world, 50);
+        world.provider.answer(move |request| match request.size > 14_000 {
+            true => Reply::error(400, refusal),
+            false => echo(request),
+        });
+        let run = world.start("ask1").finish();
+        assert_has(&run.stderr, "50 skills");
+        assert_eq!(run.ok(), "got1");
+        assert!(!world.provider.last().tools.is_empty(), "{refusal}");
+    }
 }

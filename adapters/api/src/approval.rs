@@ -15,6 +15,9 @@ pub struct Approval {
     /// A plain yes holds for the session, so "once" is not on offer.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lasts: bool,
+    /// Only "once" and "deny" are on offer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub once: bool,
 }
 
 impl Approval {
@@ -29,7 +32,13 @@ impl Approval {
             .zip(1..)
             .map(|(button, number)| (number, button))
             .skip(self.lasts.into())
+            .filter(|(number, _)| self.takes(*number))
             .collect()
+    }
+
+    /// Of two choices, someone may type 2 and mean "deny".
+    fn takes(&self, number: usize) -> bool {
+        !self.once || matches!(number, 1 | 3)
     }
 
     fn answers(&self) -> Vec<Button> {
@@ -66,7 +75,7 @@ impl Approval {
             ("6", "") => 5,
             _ => return None,
         };
-        let mut button = self.answers().into_iter().nth(place)?;
+        let mut button = self.answers().into_iter().nth(place).filter(|_| self.takes(place + 1))?;
         if !rest.is_empty() {
             // In "no force pushes" the first word is part of the reason.
             button.command = format!("{} {}", button.command, if word == "n" { rest } else { line });
@@ -97,5 +106,12 @@ mod tests {
         ] {
             assert_eq!(approval.answer(line).map(|button| button.command).as_deref(), command, "{line}");
         }
+    }
+
+    #[test]
+    fn a_number_that_is_not_on_offer_approves_nothing() {
+        let approval = Approval { id: 7, once: true, ..Approval::default() };
+        let answers = ["1", "2", "3", "4"].map(|line| approval.answer(line).map(|button| button.label));
+        assert_eq!(answers, [Some("Once".into()), None, Some("Deny".into()), None]);
     }
 }

@@ -16,6 +16,7 @@ pub enum Command {
     Unshare,
     Search,
     Memory,
+    Soul,
     Model,
     Handoff,
     Compress,
@@ -65,6 +66,11 @@ impl Spec {
         !self.argument.is_empty() && !self.argument.starts_with('[')
     }
 
+    /// Whether it is the name that other agents give to a command further up the table.
+    pub fn is_alias(&self) -> bool {
+        TABLE.iter().find(|spec| spec.command == self.command).is_some_and(|first| first.name != self.name)
+    }
+
     /// Whether the core has values to offer for the argument.
     pub fn completes(&self) -> bool {
         use Command::*;
@@ -91,7 +97,8 @@ pub const TABLE: &[Spec] = &[
     anyone(Command::Title, "title", "[name]", "Name this session"),
     anyone(Command::Fork, "fork", "[name]", "Continue in a copy of this session"),
     anyone(Command::Thread, "thread", "[name]", "Open a topic or thread for a session, new or old"),
-    anyone(Command::Reset, "reset", "", "Start afresh in this session"),
+    anyone(Command::Reset, "reset", "[name]", "Start afresh in this session, or in a new one of that name"),
+    anyone(Command::Reset, "clear", "[name]", "Start afresh, as /reset does"),
     anyone(Command::Retry, "retry", "", "Answer the last message again"),
     anyone(Command::Undo, "undo", "", "Take back the last exchange"),
     anyone(Command::Stop, "stop", "", "Stop the turn, the goal and background processes"),
@@ -99,11 +106,19 @@ pub const TABLE: &[Spec] = &[
     anyone(Command::Mirror, "mirror", "[on|off]", "Also show turns from other surfaces in this chat"),
     anyone(Command::Unshare, "unshare", "[name]", "Make a session that a group can read private again"),
     anyone(Command::Search, "search", "words", "Search your sessions"),
-    anyone(Command::Memory, "memory", "[forget N|clear]", "Show or delete the notes kept about you"),
+    anyone(
+        Command::Memory,
+        "memory",
+        "[add text|forget N|clear]",
+        "Show, add or delete the notes kept about you",
+    ),
+    owner(Command::Soul, "soul", "", "Show SOUL.md, the instructions that hold everywhere"),
     anyone(Command::Model, "model", "[provider/model]", "Show or pick the model"),
     anyone(Command::Handoff, "handoff", "provider/model|platform", "Move this session to a model or a chat"),
     anyone(Command::Compress, "compress", "[here N|focus topic]", "Summarise older turns to free up context"),
+    anyone(Command::Compress, "compact", "[topic]", "Summarise older turns, as /compress does"),
     anyone(Command::Usage, "usage", "", "Show what this session, today and this month have cost"),
+    anyone(Command::Usage, "cost", "", "Show the costs, as /usage does"),
     owner(Command::Budget, "budget", "[more]", "Show the spending caps, or allow more after a refusal"),
     owner(Command::Cd, "cd", "[folder]", "Show or change the working directory"),
     owner(Command::Approve, "approve", "[session|always] [prefix]", "Allow the waiting command"),

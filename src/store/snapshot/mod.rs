@@ -131,6 +131,7 @@ impl Command {
             }
         };
         lines.push(settings::restore(&self.paths, &snapshot, &self.snapshot_dir.list()?)?.into());
+        lines.extend(settings::restore_soul(&self.paths, &snapshot)?.map(String::from));
         let (title, lines) = (snapshot.title(), lines.join("\n- "));
         Ok(format!(
             "Restored snapshot {title}.\n\n- {lines}\n\nWhat it replaced is in snapshot {}.",

@@ -31,6 +31,21 @@ pub fn restore(live: &Paths, snapshot: &Snapshot, all: &[Snapshot]) -> Result<&'
     Ok(sentence)
 }
 
+/// Gives a sentence on what became of `SOUL.md`, if there is one.
+pub fn restore_soul(live: &Paths, snapshot: &Snapshot) -> Result<Option<&'static str>> {
+    if !snapshot.paths.soul().exists() {
+        return Ok(live
+            .soul()
+            .exists()
+            .then_some("SOUL.md: left as it is, because the snapshot holds none."));
+    }
+    let Ok(soul) = live.checked_soul() else {
+        return Ok(Some("SOUL.md: left as it is, because it is a link to another kind of file."));
+    };
+    copy_if_present(&snapshot.paths.soul(), &soul)?;
+    Ok(Some("SOUL.md: put back."))
+}
+
 fn text_of(paths: &Paths) -> Option<String> {
     read_text(&paths.config).ok().flatten()
 }

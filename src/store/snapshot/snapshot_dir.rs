@@ -113,6 +113,9 @@ impl SnapshotDir {
         }
         copy_if_present(&self.live.config, &draft.config)?;
         copy_if_present(&self.live.env_file(), &draft.env_file())?;
+        if self.live.checked_soul().is_ok_and(|soul| soul.is_file()) {
+            copy_if_present(&self.live.soul(), &draft.soul())?;
+        }
         let about = About { at: Time::now(), label, daily };
         write_private(&draft.home.join(ABOUT), &serde_json::to_vec(&about)?)?;
 

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use rmcp::model::Tool;
 use serde_json::{Value, json};
 
+use crate::config::McpSettings;
 use crate::domain::ToolSchema;
 use crate::store::blob_hash;
 use crate::words;
@@ -20,9 +21,9 @@ pub struct Offer {
 }
 
 impl Offer {
-    pub fn all(server: &str, tools: Vec<Tool>, hide: &[String]) -> Vec<Offer> {
+    pub fn all(server: &str, tools: Vec<Tool>, settings: &McpSettings) -> Vec<Offer> {
         let mut names = HashSet::new();
-        let shown = tools.into_iter().filter(|tool| !is_hidden(hide, &tool.name));
+        let shown = tools.into_iter().filter(|tool| !is_hidden(settings, &tool.name));
         let offers = shown.map(|tool| Offer::of(server, tool));
         offers.filter(|offer| names.insert(offer.schema.name.clone())).collect()
     }
@@ -52,8 +53,9 @@ impl Offer {
     }
 }
 
-pub fn is_hidden(patterns: &[String], tool: &str) -> bool {
-    patterns.iter().any(|pattern| matches(pattern, tool))
+pub fn is_hidden(McpSettings { hide, only, .. }: &McpSettings, tool: &str) -> bool {
+    let is_among = |patterns: &[String]| patterns.iter().any(|pattern| matches(pattern, tool));
+    is_among(hide) || !(only.is_empty() || is_among(only))
 }
 
 /// `*` stands for any text, and all else for itself.

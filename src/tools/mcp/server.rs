@@ -58,12 +58,12 @@ impl McpServer {
     /// Asks the server, which also renews the list that turns use.
     pub async fn list(&self, config: &Config) -> Result<Listing> {
         let revision = self.start(config).await?.revision();
-        let patterns = &self.settings(config)?.hide;
+        let settings = self.settings(config)?;
         let all = self.catalog.tools().unwrap_or_default();
         let is_unused = |pattern: &&String| !all.iter().any(|tool| offer::matches(pattern, &tool.name));
-        let unused_patterns = patterns.iter().filter(is_unused).cloned().collect();
+        let unused_patterns = settings.hide.iter().chain(&settings.only).filter(is_unused).cloned().collect();
         let (hidden, tools): (Vec<_>, _) =
-            all.into_iter().partition(|tool| offer::is_hidden(patterns, &tool.name));
+            all.into_iter().partition(|tool| offer::is_hidden(settings, &tool.name));
         let hidden = hidden.into_iter().map(|tool| tool.name.into_owned()).collect();
         Ok(Listing { revision, tools, hidden, unused_patterns })
     }
@@ -72,7 +72,7 @@ impl McpServer {
     pub async fn call_by_name(&self, config: &Config, tool: &str, given: Value) -> Result<Output> {
         let (name, listing) = (&self.name, self.list(config).await?);
         if listing.hidden.iter().any(|hidden| hidden == tool) {
-            return Err(misuse!("`{tool}` is hidden by `mcp.{name}.hide`."));
+            return Err(misuse!("`{tool}` is hidden by `mcp.{name}.hide` or `only`."));
         }
         let found = listing.tools.iter().find(|found| found.name == tool);
         let found =
@@ -118,7 +118,7 @@ impl McpServer {
 
     pub(super) fn offers(&self, config: &Config) -> Vec<Offer> {
         match (self.settings(config), self.catalog.tools()) {
-            (Ok(settings), Some(tools)) => Offer::all(&self.name, tools, &settings.hide),
+            (Ok(settings), Some(tools)) => Offer::all(&self.name, tools, settings),
             _ => vec![Offer::starter(&self.name)],
         }
     }

@@ -16,7 +16,7 @@ use crate::store::{Db, Record, RecordKind, Store};
 use crate::sync::wait;
 use crate::words;
 use crate::workspace::Local;
-use crate::workspace::bounds::Bounds;
+use crate::workspace::bounds::{self, Bounds};
 use crate::workspace::credentials::credentials;
 
 /// Its methods block.
@@ -27,6 +27,8 @@ pub struct Checkpointer {
     pub root: PathBuf,
     pub objects: Objects,
     pub off_limits: OffLimits,
+    /// Inside what is off limits, the places that the file tools can change for the owner.
+    pub instructions: Vec<PathBuf>,
     pub limits: Limits,
     pub store_bytes: u64,
     /// An operator's. They neither see nor undo what the owner changed outside these.
@@ -51,6 +53,7 @@ impl Checkpointer {
             root: resolve(&local.folder),
             objects: Objects::open(&config.paths)?,
             off_limits: OffLimits::new(&config.paths, &hidden),
+            instructions: bounds::instructions(&config.paths),
             limits: Limits { file_bytes, bytes: store_bytes / 2, entries: 50_000, time, time_to_grow: time },
             store_bytes,
             bounds: (!local.person.is_owner()).then(|| local.bounds()),

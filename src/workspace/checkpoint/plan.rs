@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::{self, Metadata, Permissions};
 use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -43,6 +43,8 @@ pub struct Planner<'a> {
     pub root: &'a Path,
     pub objects: &'a Objects,
     pub off_limits: &'a OffLimits,
+    /// These are reached even through a folder that is off limits.
+    pub instructions: &'a [PathBuf],
     /// A file that is about to be replaced is saved even above the usual limit, up to this one.
     pub largest_file: u64,
 }
@@ -137,6 +139,8 @@ impl Planner<'_> {
 
     /// What lies behind a link is not in the workspace, so it counts as absent.
     fn now_at(&self, path: &OsStr) -> Result<Option<Node>> {
+        let is_instruction = self.instructions.iter().any(|place| self.root.join(path).starts_with(place));
+        let is_closed = |here: &Metadata| self.off_limits.holds(here) && !(is_instruction && here.is_dir());
         let mut location = self.root.to_owned();
         let mut found: Option<Metadata> = None;
         for name in Path::new(path) {
@@ -145,7 +149,7 @@ impl Planner<'_> {
             }
             location.push(name);
             found = match location.symlink_metadata() {
-                Ok(here) if self.off_limits.holds(&here) => return Ok(Some(Node::Skipped(Why::OffLimits))),
+                Ok(here) if is_closed(&here) => return Ok(Some(Node::Skipped(Why::OffLimits))),
                 Ok(here) => Some(here),
                 Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
                 Err(_) => return Ok(Some(Node::Skipped(Why::Unreadable))),

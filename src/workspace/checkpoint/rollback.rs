@@ -112,8 +112,8 @@ fn answer_a_repeat(history: &History, label: &str) -> Result<Option<String>> {
 }
 
 fn planner(checkpointer: &Checkpointer) -> Planner<'_> {
-    let Checkpointer { root, objects, off_limits, limits, .. } = checkpointer;
-    Planner { root, objects, off_limits, largest_file: limits.bytes }
+    let Checkpointer { root, objects, off_limits, instructions, limits, .. } = checkpointer;
+    Planner { root, objects, off_limits, instructions, largest_file: limits.bytes }
 }
 
 /// Paragraphs on where it cannot be told who made a change.

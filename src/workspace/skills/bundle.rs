@@ -1,32 +1,33 @@
-//! The files of a skill. Those in the state folder's `skills/` are the only ones there that the
-//! model may read.
+//! The files of a skill, which may lie in a folder that is otherwise hidden from the model.
 
 use std::ffi::OsStr;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
-use crate::media;
 use crate::store::blob_hash;
-use crate::workspace::Local;
 use crate::workspace::bounds::Bounds;
-use crate::workspace::disk;
 use crate::workspace::links::real;
+use crate::workspace::{Local, text};
 
 pub const MAIN_FILE: &str = "SKILL.md";
-const LARGEST_TEXT: u64 = 1 << 20;
 const MOST_FILES: usize = 2000;
 const LARGEST_COPY: u64 = 100 << 20;
 
 pub struct Reader {
     bounds: Bounds,
     installed: PathBuf,
+    /// The owner's `tools.skills` that are hidden, as another agent's home is.
+    borrowed: Vec<PathBuf>,
 }
 
 impl Reader {
     pub fn new(local: &Local) -> Reader {
-        Reader { bounds: local.bounds(), installed: real(&local.config().paths.skills()) }
+        let (config, bounds) = (local.config(), local.bounds());
+        let configured = config.tools.skills.iter().map(|path| real(&config.resolve(path)));
+        let borrowed = configured.filter(|root| local.person.is_owner() && bounds.hides(root)).collect();
+        Reader { bounds, installed: real(&config.paths.skills()), borrowed }
     }
 
     /// A link in a skill leads nowhere that the file tools may not go.
@@ -35,7 +36,8 @@ impl Reader {
             file.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
         ensure!(stays_inside, "`file` is a path relative to the skill's folder.");
         let path = real(&folder.join(file));
-        if path.starts_with(&self.installed) {
+        let is_borrowed = |root: &PathBuf| real(folder).starts_with(root) && path.starts_with(real(folder));
+        if path.starts_with(&self.installed) || self.borrowed.iter().any(is_borrowed) {
             Ok(path)
         } else {
             self.bounds.readable(&path.to_string_lossy())
@@ -45,8 +47,7 @@ impl Reader {
     pub fn text(&self, folder: &Path, file: &Path) -> Result<String> {
         let path = self.locate(folder, file)?;
         ensure!(path.is_file(), "The skill has no such file.");
-        let text = media::decode_text(&disk::read(&path, LARGEST_TEXT)?).context("The file is not text.")?;
-        Ok(text.replace("\r\n", "\n"))
+        Ok(text::read(&path)?.replace("\r\n", "\n"))
     }
 
     /// A folder from which commands can run the skill's scripts: its own or, since the sandbox

@@ -4,13 +4,16 @@ use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Result, ensure};
 use serde::Deserialize;
 
 use super::bundle::{MAIN_FILE, Reader, is_clutter};
 use crate::words;
-use crate::workspace::Local;
+use crate::workspace::{Local, Unreadable};
 
 const MOST_FOLDERS: usize = 2000;
+pub const MAX_DEPTH: usize = 3;
+pub const MAX_NAME_CHARS: usize = 64;
 
 pub struct Skill {
     pub description: String,
@@ -19,8 +22,8 @@ pub struct Skill {
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
 pub struct FrontMatter {
-    name: Option<String>,
-    description: Option<String>,
+    pub name: Option<String>,
+    pub description: Option<String>,
 }
 
 /// The skills' folders, those of the project first. They may be sorted into subfolders.
@@ -29,14 +32,19 @@ fn folders(local: &Local) -> impl Iterator<Item = PathBuf> {
     let configured = config.tools.skills.iter().map(|path| config.resolve(path));
     let roots =
         [local.folder.join(".agents/skills")].into_iter().chain(configured).chain([config.paths.skills()]);
-    let mut pending: Vec<(PathBuf, u8)> = roots.rev().map(|root| (root, 0)).collect();
+    let mut pending: Vec<(PathBuf, usize)> = roots.rev().map(|root| (root, 0)).collect();
     let visits = std::iter::from_fn(move || {
         let (folder, depth) = pending.pop()?;
         if folder.join(MAIN_FILE).is_file() {
             return Some(Some(folder));
         }
-        let entries =
-            folder.read_dir().into_iter().flatten().flatten().filter(|_| depth < 3).take(MOST_FOLDERS);
+        let entries = folder
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|_| depth < MAX_DEPTH)
+            .take(MOST_FOLDERS);
         let mut inner: Vec<PathBuf> =
             entries.filter(|entry| !is_clutter(&entry.file_name())).map(|entry| entry.path()).collect();
         inner.sort();
@@ -46,31 +54,34 @@ fn folders(local: &Local) -> impl Iterator<Item = PathBuf> {
     visits.take(MOST_FOLDERS).flatten()
 }
 
-pub fn find(local: &Local) -> BTreeMap<String, Skill> {
-    let (mut skills, reader) = (BTreeMap::new(), LazyCell::new(|| Reader::new(local)));
+pub fn find(local: &Local) -> (BTreeMap<String, Skill>, Vec<Unreadable>) {
+    let (mut skills, mut unreadable) = (BTreeMap::new(), Vec::new());
+    let reader = LazyCell::new(|| Reader::new(local));
     for folder in folders(local) {
-        let text = match reader.text(&folder, Path::new(MAIN_FILE)) {
-            Ok(text) => text,
-            Err(error) => {
-                tracing::warn!("the skill in {} is left out: {error:#}", folder.display());
-                continue;
+        match reader.text(&folder, Path::new(MAIN_FILE)).and_then(|text| describe(&folder, &text)) {
+            Ok((name, description)) => _ = skills.entry(name).or_insert(Skill { description, folder }),
+            // An operator can fix only their own.
+            Err(error) if local.person.is_owner() || folder.starts_with(&local.folder) => {
+                unreadable.push(Unreadable::new(folder.join(MAIN_FILE), &error));
             }
-        };
-        let (front, body) = split(&text);
-        let name = front.name.filter(|name| !name.trim().is_empty());
-        let name =
-            name.unwrap_or_else(|| folder.file_name().unwrap_or_default().to_string_lossy().into_owned());
-        let first_line = || {
-            body.lines()
-                .find(|line| !line.trim().is_empty())
-                .unwrap_or_default()
-                .trim_start_matches('#')
-                .to_owned()
-        };
-        let description = front.description.unwrap_or_else(first_line);
-        skills.entry(words::one_line(&name, 64)).or_insert(Skill { description, folder });
+            Err(_) => {}
+        }
     }
-    skills
+    (skills, unreadable)
+}
+
+/// The name and description. The folder's name and the first line stand in for missing ones.
+fn describe(folder: &Path, text: &str) -> Result<(String, String)> {
+    let (front, body) = split(text);
+    let is_unclosed = body.len() == text.len() && text.trim_start().starts_with("---");
+    ensure!(!is_unclosed, "its front matter has no end. Add a line of `---` after it");
+    let name = front.name.filter(|name| !name.trim().is_empty());
+    let name = name.unwrap_or_else(|| folder.file_name().unwrap_or_default().to_string_lossy().into_owned());
+    let first_line = || {
+        let line = body.lines().find(|line| !line.trim().is_empty());
+        line.unwrap_or_default().trim_start_matches('#').to_owned()
+    };
+    Ok((words::one_line(&name, MAX_NAME_CHARS), front.description.unwrap_or_else(first_line)))
 }
 
 pub fn split(text: &str) -> (FrontMatter, &str) {

@@ -1,6 +1,7 @@
 //! Agent Skills: folders with a `SKILL.md`.
 
 mod bundle;
+mod check;
 mod find;
 
 use std::collections::BTreeMap;
@@ -8,22 +9,26 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::Local;
+use super::{Local, Unreadable};
 use crate::words;
 use bundle::{MAIN_FILE, Reader};
+pub use check::check;
 use find::{Skill, find, split};
 
 const MOST_FILES_SHOWN: usize = 100;
+/// The limit of the Agent Skills format.
+pub const MAX_DESCRIPTION_CHARS: usize = 1024;
 
 /// Descriptions, by name.
 pub type Skills = BTreeMap<String, String>;
 
-pub fn list(local: &Local) -> Skills {
-    find(local).into_iter().map(|(name, skill)| (name, skill.description)).collect()
+pub fn list(local: &Local) -> (Skills, Vec<Unreadable>) {
+    let (skills, unreadable) = find(local);
+    (skills.into_iter().map(|(name, skill)| (name, skill.description)).collect(), unreadable)
 }
 
 pub fn read(local: &Local, name: &str, file: Option<PathBuf>) -> Result<String> {
-    let (skills, reader) = (find(local), Reader::new(local));
+    let (skills, reader) = (find(local).0, Reader::new(local));
     let Some((_, Skill { folder, .. })) =
         skills.iter().find(|(other, _)| other.eq_ignore_ascii_case(name.trim()))
     else {
@@ -41,6 +46,10 @@ pub fn read(local: &Local, name: &str, file: Option<PathBuf>) -> Result<String> 
         return Ok(instructions.to_owned());
     }
     let names: Vec<_> = files.iter().take(MOST_FILES_SHOWN).map(|file| file.to_string_lossy()).collect();
-    let folder = reader.within_reach(folder, &files)?;
-    Ok(format!("Its files, in {}: {}\n\n{instructions}", folder.display(), names.join(", ")))
+    let reachable = reader.within_reach(folder, &files)?;
+    let mut place = format!("Its files, in {}: {}", reachable.display(), names.join(", "));
+    if reachable != *folder && local.person.is_owner() {
+        place += &format!("\nThose are copies to run. The skill itself is in {}.", folder.display());
+    }
+    Ok(format!("{place}\n\n{instructions}"))
 }

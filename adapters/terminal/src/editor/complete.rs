@@ -112,7 +112,7 @@ fn command_names(typed: &str) -> Vec<Offer> {
 fn keywords(command: Command) -> &'static [&'static str] {
     match command {
         Command::Mirror | Command::Open => &["on", "off"],
-        Command::Memory => &["forget", "clear"],
+        Command::Memory => &["add", "forget", "clear"],
         Command::Compress => &["here", "focus"],
         Command::Approve => &["session"],
         Command::Rollback => &["diff"],
