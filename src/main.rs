@@ -25,12 +25,13 @@ mod session;
 mod store;
 mod sync;
 mod tasks;
+mod text;
 mod tools;
 mod words;
 mod workspace;
 
 fn main() -> std::process::ExitCode {
-    media::run_if_pdf_reader();
+    media::run_if_reader();
     workspace::run_if_git_hook();
     cli::main()
 }

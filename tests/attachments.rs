@@ -1,5 +1,11 @@
 //! What people send besides text, on each surface, and files that the agent sends back.
 
+mod office;
+mod outside;
+mod pdf;
+mod text;
+mod uploads;
+
 use std::io::Cursor;
 use std::time::Duration;
 
@@ -8,7 +14,8 @@ use serde_json::{Value, json};
 
 use crate::support::provider::{Format, Reply};
 use crate::support::telegram::{Fault, Telegram};
-use crate::support::world::{OWNER, Process, World};
+use crate::support::world::{MEMBER, OWNER, Process, World};
+use pdf::invoice;
 
 const AT_ONCE: Duration = Duration::ZERO;
 const VOICE: &[u8] = b"OggS\0\x02\0\0\0\0\0\0\0\0OpusHead";
@@ -17,33 +24,6 @@ pub fn png(width: u32, height: u32) -> Vec<u8> {
     let mut bytes = Cursor::new(Vec::new());
     DynamicImage::new_rgb8(width, height).write_to(&mut bytes, ImageFormat::Png).unwrap();
     bytes.into_inner()
-}
-
-/// A PDF of one page that draws `content`. The form `/Loop` draws itself.
-fn pdf(content: &str, trailer: &str) -> Vec<u8> {
-    let stream =
-        |keys: &str, body: &str| format!("<< {keys} /Length {} >>\nstream\n{body}\nendstream", body.len());
-    let resources = "/Resources << /Font << /F 5 0 R >> /XObject << /Loop 6 0 R >> >>";
-    let objects = [
-        "<< /Type /Catalog /Pages 2 0 R >>".into(),
-        "<< /Type /Pages /Kids [3 0 R] /Count 1 >>".into(),
-        format!("<< /Type /Page /Parent 2 0 R /MediaBox [0 0 600 800] /Contents 4 0 R {resources} >>"),
-        stream("", content),
-        "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>".into(),
-        stream("/Type /XObject /Subtype /Form /BBox [0 0 1 1]", "/Loop Do"),
-        format!("<< /Filter /Standard /V 1 /R 2 /P -4 /O <{0}> /U <{0}> >>", "ab".repeat(32)),
-    ];
-    let (mut file, mut index) = ("%PDF-1.4\n".to_owned(), "xref\n0 8\n0000000000 65535 f \n".to_owned());
-    for (object, number) in objects.iter().zip(1..) {
-        index += &format!("{:010} 00000 n \n", file.len());
-        file += &format!("{number} 0 obj\n{object}\nendobj\n");
-    }
-    format!("{file}{index}trailer\n<< /Size 8 /Root 1 0 R {trailer} >>\nstartxref\n{}\n%%EOF\n", file.len())
-        .into()
-}
-
-fn invoice() -> Vec<u8> {
-    pdf("BT /F 12 Tf 50 700 Td (Total due: 42 euros) Tj ET", "")
 }
 
 fn on_telegram() -> (World, Telegram, Process) {
@@ -67,6 +47,12 @@ fn attach(world: &World, name: &str, bytes: &[u8]) -> String {
     run.stderr
 }
 
+/// What the model gets for a file.
+fn read(world: &World, name: &str, bytes: &[u8]) -> String {
+    attach(world, name, bytes);
+    world.provider.last().last_text()
+}
+
 #[test]
 fn documents_are_read_as_people_save_them() {
     let world = World::new();
@@ -74,7 +60,7 @@ fn documents_are_read_as_people_save_them() {
         "\u{FEFF}Größe;Preis\r\n3;4 €\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
     let cases: [(&str, &[u8], &str); 4] = [
         ("sheet.csv", &utf16, "Größe;Preis\n3;4 €"),
-        ("letter.txt", b"Le caf\xE9 co\xFBte 3 \x80\r\n", "Le café coûte 3 €"),
+        ("letter.txt", "Le café coûte 3 €\r".as_bytes(), "Le café coûte 3 €"),
         ("readme.md", b"```\ncode\n```", "````\n```\ncode\n```\n````"),
         ("misnamed.bin", &invoice(), "Total due: 42 euros"),
     ];
@@ -88,13 +74,8 @@ fn documents_are_read_as_people_save_them() {
 #[test]
 fn a_file_that_cannot_be_read_is_named_with_the_cause_and_the_turn_goes_on() {
     let world = World::new();
-    world.configure("limits.message_bytes = 2000");
-    let cases: [(&str, &[u8], &str); 8] = [
-        ("scan.pdf", &pdf("", ""), "probably a scan"),
-        ("locked.pdf", &pdf("", "/Encrypt 7 0 R /ID [<01> <01>]"), "encrypted"),
-        ("cut.pdf", &invoice()[..120], "damaged"),
-        ("panics.pdf", &pdf("BT /Missing 12 Tf (x) Tj ET", ""), "damaged"),
-        ("endless.pdf", &pdf("/Loop Do", ""), "too complex"),
+    world.configure("limits.message_bytes = 2000\nmodel.tools = false");
+    let cases: [(&str, &[u8], &str); 3] = [
         ("cut.png", &png(50, 50)[..60], "damaged image"),
         ("long.txt", &[b'a'; 2001], "limits.message_bytes"),
         ("huge.log", &vec![b'a'; (20 << 20) + 1], "20 MB"),
@@ -184,6 +165,21 @@ fn a_voice_note_is_transcribed_and_answered() {
 }
 
 #[test]
+fn a_server_that_cannot_decode_a_voice_note_is_not_asked_again_and_gets_its_own_advice() {
+    let world = World::new();
+    let (telegram, transcriber) = (world.add_telegram(), world.add_task("transcribe"));
+    transcriber
+        .script([Reply::raw(200, r#"{"error":"failed to read audio data"}"#), Reply::error(400, "No.")]);
+    let _gateway = world.gateway();
+    for advice in ["--convert", "[tasks.transcribe]"] {
+        telegram.send(OWNER, OWNER, json!({"voice": telegram.file(VOICE, AT_ONCE)}));
+        telegram.wait_for(OWNER, advice);
+    }
+    assert!(!telegram.screen(OWNER).contains("/handoff"));
+    assert_eq!((transcriber.count(), world.provider.count()), (2, 0));
+}
+
+#[test]
 fn whatever_cannot_be_read_on_telegram_gets_a_reply_and_costs_no_request() {
     let (world, telegram, _gateway) = on_telegram();
     let cases = [
@@ -194,13 +190,13 @@ fn whatever_cannot_be_read_on_telegram_gets_a_reply_and_costs_no_request() {
             "big.pdf is too large",
         ),
         (
-            json!({"document": document(&telegram, "<b>*a*.docx", b"PK\x03\x04\0\0\0")}),
-            "<b>*a*.docx is an office",
+            json!({"document": document(&telegram, "<b>*a*.docx", b"\xD0\xCF\x11\xE0\0\0\0")}),
+            "<b>*a*.docx is in an old Microsoft format",
         ),
     ];
     for (message, reply) in cases {
-        telegram.send(OWNER, OWNER, message);
-        telegram.wait_for(OWNER, reply);
+        telegram.send(MEMBER, MEMBER, message);
+        telegram.wait_for(MEMBER, reply);
     }
     assert_eq!(world.provider.count(), 0);
 }
@@ -235,7 +231,8 @@ fn discord_attachments_are_read_and_so_are_forwarded_ones() {
 
     discord.attach(OWNER, chat, "", ("voice-message.ogg", "audio/ogg"), VOICE);
     discord.wait_for(chat, "got3");
-    discord.attach(OWNER, chat, "", ("clip.mp4", "video/mp4"), b"\0\0\0\x18ftypisom\0\0\0\0");
+    let chat = discord.dm(MEMBER);
+    discord.attach(MEMBER, chat, "", ("clip.mp4", "video/mp4"), b"\0\0\0\x18ftypisom\0\0\0\0");
     discord.wait_for(chat, "is a video");
 }
 

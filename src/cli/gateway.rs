@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -13,6 +14,7 @@ use super::{model, monitor};
 use crate::config::Paths;
 use crate::domain::{OWNER, Platform};
 use crate::gateway::snapshots::take_daily_snapshots;
+use crate::media::uploads;
 use crate::runner::Runner;
 use crate::store::{GatewayLock, Store, Wake};
 use crate::workspace::process;
@@ -38,6 +40,7 @@ pub async fn run(paths: &Paths) -> Result<ExitCode> {
     parts.spawn(gateway.clone().keep_time());
     parts.spawn(gateway.follow_settings());
     parts.spawn(finish_long_work(core.store.clone()));
+    parts.spawn(clear_old_uploads());
     parts.spawn(take_daily_snapshots(core.store.clone(), core.settings.clone()));
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "the gateway is running");
     tokio::spawn(advise(core.runner.clone()));
@@ -62,6 +65,13 @@ async fn finish_long_work(store: Store) {
             tracing::warn!("cannot purge deleted sessions: {error:#}");
         }
         while wakes.next().await != Wake::Purge {}
+    }
+}
+
+async fn clear_old_uploads() {
+    loop {
+        tokio::task::spawn_blocking(uploads::clear_old).await.ok();
+        tokio::time::sleep(Duration::from_hours(1)).await;
     }
 }
 

@@ -35,7 +35,7 @@ pub use users::{User, check_user_name};
 pub use values::is_web_address;
 
 use crate::misuse::misuse;
-use crate::{http, secrets};
+use crate::{http, secrets, text};
 
 impl Config {
     /// A missing `bot.toml` in the home folder means the defaults. The process's HTTP clients take up its proxies.
@@ -143,7 +143,7 @@ pub fn read_variables(file: &Path) -> Result<BTreeMap<String, String>> {
     Ok(assignments.into_iter().map(|assignment| (assignment.name, assignment.value)).collect())
 }
 
-/// A small text file in whatever encoding an editor saved it, or `None` if there is no such file.
+/// A small text file of settings, or `None` if there is no such file.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
     const LARGEST: u64 = 4 << 20;
     if path.metadata().is_ok_and(|file| file.len() > LARGEST) {
@@ -157,13 +157,16 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         Err(error) => return Err(misuse!("Cannot read {}: {error}. Check its permissions.", path.display())),
     };
-    let encoding = match bytes[..] {
+    let text = text::decode(&bytes, Some(settings_encoding(&bytes))).text;
+    Ok(Some(if text.contains('\n') { text } else { text.replace('\r', "\n") }))
+}
+
+/// The encoding of a settings file with no byte order mark. Release 1 loaded all of these, so they still must.
+fn settings_encoding(bytes: &[u8]) -> &'static encoding_rs::Encoding {
+    match bytes {
         [1..=127, 0, ..] => encoding_rs::UTF_16LE,
         [0, 1..=127, ..] => encoding_rs::UTF_16BE,
-        _ if std::str::from_utf8(&bytes).is_ok() => encoding_rs::UTF_8,
+        _ if str::from_utf8(bytes).is_ok() => encoding_rs::UTF_8,
         _ => encoding_rs::WINDOWS_1252,
-    };
-    // A byte order mark overrides the guess.
-    let text = encoding.decode(&bytes).0;
-    Ok(Some(if text.contains('\n') { text.into_owned() } else { text.replace('\r', "\n") }))
+    }
 }

@@ -1,58 +1,126 @@
 //! Turns the files that people send into what a model can take.
 
 mod mentions;
+mod office;
 mod pdf;
 mod picture;
-mod text;
+mod reader;
+mod unreadable;
+pub mod uploads;
 
-use anyhow::{Result, anyhow, ensure};
+use encoding_rs::Encoding;
 use image::ImageFormat;
+use serde::{Deserialize, Serialize};
 
 pub use mentions::mentioned_files;
-pub use pdf::run_if_pdf_reader;
-pub use text::decode_text;
+pub use reader::run_if_reader;
+pub use unreadable::Unreadable;
+
+use crate::domain::Image;
+use crate::text;
 
 /// The most that Telegram lets a bot download.
 pub const MAX_BYTES: u64 = 20 * 1024 * 1024;
 
 #[derive(Debug, PartialEq)]
 pub enum Media {
-    Text(String),
+    Text(Document),
     Image { mime: String, bytes: Vec<u8> },
     Audio,
 }
 
+/// The text of a file, and what is missing from it.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Document {
+    /// With `\n` line ends.
+    pub text: String,
+    /// What was lost, and the fix, as the rest of a sentence that starts with the file's name.
+    pub warning: Option<String>,
+    /// The pages of a PDF that can be read only as images, from 1. The text marks each.
+    pub scans: Vec<usize>,
+}
+
+impl Document {
+    /// `None` if the bytes are binary.
+    pub fn plain(bytes: &[u8], declared: Option<&'static Encoding>) -> Option<Document> {
+        let decoded = text::decode(bytes, declared);
+        if decoded.is_binary() {
+            return None;
+        }
+        let warning = decoded.fault().map(|fault| {
+            format!(
+                "{fault}, so \u{FFFD} stands for what could not be read. If that matters, save it as UTF-8."
+            )
+        });
+        Some(Document { text: text::with_newlines(&decoded.text), warning, scans: Vec::new() })
+    }
+
+    /// The text with its warning, for where nobody but the model can be told.
+    pub fn into_text(self) -> String {
+        match self.warning {
+            Some(warning) => format!("{}\n[This text {warning}]", self.text),
+            None => self.text,
+        }
+    }
+}
+
 /// Goes by the content, whatever the name says. Blocks; every error names the file and the fix.
-pub fn read(name: &str, bytes: &[u8]) -> Result<Media> {
+pub fn read(name: &str, bytes: &[u8]) -> Result<Media, Unreadable> {
+    read_declared(name, bytes, None)
+}
+
+/// The same, for bytes that came with the name of their encoding.
+pub fn read_declared(
+    name: &str,
+    bytes: &[u8],
+    declared: Option<&'static Encoding>,
+) -> Result<Media, Unreadable> {
     check_size(name, bytes.len() as u64)?;
-    interpret(bytes).map_err(|cause| anyhow!("{name} {cause}"))
+    interpret(bytes, declared).map_err(|error| error.of(name))
 }
 
-pub fn check_size(name: &str, bytes: u64) -> Result<()> {
-    let limit = MAX_BYTES >> 20;
-    ensure!(
-        bytes <= MAX_BYTES,
-        "{name} is too large: the limit is {limit} MB. Send a smaller file, or a part of it."
-    );
-    Ok(())
+/// A plain text file, for the model. `None` if it is binary.
+pub fn decode_text(bytes: &[u8]) -> Option<String> {
+    Document::plain(bytes, None).map(Document::into_text)
 }
 
-/// Errors here and below are the rest of a sentence that starts with the file's name.
-fn interpret(bytes: &[u8]) -> Result<Media> {
-    if pdf::is_pdf(bytes) {
-        return pdf::text(bytes).map(Media::Text);
+/// A page of a PDF as an image, counting from 1. Blocks.
+pub fn page_image(name: &str, bytes: &[u8], page: usize) -> Result<Image, Unreadable> {
+    let png = reader::page_png(bytes, page);
+    png.and_then(|png| picture::fit(&png, ImageFormat::Png)).map_err(|error| error.of(name))
+}
+
+pub fn check_size(name: &str, bytes: u64) -> Result<(), Unreadable> {
+    if bytes <= MAX_BYTES {
+        return Ok(());
+    }
+    let cause = format!("is too large: the limit is {} MB", MAX_BYTES >> 20);
+    Err(Unreadable::new(cause, "Send a smaller file, or a part of it.").of(name))
+}
+
+pub fn is_pdf(bytes: &[u8]) -> bool {
+    bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes).trim_ascii_start().starts_with(b"%PDF-")
+}
+
+pub fn is_image(bytes: &[u8]) -> bool {
+    image::guess_format(bytes).is_ok()
+}
+
+fn interpret(bytes: &[u8], declared: Option<&'static Encoding>) -> Result<Media, Unreadable> {
+    if is_pdf(bytes) || bytes.starts_with(b"PK\x03\x04") {
+        return reader::document(bytes).map(Media::Text);
     }
     // Text comes before the other signatures, which a text may well start with: "ID3", "GIF89a".
-    if let Some(text) = decode_text(bytes) {
-        ensure!(!text.trim().is_empty(), "is empty. Check that it was saved, and send it again.");
-        return Ok(Media::Text(text));
-    }
-    match image::guess_format(bytes) {
-        Ok(format @ (ImageFormat::Jpeg | ImageFormat::Png | ImageFormat::Gif | ImageFormat::WebP)) => {
-            picture::fit(bytes, format)
+    match (Document::plain(bytes, declared), image::guess_format(bytes)) {
+        (Some(document), _) if document.text.trim().is_empty() => {
+            Err(Unreadable::new("is empty", "Check that it was saved, and send it again."))
+        }
+        (Some(document), _) => Ok(Media::Text(document)),
+        (_, Ok(format @ (ImageFormat::Jpeg | ImageFormat::Png | ImageFormat::Gif | ImageFormat::WebP))) => {
+            picture::fit(bytes, format).map(|Image { mime, bytes }| Media::Image { mime, bytes })
         }
         _ if is_audio(bytes) => Ok(Media::Audio),
-        format => Err(anyhow!(why_unreadable(bytes, format.is_ok()))),
+        _ => Err(Unreadable::binary(bytes)),
     }
 }
 
@@ -67,56 +135,31 @@ fn is_audio(bytes: &[u8]) -> bool {
     tagged || mp3_frame || bytes.get(8..12) == Some(b"WAVE") || brand(bytes) == Some(b"M4A ")
 }
 
-fn why_unreadable(bytes: &[u8], is_image: bool) -> &'static str {
-    let starts = |tags: &[&[u8]]| tags.iter().any(|tag| bytes.starts_with(tag));
-    if is_image || matches!(brand(bytes), Some(b"heic" | b"heix" | b"mif1" | b"avif")) {
-        "is an image in a format that Baton cannot read. Send it as a photo, or save it as JPEG or PNG."
-    } else if brand(bytes).is_some() || starts(&[b"\x1A\x45\xDF\xA3"]) {
-        "is a video, which Baton cannot watch. Send a screenshot, or the sound as a voice note."
-    } else if starts(&[b"PK\x03\x04", b"\xD0\xCF\x11\xE0"]) {
-        "is an office document or a ZIP archive, which Baton cannot open. Send it as PDF, CSV or plain text."
-    } else if starts(&[b"\x1F\x8B", b"7z\xBC\xAF", b"Rar!", b"\xFD7zXZ", b"BZh"]) {
-        "is an archive, which Baton cannot open. Unpack it and send the files."
-    } else {
-        "is a binary file that Baton cannot read. Send text, code, a PDF, an image or a voice note."
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
     use super::*;
 
     #[test]
     fn content_counts_and_the_name_does_not() {
-        assert_eq!(read("a.mp3", b"ID3 tags explained").unwrap(), Media::Text("ID3 tags explained".into()));
+        let text = Document { text: "ID3 tags explained".into(), ..Document::default() };
+        assert_eq!(read("a.mp3", b"ID3 tags explained").unwrap(), Media::Text(text));
         assert_eq!(read("a.txt", b"OggS\0\x02\0\0\0\0\0\0").unwrap(), Media::Audio);
     }
 
     #[test]
     fn a_refusal_names_the_file_and_what_it_is() {
-        let cases: [(&[u8], &str); 6] = [
-            (b"PK\x03\x04\x14\0\0\0\x08\0", "f is an office document"),
+        let cases: [(&[u8], &str); 7] = [
+            (b"\x1F\x8B\x08\0\0\0\0\0", "f is an archive"),
             (b"\0\0\0\x18ftypheic\0\0\0\0", "f is an image in a format"),
             (b"\0\0\0\x18ftypisom\0\0\0\0", "f is a video"),
-            (b"\x7FELF\x02\x01\x01\0\0\0\0\0", "f is a binary file"),
+            (b"\x7FELF\x02\x01\x01\0\0\0\0\0", "f is binary"),
+            (b"h\0i\0", "f is binary, or text in UTF-32 or in UTF-16"),
             (b"\x89PNG\r\n\x1a\n\0\0\0\0", "f is a damaged image"),
             (b" \r\n", "f is empty"),
         ];
         for (bytes, expected) in cases {
             let error = read("f", bytes).unwrap_err().to_string();
             assert!(error.starts_with(expected), "{error}");
-        }
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), ..ProptestConfig::default() })]
-
-        #[test]
-        fn noise_is_never_taken_for_text(bytes in prop::collection::vec(any::<u8>(), 400..800)) {
-            prop_assert_eq!(decode_text(&bytes), None);
         }
     }
 }

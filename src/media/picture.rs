@@ -2,14 +2,14 @@
 
 use std::io::Cursor;
 
-use anyhow::{Result, anyhow};
 use image::codecs::jpeg::JpegEncoder;
 use image::metadata::Orientation;
 use image::{
     DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, ImageResult, Limits, Rgb, RgbImage,
 };
 
-use super::Media;
+use super::Unreadable;
+use crate::domain::Image;
 
 /// Anthropic's limit once a request holds more than twenty images.
 const MAX_SIDE: u32 = 2000;
@@ -18,14 +18,14 @@ const MAX_ENCODED_BYTES: usize = 1536 * 1024;
 /// Enough for a photo of 64 megapixels.
 const MAX_DECODED_BYTES: u64 = 256 * 1024 * 1024;
 
-pub fn fit(bytes: &[u8], format: ImageFormat) -> Result<Media> {
+pub fn fit(bytes: &[u8], format: ImageFormat) -> Result<Image, Unreadable> {
     let (format, bytes) = convert(bytes, format).map_err(|error| match error {
         ImageError::Limits(_) => {
-            anyhow!("has too many pixels to open. Scale it down to under 64 megapixels.")
+            Unreadable::new("has too many pixels to open", "Scale it down to under 64 megapixels.")
         }
-        error => anyhow!("is a damaged image ({error}). Save it again as JPEG or PNG."),
+        error => Unreadable::new(format!("is a damaged image ({error})"), "Save it again as JPEG or PNG."),
     })?;
-    Ok(Media::Image { mime: format.to_mime_type().into(), bytes })
+    Ok(Image { mime: format.to_mime_type().into(), bytes })
 }
 
 /// Always decodes in full: a damaged image in the history would fail every later turn.
@@ -94,7 +94,7 @@ mod tests {
     }
 
     fn fitted(bytes: &[u8], format: ImageFormat) -> (String, u32, u32) {
-        let Media::Image { mime, bytes } = fit(bytes, format).unwrap() else { panic!("not an image") };
+        let Image { mime, bytes } = fit(bytes, format).unwrap();
         let image = image::load_from_memory(&bytes).unwrap();
         (mime, image.width(), image.height())
     }

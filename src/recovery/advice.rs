@@ -10,8 +10,11 @@ pub fn quote(fault: &Fault) -> String {
     words::one_line(&secrets::mask(&fault.message), 300)
 }
 
+/// What to do about a fault, which depends on the kind of request.
+pub type Fix = fn(&Fault, &Target, &Config) -> String;
+
 /// In Markdown.
-pub fn explain(fault: &Fault, target: &Target, config: &Config) -> String {
+pub fn explain(fault: &Fault, target: &Target, config: &Config, fix: Fix) -> String {
     let (model, reason) = (words::code(&target.name()), words::code(fault.reason.name()));
     let mut said = words::escape(&quote(fault));
     if !said.ends_with(['.', '!', '?', '…', '。']) {
@@ -22,7 +25,7 @@ pub fn explain(fault: &Fault, target: &Target, config: &Config) -> String {
 
 /// For others than the owner. It quotes nothing, since any of a provider's errors may name the account,
 /// its balance or a key.
-pub fn explain_in_public(fault: &Fault, target: &Target, config: &Config) -> String {
+pub fn explain_in_public(fault: &Fault, target: &Target, config: &Config, fix: Fix) -> String {
     let (model, reason) = (words::code(&target.name()), words::code(fault.reason.name()));
     if fault.concerns_the_account() {
         format!("{model} is unavailable. {ASK_THE_OWNER}")
@@ -93,6 +96,14 @@ pub fn fix(fault: &Fault, target: &Target, config: &Config) -> String {
     }
 }
 
+/// A chat's commands change neither the sound nor the model that transcribes it.
+pub fn fix_for_transcription(fault: &Fault, target: &Target, config: &Config) -> String {
+    fix_without_commands(fault, &target.endpoint, config).unwrap_or_else(|| match fault.reason {
+        Reason::PayloadTooLarge => "Send a shorter recording.".into(),
+        _ => "Type the message, or check `model` under `[tasks.transcribe]` in bot.toml.".into(),
+    })
+}
+
 /// The fixes that name no slash command.
 pub fn fix_outside_a_chat(fault: &Fault, endpoint: &Endpoint, config: &Config) -> Option<String> {
     let (name, host) = (&endpoint.name, endpoint.host());
@@ -100,6 +111,10 @@ pub fn fix_outside_a_chat(fault: &Fault, endpoint: &Endpoint, config: &Config) -
         (Some(Cause::Region), _) => {
             "That model is not served in this machine's region. Choose another.".into()
         }
+        (Some(Cause::AudioFormat), _) => format!(
+            "The server at {host} cannot decode this sound, and voice notes are Ogg Opus. whisper.cpp reads them \
+             only if it is started with `--convert` and ffmpeg is installed. If it is, the recording is damaged."
+        ),
         (Some(Cause::NotEntitled), _) => {
             format!(
                 "The account's plan or settings at {host} rule this out. Change them, or choose another model."

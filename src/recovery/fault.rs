@@ -78,6 +78,8 @@ pub enum Cause {
     ToolSchema(Option<usize>),
     /// Nothing at that address speaks this format.
     Address,
+    /// A transcription server cannot decode the sound's format.
+    AudioFormat,
     Region,
     PlanSpent,
     /// The account's plan or settings rule it out.

@@ -17,6 +17,11 @@ pub fn window(db: &Db, config: &Config, model: &str) -> Result<Option<u64>> {
     Ok(Route::open(db, config, model)?.window())
 }
 
+/// As far as is known.
+pub fn takes_tools(db: &Db, config: &Config, model: &str) -> Result<bool> {
+    Ok(provider::check_model(config, model).is_err() || Route::open(db, config, model)?.takes_tools())
+}
+
 /// A sentence of Markdown for each thing that keeps a model from its full work.
 pub fn limitations(db: &Db, config: &Config, model: &str) -> Result<Vec<String>> {
     if provider::check_model(config, model).is_err() {

@@ -25,7 +25,7 @@ use dashmap::DashMap;
 
 pub use call::{Audience, Call, Completion, Detail, Failure, Fit, Patience, Repair, Subject, Task};
 pub use check::{Check, Refused};
-pub use health::{health, limitations, window};
+pub use health::{health, limitations, takes_tools, window};
 pub use meter::{Meter, Quote};
 pub use speech::check_speech;
 
@@ -76,7 +76,7 @@ impl Recovery {
             .into());
         }
         let mut nothing = Prompt::default();
-        let run = Run::new(self, call, &mut nothing, &models, false)?;
+        let run = Run::new(self, call, &mut nothing, &models, false)?.advising(advice::fix_for_transcription);
         Ok(run.finish(&Transcribe { name, audio }).await?.output)
     }
 

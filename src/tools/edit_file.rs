@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::encoding::{Saved, with_line_ends_of};
 use super::tool::{Effect, Output, Scope, Tool};
+use crate::text::with_newlines;
 use crate::words;
 use crate::workspace::MAX_FILE_BYTES;
 
@@ -61,15 +62,10 @@ impl Tool for EditFile {
         let target = scope.workspace.open(&path).await?;
         let name = &target.name;
         let bytes = target.old.as_ref().with_context(|| format!("{name} does not exist. Use write_file."))?;
-        let saved = Saved::parse(bytes).with_context(|| {
-            format!("{name} is binary or of mixed encodings, so an edit would damage it.")
-        })?;
+        let saved = Saved::parse(name, bytes)?;
         let (text, places) = replace(&saved.text, &old, &new, all.unwrap_or(false))?;
-        let bytes = saved.encode(&text).with_context(|| {
-            format!("{name} is saved as {}, which lacks a character of the new text.", saved.encoding.name())
-        })?;
         let done = format!("Edited {name} in {}.", words::count(places as u64, "place"));
-        Ok(Output::changed(done, scope.workspace.write(target, bytes).await?))
+        Ok(Output::changed(done, scope.workspace.write(target, saved.encode(&text)).await?))
     }
 }
 
@@ -77,8 +73,7 @@ impl Tool for EditFile {
 fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<(String, usize)> {
     ensure!(!old.is_empty(), "Bad arguments: `old` is empty.");
     ensure!(old != new, "Bad arguments: `old` and `new` are the same.");
-    let unify = |text: &str| text.replace("\r\n", "\n").replace('\r', "\n");
-    let (unified, old, new) = (unify(text), unify(old), with_line_ends_of(text, new));
+    let (unified, old, new) = (with_newlines(text), with_newlines(old), with_line_ends_of(text, new));
     let starts: Vec<_> = unified.match_indices(&old).map(|(start, _)| start).collect();
     match starts.len() {
         0 if words_of(&unified).contains(&words_of(&old)) => {

@@ -1,54 +1,46 @@
 //! How a text file was saved, so that a change can be saved the same way.
 
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use anyhow::{Result, bail, ensure};
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 
-use crate::media;
-
-const MARK: &str = "\u{FEFF}";
+use crate::text;
 
 pub struct Saved {
     /// With its own line ends, and without the byte order mark.
     pub text: String,
-    pub encoding: &'static Encoding,
-    marked: bool,
+    /// UTF-8 or UTF-16, as its byte order mark says.
+    marked_as: Option<&'static Encoding>,
 }
 
 impl Saved {
-    /// `None` unless the bytes are text that can be written back exactly.
-    pub fn parse(bytes: &[u8]) -> Option<Saved> {
-        let shown = media::decode_text(bytes)?;
-        let attempt = |encoding: &'static Encoding| {
-            let text = encoding.decode_without_bom_handling_and_without_replacement(bytes)?;
-            let bare = text.strip_prefix(MARK);
-            let saved = Saved { text: bare.unwrap_or(&text).to_owned(), encoding, marked: bare.is_some() };
-            let same = saved.text.replace("\r\n", "\n").replace('\r', "\n") == shown;
-            (same && saved.encode(&saved.text)? == bytes).then_some(saved)
-        };
-        [UTF_8, UTF_16LE, UTF_16BE, WINDOWS_1252]
-            .into_iter()
-            .find_map(attempt)
-            .or_else(|| attempt(code_page(bytes)))
+    /// Fails unless the bytes are text that can be written back exactly.
+    pub fn parse(name: &str, bytes: &[u8]) -> Result<Saved> {
+        let decoded = text::decode(bytes, None);
+        ensure!(
+            !decoded.is_binary(),
+            "{name} {}, so this would damage it. Nothing was changed.",
+            text::BINARY
+        );
+        if let Some(fault) = decoded.fault() {
+            bail!(
+                "{name} {fault}, so this would damage it. Nothing was changed. Use a command that keeps its \
+                 bytes, or convert it to UTF-8 with iconv first."
+            );
+        }
+        Ok(Saved { text: decoded.text, marked_as: Encoding::for_bom(bytes).map(|(encoding, _)| encoding) })
     }
 
-    /// `None` if the encoding lacks one of the characters.
-    pub fn encode(&self, text: &str) -> Option<Vec<u8>> {
-        let text = format!("{}{text}", if self.marked { MARK } else { "" });
-        if self.encoding == UTF_16LE {
-            Some(text.encode_utf16().flat_map(u16::to_le_bytes).collect())
-        } else if self.encoding == UTF_16BE {
-            Some(text.encode_utf16().flat_map(u16::to_be_bytes).collect())
+    pub fn encode(&self, text: &str) -> Vec<u8> {
+        let Some(encoding) = self.marked_as else { return text.into() };
+        let text = format!("\u{FEFF}{text}");
+        if encoding == UTF_16LE {
+            text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+        } else if encoding == UTF_16BE {
+            text.encode_utf16().flat_map(u16::to_be_bytes).collect()
         } else {
-            let (bytes, _, lossy) = self.encoding.encode(&text);
-            (!lossy).then(|| bytes.into_owned())
+            text.into_bytes()
         }
     }
-}
-
-fn code_page(bytes: &[u8]) -> &'static Encoding {
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(bytes, true);
-    detector.guess(None, Utf8Detection::Deny)
 }
 
 /// `text` with the line end that most lines of `model` have.

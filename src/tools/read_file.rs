@@ -1,13 +1,13 @@
-//! The `read_file` tool: text by the page, PDFs as text, and pictures.
+//! The `read_file` tool: text by the page, documents as text, and pictures.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::tool::{Effect, Output, Scope, Tool};
 use crate::domain::Image;
-use crate::media::{self, Media};
+use crate::media::{self, Document, Media};
 use crate::workspace::MAX_FILE_BYTES;
 use crate::{secrets, words};
 
@@ -22,6 +22,9 @@ pub struct Args {
     offset: Option<usize>,
     /// Lines
     limit: Option<usize>,
+    column: Option<usize>,
+    /// Of a PDF, to see as an image
+    page: Option<usize>,
 }
 
 #[async_trait]
@@ -33,7 +36,7 @@ impl Tool for ReadFile {
     }
 
     fn description(&self) -> &str {
-        "Read a text file, PDF or image."
+        "Read a text file, PDF, Office file or image."
     }
 
     fn effect(&self) -> Effect {
@@ -54,12 +57,25 @@ impl Tool for ReadFile {
     }
 }
 
-fn show(bytes: &[u8], Args { path, offset, limit }: Args) -> Result<Output> {
+fn show(bytes: &[u8], Args { path, offset, limit, column, page }: Args) -> Result<Output> {
     if bytes.trim_ascii().is_empty() {
         return Ok(Output::text(format!("[{path} is empty.]")));
     }
+    // Some models fill every argument, with 0 for none.
+    if let Some(page) = page.filter(|page| *page > 0 && media::is_pdf(bytes)) {
+        let text = format!("Page {page} of {path}. Without `page`, you get the text.");
+        return Ok(Output { images: vec![media::page_image(&path, bytes, page)?], ..Output::text(text) });
+    }
     match media::read(&path, bytes)? {
-        Media::Text(text) => page(&secrets::mask(&text), offset.unwrap_or(1).max(1), limit).map(Output::text),
+        Media::Text(Document { text, warning, scans }) => {
+            let (line, column) = (offset.unwrap_or(1).max(1), column.unwrap_or(1).max(1));
+            let mut shown = part(&secrets::mask(&text), line, column, limit)?;
+            shown.extend(warning.map(|warning| format!("\n[{path} {warning}]")));
+            if !scans.is_empty() {
+                shown += "\n[To see a page that has no text, set `page`.]";
+            }
+            Ok(Output::text(shown))
+        }
         Media::Image { mime, bytes } => {
             let is_paged = offset.is_some_and(|line| line > 1) || limit.is_some_and(|lines| lines > 0);
             let note = if is_paged { " It is whole: `offset` and `limit` count lines of text." } else { "" };
@@ -72,15 +88,26 @@ fn show(bytes: &[u8], Args { path, offset, limit }: Args) -> Result<Output> {
     }
 }
 
-fn page(text: &str, first: usize, limit: Option<usize>) -> Result<String> {
+/// Lines from `first`, and the first of them from the character at `column`.
+fn part(text: &str, first: usize, column: usize, limit: Option<usize>) -> Result<String> {
     let total = text.lines().count();
     ensure!(first <= total, "The file has only {}.", words::count(total as u64, "line"));
     let (mut page, mut last) = (String::new(), first - 1);
-    for line in text.split_inclusive('\n').skip(first - 1).take(limit.unwrap_or(total).max(1)) {
-        if !page.is_empty() && page.len() + line.len() > PAGE_BYTES {
+    for mut line in text.split_inclusive('\n').skip(first - 1).take(limit.unwrap_or(total).max(1)) {
+        if page.is_empty() {
+            let start = line.char_indices().nth(column - 1);
+            line = &line[start.with_context(|| format!("Line {first} ends before column {column}."))?.0..];
+            if line.len() > PAGE_BYTES {
+                let shown = &line[..line.floor_char_boundary(PAGE_BYTES)];
+                let next = column + shown.chars().count();
+                return Ok(format!(
+                    "{shown}\n[The line goes on. Continue with offset {first} and column {next}.]"
+                ));
+            }
+        } else if page.len() + line.len() > PAGE_BYTES {
             break;
         }
-        page += &words::head_and_tail(line, PAGE_BYTES);
+        page += line;
         last += 1;
     }
     if last < total {
@@ -95,9 +122,18 @@ mod tests {
 
     #[test]
     fn a_page_says_where_the_next_begins() {
-        assert_eq!(page("a\nb\nc", 1, None).unwrap(), "a\nb\nc");
-        assert_eq!(page("a\nb\nc", 2, Some(1)).unwrap(), "b\n[Lines 2 to 2 of 3. Continue with offset 3.]");
-        assert_eq!(page("a\n", 2, None).unwrap_err().to_string(), "The file has only 1 line.");
-        assert!(page(&"x".repeat(1 << 20), 1, None).unwrap().len() < PAGE_BYTES + 100);
+        assert_eq!(part("a\nb\nc", 1, 1, None).unwrap(), "a\nb\nc");
+        assert_eq!(
+            part("a\nb\nc", 2, 1, Some(1)).unwrap(),
+            "b\n[Lines 2 to 2 of 3. Continue with offset 3.]"
+        );
+        assert_eq!(part("a\n", 2, 1, None).unwrap_err().to_string(), "The file has only 1 line.");
+    }
+
+    #[test]
+    fn a_line_that_is_longer_than_a_page_is_read_in_parts() {
+        let text = format!("{}end\nnext", "é".repeat(16_000));
+        assert!(part(&text, 1, 1, None).unwrap().ends_with("offset 1 and column 16001.]"));
+        assert_eq!(part(&text, 1, 16_001, None).unwrap(), "end\nnext");
     }
 }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::tool::{Effect, Output, Scope, Tool};
 use crate::domain::Address;
 use crate::workspace::File;
-use crate::{media, secrets};
+use crate::{media, secrets, text};
 
 pub struct SendFile;
 
@@ -66,7 +66,12 @@ fn upload(path: &str, File { path: found, is_writable, bytes }: File) -> Result<
         "{path} is outside the workspace. The owner can allow it with /cd or tools.writable."
     );
     ensure!(!bytes.is_empty(), "{path} is empty, and chats refuse empty files.");
-    let text = media::decode_text(&bytes).unwrap_or_default();
+    // Without its NULs, a key in UTF-16 is found too.
+    let text = if media::is_image(&bytes) {
+        String::new()
+    } else {
+        text::decode(&bytes, None).text.replace('\0', "")
+    };
     ensure!(secrets::mask(&text) == text, "{path} holds a key or token, so it is not sent.");
     Ok(Upload { name: found.file_name().unwrap_or_default().to_string_lossy().into_owned(), bytes })
 }

@@ -1,6 +1,6 @@
 //! The `write_file` tool.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -51,20 +51,18 @@ impl Tool for WriteFile {
             let done = format!("Appended {added} to {}.", target.name);
             return Ok(Output::changed(done, scope.workspace.write(target, bytes).await?));
         }
-        let old = target.old.as_deref().and_then(Saved::parse);
-        let as_before = old.and_then(|old| old.encode(&with_line_ends_of(&old.text, &content)));
-        let bytes = as_before.unwrap_or_else(|| content.into_bytes());
-        let done = format!("Wrote {} to {}.", words::count(bytes.len() as u64, "byte"), target.name);
+        let (bytes, note) = match Saved::parse(&target.name, target.old.as_deref().unwrap_or_default()) {
+            Ok(old) => (old.encode(&with_line_ends_of(&old.text, &content)), ""),
+            // The model saw this character for what did not decode, and is copying it back.
+            Err(error) if content.contains(char::REPLACEMENT_CHARACTER) => return Err(error),
+            Err(_) => (content.into_bytes(), " It is UTF-8 now, which it was not."),
+        };
+        let done = format!("Wrote {} to {}.{note}", words::count(bytes.len() as u64, "byte"), target.name);
         Ok(Output::changed(done, scope.workspace.write(target, bytes).await?))
     }
 }
 
 fn appended(name: &str, old: &[u8], content: &str) -> Result<Vec<u8>> {
-    let saved = Saved::parse(old).with_context(|| {
-        format!("{name} is binary or of mixed encodings, so adding text would damage it.")
-    })?;
-    let text = format!("{}{}", saved.text, with_line_ends_of(&saved.text, content));
-    saved.encode(&text).with_context(|| {
-        format!("{name} is saved as {}, which lacks a character of the new text.", saved.encoding.name())
-    })
+    let saved = Saved::parse(name, old)?;
+    Ok(saved.encode(&format!("{}{}", saved.text, with_line_ends_of(&saved.text, content))))
 }

@@ -11,7 +11,8 @@ use super::credentials::credentials;
 use super::links::{follow, real};
 use super::{git, process};
 use crate::config::{Approval, Config, Paths, expand_home};
-use crate::domain::Person;
+use crate::domain::{OWNER, Person};
+use crate::media::uploads;
 
 /// Every path in here is free of links and `..`.
 #[derive(Clone, Serialize, Deserialize)]
@@ -73,6 +74,11 @@ impl Bounds {
         let theirs = others.flat_map(|name| [real(&config.workspace_of(name)), scratch_of(name)]);
         let theirs = theirs.chain([real(&config.workspace())]);
         self.hidden.extend(theirs.filter(|folder| !self.workspace.starts_with(folder)));
+        // The sandbox can leave out only what exists, and then lets in nothing that is later made beside it.
+        for name in [OWNER, &person.0] {
+            uploads::create_folder_of(name).ok();
+        }
+        self.hidden.extend(uploads::folders_of_others(&person.0).map(|folder| real(&folder)));
         let scratch = scratch_of(&person.0);
         Bounds { writable: vec![self.workspace.clone(), scratch.clone()], scratch: Some(scratch), ..self }
     }

@@ -10,7 +10,7 @@ use similar::TextDiff;
 use super::bounds::Bounds;
 use super::{Local, MAX_FILE_BYTES, Permission, disk, git, self_edit};
 use crate::config::Approval;
-use crate::{media, secrets, words};
+use crate::{secrets, text, words};
 
 const MAX_ASKED_BYTES: usize = 3000;
 
@@ -83,14 +83,17 @@ async fn why_ask(local: &Local, target: &Target) -> Result<Option<&'static str>>
 }
 
 fn diff(Target { name, old, .. }: &Target, new: &[u8]) -> Result<String> {
-    let text = |bytes: &[u8]| media::decode_text(bytes).unwrap_or_default();
-    let (before, after) = (text(old.as_deref().unwrap_or_default()), text(new));
+    let (old, new) = (text::decode(old.as_deref().unwrap_or_default(), None), text::decode(new, None));
+    let fault = if old.is_binary() { Some(text::BINARY.into()) } else { old.fault() };
+    let note = fault.map(|fault| format!("# The old {name} {fault}.\n")).unwrap_or_default();
+    let before = if old.is_binary() { String::new() } else { text::with_newlines(&old.text) };
+    let after = text::with_newlines(&new.text);
     ensure!(
         !overwrites_a_secret(&before, &after),
         "This would put the mask [secret] where {name} holds a real key. Use edit_file on the other lines."
     );
     let diff = TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(&before, &after);
-    Ok(secrets::mask(&diff.unified_diff().header(name, name).to_string()))
+    Ok(note + &secrets::mask(&diff.unified_diff().header(name, name).to_string()))
 }
 
 /// The model only ever saw the mask, and may copy it back.

@@ -51,7 +51,7 @@ fn appending_keeps_the_files_text_encoding_and_line_ends() {
 
     let latin = encoding_rs::WINDOWS_1252.encode("le café est très bon\n").0;
     let narrow = world.put("narrow", &latin);
-    assert_has(&append("narrow", "茶\n"), "lacks a character");
+    assert_has(&append("narrow", "茶\n"), "not valid UTF-8");
     assert_eq!(fs::read(narrow).unwrap(), *latin);
 }
 

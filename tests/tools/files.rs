@@ -29,9 +29,9 @@ fn a_file_is_written_edited_found_and_read_by_the_page() {
 fn an_edit_keeps_the_files_encoding_line_ends_and_mode() {
     let world = World::new();
     let savings: [fn(&str) -> Vec<u8>; 3] = [
+        |text| text.into(),
         |text| format!("\u{feff}{text}").into(),
         |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        |text| encoding_rs::WINDOWS_1252.encode(text).0.into(),
     ];
     for save in savings {
         let file = world.put("menu.txt", save("le café est très bon\r\nthé\r\n"));

@@ -25,14 +25,15 @@ const NO_FILES_DIR: &str = "a self-hosted Bot API server keeps its files on disk
 
 /// Of a message, or of a block of a formatted paste.
 pub fn of(message: &Value) -> Option<Attachment> {
-    if let Some((_, name)) = UNSUPPORTED.iter().find(|(field, _)| !message[field].is_null()) {
-        let kind = AttachmentKind::Unsupported;
+    if let Some((field, name)) = UNSUPPORTED.iter().find(|(field, _)| !message[field].is_null()) {
+        // A video has a file, which tools may be able to use.
+        let file = &message[field];
         return Some(Attachment {
-            kind,
+            kind: AttachmentKind::Unsupported,
             name: (*name).to_owned(),
-            mime: None,
-            size: None,
-            source: String::new(),
+            mime: file["mime_type"].as_str().map(str::to_owned),
+            size: file["file_size"].as_u64(),
+            source: file["file_id"].as_str().unwrap_or_default().to_owned(),
         });
     }
     let largest_photo =

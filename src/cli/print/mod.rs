@@ -15,9 +15,10 @@ use super::core::Core;
 use super::signals::Signals;
 use super::{Talk, at_a_terminal, model, say, tell};
 use crate::config::{Config, Paths};
+use crate::media::Document;
 use crate::misuse::misuse;
 use crate::session::{SHARED_NOTICE, queue};
-use crate::{media, store};
+use crate::{store, text};
 
 use output::{FinalOutput, Output};
 
@@ -93,6 +94,11 @@ fn piped_input(config: &Config, required: bool) -> Result<String> {
     let mut bytes = Vec::new();
     stdin.lock().take(config.limits.message_bytes as u64 + 1).read_to_end(&mut bytes)?;
     queue::check_size(config, bytes.len())?;
-    media::decode_text(&bytes)
-        .ok_or_else(|| misuse!("The piped input is not text. Attach a file with @path instead."))
+    let document = Document::plain(&bytes, None).ok_or_else(|| {
+        misuse!("The piped input is not text: it {}. Pipe UTF-8, or attach a file with @path.", text::BINARY)
+    })?;
+    if let Some(warning) = &document.warning {
+        tell(&format!("The piped input {warning}"));
+    }
+    Ok(document.into_text())
 }

@@ -143,6 +143,7 @@ fn cause(report: &Report, reason: Reason) -> Option<Cause> {
     };
     Some(match () {
         _ if report.says(&BAD_SCHEMA) => Cause::ToolSchema(sizes::place_of_tool(report)),
+        _ if report.says(&UNREADABLE_AUDIO) => Cause::AudioFormat,
         _ if report.says(&WRONG_REGION) => Cause::Region,
         _ if report.says(&PLAN_SPENT) => Cause::PlanSpent,
         _ if report.says(&NOT_ENTITLED) && reason == Reason::ModelIncompatible => Cause::NotEntitled,
@@ -159,7 +160,7 @@ fn by_wording(report: &Report, sizes: &Sizes) -> Option<Reason> {
     let throttled = report.status == 429;
     Some(match () {
         _ if report.is_page => return None,
-        _ if says(&BAD_SCHEMA) => InvalidRequest,
+        _ if says(&BAD_SCHEMA) || says(&UNREADABLE_AUDIO) => InvalidRequest,
         _ if says(&PLAN_SPENT) => Billing,
         _ if says(&LONG_CONTEXT) => LongContextTier,
         _ if says(&CERTIFICATE) => SslCertVerification,

@@ -14,6 +14,10 @@ pub static BAD_CALL: Pattern = pattern!(
     "tool use failed|tool call validation failed|malformed function call|failed to parse tool call|error parsing tool call"
 );
 
+/// whisper.cpp sends these with status 200.
+pub static UNREADABLE_AUDIO: Pattern =
+    pattern!("failed to read (audio data|wav file)|ffmpeg conversion failed|failed to execute ffmpeg");
+
 pub static WRONG_REGION: Pattern =
     pattern!("location is not supported|unsupported country|not available in your (region|country)");
 

@@ -34,6 +34,7 @@ pub struct Run<'a> {
     /// This call's own cooldowns, which outlast the shared ones.
     cooldowns: Vec<Cooldown>,
     began: (Moment, Instant),
+    fix: advice::Fix,
 }
 
 /// The next request: where it goes, and not before when.
@@ -69,12 +70,24 @@ impl<'a> Run<'a> {
         may_discover: bool,
     ) -> Result<Run<'a>, Failure> {
         let began = (Moment::now(), Instant::now());
-        let mut run =
-            Run { recovery, call, subject, routes: Vec::new(), may_discover, cooldowns: Vec::new(), began };
+        let mut run = Run {
+            recovery,
+            call,
+            subject,
+            routes: Vec::new(),
+            may_discover,
+            cooldowns: Vec::new(),
+            began,
+            fix: advice::fix,
+        };
         for model in models {
             run.add_route(model)?;
         }
         Ok(run)
+    }
+
+    pub fn advising(self, fix: advice::Fix) -> Run<'a> {
+        Run { fix, ..self }
     }
 
     pub async fn finish<E: ModelRequest>(mut self, request: &E) -> Result<Success<E::Output>, Failure> {
@@ -263,7 +276,7 @@ impl<'a> Run<'a> {
         let detail = route.last_fault.as_ref().map(|fault| match fault.retryable {
             true => advice::quote(fault),
             false => {
-                let fix = advice::fix(fault, &route.target, self.call.config);
+                let fix = (self.fix)(fault, &route.target, self.call.config);
                 format!("{}\n{}", advice::quote(fault), fix.replace('`', ""))
             }
         });
@@ -273,17 +286,17 @@ impl<'a> Run<'a> {
     /// A fault's cause and fix, as far as the audience may know them.
     fn explain(&self, fault: &Fault, route: &Route) -> String {
         if self.call.audience.is_owner_alone() {
-            return advice::explain(fault, &route.target, self.call.config);
+            return advice::explain(fault, &route.target, self.call.config, self.fix);
         }
         self.withhold(fault, route);
-        advice::explain_in_public(fault, &route.target, self.call.config)
+        advice::explain_in_public(fault, &route.target, self.call.config, self.fix)
     }
 
     fn withhold(&self, fault: &Fault, route: &Route) {
         self.call.audience.withhold(Detail {
             model: route.target.name(),
             reason: fault.reason.name(),
-            text: advice::explain(fault, &route.target, self.call.config),
+            text: advice::explain(fault, &route.target, self.call.config, self.fix),
             needs_owner: fault.concerns_the_account(),
         });
     }

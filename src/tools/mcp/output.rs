@@ -23,7 +23,7 @@ fn convert(result: &Value) -> Output {
         let decoded = encoded.and_then(|data| media::read("It", &BASE64_STANDARD.decode(data).ok()?).ok());
         match (content["text"].as_str(), decoded, content["uri"].as_str()) {
             (Some(text), ..) => texts.push(text.to_owned()),
-            (_, Some(Media::Text(text)), _) => texts.push(text),
+            (_, Some(Media::Text(document)), _) => texts.push(document.into_text()),
             (_, Some(Media::Image { mime, bytes }), _) if images.len() < MOST_IMAGES => {
                 images.push(Image { mime, bytes })
             }

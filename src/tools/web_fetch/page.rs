@@ -20,15 +20,13 @@ pub fn convert(url: &Url, content_type: &str, body: &[u8]) -> Result<Output> {
     if body.trim_ascii().is_empty() {
         return Ok(Output::default());
     }
-    let media = match charset(content_type) {
-        Some(encoding) if content_type.starts_with("text/") => {
-            Media::Text(encoding.decode(body).0.into_owned())
+    let declared = charset(content_type).or_else(|| charset_in_markup(body));
+    match media::read_declared("The page", body, declared)? {
+        Media::Text(document) if is_html(content_type, &document.text) => {
+            let text = markdown(&document.text)?;
+            Ok(Output::text(media::Document { text, ..document }.into_text()))
         }
-        _ => media::read("The page", body)?,
-    };
-    match media {
-        Media::Text(text) if is_html(content_type, &text) => markdown(&text).map(Output::text),
-        Media::Text(text) => Ok(Output::text(text)),
+        Media::Text(document) => Ok(Output::text(document.into_text())),
         Media::Image { mime, bytes } => {
             Ok(Output { images: vec![Image { mime, bytes }], ..Output::text(format!("The image at {url}")) })
         }
@@ -39,6 +37,13 @@ pub fn convert(url: &Url, content_type: &str, body: &[u8]) -> Result<Output> {
 fn charset(content_type: &str) -> Option<&'static Encoding> {
     let label = content_type.split_once("charset=")?.1.split(';').next()?;
     Encoding::for_label(label.trim_matches(['"', ' ']).as_bytes())
+}
+
+/// From `<meta charset>` or an XML declaration, which must be in the first 1,024 bytes.
+fn charset_in_markup(body: &[u8]) -> Option<&'static Encoding> {
+    let declaration = r#"(?i-u)<(?:meta[^>]*charset|\?xml[^>]*encoding)\s*=\s*["']?([\w:.-]+)"#;
+    let found = regex::bytes::Regex::new(declaration).ok()?.captures(&body[..body.len().min(1024)])?;
+    Encoding::for_label(&found[1]).map(Encoding::output_encoding)
 }
 
 fn is_html(content_type: &str, text: &str) -> bool {

@@ -9,7 +9,7 @@ use super::changes::{Change, Sum};
 use super::objects::Objects;
 use super::report::name;
 use super::tree::Node;
-use crate::{secrets, words};
+use crate::{secrets, text, words};
 
 const LARGEST_COMPARED: u64 = 1 << 20;
 
@@ -41,15 +41,24 @@ fn one(objects: &Objects, path: &OsStr, Change { before, after }: &Change) -> St
     if content(before) == content(after) || matches!(after, Some(Node::Skipped(_))) {
         return text;
     }
-    let lines = |node| match content(node) {
-        Some(hash) => objects.text(hash, LARGEST_COMPARED),
-        None => Some(String::new()),
+    let bytes = |node| match content(node) {
+        Some(hash) => objects.get(hash, LARGEST_COMPARED),
+        None => Some(Vec::new()),
     };
+    let lines = |node| bytes(node).map(|bytes| text::decode(&bytes, None)).filter(|it| !it.is_binary());
     let side = |prefix, node| content(node).map_or("/dev/null".into(), |_| format!("{prefix}/{path}"));
     text += &match lines(before).zip(lines(after)) {
         Some((old, new)) => {
-            let diff = TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(&old, &new);
-            diff.unified_diff().header(&side("a", before), &side("b", after)).to_string()
+            let diff =
+                TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(&old.text, &new.text);
+            let diff = diff.unified_diff().header(&side("a", before), &side("b", after)).to_string();
+            match new.fault().or_else(|| old.fault()) {
+                Some(fault) => format!("# {path}: a version {fault}, so some changes may not show\n{diff}"),
+                None if old.text == new.text && !old.text.is_empty() => {
+                    format!("# {path}: only its encoding changed\n")
+                }
+                None => diff,
+            }
         }
         None => format!("# {path}: the content is binary or too large to show\n"),
     };

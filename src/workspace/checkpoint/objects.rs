@@ -133,7 +133,7 @@ impl Objects {
     }
 
     /// `None` if it is missing, damaged or larger than `limit`.
-    fn get(&self, hash: Hash, limit: u64) -> Option<Vec<u8>> {
+    pub fn get(&self, hash: Hash, limit: u64) -> Option<Vec<u8>> {
         let path = self.path(hash);
         path.metadata().ok().filter(|kept| kept.len() <= limit)?;
         fs::read(path).ok().filter(|bytes| blake3::hash(bytes) == hash)
