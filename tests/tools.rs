@@ -122,12 +122,13 @@ fn the_prompt_and_every_built_in_tool_fit_in_8000_bytes() {
     std::fs::set_permissions(&browser, PermissionsExt::from_mode(0o755)).unwrap();
     world.set_env("PATH", world.root.join("bin").display());
     world.put("../state/skills/pdf/SKILL.md", "---\nname: pdf\ndescription: Fills in forms\n---\n");
+    world.configure("search = { provider = 'searxng', base_url = 'http://127.0.0.1:1' }");
     let _gateway = world.gateway();
     telegram.write_in(GROUP, OWNER, "@baton_test_bot ask1");
     telegram.wait_for(GROUP, "got1");
 
     let request = world.provider.last();
-    let all = "shell jobs read_file write_file edit_file search_files web_fetch search_sessions notes send_file \
+    let all = "shell jobs read_file write_file edit_file search_files web_search web_fetch search_sessions notes send_file \
                screenshot skill delegate schedule";
     assert_eq!(request.tools.join(" "), all);
     let bytes = request.turns[0].text.len() + request.body["tools"].to_string().len();

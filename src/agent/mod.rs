@@ -16,6 +16,7 @@ mod steering;
 mod subagent;
 mod system;
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use anyhow::Result;
@@ -39,7 +40,7 @@ use crate::tools::{Output, Role, Scope, Toolbox};
 pub struct Services {
     pub settings: Settings,
     pub http: reqwest::Client,
-    pub recovery: Recovery,
+    pub recovery: Arc<Recovery>,
     pub toolbox: Toolbox,
     /// Held for reading while a step's tools run. Whoever takes it for writing has every turn between steps.
     pub steps: RwLock<()>,

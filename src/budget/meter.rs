@@ -1,5 +1,6 @@
 //! A turn's meter. Each request is checked and recorded in one transaction, before it is sent.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -20,9 +21,9 @@ const RESERVED_FOR: Duration = Duration::from_mins(10);
 const POLL: Duration = Duration::from_millis(200);
 const QUIET_WAIT: Duration = Duration::from_secs(3);
 
-pub struct TurnMeter<'a> {
-    log: &'a TurnLog,
-    settings: &'a Settings,
+pub struct TurnMeter {
+    log: Arc<TurnLog>,
+    settings: Settings,
     refusal: SetOnce<OverBudget>,
 }
 
@@ -32,8 +33,8 @@ enum Admission {
     Refused(OverBudget),
 }
 
-impl<'a> TurnMeter<'a> {
-    pub fn new(log: &'a TurnLog, settings: &'a Settings) -> TurnMeter<'a> {
+impl TurnMeter {
+    pub fn new(log: Arc<TurnLog>, settings: Settings) -> TurnMeter {
         TurnMeter { log, settings, refusal: SetOnce::new() }
     }
 
@@ -45,7 +46,7 @@ impl<'a> TurnMeter<'a> {
 }
 
 #[async_trait]
-impl Meter for TurnMeter<'_> {
+impl Meter for TurnMeter {
     async fn begin(&self, quote: Quote) -> Result<i64> {
         let began = Instant::now();
         loop {

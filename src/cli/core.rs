@@ -70,7 +70,7 @@ impl Core {
         store.listen();
         let services = Services {
             settings: settings.clone(),
-            recovery: Recovery::new(store.clone(), http.clone()),
+            recovery: Recovery::new(store.clone(), http.clone()).into(),
             http,
             toolbox: Toolbox::new().with(cron::ScheduleTool),
             steps: Default::default(),

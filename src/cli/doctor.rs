@@ -11,13 +11,17 @@ use reqwest::Client;
 
 use super::core::load_settings;
 use super::{say, wrap};
-use crate::config::{Approval, Config, Network, Paths};
+use crate::config::{Approval, Config, Network, Paths, SearchProvider};
 use crate::domain::{OWNER, Platform};
-use crate::recovery::{self, Check, Recovery, Refused};
+use crate::recovery::{self, Backend, Check, Recovery, Refused};
 use crate::store::{self, Store};
 use crate::workspace::network::why_no_namespace;
 use crate::workspace::{guards_signals, why_no_sandbox};
 use crate::{provider, words};
+
+const HOW_TO_SEARCH: &str = "Off: the model has no web search of its own, so web_search is not offered.\n\
+    Under [search] in bot.toml, set provider = \"searxng\" and the base_url of your SearXNG server; or provider = \
+    \"brave\", \"tavily\" or \"exa\" and an api_key; or model to one at Anthropic, OpenAI, OpenRouter or xAI.";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Verdict {
@@ -58,7 +62,8 @@ pub async fn run(paths: &Paths) -> Result<ExitCode> {
     disk(&mut findings, &paths.home);
     let store = database(&mut findings, paths);
     if let Some(config) = &config {
-        models(&mut findings, config, store.as_ref(), &http).await;
+        let first = models(&mut findings, config, store.as_ref(), &http).await;
+        search(&mut findings, config, store.as_ref(), &http, first.as_deref()).await;
         for platform in Platform::all() {
             chat_platform(&mut findings, config, &http, platform).await;
         }
@@ -148,7 +153,13 @@ fn database(findings: &mut Findings, paths: &Paths) -> Option<Store> {
     store.ok()
 }
 
-async fn models(findings: &mut Findings, config: &Config, store: Option<&Store>, http: &Client) {
+/// Gives the model that a chat tries first.
+async fn models(
+    findings: &mut Findings,
+    config: &Config,
+    store: Option<&Store>,
+    http: &Client,
+) -> Option<String> {
     let mut named: Vec<(String, String)> = Vec::new();
     if let (None, Some(store)) = (&config.model.default, store) {
         let recovery = Recovery::new(store.clone(), http.clone());
@@ -157,6 +168,7 @@ async fn models(findings: &mut Findings, config: &Config, store: Option<&Store>,
             Err(error) => findings.judge("Model", Err(error)),
         }
     }
+    let first = config.model.default.clone().or(named.first().map(|(_, model)| model.clone()));
     for (setting, model) in provider::configured_models(config) {
         if named.iter().all(|(_, other)| other != model) {
             named.push((setting, model.to_owned()));
@@ -192,6 +204,32 @@ async fn models(findings: &mut Findings, config: &Config, store: Option<&Store>,
             findings.add(Verdict::Warning, "Model", &format!("{model}: {line}"));
         }
     }
+    first
+}
+
+async fn search(
+    findings: &mut Findings,
+    config: &Config,
+    store: Option<&Store>,
+    http: &Client,
+    model: Option<&str>,
+) {
+    let outcome = match Backend::all(config, model, true).first() {
+        _ if config.search.provider == SearchProvider::Off => Ok("Off: search.provider is \"off\".".into()),
+        _ if config.tools.network == Network::Off => Ok("Off: tools.network is \"off\".".into()),
+        None => Ok(HOW_TO_SEARCH.into()),
+        Some(Backend::Hosted(target, _)) => Ok(format!(
+            "{} searches with its provider's own tool. It was not tried, since that costs a few cents.",
+            target.name()
+        )),
+        Some(Backend::Service(service)) => {
+            let found = Check { http, config, key: None }.search(service, store).await;
+            found.map(|found| {
+                format!("{} answers, with {}.", service.name, words::count(found as u64, "result"))
+            })
+        }
+    };
+    findings.judge("Search", outcome);
 }
 
 async fn chat_platform(findings: &mut Findings, config: &Config, http: &Client, platform: Platform) {

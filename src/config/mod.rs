@@ -11,6 +11,7 @@ mod pasted;
 mod paths;
 mod platforms;
 mod proxies;
+mod search;
 mod settings;
 mod users;
 mod values;
@@ -30,6 +31,7 @@ pub use mcp::McpSettings;
 pub use models::ModelOverrides;
 pub use paths::{Paths, cargo_home, expand_home};
 pub use platforms::PlatformSettings;
+pub use search::{SearchProvider, SearchSettings};
 pub use settings::*;
 pub use users::{User, check_user_name};
 pub use values::is_web_address;
@@ -62,6 +64,7 @@ impl Config {
         config.paths = paths.clone();
         config.env_file = read_env_file(paths)?;
         config.remember_secrets();
+        config.remember_search_secrets();
         config.proxies = config.read_proxies();
         Ok(config)
     }

@@ -9,7 +9,10 @@ use std::time::Duration;
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 
-use super::{BudgetSettings, McpSettings, ModelOverrides, Paths, PlatformSettings, User, cargo_home, values};
+use super::{
+    BudgetSettings, McpSettings, ModelOverrides, Paths, PlatformSettings, SearchSettings, User, cargo_home,
+    values,
+};
 use crate::domain::Platform;
 use crate::http::Proxies;
 
@@ -24,6 +27,7 @@ pub struct Config {
     pub recovery: RecoverySettings,
     pub users: BTreeMap<String, User>,
     pub tools: ToolSettings,
+    pub search: SearchSettings,
     pub checkpoints: CheckpointSettings,
     pub mcp: BTreeMap<String, McpSettings>,
     pub goal: GoalSettings,

@@ -141,6 +141,18 @@ impl Spending {
     }
 }
 
+impl Add for Spending {
+    type Output = Spending;
+
+    fn add(self, other: Spending) -> Spending {
+        Spending {
+            usd: self.usd + other.usd,
+            tokens: self.tokens.saturating_add(other.tokens),
+            unpriced: self.unpriced.saturating_add(other.unpriced),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -76,10 +76,21 @@ impl Line<'_> {
         metered: &mut Metered,
     ) -> Result<Reply, ProviderError> {
         let (request, mut decoder) = self.compose(target, prompt);
+        self.exchange(target, request, &mut *decoder, output, metered).await
+    }
+
+    pub(super) async fn exchange(
+        self,
+        target: &Target,
+        request: RequestBuilder,
+        decoder: &mut dyn Decoder,
+        output: &mut (dyn FnMut(Output) + Send),
+        metered: &mut Metered,
+    ) -> Result<Reply, ProviderError> {
         let response = self.send(&target.endpoint, request).await?;
         metered.accepted = true;
         let mut draft = Draft::new(output, metered);
-        self.read_stream(response, &mut *decoder, &mut draft).await?;
+        self.read_stream(response, decoder, &mut draft).await?;
         decoder.finish(&mut draft);
         draft.into_reply(target.name())
     }
@@ -263,16 +274,19 @@ pub(super) fn refused(response: &Response, body: String) -> ProviderError {
     ProviderError::Refused { status: response.status().as_u16(), headers: response.headers().clone(), body }
 }
 
-/// The cause that matters, such as a bad certificate, is at the end of the chain.
 pub(super) fn broken(error: reqwest::Error) -> ProviderError {
+    if error.is_connect() || error.is_timeout() {
+        ProviderError::Unreachable(root_cause(error))
+    } else {
+        ProviderError::Dropped(format!("The connection broke: {}.", root_cause(error)))
+    }
+}
+
+/// The cause that matters, such as a bad certificate, is at the end of the chain.
+pub(super) fn root_cause(error: reqwest::Error) -> String {
     let proxy = error.url().and_then(crate::http::proxy_for);
     let error = error.without_url();
     let chain = std::iter::successors(Some(&error as &dyn Error), |cause| (*cause).source());
     let cause = chain.last().map(ToString::to_string).unwrap_or_default();
-    let cause = cause + &proxy.map(|proxy| format!(", through the proxy {proxy}")).unwrap_or_default();
-    if error.is_connect() || error.is_timeout() {
-        ProviderError::Unreachable(cause)
-    } else {
-        ProviderError::Dropped(format!("The connection broke: {cause}."))
-    }
+    cause + &proxy.map(|proxy| format!(", through the proxy {proxy}")).unwrap_or_default()
 }

@@ -96,6 +96,12 @@ pub fn check(config: &Config) -> Result<()> {
             return Err(misuse!("{table}: {problem}"));
         }
     }
+    if let Some(problem) = config.search.problem() {
+        return Err(misuse!("{file}, [search]: {problem}"));
+    }
+    if let Some(model) = &config.search.model {
+        check_model(config, model).map_err(|problem| misuse!("{file}, search.model: {problem}"))?;
+    }
     configured_models(config).into_iter().try_for_each(|(setting, model)| {
         check_model(config, model).map_err(|problem| misuse!("{file}, {setting}: {problem}"))
     })

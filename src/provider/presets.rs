@@ -1,5 +1,6 @@
 //! The providers that need no table in `bot.toml`.
 
+use super::SearchTool;
 use crate::config::Api;
 use crate::domain::Quirk::{self, *};
 
@@ -16,6 +17,8 @@ pub struct Preset {
     pub transcriber: Option<&'static str>,
     /// Only where `/audio/speech` takes OpenAI's request and gives Ogg Opus.
     pub speaker: Option<&'static str>,
+    /// Its own web search.
+    pub search: Option<SearchTool>,
     pub quirks: &'static [Quirk],
     pub traits: &'static [Trait],
 }
@@ -64,6 +67,7 @@ const fn local(
         model: None,
         transcriber: None,
         speaker: None,
+        search: None,
         quirks: &[],
         traits,
     }
@@ -74,6 +78,7 @@ pub const PRESETS: &[Preset] = &[
     Preset {
         api: Api::Anthropic,
         model: Some("claude-sonnet-5-5"),
+        search: Some(SearchTool::Anthropic),
         ..hosted("anthropic", "Anthropic", "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY")
     },
     Preset {
@@ -81,11 +86,13 @@ pub const PRESETS: &[Preset] = &[
         transcriber: Some("gpt-transcribe"),
         speaker: Some("tts-1-1106"),
         quirks: &[CompletionTokens, CacheKey],
+        search: Some(SearchTool::Responses),
         ..hosted("openai", "OpenAI", "https://api.openai.com/v1", "OPENAI_API_KEY")
     },
     Preset {
         api: Api::Responses,
         model: Some("gpt-6.1-sol"),
+        search: Some(SearchTool::Responses),
         ..local(
             "chatgpt",
             "ChatGPT plan",
@@ -97,6 +104,7 @@ pub const PRESETS: &[Preset] = &[
         model: Some("openrouter/auto"),
         quirks: &[AlwaysCap, SessionId],
         traits: &[Trait::CachesOnRequest],
+        search: Some(SearchTool::OpenRouter),
         ..hosted("openrouter", "OpenRouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY")
     },
     Preset {
@@ -117,6 +125,7 @@ pub const PRESETS: &[Preset] = &[
     Preset {
         model: Some("openai/gpt-oss-120b"),
         transcriber: Some("whisper-large-v3-turbo"),
+        search: Some(SearchTool::Groq),
         ..hosted("groq", "Groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY")
     },
     Preset {
@@ -125,7 +134,11 @@ pub const PRESETS: &[Preset] = &[
         quirks: &[StrictHistory, NoExtras],
         ..hosted("mistral", "Mistral", "https://api.mistral.ai/v1", "MISTRAL_API_KEY")
     },
-    Preset { model: Some("grok-4.7"), ..hosted("xai", "xAI", "https://api.x.ai/v1", "XAI_API_KEY") },
+    Preset {
+        model: Some("grok-4.7"),
+        search: Some(SearchTool::Responses),
+        ..hosted("xai", "xAI", "https://api.x.ai/v1", "XAI_API_KEY")
+    },
     Preset { model: Some("glm-5.3"), ..hosted("zai", "Z.AI", "https://api.z.ai/api/paas/v4", "ZAI_API_KEY") },
     Preset {
         model: Some("glm-5.3"),
@@ -158,6 +171,7 @@ pub const PRESETS: &[Preset] = &[
     Preset {
         quirks: &[CompletionTokens, CacheKey, KeyHeader],
         traits: &[Trait::ModelsOf("openai")],
+        search: Some(SearchTool::Responses),
         ..hosted("azure", "Azure OpenAI", "", "AZURE_OPENAI_API_KEY")
     },
     Preset {

@@ -9,10 +9,10 @@ use super::classify::classify;
 use super::fault::{Reason, Remedy};
 use super::keys::{Key, Keyring};
 use super::meter::{Meter, Quote, Tally};
-use super::{advice, speech};
+use super::{advice, search, speech};
 use crate::config::Config;
 use crate::domain::{Charge, Message, Person, Prompt, Quirk, Time};
-use crate::provider::{self, Endpoint, Line, ProviderError, Target, Trait};
+use crate::provider::{self, Endpoint, Line, ProviderError, Service, Target, Trait};
 use crate::store::{Payer, Store};
 
 const LIST_TIME: Duration = Duration::from_secs(15);
@@ -86,6 +86,11 @@ impl Check<'_> {
         let Err(error) = outcome else { return Ok(()) };
         let fix = speech::fix(&classify(&error, Time::now()), &target.endpoint, self.config);
         Err(Refused { fix, ..self.explain(&error, &target.endpoint) }.into())
+    }
+
+    /// Makes one search, and gives the number of its results.
+    pub async fn search(&self, service: &Service, ledger: Option<&Store>) -> Result<usize> {
+        Ok(search::ask_service(self.config, &CheckMeter(ledger), service, "weather").await?.links.len())
     }
 
     /// Never empty.

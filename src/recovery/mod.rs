@@ -13,6 +13,7 @@ mod request;
 mod route;
 mod run;
 mod sample;
+mod search;
 mod speech;
 mod step;
 
@@ -27,6 +28,7 @@ pub use call::{Audience, Call, Completion, Detail, Failure, Fit, Patience, Repai
 pub use check::{Check, Refused};
 pub use health::{health, limitations, takes_tools, window};
 pub use meter::{Meter, Quote};
+pub use search::Backend;
 pub use speech::check_speech;
 
 use crate::config::{Config, TaskSettings};

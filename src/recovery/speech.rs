@@ -86,7 +86,7 @@ impl Recovery {
     }
 }
 
-fn may_pass_at_once(fault: &Fault) -> bool {
+pub(super) fn may_pass_at_once(fault: &Fault) -> bool {
     fault.retryable
         && fault.retry_after.is_none()
         && !matches!(fault.outlook, Outlook::Slow | Outlook::Lingering)

@@ -3,6 +3,7 @@
 mod finish;
 mod process_end;
 mod reply;
+mod search;
 mod speech;
 mod turn;
 

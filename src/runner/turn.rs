@@ -10,6 +10,7 @@ use futures_util::FutureExt;
 use tokio::sync::watch;
 
 use super::finish::{self, Completed, MAX_ATTEMPTS, SetAside};
+use super::search::TurnSearcher;
 use super::{ChatTurn, Mode, Runner, process_end, speech};
 use crate::agent::Agent;
 use crate::budget::TurnMeter;
@@ -44,9 +45,9 @@ pub async fn run(runner: &Runner, turn: Turn, changes: watch::Receiver<()>) -> R
     // Once begun, these are finished before the process leaves, and whatever stop comes.
     let must_finish = matches!(&turn.request.work, Work::Command { line } if commands::acts_on_files(line));
     let _step = if must_finish { Some(runner.services.steps.read().await) } else { None };
-    let scope = scope(runner, &log, changes.clone());
+    let meter = Arc::new(TurnMeter::new(log.clone(), runner.services.settings.clone()));
+    let scope = scope(runner, &log, &meter, changes.clone());
     let workspace = scope.as_ref().ok().map(|scope| scope.workspace.clone());
-    let meter = TurnMeter::new(&log, &runner.services.settings);
     let mut stop = None;
     let outcome = tokio::select! {
         biased;
@@ -79,7 +80,7 @@ pub async fn run(runner: &Runner, turn: Turn, changes: watch::Receiver<()>) -> R
 async fn work(
     runner: &Runner,
     log: &Arc<TurnLog>,
-    meter: &TurnMeter<'_>,
+    meter: &TurnMeter,
     scope: Result<Scope>,
     changes: watch::Receiver<()>,
 ) -> Result<Completed> {
@@ -133,7 +134,12 @@ async fn log_with_attachments(agent: &Agent<'_>, written: &str, attached: &Attac
         .await
 }
 
-fn scope(runner: &Runner, log: &Arc<TurnLog>, changes: watch::Receiver<()>) -> Result<Scope> {
+fn scope(
+    runner: &Runner,
+    log: &Arc<TurnLog>,
+    meter: &Arc<TurnMeter>,
+    changes: watch::Receiver<()>,
+) -> Result<Scope> {
     let (settings, Turn { session, request, .. }) = (&runner.services.settings, &log.turn);
     let config = settings.current();
     let (cwd, shared, served) = log.store.read(|db| {
@@ -173,6 +179,12 @@ fn scope(runner: &Runner, log: &Arc<TurnLog>, changes: watch::Receiver<()>) -> R
         is_subagent: false,
         live: Default::default(),
         approver,
+        searcher: Arc::new(TurnSearcher {
+            log: log.clone(),
+            settings: settings.clone(),
+            recovery: runner.services.recovery.clone(),
+            meter: meter.clone(),
+        }),
     })
 }
 

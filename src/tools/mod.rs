@@ -19,9 +19,10 @@ mod skills;
 mod tool;
 mod toolbox;
 mod web_fetch;
+mod web_search;
 mod write_file;
 
 pub use instructions::{Instructions, instructions};
 pub use mcp::{Listing, McpServer, check_mcp, sign_out};
-pub use tool::{Effect, Output, Role, Scope, Tool, given};
+pub use tool::{Effect, Output, Role, Scope, Searcher, Tool, given};
 pub use toolbox::{Toolbox, fit};

@@ -12,7 +12,10 @@ use serde_json::Value;
 use super::arguments;
 use crate::config::Config;
 use crate::domain::{Image, Person, SessionId, Source, ToolSchema};
+use crate::provider::Findings;
+use crate::recovery::Backend;
 use crate::store::Store;
+use crate::workspace::network::{Asker, Gate};
 use crate::workspace::{Approver, LiveOutput, Workspace};
 
 #[async_trait]
@@ -131,6 +134,17 @@ pub struct Scope {
     /// Each call is given its own.
     pub live: LiveOutput,
     pub approver: Arc<dyn Approver>,
+    pub searcher: Arc<dyn Searcher>,
+}
+
+/// Searches the web at the turn's expense. Several searches may run at once.
+#[async_trait]
+pub trait Searcher: Send + Sync {
+    /// In the order to try them.
+    fn backends(&self, config: &Config) -> Result<Vec<Backend>>;
+
+    /// At a spending cap it never returns, and the turn ends.
+    async fn search(&self, config: &Config, backend: &Backend, query: &str) -> Result<Findings>;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -156,6 +170,18 @@ impl Scope {
 
     pub fn may_change_host(&self) -> bool {
         self.may_see_host() && self.role == Role::Worker
+    }
+
+    /// For one call's connections. Members cannot raise questions, or any of them could flood the owner.
+    pub fn gate(&self) -> Gate {
+        let asker = self.may_see_host().then(|| Asker {
+            store: self.store.clone(),
+            session: self.session.clone(),
+            person: self.person.clone(),
+            approver: Arc::downgrade(&self.approver),
+            waits: Default::default(),
+        });
+        Gate::new(self.config.clone(), asker)
     }
 }
 

@@ -9,7 +9,7 @@ use super::mcp::Mcp;
 use super::tool::{AnyTool, Effect, Output, Scope, Tool};
 use super::{
     delegate, edit_file, notes, processes, read_file, screenshot, search_files, search_sessions, send_file,
-    shell, skills, web_fetch, write_file,
+    shell, skills, web_fetch, web_search, write_file,
 };
 use crate::domain::{ToolCall, ToolSchema};
 use crate::{secrets, words};
@@ -39,6 +39,7 @@ impl Toolbox {
             .with(write_file::WriteFile)
             .with(edit_file::EditFile)
             .with(search_files::SearchFiles)
+            .with(web_search::WebSearch)
             .with(web_fetch::WebFetch)
             .with(search_sessions::SearchSessions)
             .with(notes::Notes)

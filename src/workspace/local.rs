@@ -135,6 +135,10 @@ impl Workspace for Local {
         browser::shoot(self, screenshot).await
     }
 
+    async fn render(&self, url: url::Url) -> Result<browser::Rendered> {
+        browser::render(self, url).await
+    }
+
     async fn read_skill(&self, name: &str, file: Option<PathBuf>) -> Result<String> {
         let name = name.to_owned();
         self.blocking(move |local| skills::read(local, &name, file)).await

@@ -30,7 +30,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use async_trait::async_trait;
 
-pub use browser::{Picture, Screenshot};
+pub use browser::{Picture, Rendered, Screenshot};
 pub use checkpoint::{CallId, Order};
 pub use disk::MAX_FILE_BYTES;
 pub use files::{File, Target};
@@ -92,6 +92,9 @@ pub trait Workspace: Send + Sync {
     async fn kill(&self, process: i64) -> Result<bool>;
 
     async fn screenshot(&self, screenshot: Screenshot) -> Result<Picture>;
+
+    /// A web page, once a browser has run its scripts.
+    async fn render(&self, url: url::Url) -> Result<Rendered>;
 
     /// A skill's instructions, or one of its files.
     async fn read_skill(&self, name: &str, file: Option<PathBuf>) -> Result<String>;

@@ -14,7 +14,7 @@ fn skill(name: &str, description: &str) -> String {
 fn skills_are_listed_by_name_and_description_and_read_on_demand() {
     let world = World::new();
     world.say("hello");
-    assert_lacks(&world.provider.last().text(), "Skills");
+    assert_has(&world.provider.last().text(), "skill tool:\n- browser: ");
     world.configure("tools.skills = ['~/more']");
     world.put("../state/skills/office/pdf/SKILL.md", skill("pdf", "forms"));
     world.put("../state/skills/deploy/SKILL.md", skill("deploy", "any project"));

@@ -1,4 +1,9 @@
-//! `web_fetch`, against servers of the test's own.
+//! `web_fetch` and `web_search`, against servers of the test's own.
+
+mod hosted;
+mod outside;
+mod pages;
+mod services;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -20,6 +25,22 @@ fn fetch(world: &World, url: &str) -> String {
 
 fn allow(world: &World, server: &Server) {
     world.configure(&format!("tools.allow_hosts = ['{}']", server.url.trim_start_matches("http://")));
+}
+
+fn world_without_browser(server: &Server) -> World {
+    let world = World::new();
+    world.set_env("PATH", world.root.display());
+    allow(&world, server);
+    world
+}
+
+fn search(world: &World, query: &str) -> String {
+    world.call("web_search", json!({"query": query}))
+}
+
+/// What the ledger holds under this name, in millionths of a dollar.
+fn spent(world: &World, name: &str) -> i64 {
+    world.number(&format!("SELECT coalesce(sum(usd), 0) / 1000 FROM requests WHERE model = '{name}'"))
 }
 
 /// A server, and how often it was visited.
@@ -44,8 +65,7 @@ fn pages_come_as_markdown_and_failures_name_their_cause() {
             .route("/loop", get(Redirect::to("/loop")))
             .route("/gone", get((StatusCode::GONE, "It left."))),
     );
-    let world = World::new();
-    allow(&world, &server);
+    let world = world_without_browser(&server);
     for (path, wanted) in [
         ("/latin", "café"),
         ("/long", "Continue with offset 24000"),

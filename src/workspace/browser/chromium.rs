@@ -1,5 +1,6 @@
 //! Finding Chromium, and running it once with a profile that is thrown away.
 
+use std::fs::File;
 use std::net::SocketAddr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -28,7 +29,45 @@ const WAYS_TO_WAIT: [(&str, Duration); 2] =
 const OWN_SERVICES: [&str; 4] =
     ["clients2.google.com", "android.clients.google.com", "accounts.google.com", "update.googleapis.com"];
 
-/// How the browser connects when the network is not open.
+const MAX_HTML_BYTES: u64 = 20 << 20;
+
+/// What the browser is to make of a page.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Product {
+    Picture {
+        width: u32,
+        height: u32,
+    },
+    /// As it stands once the page's scripts have run.
+    Html,
+}
+
+impl Product {
+    /// Has the browser write it into `scratch`, and gives the file.
+    fn direct(self, command: &mut Command, scratch: &Path) -> Result<PathBuf> {
+        match self {
+            Product::Picture { width, height } => {
+                let file = scratch.join("page.png");
+                command
+                    .arg(format!("--screenshot={}", file.display()))
+                    .arg(format!("--window-size={width},{height}"));
+                Ok(file)
+            }
+            Product::Html => {
+                let file = scratch.join("page.html");
+                command.args([
+                    "--dump-dom",
+                    "--window-size=1280,2000",
+                    "--blink-settings=imagesEnabled=false",
+                ]);
+                command.stdout(File::create(&file)?);
+                Ok(file)
+            }
+        }
+    }
+}
+
+/// How the browser connects when it is held to a gate.
 pub struct Proxied<'a> {
     pub link: &'a Link,
     pub proxy: SocketAddr,
@@ -38,11 +77,15 @@ pub struct Proxied<'a> {
 
 impl Proxied<'_> {
     /// Where there is no namespace, these alone hold the browser to the proxy.
-    fn flags(&self) -> [String; 5] {
-        let site = self.site.map(Url::authority).unwrap_or_default();
+    fn flags(&self, product: Product) -> [String; 5] {
+        // Past the proxy no name is found, so the browser's own calls go nowhere.
+        let direct = match product {
+            Product::Html => OWN_SERVICES.join(";"),
+            Product::Picture { .. } => self.site.map(Url::authority).unwrap_or_default().into(),
+        };
         [
             format!("--proxy-server=http://{}", self.proxy),
-            format!("--proxy-bypass-list=<-loopback>;{site}"),
+            format!("--proxy-bypass-list=<-loopback>;{direct}"),
             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE *.localhost".into(),
             // Chromium and its headless shell name this differently.
             "--webrtc-ip-handling-policy=disable_non_proxied_udp".into(),
@@ -62,19 +105,20 @@ pub fn find(folders: &[PathBuf]) -> Option<PathBuf> {
     folders.iter().flat_map(|folder| NAMES.map(|name| folder.join(name))).find(runs)
 }
 
-pub async fn shoot(
+pub async fn load(
     local: &Local,
     url: &Url,
-    (width, height): (u32, u32),
+    product: Product,
     proxied: Option<Proxied<'_>>,
 ) -> Result<Vec<u8>> {
     for (wait, limit) in WAYS_TO_WAIT {
         let scratch = tempfile::Builder::new().prefix("baton-browser-").tempdir()?;
         let mut command = command(local, scratch.path())?;
         if let Some(proxied) = &proxied {
-            proxied.link.admit(local, command.args(proxied.flags()))?;
+            proxied.link.admit(local, command.args(proxied.flags(product)))?;
         }
-        command.arg(wait).arg(format!("--window-size={width},{height}")).arg(url.as_str());
+        let file = product.direct(&mut command, scratch.path())?;
+        command.arg(wait).arg(url.as_str());
         let (tree, mut child) = Tree::spawn(&local.store, None, "browser", command).await?;
         let (mut stderr, mut log) =
             (child.stderr.take().context("The browser has no pipe.")?, Spool::new(4000));
@@ -84,10 +128,13 @@ pub async fn shoot(
             Duration::from_millis(100),
         )
         .await?;
-        match std::fs::read(scratch.path().join("page.png")) {
-            Ok(png) => return Ok(png),
-            Err(_) if matches!(status, ExitStatus::TimedOut(_)) => {}
-            Err(_) => bail!(explain(status, &log.text())),
+        match file.metadata().map_or(0, |file| file.len()) {
+            0 if matches!(status, ExitStatus::TimedOut(_)) => {}
+            0 => bail!(explain(status, &log.text())),
+            MAX_HTML_BYTES.. if product == Product::Html => {
+                bail!("The page grew to over {} MiB.", MAX_HTML_BYTES >> 20)
+            }
+            _ => return Ok(std::fs::read(file)?),
         }
     }
     bail!("The page did not load within a minute.")
@@ -112,7 +159,6 @@ fn command(local: &Local, scratch: &Path) -> Result<Command> {
     let mut command = browser(local)?;
     command.args(FLAGS.split_whitespace());
     command.arg(format!("--user-data-dir={}", scratch.join("profile").display()));
-    command.arg(format!("--screenshot={}", scratch.join("page.png").display()));
     // As root it does not start otherwise.
     if rustix::process::geteuid().is_root() {
         command.arg("--no-sandbox");
@@ -128,6 +174,6 @@ fn explain(status: ExitStatus, log: &str) -> String {
         Some(cause) if log.contains("Page load failed") => {
             format!("The page did not load: {cause}. Is its server running?")
         }
-        _ => format!("The browser took no picture ({status}):\n{}", words::head_and_tail(log.trim(), 1000)),
+        _ => format!("The browser gave nothing ({status}):\n{}", words::head_and_tail(log.trim(), 1000)),
     }
 }

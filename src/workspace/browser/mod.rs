@@ -1,4 +1,4 @@
-//! A picture of a web page or a local file, from a headless Chromium.
+//! A headless Chromium: a picture of a web page or a local file, or a page as its scripts draw it.
 
 mod chromium;
 mod site;
@@ -13,7 +13,7 @@ pub use chromium::find;
 
 use super::Local;
 use super::network::{Destination, Link};
-use chromium::Proxied;
+use chromium::{Product, Proxied};
 use site::Site;
 
 pub struct Screenshot {
@@ -26,6 +26,12 @@ pub struct Screenshot {
 pub struct Picture {
     pub png: Vec<u8>,
     /// The hosts that `tools.network` kept from the page.
+    pub hosts: Vec<String>,
+}
+
+pub struct Rendered {
+    pub html: String,
+    /// The hosts that were kept from the page.
     pub hosts: Vec<String>,
 }
 
@@ -49,21 +55,43 @@ pub async fn shoot(local: &Local, Screenshot { page, width, height }: Screenshot
             (site.url.clone(), Some(site))
         }
     };
-    let Some(mut link) = link else {
-        let png = chromium::shoot(local, &url, (width, height), None).await?;
+    let product = Product::Picture { width, height };
+    let Some(link) = link else {
+        let png = chromium::load(local, &url, product, None).await?;
         return Ok(Picture { png, hosts: Vec::new() });
     };
     if site.is_none() {
         link.reach(&Destination::of(&url)?).await?;
     }
+    let (png, hosts) = load_through(link, local, &url, product, site.as_ref()).await?;
+    Ok(Picture { png, hosts })
+}
+
+/// For a page that `web_fetch` was allowed to reach. It goes through the proxy even where the network is
+/// open, or its scripts could lead to the private addresses that `web_fetch` refuses.
+pub async fn render(local: &Local, url: Url) -> Result<Rendered> {
+    ensure!(matches!(url.scheme(), "http" | "https"), "Only http and https pages can be opened.");
+    let link = Link::open(local).await?.unwrap_or_else(|| Link::to_public_hosts(local));
+    let (html, hosts) = load_through(link, local, &url, Product::Html, None).await?;
+    Ok(Rendered { html: String::from_utf8_lossy(&html).into_owned(), hosts })
+}
+
+/// Gives the hosts that were refused too.
+async fn load_through(
+    mut link: Link,
+    local: &Local,
+    url: &Url,
+    product: Product,
+    site: Option<&Site>,
+) -> Result<(Vec<u8>, Vec<String>)> {
     // A page may name dozens of hosts, and the browser calls its maker's unbidden.
     link.gate.stop_asking();
     let proxy = link.start_proxy().await?;
-    let proxied = Proxied { link: &link, proxy, site: site.as_ref().map(|site| &site.url) };
-    let png = chromium::shoot(local, &url, (width, height), Some(proxied)).await;
+    let proxied = Proxied { link: &link, proxy, site: site.map(|site| &site.url) };
+    let loaded = chromium::load(local, url, product, Some(proxied)).await;
     let hosts = link.gate.report(|host| !chromium::is_own_service(host));
-    match png {
-        Ok(png) => Ok(Picture { png, hosts }),
+    match loaded {
+        Ok(bytes) => Ok((bytes, hosts)),
         Err(error) => bail!("{error:#}\n{}", hosts.join("\n")),
     }
 }

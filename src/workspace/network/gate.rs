@@ -84,8 +84,11 @@ impl Gate {
         if tools.network == Network::Off {
             return self.record(&destination.host(), Answer::Refused(NETWORK_OFF.into()));
         }
-        let is_listed = destination.is_in(&tools.network_hosts) && !destination.is_known_private();
-        if is_listed || (self.is_for_owner() && destination.is_in(&tools.allow_hosts)) {
+        let is_open = tools.network == Network::Open;
+        let is_listed =
+            (is_open || destination.is_in(&tools.network_hosts)) && !destination.is_known_private();
+        let is_exempt = destination.is_in(&tools.allow_hosts) || (is_open && tools.allow_private_network);
+        if is_listed || (self.is_for_owner() && is_exempt) {
             Ok(())
         } else if destination.is_known_private() {
             self.permit(destination.to_string(), "It is on this machine or on a private network.").await

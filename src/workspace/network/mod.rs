@@ -44,13 +44,22 @@ pub struct Link {
 impl Link {
     /// `None` if the network is open.
     pub async fn open(local: &Local) -> Result<Option<Link>> {
-        let config = local.config();
-        let network = config.tools.network;
-        if network == Network::Open {
+        if local.config().tools.network == Network::Open {
             return Ok(None);
         }
         let key = (local.session.clone(), local.person.clone());
         let namespace = tokio::task::spawn_blocking(move || namespace_of(key)).await?;
+        Ok(Some(Link::new(local, namespace)))
+    }
+
+    /// For an open network. Its gate passes every public host, and the private ones that the owner has exempted.
+    pub fn to_public_hosts(local: &Local) -> Link {
+        Link::new(local, None)
+    }
+
+    fn new(local: &Local, namespace: Option<Arc<Namespace>>) -> Link {
+        let config = local.config();
+        let network = config.tools.network;
         let asker = Asker {
             store: local.store.clone(),
             session: local.session.clone(),
@@ -58,7 +67,7 @@ impl Link {
             approver: Arc::downgrade(&local.approver),
             waits: local.recorder.waits.clone(),
         };
-        Ok(Some(Link { gate: Gate::new(config, Some(asker)), network, namespace, proxy: None }))
+        Link { gate: Gate::new(config, Some(asker)), network, namespace, proxy: None }
     }
 
     /// Holds a command to the setting, unless the owner has approved running it outside the sandbox.

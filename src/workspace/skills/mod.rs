@@ -1,5 +1,6 @@
 //! Agent Skills: folders with a `SKILL.md`.
 
+mod built_in;
 mod bundle;
 mod check;
 mod find;
@@ -23,8 +24,9 @@ pub const MAX_DESCRIPTION_CHARS: usize = 1024;
 pub type Skills = BTreeMap<String, String>;
 
 pub fn list(local: &Local) -> (Skills, Vec<Unreadable>) {
-    let (skills, unreadable) = find(local);
-    (skills.into_iter().map(|(name, skill)| (name, skill.description)).collect(), unreadable)
+    let (found, unreadable) = find(local);
+    let built_in = built_in::ALL.iter().map(|skill| (skill.name.into(), skill.description.into()));
+    (built_in.chain(found.into_iter().map(|(name, skill)| (name, skill.description))).collect(), unreadable)
 }
 
 pub fn read(local: &Local, name: &str, file: Option<PathBuf>) -> Result<String> {
@@ -32,6 +34,9 @@ pub fn read(local: &Local, name: &str, file: Option<PathBuf>) -> Result<String> 
     let Some((_, Skill { folder, .. })) =
         skills.iter().find(|(other, _)| other.eq_ignore_ascii_case(name.trim()))
     else {
+        if let Some(skill) = built_in::named(name) {
+            return Ok(skill.instructions.into());
+        }
         match words::nearest(name, skills.keys().map(|name| &**name)) {
             Some(nearest) => bail!("There is no such skill. Did you mean {nearest}?"),
             None => bail!("There is no such skill. Leave out `name` to list them."),

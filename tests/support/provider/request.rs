@@ -25,7 +25,7 @@ pub struct Request {
     pub key: String,
     /// In bytes.
     pub size: usize,
-    /// The names of the tools on offer.
+    /// The names of the tools on offer, apart from the provider's own.
     pub tools: Vec<String>,
     pub body: Value,
     /// The system prompt, if any, comes first.
@@ -49,6 +49,13 @@ pub(super) fn text(value: &Value) -> String {
 
 pub(super) fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The tools that the client runs. The rest are the provider's own search.
+pub(super) fn functions(body: &Value) -> impl Iterator<Item = &Value> {
+    const SEARCHES: [&str; 4] =
+        ["web_search_20250305", "web_search", "openrouter:web_search", "browser_search"];
+    items(&body["tools"]).iter().filter(|tool| !SEARCHES.iter().any(|kind| tool["type"] == *kind))
 }
 
 pub(super) fn key_in(headers: &HeaderMap) -> String {
@@ -139,7 +146,7 @@ impl Request {
             key: key_in(&headers),
             headers,
             size: bytes.len(),
-            tools: items(&body["tools"]).iter().map(name).collect(),
+            tools: functions(&body).map(name).collect(),
             turns: match format {
                 Format::Chat => chat_turns(&body),
                 Format::Responses => responses_turns(&body),

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::frames::signature;
-use super::request::{Format, Request, Turn, items, text};
+use super::request::{Format, Request, Turn, functions, items, text};
 
 type Verdict = Result<(), String>;
 
@@ -26,11 +26,17 @@ pub fn check(request: &Request) -> Verdict {
         Format::Anthropic => anthropic(request),
     }?;
     require(body["stream"] == true || request.format == Format::Chat, "this route only streams")?;
-    require(body.get("tools").is_none() || !request.tools.is_empty(), "tools must not be an empty list")?;
+    require(
+        body.get("tools").is_none() || !items(&body["tools"]).is_empty(),
+        "tools must not be an empty list",
+    )?;
     require(request.tools.iter().all(|name| is_identifier(name, 64)), "a tool's name is malformed")?;
     require(request.tools.iter().collect::<HashSet<_>>().len() == request.tools.len(), "tool names repeat")?;
     require(body.to_string().matches("\"cache_control\":").count() <= 4, "too many cache_control blocks")?;
-    order(&request.turns)?;
+    // A search that Anthropic paused is continued by sending its reply back.
+    let last = items(&body["messages"]).last().map_or(&[][..], |message| items(&message["content"]));
+    let is_paused = last.iter().any(|block| block["type"] == "server_tool_use");
+    order(&request.turns[..request.turns.len() - usize::from(is_paused)])?;
     pairing(&request.turns)
 }
 
@@ -107,7 +113,7 @@ fn chat(body: &Value) -> Verdict {
     }
     let tools = items(&body["tools"]);
     require(tools.len() <= 128, "Invalid 'tools': array too long")?;
-    require(tools.iter().all(|tool| tool["function"]["parameters"].is_object()), "a tool needs parameters")
+    require(functions(body).all(|tool| tool["function"]["parameters"].is_object()), "a tool needs parameters")
 }
 
 fn responses(request: &Request) -> Verdict {
@@ -123,8 +129,10 @@ fn responses(request: &Request) -> Verdict {
             _ => filled(&item["content"]),
         }?;
     }
-    let tools = items(&request.body["tools"]);
-    require(tools.iter().all(|tool| tool["name"].is_string()), "Missing required parameter: 'tools[0].name'")
+    require(
+        functions(&request.body).all(|tool| tool["name"].is_string()),
+        "Missing required parameter: 'tools[0].name'",
+    )
 }
 
 fn anthropic(request: &Request) -> Verdict {
