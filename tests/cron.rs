@@ -2,11 +2,14 @@
 
 mod agents;
 mod downtime;
+mod editing;
 mod gates;
 mod guests;
 mod managing;
 mod people;
 mod scripts;
+mod time;
+mod unclear;
 
 use crate::support::until;
 use crate::support::world::World;

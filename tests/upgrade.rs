@@ -115,7 +115,7 @@ fn a_snapshot_in_the_old_format_is_taken_first() {
     let copy = rusqlite::Connection::open(taken.next().unwrap().join("state.db")).unwrap();
     let sql = "SELECT user_version, (SELECT count(*) FROM entries) FROM pragma_user_version";
     assert_eq!(copy.query_row(sql, [], |row| <(i64, i64)>::try_from(row)), Ok((1, entries)));
-    assert_eq!(format_of(&world), 5);
+    assert_eq!(format_of(&world), 6);
 }
 
 #[test]

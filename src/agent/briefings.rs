@@ -82,7 +82,6 @@ fn changes(told: &Briefing, now: &Briefing) -> String {
         _ => replaced(told, now, withdrawal),
     };
     words::paragraphs([
-        replaced(&told.today, &now.today, ""),
         extended(&told.soul, &now.soul, "Your owner has added to SOUL.md:", "SOUL.md has changed."),
         replaced(&told.self_edit, &now.self_edit, ""),
         replaced(&told.folder, &now.folder, "The working directory has changed."),

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use super::Agent;
 use super::context::Context;
 use super::messages::spoken;
-use crate::domain::{Body, Entry, Message, Prompt, Seq, UserMessage, estimate_tokens};
+use crate::domain::{Body, Entry, Message, Prompt, Seq, estimate_tokens};
 use crate::recovery::{Fit, Repair, Subject, Task};
 use crate::words;
 
@@ -101,7 +101,7 @@ fn first_kept(entries: &[Entry], keep: Keep) -> usize {
 
 fn line(entry: &Entry) -> Option<String> {
     Some(match &entry.body {
-        Body::User(UserMessage { speaker, text, .. }) => format!("User: {}", spoken(speaker, text)),
+        Body::User(message) => format!("User: {}", spoken(message)),
         Body::Assistant { answer, .. } => {
             answer.calls.iter().fold(format!("Assistant: {}", answer.text), |text, call| {
                 format!("{text}\n(called {} with {})", call.name, words::head_and_tail(&call.arguments, 1000))
@@ -113,7 +113,11 @@ fn line(entry: &Entry) -> Option<String> {
         Body::Note { text } => format!("Note: {text}"),
         Body::Unfinished { held: true, .. } => return None,
         Body::Unfinished { .. } => "(That turn was cut short, and is not to be resumed unasked.)".into(),
-        Body::Summary { .. } | Body::Trimmed { .. } | Body::Reset | Body::Shown { .. } => return None,
+        Body::Clock { .. }
+        | Body::Summary { .. }
+        | Body::Trimmed { .. }
+        | Body::Reset
+        | Body::Shown { .. } => return None,
     })
 }
 

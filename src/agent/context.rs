@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 
 use super::ageing;
-use crate::domain::{Body, Entry, ImageRef, Seq, SessionId, Trim, UserMessage, estimate_tokens};
+use crate::domain::{Body, Entry, ImageRef, Seq, SessionId, Time, Trim, UserMessage, estimate_tokens};
 use crate::store::Db;
 use crate::words;
 
@@ -19,6 +19,8 @@ pub struct Context {
     pub entries: Vec<Entry>,
     /// How many reports of scheduled jobs are too old to be among them.
     pub old_reports: usize,
+    /// When the model was last told the time.
+    pub time_told_at: Option<Time>,
     /// When something was last summarised or left out. Token counts and reasoning from before then no longer fit.
     edited_at: Option<Seq>,
 }
@@ -28,6 +30,7 @@ impl Context {
     pub fn load(db: &Db, session: &SessionId) -> Result<Context> {
         let mut context = Context::default();
         let (mut trims, mut oldest_kept) = (Vec::new(), None);
+        let mut clock = None;
         db.walk_back(session, |mut entry| {
             if oldest_kept.is_some_and(|oldest| entry.seq < oldest) {
                 return ControlFlow::Break(());
@@ -43,17 +46,34 @@ impl Context {
                     context.edited_at.get_or_insert(entry.seq);
                     trims.push((*what, *through));
                 }
+                // Of several in a row, the earlier ones went with requests that failed.
+                Body::Clock { text } => {
+                    context.time_told_at.get_or_insert(entry.at);
+                    clock.get_or_insert_with(|| text.clone());
+                }
                 _ => {
                     let applying = trims.iter().filter(|(what, through)| match what {
                         Trim::OwnImages => entry.seq == *through,
                         _ => entry.seq <= *through,
                     });
                     applying.for_each(|(what, _)| trim(&mut entry.body, *what));
+                    if let Body::User(UserMessage { stamp: Some(_), repeated: false, .. }) = entry.body {
+                        context.time_told_at.get_or_insert(entry.at);
+                    }
+                    if let Body::User(UserMessage { text, .. })
+                    | Body::ToolResult { text, .. }
+                    | Body::Note { text } = &mut entry.body
+                    {
+                        text.extend(clock.take().map(|clock| format!("\n\n{clock}")));
+                    }
                     context.entries.push(entry);
                 }
             }
             ControlFlow::Continue(())
         })?;
+        if let (Some(summary), Some(clock)) = (&mut context.summary, clock) {
+            *summary += &format!("\n\n{clock}");
+        }
         context.entries.reverse();
         context.entries = without_unanswered(context.entries);
         context.leave_out_the_old();

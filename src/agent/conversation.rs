@@ -288,6 +288,9 @@ impl Subject for Conversation<'_> {
             }
             while self.size() > room * 9 / 10 && self.shrink(room, false).await? {}
         }
+        if self.agent.retell_time(&self.context).await? {
+            self.refresh()?;
+        }
         let (store, session) = (&self.agent.history.store, &self.agent.history.turn.session);
         let mut images = HashMap::new();
         for image in self.context.images() {
@@ -351,6 +354,10 @@ impl Transcript for Conversation<'_> {
     }
 
     async fn add_steering(&mut self) -> Result<bool> {
-        if self.agent.scope.is_subagent { Ok(false) } else { steering::take(self.agent.log).await }
+        if self.agent.scope.is_subagent {
+            Ok(false)
+        } else {
+            steering::take(self.agent.log, self.agent.scope().config).await
+        }
     }
 }

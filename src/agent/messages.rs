@@ -29,9 +29,7 @@ pub fn of(
             messages.user(format!("[Note from Baton]\n{news}\n[End of note]"), Vec::new());
         }
         match &entry.body {
-            Body::User(UserMessage { speaker, text, images, .. }) => {
-                messages.user(spoken(speaker, text), load(images))
-            }
+            Body::User(message) => messages.user(spoken(message), load(&message.images)),
             Body::Note { text } => messages.user(format!("[Note from Baton]\n{text}"), Vec::new()),
             Body::Assistant { answer, system: written_under, .. } => {
                 // Some models sign their reasoning together with everything before it.
@@ -51,14 +49,20 @@ pub fn of(
                 let text = format!("[{what}. I continue it only if asked to.]");
                 messages.assistant(Answer { text, ..Answer::default() });
             }
-            Body::Summary { .. } | Body::Trimmed { .. } | Body::Reset | Body::Shown { .. } => {}
+            Body::Clock { .. }
+            | Body::Summary { .. }
+            | Body::Trimmed { .. }
+            | Body::Reset
+            | Body::Shown { .. } => {}
         }
     }
     messages.finish()
 }
 
-pub fn spoken(speaker: &Option<String>, text: &str) -> String {
-    speaker.as_ref().map_or_else(|| text.to_owned(), |speaker| format!("[{speaker}] {text}"))
+pub fn spoken(UserMessage { stamp, speaker, text, .. }: &UserMessage) -> String {
+    let stamp = stamp.as_ref().map(|stamp| format!("{stamp}\n"));
+    let speaker = speaker.as_ref().map(|speaker| format!("[{speaker}] "));
+    format!("{}{}{text}", stamp.unwrap_or_default(), speaker.unwrap_or_default())
 }
 
 /// Builds messages in the strictest shape that any provider asks for.

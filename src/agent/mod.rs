@@ -3,6 +3,7 @@
 mod ageing;
 mod briefings;
 mod calls;
+mod clock;
 mod compress;
 mod context;
 mod conversation;
@@ -23,6 +24,7 @@ use anyhow::Result;
 use baton_api::Event;
 use tokio::sync::{RwLock, watch};
 
+pub use clock::stamp;
 pub use compress::Keep;
 pub use context::Context;
 pub use conversation::Said;

@@ -1,22 +1,26 @@
 //! Messages that join a running turn between its tool calls.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 
+use crate::config::Config;
 use crate::domain::{Body, Time, UserMessage, Work};
 use crate::log::TurnLog;
 use crate::store::{Db, Turn};
 
 /// Adds the waiting messages that may steer the turn to the log. Their rows stay in the inbox, and
 /// end when it does.
-pub async fn take(log: &TurnLog) -> Result<bool> {
+pub async fn take(log: &TurnLog, config: Arc<Config>) -> Result<bool> {
     if log.store.read(|db| db.queue_length(&log.turn.session))? < 2 {
         return Ok(false);
     }
-    let take = |db: &Db, turn: &Turn| {
+    let take = move |db: &Db, turn: &Turn| {
         let queue = db.queue(&turn.session)?;
         let steering = steering(turn, &queue);
         for (waiting, text) in &steering {
-            let message = Body::User(UserMessage { steers: true, ..waiting.request.message(*text) });
+            let stamp = Some(super::stamp(db, &config, waiting)?);
+            let message = Body::User(UserMessage { steers: true, stamp, ..waiting.request.message(*text) });
             db.append_in(
                 &turn.session,
                 Some(turn.id),

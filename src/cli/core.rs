@@ -65,7 +65,9 @@ impl Core {
 
     fn start(paths: &Paths, mode: Mode) -> Result<Core> {
         let settings = Settings::new(paths, load_settings)?;
-        settings.current().proxy_warnings().iter().for_each(|warning| super::tell(warning));
+        let config = settings.current();
+        let warnings = config.proxy_warnings().into_iter().chain(config.zone_warning());
+        warnings.chain(cron::warnings(&config)).for_each(|warning| super::tell(&warning));
         let (store, http) = (Store::open(paths)?, crate::http::client()?);
         store.listen();
         let services = Services {

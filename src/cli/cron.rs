@@ -9,7 +9,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::core::{Core, current_folder};
 use super::{say, show, tell};
 use crate::config::Paths;
-use crate::cron::{Draft, JobManager};
+use crate::cron::{Draft, Edit, JobManager};
 use crate::domain::Person;
 use crate::store::{self, Db, RunState};
 
@@ -17,6 +17,10 @@ use crate::store::{self, Db, RunState};
 pub enum Action {
     /// Add a job, and print its next runs
     Add(Box<NewJob>),
+    /// Change what is given of a job, and keep its history
+    Edit(Box<Changes>),
+    /// Show a job with its whole prompt or script
+    Show { name: String },
     /// List everyone's jobs; someone else's is named PERSON/NAME
     List,
     /// Run a job now, in this terminal, and print its result
@@ -50,7 +54,7 @@ pub struct NewJob {
     /// telegram, discord, a chat such as telegram:-100123, or none [default: your direct chat]
     #[arg(long, value_name = "WHERE")]
     deliver: Option<String>,
-    /// Such as Europe/Berlin [default: the system's]
+    /// Such as Europe/Berlin [default: yours; see /timezone]
     #[arg(long, value_name = "ZONE")]
     timezone: Option<String>,
     /// How late a missed run may still start [default: 1h]
@@ -80,10 +84,64 @@ impl NewJob {
     }
 }
 
+#[derive(Args)]
+pub struct Changes {
+    name: String,
+    /// Such as "weekdays at 18:30"; words such as "tomorrow" count from now
+    #[arg(long)]
+    schedule: Option<String>,
+    /// What to ask the model, in place of the old prompt or script
+    #[arg(long, allow_hyphen_values = true)]
+    prompt: Option<String>,
+    /// A shell command to run, in place of the old prompt or script
+    #[arg(long, conflicts_with = "prompt", value_name = "COMMAND")]
+    script: Option<String>,
+    /// A shell command to run before the prompt, or none
+    #[arg(long, value_name = "COMMAND")]
+    gate: Option<String>,
+    /// telegram, discord, a chat such as telegram:-100123, or none
+    #[arg(long, value_name = "WHERE")]
+    deliver: Option<String>,
+    /// Such as Europe/Berlin; the job keeps its times of day
+    #[arg(long, value_name = "ZONE")]
+    timezone: Option<String>,
+    /// How late a missed run may still start, or none for the default
+    #[arg(long, value_name = "LENGTH")]
+    grace: Option<String>,
+    /// How long a run may take, or none for the default
+    #[arg(long, value_name = "LENGTH")]
+    timeout: Option<String>,
+    /// A new name for the job
+    #[arg(long, value_name = "NAME")]
+    rename: Option<String>,
+}
+
+impl Changes {
+    fn apply(self, manager: &JobManager) -> Result<String> {
+        let Changes { name, schedule, prompt, script, gate, deliver, timezone, grace, timeout, rename } =
+            self;
+        let edit = Edit {
+            rename,
+            schedule,
+            prompt,
+            script,
+            gate,
+            deliver,
+            timezone,
+            grace,
+            timeout,
+            is_from_model: false,
+        };
+        manager.edit(&name, &edit)
+    }
+}
+
 pub async fn run(paths: &Paths, action: Option<Action>) -> Result<ExitCode> {
     let core = Core::for_terminal(paths)?;
     let outcome = match action.unwrap_or(Action::List) {
         Action::Add(job) => manage(&core, |manager| manager.add(job.draft()?, Some(current_folder()?))).await,
+        Action::Edit(changes) => manage(&core, |manager| changes.apply(&manager)).await,
+        Action::Show { name } => manage(&core, move |manager| manager.show(&name)).await,
         Action::List => manage(&core, |manager| manager.list()).await,
         Action::Run { name } => run_here(&core, name).await,
         Action::Pause { name } => manage(&core, move |manager| manager.pause(&name)).await,

@@ -5,15 +5,14 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use baton_api::Event;
-use chrono::Local;
 use clap::Subcommand;
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 
 use super::{say, tell};
 use crate::commands::search_results;
-use crate::config::Paths;
-use crate::domain::{Body, Entry, Person, Seq, SessionId, Time, UserMessage};
+use crate::config::{Config, Paths};
+use crate::domain::{Body, Entry, Person, Seq, SessionId, Time, UserMessage, Zone};
 use crate::session::lookup;
 use crate::store::{Session, Store};
 use crate::workspace::process;
@@ -72,7 +71,9 @@ pub async fn run(paths: &Paths, action: Action) -> Result<ExitCode> {
             say(&if json {
                 transcript_json(&session, &entries).to_string()
             } else {
-                transcript(&session, &entries)
+                // Broken settings must not stand between anyone and their transcript.
+                let config = Config::load(paths).unwrap_or_default();
+                transcript(&session, &entries, store.read(|db| db.zone_of(&config, &owner))?)
             });
         }
         Action::Events { name, after, follow } => {
@@ -181,7 +182,7 @@ fn undone(session: &Session, entries: &[Entry]) -> HashSet<Seq> {
     off_the_line.map(|entry| entry.seq).collect()
 }
 
-fn transcript(session: &Session, entries: &[Entry]) -> String {
+fn transcript(session: &Session, entries: &[Entry], zone: Zone) -> String {
     let undone = undone(session, entries);
     let section = |entry: &Entry| {
         let (who, text) = match &entry.body {
@@ -200,9 +201,9 @@ fn transcript(session: &Session, entries: &[Entry]) -> String {
             Body::Unfinished { why, .. } => ("Not finished".into(), why.clone()),
             Body::Summary { text, .. } => ("Summary".into(), text.clone()),
             Body::Reset => ("Reset".into(), "The model starts afresh here.".into()),
-            Body::Trimmed { .. } | Body::Shown { .. } => return None,
+            Body::Clock { .. } | Body::Trimmed { .. } | Body::Shown { .. } => return None,
         };
-        let at = entry.at.utc().with_timezone(&Local).format("%Y-%m-%d %H:%M");
+        let at = zone.at(entry.at).format("%Y-%m-%d %H:%M");
         let mark = if undone.contains(&entry.seq) { " · undone" } else { "" };
         Some(format!("\n\n## {who} · {} · {at}{mark}\n\n{}", entry.origin, text.trim()))
     };

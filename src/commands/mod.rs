@@ -23,6 +23,7 @@ mod sharing;
 mod status;
 mod stop;
 mod threads;
+mod timezone;
 
 use anyhow::{Result, bail};
 use baton_api::Event;
@@ -163,6 +164,7 @@ fn run_now(
         Command::Thread => threads::thread(db, caller, argument)?,
         Command::Budget => budget::budget(db, caller, argument)?,
         Command::Cron => scheduled_jobs(db, caller, argument, content)?,
+        Command::Timezone => timezone::timezone(db, caller, argument)?,
         Command::Cd if argument.is_empty() => format!(
             "The working directory is {}.",
             words::code(&caller.working_directory(db)?.to_string_lossy())

@@ -15,6 +15,7 @@ mod search;
 mod settings;
 mod users;
 mod values;
+mod zones;
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
@@ -35,6 +36,7 @@ pub use search::{SearchProvider, SearchSettings};
 pub use settings::*;
 pub use users::{User, check_user_name};
 pub use values::is_web_address;
+pub use zones::ZoneSource;
 
 use crate::misuse::misuse;
 use crate::{http, secrets, text};

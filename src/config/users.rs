@@ -8,7 +8,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
 use super::{Approval, Config};
-use crate::domain::{OWNER, Person, Platform};
+use crate::domain::{OWNER, Person, Platform, Zone};
 
 #[derive(Debug, Default)]
 pub struct User {
@@ -16,6 +16,7 @@ pub struct User {
     role: Option<Role>,
     /// An operator's.
     workspace: Option<PathBuf>,
+    pub(super) timezone: Option<Zone>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -49,6 +50,7 @@ impl<'de> serde::de::Visitor<'de> for User {
             match key {
                 Key::Role => self.role = map.next_value()?,
                 Key::Workspace => self.workspace = map.next_value()?,
+                Key::Timezone => self.timezone = Some(map.next_value::<ZoneName>()?.0),
                 Key::Account(platform) => {
                     _ = self.accounts.insert(platform, map.next_value_seed(AccountOn(platform))?)
                 }
@@ -61,6 +63,7 @@ impl<'de> serde::de::Visitor<'de> for User {
 enum Key {
     Role,
     Workspace,
+    Timezone,
     Account(Platform),
 }
 
@@ -69,14 +72,24 @@ impl<'de> Deserialize<'de> for Key {
         match &*String::deserialize(input)? {
             "role" => Ok(Key::Role),
             "workspace" => Ok(Key::Workspace),
+            "timezone" => Ok(Key::Timezone),
             key => {
                 Platform::all().find(|platform| platform.key() == key).map(Key::Account).ok_or_else(|| {
                     let known: Vec<_> =
-                        Platform::all().map(Platform::key).chain(["role", "workspace"]).collect();
+                        Platform::all().map(Platform::key).chain(["role", "workspace", "timezone"]).collect();
                     D::Error::custom(format!("unknown field `{key}`, expected `{}`", known.join("`, `")))
                 })
             }
         }
+    }
+}
+
+struct ZoneName(Zone);
+
+impl<'de> Deserialize<'de> for ZoneName {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<ZoneName, D::Error> {
+        let problem = |error: anyhow::Error| D::Error::custom(error.to_string().trim_end_matches('.'));
+        Zone::chosen(&String::deserialize(input)?).map(ZoneName).map_err(problem)
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Draft, JobManager};
+use super::{Draft, Edit, JobManager};
 use crate::config::Config;
 use crate::domain::{Person, Source};
 use crate::misuse::misuse;
@@ -13,10 +13,11 @@ use crate::words;
 
 const USAGE: &str = "Add a job with `/cron add NAME SCHEDULE | PROMPT`, such as \
     `/cron add news weekdays at 8 | Sum up the news`, or with the options `--schedule`, `--prompt`, `--script`, \
-    `--gate`, `--deliver`, `--timezone`, `--grace` and `--timeout`. `/cron run`, `pause`, `resume`, `remove` and \
-    `history` take a job's name.";
-const OPTIONS: [&str; 8] =
-    ["schedule", "prompt", "script", "gate", "deliver", "timezone", "grace", "timeout"];
+    `--gate`, `--deliver`, `--timezone`, `--grace` and `--timeout`. `/cron edit NAME` takes the same, and \
+    `--rename`. `/cron show`, `run`, `pause`, `resume`, `remove` and `history` take a job's name.";
+/// The last is for `edit` alone.
+const OPTIONS: [&str; 9] =
+    ["schedule", "prompt", "script", "gate", "deliver", "timezone", "grace", "timeout", "rename"];
 const QUOTES: [(char, char); 5] = [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’'), ('„', '“')];
 
 pub fn command(
@@ -36,6 +37,12 @@ pub fn command(
         ("list" | "ls", _) => manager.list(),
         ("history", _) => manager.history(name),
         ("add" | "create", Some(_)) => manager.add(draft(rest, quote)?, Some(cwd.to_owned())),
+        ("edit" | "update", Some(_)) => {
+            let (name, mut edit) = fields(rest, &OPTIONS)?;
+            edit.prompt = edit.prompt.map(|prompt| words::paragraphs([&*prompt, quote.unwrap_or_default()]));
+            manager.edit(name, &edit)
+        }
+        ("show", Some(name)) => manager.show(name),
         ("run", Some(name)) => manager.run(name),
         ("pause", Some(name)) => manager.pause(name),
         ("resume", Some(name)) => manager.resume(name),
@@ -47,44 +54,67 @@ pub fn command(
 
 /// A message that the command replied to becomes part of the prompt.
 fn draft(text: &str, quote: Option<&str>) -> Result<Draft> {
-    let (head, mut rest) = text.split_at(end_of_value(text));
-    if starts_with_schedule(head) {
+    let options = &OPTIONS[..OPTIONS.len() - 1];
+    if starts_with_schedule(&text[..end_of_value(text, options)]) {
         return Err(misuse!("Give the job a name before its schedule. {USAGE}"));
     }
+    let (name, given) = fields(text, options)?;
+    let Edit { schedule, mut prompt, script, gate, deliver, timezone, grace, timeout, .. } = given;
+    if let (Some(quote), None) = (quote, &script) {
+        prompt = Some(words::paragraphs([prompt.as_deref().unwrap_or_default(), quote]));
+    }
+    let schedule = schedule.unwrap_or_default();
+    if schedule.is_empty() || (prompt.is_none() && script.is_none()) {
+        return Err(misuse!("A job needs a name, a schedule and a prompt or script. {USAGE}"));
+    }
+    let length = |text: Option<String>| text.as_deref().map(Draft::duration).transpose();
+    let (grace, timeout) = (length(grace)?, length(timeout)?);
+    Ok(Draft {
+        name: name.into(),
+        schedule,
+        prompt,
+        script,
+        gate,
+        deliver,
+        timezone,
+        grace,
+        timeout,
+        is_from_model: false,
+    })
+}
+
+/// The job's name, and whatever is given after it.
+fn fields<'a>(text: &'a str, options: &[&'static str]) -> Result<(&'a str, Edit)> {
+    let (head, mut rest) = text.split_at(end_of_value(text, options));
     let (name, head) = first_item(head);
     let (schedule, prompt) = match head.split_once('|') {
         _ if closing_quote(head).is_some() => first_item(head),
         Some(halves) => halves,
         None => (head, ""),
     };
-    let prompt =
-        Some(unquoted(prompt.trim_start_matches('|')).to_owned()).filter(|prompt| !prompt.is_empty());
-    let mut draft = Draft { name: name.into(), schedule: schedule.trim().into(), prompt, ..Draft::default() };
-    while let Some((option, after)) = option_at(rest) {
-        let (value, more) = after.split_at(end_of_value(after));
-        let value = unquoted(value).to_owned();
-        match option {
-            "schedule" if !draft.schedule.is_empty() => {
+    let filled = |text: &str| (!text.is_empty()).then(|| text.to_owned());
+    let prompt = filled(unquoted(prompt.trim_start_matches('|')));
+    let mut given = Edit { schedule: filled(schedule.trim()), prompt, ..Edit::default() };
+    while let Some((option, after)) = option_at(rest, options) {
+        let (value, more) = after.split_at(end_of_value(after, options));
+        let field = match option {
+            "schedule" if given.schedule.is_some() => {
                 return Err(misuse!("Put a name of several words in quotes."));
             }
-            "schedule" => draft.schedule = value,
-            "prompt" => draft.prompt = Some(value),
-            "script" => draft.script = Some(value),
-            "gate" => draft.gate = Some(value),
-            "deliver" => draft.deliver = Some(value),
-            "timezone" => draft.timezone = Some(value),
-            "grace" => draft.grace = Some(Draft::duration(&value)?),
-            _ => draft.timeout = Some(Draft::duration(&value)?),
-        }
+            "schedule" => &mut given.schedule,
+            "prompt" => &mut given.prompt,
+            "script" => &mut given.script,
+            "gate" => &mut given.gate,
+            "deliver" => &mut given.deliver,
+            "timezone" => &mut given.timezone,
+            "grace" => &mut given.grace,
+            "timeout" => &mut given.timeout,
+            _ => &mut given.rename,
+        };
+        *field = Some(unquoted(value).to_owned());
         rest = more;
     }
-    if let (Some(quote), None) = (quote, &draft.script) {
-        draft.prompt = Some(words::paragraphs([draft.prompt.as_deref().unwrap_or_default(), quote]));
-    }
-    match draft.schedule.is_empty() || (draft.prompt.is_none() && draft.script.is_none()) {
-        true => Err(misuse!("A job needs a name, a schedule and a prompt or script. {USAGE}")),
-        false => Ok(draft),
-    }
+    Ok((name, given))
 }
 
 /// Else "every monday at 9" would be a job named "every" that runs once.
@@ -98,21 +128,22 @@ fn starts_with_schedule(text: &str) -> bool {
 }
 
 /// The option that `text` starts with, and what follows it.
-fn option_at(text: &str) -> Option<(&'static str, &str)> {
+fn option_at<'a>(text: &'a str, options: &[&'static str]) -> Option<(&'static str, &'a str)> {
     let text = ["--", "—", "–"].into_iter().find_map(|dash| text.trim_start().strip_prefix(dash))?;
     let (word, rest) = text.split_once(|c: char| c.is_whitespace() || c == '=').unwrap_or((text, ""));
-    OPTIONS
-        .into_iter()
+    options
+        .iter()
+        .copied()
         .find(|option| word.eq_ignore_ascii_case(option))
         .map(|option| (option, rest.trim_start()))
 }
 
 /// A value runs to the next option that is not inside its quotes.
-fn end_of_value(text: &str) -> usize {
+fn end_of_value(text: &str, options: &[&'static str]) -> usize {
     let from = closing_quote(text).unwrap_or(0);
     let starts_option = |at: &usize| {
         let after_space = *at == 0 || text[..*at].ends_with(char::is_whitespace);
-        after_space && option_at(&text[*at..]).is_some()
+        after_space && option_at(&text[*at..], options).is_some()
     };
     text[from..]
         .match_indices(['-', '—', '–'])

@@ -5,9 +5,10 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::Draft;
-use super::schedule::Schedule;
+use super::doubt::DoubtKind;
+use super::schedule::{self, Schedule};
 use crate::config::{Config, CronSettings};
-use crate::domain::{Person, Time};
+use crate::domain::{Person, Time, Zone};
 use crate::misuse::misuse;
 use crate::store::{Db, Job, blob_hash};
 use crate::words;
@@ -15,7 +16,7 @@ use crate::words;
 pub fn check(config: &Config) -> Result<()> {
     let mut names = HashSet::new();
     for entry in &config.cron {
-        let problem = match job(entry, Time::now()) {
+        let problem = match job(entry, Zone::UTC, Time::now()) {
             Ok(job) if names.insert(job.id.clone()) => continue,
             Ok(_) => "Two jobs have this name. Rename one.".to_owned(),
             Err(error) => error.to_string(),
@@ -26,7 +27,22 @@ pub fn check(config: &Config) -> Result<()> {
     Ok(())
 }
 
-fn job(entry: &CronSettings, now: Time) -> Result<Job> {
+/// An unclear schedule is no error here, since Baton would not start with settings that it once took.
+pub fn warnings(config: &Config) -> Vec<String> {
+    let jobs = config
+        .cron
+        .iter()
+        .filter_map(|entry| job(entry, config.zone_for(&Person::owner()).0, Time::now()).ok());
+    jobs.filter_map(|job| warning(&job)).collect()
+}
+
+fn warning(job: &Job) -> Option<String> {
+    let doubt = schedule::doubt_about(job).filter(|doubt| doubt.kind != DoubtKind::Caveat)?;
+    let (name, doubt) = (&job.name, doubt.explain(&job.schedule));
+    Some(format!("bot.toml, [[cron]] \"{name}\": {doubt} `baton cron list` shows how it is read."))
+}
+
+fn job(entry: &CronSettings, zone: Zone, now: Time) -> Result<Job> {
     match (entry.no_agent, &entry.script) {
         (Some(true), None) => return Err(misuse!("`no_agent = true` needs a `script`.")),
         (Some(false), Some(_)) => {
@@ -48,18 +64,30 @@ fn job(entry: &CronSettings, now: Time) -> Result<Job> {
         timeout: entry.timeout,
         is_from_model: false,
     };
-    let job = draft.into_job(&Person::owner(), now)?;
+    let job = draft.into_job(&Person::owner(), zone, now)?;
     let job = Job { id: format!("declared:{}", job.name.to_lowercase()), created_at: Time(0), ..job };
-    Ok(Job { declared: Some(blob_hash(&serde_json::to_vec(&job)?)), created_at: now, ..job })
+    let declared = Some(blob_hash(&serde_json::to_vec(&job)?));
+    let declares_zone = entry.timezone.is_some() || schedule::split_zone(&entry.schedule).1.is_some();
+    Ok(Job { declared, declares_zone, created_at: now, ..job })
 }
 
 /// The jobs to save and the ids to delete for the store to match the settings.
-pub fn changes(stored: &[Job], config: &Config, now: Time) -> Result<(Vec<Job>, Vec<String>)> {
-    let declared: Vec<Job> = config.cron.iter().map(|entry| job(entry, now)).collect::<Result<_>>()?;
+pub fn changes(db: &Db, stored: &[Job], config: &Config, now: Time) -> Result<(Vec<Job>, Vec<String>)> {
+    let owners_zone = db.zone_of(config, &Person::owner())?;
+    let read = |entry| {
+        let new = job(entry, owners_zone, now)?;
+        // A job keeps the zone that it began in until its schedule is changed.
+        match stored.iter().find(|old| old.id == new.id && old.schedule == new.schedule && !old.declares_zone)
+        {
+            Some(old) => job(entry, Zone::named(&old.zone)?, now),
+            None => Ok(new),
+        }
+    };
+    let declared: Vec<Job> = config.cron.iter().map(read).collect::<Result<_>>()?;
     let is_gone = |old: &&Job| old.declared.is_some() && declared.iter().all(|new| new.id != old.id);
     let gone = stored.iter().filter(is_gone).map(|old| old.id.clone()).collect();
     let changed = declared.into_iter().filter_map(|new| match stored.iter().find(|old| old.id == new.id) {
-        Some(old) if old.declared == new.declared => None,
+        Some(old) if old.declared == new.declared && old.declares_zone == new.declares_zone => None,
         Some(old) if old.schedule == new.schedule => {
             Some(Job { paused: old.paused, created_at: old.created_at, ..new })
         }
@@ -70,11 +98,14 @@ pub fn changes(stored: &[Job], config: &Config, now: Time) -> Result<(Vec<Job>, 
 
 pub fn mirror_declared(db: &Db, config: &Config) -> Result<()> {
     let now = Time::now();
-    let (changed, gone) = changes(&db.jobs()?, config, now)?;
+    let (changed, gone) = changes(db, &db.jobs()?, config, now)?;
     for job in changed {
         // A new schedule has missed nothing, whatever an earlier one of that name did.
         if job.created_at == now && Schedule::of(&job)?.once().is_none() {
             db.set_job_clock(&job.id, now)?;
+        }
+        if let Some(warning) = warning(&job) {
+            tracing::warn!("{warning}");
         }
         db.save_job(&job)?;
     }
@@ -94,7 +125,7 @@ mod tests {
             r#""action":{"prompt":"b"},"destination":{"direct":null},"space":null,"cwd":null,"grace":null,"#,
             r#""timeout":null,"paused":false,"declared":null}"#
         );
-        assert_eq!(job(&entry, Time::now()).unwrap().declared, Some(blob_hash(stored.as_bytes())));
+        assert_eq!(job(&entry, Zone::UTC, Time::now()).unwrap().declared, Some(blob_hash(stored.as_bytes())));
         assert_eq!(serde_json::from_str::<Job>(stored).unwrap().gate, None);
     }
 }

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::schedule::Schedule;
-use super::{destination, zone};
-use crate::domain::{Person, Time, random_hex};
+use super::destination;
+use super::doubt::DoubtKind;
+use super::schedule::{self, Schedule};
+use crate::domain::{Person, Time, Zone, random_hex};
 use crate::misuse::misuse;
 use crate::store::{Action, Job};
 use crate::words;
@@ -29,15 +30,15 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// Words such as "tomorrow" count from `now`.
-    pub fn into_job(self, person: &Person, now: Time) -> Result<Job> {
+    /// Words such as "tomorrow" count from `now`. `zone` holds unless the draft names one.
+    pub fn into_job(self, person: &Person, zone: Zone, now: Time) -> Result<Job> {
         let name = self.name.trim();
         if name.is_empty() || name.chars().count() > LONGEST_NAME || name.contains(char::is_control) {
             return Err(misuse!("A job needs a name of 1 to {LONGEST_NAME} characters, on one line."));
         }
-        let (schedule, zone_in_schedule) = zone::split_off(&self.schedule);
-        let zone_given = filled(self.timezone).as_deref().map(zone::named).transpose()?;
-        let zone = zone_in_schedule.or(zone_given).unwrap_or_else(zone::system);
+        let (schedule, zone_in_schedule) = schedule::split_zone(&self.schedule);
+        let zone_given = filled(self.timezone).as_deref().map(Zone::named).transpose()?;
+        let zone = zone_in_schedule.or(zone_given).unwrap_or(zone);
         if Schedule::parse(schedule, zone, now)?.next_after(Time(0)).is_none() {
             return Err(misuse!(
                 "The schedule {} never comes. Check its day and month.",
@@ -55,6 +56,7 @@ impl Draft {
             schedule: schedule.to_owned(),
             zone: zone.name().to_owned(),
             created_at: now,
+            edited_at: None,
             gate: filled(self.gate).map(|script| gate(script, &action, person)).transpose()?,
             action,
             is_from_model: self.is_from_model,
@@ -65,6 +67,7 @@ impl Draft {
             timeout: self.timeout,
             paused: false,
             declared: None,
+            declares_zone: false,
         })
     }
 
@@ -79,6 +82,26 @@ impl Draft {
         })?;
         Ok(duration.min(Duration::from_hours(10 * 365 * 24)))
     }
+}
+
+/// For a zone that is given just now, where someone is there to choose.
+pub fn refuse_unclear_zone(name: Option<&str>) -> Result<()> {
+    name.filter(|name| !name.trim().is_empty()).map_or(Ok(()), |name| Zone::chosen(name).map(drop))
+}
+
+/// The same for the schedule of `job`, which was given as `written`.
+pub fn refuse_unclear_schedule(job: &Job, written: &str, is_from_model: bool) -> Result<()> {
+    let Some(mut doubt) = schedule::doubt_about(job) else { return Ok(()) };
+    // Whoever runs a script "daily at 3" most likely means the night, and is told of the doubt.
+    let is_routine =
+        matches!(job.action, Action::Script(_)) && !is_from_model && Schedule::of(job)?.once().is_none();
+    if doubt.kind == DoubtKind::Caveat || (doubt.kind == DoubtKind::HalfOfDay && is_routine) {
+        return Ok(());
+    }
+    if let Some(zone) = schedule::split_zone(written).1 {
+        doubt.choices.iter_mut().for_each(|choice| *choice += &format!(" {}", zone.name()));
+    }
+    Err(misuse!("{}", doubt.explain(written)))
 }
 
 fn filled(text: Option<String>) -> Option<String> {

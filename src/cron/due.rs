@@ -7,9 +7,9 @@ use anyhow::Result;
 
 use super::outcome::{self, RunOutcome, SILENT};
 use super::schedule::Schedule;
-use super::{declared, destination, gate, guests, zone};
+use super::{declared, destination, gate, guests};
 use crate::config::Config;
-use crate::domain::{Request, Source, Time, Work};
+use crate::domain::{Request, Source, Time, Work, Zone};
 use crate::store::{Action, Db, Job, Run, RunState, Session, StopKind};
 use crate::words;
 
@@ -88,7 +88,7 @@ fn next_need(db: &Db, run: &Run) -> Result<Option<(Time, Need)>> {
 /// When [`advance`] next has something to do. It only reads.
 pub fn next_step_at(db: &Db, config: &Config) -> Result<Option<Time>> {
     let (now, jobs) = (Time::now(), db.jobs()?);
-    if declared::changes(&jobs, config, now)? != Default::default() {
+    if declared::changes(db, &jobs, config, now)? != Default::default() {
         return Ok(Some(now));
     }
     let mut times = Vec::new();
@@ -249,7 +249,7 @@ fn start_agent(db: &Db, config: &Config, run: i64, job: &Job, prompt: &str) -> R
 
 /// Without its origin, a reminder would read as a request to set one.
 fn brief(job: &Job, prompt: &str) -> Result<String> {
-    let now = zone::show(Time::now(), zone::named(&job.zone)?, false);
+    let now = Zone::named(&job.zone)?.show(Time::now(), false);
     Ok(format!(
         "[The scheduled job \"{}\" is due. It is {now}, {}. Do what it says now; if it is a reminder, write the \
          reminder itself. Your reply is sent to the user, who cannot answer questions. If there is nothing worth \
@@ -275,7 +275,7 @@ mod tests {
             prompt: Some("b".into()),
             ..Draft::default()
         };
-        let job = draft.into_job(&Person::owner(), hours(0)).unwrap();
+        let job = draft.into_job(&Person::owner(), Zone::UTC, hours(0)).unwrap();
         next_step(&job, &Schedule::of(&job).unwrap(), Time(0), clock, now)
     }
 

@@ -51,12 +51,12 @@ pub fn count_requested_run(db: &Db, config: &Config, person: &Person) -> Result<
     count_run(db, config, person, Time::now())
 }
 
-/// Refuses a new job that could not run when it says.
-pub fn check_new(db: &Db, config: &Config, job: &Job, schedule: &Schedule) -> Result<()> {
+/// Refuses a job with a new schedule that could not run when it says.
+pub fn check_new(db: &Db, config: &Config, job: &Job, schedule: &Schedule, now: Time) -> Result<()> {
     let Some(interval) = interval(config, &job.person) else { return Ok(()) };
-    let Some(first) = schedule.next_after(job.created_at) else { return Ok(()) };
+    let Some(first) = schedule.next_after(now) else { return Ok(()) };
     let rule = rule(config);
-    if let Some(gap) = gap_under(interval, schedule, job.created_at) {
+    if let Some(gap) = gap_under(interval, schedule, now) {
         let (text, gap) = (words::code(&job.schedule), words::span(gap));
         return Err(misuse!("{rule} {text} has runs {gap} apart. Space them out."));
     }
@@ -64,9 +64,9 @@ pub fn check_new(db: &Db, config: &Config, job: &Job, schedule: &Schedule) -> Re
     if schedule.once().is_some() && first < earliest {
         return Err(misuse!("{rule} Pick a time after {}.", report::moment(earliest, schedule)));
     }
-    for other in db.jobs_of(&job.person)?.iter().filter(|other| !other.paused) {
+    for other in db.jobs_of(&job.person)?.iter().filter(|other| !other.paused && other.id != job.id) {
         let Ok(theirs) = Schedule::of(other) else { continue };
-        if let Some(close) = run_near(first, interval, &theirs, job.created_at) {
+        if let Some(close) = run_near(first, interval, &theirs, now) {
             let (name, close) = (words::code(&other.name), report::moment(close, schedule));
             return Err(misuse!(
                 "{rule} Your job {name} runs {close}. Pick another time, or remove that job."
@@ -93,12 +93,12 @@ fn gap_under(interval: Duration, schedule: &Schedule, now: Time) -> Option<Durat
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cron::zone;
+    use crate::domain::Zone;
 
     #[test]
     fn a_run_is_near_on_either_side_unless_it_is_past() {
         let minutes = |count| Time(1_800_000_000_000) + Duration::from_mins(count);
-        let schedule = Schedule::parse("in 60m", zone::named("UTC").unwrap(), minutes(0)).unwrap();
+        let schedule = Schedule::parse("in 60m", Zone::UTC, minutes(0)).unwrap();
         let near = |time, now| run_near(minutes(time), Duration::from_mins(15), &schedule, minutes(now));
         assert_eq!([near(46, 0), near(74, 0)], [Some(minutes(60)); 2]);
         assert_eq!([near(45, 0), near(75, 0), near(74, 61)], [None; 3]);
@@ -117,7 +117,7 @@ mod tests {
             ("*/15 * * * *", None),
             ("in 1s", None),
         ] {
-            let schedule = Schedule::parse(text, zone::named("UTC").unwrap(), now).unwrap();
+            let schedule = Schedule::parse(text, Zone::UTC, now).unwrap();
             assert_eq!(
                 gap_under(Duration::from_mins(15), &schedule, now),
                 seconds.map(Duration::from_secs),

@@ -8,11 +8,11 @@ use baton_api::Id;
 
 use super::report::Reader;
 use super::schedule::Schedule;
-use super::{Draft, declared, destination, due, guests, names, report};
+use super::{Draft, Edit, declared, destination, draft, due, guests, names, report};
 use crate::config::Config;
 use crate::domain::{Address, Person, Source, Time};
 use crate::misuse::misuse;
-use crate::store::{self, Db, Destination, Job, Run};
+use crate::store::{self, Action, Db, Destination, Job, Run, RunState};
 use crate::words;
 
 const MOST_JOBS_OF_OWNER: usize = 1000;
@@ -61,10 +61,15 @@ impl<'a> JobManager<'a> {
         person: &'a Person,
         source: Option<&'a Source>,
     ) -> Result<JobManager<'a>> {
-        if !store::gateway_is_running(&config.paths) {
-            declared::mirror_declared(db, config)?;
+        let manager = JobManager::new(db, config, person, source);
+        manager.follow_settings().map(|()| manager)
+    }
+
+    pub fn follow_settings(&self) -> Result<()> {
+        if !store::gateway_is_running(&self.config.paths) {
+            declared::mirror_declared(self.db, self.config)?;
         }
-        Ok(JobManager::new(db, config, person, source))
+        Ok(())
     }
 
     pub fn overheard(self, overheard: bool) -> JobManager<'a> {
@@ -90,8 +95,19 @@ impl<'a> JobManager<'a> {
         names::find(&self.visible()?, self.person, name).cloned()
     }
 
-    fn reader(&self) -> Reader<'_> {
-        Reader { config: self.config, person: self.person, chat: self.chat, overheard: self.overheard }
+    /// Like `find`, for what a group must not be shown of someone else's job.
+    fn find_readable(&self, name: &str) -> Result<Job> {
+        let job = self.find(name)?;
+        if self.overheard && job.person != *self.person {
+            return Err(misuse!("{} is someone else's. Ask about it in private.", self.label(&job)));
+        }
+        Ok(job)
+    }
+
+    fn reader(&self) -> Result<Reader<'_>> {
+        let (config, person) = (self.config, self.person);
+        let zone = self.db.zone_of(config, person)?;
+        Ok(Reader { config, person, zone, chat: self.chat, overheard: self.overheard })
     }
 
     fn label(&self, job: &Job) -> String {
@@ -110,21 +126,64 @@ impl<'a> JobManager<'a> {
 
     /// The job that `add` would save. `cwd` is where the owner's job will run.
     pub fn prepare(&self, draft: Draft, cwd: Option<PathBuf>) -> Result<Job> {
-        let now = Time::now();
-        let mut job = draft.into_job(self.person, now)?;
-        let schedule = Schedule::of(&job)?;
+        let (now, written) = (Time::now(), draft.schedule.clone());
+        draft::refuse_unclear_zone(draft.timezone.as_deref())?;
+        let mut job = draft.into_job(self.person, self.db.zone_of(self.config, self.person)?, now)?;
+        draft::refuse_unclear_schedule(&job, &written, job.is_from_model)?;
+        self.default_to_this_chat(&mut job);
+        job.cwd = cwd.filter(|_| self.person.is_owner());
+        self.check_schedule(&job, now)?;
+        self.check_destination(&job)?;
+        self.check_room(&job)?;
+        Ok(job)
+    }
+
+    /// A job as it is, and as `edit` would save it.
+    pub fn prepare_edit(&self, name: &str, edit: &Edit) -> Result<(Job, Job)> {
+        let (now, old) = (Time::now(), self.find(name)?);
+        let label = self.label(&old);
+        if old.person != *self.person {
+            return Err(misuse!("{label} is someone else's, and only they can edit it."));
+        } else if old.declared.is_some() {
+            return Err(misuse!("{label} comes from `[[cron]]` in bot.toml. Edit it there."));
+        }
+        draft::refuse_unclear_zone(edit.timezone.as_deref())?;
+        let mut job = edit.applied_to(&old, now)?;
+        if let Some(written) = edit.schedule.as_ref().filter(|_| job.created_at != old.created_at) {
+            draft::refuse_unclear_schedule(&job, written, edit.is_from_model)?;
+        }
+        if edit.deliver.is_some() {
+            self.default_to_this_chat(&mut job);
+        }
+        if is_rescheduled(&old, &job) {
+            self.check_schedule(&job, now)?;
+        } else if self.next_run(&old)?.is_none() {
+            return Err(misuse!("{label} has finished. Give it a new schedule too."));
+        }
+        // A run may draw on private notes because of where it was to deliver when it began.
+        let is_answering = matches!(old.action, Action::Prompt(_))
+            && self.open_run(&old)?.is_some_and(|run| run.state == RunState::Running);
+        if is_answering && job.destination != old.destination {
+            return Err(misuse!("{label} is running. Change where it delivers once that run has ended."));
+        }
+        self.check_destination(&job)?;
+        self.check_room(&job)?;
+        Ok((old, job))
+    }
+
+    fn default_to_this_chat(&self, job: &mut Job) {
+        if let (Destination::Direct(None), Some(chat)) = (&job.destination, self.chat) {
+            (job.destination, job.space) = (destination::of_chat(chat), self.space.clone());
+        }
+    }
+
+    fn check_schedule(&self, job: &Job, now: Time) -> Result<()> {
+        let schedule = Schedule::of(job)?;
         if schedule.next_after(now).is_none() {
             let (text, now) = (words::code(&job.schedule), report::moment(now, &schedule));
             return Err(misuse!("The schedule {text} is in the past. It is now {now}."));
         }
-        if let (Destination::Direct(None), Some(chat)) = (&job.destination, self.chat) {
-            (job.destination, job.space) = (destination::of_chat(chat), self.space.clone());
-        }
-        job.cwd = cwd.filter(|_| self.person.is_owner());
-        self.check_destination(&job)?;
-        self.check_room(&job)?;
-        guests::check_new(self.db, self.config, &job, &schedule)?;
-        Ok(job)
+        guests::check_new(self.db, self.config, job, &schedule, now)
     }
 
     fn check_destination(&self, job: &Job) -> Result<()> {
@@ -135,7 +194,7 @@ impl<'a> JobManager<'a> {
         };
         match &job.destination {
             Destination::Chat(chat) if !may_reach(chat) => Err(misuse!(
-                "You cannot have a job deliver to {chat}. Add it from the chat that it should write to."
+                "You cannot have a job deliver to {chat}. Do this from the chat that it should write to."
             )),
             Destination::Direct(Some(platform)) if destination::resolve(self.config, job).is_none() => {
                 Err(misuse!("You have no {platform} account linked. The owner links one with `baton pair`."))
@@ -147,13 +206,14 @@ impl<'a> JobManager<'a> {
         }
     }
 
+    fn is_active(&self, job: &Job) -> Result<bool> {
+        Ok(job.declared.is_some() || self.next_run(job)?.is_some() || self.open_run(job)?.is_some())
+    }
+
     fn check_room(&self, job: &Job) -> Result<()> {
         let mut active = vec![job.clone()];
         for other in self.db.jobs_of(self.person)? {
-            if other.declared.is_some()
-                || self.next_run(&other)?.is_some()
-                || self.open_run(&other)?.is_some()
-            {
+            if other.id != job.id && self.is_active(&other)? {
                 active.push(other);
             }
         }
@@ -161,7 +221,7 @@ impl<'a> JobManager<'a> {
         let allowed = self.config.limits.member_messages_per_minute;
         if active[1..].iter().any(|other| names::same(&other.name, &job.name)) {
             Err(misuse!(
-                "You have a job named {} already. Remove it, or pick another name.",
+                "You have a job named {} already. Edit or remove it, or pick another name.",
                 words::code(&job.name)
             ))
         } else if active.len() > most {
@@ -176,20 +236,42 @@ impl<'a> JobManager<'a> {
     }
 
     pub fn add(&self, draft: Draft, cwd: Option<PathBuf>) -> Result<String> {
-        let job = self.prepare(draft, cwd)?;
-        for finished in
-            self.db.jobs_of(self.person)?.iter().filter(|other| names::same(&other.name, &job.name))
-        {
-            self.db.delete_job(&finished.id)?;
+        self.save("Added", &self.prepare(draft, cwd)?)
+    }
+
+    /// The job keeps its history, its folder and its pause.
+    pub fn edit(&self, name: &str, edit: &Edit) -> Result<String> {
+        let (old, job) = self.prepare_edit(name, edit)?;
+        // A new schedule has missed nothing.
+        if let Some(now) = job.edited_at.filter(|_| is_rescheduled(&old, &job)) {
+            self.db.set_job_clock(&job.id, now)?;
         }
-        self.db.save_job(&job)?;
-        Ok(self.with_gateway_warning(report::added(&self.reader(), &job, &Schedule::of(&job)?)))
+        // Whether a repair has worked is news, even if it fails as before.
+        self.db.set_job_alert(&job.id, None)?;
+        self.save("Changed", &job)
+    }
+
+    /// It takes the place of a finished job of its name.
+    fn save(&self, verb: &str, job: &Job) -> Result<String> {
+        for other in self.db.jobs_of(self.person)? {
+            if other.id != job.id && names::same(&other.name, &job.name) {
+                self.db.delete_job(&other.id)?;
+            }
+        }
+        self.db.save_job(job)?;
+        Ok(self.with_gateway_warning(report::saved(&self.reader()?, verb, job, &Schedule::of(job)?)))
+    }
+
+    pub fn show(&self, name: &str) -> Result<String> {
+        let job = self.find_readable(name)?;
+        Ok(report::in_full(&self.reader()?, &job, &Schedule::of(&job)?))
     }
 
     pub fn list(&self) -> Result<String> {
+        let reader = self.reader()?;
         let describe = |job: &Job| {
             let last = self.db.runs_of(&job.id, 1)?.pop();
-            Ok(report::listed(&self.reader(), job, &Schedule::of(job)?, self.next_run(job)?, last))
+            Ok(report::listed(&reader, job, &Schedule::of(job)?, self.next_run(job)?, last))
         };
         let lines = self.visible()?.iter().map(describe).collect::<Result<Vec<_>>>()?;
         Ok(match (lines.is_empty(), self.overheard) {
@@ -201,25 +283,14 @@ impl<'a> JobManager<'a> {
 
     /// The latest runs of one job, or of all the person's own.
     pub fn history(&self, name: Option<&str>) -> Result<String> {
-        let jobs = match name.map(|name| self.find(name)).transpose()? {
-            Some(job) if self.overheard && job.person != *self.person => {
-                return Err(misuse!(
-                    "{} is someone else's. Ask for its history in private.",
-                    self.label(&job)
-                ));
-            }
-            Some(job) => vec![job],
+        let jobs = match name {
+            Some(name) => vec![self.find_readable(name)?],
             None => self.visible()?.into_iter().filter(|job| job.person == *self.person).collect(),
         };
-        let mut runs = Vec::new();
+        let (reader, mut runs) = (self.reader()?, Vec::new());
         for job in &jobs {
-            let schedule = Schedule::of(job)?;
-            runs.extend(
-                self.db
-                    .runs_of(&job.id, RUNS_SHOWN)?
-                    .iter()
-                    .map(|run| (run.id, report::ran(&self.reader(), job, &schedule, run))),
-            );
+            let of_job = self.db.runs_of(&job.id, RUNS_SHOWN)?;
+            runs.extend(of_job.iter().map(|run| (run.id, report::ran(&reader, job, run))));
         }
         runs.sort_by_key(|(id, _)| std::cmp::Reverse(*id));
         let lines: Vec<String> = runs.into_iter().take(RUNS_SHOWN as usize).map(|(_, line)| line).collect();
@@ -249,11 +320,11 @@ impl<'a> JobManager<'a> {
     pub fn run(&self, name: &str) -> Result<String> {
         let job = self.find(name)?;
         let label = self.label(&job);
-        if self.request_run(name)?.state == store::RunState::Running {
+        if self.request_run(name)?.state == RunState::Running {
             return Ok(format!("{label} is running already."));
         }
         Ok(match store::gateway_is_running(&self.config.paths) {
-            true => format!("Running {label}. {}", report::result_goes(&self.reader(), &job)),
+            true => format!("Running {label}. {}", report::result_goes(&self.reader()?, &job)),
             false => {
                 format!("No gateway is running, so {label} waits for one. `baton cron run` needs no gateway.")
             }
@@ -274,7 +345,7 @@ impl<'a> JobManager<'a> {
             self.db.set_job_clock(&job.id, Time::now())?;
         }
         let (label, next) = (self.label(&job), self.next_run(&job)?);
-        let next = next.ok_or_else(|| misuse!("{label} has finished. Add it again with a new schedule."))?;
+        let next = next.ok_or_else(|| misuse!("{label} has finished. Edit it to give it a new schedule."))?;
         self.db.save_job(&Job { paused: false, ..job })?;
         Ok(self
             .with_gateway_warning(format!("Resumed {label}. Next run: {}.", report::moment(next, &schedule))))
@@ -290,6 +361,10 @@ impl<'a> JobManager<'a> {
         self.db.delete_job(&job.id)?;
         Ok(format!("Removed {label}."))
     }
+}
+
+fn is_rescheduled(old: &Job, new: &Job) -> bool {
+    (&old.schedule, &old.zone, old.created_at) != (&new.schedule, &new.zone, new.created_at)
 }
 
 /// In a minute that starts with a run.

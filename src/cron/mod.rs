@@ -3,8 +3,11 @@
 mod command;
 mod declared;
 mod destination;
+mod doubt;
 mod draft;
 mod due;
+mod edit;
+mod expression;
 mod gate;
 mod guests;
 mod manage;
@@ -15,12 +18,11 @@ mod report;
 mod runner;
 mod schedule;
 mod tool;
-mod zone;
 
 pub use command::command;
-pub use declared::check;
+pub use declared::{check, warnings};
 pub use draft::Draft;
-
+pub use edit::Edit;
 pub use manage::JobManager;
 pub use outcome::finish_agent_run;
 pub use runner::Scheduler;

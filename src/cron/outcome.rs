@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::schedule::Schedule;
-use super::{destination, gate, zone};
+use super::{destination, gate};
 use crate::config::Config;
 use crate::domain::{Address, Moment, Request, Source, Work};
 use crate::session::TurnOutput;
@@ -100,7 +100,7 @@ pub fn finish(db: &Db, config: &Config, run: i64, outcome: RunOutcome) -> Result
         RunOutcome::Failed { output, .. } if run.session.is_some() => output_block(output),
         _ => None,
     };
-    let messages = messages(db, &job, &run, outcome)?;
+    let messages = messages(db, config, &job, &run, outcome)?;
     match destination::resolve(config, &job) {
         Some(chat) if !messages.is_empty() && destination::has_access(db, config, &job)? => {
             deliver(db, config, &job, &run, &chat, &messages, unnoted)
@@ -109,12 +109,18 @@ pub fn finish(db: &Db, config: &Config, run: i64, outcome: RunOutcome) -> Result
     }
 }
 
-fn messages(db: &Db, job: &Job, run: &Run, outcome: RunOutcome) -> Result<Vec<OutboundMessage>> {
+fn messages(
+    db: &Db,
+    config: &Config,
+    job: &Job,
+    run: &Run,
+    outcome: RunOutcome,
+) -> Result<Vec<OutboundMessage>> {
     let schedule = Schedule::of(job)?;
     let (name, once) = (words::code(&job.name), schedule.once().is_some());
     let late = run.due_at.filter(|due| once && (run.late || due.elapsed() > SLOW));
-    let late =
-        late.map(|due| format!("⏰ This is late: it was due {}.", zone::show(due, schedule.zone, false)));
+    let zone = db.zone_of(config, &job.person)?;
+    let late = late.map(|due| format!("⏰ This is late: it was due {}.", zone.show(due, false)));
     let mut alert = match outcome {
         RunOutcome::Said(text) => {
             db.set_job_alert(&job.id, None)?;

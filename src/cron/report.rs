@@ -1,9 +1,10 @@
 //! Jobs and their runs as Markdown, which also reads well unrendered.
 
-use super::schedule::Schedule;
-use super::{destination, names, zone};
+use super::doubt::DoubtKind;
+use super::schedule::{self, Schedule};
+use super::{destination, names};
 use crate::config::Config;
-use crate::domain::{Address, Person, Time};
+use crate::domain::{Address, Person, Time, Zone};
 use crate::store::{Action, Destination, Job, Run};
 use crate::words;
 
@@ -11,6 +12,7 @@ use crate::words;
 pub struct Reader<'a> {
     pub config: &'a Config,
     pub person: &'a Person,
+    pub zone: Zone,
     pub chat: Option<&'a Address>,
     /// Others will read it too.
     pub overheard: bool,
@@ -19,11 +21,19 @@ pub struct Reader<'a> {
 /// Seconds show only for what is about to happen or just has.
 fn local(time: Time, schedule: &Schedule) -> String {
     let near = time.elapsed().max(time.remaining()).as_secs() < 600;
-    zone::show(time, schedule.zone, near && time.0 % 60_000 >= 1000)
+    schedule.zone.show(time, near && time.0 % 60_000 >= 1000)
 }
 
 pub fn moment(time: Time, schedule: &Schedule) -> String {
     format!("{} ({})", local(time, schedule), schedule.zone.name())
+}
+
+/// Blank if the reader's clock shows the same as the job's.
+fn for_reader(reader: &Reader, time: Time, schedule: &Schedule) -> String {
+    match reader.zone.local(time) {
+        same if same == schedule.zone.local(time) => String::new(),
+        other => format!(", {} your time", other.format("%a %H:%M")),
+    }
 }
 
 fn place(reader: &Reader, job: &Job) -> String {
@@ -50,20 +60,43 @@ fn action(job: &Job, limit: usize) -> String {
     }
 }
 
-pub fn added(reader: &Reader, job: &Job, schedule: &Schedule) -> String {
-    let runs: Vec<Time> = schedule.after(job.created_at).take(3).collect();
-    let lines = runs
-        .iter()
-        .map(|run| format!("- {}, in {}", local(*run, schedule), words::span(run.since(job.created_at))));
-    format!(
-        "Added {}. {} {}\n\n{} ({}):\n{}",
-        words::code(&job.name),
-        result_goes(reader, job),
-        action(job, 300),
-        if schedule.once().is_some() { "It runs once" } else { "Next runs" },
-        schedule.zone.name(),
-        lines.collect::<Vec<_>>().join("\n")
-    )
+/// `verb` is what was done to the job.
+pub fn saved(reader: &Reader, verb: &str, job: &Job, schedule: &Schedule) -> String {
+    let head =
+        format!("{verb} {}. {} {}", words::code(&job.name), result_goes(reader, job), action(job, 300));
+    words::paragraphs([head, outlook(reader, job, schedule, job.edited_at.unwrap_or(job.created_at))])
+}
+
+/// The next runs, and what to know about them.
+fn outlook(reader: &Reader, job: &Job, schedule: &Schedule, now: Time) -> String {
+    let line = |run: Time| {
+        let theirs = for_reader(reader, run, schedule);
+        format!("\n- {}{theirs}, in {}", local(run, schedule), words::span(run.since(now)))
+    };
+    let lines: String = schedule.after(now).take(3).map(line).collect();
+    if lines.is_empty() {
+        return String::new();
+    }
+    let title = if schedule.once().is_some() { "It runs once" } else { "Next runs" };
+    let paused = if job.paused { "It is paused, and runs only after it is resumed." } else { "" };
+    let doubt = schedule::doubt_about(job).map(|doubt| doubt.explain(&job.schedule)).unwrap_or_default();
+    words::paragraphs([&format!("{title} ({}):{lines}", schedule.zone.name()), paused, &doubt])
+}
+
+/// All of a job, with nothing cut short.
+pub fn in_full(reader: &Reader, job: &Job, schedule: &Schedule) -> String {
+    let (name, text) = (words::code(&names::label(job, reader.person)), words::code(&job.schedule));
+    let mut head = format!("{name}: {text} in {}. {}", words::code(&job.zone), result_goes(reader, job));
+    for (setting, length) in [("Grace", job.grace), ("Timeout", job.timeout)] {
+        head.extend(length.map(|length| format!(" {setting}: {}.", words::span(length))));
+    }
+    let block = |title: &str, text: &str| format!("{title}:\n{}", words::fenced("", text));
+    let action = match &job.action {
+        Action::Prompt(prompt) => block("Prompt", prompt),
+        Action::Script(script) => block("Script", script),
+    };
+    let gate = job.gate.as_ref().map(|gate| block("Gate", gate)).unwrap_or_default();
+    words::paragraphs([head, gate, action, outlook(reader, job, schedule, Time::now())])
 }
 
 pub fn listed(
@@ -73,26 +106,29 @@ pub fn listed(
     next: Option<Time>,
     last: Option<Run>,
 ) -> String {
+    let doubt = schedule::doubt_about(job).filter(|doubt| doubt.kind != DoubtKind::Caveat && next.is_some());
+    let doubt = doubt.map(|doubt| format!(" ⚠️ {}", doubt.explain(&job.schedule)));
     let next = match next {
         None => "Finished".into(),
         Some(_) if job.paused => "Paused".into(),
-        Some(next) => format!("Next {}", moment(next, schedule)),
+        Some(next) => format!("Next {}{}", moment(next, schedule), for_reader(reader, next, schedule)),
     };
     let last = last.map(|run| format!(" Last run: {}, {}.", run.state.word(), run.started_at.ago()));
     let is_private = reader.overheard && job.person != *reader.person;
     let action = if is_private { String::new() } else { format!(" {}", action(job, 80)) };
     format!(
-        "- {}: {}{}, to {}. {next}.{}{action}",
+        "- {}: {}{}, to {}. {next}.{}{action}{}",
         words::code(&names::label(job, reader.person)),
         words::code(&job.schedule),
         if job.declared.is_some() { " in bot.toml" } else { "" },
         place(reader, job),
         last.unwrap_or_default(),
+        doubt.unwrap_or_default(),
     )
 }
 
-pub fn ran(reader: &Reader, job: &Job, schedule: &Schedule, run: &Run) -> String {
-    let when = zone::show(run.due_at.unwrap_or(run.started_at), schedule.zone, true);
+pub fn ran(reader: &Reader, job: &Job, run: &Run) -> String {
+    let when = reader.zone.show(run.due_at.unwrap_or(run.started_at), true);
     let mut line =
         format!("- {when} {} {}", words::code(&names::label(job, reader.person)), run.state.word());
     if run.times > 1 {

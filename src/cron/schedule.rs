@@ -5,11 +5,10 @@ use std::time::Duration;
 use anyhow::Result;
 use chrono::{DateTime, Days, NaiveDateTime};
 use croner::Cron;
-use croner::parser::{CronParser, FixedTimeRule};
 
-use super::phrase;
-use super::zone::{self, Zone};
-use crate::domain::Time;
+use super::doubt::Doubt;
+use super::{expression, phrase};
+use crate::domain::{Time, Zone};
 use crate::misuse::misuse;
 use crate::store::Job;
 use crate::words;
@@ -40,14 +39,13 @@ pub enum Rule {
 impl Schedule {
     /// Words such as "tomorrow" count from `now`.
     pub fn parse(text: &str, zone: Zone, now: Time) -> Result<Schedule> {
-        // Phones and word processors turn the hyphen of a range into a dash.
-        let text = &*text.trim().replace('–', "-");
+        let text = &*tidied(text);
         let rule = if text.len() > 200 {
             Err("it is over 200 characters long".into())
         } else if let Some(time) = with_offset(text) {
             Ok(Rule::Once(time))
-        } else if is_pattern(text) {
-            pattern(text).map(|pattern| Rule::Patterns(vec![pattern]))
+        } else if expression::is_one(text) {
+            expression::parse(text).map(|pattern| Rule::Patterns(vec![pattern]))
         } else {
             phrase::read(text, zone, now)
         };
@@ -62,7 +60,7 @@ impl Schedule {
     }
 
     pub fn of(job: &Job) -> Result<Schedule> {
-        Schedule::parse(&job.schedule, zone::named(&job.zone)?, job.created_at)
+        Schedule::parse(&job.schedule, Zone::named(&job.zone)?, job.created_at)
     }
 
     pub fn once(&self) -> Option<Time> {
@@ -77,13 +75,12 @@ impl Schedule {
                 Some(Time(after.0 + step - (after.0 - from.0).rem_euclid(step)))
             }
             Rule::EveryDays { first, days } => {
-                let passed = (zone::local(after, self.zone).date() - first.date()).num_days().max(0) as u64;
-                let nth =
-                    |n: u64| zone::instant(first.checked_add_days(Days::new(n * *days as u64))?, self.zone);
+                let passed = (self.zone.local(after).date() - first.date()).num_days().max(0) as u64;
+                let nth = |n: u64| self.zone.instant(first.checked_add_days(Days::new(n * *days as u64))?);
                 (passed / *days as u64..).map_while(nth).find(|time| *time > after)
             }
             Rule::Patterns(patterns) => {
-                patterns.iter().filter_map(|pattern| zone::next_match(pattern, after, self.zone)).min()
+                patterns.iter().filter_map(|pattern| expression::next_match(pattern, after, self.zone)).min()
             }
         }
     }
@@ -109,6 +106,37 @@ impl Schedule {
     }
 }
 
+/// What else a schedule that parses may have been meant as.
+pub fn doubt(text: &str, zone: Zone, now: Time) -> Option<Doubt> {
+    let text = &*tidied(text);
+    let mut doubt = match with_offset(text) {
+        Some(_) => None,
+        None if expression::is_one(text) => expression::doubt(text),
+        None => phrase::doubt(text, zone, now),
+    }?;
+    doubt.choices.retain(|choice| Schedule::parse(choice, zone, now).is_ok());
+    Some(doubt)
+}
+
+pub fn doubt_about(job: &Job) -> Option<Doubt> {
+    doubt(&job.schedule, Zone::named(&job.zone).ok()?, job.created_at)
+}
+
+/// Takes the zone off the end of "weekdays at 9 Europe/Berlin" or "18:00 UTC".
+pub fn split_zone(schedule: &str) -> (&str, Option<Zone>) {
+    let last = schedule.trim().rsplit_once(char::is_whitespace);
+    let plain = |word: &str| word.contains('/') || ["utc", "gmt"].contains(&&*word.to_lowercase());
+    match last.filter(|(_, word)| plain(word)).map(|(rest, word)| (rest, Zone::named(word))) {
+        Some((rest, Ok(zone))) => (rest.trim_end().trim_end_matches(" in"), Some(zone)),
+        _ => (schedule.trim(), None),
+    }
+}
+
+/// Phones and word processors turn the hyphen of a range into a dash.
+fn tidied(text: &str) -> String {
+    text.trim().replace('–', "-")
+}
+
 /// A date and time that states its offset from UTC, with or without seconds.
 fn with_offset(text: &str) -> Option<Time> {
     let in_minutes = || DateTime::parse_from_str(&text.replacen('T', " ", 1), "%Y-%m-%d %H:%M%#z");
@@ -116,62 +144,6 @@ fn with_offset(text: &str) -> Option<Time> {
         .or_else(|_| in_minutes())
         .ok()
         .map(|time| Time(time.timestamp_millis()))
-}
-
-fn is_pattern(text: &str) -> bool {
-    let mut fields = text.split_whitespace();
-    let numeric = |field: &str| field.chars().all(|c| c.is_ascii_digit() || ",-/".contains(c));
-    text.starts_with('@')
-        || text.contains('*')
-        || (fields.clone().count() >= 5 && fields.by_ref().take(2).all(numeric))
-}
-
-pub fn pattern(text: &str) -> Result<Cron, String> {
-    // As in Vixie cron, a job at listed times runs once even when the clocks change.
-    let parser = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard).sloppy_ranges(true).build();
-    if text.starts_with('@') {
-        let known = "the short names are @hourly, @daily, @weekly, @monthly and @yearly";
-        return parser.parse(text).map_err(|_| known.into());
-    }
-    let fields: Vec<String> = text.split_whitespace().map(shorten_names).collect();
-    parser.parse(&fields.join(" ")).map_err(|error| {
-        const MEANINGS: [&str; 7] = [
-            "a second (0-59)",
-            "a minute (0-59)",
-            "an hour (0-23)",
-            "a day of the month (1-31)",
-            "a month (1-12 or JAN-DEC)",
-            "a day of the week (0-7 or SUN-SAT)",
-            "a year",
-        ];
-        if !(5..=7).contains(&fields.len()) {
-            return format!(
-                "a cron expression has five fields (minute, hour, day, month, weekday), not {}",
-                fields.len()
-            );
-        }
-        let fails_alone = |(index, field): &(usize, &String)| {
-            let mut probe = vec!["*"; fields.len()];
-            probe[*index] = field;
-            parser.parse(&probe.join(" ")).is_err()
-        };
-        match fields.iter().enumerate().find(fails_alone) {
-            Some((index, field)) => {
-                format!("{} is not {}", words::code(field), MEANINGS[index + usize::from(fields.len() == 5)])
-            }
-            None => error.to_string(),
-        }
-    })
-}
-
-/// The parser knows MON but not Monday.
-fn shorten_names(field: &str) -> String {
-    let pieces = field.split_inclusive([',', '-', '#', '/']).map(|piece| {
-        let name = piece.trim_end_matches([',', '-', '#', '/']);
-        let known = name.parse::<chrono::Weekday>().is_ok() || name.parse::<chrono::Month>().is_ok();
-        if known { format!("{}{}", &name[..3], &piece[name.len()..]) } else { piece.to_owned() }
-    });
-    pieces.collect()
 }
 
 #[cfg(test)]

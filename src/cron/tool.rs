@@ -1,14 +1,14 @@
 //! The model's way to set reminders and scheduled jobs.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Draft, JobManager, zone};
+use super::{Draft, Edit, JobManager, schedule};
 use crate::config::Approval;
-use crate::domain::{Source, random_hex};
-use crate::store::Db;
+use crate::domain::{Source, Zone, random_hex};
+use crate::store::{Action, Db, Job};
 use crate::tools::{Effect, Output, Role, Scope, Tool, given};
 use crate::words;
 use crate::workspace::Permission;
@@ -25,12 +25,13 @@ pub struct Args {
     prompt: Option<String>,
     /// Shell command in place of prompt; its output is sent
     script: Option<String>,
-    /// Shell command run before prompt; no output skips the run
+    /// Shell command run before prompt; no output skips the run; edit: `none` removes it
     gate: Option<String>,
     /// IANA; only if the user named one
     timezone: Option<String>,
     /// A platform's name; default this chat
     deliver: Option<String>,
+    rename: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -38,7 +39,9 @@ pub struct Args {
 enum Verb {
     #[default]
     Add,
+    Edit,
     List,
+    Show,
     Pause,
     Resume,
     Remove,
@@ -55,7 +58,8 @@ impl Tool for ScheduleTool {
 
     fn description(&self) -> &str {
         "Set reminders and recurring jobs, or manage them. When due, `prompt` runs in a fresh session that \
-         knows nothing of this one, and its reply is sent to the user. Tell the user the run times."
+         knows nothing of this one, and its reply is sent to the user. `edit` changes only the fields given. \
+         Tell the user the run times."
     }
 
     fn effect(&self) -> Effect {
@@ -73,19 +77,31 @@ impl Tool for ScheduleTool {
 
     async fn run(&self, scope: &Scope, args: Args) -> Result<Output> {
         refuse_unused(&args)?;
+        let mut edited = None;
         if args.action == Verb::Add && (args.script.is_some() || args.gate.is_some()) {
-            approve_script(scope, &args).await?;
+            let job = scope.store.read(|db| manager(db, scope).prepare(draft(&args)?, None))?;
+            approve(scope, &job, None).await?;
+        } else if args.action == Verb::Edit {
+            let (old, job) =
+                scope.store.read(|db| manager(db, scope).prepare_edit(name(&args)?, &edit(&args)?))?;
+            approve(scope, &job, Some(&old)).await?;
+            edited = Some(old);
         }
         let writer = scope.clone();
-        scope.store.write(move |db| act(db, &writer, args)).await.map(Output::text)
+        scope.store.write(move |db| act(db, &writer, args, edited)).await.map(Output::text)
     }
 }
 
-/// A job cannot be changed by naming it with new values, and the model must not believe that it was.
+/// Models fill the fields that they have no use for with blanks.
+fn filled(value: &Option<String>) -> Option<String> {
+    value.clone().filter(|text| !text.trim().is_empty())
+}
+
+/// The model must not believe that it has changed what it has not.
 fn refuse_unused(args: &Args) -> Result<()> {
-    let Args { action, name, schedule, prompt, script, gate, timezone, deliver } = args;
-    let is_given = |value: &Option<String>| value.as_ref().is_some_and(|text| !text.trim().is_empty());
-    let of_add = [
+    let Args { action, name, schedule, prompt, script, gate, timezone, deliver, rename } = args;
+    let fields = [
+        ("rename", rename),
         ("schedule", schedule),
         ("prompt", prompt),
         ("script", script),
@@ -93,43 +109,58 @@ fn refuse_unused(args: &Args) -> Result<()> {
         ("timezone", timezone),
         ("deliver", deliver),
     ];
-    match (action, of_add.iter().find(|(_, value)| is_given(value))) {
-        (Verb::Add, _) => Ok(()),
-        (_, Some((unused, _))) => bail!(
-            "Bad arguments: `{unused}` goes with the action `add`, so nothing was done. \
-             To change a job, remove it and add it again."
+    match (action, fields.iter().find(|(_, value)| filled(value).is_some()).map(|(field, _)| *field)) {
+        (Verb::Edit, _) => Ok(()),
+        (Verb::Add, first) if first != Some("rename") => Ok(()),
+        (_, Some(unused)) => bail!(
+            "Bad arguments: this action takes no `{unused}`, so nothing was done. \
+             To change a job, use the action `edit`."
         ),
-        (Verb::List, None) if is_given(name) => {
-            bail!("Bad arguments: `list` takes no `name`. It shows every job.")
+        (Verb::List, None) if filled(name).is_some() => {
+            bail!("Bad arguments: `list` takes no `name`. The action `show` does.")
         }
         _ => Ok(()),
     }
 }
 
-fn act(db: &Db, scope: &Scope, args: Args) -> Result<String> {
-    let manager = JobManager::open(db, &scope.config, &scope.person, Some(&scope.source))?
+fn manager<'a>(db: &'a Db, scope: &'a Scope) -> JobManager<'a> {
+    JobManager::new(db, &scope.config, &scope.person, Some(&scope.source))
         .overheard(!scope.private)
-        .own_jobs_only();
-    let name = args.name.as_deref().filter(|name| !name.is_empty());
-    let named = || name.context("Give the job's `name`");
+        .own_jobs_only()
+}
+
+fn name(args: &Args) -> Result<&str> {
+    args.name.as_deref().filter(|name| !name.is_empty()).context("Give the job's `name`")
+}
+
+/// `edited` is the job as it was when its edit was allowed.
+fn act(db: &Db, scope: &Scope, args: Args, edited: Option<Job>) -> Result<String> {
+    let manager = manager(db, scope);
+    manager.follow_settings()?;
     match args.action {
         Verb::Add => manager.add(draft(&args)?, Some(scope.workspace.folder().to_owned())),
+        Verb::Edit => {
+            let (name, edit) = (name(&args)?, edit(&args)?);
+            ensure!(
+                Some(manager.prepare_edit(name, &edit)?.0) == edited,
+                "The job was changed meanwhile, so nothing was done. Look at it again."
+            );
+            manager.edit(name, &edit)
+        }
         Verb::List => manager.list(),
-        Verb::History => manager.history(name),
-        Verb::Pause => manager.pause(named()?),
-        Verb::Resume => manager.resume(named()?),
-        Verb::Remove => manager.remove(named()?),
+        Verb::Show => manager.show(name(&args)?),
+        Verb::History => manager.history(name(&args).ok()),
+        Verb::Pause => manager.pause(name(&args)?),
+        Verb::Resume => manager.resume(name(&args)?),
+        Verb::Remove => manager.remove(name(&args)?),
     }
 }
 
-fn draft(args: &Args) -> Result<Draft> {
-    let Args { name, schedule, prompt, script, gate, timezone, deliver, .. } = args.clone();
-    let name = name.filter(|name| !name.is_empty()).unwrap_or_else(|| format!("job-{}", random_hex(4)));
-    let schedule = schedule.context("Give a `schedule`")?;
-    let zone_given =
-        timezone.as_deref().filter(|zone| !zone.trim().is_empty()).map(zone::named).transpose()?;
-    if let (Some(given), Some(written)) = (zone_given, zone::split_off(&schedule).1)
-        && given.name() != written.name()
+fn edit(args: &Args) -> Result<Edit> {
+    let (schedule, timezone) = (filled(&args.schedule), filled(&args.timezone));
+    let written = schedule.as_deref().and_then(|schedule| schedule::split_zone(schedule).1);
+    if let (Some(given), Some(written)) = (timezone.as_deref().map(Zone::chosen).transpose()?, written)
+        && given != written
     {
         bail!(
             "Bad arguments: `schedule` names {} and `timezone` {}. Give one.",
@@ -137,12 +168,27 @@ fn draft(args: &Args) -> Result<Draft> {
             given.name()
         );
     }
-    Ok(Draft {
-        name,
+    Ok(Edit {
+        rename: filled(&args.rename),
         schedule,
+        prompt: filled(&args.prompt),
+        script: filled(&args.script),
+        gate: filled(&args.gate),
+        deliver: filled(&args.deliver),
+        timezone,
+        is_from_model: true,
+        ..Edit::default()
+    })
+}
+
+fn draft(args: &Args) -> Result<Draft> {
+    let Edit { schedule, prompt, script, gate, timezone, deliver, .. } = edit(args)?;
+    Ok(Draft {
+        name: name(args).map_or_else(|_| format!("job-{}", random_hex(4)), str::to_owned),
+        schedule: schedule.context("Give a `schedule`")?,
         prompt,
         script,
-        gate,
+        gate: gate.filter(|gate| gate != "none"),
         timezone,
         deliver,
         is_from_model: true,
@@ -150,21 +196,34 @@ fn draft(args: &Args) -> Result<Draft> {
     })
 }
 
-/// Checks the job first, so that nobody is asked about one that would be refused.
-async fn approve_script(scope: &Scope, args: &Args) -> Result<()> {
-    let prepare = |db: &Db| {
-        JobManager::new(db, &scope.config, &scope.person, Some(&scope.source)).prepare(draft(args)?, None)
-    };
-    let job = scope.store.read(prepare)?;
-    match job.script().map(str::to_owned) {
-        Some(script) if scope.config.tools.approval != Approval::Off => {
-            let schedule = words::one_line(&job.schedule, 200);
-            let why =
-                format!("It would run unattended and outside the sandbox, on the schedule \"{schedule}\".");
-            let why = words::paragraphs([why].into_iter().chain(scope.workspace.warnings(&script).await?));
-            let grants = format!("schedule {schedule}: {script}");
-            scope.approver.approve(Permission::new(script, why, grants)).await
-        }
-        _ => Ok(()),
+/// `job` has passed its checks, so nobody is asked about one that would be refused. `old` is what it was
+/// before an edit.
+async fn approve(scope: &Scope, job: &Job, old: Option<&Job>) -> Result<()> {
+    if scope.config.tools.approval == Approval::Off {
+        return Ok(());
     }
+    // A job that the model adds works in this turn's folder, so an edit must not open another to it.
+    let folder = job.cwd.clone().unwrap_or_else(|| scope.config.workspace());
+    let is_elsewhere = old.is_some() && scope.person.is_owner() && folder != scope.workspace.folder();
+    let place = if is_elsewhere { format!(" in {}", folder.display()) } else { String::new() };
+    let schedule = words::one_line(&job.schedule, 200);
+    let (subject, why) = match (job.script(), &job.action) {
+        (Some(script), _) => {
+            let why = format!(
+                "It would run unattended and outside the sandbox{place}, on the schedule \"{schedule}\"."
+            );
+            (script, words::paragraphs([why].into_iter().chain(scope.workspace.warnings(script).await?)))
+        }
+        (None, Action::Prompt(prompt)) if is_elsewhere && old.is_some_and(|old| old.action != job.action) => {
+            (
+                &**prompt,
+                format!(
+                    "A job would work on this prompt unattended{place}, which is not this session's folder."
+                ),
+            )
+        }
+        _ => return Ok(()),
+    };
+    let grants = format!("schedule {schedule}{place}: {subject}");
+    scope.approver.approve(Permission::new(subject.to_owned(), why, grants)).await
 }

@@ -21,7 +21,6 @@ pub struct Briefing {
     pub rules: String,
     pub skills: String,
     pub notes: String,
-    pub today: String,
     /// What was left out or cut, in Markdown. For the person, not the model.
     #[serde(default)]
     pub problems: Vec<String>,
@@ -32,7 +31,7 @@ pub struct Briefing {
 
 impl Briefing {
     pub fn blank(person: Person, private: bool) -> Briefing {
-        let (soul, self_edit, folder, rules, skills, notes, today, problems, cut_for) = Default::default();
-        Briefing { person, private, soul, self_edit, folder, rules, skills, notes, today, problems, cut_for }
+        let (soul, self_edit, folder, rules, skills, notes, problems, cut_for) = Default::default();
+        Briefing { person, private, soul, self_edit, folder, rules, skills, notes, problems, cut_for }
     }
 }

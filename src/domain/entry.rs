@@ -45,6 +45,10 @@ pub enum Body {
     Note {
         text: String,
     },
+    /// The time, when much of it has passed since the last message. It is sent with the entry before it.
+    Clock {
+        text: String,
+    },
     /// The turn was stopped or failed.
     Unfinished {
         why: String,
@@ -77,6 +81,9 @@ pub struct UserMessage {
     /// Set in groups, where the model is told who speaks.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub speaker: Option<String>,
+    /// The line that tells the model the time and the surface.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stamp: Option<String>,
     /// As the model gets it.
     pub text: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -105,6 +112,7 @@ impl UserMessage {
         UserMessage {
             person,
             speaker: None,
+            stamp: None,
             text: text.into(),
             images: Vec::new(),
             steers: false,
@@ -152,9 +160,10 @@ impl Body {
 
     pub fn estimate_tokens(&self) -> u64 {
         let text = match self {
-            Body::User(UserMessage { text, .. }) | Body::ToolResult { text, .. } | Body::Note { text } => {
-                estimate_tokens(text)
+            Body::User(UserMessage { stamp, text, .. }) => {
+                stamp.as_deref().map_or(0, estimate_tokens) + estimate_tokens(text)
             }
+            Body::ToolResult { text, .. } | Body::Note { text } => estimate_tokens(text),
             Body::Assistant { answer, .. } => answer.estimate_tokens(),
             _ => 0,
         };

@@ -15,6 +15,8 @@ mod platform;
 mod quirk;
 mod request;
 mod time;
+mod zone;
+mod zone_names;
 
 pub use address::Address;
 pub use briefing::Briefing;
@@ -31,3 +33,4 @@ pub use platform::Platform;
 pub use quirk::Quirk;
 pub use request::{ReplyTo, Request, Source, Work};
 pub use time::Time;
+pub use zone::Zone;

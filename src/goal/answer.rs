@@ -3,6 +3,7 @@
 use anyhow::Result;
 use baton_api::Event;
 
+use crate::config::Config;
 use crate::domain::{Attached, Body, Request, Source, Work};
 use crate::store::{Db, Turn};
 use crate::{session, words};
@@ -10,9 +11,9 @@ use crate::{session, words};
 /// Claims the front row. If it answers the goal's question, it is claimed as an iteration.
 ///
 /// This is decided here and not on arrival, so that a late forward or an edit counts.
-pub fn claim(db: &Db, front: &Turn) -> Result<Option<Turn>> {
-    let Some(answer) = take_answer(db, front)? else { return session::claim(db, front) };
-    let claimed = session::claim(db, front)?;
+pub fn claim(db: &Db, config: &Config, front: &Turn) -> Result<Option<Turn>> {
+    let Some(answer) = take_answer(db, front)? else { return session::claim(db, config, front) };
+    let claimed = session::claim(db, config, front)?;
     if let Some(turn) = &claimed {
         db.append_to(turn, Body::shown(front.request.as_event(&answer)))?;
         db.append_to(turn, Body::shown(Event::notice("The goal continues with your answer.")))?;

@@ -112,6 +112,7 @@ async fn assign(agent: &Agent<'_>, mut goal: Goal) -> Result<()> {
         images.extend(gathered.images);
     }
     goal.material = words::paragraphs(std::iter::once(&goal.material).chain(&read));
+    let config = agent.scope().config;
     let log = move |db: &Db, turn: &Turn| {
         let mut stored = active_goal(db, turn)?;
         stored.unread.retain(|attached| !goal.unread.contains(attached));
@@ -123,7 +124,12 @@ async fn assign(agent: &Agent<'_>, mut goal: Goal) -> Result<()> {
         db.save_goal(&turn.session, &stored)?;
         db.title_if_untitled(&turn.session, &goal.text)?;
         let images = db.keep_images(&turn.session, &images)?;
-        session::log_message(db, turn, UserMessage { images, ..turn.request.message(assignment(&goal)) })
+        session::log_message(
+            db,
+            &config,
+            turn,
+            UserMessage { images, ..turn.request.message(assignment(&goal)) },
+        )
     };
     agent.log.write(log).await
 }

@@ -1,5 +1,7 @@
 //! Scheduled jobs. One that Baton would run differently comes over paused.
 
+mod croniter;
+
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -83,14 +85,14 @@ fn translate(hermes: &Hermes, config: &Config, saved: &Value, name: &str) -> Res
         ..Draft::default()
     };
     let cwd = text(&saved["workdir"]).map(PathBuf::from).filter(|_| person.is_owner());
-    Ok(Job { cwd, ..draft.into_job(&person, Time::now())? })
+    Ok(Job { cwd, ..draft.into_job(&person, config.default_zone().0, Time::now())? })
 }
 
 fn schedule(schedule: &Value) -> Result<String> {
     let field = |name: &str| text(&schedule[name]).context("its schedule is incomplete");
     match schedule["kind"].as_str() {
         Some("interval") => Ok(format!("every {}m", field("minutes")?)),
-        Some("cron") => field("expr"),
+        Some("cron") => croniter::translate(&field("expr")?),
         Some("once") => {
             let at = field("run_at")?;
             let time = chrono::DateTime::parse_from_rfc3339(&at).ok().context("its time has no zone")?;
@@ -196,6 +198,10 @@ fn lacks(hermes: &Hermes, saved: &Value, job: &Job) -> Vec<&'static str> {
         (has("context_from"), "the input from other jobs"),
         (has("enabled_toolsets"), "the limit on tools"),
         (saved["repeat"]["times"].is_number() && saved["schedule"]["kind"] != "once", "the limit on runs"),
+        (
+            text(&saved["schedule"]["expr"]).is_some_and(|it| croniter::has_several_seconds(&it)),
+            "the runs within a minute",
+        ),
         (targets(saved).len() > 1, "the other destinations"),
     ];
     features.into_iter().filter_map(|(is_used, name)| is_used.then_some(name)).collect()

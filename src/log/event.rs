@@ -24,7 +24,11 @@ pub fn envelope_of(session: &SessionId, entry: Entry) -> Option<Envelope> {
             Event::ToolDone { id: call_id, name, ok, diff, output: text }
         }
         Body::Unfinished { why, .. } => Event::Failed { text: why },
-        Body::Note { .. } | Body::Summary { .. } | Body::Trimmed { .. } | Body::Reset => return None,
+        Body::Note { .. }
+        | Body::Clock { .. }
+        | Body::Summary { .. }
+        | Body::Trimmed { .. }
+        | Body::Reset => return None,
     };
     Some(Envelope { event, seq: Some(entry.seq.0), turn: entry.turn.map(|turn| turn.0) })
 }

@@ -90,7 +90,7 @@ fn fail(db: &Db, config: &Config, turn: &Turn, error: &anyhow::Error) -> Result<
     let (stopped, set_aside) = (error.is::<Stopped>(), error.is::<SetAside>());
     let in_history = match &request.work {
         Work::Message { text, .. } if !turn.logged && (stopped || set_aside) && !text.trim().is_empty() => {
-            session::log_message(db, turn, request.message(text)).map(|()| true)?
+            session::log_message(db, config, turn, request.message(text)).map(|()| true)?
         }
         Work::Command { line } => turn.logged && commands::is_retry(line),
         _ => turn.logged,

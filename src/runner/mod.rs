@@ -160,7 +160,9 @@ impl SessionTask {
         if store.read(|db| db.is_being_copied(&self.session))? {
             store.finish_forks().await?;
         }
-        if let Some(claimed) = store.write_lazily_retrying(move |db| goal::claim(db, &front)).await? {
+        let config = runner.services.settings.current();
+        if let Some(claimed) = store.write_lazily_retrying(move |db| goal::claim(db, &config, &front)).await?
+        {
             let span = tracing::info_span!("turn", session = %self.session, turn = %claimed.id);
             Box::pin(turn::run(&runner, claimed, changes.clone())).instrument(span).await?;
         }

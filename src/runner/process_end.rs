@@ -28,6 +28,7 @@ pub async fn report(agent: &Agent<'_>) -> Result<()> {
     }
     let text = words::paragraphs(parts);
     let wakes = agent.log.store.read(|db| wakes_in_a_row(db, session))? < MAX_WAKES_IN_A_ROW;
+    let config = agent.scope().config;
     let record = move |db: &Db, turn: &Turn| {
         db.cancel_reports(&ended.iter().map(|process| process.id).collect::<Vec<_>>())?;
         for process in &ended {
@@ -37,6 +38,7 @@ pub async fn report(agent: &Agent<'_>) -> Result<()> {
             let next = "Go on with the work that waited for this, if any, and tell the user the outcome.";
             session::log_message(
                 db,
+                &config,
                 turn,
                 turn.request.message(format!("[Note from Baton]\n{text}\n\n{next}")),
             )

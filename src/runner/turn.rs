@@ -125,11 +125,12 @@ async fn log_with_attachments(agent: &Agent<'_>, written: &str, attached: &Attac
     let heard = transcripts.iter().map(|heard| format!("\n🎤 {heard}"));
     let written = Some(format!("{written}{}", heard.chain(names).collect::<String>()).trim().to_owned());
     let message = UserMessage { written, ..agent.turn().request.message(text) };
+    let config = agent.scope().config;
     agent
         .log
         .write(move |db, turn| {
             let images = db.keep_images(&turn.session, &images)?;
-            session::log_message(db, turn, UserMessage { images, ..message.clone() })
+            session::log_message(db, &config, turn, UserMessage { images, ..message.clone() })
         })
         .await
 }

@@ -5,6 +5,7 @@ use baton_api::{Event, TurnOutcome};
 
 use super::TurnOutput;
 use crate::agent;
+use crate::config::Config;
 use crate::domain::{Body, Request, Seq, UserMessage, Work};
 use crate::log::envelope_of;
 use crate::store::{Db, Turn};
@@ -12,7 +13,7 @@ use crate::store::{Db, Turn};
 /// Takes the front row. A plain message enters the log in the same transaction.
 ///
 /// The turn comes back as it was found: `logged` tells one that is resumed from one that is fresh.
-pub fn claim(db: &Db, front: &Turn) -> Result<Option<Turn>> {
+pub fn claim(db: &Db, config: &Config, front: &Turn) -> Result<Option<Turn>> {
     let Some(turn) = db.claim(front)? else { return Ok(None) };
     let request = &turn.request;
     let is_report = request.work == Work::ProcessEnded && !front.has_begun();
@@ -33,14 +34,15 @@ pub fn claim(db: &Db, front: &Turn) -> Result<Option<Turn>> {
     if turn.logged {
         agent::close_crashed_calls(db, &turn)?;
     } else if let Some(text) = request.work.plain_text() {
-        log_message(db, &turn, request.message(text))?;
+        log_message(db, config, &turn, request.message(text))?;
     }
     Ok(Some(turn))
 }
 
-pub fn log_message(db: &Db, turn: &Turn, message: UserMessage) -> Result<()> {
+pub fn log_message(db: &Db, config: &Config, turn: &Turn, message: UserMessage) -> Result<()> {
     db.title_if_untitled(&turn.session, message.own_words().unwrap_or(&message.text))?;
-    db.append_to(turn, Body::User(message))?;
+    let stamp = Some(agent::stamp(db, config, turn)?);
+    db.append_to(turn, Body::User(UserMessage { stamp, ..message }))?;
     db.mark_logged(turn.id)
 }
 

@@ -6,7 +6,7 @@ use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
 use super::{Db, Wake, from_json, to_json};
-use crate::domain::{Address, Moment, Request, RunnerId, Seq, SessionId, TurnId};
+use crate::domain::{Address, Moment, Request, RunnerId, Seq, SessionId, Time, TurnId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Turn {
@@ -24,6 +24,8 @@ pub struct Turn {
     pub first_seq: Option<Seq>,
     /// The chat that `/handoff` sent the session to meanwhile.
     pub handoff: Option<Address>,
+    /// `None` in a row from before format 6.
+    pub queued_at: Option<Time>,
 }
 
 /// The numbers are stored.
@@ -46,12 +48,24 @@ impl Turn {
 }
 
 const SELECT: &str = "SELECT id, session, runner, attempts, logged, nullif(stopped, 0), parked_since, \
-                      first_seq, handoff, request FROM inbox";
+                      first_seq, handoff, request, queued_at FROM inbox";
 
 fn turn(row: &Row) -> rusqlite::Result<Turn> {
     let (id, session, runner, attempts, logged, stop, parked_since, first_seq, handoff) = row.try_into()?;
-    let request = from_json(row, 9)?;
-    Ok(Turn { id, session, request, runner, attempts, logged, stop, parked_since, first_seq, handoff })
+    let (request, queued_at) = (from_json(row, 9)?, row.get(10)?);
+    Ok(Turn {
+        id,
+        session,
+        request,
+        runner,
+        attempts,
+        logged,
+        stop,
+        parked_since,
+        first_seq,
+        handoff,
+        queued_at,
+    })
 }
 
 impl Db {
@@ -66,8 +80,8 @@ impl Db {
         session: &SessionId,
         request: &Request,
     ) -> Result<TurnId> {
-        let sql = "INSERT INTO inbox (session, request, runner) VALUES (?, ?, ?)";
-        self.run(sql, params![session, to_json(request)?, runner])?;
+        let sql = "INSERT INTO inbox (session, request, runner, queued_at) VALUES (?, ?, ?, ?)";
+        self.run(sql, params![session, to_json(request)?, runner, Time::now()])?;
         self.wake(Wake::Session(session.clone()));
         Ok(TurnId(self.connection.last_insert_rowid()))
     }

@@ -20,7 +20,10 @@ pub struct Job {
     /// As it was typed. Words such as "tomorrow" count from `created_at`.
     pub schedule: String,
     pub zone: String,
+    /// When the schedule was set.
     pub created_at: Time,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edited_at: Option<Time>,
     pub action: Action,
     /// A script that runs before the prompt, which is asked only if it prints.
     /// It is left out when absent, because `declared` is a hash of this JSON.
@@ -39,6 +42,9 @@ pub struct Job {
     pub paused: bool,
     /// A hash of the `[[cron]]` entry that it mirrors.
     pub declared: Option<String>,
+    /// That entry names a zone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub declares_zone: bool,
 }
 
 impl Job {

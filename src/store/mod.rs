@@ -34,6 +34,7 @@ mod seen;
 mod sessions;
 pub mod snapshot;
 mod talk;
+mod timezones;
 mod upgrade;
 mod wakes;
 mod watchers;

@@ -68,6 +68,7 @@ impl Db {
                 self.copy_rows(&damaged, table, None).ok();
             }
             self.copy_rows(&damaged, "shares", None).ok();
+            self.copy_rows(&damaged, "timezones", None).ok();
             self.recount_spending()?;
         }
         self.unbind_unshared()?;

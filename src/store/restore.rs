@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::batches::{COPIED, weight};
 use super::sessions::{DELETED, STAGED};
-use super::{Db, Session, Store, Turn, from_json, is_damage, to_json};
+use super::{Db, Job, Session, Store, Turn, from_json, is_damage, to_json};
 use crate::domain::{Body, Goal, GoalStatus, Person, Seq, SessionId, Work};
 
 /// What a restore did, as counts.
@@ -141,7 +141,9 @@ impl Db {
         for mut job in saved.jobs()? {
             let today = self.job(&job.id)?;
             // Its chat may have moved since.
-            if let Some(today) = today.as_ref().filter(|today| today.declared == job.declared) {
+            let is_unedited =
+                |today: &&Job| today.declared == job.declared && today.edited_at == job.edited_at;
+            if let Some(today) = today.as_ref().filter(is_unedited) {
                 (job.destination, job.space) = (today.destination.clone(), today.space.clone());
             }
             if today.as_ref() != Some(&job) {

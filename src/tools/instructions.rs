@@ -69,7 +69,6 @@ pub async fn instructions(scope: &Scope) -> Result<Instructions> {
     let fixed = Briefing {
         folder: secrets::mask(&folder),
         self_edit: self_edit(scope),
-        today: format!("Today is {}.", chrono::Local::now().format("%A, %Y-%m-%d")),
         problems: describe(&unreadable),
         ..Briefing::blank(scope.person.clone(), scope.private)
     };

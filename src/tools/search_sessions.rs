@@ -60,6 +60,7 @@ fn search(db: &Db, scope: &Scope, wanted: &str) -> Result<Vec<String>> {
     let group = scope.source.group();
     // The result stays in this session, so whoever can read it must be able to read the source.
     let readers = db.groups_of(&scope.session)?;
+    let zone = db.zone_of(&scope.config, &scope.person)?;
     let mut hits = Vec::new();
     for (id, entry) in db.search(&scope.person, group, wanted, CANDIDATES)? {
         let shared = db.groups_of(&id)?;
@@ -75,7 +76,7 @@ fn search(db: &Db, scope: &Scope, wanted: &str) -> Result<Vec<String>> {
             hits.push(format!(
                 "[{}, {}] {who}: {said}",
                 db.session(&id)?.label(),
-                entry.at.utc().date_naive()
+                zone.at(entry.at).date_naive()
             ));
         }
     }

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::tool::{Effect, Output, Scope, Tool};
-use crate::domain::Address;
+use crate::domain::{Address, Source};
 use crate::workspace::File;
 use crate::{media, secrets, text};
 
@@ -34,8 +34,11 @@ impl Tool for SendFile {
         Effect::Changes
     }
 
+    /// In a terminal too, since a tool that came with a handoff would spoil the cached prefix.
     fn offered(&self, scope: &Scope) -> bool {
-        scope.may_change_host() && chat_of(scope).is_some()
+        let may_reach_a_chat =
+            matches!(scope.source, Source::Terminal { .. }) && !scope.config.served_platforms().is_empty();
+        scope.may_change_host() && (may_reach_a_chat || chat_of(scope).is_some())
     }
 
     fn summary(&self, args: &Args) -> String {

@@ -22,8 +22,7 @@ fn the_prefix_survives_a_note_a_new_day_and_a_new_folder() {
         assert_has(&world.provider.last().last_text(), "KEEPS BEES");
         world.set_env("TZ", "Etc/GMT-14");
         world.say("ask3");
-        let there = chrono::Utc::now() + chrono::Duration::hours(14);
-        assert_has(&world.provider.last().last_text(), &there.format("%Y-%m-%d").to_string());
+        assert_has(&world.provider.last().stamps().pop().unwrap(), "+14:00");
         world.say("/cd lib");
         world.say("ask4");
         assert_has(&world.provider.last().text(), "INDENT WITH TABS");

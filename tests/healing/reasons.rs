@@ -135,6 +135,8 @@ fn ssl_cert_verification_names_the_host_and_a_cure_that_works() {
     world.configure(&format!(
         "providers.main = {{ base_url = 'https://localhost:{port}/v1', context_window = 99000 }}"
     ));
+    // Before a larger prompt, the list of models would be asked for too.
+    world.configure("model.tools = false");
     let run = world.run(&["-p", "ask1", "--json"]);
     assert_eq!(faults(&run.events()), ["ssl_cert_verification give_up"]);
     let advice = run.failed(1);

@@ -4,12 +4,15 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::cron::Draft;
+use crate::cron::draft::refuse_unclear_schedule;
+use crate::domain::Person;
 
 /// A Wednesday.
 const NOW: &str = "2027-01-06T14:10:00-05:00";
 
 fn new_york() -> Zone {
-    zone::named("America/New_York").unwrap()
+    Zone::named("America/New_York").unwrap()
 }
 
 fn at(time: &str) -> Time {
@@ -19,7 +22,7 @@ fn at(time: &str) -> Time {
 fn runs(text: &str, now: &str, count: usize, format: &str) -> String {
     let schedule = Schedule::parse(text, new_york(), at(now)).unwrap();
     let shown = schedule.after(at(now)).map(|time| {
-        let wall = zone::local(time, new_york());
+        let wall = new_york().local(time);
         let season = if (time.utc().naive_utc() - wall).num_hours() == 4 { "EDT" } else { "EST" };
         wall.format(&format.replace("%Z", season)).to_string()
     });
@@ -96,6 +99,55 @@ fn one_time_schedules() {
     }
 }
 
+/// The schedule of a new job, or why it is refused.
+fn accepted(text: &str, now: Time) -> Result<Schedule> {
+    let draft =
+        Draft { name: "a".into(), schedule: text.into(), prompt: Some("b".into()), ..Draft::default() };
+    let job = draft.into_job(&Person::owner(), new_york(), now)?;
+    refuse_unclear_schedule(&job, text, false)?;
+    Schedule::of(&job)
+}
+
+#[test]
+fn hard_phrases_are_read_as_meant_or_refused_with_choices_that_work() {
+    let mut wrong = Vec::new();
+    for line in include_str!("phrases.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
+    {
+        let (text, expected) = line.split_once(" => ").unwrap();
+        let (clock, text) = text.split_once(" | ").unwrap_or(("14:10", text));
+        let now = at(&NOW.replace("14:10", clock));
+        let (found, is_right) = match (accepted(text, now), expected.strip_prefix('?')) {
+            (Ok(schedule), _) => {
+                let shown =
+                    |time| new_york().local(time).format("%Y-%m-%d %H:%M").to_string().replace("2027-", "");
+                let runs = schedule.after(now).take(expected.split(", ").count().max(2)).map(shown);
+                let runs = runs.collect::<Vec<_>>().join(", ");
+                (runs.clone(), runs == expected)
+            }
+            (Err(error), None) => (error.to_string(), false),
+            (Err(error), Some(choice)) => {
+                let error = error.to_string();
+                let advice = error.split_once(" like ").map_or("", |(_, advice)| advice);
+                let choices: Vec<_> = advice.split('`').skip(1).step_by(2).collect();
+                let is_offered = choice.is_empty() || choices.contains(&choice.trim());
+                let work = !choices.is_empty() && choices.iter().all(|choice| accepted(choice, now).is_ok());
+                (error.clone(), is_offered && work)
+            }
+        };
+        wrong.extend((!is_right).then(|| format!("{line}, but: {found}")));
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn a_schedule_may_end_in_its_zone() {
+    assert_eq!(
+        split_zone("every day at 9 in Asia/Tokyo"),
+        ("every day at 9", Zone::named("Asia/Tokyo").ok())
+    );
+    assert_eq!(split_zone("0 9 * * */2"), ("0 9 * * */2", None));
+}
+
 #[test]
 fn a_bad_schedule_names_the_bad_part() {
     for (text, expected) in [
@@ -168,10 +220,11 @@ proptest! {
 
     #[test]
     fn no_mix_of_words_panics(
-        text in "((every|in|at|next|tonight|last day|other|mon|may|days|weeks|months|years|h|pm|th|é|\\*|[0-9:./-]{1,5}) ?){0,7}",
+        text in "((every|in|at|next|tonight|last day|other|mon|may|days|weeks|months|years|h|pm|th|é|İ|and|this|night|midnight|second|\\*|[0-9:./-]{1,5}) ?){0,7}",
     ) {
         if let Ok(schedule) = Schedule::parse(&text, new_york(), at(NOW)) {
             prop_assert!(schedule.next_after(at(NOW)).is_none_or(|next| next > at(NOW)));
+            prop_assert!(doubt(&text, new_york(), at(NOW)).is_none_or(|doubt| !doubt.explain(&text).is_empty()));
         }
     }
 

@@ -16,3 +16,12 @@ ALTER TABLE processes ADD COLUMN outcome TEXT;
 UPDATE processes SET outcome = ending;
 -- The request that is queued when it ends, until its end has been reported.
 ALTER TABLE processes ADD COLUMN report TEXT;
+
+-- `/timezone`.
+CREATE TABLE timezones (
+    person TEXT PRIMARY KEY,
+    zone   TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- The model is told when a message that had to wait came in.
+ALTER TABLE inbox ADD COLUMN queued_at INTEGER;

@@ -123,6 +123,14 @@ fn markers(turns: &[Turn]) -> Vec<u32> {
     texts.flat_map(|text| crate::support::markers(text, "ask")).collect()
 }
 
+fn is_stamp(line: &str) -> bool {
+    chrono::NaiveDateTime::parse_and_remainder(line, "[%A %Y-%m-%d %H:%M").is_ok()
+}
+
+fn without_stamps(turn: &Turn) -> String {
+    turn.text.split_inclusive('\n').filter(|line| !is_stamp(line)).collect()
+}
+
 /// They move with each request, and are no part of what is cached.
 fn remove_cache_marks(value: &mut Value) {
     match value {
@@ -157,13 +165,20 @@ impl Request {
         }
     }
 
-    /// All the text, with the system prompt and the results of tools.
+    /// All the text, with the system prompt and the results of tools, but without the stamps.
     pub fn text(&self) -> String {
-        self.turns.iter().map(|turn| &*turn.text).collect::<Vec<_>>().join("\n")
+        self.turns.iter().map(without_stamps).collect::<Vec<_>>().join("\n")
     }
 
+    /// Without the [`stamps`](Request::stamps).
     pub fn last_text(&self) -> String {
-        self.turns.last().map(|turn| turn.text.clone()).unwrap_or_default()
+        self.turns.last().map(without_stamps).unwrap_or_default()
+    }
+
+    /// The lines of time and surface that head the user's messages.
+    pub fn stamps(&self) -> Vec<String> {
+        let lines = self.turns.iter().filter(|turn| turn.role == "user").flat_map(|turn| turn.text.lines());
+        lines.filter(|line| is_stamp(line)).map(String::from).collect()
     }
 
     /// Whether the last message is the result of a tool.

@@ -1,18 +1,22 @@
 //! Schedules in words: "every 30m", "weekdays at 18:30", "tomorrow 9am", "in half an hour".
 
+mod doubts;
+
+use std::ops::Range;
 use std::time::Duration;
 
 use chrono::{Datelike, Days, Month, Months, NaiveDate, NaiveDateTime, NaiveTime, Timelike, Weekday};
 
-use super::schedule::{Rule, pattern};
-use super::zone::{self, Zone};
-use crate::domain::Time;
+use super::doubt::Doubt;
+use super::expression;
+use super::schedule::Rule;
+use crate::domain::{Time, Zone};
 use crate::words;
 
 type Result<T> = std::result::Result<T, String>;
 
 /// What the words said, in any order.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Phrase {
     repeats: bool,
     from_now: bool,
@@ -30,6 +34,36 @@ struct Phrase {
     times: Vec<Spoken>,
     /// The usual hour of "morning" or "evening".
     part_of_day: Option<u32>,
+    /// In the order in which they were written.
+    parts: Vec<Part>,
+}
+
+/// One to three tokens that were read together.
+#[derive(Clone)]
+struct Part {
+    kind: Kind,
+    span: Range<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    /// `unit` is in seconds. "2 hours" is counted, and "hour" and "hourly" are not.
+    Length {
+        unit: f64,
+        counted: bool,
+    },
+    Time,
+    PartOfDay,
+    /// Such as "tomorrow".
+    RelativeDay,
+    Weekday,
+    /// "Other Friday".
+    OtherWeekday,
+    /// Of the month.
+    Date,
+    Month,
+    FullDate,
+    Other,
 }
 
 #[derive(Clone, Copy)]
@@ -45,20 +79,20 @@ const DEFAULT_HOUR: u32 = 9;
 const LONGEST_DAYS: f64 = 36_600.0;
 
 pub fn read(text: &str, zone: Zone, now: Time) -> Result<Rule> {
-    const SAME: [(&str, &str); 5] = [
-        ("a.m.", "am"),
-        ("p.m.", "pm"),
-        ("half an hour", "30m"),
-        ("half hour", "30m"),
-        ("day after tomorrow", "2d"),
-    ];
-    let text = SAME.iter().fold(text.to_lowercase(), |text, (long, short)| text.replace(long, short));
-    let (mut phrase, tokens) = (Phrase::default(), tokens(&text));
-    let mut rest = &tokens[..];
-    while !rest.is_empty() {
-        rest = &rest[phrase.take(rest)?..];
-    }
+    let phrase = Phrase::of(&normalised(text))?;
     if phrase.repeats { phrase.repeating(zone, now) } else { phrase.single(zone, now).map(Rule::Once) }
+}
+
+/// For a text that [`read`] takes.
+pub fn doubt(text: &str, zone: Zone, now: Time) -> Option<Doubt> {
+    let text = &normalised(text);
+    doubts::Reading { phrase: &Phrase::of(text).ok()?, text, now: zone.local(now) }.doubt()
+}
+
+fn normalised(text: &str) -> String {
+    const SAME: [(&str, &str); 4] =
+        [("a.m.", "am"), ("p.m.", "pm"), ("half an hour", "30m"), ("half hour", "30m")];
+    SAME.iter().fold(text.to_lowercase(), |text, (long, short)| text.replace(long, short))
 }
 
 /// Numbers come apart from their letters: "9am" and "1h30m" are two and four tokens.
@@ -77,106 +111,151 @@ fn tokens(text: &str) -> Vec<&str> {
 }
 
 impl Phrase {
-    /// Reads the first few tokens, and says how many.
-    fn take(&mut self, tokens: &[&str]) -> Result<usize> {
+    fn of(text: &str) -> Result<Phrase> {
+        let (mut phrase, tokens) = (Phrase::default(), tokens(text));
+        let start = |token: &str| token.as_ptr().addr() - text.as_ptr().addr();
+        let mut rest = &tokens[..];
+        while !rest.is_empty() {
+            let (kind, count) = phrase.take(rest)?;
+            let last = rest[count - 1];
+            phrase.parts.push(Part { kind, span: start(rest[0])..start(last) + last.len() });
+            rest = &rest[count..];
+        }
+        Ok(phrase)
+    }
+
+    /// Reads the first few tokens, and says what they were and how many.
+    fn take(&mut self, tokens: &[&str]) -> Result<(Kind, usize)> {
         let (word, next) = (tokens[0], tokens.get(1).copied().unwrap_or_default());
         if let Some(amount) = amount(word)
-            && self.add_length(amount, next)?
+            && let Some(unit) = self.add_length(amount, next)?
         {
-            return Ok(2);
+            return Ok((Kind::Length { unit, counted: true }, 2));
         }
         if word.starts_with(|c: char| c.is_ascii_digit()) {
             return self.take_number(word, next);
+        }
+        if tokens.starts_with(&["day", "after", "tomorrow"]) {
+            return self.add_length(2.0, "days").map(|_| (Kind::RelativeDay, 3));
         }
         if let (Some(from), "to" | "through" | "-", Some(to)) =
             (weekday(word), next, tokens.get(2).and_then(|to| weekday(to)))
         {
             self.add_weekdays(from, to);
-            return Ok(3);
+            return Ok((Kind::Weekday, 3));
         }
         if let Ok(month) = word.replace("sept", "sep").parse::<Month>().or_else(|_| word.parse()) {
             self.month = Some(month.number_from_month());
             let is_date = self.dates.is_empty() && next.len() <= 2 && next.parse::<u32>().is_ok();
             let is_date = is_date && !tokens.get(2).is_some_and(|after| is_ordinal(after));
-            return if is_date { self.add_date(next).map(|()| 2) } else { Ok(1) };
+            return if is_date {
+                self.add_date(next).map(|()| (Kind::Month, 2))
+            } else {
+                Ok((Kind::Month, 1))
+            };
         }
-        match (word, next) {
-            ("last", "day") => self.last_day = true,
-            ("from", "now") => self.from_now = true,
-            ("in", "the") => {}
-            ("other", _) if weekday(next).is_some() => {
-                (self.days, self.weekdays) = (Some(14), weekday(next).into_iter().collect())
+        let kind = match (word, next) {
+            ("last", "day") => {
+                self.last_day = true;
+                Kind::Date
             }
-            _ => return self.take_word(word).map(|()| 1),
-        }
-        Ok(2)
+            ("from", "now") => {
+                self.from_now = true;
+                Kind::Other
+            }
+            ("in", "the") => Kind::Other,
+            ("other", _) if weekday(next).is_some() => {
+                (self.days, self.weekdays) = (Some(14), weekday(next).into_iter().collect());
+                Kind::OtherWeekday
+            }
+            _ => return self.take_word(word).map(|kind| (kind, 1)),
+        };
+        Ok((kind, 2))
     }
 
-    fn take_number(&mut self, number: &str, next: &str) -> Result<usize> {
+    fn take_number(&mut self, number: &str, next: &str) -> Result<(Kind, usize)> {
         if is_ordinal(next) {
-            return self.add_date(number).map(|()| 2);
+            self.add_date(number).map(|()| (Kind::Date, 2))
         } else if matches!(next, "am" | "pm") {
             self.times.push(time_of_day(number, Some(next))?);
-            return Ok(2);
+            Ok((Kind::Time, 2))
         } else if number.contains(['-', '/']) {
             let date = NaiveDate::parse_from_str(&number.replace('/', "-"), "%Y-%m-%d")
                 .ok()
                 .filter(|date| date.year() > 999);
-            let date =
-                date.ok_or_else(|| format!("{} is not a date (write year-month-day)", words::code(number)))?;
+            let date = date.ok_or_else(|| {
+                format!("{} is not a date (write year-month-day, or the month's name)", words::code(number))
+            })?;
             (self.year, self.month, self.dates) = (Some(date.year()), Some(date.month()), vec![date.day()]);
+            Ok((Kind::FullDate, 1))
         } else if next.parse::<Month>().is_ok() && self.dates.is_empty() && !number.contains(':') {
-            self.add_date(number)?;
+            self.add_date(number).map(|()| (Kind::Date, 1))
         } else if let (Some(_), Ok(year @ 1000..=9999)) = (self.month, number.parse()) {
             self.year = Some(year);
+            Ok((Kind::Other, 1))
         } else {
             self.times.push(time_of_day(number, None)?);
+            Ok((Kind::Time, 1))
         }
-        Ok(1)
     }
 
-    fn take_word(&mut self, word: &str) -> Result<()> {
+    fn take_word(&mut self, word: &str) -> Result<Kind> {
         match word {
             "at" | "on" | "the" | "and" | "&" | "of" | "this" | "once" | "t" | "o'clock" | "o’clock" => {}
             "every" | "each" => self.repeats = true,
             "in" | "after" => self.from_now = true,
             "next" => self.not_today = true,
-            "today" => self.days = Some(0),
-            "tomorrow" => self.days = Some(1),
-            "tonight" => (self.days, self.part_of_day) = (Some(0), Some(20)),
-            "morning" => self.part_of_day = Some(DEFAULT_HOUR),
-            "afternoon" => self.part_of_day = Some(15),
-            "evening" => self.part_of_day = Some(18),
-            "night" => self.part_of_day = Some(21),
-            "noon" | "midday" => self.times.push(Spoken::Exact(hour(12))),
-            "midnight" => self.times.push(Spoken::Exact(hour(0))),
-            "weekday" | "weekdays" | "workday" | "workdays" => {
-                self.repeats = true;
-                self.add_weekdays(Weekday::Mon, Weekday::Fri);
+            "today" | "tomorrow" => {
+                self.days = Some(u32::from(word == "tomorrow"));
+                return Ok(Kind::RelativeDay);
             }
-            "weekend" | "weekends" => {
-                self.repeats |= word.ends_with('s');
-                self.add_weekdays(Weekday::Sat, Weekday::Sun);
+            "tonight" => {
+                (self.days, self.part_of_day) = (Some(0), Some(20));
+                return Ok(Kind::RelativeDay);
             }
-            "hourly" | "daily" | "everyday" | "weekly" | "monthly" | "yearly" => {
-                self.repeats = true;
-                self.add_length(1.0, word.strip_suffix("ly").filter(|_| word != "daily").unwrap_or("day"))?;
+            "noon" | "midday" | "midnight" => {
+                self.times.push(Spoken::Exact(hour(if word == "midnight" { 0 } else { 12 })));
+                return Ok(Kind::Time);
             }
-            _ => {
-                let (from, to) = word.split_once('-').unwrap_or((word, word));
-                if let (Some(from), Some(to)) = (weekday(from), weekday(to)) {
-                    self.repeats |= word.ends_with("days") || from != to;
-                    self.add_weekdays(from, to);
-                } else if !((self.repeats || self.not_today) && self.add_length(1.0, word)?) {
-                    return Err(format!("the word {} is not understood", words::code(word)));
-                }
-            }
+            _ => return self.take_period(word),
         }
-        Ok(())
+        Ok(Kind::Other)
     }
 
-    /// `false` if `unit` is not one.
-    fn add_length(&mut self, amount: f64, unit: &str) -> Result<bool> {
+    /// A part of the day, some days of the week, or a unit of time.
+    fn take_period(&mut self, word: &str) -> Result<Kind> {
+        const PARTS_OF_DAY: [(&str, u32); 4] =
+            [("morning", DEFAULT_HOUR), ("afternoon", 15), ("evening", 18), ("night", 21)];
+        if let Some((_, usual)) = PARTS_OF_DAY.iter().find(|(name, _)| *name == word) {
+            self.part_of_day = Some(*usual);
+            return Ok(Kind::PartOfDay);
+        }
+        let (from, to) = word.split_once('-').unwrap_or((word, word));
+        let weekdays = match (word, weekday(from), weekday(to)) {
+            ("weekday" | "weekdays" | "workday" | "workdays", ..) => Some((Weekday::Mon, Weekday::Fri, true)),
+            ("weekend" | "weekends", ..) => Some((Weekday::Sat, Weekday::Sun, word.ends_with('s'))),
+            (_, Some(from), Some(to)) => Some((from, to, word.ends_with("days") || from != to)),
+            _ => None,
+        };
+        if let Some((from, to, repeats)) = weekdays {
+            self.repeats |= repeats;
+            self.add_weekdays(from, to);
+            return Ok(Kind::Weekday);
+        }
+        let name = match word {
+            "daily" | "everyday" => "day",
+            "hourly" | "weekly" | "monthly" | "yearly" => word.trim_end_matches("ly"),
+            _ => word,
+        };
+        self.repeats |= name != word;
+        match if self.repeats || self.not_today { self.add_length(1.0, name)? } else { None } {
+            Some(unit) => Ok(Kind::Length { unit, counted: false }),
+            None => Err(format!("the word {} is not understood", words::code(word))),
+        }
+    }
+
+    /// Gives the seconds in `unit`, if it is one.
+    fn add_length(&mut self, amount: f64, unit: &str) -> Result<Option<f64>> {
         let seconds = match unit.strip_suffix('s').filter(|stem| stem.len() > 1).unwrap_or(unit) {
             "s" | "sec" | "second" => 1.0,
             "m" | "min" | "minute" => 60.0,
@@ -185,7 +264,7 @@ impl Phrase {
             "w" | "wk" | "week" => 7.0 * 86_400.0,
             "mo" | "month" => 30.0 * 86_400.0,
             "y" | "yr" | "year" => 360.0 * 86_400.0,
-            _ => return Ok(false),
+            _ => return Ok(None),
         };
         let (days, whole) = (amount * seconds / 86_400.0, amount.fract() == 0.0);
         if amount * seconds < 1.0 || days > LONGEST_DAYS {
@@ -197,7 +276,7 @@ impl Phrase {
         } else {
             self.elapsed += Duration::from_secs_f64(amount * seconds);
         }
-        Ok(true)
+        Ok(Some(seconds))
     }
 
     fn add_weekdays(&mut self, from: Weekday, to: Weekday) {
@@ -261,16 +340,20 @@ impl Phrase {
             {
                 Err("it does not say how often, as in `every day at 9` or `every 9m`".into())
             }
-            _ => self.patterns(zone::local(now, zone).date()),
+            _ => self.patterns(zone.local(now).date()),
         }
     }
 
     fn every_days(&self, days: u32, zone: Zone, now: Time) -> Result<Rule> {
         let fits_weekday = self.weekdays.is_empty() || (self.weekdays.len() == 1 && days.is_multiple_of(7));
-        if self.times.len() > 1 || self.names_a_date() || self.months > 0 || !fits_weekday {
+        if self.names_a_date() {
+            return Err(
+                "a date does not go with days or weeks (an interval is written `every 2 weeks`)".into()
+            );
+        } else if self.times.len() > 1 || self.months > 0 || !fits_weekday {
             return Err("every few days or weeks takes one time of day, and at most one weekday".into());
         }
-        let now = zone::local(now, zone);
+        let now = zone.local(now);
         let first = match self.names_a_time() || !self.weekdays.is_empty() {
             true => self.first_match(now, &self.times_of_day())?,
             false => now + Days::new(days.into()),
@@ -299,8 +382,9 @@ impl Phrase {
         let weekdays = field(self.weekdays.iter().map(Weekday::to_string).collect());
         let days =
             format!("{} {} {weekdays}", field(dates), field(months.iter().map(u32::to_string).collect()));
-        let at =
-            |time: NaiveTime| pattern(&format!("{} {} {} {days}", time.second(), time.minute(), time.hour()));
+        let at = |time: NaiveTime| {
+            expression::parse(&format!("{} {} {} {days}", time.second(), time.minute(), time.hour()))
+        };
         self.times_of_day().into_iter().map(at).collect::<Result<_>>().map(Rule::Patterns)
     }
 
@@ -311,8 +395,8 @@ impl Phrase {
         } else if self.times.len() > 1 || self.weekdays.len() > 1 || self.dates.len() > 1 {
             return Err("it names several days or times, so it needs `every`".into());
         }
-        let wall = self.wall_time(zone::local(now, zone))?;
-        zone::instant(wall, zone).ok_or_else(|| "there is no such time".into())
+        let wall = self.wall_time(zone.local(now))?;
+        zone.instant(wall).ok_or_else(|| "there is no such time".into())
     }
 
     fn wall_time(&self, now: NaiveDateTime) -> Result<NaiveDateTime> {
