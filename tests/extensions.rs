@@ -61,7 +61,10 @@ fn members_get_none_of_it() {
     let telegram = world.add_telegram();
     let _gateway = world.gateway();
     let told = world.call_from(&telegram, MEMBER, MEMBER, call("greet"));
-    assert!(told.ends_with("The tools are: web_fetch, search_sessions, notes, schedule."), "{told}");
+    assert!(
+        told.ends_with("The tools are: web_fetch, search_sessions, notes, delegate, schedule."),
+        "{told}"
+    );
     assert!(starts(&world).is_empty() && !world.provider.last().text().contains("Forms"));
 }
 

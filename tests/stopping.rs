@@ -51,7 +51,8 @@ fn a_correction_after_ctrl_c_has_the_stopped_message_to_refer_to() {
     terminal.type_line("I meant dark green");
     terminal.settled("fine");
     let turns = world.provider.last().turns;
-    let said: Vec<_> = turns[1..].iter().map(|turn| (&*turn.role, &*turn.text)).collect();
+    let said: Vec<_> =
+        turns[1..].iter().map(|turn| (&*turn.role, turn.text.lines().last().unwrap())).collect();
     assert!(
         matches!(said[..], [("user", "Paint it green"), ("assistant", note), ("user", "I meant dark green")] if note.contains("stopped")),
         "{said:?}"

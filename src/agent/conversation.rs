@@ -85,8 +85,9 @@ struct Conversation<'a> {
     /// For the briefing, after a refusal that did not state the window's size.
     guessed_room: Option<u64>,
     earlier_briefings: Briefings,
-    system: String,
-    /// How the briefing has changed since the one in the system prompt.
+    /// The one in the system prompt.
+    first_briefing: Briefing,
+    /// How the briefing has changed since that.
     news: HashMap<Seq, String>,
     tools: Vec<ToolSchema>,
     /// Whether the latest route got the tools.
@@ -101,13 +102,14 @@ struct Conversation<'a> {
 
 impl<'a> Conversation<'a> {
     fn new(agent: &'a Agent<'a>, instructions: Instructions) -> Conversation<'a> {
+        let briefing = instructions.briefing(None);
         Conversation {
             agent,
-            briefing: instructions.briefing(None),
+            first_briefing: briefing.clone(),
+            briefing,
             instructions,
             guessed_room: None,
             earlier_briefings: Briefings::default(),
-            system: String::new(),
             news: HashMap::new(),
             tools: Vec::new(),
             offers_tools: false,
@@ -135,11 +137,7 @@ impl<'a> Conversation<'a> {
     }
 
     fn system_prompt(&self) -> String {
-        if self.offers_tools {
-            format!("{}\n\n{}", self.system, system::WITH_TOOLS)
-        } else {
-            self.system.clone()
-        }
+        system::prompt(&self.first_briefing, self.offers_tools)
     }
 
     fn refresh(&mut self) -> Result<()> {
@@ -147,7 +145,7 @@ impl<'a> Conversation<'a> {
         self.context = store.read(|db| Context::load(db, session))?;
         store.read(|db| self.earlier_briefings.load(db, session, &self.context.entries))?;
         let (first, news) = self.earlier_briefings.tell(&self.context.entries, &self.briefing);
-        (self.system, self.news) = (system::prompt(first), news);
+        (self.first_briefing, self.news) = (first.clone(), news);
         self.offer_tools(self.offers_tools);
         Ok(())
     }

@@ -16,7 +16,7 @@ use crate::domain::{Person, Seq, SessionId, Source, TurnId, Usd};
 use crate::misuse::{Misuse, misuse};
 use crate::session::queue::Content;
 use crate::session::{SHARED_NOTICE, lookup, recap};
-use crate::store::{self, Db, Grouping, Selection, Session, StopKind, Store};
+use crate::store::{self, Db, Grouping, Process, Selection, Session, StopKind, Store};
 use crate::{log, media, recovery, secrets};
 
 const NOT_STORED: &str =
@@ -192,7 +192,10 @@ impl LocalClient {
             None => None,
         };
         let spent = db.totals(Selection::Session(&session.id), Grouping::All)?.pop().map(|total| total.usd);
+        let processes = db.processes_of(&session.id, &self.person)?;
+        let is_running = |process: &&Process| process.is_running(db);
         Ok(SessionStatus {
+            processes: processes.iter().filter(is_running).count(),
             cost: spent.filter(|usd| *usd > Usd(0)).map(Usd::dollars),
             folder: session.cwd.unwrap_or_else(|| self.settings.current().workspace()),
             name: session.name,

@@ -78,7 +78,7 @@ fn activity(db: &Db, caller: &Caller) -> Result<String> {
 
 fn processes(db: &Db, caller: &Caller) -> Result<Vec<String>> {
     let all = db.processes_of(&caller.session, &caller.person)?;
-    let running = all.iter().filter(|process| process.status.is_none() && db.is_alive(process.runner));
+    let running = all.iter().filter(|process| process.is_running(db));
     let line = |process: &Process| {
         let command = words::code(&words::one_line(&process.command, 80));
         let state = if process.outcome.is_some() { "left something running, started" } else { "started" };

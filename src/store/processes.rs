@@ -23,6 +23,12 @@ pub struct Process {
     pub report: Option<Request>,
 }
 
+impl Process {
+    pub fn is_running(&self, db: &Db) -> bool {
+        self.status.is_none() && db.is_alive(self.runner)
+    }
+}
+
 const SELECT: &str = "SELECT id, tag, runner, person, command, started_at, ending, outcome, coalesce(report, 'null') \
                       FROM processes";
 

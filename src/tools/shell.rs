@@ -56,7 +56,8 @@ impl Tool for Shell {
 
     fn summary(&self, args: &Args) -> String {
         let folder = args.workdir.as_deref().filter(|folder| !folder.is_empty());
-        ShellCommand::line(&args.command, folder.map(Path::new))
+        let line = ShellCommand::line(&args.command, folder.map(Path::new));
+        if args.background == Some(true) { format!("(background) {line}") } else { line }
     }
 
     async fn run(&self, scope: &Scope, args: Args) -> Result<Output> {

@@ -88,7 +88,7 @@ fn fifty_skills_keep_their_descriptions_until_the_window_is_small() {
     assert_eq!(world.provider.last().text().matches("END").count(), 50);
 
     world.configure("providers.main.context_window = 8000");
-    assert_has(&world.start("ask2").finish().stderr, "50 skills");
+    assert_has(&world.start("ask2").finish().stderr, "51 skills");
     let request = world.provider.last();
     assert_has(&request.text(), "- skill-049\n");
     assert!(request.text().len() < 4000 && request.tools.contains(&"skill".into()), "{}", request.text());
@@ -117,7 +117,7 @@ fn the_list_shrinks_when_a_refusal_shows_that_the_window_is_small() {
             false => echo(request),
         });
         let run = world.start("ask1").finish();
-        assert_has(&run.stderr, "50 skills");
+        assert_has(&run.stderr, "51 skills");
         assert_eq!(run.ok(), "got1");
         assert!(!world.provider.last().tools.is_empty(), "{refusal}");
     }

@@ -92,6 +92,7 @@ fn a_provider_without_tools_hears_of_none_even_in_the_history() {
     assert_eq!((run.stderr.as_str(), run.stdout.as_str()), ("", "got2\n"));
     let last = world.provider.last();
     assert!(last.tools.is_empty() && last.turns.iter().all(|turn| turn.call_ids.is_empty()));
+    assert!(!last.turns[0].text.contains("tool"), "{}", last.turns[0].text);
     assert!(last.text().contains("seen") && !last.text().contains("Use your tools"));
 }
 

@@ -158,7 +158,7 @@ fn a_terminal_shows_the_end_and_closing_it_wakes_nobody() {
     let mut terminal = world.terminal();
     world.provider.script([in_background(&build()), in_background("echo $$ > server; sleep 120")]);
     terminal.type_line("ask1");
-    terminal.wait_for("got1");
+    terminal.wait_for("2 in the background");
     world.put("go", "");
     assert_has(&terminal.settled(WOKEN), "exit status 3");
     let server = world.pid_in("server");

@@ -140,3 +140,15 @@ fn the_status_line_has_the_cost_and_the_folder_and_another_folder_is_named() {
     command.current_dir(world.root.join("shop"));
     assert_has(&Pty::spawn(&command).wait_for("$0.25 · ~/project"), "another folder");
 }
+
+#[test]
+fn clear_wipes_the_screen_and_the_context() {
+    let world = World::new();
+    let terminal = world.terminal();
+    terminal.type_line("ask1");
+    terminal.settled("got1");
+    terminal.type_line("/clear");
+    terminal.settled("afresh");
+    assert_has(terminal.raw().rsplit_once("got1").unwrap().1, "\x1b[2J");
+    assert_eq!(world.history(), [0; 0]);
+}

@@ -106,6 +106,8 @@ pub struct SessionStatus {
     pub cost: Option<f64>,
     /// Where its tools work.
     pub folder: PathBuf,
+    /// How many of its commands are running.
+    pub processes: usize,
     pub last_seq: i64,
     /// The turn that is running, or is about to.
     pub turn: Option<i64>,

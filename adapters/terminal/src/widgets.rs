@@ -81,7 +81,9 @@ pub fn duration(seconds: u64) -> String {
 }
 
 pub fn status(status: &SessionStatus) -> Line {
-    let SessionStatus { id, name, title, shared, model, context_percent, cost, folder, .. } = status;
+    let SessionStatus {
+        id, name, title, shared, model, context_percent, cost, folder, processes, turn, ..
+    } = status;
     let mut line = Line::new(name.as_ref().or(title.as_ref()).unwrap_or(id), ACCENT);
     if *shared {
         line.push(" (shared with a group)", WARNING);
@@ -90,6 +92,11 @@ pub fn status(status: &SessionStatus) -> Line {
     if let Some(percent) = context_percent {
         line.push(" · ", FAINT);
         line.push(&format!("{percent}% context"), if *percent < 75 { FAINT } else { WARNING });
+    }
+    // During a turn, one of them may be the call that is shown above.
+    if *processes > 0 && turn.is_none() {
+        line.push(" · ", FAINT);
+        line.push(&format!("{processes} in the background"), WARNING);
     }
     match cost {
         Some(..0.01) => line.push(" · <$0.01", FAINT),

@@ -1,4 +1,4 @@
-//! Gives package managers somewhere to download to, since their own caches are out of bounds.
+//! Gives package managers and other programs somewhere to write, since their own caches are out of bounds.
 
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use crate::workspace::bounds::Bounds;
 use crate::workspace::links::real;
 
 /// The variable that moves a cache, and where the cache is without it.
-const CACHES: [(&str, &str); 12] = [
+const CACHES: [(&str, &str); 13] = [
     ("npm_config_cache", "~/.npm"),
     ("npm_config_devdir", "~/.cache/node-gyp"),
     ("YARN_CACHE_FOLDER", "~/.cache/yarn"),
@@ -24,6 +24,7 @@ const CACHES: [(&str, &str); 12] = [
     ("GOCACHE", "~/.cache/go-build"),
     ("GOMODCACHE", "~/go/pkg/mod"),
     ("CCACHE_DIR", "~/.cache/ccache"),
+    ("MPLCONFIGDIR", "~/.config/matplotlib"),
 ];
 
 /// An operator's own folder, or else this user's in the temp folder.

@@ -84,6 +84,9 @@ pub fn run(console: Console, events: Receiver<Update>, history_file: &Path) -> i
         };
         // Between two reads the terminal would echo keys, and take Ctrl-C for a signal.
         terminal::enable_raw_mode()?;
+        if line.trim() == "/clear" {
+            editor.clear_screen()?;
+        }
         let entered = chat.state().view.enter(&line);
         match entered {
             Entered::Nothing => {}
