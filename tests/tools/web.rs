@@ -98,7 +98,7 @@ fn loopback_is_refused_however_it_is_spelled_and_after_a_redirect() {
     assert_eq!(visits.load(Ordering::Relaxed), 0);
 
     world.configure("tools.allow_private_network = true");
-    assert_eq!(fetch(&world, &open.url), "visit 1");
+    assert_has(&fetch(&world, &open.url), "visit 1");
 }
 
 #[test]

@@ -10,7 +10,7 @@ use htmd::node::Node;
 use htmd::{Element, HtmlToMarkdown};
 
 use super::dom::{self, UNSEEN, has_attribute, is};
-use super::{article, table};
+use super::{article, inline, table};
 use crate::sync::lock;
 
 /// The converter recurses, and the parser slows down with every open tag.
@@ -37,6 +37,7 @@ pub fn convert(html: &str) -> Result<Converted> {
     let mut parts = if is_too_deep { vec![dom::text(&body)] } else { parts(&body)? };
     let title = dom::descendants(&root).find(|node| is(node, &["title"])).map(|title| dom::text(&title));
     parts.insert(0, title.unwrap_or_default());
+    parts.extend(inline::onward(&root));
     if end < html.len() {
         parts.push("[The rest of the page is left out: it has too many tags.]".into());
     }
@@ -85,9 +86,11 @@ fn converter(moved: Arc<Mutex<HashSet<u64>>>) -> HtmlToMarkdown {
     };
     HtmlToMarkdown::builder()
         .skip_tags(UNSEEN.to_vec())
+        .add_handler(vec!["div"], table::row_by_role)
         .add_handler(article::CONTAINERS.to_vec(), unless_moved)
         .add_handler(vec!["table"], table::convert)
         .add_handler(vec!["img"], image)
+        .add_handler(inline::TAGS.to_vec(), inline::convert)
         .build()
 }
 

@@ -4,6 +4,7 @@ mod article;
 mod dom;
 mod grid;
 mod html;
+mod inline;
 mod page;
 mod table;
 mod unpack;
@@ -68,16 +69,18 @@ impl Tool for WebFetch {
     async fn run(&self, scope: &Scope, args: Args) -> Result<Output> {
         let Args { url, offset, render } = args;
         let url = if url.contains("://") { url } else { format!("https://{}", url.trim()) };
-        let url = Url::parse(&url).context("Bad arguments: `url` is not a URL")?;
+        let asked = Url::parse(&url).context("Bad arguments: `url` is not a URL")?;
         let gate = scope.gate();
-        let fetched = gate.timeout(MAX_TIME, fetch(scope, &gate, url)).await;
+        let fetched = gate.timeout(MAX_TIME, fetch(scope, &gate, asked.clone())).await;
         let (url, page) =
             fetched.with_context(|| format!("The page took over {}.", words::span(MAX_TIME)))??;
+        // Its links are relative to where it is.
+        let moved = (url != asked).then(|| format!("Redirected to {}", words::clip(url.as_str(), 500)));
         let (output, notes) = match page.is_html && render.unwrap_or(page.awaits_scripts) {
             true => with_scripts(scope, url, page).await,
             false => (page.output, Vec::new()),
         };
-        let notes: String = notes.iter().map(|note| format!("\n[{note}]")).collect();
+        let notes: String = moved.iter().chain(&notes).map(|note| format!("\n[{note}]")).collect();
         Ok(Output { text: part(&output.text, offset.unwrap_or(0)) + &notes, ..output })
     }
 }

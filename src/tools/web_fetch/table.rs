@@ -16,6 +16,8 @@ use crate::words;
 
 /// In characters. A longer cell is repeated only in part.
 const MAX_REPEAT: usize = 120;
+/// A longer cell is a part of the page. A table of prices may have `h2` too, but in short cells.
+const LONG_CELL_BYTES: usize = 500;
 const RULE: &str = "---";
 
 struct Cell {
@@ -40,7 +42,8 @@ pub fn convert(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResu
     let is_one_line = table.cells.len() == 1 || table.cells.iter().all(|row| row.len() == 1);
     let is_layout = has_attribute(node, "role", &["presentation", "none"])
         || is_one_line
-        || holds(&["table", "pre", "h1", "h2"]);
+        || holds(&["table", "pre", "h1"])
+        || (holds(&["h2"]) && table.cells.iter().flatten().any(|cell| cell.markdown.len() > LONG_CELL_BYTES));
     if is_layout && !has_headings {
         blocks.extend(table.cells.into_iter().flatten().map(|cell| cell.markdown));
     } else {
@@ -48,6 +51,18 @@ pub fn convert(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResu
     }
     blocks.retain(|block| !block.is_empty());
     Some(format!("\n\n{}\n\n", blocks.join("\n\n")).into())
+}
+
+/// A row of a table that is built from other tags. Its cells would run together, or lose their places.
+pub fn row_by_role(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
+    let is_cell =
+        |node: &Node| has_attribute(node, "role", &["cell", "gridcell", "columnheader", "rowheader"]);
+    let children = || dom::children(element.node).filter(|child| child.tag_name().is_some());
+    if !has_attribute(element.node, "role", &["row"]) || !children().any(|child| is_cell(&child)) {
+        return handlers.fallback(element);
+    }
+    let cells: Vec<_> = children().map(|cell| content(handlers, &cell)).collect();
+    Some(format!("\n{}\n", line(&cells)).into())
 }
 
 impl Table {
@@ -255,6 +270,19 @@ mod tests {
             table(&format!("<tr><td><h1>Shop</h1><td>{inner}<tr><td>End")),
             format!("# Shop\n\n{hours}\n\nEnd")
         );
+    }
+
+    #[test]
+    fn large_headings_in_short_cells_still_make_a_table() {
+        let rows = "<tr><td><h2>Basic</h2><td><h2>Pro</h2><tr><td><td>9";
+        assert!(table(rows).ends_with("| ## Basic | ## Pro |\n|  | 9 |"));
+    }
+
+    #[test]
+    fn cells_that_are_marked_by_their_role_stay_apart() {
+        let page =
+            "<div role=row><span role=cell>12</span><span role=cell>5</span><div role=cell></div></div>";
+        assert_eq!(html::convert(page).unwrap().markdown, "| 12 | 5 |  |");
     }
 
     #[test]

@@ -2,10 +2,10 @@
 //!
 //! Not by reqwest's features: they would change what every other client in the binary sends.
 
-use std::io::Read;
+use std::io::{self, Read};
 
 use anyhow::{Context, Result, bail, ensure};
-use flate2::read::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
+use flate2::bufread::{DeflateDecoder, GzDecoder, ZlibDecoder};
 
 pub const ACCEPTED: &str = "gzip, br";
 
@@ -17,7 +17,7 @@ pub fn unpack(mut body: Vec<u8>, encodings: &str, max_bytes: usize) -> Result<Ve
     for encoding in encodings.rsplit(',').map(str::trim) {
         let Some(&first) = body.first() else { break };
         let reader: Box<dyn Read> = match encoding {
-            "gzip" | "x-gzip" => Box::new(MultiGzDecoder::new(&*body)),
+            "gzip" | "x-gzip" => Box::new(Gzip(GzDecoder::new(&*body))),
             "deflate" if first & 0x0f == 8 => Box::new(ZlibDecoder::new(&*body)),
             // Some servers leave out zlib's header.
             "deflate" => Box::new(DeflateDecoder::new(&*body)),
@@ -35,4 +35,19 @@ pub fn unpack(mut body: Vec<u8>, encodings: &str, max_bytes: usize) -> Result<Ve
         body = unpacked;
     }
     Ok(body)
+}
+
+/// Reads one gzip stream after another. Like a browser, it ignores other bytes that a server adds at the end.
+struct Gzip<'a>(GzDecoder<&'a [u8]>);
+
+impl Read for Gzip<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let (count, rest) = (self.0.read(buffer)?, *self.0.get_ref());
+            if count > 0 || buffer.is_empty() || !rest.starts_with(b"\x1F\x8B") {
+                return Ok(count);
+            }
+            self.0 = GzDecoder::new(rest);
+        }
+    }
 }

@@ -4,7 +4,7 @@ use std::io::Read;
 
 use axum::Router;
 use axum::http::HeaderMap;
-use axum::response::Html;
+use axum::response::{Html, Redirect};
 use axum::routing::get;
 use flate2::Compression;
 use flate2::read::{DeflateEncoder, GzEncoder, ZlibEncoder};
@@ -30,6 +30,7 @@ fn compressed_pages_are_unpacked_within_the_limit() {
     let brotli = [&header[..3], page, &[3]].concat();
     let cases = [
         ("gzip", gzip(page), "Ferries run hourly."),
+        ("gzip", [gzip(page), b"\n".into()].concat(), "Ferries run hourly."),
         ("GZIP, gzip", gzip(&gzip(page)), "Ferries run hourly."),
         ("deflate", all_of(ZlibEncoder::new(page, fast)), "Ferries run hourly."),
         ("deflate", all_of(DeflateEncoder::new(page, fast)), "Ferries run hourly."),
@@ -72,6 +73,15 @@ fn an_article_is_read_before_a_long_menu_and_its_table_keeps_its_headings_in_eve
     (0..1500).for_each(|number| {
         assert_eq!(both.matches(&format!("| Stop {number} | at {number} |\n")).count(), 1)
     });
+}
+
+#[test]
+fn the_model_is_told_where_a_redirect_led() {
+    let router = Router::new().route("/old", get(Redirect::to("/guide/new")));
+    let server = Server::start(router.fallback(Html("<a href=next>Next</a>")));
+    let (world, new) = (world_without_browser(&server), format!("{}/guide/new", server.url));
+    assert_has(&fetch(&world, &format!("{}/old", server.url)), &new);
+    assert_eq!(fetch(&world, &new), "[Next](next)");
 }
 
 #[test]
