@@ -131,6 +131,34 @@ fn slides_come_in_the_order_shown_with_their_notes() {
 }
 
 #[test]
+fn struck_and_raised_text_links_and_the_dates_of_a_chart_keep_their_meaning() {
+    let sheet = "<worksheet><sheetData><row><c s='1'><v>900</v></c><c><v>940</v></c></row></sheetData>
+        <hyperlink ref='B1' r:id='3'/></worksheet>";
+    let styles = "<styles><fonts><font><strike val='0'/></font><font><strike/></font></fonts>
+        <cellXfs><xf fontId='0'/><xf fontId='1'/></cellXfs></styles>";
+    let workbook = package(&[
+        (None, "officeDocument", "<workbook><sheet r:id='1'/></workbook>"),
+        (Some(0), "worksheet", sheet),
+        (Some(0), "styles", styles),
+        (Some(1), "hyperlink", "<a></a>"),
+    ]);
+    let world = World::new();
+    assert_has(&read(&world, "a.xlsx", &workbook), "| ~~900~~ | 940 |\n[Link in B1: parts/3.xml]");
+
+    let slide = "<sld><p><r><rPr strike='sngStrike'/><t>9</t></r><r><rPr baseline='0'/><t>10</t></r>
+        <r><rPr baseline='30000'/><t>6</t></r></p><chart r:id='2'/></sld>";
+    let chart = "<chartSpace><ser>
+        <cat><numCache><formatCode>d/m/yy</formatCode><pt idx='0'><v>45356</v></pt></numCache></cat>
+        <val><numCache><formatCode>0%</formatCode><pt idx='0'><v>0.07</v></pt></numCache></val></ser></chartSpace>";
+    let deck = package(&[
+        (None, "officeDocument", "<presentation><sldId r:id='1'/></presentation>"),
+        (Some(0), "slide", slide),
+        (Some(1), "chart", chart),
+    ]);
+    assert_has(&read(&world, "a.pptx", &deck), "~~9~~10^6\n[Chart]\nSeries: 2024-03-05 = 7%");
+}
+
+#[test]
 fn an_office_file_that_cannot_be_read_is_named_with_the_cause() {
     let world = World::new();
     let word = |body: &str| package(&[(None, "officeDocument", &format!("<document>{body}</document>"))]);

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use roxmltree::Node;
 
+use super::numbers::Format;
 use super::package::Part;
-use super::xml::{attribute, children, descendants, find, is_set, name, number, table_row};
+use super::xml::{attribute, children, descendants, find, is_set, name, number, table_row, value};
 
 /// All the text under `node`, a paragraph to a line.
 pub fn text(part: &Part, node: Node) -> Result<String> {
@@ -30,7 +31,7 @@ fn paragraph(part: &Part, node: Node) -> String {
     let level = find(node, "pPr").and_then(|properties| number(properties, "lvl")).unwrap_or(0);
     let mut line = "  ".repeat(level.min(8));
     for run in node.children() {
-        let text: String = descendants(run, "t").filter_map(|text| text.text()).collect();
+        let text = styled(run, descendants(run, "t").filter_map(|text| text.text()).collect());
         line += &match find(run, "rPr/hlinkClick").and_then(|link| part.target(link, "id")) {
             _ if name(run) == "br" => "\n".into(),
             Some(url) => format!("[{text}]({url})"),
@@ -38,6 +39,18 @@ fn paragraph(part: &Part, node: Node) -> String {
         };
     }
     line
+}
+
+/// Only the formatting that changes what a text means.
+fn styled(run: Node, text: String) -> String {
+    let property = |name| attribute(find(run, "rPr")?, name);
+    let is_raised = property("baseline").is_some_and(|rise| !rise.starts_with(['0', '-']));
+    match property("strike") {
+        _ if text.trim().is_empty() => text,
+        Some("sngStrike" | "dblStrike") => format!("~~{text}~~"),
+        _ if is_raised && text.contains(|c: char| c.is_ascii_digit()) => format!("^{text}"),
+        _ => text,
+    }
 }
 
 fn table(part: &Part, node: Node) -> Result<String> {
@@ -66,20 +79,27 @@ fn picture(node: Node) -> String {
 fn chart(root: Node) -> String {
     let titles: Vec<_> = descendants(root, "t").filter_map(|text| text.text()).collect();
     let mut lines = vec![format!("[Chart] {}", titles.join(" ")).trim_end().to_owned()];
+    let counts_from_1904 = matches!(value(root, "date1904"), Some("1" | "true"));
     for series in descendants(root, "ser") {
         let points = |names: [&str; 2]| {
             let mut points = BTreeMap::new();
             let data = names.into_iter().filter_map(|name| find(series, name));
             for point in data.flat_map(|data| descendants(data, "pt")) {
-                let value = find(point, "v").and_then(|value| value.text()).unwrap_or_default();
+                let stored = find(point, "v").and_then(|value| value.text()).unwrap_or_default();
+                let code = point.parent().and_then(|cache| cache.first_element_child());
+                let code = code.filter(|first| name(*first) == "formatCode").and_then(|code| code.text());
+                let value = match (code, stored.parse()) {
+                    (Some(code), Ok(amount)) => Format::parse(code).show(amount, counts_from_1904),
+                    _ => stored.to_owned(),
+                };
                 points.entry(number(point, "idx").unwrap_or(0)).or_insert(value);
             }
             points
         };
         let labels = points(["cat", "xVal"]);
-        let point = |(index, value): (usize, &str)| match labels.get(&index) {
+        let point = |(index, value): (usize, String)| match labels.get(&index) {
             Some(label) => format!("{label} = {value}"),
-            None => value.to_owned(),
+            None => value,
         };
         let values: Vec<_> = points(["val", "yVal"]).into_iter().map(point).collect();
         let title = find(series, "tx").and_then(|title| descendants(title, "v").next()?.text());

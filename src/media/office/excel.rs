@@ -8,16 +8,21 @@ use roxmltree::Node;
 use super::drawing;
 use super::numbers::{Format, letters};
 use super::package::Part;
-use super::xml::{attribute, children, descendants, find, is_set, name, number, table_row};
+use super::xml::{attribute, children, descendants, find, is_on, is_set, name, number, table_row};
 use crate::words;
 
 struct Workbook {
     strings: Vec<String>,
-    /// By a cell's style.
-    formats: Vec<Format>,
+    styles: Vec<Style>,
     counts_from_1904: bool,
     /// The program that wrote it left the formulas to Excel, and may have stored 0 for each.
     needs_calculating: bool,
+}
+
+#[derive(Clone, Default)]
+struct Style {
+    format: Format,
+    is_struck: bool,
 }
 
 pub fn text(part: &Part) -> Result<String> {
@@ -25,7 +30,7 @@ pub fn text(part: &Part) -> Result<String> {
         part.each("sharedStrings", |list| Ok(children(list.root, "si").map(string).collect::<Vec<_>>()))?;
     let workbook = Workbook {
         strings: strings.into_iter().flatten().collect(),
-        formats: part.each("styles", |styles| Ok(formats(styles.root)))?.concat(),
+        styles: part.each("styles", |list| Ok(styles(list.root)))?.concat(),
         needs_calculating: find(part.root, "calcPr")
             .is_some_and(|settings| is_set(settings, "fullCalcOnLoad")),
         counts_from_1904: find(part.root, "workbookPr").is_some_and(|settings| is_set(settings, "date1904")),
@@ -49,15 +54,23 @@ fn string(node: Node) -> String {
     texts.filter_map(|text| text.text()).collect::<String>().replace("_x000D_", "")
 }
 
-fn formats(styles: Node) -> Vec<Format> {
+fn styles(styles: Node) -> Vec<Style> {
     let listed = |list, item| find(styles, list).into_iter().flat_map(move |list| children(list, item));
     let own: HashMap<_, _> = listed("numFmts", "numFmt")
         .filter_map(|format| {
             Some((number(format, "numFmtId")?, Format::parse(attribute(format, "formatCode")?)))
         })
         .collect();
-    let ids = listed("cellXfs", "xf").map(|style| number(style, "numFmtId").unwrap_or(0));
-    ids.map(|id| own.get(&id).cloned().unwrap_or_else(|| Format::built_in(id))).collect()
+    let struck: Vec<_> =
+        listed("fonts", "font").map(|font| find(font, "strike").is_some_and(is_on)).collect();
+    let style = |style: Node| {
+        let id = number(style, "numFmtId").unwrap_or(0);
+        Style {
+            format: own.get(&id).cloned().unwrap_or_else(|| Format::built_in(id)),
+            is_struck: number(style, "fontId").is_some_and(|font| struck.get(font) == Some(&true)),
+        }
+    };
+    listed("cellXfs", "xf").map(style).collect()
 }
 
 /// The column of a reference such as `AB12`, from 1.
@@ -74,6 +87,9 @@ impl Workbook {
         if !merged.is_empty() {
             lines.push(format!("[Merged cells: {}]", merged.join(", ")));
         }
+        let link =
+            |it: Node| Some(format!("[Link in {}: {}]", attribute(it, "ref")?, sheet.target(it, "id")?));
+        lines.extend(descendants(sheet.root, "hyperlink").filter_map(link));
         let comment =
             |it: Node| format!("[Comment on {}: {}]", attribute(it, "ref").unwrap_or("a cell"), string(it));
         let comments = |list: &Part| Ok(descendants(list.root, "comment").map(comment).collect::<Vec<_>>());
@@ -117,7 +133,8 @@ impl Workbook {
     fn cell(&self, cell: Node) -> Result<String> {
         let stored = find(cell, "v").and_then(|value| value.text()).unwrap_or_default();
         let kind = attribute(cell, "t").unwrap_or("n");
-        let value = match (kind, stored.parse::<f64>()) {
+        let style = self.styles.get(number(cell, "s").unwrap_or(0));
+        let mut value = match (kind, stored.parse::<f64>()) {
             ("inlineStr", _) => string(cell),
             _ if stored.is_empty() => String::new(),
             ("s", _) => {
@@ -126,11 +143,13 @@ impl Workbook {
             }
             ("b", _) => if matches!(stored, "1" | "true") { "TRUE" } else { "FALSE" }.into(),
             ("n", Ok(amount)) => {
-                let format = self.formats.get(number(cell, "s").unwrap_or(0));
-                format.unwrap_or(&Format::Plain).show(amount, self.counts_from_1904)
+                style.map_or(&Format::Plain, |style| &style.format).show(amount, self.counts_from_1904)
             }
             _ => stored.into(),
         };
+        if !value.is_empty() && style.is_some_and(|style| style.is_struck) {
+            value = format!("~~{value}~~");
+        }
         let is_placeholder = self.needs_calculating && matches!(stored, "" | "0");
         let is_calculated = (!value.is_empty() || kind == "str") && !is_placeholder;
         Ok(match find(cell, "f").map(|formula| formula.text()) {

@@ -10,6 +10,8 @@ pub enum Format {
     Money(String),
     /// With leading zeros, to this many digits.
     Padded(usize),
+    /// Between words, such as a unit.
+    Labelled(String, Box<Format>, String),
     Date,
     Time,
     Duration,
@@ -30,15 +32,20 @@ impl Format {
     /// From a code such as `"£"#,##0.00` or `[$-409]d-mmm-yy`.
     pub fn parse(code: &str) -> Format {
         let (mut symbols, mut currency) = (String::new(), String::new());
-        let mut rest = code.chars();
+        let (mut rest, mut labels) = (code.chars(), [String::new(), String::new()]);
         while let Some(c) = rest.next() {
+            // Scripts write a unit without quotes, as in `0.00 USD`.
+            let follows_number =
+                symbols.contains(['0', '#']) && symbols.chars().all(|c| "#0,.? ".contains(c));
+            let is_unit = follows_number && c.is_alphabetic() && !rest.as_str().starts_with(['+', '-']);
             let mut until = |end: char| rest.by_ref().take_while(|c| *c != end).collect::<String>();
             let literal = match c {
                 ';' => break,
+                _ if is_unit => c.to_string(),
                 '"' => until('"'),
                 '[' => {
                     let inner = until(']');
-                    if inner.chars().all(|c| "hms".contains(c.to_ascii_lowercase())) {
+                    if !inner.is_empty() && inner.chars().all(|c| "hms".contains(c.to_ascii_lowercase())) {
                         return Format::Duration;
                     }
                     currency.extend(inner.strip_prefix('$').and_then(|it| it.split('-').next()));
@@ -52,21 +59,39 @@ impl Format {
                 }
                 _ => {
                     symbols.push(c.to_ascii_lowercase());
+                    if c.is_ascii() && !"$ ".contains(c) {
+                        continue;
+                    }
                     c.to_string()
                 }
             };
             if literal.contains(['$', '£', '€', '¥', '₹', '₽', '₩', '₪']) {
                 currency += literal.trim();
+            } else {
+                labels[usize::from(symbols.contains(['0', '#']) || symbols.contains("general"))] += &literal;
             }
         }
+        let is_mask = symbols.chars().all(|c| "0- ".contains(c));
+        let plain = match symbols.matches('0').count() {
+            zeros @ 2.. if is_mask => Format::Padded(zeros),
+            _ => Format::Plain,
+        };
+        // In `0,"k"` the word goes with a scaled number, and in `0" Dr";0" Cr"` with its sign.
+        let is_scaled = symbols.trim_end().ends_with(',');
+        let negative = rest.as_str().split(';').next().unwrap_or_default().replace(['"', '\\'], "");
+        let always_holds = negative.is_empty() || labels.iter().all(|label| negative.contains(label.trim()));
+        let has_words = labels.concat().contains(|c: char| c.is_alphabetic() || "%°".contains(c));
+        let [before, after] = labels;
         match () {
             _ if symbols.contains('%') => Format::Percent,
             _ if symbols.contains(['y', 'd']) => Format::Date,
             _ if symbols.contains(['h', 's']) => Format::Time,
             _ if symbols.contains('m') => Format::Date,
             _ if !currency.is_empty() => Format::Money(currency),
-            _ if symbols.len() > 1 && symbols.chars().all(|c| c == '0') => Format::Padded(symbols.len()),
-            _ => Format::Plain,
+            _ if has_words && always_holds && !is_scaled && symbols.contains(['0', '#', 'g']) => {
+                Format::Labelled(before, plain.into(), after)
+            }
+            _ => plain,
         }
     }
 
@@ -77,6 +102,9 @@ impl Format {
             Format::Money(currency) if number < 0.0 => format!("-{currency}{}", digits(-number)),
             Format::Money(currency) => format!("{currency}{}", digits(number)),
             Format::Padded(width) if number >= 0.0 => format!("{:0>width$}", digits(number)),
+            Format::Labelled(before, inner, after) => {
+                format!("{before}{}{after}", inner.show(number, counts_from_1904))
+            }
             Format::Duration => clock(seconds),
             Format::Time | Format::Date if number < 1.0 && (number > 0.0 || *self == Format::Time) => {
                 clock(seconds)
@@ -87,8 +115,11 @@ impl Format {
     }
 }
 
-/// Excel keeps 15 digits, and the rest is noise from binary fractions.
+/// Excel keeps 15 digits, and the rest is noise from binary fractions. A whole number has none.
 fn digits(number: f64) -> String {
+    if number.fract() == 0.0 {
+        return number.to_string();
+    }
     format!("{number:.14e}").parse::<f64>().unwrap_or(number).to_string()
 }
 
@@ -126,8 +157,16 @@ mod tests {
         for (code, number, shown) in [
             ("General", 0.1 + 0.2, "0.3"),
             ("0%", 0.0725, "7.25%"),
-            ("0.0\"%\"", 7.25, "7.25"),
-            ("0 \"days\"", 3.0, "3"),
+            ("0.0\"%\"", 7.25, "7.25%"),
+            ("0 \"days\"", 3.0, "3 days"),
+            ("#,##0.00\\ \"kr\";\\-#,##0.00\\ \"kr\"", -4.5, "-4.5 kr"),
+            ("#,##0.00 USD", 45.5, "45.5 USD"),
+            ("\"INV-\"0000", 12.0, "INV-0012"),
+            ("#,##0,\"k\"", 12000.0, "12000"),
+            ("0\" Dr\";0\" Cr\"", -5.0, "-5"),
+            ("\"Yes\";;\"No\"", 0.0, "0"),
+            ("00000-0000", 5011234.0, "005011234"),
+            ("0", 1234567890123456.0, "1234567890123456"),
             ("#,##0.00;[Red]-#,##0.00", -1234.567, "-1234.567"),
             ("_(\"$\"* #,##0.00_)", 12.5, "$12.5"),
             ("#,##0.00\\ [$€-407]", -3.0, "-€3"),

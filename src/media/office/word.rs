@@ -6,7 +6,7 @@ use roxmltree::Node;
 use super::drawing::{self, MERGED_LEFT, MERGED_UP};
 use super::lists::Lists;
 use super::package::Part;
-use super::xml::{attribute, descendants, find, is_set, name, table_row, value};
+use super::xml::{attribute, descendants, find, is_on, name, table_row, value};
 use crate::words;
 
 /// Word's own limit.
@@ -162,10 +162,6 @@ fn own<'a>(node: Node<'a, 'a>, wanted: &str) -> Vec<Node<'a, 'a>> {
     node.children()
         .flat_map(|child| if name(child) == wanted { vec![child] } else { own(child, wanted) })
         .collect()
-}
-
-fn is_on(switch: Node) -> bool {
-    attribute(switch, "val").is_none() || is_set(switch, "val")
 }
 
 /// Only the formatting that changes what a text means.

@@ -18,6 +18,11 @@ pub fn is_set(node: Node, name: &str) -> bool {
     matches!(attribute(node, name), Some("1" | "true" | "on"))
 }
 
+/// An element such as `<strike/>` is on unless it says otherwise.
+pub fn is_on(switch: Node) -> bool {
+    attribute(switch, "val").is_none() || is_set(switch, "val")
+}
+
 pub fn children<'a>(node: Node<'a, 'a>, wanted: &str) -> impl Iterator<Item = Node<'a, 'a>> {
     node.children().filter(move |child| name(*child) == wanted)
 }
