@@ -99,7 +99,16 @@ pub fn check_size(name: &str, bytes: u64) -> Result<(), Unreadable> {
 }
 
 pub fn is_pdf(bytes: &[u8]) -> bool {
-    bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes).trim_ascii_start().starts_with(b"%PDF-")
+    // Viewers allow other bytes first, such as a server's warning. A text may only mention the signature.
+    let starts_late = bytes.windows(5).take(1024).any(|window| window == b"%PDF-")
+        && bytes.trim_ascii_end().ends_with(b"%%EOF");
+    starts_late
+        || bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes).trim_ascii_start().starts_with(b"%PDF-")
+}
+
+/// A PDF, or an archive that may be an Office file.
+pub fn is_document(bytes: &[u8]) -> bool {
+    is_pdf(bytes) || bytes.starts_with(b"PK\x03\x04")
 }
 
 pub fn is_image(bytes: &[u8]) -> bool {
@@ -107,7 +116,7 @@ pub fn is_image(bytes: &[u8]) -> bool {
 }
 
 fn interpret(bytes: &[u8], declared: Option<&'static Encoding>) -> Result<Media, Unreadable> {
-    if is_pdf(bytes) || bytes.starts_with(b"PK\x03\x04") {
+    if is_document(bytes) {
         return reader::document(bytes).map(Media::Text);
     }
     // Text comes before the other signatures, which a text may well start with: "ID3", "GIF89a".

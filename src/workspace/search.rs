@@ -83,6 +83,10 @@ impl Gaps {
         };
         let document = match is_named.then(|| media::read(name, &bytes)) {
             Some(Ok(Media::Text(document))) => Some(document),
+            Some(Err(error)) if !error.is_unsupported && media::is_document(&bytes) => {
+                note("Not searched, as unreadable (read_file says why)");
+                return String::new();
+            }
             _ if media::is_pdf(&bytes) => None,
             _ => Document::plain(&bytes, None),
         };

@@ -17,6 +17,7 @@ struct Pdf<'a> {
     /// Object 6.
     stream: &'a str,
     annotations: &'a str,
+    rotation: u32,
     trailer: &'a str,
 }
 
@@ -37,10 +38,11 @@ impl Pdf<'_> {
         ];
         for content in self.pages {
             objects.push(format!(
-                "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 600 800] /Contents {} 0 R /Annots [{}] \
+                "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 600 800] /Contents {} 0 R /Annots [{}] /Rotate {} \
                  /Resources << /Font << /F 3 0 R >> /XObject << /Loop 4 0 R /Green 5 0 R >> >> >>",
                 objects.len() + 2,
-                self.annotations
+                self.annotations,
+                self.rotation
             ));
             objects.push(stream("", content));
         }
@@ -142,9 +144,29 @@ fn form_values_stand_beside_their_labels() {
     let annotations = r"<< /Subtype /Widget /Rect [100 695 200 715] /Parent << /FT /Tx /T (f1) /V (940 \240) >> >>
         << /Subtype /Widget /Rect [100 648 112 660] /FT /Btn /T (f2) /V /Yes /AS /Yes >>
         << /Subtype /FreeText /Rect [0 0 9 9] /Contents <FEFF004A00F3> >>";
-    let sent = read(&World::new(), "a.pdf", &Pdf { pages: &[&page], annotations, ..Pdf::default() }.bytes());
-    let words = sent.split_whitespace().collect::<Vec<_>>().join(" ");
-    assert_has(&words, "Rent [f1: 940 €] Pets [f2: checked] [Comment: Jó]");
+    let world = World::new();
+    for rotation in [0, 90, 180, 270] {
+        let sent =
+            read(&world, "a.pdf", &Pdf { pages: &[&page], annotations, rotation, ..Pdf::default() }.bytes());
+        let words = sent.split_whitespace().collect::<Vec<_>>().join(" ");
+        assert_has(&words, "Rent [f1: 940 €] Pets [f2: checked] [Comment: Jó]");
+    }
+}
+
+#[test]
+fn a_scan_with_a_long_stamp_in_its_margin_is_still_a_scan() {
+    let stamp = [10, 25, 780].map(|y| put(10, y, &"Certified copy. ".repeat(6))).concat();
+    let world = World::new();
+    assert_has(&read(&world, "a.pdf", &of(&[&(stamp + SCAN)])), "only as an image");
+    assert_eq!(world.provider.last().images().len(), 1);
+}
+
+#[test]
+fn a_pdf_may_follow_other_bytes() {
+    let world = World::new();
+    let late = [b"Warning: headers already sent\n".to_vec(), invoice()].concat();
+    assert_has(&read(&world, "a.pdf", &late), "[Page 1]\nTotal due: 42");
+    assert_has(&read(&world, "a.txt", b"It starts with %PDF-1.4."), "It starts with");
 }
 
 #[test]

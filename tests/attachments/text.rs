@@ -64,6 +64,8 @@ fn a_search_names_the_files_in_which_it_may_have_missed_something() {
     }
     assert_lacks(&found, "logo.png");
     assert_has(&world.call("search_files", json!({"pattern": "due", "path": "bill.pdf"})), "Total due: 42");
+    world.put("cut.pdf", &super::invoice()[..200]);
+    assert_has(&world.call("search_files", json!({"pattern": "due", "path": "cut.pdf"})), "as unreadable");
 }
 
 #[test]

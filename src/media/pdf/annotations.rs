@@ -3,7 +3,7 @@
 use hayro::hayro_interpret::RectExt;
 use hayro::hayro_syntax::object::{self, Array, Dict, Name, Object};
 use hayro::hayro_syntax::page::Page;
-use hayro::kurbo::Point;
+use hayro::kurbo::{Affine, Point};
 
 use super::glyphs::{Glyph, transform_of};
 use crate::text;
@@ -16,22 +16,23 @@ const MAX_PARENTS: usize = 16;
 /// Bytes 0x80 to 0xA0 of PDFDocEncoding. The others are as in Latin-1.
 const DOC_ENCODING: &str = "•†‡…—–ƒ⁄‹›−‰„“”‘’‚™ﬁﬂŁŒŠŸŽıłœšž\u{FFFD}€";
 
-/// Each field as one glyph in its place, since its name alone may say nothing.
-pub fn fields(page: &Page) -> Vec<Glyph> {
+/// Each field as one glyph in its place, since its name alone may say nothing. `angle` is that of the page's text.
+pub fn fields(page: &Page, angle: f64) -> Vec<Glyph> {
     let field = |widget: Dict| {
         let value = value_of(&widget)?;
         let name = lineage(&widget).find_map(|field| string(&field, "TU").or_else(|| string(&field, "T")));
         let place = widget.get::<object::Rect>("Rect").map(|place| place.to_kurbo()).unwrap_or_default();
-        let place = transform_of(page).transform_rect_bbox(place);
+        let place = (Affine::rotate(-angle) * transform_of(page)).transform_rect_bbox(place);
         Some(Glyph {
             text: format!("[{}: {value}]", name.unwrap_or("field".into())),
-            origin: Point::new(
-                place.x0,
-                (place.center().y + FIELD_SIZE / 3.0).min(place.y0 + 2.0 * FIELD_SIZE),
-            ),
+            origin: Affine::rotate(angle)
+                * Point::new(
+                    place.x0,
+                    (place.center().y + FIELD_SIZE / 3.0).min(place.y0 + 2.0 * FIELD_SIZE),
+                ),
             width: place.width(),
             size: FIELD_SIZE,
-            angle: 0.0,
+            angle,
         })
     };
     shown(page).filter(|annotation| kind_of(annotation) == "Widget").filter_map(field).collect()

@@ -1,5 +1,7 @@
 //! What a page draws: each glyph with its text and place, and how much is not text.
 
+use std::f64::consts::FRAC_PI_2;
+
 use hayro::hayro_interpret::font::{Glyph as FontGlyph, GlyphRun};
 use hayro::hayro_interpret::hayro_cmap::{BfString, WritingMode};
 use hayro::hayro_interpret::{
@@ -16,6 +18,8 @@ use super::annotations::string;
 pub const UNKNOWN: &str = "\u{FFFD}";
 /// A map has many more, and each is compared with every glyph.
 const MAX_RULES: usize = 1000;
+/// As a share of the page's width and height.
+const MARGIN: f64 = 0.08;
 const UNITS_PER_EM: f64 = 1000.0;
 
 /// In points, from the page's top left corner.
@@ -79,6 +83,19 @@ fn strike(glyphs: &mut Vec<Glyph>, rule: &Rect) {
 }
 
 impl Drawing {
+    /// The quarter turn in which most of the text runs.
+    pub fn main_angle(&self) -> f64 {
+        let mut counts = [0; 4];
+        for glyph in &self.glyphs {
+            counts[(glyph.angle / FRAC_PI_2).round().rem_euclid(4.0) as usize] += 1;
+        }
+        (0..4).rev().max_by_key(|turn| counts[*turn]).unwrap_or(0) as f64 * FRAC_PI_2
+    }
+
+    pub fn is_in_margin(&self, glyph: &Glyph) -> bool {
+        !self.page.inflate(-MARGIN * self.page.width(), -MARGIN * self.page.height()).contains(glyph.origin)
+    }
+
     fn note_rule(&mut self, shape: Rect, transform: Affine) {
         let place = transform.transform_rect_bbox(shape);
         if place.height() < 2.0 && place.width() > 3.0 && self.rules.len() < MAX_RULES {

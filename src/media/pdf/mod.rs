@@ -22,7 +22,7 @@ use glyphs::Drawing;
 
 /// About 150 dots an inch on A4.
 const IMAGE_SIDE: f32 = 1750.0;
-/// A scanner's stamp, a heading or a page number is shorter than this.
+/// A scanner's stamp, a heading or a page number is shorter than this. One in the margin may be of any length.
 const STAMP_GLYPHS: usize = 200;
 
 pub fn read(bytes: Vec<u8>) -> Result<Document, Unreadable> {
@@ -94,7 +94,7 @@ enum Content {
 fn read_page<'a>(page: &Page<'a>, cache: &InterpreterCache<'a>) -> (String, Content) {
     let mut drawing = glyphs::draw(page, cache);
     let content = content_of(&drawing);
-    drawing.glyphs.extend(annotations::fields(page));
+    drawing.glyphs.extend(annotations::fields(page, drawing.main_angle()));
     let blocks = lines::words_by_direction(drawing.glyphs).into_iter().flat_map(columns::blocks);
     (words::paragraphs(blocks.map(|block| grid::text(&block)).chain(annotations::comments(page))), content)
 }
@@ -103,7 +103,9 @@ fn content_of(drawing: &Drawing) -> Content {
     let texts = || drawing.glyphs.iter().map(|glyph| glyph.text.trim()).filter(|text| !text.is_empty());
     let (all, unknown) = (texts().count(), texts().filter(|text| *text == glyphs::UNKNOWN).count());
     let is_drawn = drawing.pictured > 0.0 || drawing.has_paths;
-    let is_stamped = all < STAMP_GLYPHS && (drawing.pictured > 0.3 || drawing.curves > 2000);
+    let in_body =
+        drawing.glyphs.iter().filter(|glyph| !glyph.text.trim().is_empty() && !drawing.is_in_margin(glyph));
+    let is_stamped = in_body.count() < STAMP_GLYPHS && (drawing.pictured > 0.3 || drawing.curves > 2000);
     if (all == 0 && is_drawn) || is_stamped || unknown * 10 > all {
         Content::Scan
     } else if drawing.pictured > 0.03 {
