@@ -13,6 +13,7 @@ use super::{say, tell};
 use crate::commands::search_results;
 use crate::config::{Config, Paths};
 use crate::domain::{Body, Entry, Person, Seq, SessionId, Time, UserMessage, Zone};
+use crate::media::uploads;
 use crate::session::lookup;
 use crate::store::{Session, Store};
 use crate::workspace::process;
@@ -161,6 +162,17 @@ async fn delete(store: &Store, paths: &Paths, session: Session) -> Result<()> {
         "The session is deleted, but some of its text is not overwritten yet. The gateway does that when it \
          next starts",
     )?;
+    for upload in uploads::mentioned(&session.owner.0, &said) {
+        // A fork, or a session that was sent the same file, has the same path.
+        if store.read(|db| db.search(&session.owner, None, &upload, 1))?.is_empty() {
+            uploads::remove(&session.owner.0, &upload).with_context(|| {
+                format!(
+                    "The session is deleted, but its file in the folder {upload} under {} is not",
+                    uploads::ROOT
+                )
+            })?;
+        }
+    }
     say(&format!("Deleted {}.", session.handle()));
     if !store.scrub()? {
         tell("Another program is reading state.db, so traces stay in its write-ahead log until that ends.");

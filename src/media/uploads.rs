@@ -4,6 +4,7 @@
 //! changes count as the agent's.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, DirEntry};
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 
 use crate::config::expand_home;
 
@@ -60,11 +62,29 @@ pub fn save(person: &str, name: &str, bytes: &[u8]) -> io::Result<PathBuf> {
     Ok(path)
 }
 
+/// The ids of the person's files whose paths are in these texts.
+pub fn mentioned(person: &str, texts: &[&str]) -> BTreeSet<String> {
+    let folder = format!("{}/", folder_of(person).display());
+    let after_folder = texts.iter().flat_map(|text| text.split(&folder).skip(1));
+    after_folder.filter_map(|rest| rest.get(..ID_DIGITS)).filter(|id| is_id(id)).map(str::to_owned).collect()
+}
+
+pub fn remove(person: &str, id: &str) -> io::Result<()> {
+    match fs::remove_dir_all(folder_of(person).join(id)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed,
+    }
+}
+
+fn is_id(name: &str) -> bool {
+    name.len() == ID_DIGITS && name.chars().all(|c| c.is_ascii_hexdigit())
+}
+
 /// One that needs no quotes in a shell, and is neither hidden nor an option.
 fn safe_name(name: &str) -> String {
     let name: String = name.rsplit(['/', '\\']).next().unwrap_or_default().nfc().collect();
     let plain = |part: &str, limit: usize| {
-        let words = part.split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c));
+        let words = part.split(|c: char| !c.is_alphanumeric() && !is_combining_mark(c) && !"-_.".contains(c));
         let joined = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
         let joined = joined.trim_matches(['.', '-']);
         joined[..joined.floor_char_boundary(limit)].to_owned()
@@ -101,7 +121,7 @@ impl Upload {
     /// `None` for a folder that `save` did not make.
     fn at(entry: DirEntry) -> Option<Upload> {
         let name = entry.file_name().into_string().ok()?;
-        if name.len() != ID_DIGITS || !name.chars().all(|c| c.is_ascii_hexdigit()) {
+        if !is_id(&name) {
             return None;
         }
         let files = entry.path().read_dir().ok()?.flatten().filter_map(|file| file.metadata().ok());
@@ -127,6 +147,7 @@ mod tests {
             ("../../.ssh/authorized_keys", "authorized_keys"),
             ("C:\\Users\\a\\Счёт.tar.gz", "Счёт.tar.gz"),
             ("-rf $(id)\n.sh", "rf_id.sh"),
+            ("हिन्दी ที่นี่.pdf", "हिन्दी_ที่นี่.pdf"),
             (".env", "file.env"),
             ("..", "file"),
             ("", "file"),

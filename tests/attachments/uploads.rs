@@ -118,6 +118,25 @@ fn files_are_cleared_by_age_and_by_their_total_size() {
 }
 
 #[test]
+fn a_file_is_deleted_with_the_last_session_that_has_it() {
+    let (world, telegram, _gateway) = on_telegram();
+    let open = |name: &str| {
+        telegram.send(OWNER, OWNER, json!({"text": format!("/new {name}")}));
+        telegram.wait_for(OWNER, name);
+    };
+    let send = |name| path_in(&send(&world, &telegram, OWNER, name, ARCHIVE));
+    open("first-one");
+    let (own, shared) = (send("own.gz"), send("shared.gz"));
+    open("second-one");
+    send("shared.gz");
+    world.settle();
+    world.run(&["sessions", "delete", "first-one"]).ok();
+    assert!(!own.exists() && shared.exists());
+    world.run(&["sessions", "delete", "second-one"]).ok();
+    assert!(!shared.exists());
+}
+
+#[test]
 fn a_file_that_cannot_be_saved_is_still_read() {
     let (world, telegram, _gateway) = on_telegram();
     world.put("../.cache/baton-uploads", "not a folder");
