@@ -30,6 +30,14 @@ impl Edit {
         if *self == (Edit { is_from_model: self.is_from_model, ..Edit::default() }) {
             return Err(misuse!("Say what to change, such as the schedule or the prompt."));
         }
+        // A blank would take the gate off, or move the job's results, without having been asked to.
+        for (option, value) in
+            [("gate", &self.gate), ("deliver", &self.deliver), ("timezone", &self.timezone)]
+        {
+            if value.as_ref().is_some_and(|value| value.trim().is_empty()) {
+                return Err(misuse!("Give `--{option}` a value, or leave it out."));
+            }
+        }
         // The same words again move a reminder, and leave a repeating job in step.
         let repeats = Schedule::of(old)?.once().is_none();
         let is_same = |text: &String| repeats && schedule::split_zone(text).0 == old.schedule;
@@ -80,6 +88,6 @@ impl Edit {
     }
 }
 
-fn is_none(text: &str) -> bool {
+pub fn is_none(text: &str) -> bool {
     text.trim().eq_ignore_ascii_case("none")
 }

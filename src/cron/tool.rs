@@ -5,6 +5,7 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::edit::is_none;
 use super::{Draft, Edit, JobManager, schedule};
 use crate::config::Approval;
 use crate::domain::{Source, Zone, random_hex};
@@ -188,7 +189,7 @@ fn draft(args: &Args) -> Result<Draft> {
         schedule: schedule.context("Give a `schedule`")?,
         prompt,
         script,
-        gate: gate.filter(|gate| gate != "none"),
+        gate: gate.filter(|gate| !is_none(gate)),
         timezone,
         deliver,
         is_from_model: true,
@@ -207,23 +208,25 @@ async fn approve(scope: &Scope, job: &Job, old: Option<&Job>) -> Result<()> {
     let is_elsewhere = old.is_some() && scope.person.is_owner() && folder != scope.workspace.folder();
     let place = if is_elsewhere { format!(" in {}", folder.display()) } else { String::new() };
     let schedule = words::one_line(&job.schedule, 200);
-    let (subject, why) = match (job.script(), &job.action) {
-        (Some(script), _) => {
-            let why = format!(
-                "It would run unattended and outside the sandbox{place}, on the schedule \"{schedule}\"."
-            );
-            (script, words::paragraphs([why].into_iter().chain(scope.workspace.warnings(script).await?)))
-        }
-        (None, Action::Prompt(prompt)) if is_elsewhere && old.is_some_and(|old| old.action != job.action) => {
-            (
-                &**prompt,
-                format!(
-                    "A job would work on this prompt unattended{place}, which is not this session's folder."
-                ),
-            )
-        }
-        _ => return Ok(()),
+    let ask = |subject: &str, why: String| {
+        let grants = format!("schedule {schedule}{place}: {subject}");
+        scope.approver.approve(Permission::new(subject.to_owned(), why, grants))
     };
-    let grants = format!("schedule {schedule}{place}: {subject}");
-    scope.approver.approve(Permission::new(subject.to_owned(), why, grants)).await
+    if let Some(script) = job.script() {
+        let why = format!(
+            "It would run unattended and outside the sandbox{place}, on the schedule \"{schedule}\"."
+        );
+        ask(script, words::paragraphs([why].into_iter().chain(scope.workspace.warnings(script).await?)))
+            .await?;
+    }
+    // Allowing a gate says nothing of the prompt behind it.
+    if let Action::Prompt(prompt) = &job.action
+        && is_elsewhere
+        && old.is_some_and(|old| old.action != job.action)
+    {
+        let why =
+            format!("A job would work on this prompt unattended{place}, which is not this session's folder.");
+        ask(prompt, why).await?;
+    }
+    Ok(())
 }

@@ -43,6 +43,8 @@ fn a_refused_edit_changes_nothing() {
         (&["a", "--timezone", "EST"], "America/New_York"),
         (&["a", "--rename", "B"], "already"),
         (&["a", "--prompt", ""], "needs either"),
+        (&["a", "--gate", ""], "a value"),
+        (&["a", "--deliver", " "], "a value"),
         (&["b", "--gate", "true"], "goes with a prompt"),
         (&["declared", "--prompt", "new"], "bot.toml"),
     ] {
@@ -142,6 +144,26 @@ fn an_approved_edit_holds_only_for_the_job_that_was_asked_about() {
         telegram.wait_for(OWNER, &format!("round{round}"));
         assert_has(&world.tool_result(), expected);
     }
+}
+
+#[test]
+fn allowing_a_gate_does_not_allow_a_new_prompt_in_another_folder() {
+    let world = World::new();
+    let telegram = world.add_telegram();
+    add(&world, "errors", "@yearly", &["--prompt", "old words", "--gate", "echo GATE"]);
+    world.put("other/file", "");
+    let _gateway = world.gateway();
+    telegram.write(OWNER, &format!("/cd {}", world.workspace.join("other").display()));
+    telegram.wait_for(OWNER, "working directory is now");
+    let edit = json!({"action": "edit", "name": "errors", "prompt": "NEW WORDS"});
+    world.provider.script([Reply::call("schedule", edit), Reply::say("over")]);
+    telegram.write(OWNER, "reword it");
+    telegram.wait_for(OWNER, "echo GATE");
+    telegram.write(OWNER, "/approve");
+    telegram.wait_for(OWNER, "NEW WORDS");
+    telegram.write(OWNER, "/deny");
+    until("the refusal", || world.provider.last().text().contains("Denied"));
+    assert_has(&cron(&world, &["show", "errors"]), "old words");
 }
 
 #[test]
