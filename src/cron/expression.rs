@@ -74,13 +74,20 @@ pub fn doubt(text: &str) -> Option<Doubt> {
     let fields: Vec<&str> = text.split_whitespace().collect();
     let has_seconds = fields.len() > 5;
     let &[minute, hour, day, month, weekday, ..] = &fields[usize::from(has_seconds)..] else { return None };
-    let mut steps = vec![(minute, 60, "m", "hour"), (hour, 24, "h", "day"), (day, 31, "d", "month")];
+    let mut steps = vec![
+        (minute, 60, "m", "hour"),
+        (hour, 24, "h", "day"),
+        (day, 31, "d", "month"),
+        (month, 12, " months", "year"),
+    ];
     steps.extend(has_seconds.then_some((fields[0], 60, "s", "minute")));
     let seconds_first = || Doubt::caveat("the first field is the second", None::<&str>);
     let doubts = [
         has_seconds.then(|| other_order(&fields)).flatten(),
         quartz_weekday(day, weekday),
+        weekday_with_step(weekday),
         day_and_weekday([minute, hour, day, month, weekday]),
+        every_minute([minute, hour, day, month, weekday]).filter(|_| !has_seconds),
     ];
     let steps = steps.into_iter().filter_map(|(field, range, unit, whole)| step(field, range, unit, whole));
     let all = doubts.into_iter().flatten().chain(steps).chain(has_seconds.then(seconds_first));
@@ -89,14 +96,15 @@ pub fn doubt(text: &str) -> Option<Doubt> {
 
 /// A step starts afresh with each hour, day or month, so it is an interval only if it divides that.
 fn step(field: &str, range: u32, unit: &str, whole: &str) -> Option<Doubt> {
-    let step: u32 = field.strip_prefix("*/")?.parse().ok()?;
+    let (start, step) = field.split_once('/')?;
+    let step: u32 = step.parse().ok()?;
     let (field, interval) = (words::code(field), [format!("every {step}{unit}")]);
     if step > range {
         Some(Doubt::unclear(
             format!("{field} starts afresh each {whole}, so it never gets that far"),
             interval,
         ))
-    } else if !range.is_multiple_of(step) {
+    } else if matches!(start, "*" | "0") && !range.is_multiple_of(step) {
         Some(Doubt::caveat(format!("{field} starts afresh each {whole}, so the gaps are uneven"), interval))
     } else {
         None
@@ -108,7 +116,8 @@ fn other_order(fields: &[&str]) -> Option<Doubt> {
     let &[first, second, "*", day, month, last @ ("*" | "0")] = fields else { return None };
     let is_time_of_day = first.parse::<u8>().is_ok() && second.parse::<u8>().is_ok_and(|hour| hour < 24);
     let is_plain_hourly = first == "0" && [day, month, last] == ["*"; 3];
-    (is_time_of_day && !is_plain_hourly).then(|| {
+    // A last `0` is more likely the second than a limit to Sundays.
+    (last == "0" || (is_time_of_day && !is_plain_hourly)).then(|| {
         let why = "six fields begin with the second here, so it would run every hour";
         Doubt::unclear(why, [fields[..5].join(" "), fields[1..].join(" ")])
     })
@@ -118,6 +127,22 @@ fn other_order(fields: &[&str]) -> Option<Doubt> {
 fn quartz_weekday(day: &str, weekday: &str) -> Option<Doubt> {
     (day == "?" && weekday.starts_with(|c: char| c.is_ascii_digit())).then(|| {
         Doubt::unclear("schedulers that use `?` number the weekdays differently", ["0 9 * * MON-FRI"])
+    })
+}
+
+/// `MON/2` is written for every other Monday.
+fn weekday_with_step(weekday: &str) -> Option<Doubt> {
+    let (start, _) = weekday.split_once('/')?;
+    start.chars().all(char::is_alphanumeric).then(|| {
+        let why = format!("{} steps through the days of each week, not through weeks", words::code(weekday));
+        Doubt::unclear(why, ["every other monday at 09:00", "0 9 * * MON,WED,FRI"])
+    })
+}
+
+/// `* 9 * * *` is often written for nine o'clock.
+fn every_minute([minute, hour, day, month, weekday]: [&str; 5]) -> Option<Doubt> {
+    (minute == "*" && hour != "*").then(|| {
+        Doubt::caveat("the first `*` means every minute", [format!("0 {hour} {day} {month} {weekday}")])
     })
 }
 

@@ -24,6 +24,7 @@ impl Reading<'_> {
             Self::several_lengths,
             Self::length_without_in_or_every,
             Self::days_that_do_not_add_up,
+            Self::day_counted_from_another,
             Self::times_of_their_own,
             Self::incomplete_date,
             Self::wrong_weekday,
@@ -32,6 +33,7 @@ impl Reading<'_> {
             Self::midnight,
             Self::half_of_day,
             Self::next_weekday,
+            Self::date_that_months_lack,
         ];
         checks.into_iter().find_map(|check| check(self))
     }
@@ -51,6 +53,11 @@ impl Reading<'_> {
     /// The text with other words in place of those from `first` to `last`.
     fn with(&self, first: &Part, last: &Part, words: &str) -> String {
         format!("{}{words}{}", &self.text[..first.span.start], &self.text[last.span.end..])
+    }
+
+    /// Not even a comma is between them.
+    fn are_adjacent(&self, first: &Part, second: &Part) -> bool {
+        self.text[first.span.end..second.span.start].trim().is_empty()
     }
 
     /// When it runs, if it runs once at a time of day.
@@ -151,31 +158,50 @@ impl Reading<'_> {
         }
     }
 
+    /// "After Friday" would be Friday, and "the 2nd last day" both the 2nd and the last.
+    fn day_counted_from_another(&self) -> Option<Doubt> {
+        let parts: Vec<&Part> =
+            self.phrase.parts.iter().filter(|part| self.words_of(part) != "the").collect();
+        parts.windows(2).find_map(|pair| {
+            let (first, second) = (self.words_of(pair[0]), self.words_of(pair[1]));
+            let is_day = pair[1].kind.is_day() || second == "next";
+            let is_counted_back =
+                pair[0].kind == Kind::Date && second == "last day" && self.are_adjacent(pair[0], pair[1]);
+            ((first == "after" && is_day) || is_counted_back).then(|| {
+                let example =
+                    if self.phrase.repeats { "every month on the 27th" } else { "march 3 at 09:00" };
+                Doubt::unclear("it counts from another day, so name the day itself", [example])
+            })
+        })
+    }
+
     /// "Mondays at 9 and fridays at 17" would run at both times on both days.
     fn times_of_their_own(&self) -> Option<Doubt> {
         let is_time = |part: &Part| match part.kind {
-            Kind::Time => Some(true),
-            Kind::Weekday | Kind::Date => Some(false),
-            _ => None,
+            Kind::Time | Kind::PartOfDay => Some(true),
+            // In "daily at 9 and 17 on weekdays" the weekdays only say which days.
+            Kind::Length { unit: DAY, .. } if self.phrase.weekdays.len() < 5 => Some(false),
+            kind => kind.is_day().then_some(false),
         };
         let mut runs: Vec<bool> = self.phrase.parts.iter().filter_map(is_time).collect();
         runs.dedup();
         let times = self.phrase.times_of_day();
-        (runs.len() > 3 && times.iter().any(|time| *time != times[0])).then(|| {
+        let times_differ = times.iter().any(|time| *time != times[0]);
+        // In "mondays at 9 and friday evening" the evening would move Monday's time too.
+        let has_part_of_day = self.parts(Kind::PartOfDay).count() == 1 && !self.phrase.times.is_empty();
+        let is_mixed = (runs.len() > 2 && times_differ) || (runs.len() > 3 && has_part_of_day);
+        (self.phrase.repeats && is_mixed).then(|| {
             let why = "its days have different times, which takes a job for each";
             Doubt::unclear(why, ["mondays at 09:00"])
         })
     }
 
-    /// "Every March", "the last day of every year".
+    /// "Every March", "yearly", "the last day of every year".
     fn incomplete_date(&self) -> Option<Doubt> {
         let Phrase { repeats, days, months, month, dates, last_day, weekdays, .. } = self.phrase;
         let has_day = !dates.is_empty() || *last_day;
         let lacks_day = month.is_some() && !has_day && weekdays.is_empty();
-        if *repeats
-            && ((lacks_day && days.is_none() && *months == 0)
-                || (*months == 12 && has_day && month.is_none()))
-        {
+        if *repeats && ((lacks_day && days.is_none() && *months == 0) || (*months == 12 && month.is_none())) {
             Some(Doubt::unclear("it needs both a month and a day", ["every year on march 3"]))
         } else if lacks_day && self.once()?.day() != 1 {
             Some(Doubt::unclear("it names no day of the month", ["march 3 at 09:00"]))
@@ -215,9 +241,8 @@ impl Reading<'_> {
             let has_date = (self.phrase.names_a_date() && self.parts(Kind::FullDate).next().is_none())
                 || (self.phrase.repeats && self.phrase.months > 0);
             let is_bare = is_plain && !number.contains('.');
-            let runs_on = parts.get(place + 1).filter(|next| {
-                next.kind == Kind::Time && self.text[part.span.end..next.span.start].trim().is_empty()
-            });
+            let runs_on =
+                parts.get(place + 1).filter(|next| next.kind == Kind::Time && self.are_adjacent(part, next));
             if lead == "in" && digits == number {
                 let lengths = [format!("{}m", number.replace(':', "h")), format!("{number}h")];
                 let lengths = lengths.iter().take(if is_plain { 2 } else { 1 });
@@ -250,16 +275,22 @@ impl Reading<'_> {
     fn part_of_day(&self) -> Option<Doubt> {
         let usual = self.phrase.part_of_day?;
         let times = self.phrase.times_of_day();
+        // From 5 on, a time is read on the day that is named, and not in the night that follows it.
+        let dawn = if self.phrase.repeats && !self.names_a_day() { 6 } else { 5 };
         let fits = |time: &NaiveTime| match usual {
             ..12 => time.hour() < 12,
             12..18 => (12..20).contains(&time.hour()),
             18..20 => time.hour() >= 15,
-            20.. => !(6..17).contains(&time.hour()),
+            20.. => !(dawn..17).contains(&time.hour()),
         };
         let is_after_midnight = usual >= 20 && times.iter().any(|time| time.hour() < 5);
         let example =
             [if self.phrase.repeats { "every day at 08:00 and 18:00" } else { "tomorrow at 18:00" }];
-        if self.parts(Kind::PartOfDay).count() > 1 {
+        let before = self.phrase.parts.iter().take_while(|part| part.kind != Kind::PartOfDay);
+        let lead =
+            before.map(|part| self.words_of(part)).filter(|it| !matches!(*it, "at" | "in the" | "every"));
+        let is_listed = self.parts(Kind::PartOfDay).count() == 1 && matches!(lead.last(), Some("and" | "&"));
+        if self.parts(Kind::PartOfDay).count() > 1 || is_listed {
             return Some(Doubt::unclear("it names several parts of the day", example));
         } else if !times.iter().all(fits) {
             return Some(Doubt::unclear("its time is not in that part of the day", example));
@@ -336,11 +367,12 @@ impl Reading<'_> {
             6 => !(has_minutes && is_most_days),
             hour => hour < 6,
         };
-        // Times are listed in order, so "11 and 7" and "8 and 10pm" may both end in the evening.
+        // Times are listed in order, so "11 and 7", "8 and 8" and "8 and 10pm" may all end in the evening.
         let read = self.phrase.times_of_day();
+        let is_for_the_same_days = self.phrase.parts.iter().filter(|part| part.kind.is_day()).count() < 2;
         let goes_back = place.checked_sub(1).is_some_and(|before| match times[before] {
             Spoken::Exact(marked) => marked >= time,
-            _ => read[before] > time,
+            _ => read[before] > time || (read[before] == time && is_for_the_same_days),
         });
         let shares_pm = read.get(place + 1).is_some_and(|next| *next > half_a_day_on(time));
         is_early || (time.hour() < 12 && (goes_back || shares_pm))
@@ -366,6 +398,24 @@ impl Reading<'_> {
             let why = wall.format("`next` may mean this week's %A or next week's").to_string();
             Doubt::unclear(why, [wall, wall + Days::new(7)].map(exactly))
         })
+    }
+
+    fn date_that_months_lack(&self) -> Option<Doubt> {
+        let Phrase { repeats, month, dates, last_day, .. } = self.phrase;
+        let date = dates.iter().find(|date| **date > 28)?;
+        (*repeats && month.is_none() && !last_day).then(|| {
+            Doubt::caveat(
+                format!("a month of under {date} days is left out"),
+                ["every month on the last day"],
+            )
+        })
+    }
+}
+
+impl Kind {
+    fn is_day(self) -> bool {
+        use Kind::*;
+        matches!(self, RelativeDay | Weekday | OtherWeekday | Date | Month | FullDate)
     }
 }
 

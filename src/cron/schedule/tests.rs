@@ -140,6 +140,19 @@ fn hard_phrases_are_read_as_meant_or_refused_with_choices_that_work() {
 }
 
 #[test]
+fn a_schedule_that_surprises_is_taken_with_a_remark() {
+    for (text, remark) in [
+        ("every month on the 31st", "`every month on the last day`"),
+        ("* 9 * * *", "`0 9 * * *`"),
+        ("0 9 1 */5 *", "the gaps are uneven"),
+    ] {
+        assert!(accepted(text, at(NOW)).is_ok(), "{text}");
+        let told = doubt(text, new_york(), at(NOW)).unwrap().explain(text);
+        assert!(told.contains(remark), "{told}");
+    }
+}
+
+#[test]
 fn a_schedule_may_end_in_its_zone() {
     assert_eq!(
         split_zone("every day at 9 in Asia/Tokyo"),
