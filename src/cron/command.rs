@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use chrono::Weekday;
 
 use super::{Draft, Edit, JobManager};
 use crate::config::Config;
@@ -122,9 +123,18 @@ fn starts_with_schedule(text: &str) -> bool {
     const REPEATS: [&str; 5] = ["daily", "everyday", "weekends", "weekly", "monthly"];
     let (first, rest) = words::first_word(text);
     let repeats = REPEATS.contains(&&*first) || first.ends_with("days");
+    let is_day = first.parse::<Weekday>().is_ok() || matches!(&*first, "today" | "weekday");
+    let second = words::first_word(rest).0;
     !rest.is_empty()
         && (matches!(&*first, "every" | "each" | "in" | "at" | "on" | "tomorrow" | "tonight")
-            || (repeats && matches!(&*words::first_word(rest).0, "at" | "on")))
+            || (repeats && matches!(&*second, "at" | "on"))
+            || (is_day && (second == "at" || is_time_of_day(&second)))
+            || (first == "next" && second.parse::<Weekday>().is_ok()))
+}
+
+fn is_time_of_day(word: &str) -> bool {
+    word.starts_with(|c: char| c.is_ascii_digit())
+        && (word.contains(':') || word.ends_with("am") || word.ends_with("pm"))
 }
 
 /// The option that `text` starts with, and what follows it.
@@ -198,10 +208,18 @@ mod tests {
 
     #[test]
     fn a_schedule_does_not_lose_its_first_word_to_a_missing_name() {
-        for text in ["every monday at 9 | x", "Weekdays at 18:30 | x", "daily at 9 | x", "tomorrow 9:00 | x"]
-        {
+        for text in [
+            "every monday at 9 | x",
+            "Weekdays at 18:30 | x",
+            "daily at 9 | x",
+            "tomorrow 9:00 | x",
+            "friday at 5pm | x",
+            "Mon 9:30 | x",
+            "next monday 9am | x",
+        ] {
             assert!(draft(text, None).unwrap_err().to_string().starts_with("Give the job a name"), "{text}");
         }
+        assert_eq!(draft("friday 0 9 * * FRI | x", None).unwrap().name, "friday");
         for text in ["daily every day at 9 | x", "daily --schedule @daily --prompt x", "'daily' at 9 | x"] {
             assert_eq!(draft(text, None).unwrap().name, "daily");
         }
