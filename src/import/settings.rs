@@ -10,8 +10,8 @@ use toml_edit::Array;
 
 use super::routes::Routes;
 use super::{Hermes, Report, people, text};
-use crate::config::{Config, Paths};
-use crate::domain::Platform;
+use crate::config::{Config, Paths, ZoneSource};
+use crate::domain::{OWNER, Person, Platform, Zone};
 
 const MAPPED_SECTIONS: [&str; 8] = [
     "model",
@@ -40,6 +40,7 @@ pub fn import(hermes: &Hermes, paths: &Paths, report: &mut Report) -> Result<BTr
     if let (Some(most @ 1..), None) = (settings["model"]["max_tokens"].as_i64(), config.model.max_tokens) {
         mapper.set(&["model", "max_tokens"], most);
     }
+    mapper.zone(&config);
     for platform in Platform::all() {
         platform.spec().secrets.iter().for_each(|secret| mapper.token(&config, platform, secret));
     }
@@ -130,6 +131,19 @@ impl Mapper<'_> {
         let bare = |model: &str| model.rsplit('/').next().unwrap_or(model).replace('.', "-");
         if ours.iter().all(|model| bare(model) != bare(theirs)) {
             self.report.left_out.push(format!("the model {theirs}: {setting} is set already"));
+        }
+    }
+
+    fn zone(&mut self, config: &Config) {
+        let written = self.routes.variable("HERMES_TIMEZONE").or(text(&self.hermes.settings["timezone"]));
+        let Some(written) = written else { return };
+        match (Zone::chosen(&written), config.zone_for(&Person::owner())) {
+            (Ok(theirs), (ours, _)) if theirs == ours => {}
+            (Ok(theirs), (_, ZoneSource::System)) => self.set(&["users", OWNER, "timezone"], theirs.name()),
+            (Ok(theirs), _) => {
+                self.report.left_out.push(format!("the time zone {}: Baton has another", theirs.name()));
+            }
+            (Err(error), _) => self.report.to_do.push(format!("Set your time zone with /timezone. {error}")),
         }
     }
 

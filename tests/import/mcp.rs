@@ -87,6 +87,7 @@ fn a_server_that_cannot_come_over_is_named_with_the_reason() {
     let cases = [
         ("taken", json!({"command": "theirs"}), "already"),
         ("off", json!({"command": "x", "enabled": "no"}), "turned off"),
+        ("bare", json!({"command": "x", "tools": {"include": []}}), "all its tools off"),
         ("old", json!({"url": "https://a.example/sse", "transport": "sse"}), "SSE"),
         ("blank", json!(null), "neither"),
         ("typo", json!({"url": "a.example/mcp"}), "must start with http"),

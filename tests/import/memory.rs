@@ -1,4 +1,4 @@
-//! Hermes's `SOUL.md` and memories.
+//! What Hermes knows of its owner: `SOUL.md`, the memories and the time zone.
 
 use super::import;
 use crate::support::calls::{assert_has, assert_lacks};
@@ -54,4 +54,18 @@ fn the_owners_soul_is_kept_and_what_does_not_fit_or_decode_is_reported() {
     world.say("/memory forget 1");
     assert_lacks(&import(&world), "memory is full");
     assert_has(&world.say("/memory"), "LINE21");
+}
+
+#[test]
+fn the_owner_gets_the_zone_of_hermes_unless_they_have_one() {
+    let world = World::new();
+    let hermes = Hermes::new(&world);
+    hermes.write("config.yaml", "timezone: Asia/Kathmandu");
+    assert_has(&import(&world), "users.owner.timezone");
+    assert_has(&world.say("/timezone"), "Asia/Kathmandu");
+    assert_lacks(&import(&world), "Kathmandu");
+
+    hermes.write(".env", "HERMES_TIMEZONE=Europe/Paris");
+    assert_has(&import(&world), "Europe/Paris: Baton has another");
+    assert_has(&world.say("/timezone"), "Asia/Kathmandu");
 }

@@ -73,6 +73,8 @@ fn obstacle(entry: &Value) -> Option<&'static str> {
         || Regex::new(SUSPECT).is_ok_and(|suspect| suspect.is_match(&format!("{command} {}", entry["args"])));
     if is_off(&entry["enabled"]) {
         Some("it is turned off")
+    } else if entry["tools"]["include"].as_array().is_some_and(Vec::is_empty) {
+        Some("its `tools.include` is empty, which turns all its tools off")
     } else if entry["transport"] == "sse" {
         Some("Baton lacks the SSE transport. Add its streamable HTTP address, if it has one")
     } else if !entry["client_cert"].is_null() {
