@@ -1,4 +1,4 @@
-//! Keeping the system prompt as it was while the day, the folder, the notes and `SOUL.md` change.
+//! Keeping the system prompt as it was while the folder, the notes and `SOUL.md` change.
 //!
 //! The prompt holds the oldest briefing that is still fit to show. What has changed since is told
 //! before the turn in which it changed, so each request begins with the whole of the one before.

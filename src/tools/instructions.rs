@@ -1,4 +1,4 @@
-//! What the model is told of its owner, the day, the folder and the person, and how that fits a window.
+//! What the model is told of its owner, the folder and the person, and how that fits a window.
 
 use anyhow::Result;
 
