@@ -145,6 +145,35 @@ fn one_rollback_undoes_what_subagents_did_while_their_calls_overlapped() {
 }
 
 #[test]
+fn a_write_that_another_subagents_command_took_back_is_no_change() {
+    let world = World::new();
+    world.put(".gitignore", "*.log\n");
+    world.put("shared", "old\n");
+    let write = |path: &str| Reply::call("write_file", json!({"path": path, "content": "written\n"}));
+    play(&world, 2, move |n| match n {
+        0 => vec![shell(&format!(
+            "echo draft > shared; touch begun; {}; echo old > shared; unlink scratch",
+            wait_for_file("over")
+        ))],
+        _ => vec![
+            shell(&wait_for_file("begun")),
+            write("shared"),
+            write("scratch"),
+            write("new/a.log"),
+            write("over"),
+        ],
+    });
+    world.say(ASK);
+    let diff = world.say("/diff");
+    assert!(!diff.contains("shared") && !diff.contains("scratch"), "{diff}");
+    assert_eq!(diff.matches("new folder").count(), 1, "{diff}");
+
+    world.say("/rollback 1");
+    assert_eq!(world.text_of("shared").unwrap(), "old\n");
+    assert!(!world.workspace.join("new").exists());
+}
+
+#[test]
 fn stop_ends_every_subagent_and_its_command() {
     let world = World::new();
     play(&world, 2, |n| vec![shell(&format!("echo $$ > pid{n}; sleep 120"))]);

@@ -72,6 +72,18 @@ pub fn compare(before: &Tree, after: &Tree) -> Comparison {
     comparison
 }
 
+/// Whether both scans could see a path, and found the same there.
+pub fn is_known_unchanged(before: &Tree, after: &Tree, path: &OsStr) -> bool {
+    let is_skipped = |tree: &Tree| {
+        let mut items = Path::new(path).ancestors().filter_map(|path| tree.get(path.as_os_str()));
+        items.any(|item| item.node.skipped().is_some())
+    };
+    Path::new(path).is_relative()
+        && !is_skipped(before)
+        && !is_skipped(after)
+        && node(before.get(path)) == node(after.get(path))
+}
+
 fn node(item: Option<&Item>) -> Option<Node> {
     item.map(|item| item.node.clone())
 }

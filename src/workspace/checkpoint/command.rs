@@ -1,6 +1,6 @@
 //! Recording a command's changes: those seen while it ran, less what other sessions did.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::ops::Range;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
@@ -33,6 +33,8 @@ pub struct OpenCommand {
 
 /// What is known of a command when it is over.
 struct Findings {
+    /// The scan from before it.
+    before: Tree,
     own: Changes,
     doubtful: Changes,
     /// Changed paths of which there is no copy.
@@ -90,7 +92,7 @@ impl Checkpointer {
                 .any(|wait| (as_change_time(wait.start)..as_change_time(wait.end)).contains(&changed()))
         };
         findings.doubtful = findings.own.extract_if(.., |path, _| is_in_a_wait(path)).collect();
-        self.conclude(record, began, findings, notices)?;
+        self.conclude(record, began, findings, &after, notices)?;
         mark.disarm();
         Ok(())
     }
@@ -99,14 +101,14 @@ impl Checkpointer {
     pub fn end_abandoned(&self, record: Record, notices: &mut Vec<String>) -> Result<()> {
         let mark = self.objects.exit_mark(record.id);
         let died = mark.metadata().ok().as_ref().map(unscanned::change_time);
-        let (mut findings, _) = self.look_back(&record)?;
+        let (mut findings, after) = self.look_back(&record)?;
         // The file clock moves in ticks, so the command's last write may have the same time as the mark.
         let is_later = |path: &OsString| unscanned::last_change(&self.root.join(path)) > died;
         findings.doubtful = findings.own.extract_if(.., |path, _| is_later(path)).collect();
         findings.beyond_undo.retain(|path| !is_later(path));
         findings.ignored.retain(|path| !is_later(path));
         let began = Moment(record.at.0);
-        self.conclude(record, began, findings, notices)?;
+        self.conclude(record, began, findings, &after, notices)?;
         std::fs::remove_file(mark).ok();
         Ok(())
     }
@@ -134,6 +136,7 @@ impl Checkpointer {
             changes::compare(&before, &after);
         Ok((
             Findings {
+                before,
                 own: changes,
                 doubtful: Changes::new(),
                 beyond_undo,
@@ -150,6 +153,7 @@ impl Checkpointer {
         record: Record,
         began: Moment,
         mut found: Findings,
+        after: &Tree,
         notices: &mut Vec<String>,
     ) -> Result<()> {
         let mut others = self.store.read(|db| db.records_beside(&self.session, began))?;
@@ -186,15 +190,21 @@ impl Checkpointer {
         }
         let (id, notice) = (record.id, Some(notice).filter(|notice| !notice.is_empty()));
         self.close(self.with_changes(Record { kind, notice, ..record }, &found.own)?)?;
-        self.forget_writes_within(id, &found.own)
+        self.forget_writes_within(id, |path| {
+            found.own.contains_key(path) || changes::is_known_unchanged(&found.before, after, path)
+        })
     }
 
-    /// What a subagent wrote while the command was open, the scans have seen too.
-    fn forget_writes_within(&self, command: i64, seen: &Changes) -> Result<()> {
-        for record in self.store.read(|db| db.records_of(self.turn))? {
-            let is_within = record.kind == RecordKind::Write && record.id > command;
-            if is_within && self.changes_of(&record)?.keys().all(|path| seen.contains_key(path)) {
+    /// Takes from the writes that subagents made while the command was open the paths that its scans account for.
+    fn forget_writes_within(&self, command: i64, is_covered: impl Fn(&OsStr) -> bool) -> Result<()> {
+        let is_within = |record: &Record| record.kind == RecordKind::Write && record.id > command;
+        for record in self.own_records()?.into_iter().filter(is_within) {
+            let mut changes = self.changes_of(&record)?;
+            changes.retain(|path, _| !is_covered(path));
+            if changes.is_empty() {
                 self.forget(&record)?;
+            } else {
+                self.save(self.with_changes(record, &changes)?)?;
             }
         }
         Ok(())
