@@ -5,8 +5,10 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 use baton_api::Event;
 
+use super::subagent;
 use crate::domain::{Body, Seq, SessionId, Time, ToolCall};
 use crate::store::{Db, Turn};
+use crate::tools::Output;
 
 pub struct OpenCalls {
     session: SessionId,
@@ -63,11 +65,15 @@ pub fn close_stopped_calls(db: &Db, turn: &Turn) -> Result<()> {
     for (place, call) in open.calls.iter().enumerate() {
         let is_its_start =
             |body: &Body| matches!(body, Body::Shown { event: Event::Tool { id, .. } } if *id == call.id);
-        let text = match place == 0 || since.iter().any(|entry| is_its_start(&entry.body)) {
-            true => outcome_unknown("the turn was stopped"),
-            false => "Not run: the turn was stopped first.".into(),
+        let child = open.child_session(call);
+        let output = if db.find_session(&child)?.is_some() {
+            subagent::result_so_far(db, &child, "The turn was cut short.")?
+        } else if place == 0 || since.iter().any(|entry| is_its_start(&entry.body)) {
+            outcome_unknown("the turn was stopped")
+        } else {
+            Output::failure("Not run: the turn was stopped first.")
         };
-        close(db, turn, call, text)?;
+        close(db, turn, call, output)?;
     }
     Ok(())
 }
@@ -83,11 +89,13 @@ pub fn close_as_crashed(db: &Db, turn: &Turn, calls: &[ToolCall]) -> Result<()> 
     calls.iter().try_for_each(|call| close(db, turn, call, outcome_unknown("Baton was restarted")))
 }
 
-fn outcome_unknown(why: &str) -> String {
-    format!("Outcome unknown: {why}. The call may or may not have taken effect; check before repeating it.")
+fn outcome_unknown(why: &str) -> Output {
+    Output::failure(format!(
+        "Outcome unknown: {why}. The call may or may not have taken effect; check before repeating it."
+    ))
 }
 
-fn close(db: &Db, turn: &Turn, call: &ToolCall, text: String) -> Result<()> {
+fn close(db: &Db, turn: &Turn, call: &ToolCall, Output { text, failed, .. }: Output) -> Result<()> {
     let (call_id, name) = (call.id.clone(), call.name.clone());
-    db.append_to(turn, Body::ToolResult { call_id, name, text, ok: false, images: Vec::new(), diff: None })
+    db.append_to(turn, Body::ToolResult { call_id, name, text, ok: !failed, images: Vec::new(), diff: None })
 }

@@ -10,13 +10,14 @@ use super::Agent;
 use super::open_calls::{self, OpenCalls};
 use super::run::Transcript;
 use super::runaway::Runaway;
-use crate::domain::{Body, SessionId, ToolCall, UserMessage};
+use crate::domain::{Body, Seq, SessionId, ToolCall, UserMessage};
 use crate::log::{Stopped, TurnLog};
 use crate::store::{Db, Session, Turn};
 use crate::tools::{self, Output, Role, Scope};
 use crate::words;
 
 const MAX_PER_TURN: usize = 20;
+const CALLS_SHOWN_BYTES: usize = 4000;
 
 const INSTRUCTIONS: &str = "[Note from Baton]\nYou are a subagent. Another agent gave you the task below, and will \
     see only your final reply, so make that a full report. Nobody can answer your questions. Other subagents may be \
@@ -47,7 +48,9 @@ impl Agent<'_> {
             match subagent.report().await {
                 Ok(report) => Ok(Output::text(tools::fit(&report))),
                 Err(error) if error.is::<Stopped>() => Err(error),
-                Err(error) => subagent.failure(&error),
+                Err(error) => {
+                    self.log.store.read(|db| result_so_far(db, &history.turn.session, &format!("{error:#}")))
+                }
             }
         })
     }
@@ -77,15 +80,6 @@ impl Agent<'_> {
         self.history.write(move |db, turn| said.record(db, turn)).await?;
         Ok(report)
     }
-
-    fn failure(&self, error: &anyhow::Error) -> Result<Output> {
-        let last_words = self.log.store.read(|db| last_words(db, &self.history.turn.session))?;
-        let text = words::paragraphs([
-            format!("The subagent did not finish, and what it changed stays as it is. {error:#}"),
-            last_words.map(|text| format!("It last wrote:\n{text}")).unwrap_or_default(),
-        ]);
-        Ok(Output::failure(tools::fit(&text)))
-    }
 }
 
 /// Gives the parent's turn as it applies to the child session, which is made or else readied to continue.
@@ -108,8 +102,27 @@ fn open_child(db: &Db, parent: &Turn, call: &ToolCall, task: &str) -> Result<Tur
     Ok(child)
 }
 
-fn last_words(db: &Db, session: &SessionId) -> Result<Option<String>> {
-    let said =
-        db.latest(session, |body| matches!(body, Body::Assistant { .. }) && body.speech().is_some())?;
-    Ok(said.and_then(|entry| entry.body.speech().map(str::to_owned)))
+/// The subagent's report or, if it has none for the reason `why`, what its parent needs so as not to do its work twice.
+pub(super) fn result_so_far(db: &Db, child: &SessionId, why: &str) -> Result<Output> {
+    if let Some(report) = db.final_answer(child)? {
+        return Ok(Output::text(tools::fit(&report)));
+    }
+    let (mut calls, mut last_words) = (Vec::new(), String::new());
+    for entry in db.history_after(child, Seq(0))? {
+        let Body::Assistant { answer, .. } = entry.body else { continue };
+        let line = |call: &ToolCall| words::one_line(&format!("{} {}", call.name, call.arguments), 200);
+        calls.extend(answer.calls.iter().map(line));
+        if !answer.text.trim().is_empty() {
+            last_words = format!("It last wrote:\n{}", answer.text);
+        }
+    }
+    let calls = match &calls[..] {
+        [] => "It made no calls.".into(),
+        _ => format!(
+            "What it changed stays as it is. Its calls, of which the last may not have ended:\n{}",
+            words::head_and_tail(&calls.join("\n"), CALLS_SHOWN_BYTES)
+        ),
+    };
+    let text = words::paragraphs([format!("The subagent did not finish. {why}"), calls, last_words]);
+    Ok(Output::failure(tools::fit(&text)))
 }

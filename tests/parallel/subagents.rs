@@ -186,6 +186,27 @@ fn stop_ends_every_subagent_and_its_command() {
 }
 
 #[test]
+fn after_a_stop_the_parent_has_the_reports_that_were_ready_and_the_others_calls() {
+    let world = World::new();
+    play(&world, 2, |n| match n {
+        0 => vec![shell("echo sent >> mail"), shell("echo $$ > pid; sleep 120")],
+        _ => Vec::new(),
+    });
+    let turn = world.start(ASK);
+    world.pid_in("pid");
+    until("the quick one's report", || {
+        world.number("SELECT count(*) FROM entries WHERE body LIKE '%done1%'") == 1
+    });
+    world.say("/stop");
+    turn.finish().failed(1);
+    world.say("/retry");
+    let results = results(&world.provider.last());
+    assert_has(&results[0], "did not finish");
+    assert_has(&results[0], "echo sent >> mail");
+    assert_eq!(results[1].trim(), "done1");
+}
+
+#[test]
 fn after_a_crash_subagents_continue_and_nothing_is_done_twice() {
     let world = World::new();
     let telegram = world.add_telegram();
