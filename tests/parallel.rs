@@ -17,6 +17,8 @@ use crate::support::server::Server;
 use crate::support::until;
 use crate::support::world::World;
 
+const GROUP: i64 = -100500;
+
 fn results(request: &Request) -> Vec<String> {
     request.turns.iter().filter(|turn| turn.role == "tool").map(|turn| turn.text.clone()).collect()
 }

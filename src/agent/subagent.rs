@@ -90,11 +90,14 @@ fn open_child(db: &Db, parent: &Turn, call: &ToolCall, task: &str) -> Result<Tur
         return open_calls::close_crashed_calls(db, &child).map(|()| child);
     }
     let person = &parent.request.person;
+    // A member who delegates in someone else's shared session must not get a copy of it to keep.
+    let Session { owner, cwd, .. } = db.session(&parent.session)?;
     db.create_session(&Session {
         id,
+        cwd,
         forked_from: Some(parent.session.clone()),
         listed: false,
-        ..Session::new(person.clone(), parent.request.source.label())
+        ..Session::new(owner, parent.request.source.label())
     })?;
     db.title_if_untitled(&child.session, &format!("Subagent: {task}"))?;
     let message = UserMessage::new(person.clone(), format!("{INSTRUCTIONS}\n\n{task}"));

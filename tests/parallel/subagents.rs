@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::results;
+use super::{GROUP, results};
 use crate::support::calls::{assert_has, assert_lacks, shell, wait_for_death};
 use crate::support::provider::{Gate, Reply, Request};
 use crate::support::world::{MEMBER, OWNER, SESSION, World};
@@ -307,4 +307,20 @@ fn deleting_a_session_deletes_its_subagents_too() {
     assert_has(&world.run(&["sessions", "search", "TASK"]).ok(), "Subagent");
     world.run(&["sessions", "delete", SESSION]).ok();
     assert_eq!(world.number("SELECT count(*) FROM entries"), 0);
+}
+
+#[test]
+fn a_subagents_session_belongs_to_whoever_has_its_parent() {
+    let world = World::new();
+    let telegram = world.add_telegram();
+    let _gateway = world.gateway();
+    world.say("ask1");
+    telegram.write_in(GROUP, OWNER, "/resume pay --share");
+    telegram.wait_for(GROUP, "Resumed");
+    play(&world, 1, |_| Vec::new());
+    telegram.write_in(GROUP, MEMBER, &format!("/ask {ASK}"));
+    telegram.wait_for(GROUP, "Reports");
+    telegram.write(MEMBER, "/search done0");
+    telegram.wait_for(MEMBER, "Nothing");
+    assert_has(&world.say("/search done0"), "Subagent");
 }
