@@ -3,6 +3,7 @@
 use rustix::process::Signal;
 use serde_json::json;
 
+use super::GROUP;
 use crate::support::calls::{WAIT_FOR_GO, assert_has, assert_lacks, in_background, shell, wait_for_death};
 use crate::support::provider::{Reply, echo};
 use crate::support::telegram::Telegram;
@@ -150,6 +151,24 @@ fn a_chat_that_has_moved_on_is_told_which_session_it_was() {
     telegram.wait_for(OWNER, "holiday");
     world.put("go", "");
     assert_has(&telegram.wait_for(OWNER, WOKEN).text, "/resume compiler");
+}
+
+#[test]
+fn a_group_is_told_only_while_it_can_read_the_session() {
+    let (world, telegram, _gateway) = phone();
+    world.say("ask1");
+    telegram.write_in(GROUP, OWNER, "/resume pay --share");
+    telegram.wait_for(GROUP, "Resumed");
+    world.call_from(&telegram, GROUP, OWNER, in_background("exit 3"));
+    telegram.wait_for(GROUP, WOKEN);
+
+    world.call_from(&telegram, GROUP, OWNER, in_background(&build()));
+    world.say("/unshare");
+    let requests = world.provider.count();
+    world.put("go", "");
+    until("both to end", || world.number("SELECT count(*) FROM processes WHERE ending NOT NULL") == 2);
+    world.settle();
+    assert_eq!(world.provider.count(), requests);
 }
 
 #[test]

@@ -16,6 +16,10 @@ ALTER TABLE processes ADD COLUMN outcome TEXT;
 UPDATE processes SET outcome = ending;
 -- The request that is queued when it ends, until its end has been reported.
 ALTER TABLE processes ADD COLUMN report TEXT;
+-- A group that can no longer read a session must not get a turn in it. A direct chat's address has `:@`.
+CREATE TRIGGER shares_ended AFTER DELETE ON shares BEGIN
+    UPDATE processes SET report = NULL WHERE session = old.session AND report ->> '$.source.chat' NOT LIKE '%:@%';
+END;
 
 -- `/timezone`.
 CREATE TABLE timezones (
