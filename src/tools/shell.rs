@@ -98,11 +98,17 @@ async fn follow_up(scope: &Scope, process: i64) -> &'static str {
     let report =
         Request { person: scope.person.clone(), source: scope.source.clone(), work: Work::ProcessEnded };
     match scope.store.write_lazily(move |db| db.report_end_of(process, &report)).await {
-        Ok(()) if !scope.is_subagent => {
+        Ok(()) if can_be_woken(scope) => {
             "You will be woken when it ends, so you can answer now without waiting."
         }
         _ => WAIT,
     }
+}
+
+/// A subagent ends with its answer. A goal's answer is judged at once, and would count as no progress.
+fn can_be_woken(scope: &Scope) -> bool {
+    let turn = scope.store.read(|db| db.front(&scope.session)).ok().flatten();
+    !scope.is_subagent && turn.is_some_and(|turn| turn.request.work != Work::Goal)
 }
 
 fn report(finished: Finished) -> Output {

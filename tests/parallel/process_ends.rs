@@ -4,7 +4,9 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use super::GROUP;
-use crate::support::calls::{WAIT_FOR_GO, assert_has, assert_lacks, in_background, shell, wait_for_death};
+use crate::support::calls::{
+    WAIT_FOR_GO, assert_has, assert_lacks, in_background, shell, verdict, wait_for_death,
+};
 use crate::support::provider::{Reply, echo};
 use crate::support::telegram::Telegram;
 use crate::support::until;
@@ -98,6 +100,21 @@ fn an_end_that_the_model_saw_or_someone_caused_wakes_nobody() {
     telegram.write(OWNER, "/stop");
     until("all to end", || world.number("SELECT count(*) FROM processes WHERE ending NOT NULL") == 3);
     assert_eq!(wakes(&world, &telegram), 0);
+}
+
+#[test]
+fn a_goal_is_told_to_wait_for_its_process() {
+    let world = World::new();
+    let telegram = world.add_telegram();
+    let judge = world.add_task("judge");
+    let _gateway = world.gateway();
+    judge.script([verdict(true, "It runs.")]);
+    world.provider.script([in_background(WAIT_FOR_GO)]);
+    telegram.write(OWNER, "/goal build it");
+    until("the second request", || world.provider.count() >= 2);
+    assert_has(&world.provider.requests()[1].last_text(), "Wait for it with jobs");
+    telegram.write(OWNER, "/stop");
+    until("its end", || world.number("SELECT count(*) FROM processes WHERE ending NOT NULL") == 1);
 }
 
 #[test]
