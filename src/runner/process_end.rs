@@ -54,7 +54,7 @@ pub async fn report(agent: &Agent<'_>) -> Result<()> {
     Ok(())
 }
 
-fn for_the_model(Process { id, command, outcome, .. }: &Process, output: &str) -> String {
+fn for_the_model(Process { id, command, outcome, status, .. }: &Process, output: &str) -> String {
     let output = secrets::mask(output.trim_end());
     let tail = &output[output.ceil_char_boundary(output.len().saturating_sub(TAIL_BYTES))..];
     let printed = match tail {
@@ -64,7 +64,8 @@ fn for_the_model(Process { id, command, outcome, .. }: &Process, output: &str) -
         }
         _ => format!("Its output:\n{}", words::fenced("", tail)),
     };
-    format!("Job {id} has ended ({}): {command}\n{printed}", outcome.as_deref().unwrap_or_default())
+    let rest = if status.is_none() { "\nSomething that it started is still running." } else { "" };
+    format!("Job {id} has ended ({}): {command}\n{printed}{rest}", outcome.as_deref().unwrap_or_default())
 }
 
 fn for_the_person(Process { command, outcome, .. }: &Process) -> String {

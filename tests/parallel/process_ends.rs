@@ -84,6 +84,17 @@ fn a_build_that_leaves_a_daemon_running_is_reported_when_the_build_ends() {
 }
 
 #[test]
+fn tests_that_fail_beside_their_server_are_reported_while_it_runs() {
+    let (world, telegram, _gateway) = phone();
+    world.call_from(&telegram, OWNER, OWNER, in_background("sleep 120 & echo $! > server; exit 4"));
+    assert_has(&telegram.wait_for(OWNER, WOKEN).text, "exit status 4");
+    assert_has(&world.provider.last().last_text(), "still running");
+    let server = world.pid_in("server");
+    telegram.write(OWNER, "/stop");
+    wait_for_death(server);
+}
+
+#[test]
 fn an_end_that_the_model_saw_or_someone_caused_wakes_nobody() {
     let (world, telegram, _gateway) = phone();
     let jobs = |arguments| Reply::call("jobs", arguments);

@@ -1,7 +1,7 @@
 //! A command that has started: its output, its end, and what it leaves in the background.
 
 use std::os::fd::OwnedFd;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tokio::net::unix::pipe;
@@ -21,6 +21,9 @@ const SHOW_EVERY: Duration = Duration::from_millis(250);
 
 /// How often a background process is looked for once its shell is gone.
 const LOOK_EVERY: Duration = Duration::from_secs(30);
+
+/// A script that only puts work in the background is over within this time.
+const LAUNCH_TIME: Duration = Duration::from_secs(3);
 
 pub struct Running {
     tree: Tree,
@@ -52,7 +55,7 @@ pub struct Finished {
 pub enum LeftRunning {
     /// The script put it in the background with `&`, so its end is awaited.
     Work,
-    /// A program started it for itself, as build tools and browsers do.
+    /// It served the command, like the daemons of build tools and browsers.
     Daemon,
 }
 
@@ -135,7 +138,9 @@ impl Running {
     pub fn leave(mut self, limit: Duration) -> i64 {
         let id = self.tree.id;
         tokio::spawn(async move {
+            let began = Instant::now();
             let status = self.wait(limit, None).await.unwrap_or(ExitStatus::Unknown);
+            self.uses_ampersand &= was_only_a_launcher(status, began.elapsed());
             let left_running = self.left_running().await;
             self.outlast_shell(status, left_running).await;
         });
@@ -177,6 +182,11 @@ impl Running {
     }
 }
 
+/// Tells `make &` from `server & run-tests`, whose end must not wait for the server's.
+fn was_only_a_launcher(status: ExitStatus, ran_for: Duration) -> bool {
+    status.succeeded() && ran_for < LAUNCH_TIME
+}
+
 /// It may take a quoted `&` for the operator, which at worst has a daemon's end reported.
 fn uses_ampersand(script: &str) -> bool {
     let mut before =
@@ -187,6 +197,13 @@ fn uses_ampersand(script: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_script_that_failed_or_took_long_did_work_of_its_own() {
+        assert!(was_only_a_launcher(ExitStatus::Exited(0), Duration::from_millis(10)));
+        assert!(!was_only_a_launcher(ExitStatus::Exited(1), Duration::from_millis(10)));
+        assert!(!was_only_a_launcher(ExitStatus::Exited(0), Duration::from_mins(1)));
+    }
 
     #[test]
     fn only_the_background_operator_counts() {
