@@ -184,3 +184,14 @@ fn deleting_a_session_leaves_its_text_in_no_file_while_a_gateway_runs() {
     assert_has(&world.text_of("../state/history").unwrap(), "/help\n");
     assert_eq!(answer(&world, &telegram, OWNER, OWNER, "ask1"), "got1");
 }
+
+#[test]
+fn instructions_in_another_encoding_still_hold_and_the_owner_is_told() {
+    for file in ["AGENTS.md", "../state/SOUL.md"] {
+        let world = World::new();
+        world.put(file, b"Indent with okapi spaces.\r\nSpend at most \xA35.");
+        let told = world.start("hello").finish().stderr;
+        assert!(told.contains("UTF-8") && told.contains("line 2"), "{told}");
+        assert!(world.provider.last().text().contains("okapi"));
+    }
+}

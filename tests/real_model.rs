@@ -5,9 +5,10 @@ use std::net::TcpListener;
 use std::process::{Command, Output, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::pty::Pty;
+use crate::support::server::RUNTIME;
 use crate::support::until;
 use crate::support::world::{OWNER, SESSION, World};
 
@@ -158,8 +159,25 @@ fn a_server_killed_in_mid_reply_and_restarted_gives_one_whole_answer() {
     let answers = logged(&world, "assistant");
     assert_eq!((logged(&world, "user").len(), answers.len()), (1, 1));
     assert_eq!(answers[0]["usage"]["output"], 64);
-    let undisturbed = world.run(&["-p", question]).ok();
-    assert_eq!(answers[0]["text"].as_str().unwrap().trim(), undisturbed);
+    assert_eq!(answers[0]["text"].as_str().unwrap().trim(), ask_directly(&world, port, 64).trim());
+}
+
+/// The server's answer to the session's first request. A new turn would have another time in its stamp.
+fn ask_directly(world: &World, port: u16, max_tokens: u32) -> String {
+    let (asked, answered) = (&logged(world, "user")[0], &logged(world, "assistant")[0]);
+    let sql = "SELECT CAST(bytes AS TEXT) FROM blobs WHERE hash = ?";
+    let system: String =
+        world.database().query_row(sql, [answered["system"].as_str()], |row| row.get(0)).unwrap();
+    let user = ["stamp", "text"].map(|key| asked[key].as_str().unwrap()).join("\n");
+    let messages = json!([{"role": "system", "content": system}, {"role": "user", "content": user}]);
+    let request = reqwest::Client::builder()
+        .no_proxy()
+        .build()
+        .unwrap()
+        .post(format!("http://127.0.0.1:{port}/v1/chat/completions"));
+    let request = request.json(&json!({"messages": messages, "max_tokens": max_tokens}));
+    let reply: Value = RUNTIME.block_on(async { request.send().await?.json().await }).unwrap();
+    reply["choices"][0]["message"]["content"].as_str().unwrap().into()
 }
 
 #[test]

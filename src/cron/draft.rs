@@ -84,12 +84,7 @@ impl Draft {
     }
 }
 
-/// For a zone that is given just now, where someone is there to choose.
-pub fn refuse_unclear_zone(name: Option<&str>) -> Result<()> {
-    name.filter(|name| !name.trim().is_empty()).map_or(Ok(()), |name| Zone::chosen(name).map(drop))
-}
-
-/// The same for the schedule of `job`, which was given as `written`.
+/// For a schedule that is given just now, as `written`, where someone is there to choose.
 pub fn refuse_unclear_schedule(job: &Job, written: &str, is_from_model: bool) -> Result<()> {
     let Some(mut doubt) = schedule::doubt_about(job) else { return Ok(()) };
     // Whoever runs a script "daily at 3" most likely means the night, and is told of the doubt.

@@ -127,7 +127,6 @@ impl<'a> JobManager<'a> {
     /// The job that `add` would save. `cwd` is where the owner's job will run.
     pub fn prepare(&self, draft: Draft, cwd: Option<PathBuf>) -> Result<Job> {
         let (now, written) = (Time::now(), draft.schedule.clone());
-        draft::refuse_unclear_zone(draft.timezone.as_deref())?;
         let mut job = draft.into_job(self.person, self.db.zone_of(self.config, self.person)?, now)?;
         draft::refuse_unclear_schedule(&job, &written, job.is_from_model)?;
         self.default_to_this_chat(&mut job);
@@ -147,7 +146,6 @@ impl<'a> JobManager<'a> {
         } else if old.declared.is_some() {
             return Err(misuse!("{label} comes from `[[cron]]` in bot.toml. Edit it there."));
         }
-        draft::refuse_unclear_zone(edit.timezone.as_deref())?;
         let mut job = edit.applied_to(&old, now)?;
         if let Some(written) = edit.schedule.as_ref().filter(|_| job.created_at != old.created_at) {
             draft::refuse_unclear_schedule(&job, written, edit.is_from_model)?;

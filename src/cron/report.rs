@@ -80,7 +80,11 @@ fn outlook(reader: &Reader, job: &Job, schedule: &Schedule, now: Time) -> String
     let title = if schedule.once().is_some() { "It runs once" } else { "Next runs" };
     let paused = if job.paused { "It is paused, and runs only after it is resumed." } else { "" };
     let doubt = schedule::doubt_about(job).map(|doubt| doubt.explain(&job.schedule)).unwrap_or_default();
-    words::paragraphs([&format!("{title} ({}):{lines}", schedule.zone.name()), paused, &doubt])
+    // Scripts may rely on `EST`, which the database has, so it is taken with a remark.
+    let zone = schedule.zone.name();
+    let fixed =
+        Zone::chosen(zone).err().map(|choices| format!("This zone has no daylight saving. {choices}"));
+    words::paragraphs([&format!("{title} ({zone}):{lines}"), paused, &doubt, &fixed.unwrap_or_default()])
 }
 
 /// All of a job, with nothing cut short.

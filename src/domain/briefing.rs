@@ -1,4 +1,4 @@
-//! The part of the system prompt that changes with the owner's files, the day, the folder and the person.
+//! The part of the system prompt that changes with the owner's files, the folder and the person.
 
 use serde::{Deserialize, Serialize};
 

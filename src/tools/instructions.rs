@@ -66,10 +66,13 @@ pub async fn instructions(scope: &Scope) -> Result<Instructions> {
     for text in texts.chain(notes.iter_mut().map(|(_, text)| text)).chain([&mut soul]) {
         *text = secrets::mask(text.trim());
     }
+    let own_soul = scope.person.is_owner().then_some(("SOUL.md", &soul));
+    let files = own_soul.into_iter().chain(rules.iter().map(|file| (&*file.name, &file.text)));
+    let problems = describe(&unreadable).into_iter().chain(files.filter_map(undecoded)).collect();
     let fixed = Briefing {
         folder: secrets::mask(&folder),
         self_edit: self_edit(scope),
-        problems: describe(&unreadable),
+        problems,
         ..Briefing::blank(scope.person.clone(), scope.private)
     };
     Ok(Instructions { fixed, soul, rules, skills, notes })
@@ -85,6 +88,15 @@ fn self_edit(scope: &Scope) -> String {
         scope.config.paths.soul().display(),
         scope.config.paths.skills().display()
     )
+}
+
+/// The rest of such a file still holds.
+fn undecoded((name, text): (&str, &String)) -> Option<String> {
+    let line = text.lines().position(|line| line.contains(char::REPLACEMENT_CHARACTER))? + 1;
+    Some(format!(
+        "{} has characters that are not UTF-8, first on line {line}. Save it as UTF-8.",
+        words::code(name)
+    ))
 }
 
 fn describe(unreadable: &[Unreadable]) -> Vec<String> {

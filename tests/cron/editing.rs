@@ -40,7 +40,7 @@ fn a_refused_edit_changes_nothing() {
         (&["a"][..], "what to change"),
         (&["a", "--prompt", "new", "--schedule", "tomorrow at 3"], "`tomorrow at 3pm`"),
         (&["a", "--schedule", "2001-01-01 09:00"], "in the past"),
-        (&["a", "--timezone", "EST"], "America/New_York"),
+        (&["a", "--timezone", "IST"], "Asia/Kolkata"),
         (&["a", "--rename", "B"], "already"),
         (&["a", "--prompt", ""], "needs either"),
         (&["a", "--gate", ""], "a value"),

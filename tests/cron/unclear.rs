@@ -54,3 +54,10 @@ fn an_imported_sixth_field_is_the_second() {
     assert_has(&report, "0 9-9 * * *");
     assert_eq!(cron(&world, &["show", "daily"]).matches(" 09:30").count(), 3);
 }
+
+#[test]
+fn a_zone_that_release_1_took_is_still_taken_with_a_remark() {
+    let add = ["cron", "add", "a", "--schedule", "0 9 * * *", "--timezone", "EST", "--prompt", "hi"];
+    let added = World::new().run(&add).ok();
+    assert!(added.contains("(EST)") && added.contains("America/New_York"), "{added}");
+}

@@ -9,12 +9,16 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use tokio::process::Command;
+use tokio::sync::Semaphore;
 use url::Url;
 
 use crate::words;
 use crate::workspace::network::Link;
 use crate::workspace::process::{self, ExitStatus, Spool, Tree};
 use crate::workspace::{Local, unconfined};
+
+/// Each takes hundreds of megabytes, and one reply may ask for many pages.
+static BROWSERS: Semaphore = Semaphore::const_new(2);
 
 const NAMES: [&str; 5] = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"];
 const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
@@ -111,6 +115,7 @@ pub async fn load(
     product: Product,
     proxied: Option<Proxied<'_>>,
 ) -> Result<Vec<u8>> {
+    let _slot = BROWSERS.acquire().await?;
     for (wait, limit) in WAYS_TO_WAIT {
         let scratch = tempfile::Builder::new().prefix("baton-browser-").tempdir()?;
         let mut command = command(local, scratch.path())?;
