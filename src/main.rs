@@ -21,6 +21,7 @@ mod provider;
 mod recovery;
 mod runner;
 mod secrets;
+mod server;
 mod session;
 mod store;
 mod sync;

@@ -34,8 +34,10 @@ fn surface(row: &Turn) -> String {
         |chat: &Address| format!("{} {}", chat.platform, if chat.direct { "direct chat" } else { "group" });
     let place = match (&row.handoff, &row.request.source) {
         (Some(chat), _) | (None, Source::Chat { chat, .. }) => of_chat(chat),
-        (None, Source::Terminal { interactive: true, .. }) => "terminal".into(),
-        (None, Source::Terminal { interactive: false, .. }) => "terminal, non-interactive".into(),
+        (None, Source::Terminal { interactive: true, .. }) => row.request.source.label(),
+        (None, Source::Terminal { interactive: false, .. }) => {
+            format!("{}, non-interactive", row.request.source.label())
+        }
         (None, Source::Job { private: true, .. }) => "scheduled job".into(),
         (None, Source::Job { private: false, .. }) => "scheduled job for a group".into(),
     };

@@ -85,7 +85,8 @@ impl Core {
     pub async fn client(&self, interactive: bool) -> Result<LocalClient> {
         process::clean_up(&self.store).await?;
         let (store, settings) = (self.store.clone(), self.settings.clone());
-        Ok(LocalClient { store, settings, person: Person::owner(), cwd: current_folder()?, interactive })
+        let cwd = Some(current_folder()?.into());
+        Ok(LocalClient { store, settings, person: Person::owner(), cwd, interactive, remote: None })
     }
 
     pub fn scheduler(&self) -> Scheduler {

@@ -139,7 +139,9 @@ impl Changes {
 pub async fn run(paths: &Paths, action: Option<Action>) -> Result<ExitCode> {
     let core = Core::for_terminal(paths)?;
     let outcome = match action.unwrap_or(Action::List) {
-        Action::Add(job) => manage(&core, |manager| manager.add(job.draft()?, Some(current_folder()?))).await,
+        Action::Add(job) => {
+            manage(&core, |manager| manager.add(job.draft()?, Some(current_folder()?.into()))).await
+        }
         Action::Edit(changes) => manage(&core, |manager| changes.apply(&manager)).await,
         Action::Show { name } => manage(&core, move |manager| manager.show(&name)).await,
         Action::List => manage(&core, |manager| manager.list()).await,

@@ -16,7 +16,8 @@ use crate::domain::{OWNER, Platform};
 use crate::gateway::snapshots::take_daily_snapshots;
 use crate::media::uploads;
 use crate::runner::Runner;
-use crate::store::{GatewayLock, Store, Wake};
+use crate::server::{self, Server};
+use crate::store::{Db, GatewayLock, Store, Wake};
 use crate::workspace::process;
 
 pub async fn run(paths: &Paths) -> Result<ExitCode> {
@@ -30,6 +31,8 @@ pub async fn run(paths: &Paths) -> Result<ExitCode> {
     if let Some(address) = core.settings.current().monitor.listen {
         parts.spawn(monitor::serve(gateway.clone(), monitor::bind(address).await?));
     }
+    let listener = core.settings.current().server.listen.map(server::bind).transpose()?;
+    parts.spawn(server::serve(Server::start(core.store.clone(), core.settings.clone()), listener));
     process::clean_up(&core.store).await?;
     core.store.sweep_lock_files();
     core.store.announce(Wake::Everything);
@@ -40,7 +43,7 @@ pub async fn run(paths: &Paths) -> Result<ExitCode> {
     parts.spawn(gateway.clone().keep_time());
     parts.spawn(gateway.follow_settings());
     parts.spawn(finish_long_work(core.store.clone()));
-    parts.spawn(clear_old_uploads());
+    parts.spawn(clear_old_uploads(core.store.clone()));
     parts.spawn(take_daily_snapshots(core.store.clone(), core.settings.clone()));
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "the gateway is running");
     tokio::spawn(advise(core.runner.clone()));
@@ -68,8 +71,9 @@ async fn finish_long_work(store: Store) {
     }
 }
 
-async fn clear_old_uploads() {
+async fn clear_old_uploads(store: Store) {
     loop {
+        store.write_detached(Db::forget_read_files);
         tokio::task::spawn_blocking(uploads::clear_old).await.ok();
         tokio::time::sleep(Duration::from_hours(1)).await;
     }
@@ -78,7 +82,7 @@ async fn clear_old_uploads() {
 async fn advise(runner: Arc<Runner>) {
     let config = runner.services.settings.current();
     let served = config.served_platforms();
-    if served.is_empty() {
+    if served.is_empty() && config.server.listen.is_none() {
         tracing::warn!("no chat platform has a token, so only scheduled jobs run; `baton setup` adds one");
     }
     for platform in served.into_iter().filter(|platform| config.account_of(OWNER, *platform).is_none()) {

@@ -18,6 +18,8 @@ mod sessions;
 mod setup;
 mod signals;
 mod snapshot;
+mod table;
+mod token;
 #[cfg(test)]
 pub mod toy;
 mod usage;
@@ -131,6 +133,9 @@ enum Command {
         #[arg(default_value = OWNER)]
         user: String,
     },
+    /// Create, list or revoke the tokens of the API
+    #[command(subcommand)]
+    Token(token::Action),
     /// Move in from another agent
     #[command(subcommand)]
     Import(import::Source),
@@ -198,6 +203,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         Command::Usage { session } => usage::run(&paths, session.as_deref()),
         Command::Cron { action } => cron::run(&paths, action).await,
         Command::Snapshot { action } => snapshot::run(&paths, action).await,
+        Command::Token(action) => token::run(&paths, action).await,
         Command::Pair { user } => pair::run(&paths, &user).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -9,7 +9,7 @@ use clap::Subcommand;
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 
-use super::{say, tell};
+use super::{say, table, tell};
 use crate::commands::search_results;
 use crate::config::{Config, Paths};
 use crate::domain::{Body, Entry, Person, Seq, SessionId, Time, UserMessage, Zone};
@@ -98,11 +98,7 @@ async fn events(store: &Store, session: SessionId, after: Seq, follow: bool) -> 
         store.listen();
         log::subscribe(store, session, after, false)
     } else {
-        let entries = store.read(|db| db.entries_after(&session, after, u32::MAX))?;
-        futures_util::stream::iter(
-            entries.into_iter().filter_map(move |entry| log::envelope_of(&session, entry)),
-        )
-        .boxed()
+        log::replay(store, session, after)
     };
     while let Some(envelope) = events.next().await
         && !super::nobody_reads()
@@ -125,18 +121,7 @@ fn list(sessions: &[Session], json: bool) {
         let title = format!("{title}{}", session.mark()).trim_start().to_owned();
         [session.id.to_string(), name, session.origin.clone(), session.updated_at.ago(), title]
     };
-    let heading = ["ID", "NAME", "WHERE", "WHEN", "TITLE"].map(String::from);
-    let rows: Vec<_> = std::iter::once(heading).chain(sessions.iter().map(row)).collect();
-    let widths =
-        [0, 1, 2, 3, 4].map(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
-    for row in &rows {
-        say(row
-            .iter()
-            .zip(widths)
-            .map(|(cell, width)| format!("{cell:width$}  "))
-            .collect::<String>()
-            .trim_end());
-    }
+    table::print(["ID", "NAME", "WHERE", "WHEN", "TITLE"], sessions.iter().map(row));
 }
 
 async fn delete(store: &Store, paths: &Paths, session: Session) -> Result<()> {

@@ -1,23 +1,23 @@
 //! The [`Client`] of a process that has the store open.
 
-use std::path::PathBuf;
+mod status;
 
 use anyhow::Result;
 use async_trait::async_trait;
 use baton_api::{
-    Accepted, Client, ClientError, Envelope, InputId, Op, Query, QueryResult, SessionChoice, SessionStatus,
+    Accepted, Attachment, AttachmentKind, Choice, Client, ClientError, Envelope, InputId, Op, Query,
+    QueryResult, SentFile, SessionChoice, SessionStatus,
 };
 use futures_util::stream::BoxStream;
 
-use crate::agent::Context;
 use crate::commands::{self, Caller, CommandResult, Taken};
 use crate::config::Settings;
-use crate::domain::{Person, Seq, SessionId, Source, TurnId, Usd};
+use crate::domain::{Folder, Person, Remote, Seq, SessionId, Source, TurnId};
 use crate::misuse::{Misuse, misuse};
-use crate::session::queue::Content;
+use crate::session::queue::{Content, Queued};
 use crate::session::{SHARED_NOTICE, lookup, recap};
-use crate::store::{self, Db, Grouping, Process, Selection, Session, StopKind, Store};
-use crate::{log, media, recovery, secrets};
+use crate::store::{self, Db, Session, StopKind, Store};
+use crate::{log, media, secrets, words};
 
 const NOT_STORED: &str =
     "Stopping. state.db takes no writes, so this is not on record yet. Check that the disk has room.";
@@ -27,8 +27,9 @@ pub struct LocalClient {
     pub store: Store,
     pub settings: Settings,
     pub person: Person,
-    /// Where new sessions work, and what `@path` is relative to.
-    pub cwd: PathBuf,
+    /// Where new sessions work. If it is on this machine, `@path` is relative to it.
+    pub cwd: Option<Folder>,
+    pub remote: Option<Remote>,
     /// A person is there to read, to wait and to approve.
     pub interactive: bool,
 }
@@ -41,20 +42,7 @@ impl Client for LocalClient {
     }
 
     async fn submit(&self, id: InputId, session: &str, op: Op) -> Result<Accepted, ClientError> {
-        let source = Source::Terminal {
-            runner: self.store.me(),
-            interactive: self.interactive,
-            input: Some(id.clone()),
-        };
-        let caller = Caller::new(&self.settings, self.person.clone(), source, SessionId(session.into()));
-        let caller = Caller { cwd: Some(self.cwd.clone()), ..caller };
-        match op {
-            Op::Send { text, piped } => self.send(id, caller, &text, &piped).await,
-            Op::Run { command } => self.run(id, caller, command).await,
-            Op::Interrupt { turn } => self.interrupt(caller, turn.map(TurnId)).await.map(|()| Accepted::Done),
-            Op::Leave => self.leave(caller.session).await.map(|()| Accepted::Done),
-        }
-        .map_err(client_error)
+        self.carry_out(id, SessionId(session.into()), op).await.map_err(client_error)
     }
 
     fn subscribe(&self, session: &str, after: i64) -> BoxStream<'static, Envelope> {
@@ -62,29 +50,64 @@ impl Client for LocalClient {
     }
 
     async fn query(&self, query: Query) -> Result<QueryResult, ClientError> {
-        let answer = |db: &Db| match query {
+        match query {
             Query::Status { session } => {
-                self.status_of(db, db.session(&SessionId(session))?).map(Box::new).map(QueryResult::Status)
+                self.status_of(&SessionId(session)).map(Box::new).map(QueryResult::Status)
             }
-            Query::Recap { session } => {
-                let session = db.session(&SessionId(session))?;
-                let recap = match session.head {
-                    Some(_) => Some(recap(db, &session)?),
-                    None => session.shared.then(|| SHARED_NOTICE.into()),
-                };
-                Ok(QueryResult::Recap(recap))
-            }
+            Query::Recap { session } => self.recap(&SessionId(session)).map(QueryResult::Recap),
             Query::Completions { command, typed } => {
-                commands::complete(db, &self.settings.current(), &self.person, None, &command, &typed)
-                    .map(QueryResult::Completions)
+                self.complete(&command, &typed).map(QueryResult::Completions)
             }
-        };
-        self.store.read(answer).map_err(client_error)
+        }
+        .map_err(client_error)
     }
 }
 
+/// None of these checks whose session it is given.
 impl LocalClient {
-    async fn find_or_create(&self, choice: SessionChoice) -> Result<Session> {
+    pub async fn carry_out(&self, id: InputId, session: SessionId, op: Op) -> Result<Accepted> {
+        let source = Source::Terminal {
+            runner: self.store.me(),
+            interactive: self.interactive,
+            input: Some(id.clone()),
+            remote: self.remote.clone(),
+        };
+        let caller = Caller::new(&self.settings, self.person.clone(), source, session);
+        let caller = Caller { cwd: self.cwd.clone(), ..caller };
+        match op {
+            Op::Send { text, piped, files } => self.send(id, caller, &text, &piped, files).await,
+            Op::Run { command } => self.run(id, caller, command).await,
+            Op::Interrupt { turn } => self.interrupt(id, caller, turn.map(TurnId)).await,
+            Op::Leave => self.leave(caller.session).await.map(|()| Accepted::Done),
+        }
+    }
+
+    /// What became of an input, if it has come before.
+    pub fn receipt(&self, id: &InputId) -> Result<Option<Accepted>> {
+        let input = input_key(&self.person, id);
+        self.store.read(|db| Ok(db.receipt(&input)?.or(db.has_seen(&input)?.then_some(Accepted::Done))))
+    }
+
+    pub fn status_of(&self, session: &SessionId) -> Result<SessionStatus> {
+        self.store.read(|db| status::read(db, &self.settings, &self.person, db.session(session)?))
+    }
+
+    pub fn recap(&self, session: &SessionId) -> Result<Option<String>> {
+        self.store.read(|db| {
+            let session = db.session(session)?;
+            Ok(match session.head {
+                Some(_) => Some(recap(db, &session)?),
+                None => session.shared.then(|| SHARED_NOTICE.into()),
+            })
+        })
+    }
+
+    pub fn complete(&self, command: &str, typed: &str) -> Result<Vec<Choice>> {
+        self.store
+            .read(|db| commands::complete(db, &self.settings.current(), &self.person, None, command, typed))
+    }
+
+    pub async fn find_or_create(&self, choice: SessionChoice) -> Result<Session> {
         let name = match choice {
             SessionChoice::Existing(wanted) => {
                 return self.store.read(|db| lookup::find(db, &self.person, None, &wanted));
@@ -96,7 +119,8 @@ impl LocalClient {
             SessionChoice::Named(name) => Some(lookup::tidy(&name)),
             SessionChoice::New => None,
         };
-        let (person, cwd) = (self.person.clone(), Some(self.cwd.clone()));
+        let (person, cwd) = (self.person.clone(), self.cwd.clone());
+        let origin = self.remote.as_ref().map_or("terminal", |remote| &remote.label).to_owned();
         let named = |db: &Db, person: &Person, name: &Option<String>| {
             name.as_ref().map_or(Ok(None), |name| db.session_named(person, name))
         };
@@ -109,13 +133,20 @@ impl LocalClient {
                 return Ok(existing);
             }
             let name = name.map(|name| lookup::free_name(db, &person, &name, None)).transpose()?;
-            let session = Session { name, cwd, ..Session::new(person, "terminal") };
+            let session = Session { name, cwd, ..Session::new(person, origin) };
             db.create_session(&session).map(|()| session)
         };
         self.store.write_lazily(create).await
     }
 
-    async fn send(&self, id: InputId, caller: Caller, typed: &str, piped: &str) -> Result<Accepted> {
+    async fn send(
+        &self,
+        id: InputId,
+        caller: Caller,
+        typed: &str,
+        piped: &str,
+        sent: Vec<SentFile>,
+    ) -> Result<Accepted> {
         let text = [typed, &secrets::mask(piped)]
             .into_iter()
             .filter(|part| !part.trim().is_empty())
@@ -124,26 +155,32 @@ impl LocalClient {
         if commands::is_report(&text) {
             return self.store.read_aside(move |db| commands::report(db, &caller, &text)).await.map(accepted);
         }
-        let content = Content { text, files: media::mentioned_files(typed, &self.cwd), ..Content::default() };
+        for file in &sent {
+            media::check_size(&words::code(&words::one_line(&file.name, 100)), file.content.len() as u64)
+                .map_err(|error| misuse!("{error}"))?;
+        }
+        let here = self.cwd.as_ref().and_then(Folder::here);
+        let files = here.map(|cwd| media::mentioned_files(typed, cwd)).unwrap_or_default();
         let sender = caller.clone();
         let take = move |db: &Db| {
-            if !is_new(db, &sender, &id)? {
-                return Ok((Accepted::Done, None));
-            }
-            Ok(match commands::take(db, &sender, content)? {
-                Taken::Queued(queued) => (
-                    Accepted::Queued { turn: queued.turn.0, notice: queued.notice(db, &sender.session)? },
-                    None,
-                ),
-                Taken::Answered(mut result) => {
-                    let follow_up = result.follow_up.take();
-                    (accepted(result), follow_up)
+            let mut follow_up = None;
+            let accepted = once(db, &sender, &id, || {
+                let attachments = keep(db, &sender.session, &sent)?;
+                match commands::take(db, &sender, Content { text, files, attachments, ..Content::default() })?
+                {
+                    Taken::Queued(queued) => as_queued(db, &sender, queued),
+                    Taken::Answered(mut result) => {
+                        follow_up = result.follow_up.take();
+                        Ok(accepted(result))
+                    }
                 }
-            })
+            })?;
+            Ok((accepted, follow_up))
         };
         match self.store.write(take).await {
             Ok((accepted, Some(follow_up))) => {
-                follow_up.run(self.store.clone()).await;
+                // A connection that drops must not cut it short.
+                tokio::spawn(follow_up.run(self.store.clone())).await?;
                 Ok(accepted)
             }
             Err(error) if store::is_transient(&error) && commands::is_stop(typed) => {
@@ -155,21 +192,21 @@ impl LocalClient {
     }
 
     async fn run(&self, id: InputId, caller: Caller, command: String) -> Result<Accepted> {
-        let take = move |db: &Db| {
-            if !is_new(db, &caller, &id)? {
-                return Ok(Accepted::Done);
-            }
-            let queued = commands::queue_shell(db, &caller, &command)?;
-            Ok(Accepted::Queued { turn: queued.turn.0, notice: queued.notice(db, &caller.session)? })
+        let queue = move |db: &Db| {
+            once(db, &caller, &id, || as_queued(db, &caller, commands::queue_shell(db, &caller, &command)?))
         };
-        self.store.write(take).await
+        self.store.write(queue).await
     }
 
-    async fn interrupt(&self, caller: Caller, turn: Option<TurnId>) -> Result<()> {
+    async fn interrupt(&self, id: InputId, caller: Caller, turn: Option<TurnId>) -> Result<Accepted> {
         let sender = caller.clone();
-        match self.store.write(move |db| commands::interrupt(db, &sender, turn)).await {
+        let interrupt = move |db: &Db| {
+            once(db, &sender, &id, || commands::interrupt(db, &sender, turn).map(|()| Accepted::Done))
+        };
+        match self.store.write(interrupt).await {
             Err(error) if store::is_transient(&error) => {
-                commands::stop_without_writing(&self.store, &caller, StopKind::Interrupt, turn).await
+                commands::stop_without_writing(&self.store, &caller, StopKind::Interrupt, turn).await?;
+                Ok(Accepted::Done)
             }
             done => done,
         }
@@ -181,39 +218,40 @@ impl LocalClient {
         }
         Ok(())
     }
-
-    fn status_of(&self, db: &Db, session: Session) -> Result<SessionStatus> {
-        let model = db.model_for(&session, &self.person)?.or_else(|| self.settings.default_model());
-        let front = db.front(&session.id)?;
-        let window =
-            model.as_ref().map(|model| recovery::window(db, &self.settings.current(), model)).transpose()?;
-        let context_percent = match window.flatten() {
-            Some(window) => Some((Context::load(db, &session.id)?.size(0) * 100 / window.max(1)) as u32),
-            None => None,
-        };
-        let spent = db.totals(Selection::Session(&session.id), Grouping::All)?.pop().map(|total| total.usd);
-        let processes = db.processes_of(&session.id, &self.person)?;
-        let is_running = |process: &&Process| process.is_running(db);
-        Ok(SessionStatus {
-            processes: processes.iter().filter(is_running).count(),
-            cost: spent.filter(|usd| *usd > Usd(0)).map(Usd::dollars),
-            folder: session.cwd.unwrap_or_else(|| self.settings.current().workspace()),
-            name: session.name,
-            title: session.title,
-            shared: session.shared,
-            model,
-            context_percent,
-            last_seq: db.last_seq(&session.id)?.0,
-            turn: front.as_ref().map(|turn| turn.id.0),
-            parked: front.is_some_and(|turn| turn.parked_since.is_some()),
-            approval: db.open_approval_in(&session.id)?,
-            id: session.id.0,
-        })
-    }
 }
 
-fn is_new(db: &Db, sender: &Caller, id: &InputId) -> Result<bool> {
-    db.first_sight(&format!("client:{}:{}", sender.person, id.0), None)
+/// Takes an input, unless it has come before. A remote client that sends it again is told what it missed.
+fn once(db: &Db, sender: &Caller, id: &InputId, take: impl FnOnce() -> Result<Accepted>) -> Result<Accepted> {
+    let input = input_key(&sender.person, id);
+    if !db.first_sight(&input, None)? {
+        return Ok(db.receipt(&input)?.unwrap_or(Accepted::Done));
+    }
+    let accepted = take()?;
+    if sender.source.remote().is_some() {
+        db.keep_receipt(&input, &accepted)?;
+    }
+    Ok(accepted)
+}
+
+fn input_key(person: &Person, id: &InputId) -> String {
+    format!("client:{person}:{}", id.0)
+}
+
+fn keep(db: &Db, session: &SessionId, files: &[SentFile]) -> Result<Vec<Attachment>> {
+    let keep = |file: &SentFile| {
+        Ok(Attachment {
+            kind: AttachmentKind::Document,
+            name: file.name.clone(),
+            mime: None,
+            size: Some(file.content.len() as u64),
+            source: db.keep_sent_file(session, file)?,
+        })
+    };
+    files.iter().map(keep).collect()
+}
+
+fn as_queued(db: &Db, sender: &Caller, queued: Queued) -> Result<Accepted> {
+    Ok(Accepted::Queued { turn: queued.turn.0, notice: queued.notice(db, &sender.session)? })
 }
 
 fn accepted(CommandResult { text, buttons, switched_to, started, .. }: CommandResult) -> Accepted {

@@ -1,6 +1,5 @@
 //! What a command is given, and what it gives back.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -9,7 +8,7 @@ use baton_api::commands::{Needs, Spec};
 
 use super::stop_processes;
 use crate::config::{Config, Settings};
-use crate::domain::{Person, Request, SessionId, Source, TurnId, Work};
+use crate::domain::{Folder, Person, Request, SessionId, Source, TurnId, Work};
 use crate::misuse::misuse;
 use crate::session::access;
 use crate::store::{Db, NewThread, Session, Store};
@@ -24,7 +23,7 @@ pub struct Caller {
     pub source: Source,
     pub session: SessionId,
     /// A terminal's folder.
-    pub cwd: Option<PathBuf>,
+    pub cwd: Option<Folder>,
 }
 
 impl Caller {
@@ -55,8 +54,8 @@ impl Caller {
         Ok(session)
     }
 
-    pub(super) fn working_directory(&self, db: &Db) -> Result<PathBuf> {
-        Ok(db.session(&self.session)?.cwd.unwrap_or_else(|| self.config.workspace()))
+    pub(super) fn working_directory(&self, db: &Db) -> Result<Folder> {
+        Ok(db.session(&self.session)?.cwd.unwrap_or_else(|| self.config.workspace().into()))
     }
 
     /// Whether nobody else can read the answer.

@@ -73,7 +73,7 @@ pub fn apply(db: &Db, turn: &Turn, change: &Change) -> Result<TurnEnd> {
             "The model starts afresh. The transcript is kept, and /undo brings it back.".into()
         }
         Change::Cd(folder) => {
-            db.set_cwd(&turn.session, folder)?;
+            db.set_cwd(&turn.session, &folder.clone().into())?;
             format!("The working directory is now {}.", words::code(&folder.to_string_lossy()))
         }
         Change::Done(text) => text.clone(),

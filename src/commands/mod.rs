@@ -165,11 +165,10 @@ fn run_now(
         Command::Budget => budget::budget(db, caller, argument)?,
         Command::Cron => scheduled_jobs(db, caller, argument, content)?,
         Command::Timezone => timezone::timezone(db, caller, argument)?,
-        Command::Cd if argument.is_empty() => format!(
-            "The working directory is {}.",
-            words::code(&caller.working_directory(db)?.to_string_lossy())
-        )
-        .into(),
+        Command::Cd if argument.is_empty() => {
+            format!("The working directory is {}.", words::code(&caller.working_directory(db)?.to_string()))
+                .into()
+        }
         Command::Snapshot if !caller.in_private() => {
             return Err(misuse!("Use /snapshot in a direct chat or the terminal."));
         }

@@ -37,7 +37,7 @@ pub fn status(db: &Db, caller: &Caller) -> Result<CommandResult> {
     lines.extend(processes(db, caller)?);
     lines.extend(db.goal(&session.id)?.map(|goal| format!("**Goal:** {}", goals::standing(&goal))));
     if caller.person.is_owner() && caller.in_private() {
-        lines.push(format!("**Folder:** {}", words::code(&caller.working_directory(db)?.to_string_lossy())));
+        lines.push(format!("**Folder:** {}", words::code(&caller.working_directory(db)?.to_string())));
         lines.extend(gateway(db, caller)?);
         lines.push("\n**Providers**".into());
         lines.extend(

@@ -10,8 +10,8 @@ use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    BudgetSettings, McpSettings, ModelOverrides, Paths, PlatformSettings, SearchSettings, User, cargo_home,
-    values,
+    BudgetSettings, LendSettings, McpSettings, ModelOverrides, Paths, PlatformSettings, SearchSettings,
+    ServerSettings, User, cargo_home, values,
 };
 use crate::domain::Platform;
 use crate::http::Proxies;
@@ -35,6 +35,8 @@ pub struct Config {
     pub cron: Vec<CronSettings>,
     pub limits: Limits,
     pub monitor: MonitorSettings,
+    pub server: ServerSettings,
+    pub lend: LendSettings,
     /// Has every platform.
     #[serde(skip)]
     pub(super) platforms: HashMap<Platform, PlatformSettings>,

@@ -1,13 +1,11 @@
 //! `/cron`, typed on a phone as often as not: with curly quotes, long dashes or no quotes at all.
 
-use std::path::Path;
-
 use anyhow::Result;
 use chrono::Weekday;
 
 use super::{Draft, Edit, JobManager};
 use crate::config::Config;
-use crate::domain::{Person, Source};
+use crate::domain::{Folder, Person, Source};
 use crate::misuse::misuse;
 use crate::store::Db;
 use crate::words;
@@ -26,7 +24,7 @@ pub fn command(
     config: &Config,
     person: &Person,
     source: &Source,
-    cwd: &Path,
+    cwd: &Folder,
     argument: &str,
     quote: Option<&str>,
 ) -> Result<String> {

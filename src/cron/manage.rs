@@ -1,6 +1,5 @@
 //! Adding, listing and changing jobs, the same for `/cron`, `baton cron` and the model's tool.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,7 +9,7 @@ use super::report::Reader;
 use super::schedule::Schedule;
 use super::{Draft, Edit, declared, destination, draft, due, guests, names, report};
 use crate::config::Config;
-use crate::domain::{Address, Person, Source, Time};
+use crate::domain::{Address, Folder, Person, Source, Time};
 use crate::misuse::misuse;
 use crate::store::{self, Action, Db, Destination, Job, Run, RunState};
 use crate::words;
@@ -125,7 +124,7 @@ impl<'a> JobManager<'a> {
     }
 
     /// The job that `add` would save. `cwd` is where the owner's job will run.
-    pub fn prepare(&self, draft: Draft, cwd: Option<PathBuf>) -> Result<Job> {
+    pub fn prepare(&self, draft: Draft, cwd: Option<Folder>) -> Result<Job> {
         let (now, written) = (Time::now(), draft.schedule.clone());
         let mut job = draft.into_job(self.person, self.db.zone_of(self.config, self.person)?, now)?;
         draft::refuse_unclear_schedule(&job, &written, job.is_from_model)?;
@@ -134,6 +133,7 @@ impl<'a> JobManager<'a> {
         self.check_schedule(&job, now)?;
         self.check_destination(&job)?;
         self.check_room(&job)?;
+        check_folder(&job)?;
         Ok(job)
     }
 
@@ -166,6 +166,7 @@ impl<'a> JobManager<'a> {
         }
         self.check_destination(&job)?;
         self.check_room(&job)?;
+        check_folder(&job)?;
         Ok((old, job))
     }
 
@@ -233,7 +234,7 @@ impl<'a> JobManager<'a> {
         }
     }
 
-    pub fn add(&self, draft: Draft, cwd: Option<PathBuf>) -> Result<String> {
+    pub fn add(&self, draft: Draft, cwd: Option<Folder>) -> Result<String> {
         self.save("Added", &self.prepare(draft, cwd)?)
     }
 
@@ -358,6 +359,18 @@ impl<'a> JobManager<'a> {
         self.open_run(&job)?.map_or(Ok(()), |run| due::stop(self.db, &run))?;
         self.db.delete_job(&job.id)?;
         Ok(format!("Removed {label}."))
+    }
+}
+
+/// A script that was written for a lent folder must not run on the server's files instead.
+fn check_folder(job: &Job) -> Result<()> {
+    match job.cwd.as_ref().filter(|folder| folder.here().is_none() && job.script().is_some()) {
+        Some(folder) => Err(misuse!(
+            "Scripts and gates run only on the server, and this job would work in {}. Give it a prompt alone, or add it \
+             after `/cd server:`.",
+            words::code(&folder.to_string())
+        )),
+        None => Ok(()),
     }
 }
 

@@ -137,7 +137,7 @@ impl Scheduler {
 
     async fn execute(&self, ScriptRun { job, script, .. }: &ScriptRun) -> RunOutcome {
         let config = self.settings.current();
-        let cwd = job.cwd.clone().unwrap_or_else(|| config.workspace());
+        let cwd = job.cwd.as_ref().map_or_else(|| config.workspace(), |folder| folder.path.clone());
         let timeout = job.timeout.unwrap_or(SCRIPT_TIMEOUT);
         let script = Script { text: script, folder: &cwd, is_from_model: job.is_from_model };
         match script.run(&config, &self.store, timeout, LARGEST_OUTPUT).await {

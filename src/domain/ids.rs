@@ -40,6 +40,11 @@ id! {
     RunnerId(i64)
 }
 id! {
+    /// A process on another machine that lends folders.
+    #[derive(Copy)]
+    LenderId(i64)
+}
+id! {
     /// A name from `[users]`. Those with a colon stand for a guest of an open group, or for a
     /// group itself as the holder of its sessions.
     Person(String)

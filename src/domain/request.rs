@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use baton_api::{Attachment, AttachmentKind, Event, Id, InputId};
 use serde::{Deserialize, Serialize};
 
-use super::{Address, Person, RunnerId, UserMessage};
+use super::{Address, LenderId, Person, RunnerId, UserMessage};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Request {
@@ -22,6 +22,8 @@ pub enum Source {
         interactive: bool,
         #[serde(default)]
         input: Option<InputId>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        remote: Option<Remote>,
     },
     Chat {
         chat: Address,
@@ -34,6 +36,15 @@ pub enum Source {
         run: i64,
         private: bool,
     },
+}
+
+/// A client that came over a connection.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Remote {
+    /// Such as "API".
+    pub label: String,
+    /// Set for a terminal that lends its folder.
+    pub lender: Option<LenderId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -135,6 +146,7 @@ impl Work {
 impl Source {
     pub fn label(&self) -> String {
         match self {
+            Source::Terminal { remote: Some(remote), .. } => remote.label.clone(),
             Source::Terminal { .. } => "terminal".into(),
             Source::Chat { chat, .. } => chat.platform.to_string(),
             Source::Job { .. } => "cron".into(),
@@ -144,6 +156,13 @@ impl Source {
     pub fn chat(&self) -> Option<&Address> {
         match self {
             Source::Chat { chat, .. } => Some(chat),
+            _ => None,
+        }
+    }
+
+    pub fn remote(&self) -> Option<&Remote> {
+        match self {
+            Source::Terminal { remote, .. } => remote.as_ref(),
             _ => None,
         }
     }

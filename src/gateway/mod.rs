@@ -25,7 +25,7 @@ use crate::{secrets, words};
 use delivery::Delivery;
 use host::PlatformHost;
 use intake::{Intake, talk};
-use rates::Rates;
+pub use rates::Rates;
 
 /// How often other processes are told that a platform is still fine.
 const SAVE_EVERY: Duration = Duration::from_secs(30);

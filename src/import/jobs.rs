@@ -84,7 +84,7 @@ fn translate(hermes: &Hermes, config: &Config, saved: &Value, name: &str) -> Res
         timezone: hermes.variable("HERMES_TIMEZONE").or(text(&hermes.settings["timezone"])),
         ..Draft::default()
     };
-    let cwd = text(&saved["workdir"]).map(PathBuf::from).filter(|_| person.is_owner());
+    let cwd = text(&saved["workdir"]).map(PathBuf::from).filter(|_| person.is_owner()).map(Into::into);
     Ok(Job { cwd, ..draft.into_job(&person, config.default_zone().0, Time::now())? })
 }
 

@@ -141,7 +141,8 @@ fn header(session: &HermesSession, owner: Person, log: &[Line]) -> Session {
             .cwd
             .as_ref()
             .map(PathBuf::from)
-            .filter(|cwd| owner.is_owner() && cwd.is_absolute() && cwd.is_dir()),
+            .filter(|cwd| owner.is_owner() && cwd.is_absolute() && cwd.is_dir())
+            .map(Into::into),
         created_at: session.started_at,
         updated_at: session.started_at,
         ..Session::new(owner, origin)

@@ -7,5 +7,5 @@ mod turn_log;
 
 pub use event::envelope_of;
 pub use progress::Progress;
-pub use subscription::subscribe;
+pub use subscription::{replay, subscribe};
 pub use turn_log::{Stopped, TurnLog};

@@ -37,6 +37,29 @@ pub fn subscribe(
         .boxed()
 }
 
+/// The events that are on record after the entry `after`. Reading them is not watching.
+pub fn replay(store: &Store, session: SessionId, after: Seq) -> BoxStream<'static, Envelope> {
+    let store = store.clone();
+    let mut cursor = Cursor { entry: after, passing: i64::MAX };
+    let pages = std::iter::from_fn(move || match store.read(|db| read_page(db, &session, cursor)) {
+        Ok(Some((page, next))) if next != cursor => {
+            cursor = next;
+            Some(page)
+        }
+        Ok(_) => None,
+        Err(_) if cursor == Cursor::END => None,
+        Err(error) => {
+            cursor = Cursor::END;
+            Some([failure(&error)].into())
+        }
+    });
+    stream::iter(pages.flatten()).boxed()
+}
+
+fn failure(error: &anyhow::Error) -> Envelope {
+    Envelope { event: Event::Failed { text: store::explain(error) }, seq: None, turn: None }
+}
+
 /// A newcomer skips all passing events but those of the step that is under way.
 fn last_outdated_event(db: &Db, session: &SessionId, after: Seq) -> Result<i64> {
     let running = db.front(session)?.map(|turn| turn.id);
@@ -49,6 +72,10 @@ fn last_outdated_event(db: &Db, session: &SessionId, after: Seq) -> Result<i64> 
 struct Cursor {
     entry: Seq,
     passing: i64,
+}
+
+impl Cursor {
+    const END: Cursor = Cursor { entry: Seq(i64::MAX), passing: i64::MAX };
 }
 
 struct Subscription {
@@ -74,11 +101,7 @@ impl Subscription {
                 Err(error) if store::is_transient(&error) => tokio::time::sleep(Duration::from_secs(1)).await,
                 Err(error) => {
                     self.ended = true;
-                    return Some(Envelope {
-                        event: Event::Failed { text: store::explain(&error) },
-                        seq: None,
-                        turn: None,
-                    });
+                    return Some(failure(&error));
                 }
             }
         }

@@ -88,7 +88,7 @@ impl Runner {
                     self.wake(session);
                 }
                 Wake::Everything => self.wake_all(),
-                Wake::Log(_) | Wake::Chat(_) | Wake::Jobs | Wake::Purge => {}
+                Wake::Log(_) | Wake::Chat(_) | Wake::Jobs | Wake::Tokens | Wake::Lenders | Wake::Purge => {}
             }
         }
     }

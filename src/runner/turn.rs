@@ -163,7 +163,7 @@ fn scope(
         notices: Default::default(),
         person: request.person.clone(),
         folder: match request.person.is_owner() {
-            true => cwd.unwrap_or_else(|| config.workspace()),
+            true => cwd.map_or_else(|| config.workspace(), |cwd| cwd.path),
             false => config.workspace_of(&request.person.0),
         },
         approver: approver.clone(),

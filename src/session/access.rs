@@ -4,7 +4,7 @@ use anyhow::Result;
 use baton_api::Origin;
 
 use crate::config::Config;
-use crate::domain::{Address, OWNER, Person, Platform, Request, SessionId, Source};
+use crate::domain::{Address, Folder, OWNER, Person, Platform, Request, SessionId, Source};
 use crate::store::{Db, Session, Turn};
 
 pub fn person_at(db: &Db, config: &Config, platform: Platform, origin: &Origin) -> Result<Option<Person>> {
@@ -34,6 +34,14 @@ pub fn may_read(config: &Config, chat: &Address, session: &Session) -> bool {
 /// Anyone may talk in a session that was brought into their group, but not rewrite or copy it.
 pub fn may_manage(person: &Person, session: &Session) -> bool {
     session.owner == *person || session.owner.is_group()
+}
+
+/// Where a person's tools work in a session. Only the owner's follow its folder.
+pub fn folder_of(config: &Config, person: &Person, session: &Session) -> Folder {
+    match person.is_owner() {
+        true => session.cwd.clone().unwrap_or_else(|| config.workspace().into()),
+        false => config.workspace_of(&person.0).into(),
+    }
 }
 
 pub fn direct_chat(config: &Config, person: &str, platform: Platform) -> Option<Address> {

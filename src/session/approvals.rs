@@ -193,7 +193,12 @@ fn chats_to_ask(db: &Db, config: &Config, turn: &Turn) -> Result<Vec<Address>> {
     let watched = access::is_watched(db, turn)?;
     match access::owners_chat(db, config, Some(&turn.session))? {
         Some(chat) if !watched || db.chat(&chat)?.session.as_ref() == Some(&turn.session) => Ok(vec![chat]),
-        _ if watched => Ok(Vec::new()),
+        // A remote client may be between two connections, or look for questions by polling.
+        _ if watched
+            || matches!(turn.request.source, Source::Terminal { remote: Some(_), interactive: true, .. }) =>
+        {
+            Ok(Vec::new())
+        }
         _ => bail!(NOBODY_TO_ASK),
     }
 }

@@ -128,9 +128,12 @@ impl Db {
             "checkpoints",
             "watchers",
             "passing_events",
+            "sent_files",
         ] {
             self.run(&format!("DELETE FROM {table} WHERE session = ?"), [id])?;
         }
+        // The answer to a command may quote any session.
+        self.run("DELETE FROM receipts WHERE accepted ->> 'type' = 'answered'", [])?;
         self.run("DELETE FROM outbox WHERE message ->> 'session' = ?", [id])?;
         self.wake_chats_with_stale_buttons()?;
         self.set_members_model(id, None)?;
@@ -138,7 +141,7 @@ impl Db {
         self.run("UPDATE chats SET session = NULL WHERE session = ?", [id])?;
         let sql = "UPDATE sessions SET owner = ?, name = NULL, folded_name = NULL, title = NULL WHERE id = ?";
         self.run(sql, params![DELETED, id])?;
-        [Wake::Session(id.clone()), Wake::Log(id.clone()), Wake::Purge]
+        [Wake::Session(id.clone()), Wake::Log(id.clone()), Wake::Purge, Wake::Lenders]
             .into_iter()
             .for_each(|wake| self.wake(wake));
         Ok(())

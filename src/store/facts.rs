@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::Db;
+use super::{Db, Store};
+use crate::domain::random_hex;
 
 impl Db {
     pub fn fact(&self, key: &str) -> Result<Option<String>> {
@@ -18,6 +19,21 @@ impl Db {
         match value {
             Some(value) => self.run("INSERT OR REPLACE INTO facts VALUES (?, ?)", [key, value]).map(drop),
             None => self.run("DELETE FROM facts WHERE key = ?", [key]).map(drop),
+        }
+    }
+}
+
+impl Store {
+    /// A random name for this database, by which other machines tell it from any other.
+    pub async fn identity(&self) -> Result<String> {
+        const KEY: &str = "identity";
+        let create = |db: &Db| {
+            let identity = db.fact(KEY)?.unwrap_or_else(|| random_hex(16));
+            db.set_fact(KEY, Some(&identity)).map(|()| identity)
+        };
+        match self.read(|db| db.fact(KEY))? {
+            Some(identity) => Ok(identity),
+            None => self.write(create).await,
         }
     }
 }

@@ -1,7 +1,6 @@
 //! Scheduled jobs. What a job is lives apart from how far it has got, so that putting back an
 //! older definition never runs an occurrence again.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,7 +9,7 @@ use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
 use super::{Db, Wake, from_json, to_json};
-use crate::domain::{Address, Moment, Person, Platform, Time};
+use crate::domain::{Address, Folder, Moment, Person, Platform, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Job {
@@ -36,7 +35,7 @@ pub struct Job {
     /// The group or server where it was made, which a guest's job needs to stay open.
     pub space: Option<Id>,
     /// `None` means `tools.workspace`.
-    pub cwd: Option<PathBuf>,
+    pub cwd: Option<Folder>,
     pub grace: Option<Duration>,
     pub timeout: Option<Duration>,
     pub paused: bool,

@@ -31,10 +31,12 @@ mod rescue;
 mod restore;
 mod search;
 mod seen;
+mod sent_files;
 mod sessions;
 pub mod snapshot;
 mod talk;
 mod timezones;
+mod tokens;
 mod upgrade;
 mod wakes;
 mod watchers;
@@ -69,6 +71,7 @@ pub use providers::{Cooldown, ModelFacts, ToolFix};
 pub use raises::{CapId, Hold, Raise};
 pub use restore::{Restored, copy_database, is_sound};
 pub use sessions::Session;
+pub use tokens::Token;
 pub use wakes::{Wake, Wakes};
 pub use watchers::PassingEvent;
 
@@ -279,6 +282,11 @@ pub fn is_transient(error: &anyhow::Error) -> bool {
     let passing =
         [DatabaseBusy, DatabaseLocked, DiskFull, SystemIoFailure, CannotOpen, ReadOnly, OutOfMemory];
     error_code(error).is_some_and(|code| passing.contains(&code))
+}
+
+/// Whether the database is its cause, for whatever reason.
+pub fn is_from_database(error: &anyhow::Error) -> bool {
+    error.chain().any(|cause| cause.is::<rusqlite::Error>())
 }
 
 const DAMAGE_FIX: &str = "state.db is damaged, and has been left as it is. Stop Baton and run \

@@ -22,7 +22,11 @@ impl Db {
     /// is done again, and no access comes back, but what can still be read of the damaged file is
     /// carried over. Gives the number of newer sessions that were rescued.
     pub fn succeed(&self, damaged: &Path) -> Result<u64> {
-        const STALE: [&str; 15] = [
+        const STALE: [&str; 19] = [
+            "tokens",
+            "receipts",
+            "sent_files",
+            "lenders",
             "chat_messages",
             "edit_offers",
             "talk",
@@ -44,6 +48,7 @@ impl Db {
         }
         self.run("UPDATE chats SET listens = 0", [])?;
         self.run("UPDATE processes SET report = NULL", [])?;
+        self.run("DELETE FROM processes WHERE lender NOT NULL", [])?;
         // A person's session may have been made private since.
         self.run(
             "DELETE FROM shares WHERE session IN (SELECT id FROM sessions WHERE owner NOT LIKE 'group:%')",
@@ -69,6 +74,7 @@ impl Db {
             }
             self.copy_rows(&damaged, "shares", None).ok();
             self.copy_rows(&damaged, "timezones", None).ok();
+            self.copy_rows(&damaged, "tokens", None).ok();
             self.recount_spending()?;
         }
         self.unbind_unshared()?;

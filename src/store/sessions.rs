@@ -1,13 +1,11 @@
 //! Sessions: their names, owners and settings.
 
-use std::path::{Path, PathBuf};
-
 use anyhow::Result;
 use baton_api::Event;
 use rusqlite::{Row, params};
 
 use super::{Db, Wake};
-use crate::domain::{Address, Body, Person, Seq, SessionId, Time, random_hex};
+use crate::domain::{Address, Body, Folder, Person, Seq, SessionId, Time, random_hex};
 use crate::misuse::misuse;
 use crate::words;
 
@@ -19,7 +17,7 @@ pub struct Session {
     /// The start of the first message.
     pub title: Option<String>,
     /// `None` means `tools.workspace`.
-    pub cwd: Option<PathBuf>,
+    pub cwd: Option<Folder>,
     /// `None` means `model.default`. [`Db::model_for`] says whose turns it serves.
     pub model: Option<String>,
     pub head: Option<Seq>,
@@ -100,7 +98,7 @@ fn session(row: &Row) -> rusqlite::Result<Session> {
         owner: row.get(1)?,
         name: row.get(2)?,
         title: row.get(3)?,
-        cwd: row.get::<_, Option<String>>(4)?.map(PathBuf::from),
+        cwd: row.get::<_, Option<String>>(4)?.map(Folder::from),
         model: row.get(5)?,
         head: row.get(6)?,
         forked_from: row.get(7)?,
@@ -123,7 +121,7 @@ impl Db {
                 new.name,
                 new.name.as_deref().map(str::to_lowercase),
                 new.title,
-                new.cwd.as_deref().map(Path::to_string_lossy),
+                new.cwd.as_ref().map(Folder::to_string),
                 new.model,
                 new.head,
                 new.forked_from,
@@ -193,12 +191,8 @@ impl Db {
         self.run("UPDATE sessions SET title = NULL WHERE id = ?", [id]).map(drop)
     }
 
-    pub fn set_cwd(&self, id: &SessionId, cwd: &Path) -> Result<()> {
-        self.change_session(
-            id,
-            "UPDATE sessions SET cwd = ? WHERE id = ?",
-            params![cwd.to_string_lossy(), id],
-        )
+    pub fn set_cwd(&self, id: &SessionId, cwd: &Folder) -> Result<()> {
+        self.change_session(id, "UPDATE sessions SET cwd = ? WHERE id = ?", params![cwd.to_string(), id])
     }
 
     pub fn set_model(&self, id: &SessionId, model: Option<&str>) -> Result<()> {

@@ -29,6 +29,10 @@ pub enum Wake {
     Log(SessionId),
     Chat(Address),
     Jobs,
+    /// One was revoked.
+    Tokens,
+    /// One came or went, or a command of one is to be stopped.
+    Lenders,
     /// A deleted session has entries left to purge.
     Purge,
     /// A stop that could not be stored.

@@ -1,5 +1,6 @@
 //! Fakes of the outside world, and a scratch home to run the binary in.
 
+pub mod api;
 pub mod calls;
 pub mod discord;
 pub mod hermes;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use async_trait::async_trait;
 use futures_util::stream::BoxStream;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Approval, Button, Envelope};
@@ -21,6 +22,14 @@ pub trait Client: Send + Sync {
 
     async fn query(&self, query: Query) -> Result<QueryResult, ClientError>;
 
+    /// What sessions call this machine, if the store is on another.
+    fn machine(&self) -> Option<&str> {
+        None
+    }
+
+    /// From now on, a call fails instead of waiting for a lost connection to come back.
+    fn stop_reconnecting(&self) {}
+
     async fn status(&self, session: &str) -> Result<SessionStatus, ClientError> {
         match self.query(Query::Status { session: session.into() }).await? {
             QueryResult::Status(status) => Ok(*status),
@@ -29,7 +38,7 @@ pub trait Client: Send + Sync {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct InputId(pub String);
 
 impl InputId {
@@ -38,7 +47,8 @@ impl InputId {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum SessionChoice {
     New,
     Latest,
@@ -48,10 +58,17 @@ pub enum SessionChoice {
     Named(String),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
 pub enum Op {
     /// A message or a slash command. `piped` is appended with its secrets masked: an `@path` in it attaches nothing.
-    Send { text: String, piped: String },
+    Send {
+        text: String,
+        #[serde(default)]
+        piped: String,
+        #[serde(default)]
+        files: Vec<SentFile>,
+    },
     /// The owner's own shell command. It runs in the session's folder, and the model is shown its output.
     Run { command: String },
     /// Ends a turn, by default the running one, and leaves background processes alone.
@@ -60,7 +77,31 @@ pub enum Op {
     Leave,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+impl Op {
+    pub fn text(text: impl Into<String>) -> Op {
+        Op::Send { text: text.into(), piped: String::new(), files: Vec::new() }
+    }
+}
+
+/// A file that a client sends with a message.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SentFile {
+    pub name: String,
+    /// In base64.
+    #[serde(with = "crate::bytes")]
+    #[schemars(with = "String", extend("contentEncoding" = "base64"))]
+    pub content: Vec<u8>,
+    /// Where the sender has it. The model is told, if its tools find the same file there.
+    #[serde(default)]
+    pub path: Option<PathBuf>,
+    /// The model reads it, and its tools get no copy.
+    #[serde(default)]
+    pub is_sensitive: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
 pub enum Accepted {
     /// What comes of it arrives as the events of `turn`.
     Queued {
@@ -92,7 +133,7 @@ pub enum QueryResult {
 }
 
 /// A session as it stood at the entry `last_seq`.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SessionStatus {
     pub id: String,
     pub name: Option<String>,
@@ -104,8 +145,10 @@ pub struct SessionStatus {
     pub context_percent: Option<u32>,
     /// In dollars, unless nothing has been spent at a known price.
     pub cost: Option<f64>,
-    /// Where its tools work.
+    /// Where its tools work. Empty for someone who has none.
     pub folder: PathBuf,
+    /// The machine that lends the folder, unless it is the server's own.
+    pub machine: Option<String>,
     /// How many of its commands are running.
     pub processes: usize,
     pub last_seq: i64,
@@ -124,7 +167,7 @@ impl SessionStatus {
 }
 
 /// A value offered for a command's argument.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Choice {
     pub value: String,
     pub label: String,

@@ -1,11 +1,12 @@
 //! What happens in a session. `--json` prints these and the log stores them, so names here are for ever.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Approval, Button, InputId};
 
 /// An event, with its place in the session's log.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Envelope {
     #[serde(flatten)]
     pub event: Event,
@@ -16,7 +17,7 @@ pub struct Envelope {
     pub turn: Option<i64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
     /// `TurnEnded` follows, however it ends.
@@ -106,7 +107,7 @@ pub enum Event {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TurnOutcome {
     Done,
@@ -130,7 +131,7 @@ impl Event {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FaultReport {
     pub reason: String,
     pub provider: String,
@@ -143,7 +144,7 @@ pub struct FaultReport {
 }
 
 /// A turn's wait for a provider. Times are Unix milliseconds, so that each surface keeps its own clock running.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Wait {
     /// A few lines of plain text.
     pub text: String,

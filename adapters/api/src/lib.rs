@@ -5,6 +5,7 @@
 
 mod adapter;
 mod approval;
+pub mod bytes;
 mod chat;
 mod client;
 pub mod commands;
@@ -18,7 +19,8 @@ pub use adapter::{Adapter, Health, Host, NotStored, Refusal};
 pub use approval::Approval;
 pub use chat::{Chat, Id, Origin};
 pub use client::{
-    Accepted, Choice, Client, ClientError, InputId, Op, Query, QueryResult, SessionChoice, SessionStatus,
+    Accepted, Choice, Client, ClientError, InputId, Op, Query, QueryResult, SentFile, SessionChoice,
+    SessionStatus,
 };
 pub use event::{Envelope, Event, FaultReport, TurnOutcome, Wait};
 pub use input::{Attachment, AttachmentKind, Input, Thread};

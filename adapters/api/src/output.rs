@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Chat;
@@ -15,7 +16,7 @@ pub enum Format {
 }
 
 /// Pressing a button is the same as typing its command, and passes the same access check.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Button {
     pub label: String,
     /// At most [`Button::MAX_COMMAND_BYTES`].

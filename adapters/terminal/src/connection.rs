@@ -23,7 +23,7 @@ pub struct Console {
 
 impl Console {
     pub fn submit(&self, text: String) {
-        self.ops.send(Op::Send { text, piped: String::new() }).ok();
+        self.ops.send(Op::text(text)).ok();
     }
 
     pub fn run(&self, command: String) {

@@ -74,7 +74,7 @@ async fn exchange(
         if session.shared && (is_message || matches!(command, Some(Command::Goal | Command::Retry))) {
             tell(SHARED_NOTICE);
         }
-        let (op, is_goal) = (Op::Send { text, piped }, command == Some(Command::Goal));
+        let (op, is_goal) = (Op::Send { text, piped, files: Vec::new() }, command == Some(Command::Goal));
         follow::send(&client, &session, op, is_goal, output, signals.insert(Signals::catch()?)).await
     };
     let last = last.await;

@@ -1,0 +1,183 @@
+//! Who may ask: the checks of the host, the origin, the protocol and the token.
+
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Extension;
+use axum::extract::{Request, State};
+use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
+use axum::http::{HeaderMap, HeaderName, StatusCode};
+use axum::middleware::Next;
+use axum::response::Response;
+use url::{Host, Url};
+
+use super::failure::Failure;
+use super::wire::{PROTOCOL_HEADER, PROTOCOLS};
+use super::{Server, tokens};
+use crate::domain::Person;
+use crate::store::Token;
+use crate::words;
+
+const WRONG_TOKENS_A_MINUTE: usize = 10;
+/// How exact the time of a token's last use is.
+const USE_NOTED_EVERY: Duration = Duration::from_mins(10);
+
+/// Where a connection comes from.
+#[derive(Clone, Copy)]
+pub enum Peer {
+    Network(SocketAddr),
+    /// This process's standard input. Whoever started it has the state folder anyway.
+    Stdio,
+}
+
+#[derive(Clone)]
+pub struct Who {
+    pub person: Person,
+    pub token: Option<Token>,
+}
+
+/// For every request. A web page can make a browser send one, even to loopback.
+pub async fn screen(
+    State(server): State<Arc<Server>>,
+    Extension(peer): Extension<Peer>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Failure> {
+    let headers = request.headers();
+    if let Peer::Network(_) = peer {
+        let origin = headers.get(ORIGIN).map(|origin| origin.to_str().unwrap_or_default());
+        check_site(
+            text_of(headers, HOST).unwrap_or_default(),
+            origin,
+            &server.settings.current().server.hosts,
+        )
+        .map_err(|why| Failure(StatusCode::FORBIDDEN, why))?;
+    }
+    if let Some(theirs) = text_of(headers, HeaderName::from_static(PROTOCOL_HEADER)) {
+        check_protocol(theirs.parse().unwrap_or(u32::MAX)).map_err(Failure::bad_request)?;
+    }
+    Ok(next.run(request).await)
+}
+
+fn text_of(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
+    headers.get(name)?.to_str().ok()
+}
+
+/// A stranger can point a name of theirs at this machine, but not an address or `localhost`.
+fn check_site(host: &str, origin: Option<&str>, names: &[String]) -> Result<(), String> {
+    let is_listed = |url: &Url| url.host_str().is_some_and(|name| names.iter().any(|listed| listed == name));
+    let is_known =
+        |url: &Url| !matches!(url.host(), Some(Host::Domain(name)) if name != "localhost") || is_listed(url);
+    if !Url::parse(&format!("http://{host}")).is_ok_and(|url| is_known(&url)) {
+        let host = words::code(&words::clip(host, 100));
+        return Err(format!(
+            "This server does not go by {host}. Add the name to `server.hosts` in its bot.toml."
+        ));
+    }
+    let is_own = |origin: &str| {
+        Url::parse(origin).is_ok_and(|url| url.authority().eq_ignore_ascii_case(host) || is_listed(&url))
+    };
+    if origin.is_none_or(is_own) { Ok(()) } else { Err("Pages of other sites may not use this API.".into()) }
+}
+
+fn check_protocol(theirs: u32) -> Result<(), String> {
+    if PROTOCOLS.contains(&theirs) {
+        return Ok(());
+    }
+    let older = if theirs < *PROTOCOLS.start() { "this machine" } else { "the server" };
+    Err(format!(
+        "The server runs Baton {}, which cannot work with the version on this machine. Upgrade Baton on {older}.",
+        env!("CARGO_PKG_VERSION")
+    ))
+}
+
+/// For every route that is not public.
+pub async fn authenticate(
+    State(server): State<Arc<Server>>,
+    Extension(peer): Extension<Peer>,
+    mut request: Request,
+    next: Next,
+) -> Result<Response, Failure> {
+    let who = match peer {
+        Peer::Stdio => Who { person: Person::owner(), token: None },
+        Peer::Network(address) => server.bearer_of(request.headers(), address.ip())?,
+    };
+    request.extensions_mut().insert(who);
+    Ok(next.run(request).await)
+}
+
+impl Server {
+    /// Wrong tokens never lock a right one out: behind a proxy, everyone has the same address.
+    fn bearer_of(&self, headers: &HeaderMap, address: IpAddr) -> Result<Who, Failure> {
+        let refusal = |why: &str| {
+            Failure(
+                StatusCode::UNAUTHORIZED,
+                format!("{why} `baton token create NAME` on the server makes one."),
+            )
+        };
+        let given = text_of(headers, AUTHORIZATION).and_then(|value| value.split_once(' '));
+        let Some((_, given)) = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
+            return Err(refusal("Send a token, as `Authorization: Bearer TOKEN`."));
+        };
+        let hash = tokens::hash(given.trim());
+        // Its person may have been added a moment ago.
+        let known = self.store.read(|db| db.token_with(&hash))?;
+        let config =
+            self.settings.current_with(|config| known.iter().all(|it| tokens::is_served(config, &it.person)));
+        let Some(token) = known.filter(|token| tokens::is_served(&config, &token.person)) else {
+            if self.wrong_tokens.count(&address) > WRONG_TOKENS_A_MINUTE {
+                let why =
+                    "That token is not valid, and too many such have come from this address. Wait a minute.";
+                return Err(Failure(StatusCode::TOO_MANY_REQUESTS, why.into()));
+            }
+            tracing::warn!(%address, "a request had a wrong token");
+            return Err(refusal("That token is not valid, or has been revoked."));
+        };
+        if token.used_at.is_none_or(|at| at.elapsed() > USE_NOTED_EVERY) {
+            let name = token.name.clone();
+            self.store.write_detached(move |db| db.mark_token_used(&name));
+        }
+        Ok(Who { person: token.person.clone(), token: Some(token) })
+    }
+
+    /// Returns once the token is revoked, or its person removed.
+    pub(super) async fn loses_access(self: Arc<Self>, who: Who) {
+        let Some(token) = who.token else { return std::future::pending().await };
+        let mut changes = self.access.subscribe();
+        loop {
+            let is_revoked = matches!(self.store.read(|db| db.token_with(&token.hash)), Ok(None));
+            if is_revoked
+                || !tokens::is_served(&self.settings.current(), &who.person)
+                || changes.changed().await.is_err()
+            {
+                return;
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_this_servers_own_names_and_pages_pass() {
+        let names = ["baton.example.org".to_owned()];
+        for (host, origin, passes) in [
+            ("127.0.0.1:7070", None, true),
+            ("[::1]:7070", Some("http://[::1]:7070"), true),
+            ("LOCALHOST:7070", Some("http://localhost:7070"), true),
+            ("Baton.Example.org", Some("https://baton.example.org"), true),
+            ("127.0.0.1:7070", Some("https://baton.example.org"), true),
+            ("", None, false),
+            ("example.org:7070", None, false),
+            ("localhost.example.org", None, false),
+            ("localhost:7070", Some("http://localhost:3000"), false),
+            ("localhost:7070", Some("null"), false),
+            ("baton.example.org", Some("https://baton.example.org.example.com"), false),
+        ] {
+            assert_eq!(check_site(host, origin, &names).is_ok(), passes, "{host} {origin:?}");
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! A session's events, as server-sent events.
+
+use std::sync::Arc;
+
+use axum::Extension;
+use axum::extract::{Path, Query, State};
+use axum::http::header::CACHE_CONTROL;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use baton_api::Envelope;
+use futures_util::{Stream, StreamExt, stream};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Server;
+use super::access::Who;
+use super::failure::Failure;
+use super::wire::HEARTBEAT;
+use crate::domain::{Person, Seq};
+use crate::log;
+use crate::sync::lock;
+
+/// So that no member can take all the connections.
+const STREAMS_A_MEMBER: usize = 20;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Wanted {
+    /// Start after the event with this `seq`.
+    after: u32,
+    /// If false, the stream ends with the last event on record.
+    follow: bool,
+    /// If false, replies and questions go to the owner's chat as if nobody were reading.
+    interactive: bool,
+}
+
+impl Default for Wanted {
+    fn default() -> Wanted {
+        Wanted { after: 0, follow: true, interactive: true }
+    }
+}
+
+pub async fn stream(
+    State(server): State<Arc<Server>>,
+    Extension(who): Extension<Who>,
+    Path(name): Path<String>,
+    Query(wanted): Query<Wanted>,
+    headers: HeaderMap,
+) -> Result<Response, Failure> {
+    let session = server.session(&who, &name)?;
+    let after = match headers.get("last-event-id").filter(|id| !id.is_empty()) {
+        Some(id) => id.to_str().ok().and_then(|id| id.parse().ok()),
+        None => Some(wanted.after),
+    };
+    let after =
+        Seq(after.ok_or_else(|| Failure::bad_request("`Last-Event-ID` is the `seq` of an event."))?.into());
+    let slot = Slot::take(&server, &who.person)?;
+    if server.store.read(|db| db.is_being_copied(&session))? {
+        server.store.finish_forks().await?;
+    }
+    let envelopes = match wanted.follow {
+        true => log::subscribe(&server.store, session, after, wanted.interactive),
+        false => log::replay(&server.store, session, after),
+    };
+    let ended = async move {
+        let _slot = slot;
+        server.loses_access(who).await;
+    };
+    Ok(respond(envelopes.map(as_event).take_until(ended)))
+}
+
+/// A passing event has no id, so a client's cursor stays on the last entry.
+fn as_event(envelope: Envelope) -> Result<Event, axum::Error> {
+    let event = envelope.seq.map_or_else(Event::default, |seq| Event::default().id(seq.to_string()));
+    event.json_data(envelope)
+}
+
+/// Events are made only as they are read, so a slow reader costs no memory and delays nobody.
+pub fn respond(events: impl Stream<Item = Result<Event, axum::Error>> + Send + 'static) -> Response {
+    // Some proxies hold the head back until the body begins, and nginx buffers unless told not to.
+    let events = stream::once(async { Ok(Event::default().comment("")) }).chain(events);
+    let headers = [(CACHE_CONTROL.as_str(), "no-cache, no-transform"), ("x-accel-buffering", "no")];
+    (headers, Sse::new(events).keep_alive(KeepAlive::new().interval(HEARTBEAT))).into_response()
+}
+
+/// One of a member's streams.
+struct Slot(Arc<Server>, Person);
+
+impl Slot {
+    fn take(server: &Arc<Server>, person: &Person) -> Result<Option<Slot>, Failure> {
+        if person.is_owner() {
+            return Ok(None);
+        }
+        let mut streams = lock(&server.streams);
+        if streams.iter().filter(|reader| *reader == person).count() >= STREAMS_A_MEMBER {
+            let why =
+                format!("You have {STREAMS_A_MEMBER} streams open, which is the limit. Close one first.");
+            return Err(Failure(StatusCode::TOO_MANY_REQUESTS, why));
+        }
+        streams.push(person.clone());
+        Ok(Some(Slot(server.clone(), person.clone())))
+    }
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        let mut streams = lock(&self.0.streams);
+        if let Some(place) = streams.iter().position(|reader| *reader == self.1) {
+            streams.swap_remove(place);
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! The routes that list, open and talk to a person's sessions.
+
+use std::sync::Arc;
+
+use axum::extract::{Path, Query, State};
+use axum::http::StatusCode;
+use axum::{Extension, Json};
+use baton_api::{Accepted, Choice, InputId, Op, SessionChoice, SessionStatus};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Server;
+use super::access::Who;
+use super::extract::JsonBody;
+use super::failure::Failure;
+use super::wire::{Decision, MAX_FILES, Message, Open, Recap, SessionSummary, Submission, Terminal};
+use crate::client::LocalClient;
+use crate::domain::{Folder, LenderId, Remote, SessionId};
+use crate::session::lookup;
+use crate::store::Session;
+use crate::words;
+
+const MAX_ID_CHARS: usize = 200;
+
+type Answer<T> = Result<Json<T>, Failure>;
+type Stored = Result<(StatusCode, Json<Accepted>), Failure>;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Typed {
+    /// Without its slash.
+    command: String,
+    /// The start of its argument.
+    #[serde(default)]
+    typed: String,
+}
+
+impl Server {
+    /// Only a lent folder is taken from a terminal, so that no path of its machine is read as one of the server's.
+    fn client(&self, who: &Who, terminal: Option<Terminal>) -> LocalClient {
+        let label = if terminal.is_some() { "terminal" } else { "API" }.into();
+        let Terminal { interactive, folder, lender } =
+            terminal.unwrap_or(Terminal { interactive: true, ..Terminal::default() });
+        LocalClient {
+            store: self.store.clone(),
+            settings: self.settings.clone(),
+            person: who.person.clone(),
+            cwd: folder.map(Folder::from).filter(|folder| folder.here().is_none() && who.person.is_owner()),
+            remote: Some(Remote { label, lender: lender.map(LenderId) }),
+            interactive,
+        }
+    }
+
+    /// By id or name. `None` if there is none, and an error if the id is of someone else's.
+    fn find_session(&self, who: &Who, name: &str) -> Result<Option<Session>, Failure> {
+        let (by_id, by_name) = self.store.read(|db| {
+            Ok((
+                db.find_session(&SessionId(name.into()))?,
+                db.session_named(&who.person, &lookup::tidy(name))?,
+            ))
+        })?;
+        match (by_id, by_name) {
+            (Some(session), _) if session.owner == who.person => Ok(Some(session)),
+            (Some(_), None) => Err(not_found(name)),
+            (_, by_name) => Ok(by_name),
+        }
+    }
+
+    pub(super) fn session(&self, who: &Who, name: &str) -> Result<SessionId, Failure> {
+        self.find_session(who, name)?.map(|session| session.id).ok_or_else(|| not_found(name))
+    }
+
+    fn count_input(&self, who: &Who) -> Result<(), Failure> {
+        let limit = self.settings.current().limits.member_messages_per_minute;
+        if !who.person.is_owner() && self.messages.count(&who.person) > limit {
+            let why =
+                format!("That is more than {limit} messages in a minute. Wait a minute, then send it again.");
+            return Err(Failure(StatusCode::TOO_MANY_REQUESTS, why));
+        }
+        Ok(())
+    }
+}
+
+fn not_found(name: &str) -> Failure {
+    let name = words::code(&words::one_line(name, 64));
+    Failure(StatusCode::NOT_FOUND, format!("You have no session {name}. It may have been deleted."))
+}
+
+fn check(id: &str, op: &Op) -> Result<(), Failure> {
+    if !(1..=MAX_ID_CHARS).contains(&id.chars().count()) {
+        return Err(Failure::bad_request(format!(
+            "`id` is 1 to {MAX_ID_CHARS} characters, new for each message."
+        )));
+    }
+    match op {
+        Op::Send { files, .. } if files.len() > MAX_FILES => Err(Failure::bad_request(format!(
+            "A message takes {MAX_FILES} files at most. Send them in an archive."
+        ))),
+        _ => Ok(()),
+    }
+}
+
+pub async fn list(
+    State(server): State<Arc<Server>>,
+    Extension(who): Extension<Who>,
+) -> Answer<Vec<SessionSummary>> {
+    let summary = |Session { id, name, title, origin, shared, updated_at, .. }| SessionSummary {
+        id: id.0,
+        name,
+        title,
+        origin,
+        shared,
+        updated_at: updated_at.utc().to_rfc3339_opts(chrono::SecondsFormat::Millis, true),
+    };
+    let sessions = server.store.read_aside(move |db| db.sessions_of(&who.person, u32::MAX)).await?;
+    Ok(Json(sessions.into_iter().map(summary).collect()))
+}
+
+pub async fn open(
+    State(server): State<Arc<Server>>,
+    Extension(who): Extension<Who>,
+    JsonBody(Open { choice, terminal }): JsonBody<Open>,
+) -> Answer<SessionStatus> {
+    server.count_input(&who)?;
+    let client = server.client(&who, terminal);
+    Ok(Json(client.status_of(&client.find_or_create(choice).await?.id)?))
+}
+
+pub async fn status(
+    State(server): State<Arc<Server>>,
+    Extension(who): Extension<Who>,
+    Path(name): Path<String>,
+) -> Answer<SessionStatus> {
+    Ok(Json(server.client(&who, None).status_of(&server.session(&who, &name)?)?))
+}
+
+pub async fn recap(
+    State(server): State<Arc<Server>>,
+    Extension(who): Extension<Who>,
+    Path(name): Path<String>,
+) -> Answer<Recap> {
+    Ok(Json(Recap { text: server.client(&who, None).recap(&server.session(&who, &name)?)? }))
+}
+
+pub async fn complete(
+    State(server): State<Arc<Server>>,
+    Extension(who): Extension<Who>,
+    Query(Typed { command, typed }): Query<Typed>,
+) -> Answer<Vec<Choice>> {
+    Ok(Json(server.client(&who, None).complete(&command, &typed)?))
+}
+
+pub async fn message(
+    State(server): State<Arc<Server>>,
+    Extension(who): Extension<Who>,
+    Path(name): Path<String>,
+    JsonBody(Message { id, text, files }): JsonBody<Message>,
+) -> Stored {
+    let (client, op) = (server.client(&who, None), Op::Send { text, piped: String::new(), files });
+    check(&id, &op)?;
+    server.count_input(&who)?;
+    let id = InputId(id);
+    // A repeat must not bring back a session that has been renamed or deleted since.
+    if let Some(accepted) = client.receipt(&id)? {
+        return Ok((StatusCode::ACCEPTED, Json(accepted)));
+    }
+    let session = match server.find_session(&who, &name)? {
+        Some(session) => session,
+        None => client.find_or_create(SessionChoice::Named(name)).await?,
+    };
+    Ok((StatusCode::ACCEPTED, Json(client.carry_out(id, session.id, op).await?)))
+}
+
+pub async fn submit(
+    State(server): State<Arc<Server>>,
+    Extension(who): Extension<Who>,
+    Path(name): Path<String>,
+    JsonBody(Submission { id, op, terminal }): JsonBody<Submission>,
+) -> Stored {
+    check(&id, &op)?;
+    server.count_input(&who)?;
+    let session = server.session(&who, &name)?;
+    Ok((StatusCode::ACCEPTED, Json(server.client(&who, terminal).carry_out(InputId(id), session, op).await?)))
+}
+
+pub async fn decide(
+    State(server): State<Arc<Server>>,
+    Extension(who): Extension<Who>,
+    Path((name, id)): Path<(String, i64)>,
+    JsonBody(decision): JsonBody<Decision>,
+) -> Answer<Accepted> {
+    let session = server.session(&who, &name)?;
+    let open = server.store.read(|db| db.open_approval_in(&session))?;
+    if open.is_none_or(|open| open.id != id) {
+        let why =
+            format!("Question {id} is not open in this session. It may have been answered, or have expired.");
+        return Err(Failure(StatusCode::NOT_FOUND, why));
+    }
+    let command = match decision {
+        Decision::Once {} => format!("/approve {id}"),
+        Decision::Session {} => format!("/approve {id} session"),
+        Decision::Always {} => format!("/approve {id} always"),
+        Decision::Deny { reason } => format!("/deny {id} {}", reason.unwrap_or_default()),
+    };
+    Ok(Json(server.client(&who, None).carry_out(InputId::random(), session, Op::text(command)).await?))
+}

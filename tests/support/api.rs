@@ -1,0 +1,113 @@
+//! A gateway that listens, and a script's view of its API.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::world::World;
+
+#[derive(Clone)]
+pub struct Api {
+    pub port: u16,
+    pub token: Option<String>,
+}
+
+pub struct Answer {
+    pub status: u16,
+    /// In lower case.
+    pub head: String,
+    body: BufReader<TcpStream>,
+}
+
+impl World {
+    /// Sets `server.listen`, and makes the owner's token `script`. It starts no gateway.
+    pub fn add_api(&self) -> Api {
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        self.configure(&format!("server.listen = {port}"));
+        Api { port, token: Some(self.run(&["token", "create", "script"]).ok()) }
+    }
+}
+
+impl Api {
+    pub fn url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.port)
+    }
+
+    pub fn with_token(&self, token: Option<&str>) -> Api {
+        Api { port: self.port, token: token.map(str::to_owned) }
+    }
+
+    /// In HTTP/1.0, so that every body ends with its connection. `headers` outrank the usual ones.
+    pub fn request(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &[u8]) -> Answer {
+        let bearer = self.token.as_ref().map(|token| ("Authorization", format!("Bearer {token}")));
+        let usual =
+            [("Host", format!("127.0.0.1:{}", self.port)), ("Content-Length", body.len().to_string())];
+        let usual = usual
+            .into_iter()
+            .chain(bearer)
+            .filter(|(name, _)| headers.iter().all(|(given, _)| given != name));
+        let all = usual.chain(headers.iter().map(|(name, value)| (*name, value.to_string())));
+        let lines: String = all.map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+
+        let mut stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
+        stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        // A refusal may come before the body is taken.
+        stream
+            .write_all(&[format!("{method} {path} HTTP/1.0\r\n{lines}\r\n").as_bytes(), body].concat())
+            .ok();
+        let (mut body, mut head) = (BufReader::new(stream), String::new());
+        while body.read_line(&mut head).unwrap() > 2 {}
+        Answer { status: head[9..12].parse().unwrap(), head: head.to_lowercase(), body }
+    }
+
+    pub fn get(&self, path: &str) -> Answer {
+        self.request("GET", path, &[], b"")
+    }
+
+    pub fn post(&self, path: &str, body: Value) -> Answer {
+        self.request("POST", path, &[], body.to_string().as_bytes())
+    }
+
+    /// Gives what the message was accepted as.
+    #[track_caller]
+    pub fn send(&self, session: &str, id: &str, text: &str) -> Value {
+        self.post(&format!("/v1/sessions/{session}/messages"), json!({ "id": id, "text": text })).json(202)
+    }
+}
+
+impl Answer {
+    /// The body, which must have come with this status.
+    #[track_caller]
+    pub fn text(mut self, status: u16) -> String {
+        let mut text = String::new();
+        // The end may be a reset, if the request was not read whole.
+        self.body.read_to_string(&mut text).ok();
+        assert_eq!(self.status, status, "{text}");
+        text
+    }
+
+    #[track_caller]
+    pub fn json(self, status: u16) -> Value {
+        serde_json::from_str(&self.text(status)).unwrap()
+    }
+
+    /// The data of the next event. `None` at the end of the stream.
+    pub fn event(&mut self) -> Option<Value> {
+        let began = std::time::Instant::now();
+        for line in (&mut self.body).lines() {
+            assert!(began.elapsed() < Duration::from_secs(60), "no event came");
+            if let Some(data) = line.ok()?.strip_prefix("data:") {
+                return Some(serde_json::from_str(data).unwrap());
+            }
+        }
+        None
+    }
+
+    /// The next event of this type.
+    #[track_caller]
+    pub fn next(&mut self, kind: &str) -> Value {
+        std::iter::from_fn(|| self.event()).find(|event| event["type"] == kind).expect("the stream ended")
+    }
+}
