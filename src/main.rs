@@ -19,6 +19,7 @@ mod misuse;
 mod oauth;
 mod provider;
 mod recovery;
+mod remote;
 mod runner;
 mod secrets;
 mod server;

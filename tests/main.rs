@@ -2,6 +2,7 @@
 
 mod support;
 
+mod api;
 mod attachments;
 mod bench;
 mod budget;
@@ -26,6 +27,7 @@ mod people;
 mod proxies;
 mod real_model;
 mod record;
+mod remote;
 mod rendering;
 mod rollback;
 mod secrets;

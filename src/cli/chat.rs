@@ -5,24 +5,25 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use baton_api::{Client, SessionStatus};
+use baton_terminal::Left;
 use tokio::sync::mpsc;
 
-use super::core::Core;
+use super::backend::Backend;
 use super::signals::Signals;
-use super::{Talk, model, tell};
+use super::{Talk, tell};
 use crate::config::Paths;
+use crate::remote::Target;
 
-pub async fn run(paths: &Paths, talk: &Talk) -> Result<ExitCode> {
-    let core = Core::for_terminal(paths)?;
-    let (client, session, mut signals) = match open(&core, talk).await {
+pub async fn run(paths: &Paths, server: Option<Target>, talk: &Talk) -> Result<ExitCode> {
+    let (report, asides) = mpsc::unbounded_channel();
+    let mut backend = Backend::start(paths, server, true, report)?;
+    let (client, session, mut signals) = match open(&mut backend, talk).await {
         Ok(opened) => opened,
         Err(error) => {
-            core.close().await;
+            backend.close().await;
             return Err(error);
         }
     };
-    let (report, problems) = mpsc::unbounded_channel();
-    tokio::spawn(core.settings.clone().follow(move |problem| drop(report.send(problem))));
     let mut terminated = false;
     let closed = async {
         tokio::select! {
@@ -30,24 +31,32 @@ pub async fn run(paths: &Paths, talk: &Talk) -> Result<ExitCode> {
             _ = signals.hangup.recv() => {}
         }
     };
-    let left = baton_terminal::chat(client, session, &paths.history(), problems, closed).await;
+    let left = baton_terminal::chat(client, session, &paths.history(), asides, closed).await;
     if terminated {
-        core.close().await
+        backend.close().await
     } else {
-        signals.hand_over(&core).await
+        backend.hand_over(&mut signals).await
     }
-    if let Some(session) = left? {
-        if session.turn.is_some() {
-            tell("The work in hand continues in the gateway, or when you resume.");
+    let Left { session, unsent } = left?;
+    for text in unsent {
+        tell(&format!("This may not have been sent:\n{text}"));
+    }
+    if let Some(session) = session {
+        match backend {
+            _ if session.turn.is_none() => {}
+            Backend::Local(_) => tell("The work in hand continues in the gateway, or when you resume."),
+            Backend::Remote { .. } => {
+                tell("The work in hand continues on the server. `baton lend` keeps this folder in its reach.")
+            }
         }
         tell(&format!("Resume with: baton -r {}", shlex::try_quote(session.handle())?));
     }
     Ok(ExitCode::SUCCESS)
 }
 
-async fn open(core: &Core, talk: &Talk) -> Result<(Arc<dyn Client>, SessionStatus, Signals)> {
-    model::find(&core.runner.services, true).await?;
-    let client = core.client(true).await?;
+async fn open(backend: &mut Backend, talk: &Talk) -> Result<(Arc<dyn Client>, SessionStatus, Signals)> {
+    backend.find_model(true).await?;
+    let client = backend.client(true).await?;
     let session = client.open(talk.session_choice()).await?;
-    Ok((Arc::new(client), session, Signals::catch()?))
+    Ok((client, session, Signals::catch()?))
 }

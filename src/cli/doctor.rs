@@ -3,6 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Result;
 use baton_api::Adapter;
@@ -14,6 +15,8 @@ use super::{say, wrap};
 use crate::config::{Approval, Config, Network, Paths, SearchProvider};
 use crate::domain::{OWNER, Platform};
 use crate::recovery::{self, Backend, Check, Recovery, Refused};
+use crate::remote::{Connection, Target};
+use crate::server::wire::About;
 use crate::store::{self, Store};
 use crate::workspace::network::why_no_namespace;
 use crate::workspace::{guards_signals, why_no_sandbox};
@@ -56,12 +59,15 @@ impl Findings {
     }
 }
 
-pub async fn run(paths: &Paths) -> Result<ExitCode> {
+pub async fn run(paths: &Paths, server: Option<Target>) -> Result<ExitCode> {
     let (mut findings, http) = (Findings::default(), crate::http::client()?);
     let config = settings(&mut findings, paths);
     disk(&mut findings, &paths.home);
-    let store = database(&mut findings, paths);
-    if let Some(config) = &config {
+    let store = if server.is_none() { database(&mut findings, paths) } else { None };
+    if let (Some(config), Some(server)) = (&config, server) {
+        connection(&mut findings, server).await;
+        sandbox(&mut findings, config);
+    } else if let Some(config) = &config {
         let first = models(&mut findings, config, store.as_ref(), &http).await;
         search(&mut findings, config, store.as_ref(), &http, first.as_deref()).await;
         for platform in Platform::all() {
@@ -75,6 +81,19 @@ pub async fn run(paths: &Paths) -> Result<ExitCode> {
     let (failures, warnings) = (findings.count(Verdict::Failure), findings.count(Verdict::Warning));
     say(&format!("\n{}, {}.", words::count(failures, "failure"), words::count(warnings, "warning")));
     Ok(ExitCode::from(if config.is_none() { 2 } else { u8::from(failures > 0) }))
+}
+
+async fn connection(findings: &mut Findings, server: Target) {
+    server.url.warning().inspect(|warning| findings.add(Verdict::Warning, "Server", warning));
+    let about = Connection::new(server.clone(), Duration::ZERO, super::tell_asides()).about().await;
+    let describe = |about: About| {
+        let (url, machine) = (&server.url, server.machine(&about));
+        format!(
+            "{url} runs Baton {}, and knows this machine as {machine}. `baton doctor` there checks the rest.",
+            about.version
+        )
+    };
+    findings.judge("Server", about.map(describe).map_err(Into::into));
 }
 
 fn settings(findings: &mut Findings, paths: &Paths) -> Option<Config> {

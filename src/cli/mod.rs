@@ -1,6 +1,8 @@
 //! The command line: arguments, and wiring the parts together for each.
 
+mod backend;
 mod chat;
+mod connect;
 mod core;
 mod cron;
 mod doctor;
@@ -18,6 +20,7 @@ mod sessions;
 mod setup;
 mod signals;
 mod snapshot;
+mod stdio;
 mod table;
 mod token;
 #[cfg(test)]
@@ -31,11 +34,14 @@ use std::process::ExitCode;
 use std::sync::OnceLock;
 
 use anyhow::Result;
-use baton_api::{PlatformSpec, SessionChoice};
+use baton_api::{Aside, PlatformSpec, SessionChoice};
 use clap::{Args, CommandFactory, Parser, Subcommand};
+use tokio::sync::mpsc::{self, UnboundedSender};
 
 use crate::config::Paths;
 use crate::domain::{OWNER, Platform};
+use crate::misuse::misuse;
+use crate::remote::{self, Target};
 use crate::{client, secrets, store};
 
 /// An LLM agent with one conversation across the terminal, Telegram and Discord.
@@ -47,6 +53,9 @@ struct Cli {
     /// Read this file instead of bot.toml in $BATON_HOME (by default ~/.baton)
     #[arg(long, value_name = "PATH", global = true)]
     config: Option<PathBuf>,
+    /// Use this server for one run, with the token in $BATON_TOKEN
+    #[arg(long, value_name = "URL", global = true)]
+    server: Option<String>,
     #[command(subcommand)]
     command: Option<Command>,
 }
@@ -104,10 +113,10 @@ enum Command {
     Mcp(mcp::Action),
     /// Check the settings, providers, platforms, database, sandbox and gateway
     Doctor,
-    /// Keep the gateway running, with systemd or launchd
+    /// Keep the gateway running, or `baton lend` on a connected machine, with systemd or launchd
     #[command(subcommand)]
     Service(service::Action),
-    /// Serve Telegram, Discord and scheduled jobs
+    /// Serve Telegram, Discord, the API and scheduled jobs
     Gateway,
     /// List, search, follow, export or delete your sessions
     #[command(subcommand)]
@@ -136,11 +145,58 @@ enum Command {
     /// Create, list or revoke the tokens of the API
     #[command(subcommand)]
     Token(token::Action),
+    /// Make this machine a client of a server: https://…, http://… or ssh://host
+    Connect {
+        url: String,
+        /// What sessions call this machine. By default the token's name or, over SSH, the host name
+        #[arg(long)]
+        name: Option<String>,
+    },
+    /// Go back to this machine's own sessions
+    Disconnect,
+    /// Keep folders, by default this one, available to the server's sessions
+    Lend { folders: Vec<PathBuf> },
+    #[command(name = remote::SUBCOMMAND, hide = true)]
+    ServeStdio,
     /// Move in from another agent
     #[command(subcommand)]
     Import(import::Source),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
+}
+
+/// What a command acts on.
+enum Place {
+    /// `state.db`, which a connected machine does not use.
+    Store,
+    Here,
+    /// The server, if there is one.
+    Either,
+}
+
+impl Command {
+    fn place(&self) -> Place {
+        use Command::*;
+        match self {
+            Lend { .. } | Doctor | Sessions(sessions::Action::List { .. }) => Place::Either,
+            Sessions(_)
+            | Usage { .. }
+            | Cron { .. }
+            | Snapshot { .. }
+            | Pair { .. }
+            | Token(_)
+            | Import(_) => Place::Store,
+            Setup
+            | Login(_)
+            | Mcp(_)
+            | Service(_)
+            | Gateway
+            | Connect { .. }
+            | Disconnect
+            | ServeStdio
+            | Completions { .. } => Place::Here,
+        }
+    }
 }
 
 /// The one list of chat platforms.
@@ -178,25 +234,45 @@ pub fn main() -> ExitCode {
 
 async fn run(cli: Cli) -> Result<ExitCode> {
     let paths = Paths::find(cli.config.as_deref())?;
+    let server = || Target::find(&paths, cli.server.as_deref());
     let Some(command) = cli.command else {
         let one_shot = cli.talk.print.is_some() || cli.talk.json || !at_a_terminal();
         return if one_shot {
-            print::run(&paths, &cli.talk).await
+            print::run(&paths, server()?, &cli.talk).await
         } else {
-            chat::run(&paths, &cli.talk).await
+            chat::run(&paths, server()?, &cli.talk).await
         };
     };
     if cli.talk != Talk::default() {
-        return Err(crate::misuse::misuse!(
+        return Err(misuse!(
             "-c, -r, -s, -p and --json are for chatting. Leave them out before a subcommand."
         ));
     }
+    match command.place() {
+        Place::Store if let Some(Target { url, .. }) = server()? => {
+            return Err(misuse!(
+                "This machine uses the sessions of {url}, so run that command there. A chat has /search, /usage, /cron and \
+                 /snapshot. `baton disconnect` goes back to this machine's own."
+            ));
+        }
+        Place::Here if cli.server.is_some() => {
+            return Err(misuse!("That command acts on this machine. Leave --server out."));
+        }
+        _ => {}
+    }
     match command {
+        Command::Connect { url, name } => connect::connect(&paths, &url, name).await,
+        Command::Disconnect => connect::disconnect(&paths),
+        Command::Lend { folders } => connect::lend(&paths, server()?, &folders).await,
+        Command::ServeStdio => stdio::run(&paths).await,
+        Command::Sessions(sessions::Action::List { json }) if let Some(server) = server()? => {
+            sessions::list_on(&paths, server, json).await
+        }
         Command::Setup => setup::run(&paths).await,
         Command::Login(arguments) => login::run(&paths, arguments).await,
         Command::Mcp(action) => mcp::run(&paths, action).await,
-        Command::Doctor => doctor::run(&paths).await,
-        Command::Service(action) => service::run(&paths, action),
+        Command::Doctor => doctor::run(&paths, server()?).await,
+        Command::Service(action) => service::run(&paths, server()?, action),
         Command::Import(source) => import::run(&paths, source).await,
         Command::Gateway => gateway::run(&paths).await,
         Command::Sessions(action) => sessions::run(&paths, action).await,
@@ -246,4 +322,15 @@ pub fn show(markdown: &str) {
 /// Status and advice, on standard error.
 pub fn tell(text: &str) {
     writeln!(io::stderr(), "{}", baton_terminal::printable(&secrets::mask(text))).ok();
+}
+
+/// Whatever is sent to it goes to standard error.
+fn tell_asides() -> UnboundedSender<Aside> {
+    let (sender, mut asides) = mpsc::unbounded_channel();
+    tokio::spawn(async move {
+        while let Some(Aside::Problem(text) | Aside::News(text)) = asides.recv().await {
+            tell(&text);
+        }
+    });
+    sender
 }

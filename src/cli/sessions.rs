@@ -2,9 +2,11 @@
 
 use std::collections::HashSet;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use baton_api::Event;
+use chrono::DateTime;
 use clap::Subcommand;
 use futures_util::StreamExt;
 use serde_json::{Value, json};
@@ -14,6 +16,8 @@ use crate::commands::search_results;
 use crate::config::{Config, Paths};
 use crate::domain::{Body, Entry, Person, Seq, SessionId, Time, UserMessage, Zone};
 use crate::media::uploads;
+use crate::remote::{Connection, Target};
+use crate::server::wire::SessionSummary;
 use crate::session::lookup;
 use crate::store::{Session, Store};
 use crate::workspace::process;
@@ -55,7 +59,10 @@ pub async fn run(paths: &Paths, action: Action) -> Result<ExitCode> {
     let (store, owner) = (Store::open(paths)?, Person::owner());
     let find = |name: &str| store.read(|db| lookup::find(db, &owner, None, name));
     match action {
-        Action::List { json } => list(&store.read(|db| db.sessions_of(&owner, u32::MAX))?, json),
+        Action::List { json } => list(
+            store.read(|db| db.sessions_of(&owner, u32::MAX))?.into_iter().map(Into::into).collect(),
+            json,
+        ),
         Action::Search { words } => {
             let hits = store.read(|db| search_results(db, &owner, None, &words.join(" "), 50))?;
             hits.iter().for_each(|(session, excerpt)| {
@@ -108,24 +115,32 @@ async fn events(store: &Store, session: SessionId, after: Seq, follow: bool) -> 
     Ok(())
 }
 
-fn list(sessions: &[Session], json: bool) {
+pub async fn list_on(paths: &Paths, server: Target, json: bool) -> Result<ExitCode> {
+    // Its proxies are needed.
+    Config::load(paths)?;
+    list(Connection::new(server, Duration::ZERO, super::tell_asides()).sessions().await?, json);
+    Ok(ExitCode::SUCCESS)
+}
+
+fn list(sessions: Vec<SessionSummary>, json: bool) {
     if json {
-        return say(&Value::from_iter(sessions.iter().map(session_json)).to_string());
+        return say(&json!(sessions).to_string());
     }
     if sessions.is_empty() {
         return tell("There are no sessions yet. `baton` starts one.");
     }
-    let row = |session: &Session| {
-        let (name, title) =
-            (session.name.clone().unwrap_or("-".into()), session.title.clone().unwrap_or_default());
-        let title = format!("{title}{}", session.mark()).trim_start().to_owned();
-        [session.id.to_string(), name, session.origin.clone(), session.updated_at.ago(), title]
+    let row = |SessionSummary { id, name, title, origin, shared, updated_at, .. }| {
+        let title =
+            format!("{}{}", title.unwrap_or_default(), if shared { Session::SHARED_MARK } else { "" });
+        let when = DateTime::parse_from_rfc3339(&updated_at)
+            .map_or(updated_at, |at| Time(at.timestamp_millis()).ago());
+        [id, name.unwrap_or("-".into()), origin, when, title.trim_start().into()]
     };
-    table::print(["ID", "NAME", "WHERE", "WHEN", "TITLE"], sessions.iter().map(row));
+    table::print(["ID", "NAME", "WHERE", "WHEN", "TITLE"], sessions.into_iter().map(row));
 }
 
 async fn delete(store: &Store, paths: &Paths, session: Session) -> Result<()> {
-    process::forget_session_processes(store, paths, &session.id).await?;
+    process::forget_session_processes(store, &session.id).await?;
     let entries = store.read(|db| db.entries_after(&session.id, Seq(0), u32::MAX))?;
     let is_long = entries.len() > 1000;
     let messages = entries.into_iter().filter_map(|entry| match entry.body {
@@ -212,25 +227,12 @@ fn transcript(session: &Session, entries: &[Entry], zone: Zone) -> String {
     )
 }
 
-fn timestamp(time: Time) -> String {
-    time.utc().to_rfc3339_opts(chrono::SecondsFormat::Millis, true)
-}
-
-fn session_json(session: &Session) -> Value {
-    json!({
-        "id": session.id, "name": session.name, "title": session.title, "model": session.model,
-        "cwd": session.cwd, "origin": session.origin, "forked_from": session.forked_from,
-        "shared": session.shared,
-        "created_at": timestamp(session.created_at), "updated_at": timestamp(session.updated_at),
-    })
-}
-
 fn transcript_json(session: &Session, entries: &[Entry]) -> Value {
     let undone = undone(session, entries);
     let entry_json = |entry: &Entry| {
         let mut value = json!(entry.body);
         let place = json!({
-            "seq": entry.seq, "parent": entry.parent, "at": timestamp(entry.at),
+            "seq": entry.seq, "parent": entry.parent, "at": entry.at.timestamp(),
             "origin": entry.origin, "undone": undone.contains(&entry.seq),
         });
         if let (Some(fields), Value::Object(place)) = (value.as_object_mut(), place) {
@@ -239,7 +241,7 @@ fn transcript_json(session: &Session, entries: &[Entry]) -> Value {
         }
         value
     };
-    let mut value = session_json(session);
+    let mut value = json!(SessionSummary::from(session.clone()));
     value["entries"] = entries.iter().map(entry_json).collect();
     value
 }

@@ -24,8 +24,14 @@ impl Signals {
     }
 
     /// Closes `core` once its running commands have ended and their results are stored, so that
-    /// another process can continue each turn. Ctrl-C and SIGTERM cut the wait short.
+    /// another process can continue each turn.
     pub async fn hand_over(&mut self, core: &Core) {
+        let _paused = self.await_commands(core.runner.pause_between_steps()).await;
+        core.close().await;
+    }
+
+    /// Ctrl-C and SIGTERM cut the wait short.
+    pub async fn await_commands<T>(&mut self, ended: impl Future<Output = T>) -> Option<T> {
         let explain = async {
             tokio::time::sleep(Duration::from_millis(300)).await;
             tell("Waiting for the running command to end. Ctrl-C kills it.");
@@ -33,13 +39,20 @@ impl Signals {
         };
         // Any earlier Ctrl-C was meant for a turn.
         let mut interrupt = signal(SignalKind::interrupt()).ok();
-        let _paused = tokio::select! {
-            paused = core.runner.pause_between_steps() => Some(paused),
+        tokio::select! {
+            ended = ended => Some(ended),
             _ = interrupt.as_mut().unwrap_or(&mut self.interrupt).recv() => None,
             _ = self.terminate.recv() => None,
             never = explain => never,
-        };
-        core.close().await;
+        }
+    }
+
+    pub async fn any(&mut self) {
+        tokio::select! {
+            _ = self.interrupt.recv() => {}
+            _ = self.terminate.recv() => {}
+            _ = self.hangup.recv() => {}
+        }
     }
 
     /// For a process that has only its output left to write, which may block.

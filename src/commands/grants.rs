@@ -54,7 +54,9 @@ fn list(db: &Db, caller: &Caller) -> Result<String> {
 /// What it allows and where, as a phrase in Markdown.
 pub(super) fn describe(grant: &Grant) -> String {
     let code = |text: &str| words::code(&words::clip(&words::visible(text), MAX_SHOWN_CHARS));
-    let mut text = match grant.subject.split_once(' ').unwrap_or_default() {
+    let placed = grant.subject.strip_prefix('@').and_then(|rest| rest.split_once(' '));
+    let subject = placed.map_or(&*grant.subject, |(_, subject)| subject);
+    let mut text = match subject.split_once(' ').unwrap_or_default() {
         ("shell", rest) => {
             let (place, line) = rest.split_once('\n').unwrap_or((rest, ""));
             let (side, folder) = place.split_once(" in /").unwrap_or((place, ""));
@@ -69,8 +71,9 @@ pub(super) fn describe(grant: &Grant) -> String {
         ("host", host) => format!("connections to {}, from any folder", code(host)),
         ("write", path) => format!("changes to {}", code(path)),
         ("mcp", tool) => format!("the MCP tool {}", code(tool)),
-        _ => code(&grant.subject),
+        _ => code(subject),
     };
+    text.extend(placed.map(|(machine, _)| format!(", on {}", words::escape(machine))));
     if !grant.person.is_owner() {
         text += &format!(", on {}'s turns", words::escape(&grant.person.0));
     }

@@ -1,19 +1,14 @@
 //! The commands that wait their turn in the inbox.
 
-use std::path::{Path, PathBuf};
-
 use anyhow::{Result, bail, ensure};
 use baton_api::Event;
 use baton_api::commands::{self as table, Command, Line};
 
 use super::{history, own_shell};
 use crate::agent::Agent;
-use crate::config::expand_home;
-use crate::domain::Body;
-use crate::misuse::misuse;
+use crate::domain::{Body, Folder};
 use crate::session::TurnEnd;
 use crate::store::{Db, Turn, snapshot};
-use crate::tools::Scope;
 use crate::words;
 use crate::workspace::Order;
 
@@ -27,7 +22,7 @@ pub enum InTurn {
 pub enum Change {
     Undo,
     Reset,
-    Cd(PathBuf),
+    Cd(Folder),
     /// It is done already, and this is its result.
     Done(String),
 }
@@ -50,7 +45,7 @@ pub async fn run_in_turn(agent: &Agent<'_>, line: &str) -> Result<InTurn> {
         }
         Command::Undo => Change::Undo,
         Command::Reset => Change::Reset,
-        Command::Cd => Change::Cd(folder(&scope, argument)?),
+        Command::Cd => Change::Cd(scope.workspace.find_folder(argument).await?),
         Command::Compress => Change::Done(history::compress(agent, spec, argument).await?),
         Command::Rollback => Change::Done(scope.workspace.checkpoints(Order::of_rollback(argument)?).await?),
         Command::Diff => Change::Done(scope.workspace.checkpoints(Order::of_diff(argument)?).await?),
@@ -73,8 +68,8 @@ pub fn apply(db: &Db, turn: &Turn, change: &Change) -> Result<TurnEnd> {
             "The model starts afresh. The transcript is kept, and /undo brings it back.".into()
         }
         Change::Cd(folder) => {
-            db.set_cwd(&turn.session, &folder.clone().into())?;
-            format!("The working directory is now {}.", words::code(&folder.to_string_lossy()))
+            db.set_cwd(&turn.session, folder)?;
+            format!("The working directory is now {}.", words::code(&folder.to_string()))
         }
         Change::Done(text) => text.clone(),
     };
@@ -97,15 +92,4 @@ async fn only_once(agent: &Agent<'_>) -> Result<()> {
         "Baton was restarted during this command. Check what it did before you repeat it."
     );
     agent.log.write_durably(|db, turn| db.mark_logged(turn.id)).await
-}
-
-fn folder(scope: &Scope, argument: &str) -> Result<PathBuf> {
-    let wanted = scope.workspace.folder().join(expand_home(Path::new(argument.trim_matches(['"', '\'']))));
-    let folder = wanted.canonicalize().ok().filter(|folder| folder.is_dir() && folder.to_str().is_some());
-    let folder =
-        folder.ok_or_else(|| misuse!("There is no folder {}.", words::code(&wanted.to_string_lossy())))?;
-    if scope.config.paths.home.canonicalize().is_ok_and(|home| folder.starts_with(home)) {
-        return Err(misuse!("That is Baton's own state folder, which tools may not touch. Choose another."));
-    }
-    Ok(folder)
 }

@@ -9,6 +9,7 @@ mod budget;
 mod caller;
 mod chat_settings;
 mod complete;
+mod folder;
 mod goals;
 mod grants;
 mod help;
@@ -165,10 +166,7 @@ fn run_now(
         Command::Budget => budget::budget(db, caller, argument)?,
         Command::Cron => scheduled_jobs(db, caller, argument, content)?,
         Command::Timezone => timezone::timezone(db, caller, argument)?,
-        Command::Cd if argument.is_empty() => {
-            format!("The working directory is {}.", words::code(&caller.working_directory(db)?.to_string()))
-                .into()
-        }
+        Command::Cd if argument.is_empty() => folder::show(db, caller)?.into(),
         Command::Snapshot if !caller.in_private() => {
             return Err(misuse!("Use /snapshot in a direct chat or the terminal."));
         }

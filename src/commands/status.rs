@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Caller, CommandResult, goals};
+use super::{Caller, CommandResult, folder, goals};
 use crate::agent::Context;
 use crate::session::{SHARED_NOTICE, audience};
 use crate::store::{self, Db, Process, Session};
@@ -37,7 +37,7 @@ pub fn status(db: &Db, caller: &Caller) -> Result<CommandResult> {
     lines.extend(processes(db, caller)?);
     lines.extend(db.goal(&session.id)?.map(|goal| format!("**Goal:** {}", goals::standing(&goal))));
     if caller.person.is_owner() && caller.in_private() {
-        lines.push(format!("**Folder:** {}", words::code(&caller.working_directory(db)?.to_string())));
+        lines.push(format!("**Folder:** {}", folder::describe(db, caller)?));
         lines.extend(gateway(db, caller)?);
         lines.push("\n**Providers**".into());
         lines.extend(

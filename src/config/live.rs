@@ -39,6 +39,13 @@ impl Settings {
         Ok(Settings { current, loaded, load, discovered_model: Arc::default() })
     }
 
+    /// Settings that are used as they are, and not read again.
+    pub fn fixed(config: Config) -> Settings {
+        let current = watch::Sender::new(Arc::new(config));
+        let load = |_: &Paths| anyhow::bail!("These settings are fixed.");
+        Settings { current, loaded: Arc::default(), load, discovered_model: Arc::default() }
+    }
+
     pub fn current(&self) -> Arc<Config> {
         self.current.borrow().clone()
     }

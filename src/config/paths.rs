@@ -84,6 +84,16 @@ impl Paths {
         self.home.join("skills")
     }
 
+    /// For each server that this machine lends folders to, the checkpoints and processes of its turns.
+    pub fn lent(&self) -> PathBuf {
+        self.home.join("lent")
+    }
+
+    /// The server that `baton connect` named, and its token.
+    pub fn connection(&self) -> PathBuf {
+        self.credentials().join("server.toml")
+    }
+
     /// Lock files, which mean nothing once their process has ended.
     pub fn run(&self) -> PathBuf {
         self.home.join("run")

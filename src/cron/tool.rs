@@ -139,7 +139,7 @@ fn act(db: &Db, scope: &Scope, args: Args, edited: Option<Job>) -> Result<String
     let manager = manager(db, scope);
     manager.follow_settings()?;
     match args.action {
-        Verb::Add => manager.add(draft(&args)?, Some(scope.workspace.folder().to_owned().into())),
+        Verb::Add => manager.add(draft(&args)?, Some(scope.workspace.folder())),
         Verb::Edit => {
             let (name, edit) = (name(&args)?, edit(&args)?);
             ensure!(
@@ -205,7 +205,7 @@ async fn approve(scope: &Scope, job: &Job, old: Option<&Job>) -> Result<()> {
     }
     // A job that the model adds works in this turn's folder, so an edit must not open another to it.
     let folder = job.cwd.clone().unwrap_or_else(|| scope.config.workspace().into());
-    let is_elsewhere = old.is_some() && scope.person.is_owner() && folder.path != scope.workspace.folder();
+    let is_elsewhere = old.is_some() && scope.person.is_owner() && folder != scope.workspace.folder();
     let place = if is_elsewhere { format!(" in {folder}") } else { String::new() };
     let schedule = words::one_line(&job.schedule, 200);
     let ask = |subject: &str, why: String| {

@@ -73,7 +73,7 @@ pub struct Clarification {
 /// The files that came with one input.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Attached {
-    /// Where `attachments` are downloaded from.
+    /// Where `attachments` are downloaded from. Those of a client are in the store.
     pub platform: Option<Platform>,
     pub attachments: Vec<Attachment>,
     pub files: Vec<PathBuf>,

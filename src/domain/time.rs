@@ -28,6 +28,11 @@ impl Time {
         self.since(Time::now())
     }
 
+    /// In RFC 3339.
+    pub fn timestamp(self) -> String {
+        self.utc().to_rfc3339_opts(chrono::SecondsFormat::Millis, true)
+    }
+
     pub fn utc(self) -> DateTime<Utc> {
         DateTime::from_timestamp_millis(self.0).unwrap_or_default()
     }

@@ -32,6 +32,9 @@ pub struct Round {
 
 pub async fn iterate(agent: &Agent<'_>) -> Result<Round> {
     let (store, turn) = (&agent.log.store, agent.turn());
+    // Nothing is asked of a model, and nothing is judged, while the folder is away.
+    let workspace = agent.scope().workspace;
+    workspace.reach().await?;
     let result = work(agent, &store.read(|db| active_goal(db, turn))?).await?;
 
     // Read again: criteria added while the worker worked count already.
@@ -47,7 +50,7 @@ pub async fn iterate(agent: &Agent<'_>) -> Result<Round> {
         checked += &format!("\n\n{report}");
         failed_checks.extend(output.failed.then_some(report));
     }
-    let workspace = agent.scope().workspace;
+    workspace.reach().await?;
     if let Some(notice) = workspace.end_turn().await {
         agent.log.emit(Event::notice(notice));
     }

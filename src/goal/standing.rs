@@ -118,7 +118,7 @@ pub fn resume_after_cap(db: &Db, session: &SessionId, person: &Person) -> Result
 }
 
 /// Work that no judge ruled on is not done again, so the next judge must see it.
-fn keep_evidence(db: &Db, turn: &Turn) -> Result<()> {
+pub(super) fn keep_evidence(db: &Db, turn: &Turn) -> Result<()> {
     let Some(mut goal) = db.goal(&turn.session)?.filter(|_| turn.logged) else { return Ok(()) };
     let calls = Calls::of_latest_turn(db, &turn.session)?.report();
     let evidence = format!("{}\n\n## An iteration that was cut short\n{calls}\n", goal.evidence);

@@ -17,6 +17,7 @@ use crate::misuse::Misuse;
 use crate::session::{self, TurnEnd};
 use crate::store::{self, Db, Turn};
 use crate::words;
+use crate::workspace::lending::Away;
 
 pub const MAX_ATTEMPTS: u32 = 3;
 
@@ -116,6 +117,9 @@ fn fail(db: &Db, config: &Config, turn: &Turn, error: &anyhow::Error) -> Result<
         TurnOutcome::Failed
     };
     let mut end = match request.work {
+        Work::Goal if let Some(Away(folder)) = error.downcast_ref().filter(|_| !turn.is_stopped()) => {
+            goal::wait_for_folder(db, turn, folder)?
+        }
         Work::Goal if refusal.is_some() && !turn.is_stopped() => goal::pause_at_cap(db, turn)?,
         Work::Goal => goal::interrupted(db, config, turn, stopped, set_aside)?,
         _ => TurnEnd { entries: Vec::new(), outcome, next: None },

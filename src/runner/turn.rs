@@ -24,7 +24,8 @@ use crate::session::audience::TurnAudience;
 use crate::session::{self, access, attachments};
 use crate::store::{StopKind, Turn};
 use crate::tools::{Role, Scope};
-use crate::workspace::{Local, process};
+use crate::workspace::lending::Lent;
+use crate::workspace::{Local, Workspace, process};
 use crate::{goal, words};
 
 pub async fn run(runner: &Runner, turn: Turn, changes: watch::Receiver<()>) -> Result<()> {
@@ -143,8 +144,9 @@ fn scope(
 ) -> Result<Scope> {
     let (settings, Turn { session, request, .. }) = (&runner.services.settings, &log.turn);
     let config = settings.current();
-    let (cwd, shared, served) = log.store.read(|db| {
-        Ok((db.session(session)?.cwd, db.is_shared(session)?, access::is_still_served(db, &config, request)?))
+    let (folder, shared, served) = log.store.read(|db| {
+        let folder = access::folder_of(&config, &request.person, &db.session(session)?);
+        Ok((folder, db.is_shared(session)?, access::is_still_served(db, &config, request)?))
     })?;
     ensure!(served, "{} no longer has access to Baton.", words::escape(&request.person.0));
     let approver = Arc::new(Approvals {
@@ -154,7 +156,7 @@ fn scope(
         leaving: runner.leaving.clone(),
         asking: Default::default(),
     });
-    let workspace = Local {
+    let local = Local {
         settings: settings.clone(),
         store: log.store.clone(),
         session: session.clone(),
@@ -162,14 +164,16 @@ fn scope(
         recorder: Default::default(),
         notices: Default::default(),
         person: request.person.clone(),
-        folder: match request.person.is_owner() {
-            true => cwd.map_or_else(|| config.workspace(), |cwd| cwd.path),
-            false => config.workspace_of(&request.person.0),
-        },
+        folder: folder.here().map_or_else(|| config.workspace(), Into::into),
         approver: approver.clone(),
+        loan: None,
+    };
+    let workspace: Arc<dyn Workspace> = match folder.here() {
+        Some(_) => Arc::new(local),
+        None => Arc::new(Lent::new(local, folder, request.source.remote().and_then(|remote| remote.lender))),
     };
     Ok(Scope {
-        workspace: Arc::new(workspace),
+        workspace,
         config,
         store: log.store.clone(),
         session: session.clone(),

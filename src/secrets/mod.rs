@@ -71,6 +71,12 @@ pub fn mask(text: &str) -> String {
     })
 }
 
+/// Those of this process's secrets that `text` holds, for another process that gets the text whole.
+pub fn known_in(text: &str) -> Vec<String> {
+    let known = KNOWN.read().unwrap_or_else(PoisonError::into_inner);
+    known.iter().map(|secret| &secret.text).filter(|secret| text.contains(*secret)).cloned().collect()
+}
+
 fn mask_whole_word(text: &str, word: &str) -> String {
     let (mut masked, mut copied) = (String::new(), 0);
     for (start, _) in text.match_indices(word) {

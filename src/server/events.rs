@@ -33,11 +33,13 @@ pub struct Wanted {
     follow: bool,
     /// If false, replies and questions go to the owner's chat as if nobody were reading.
     interactive: bool,
+    /// For a terminal: its stream ends when this lender falls silent.
+    lender: Option<i64>,
 }
 
 impl Default for Wanted {
     fn default() -> Wanted {
-        Wanted { after: 0, follow: true, interactive: true }
+        Wanted { after: 0, follow: true, interactive: true, lender: None }
     }
 }
 
@@ -63,9 +65,12 @@ pub async fn stream(
         true => log::subscribe(&server.store, session, after, wanted.interactive),
         false => log::replay(&server.store, session, after),
     };
+    // A laptop that sleeps closes no connection, and would count as watching.
+    let link =
+        server.links.iter().find(|link| Some(link.lender.0) == wanted.lender).map(|link| link.ended.clone());
     let ended = async move {
         let _slot = slot;
-        server.loses_access(who).await;
+        link.unwrap_or_default().run_until_cancelled(server.loses_access(who)).await;
     };
     Ok(respond(envelopes.map(as_event).take_until(ended)))
 }

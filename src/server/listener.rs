@@ -27,6 +27,12 @@ const TOO_MANY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nRetry-After: 5\r\n
     The server has as many connections as server.max_connections allows.\n";
 
 pub fn bind(address: SocketAddr) -> Result<TcpListener> {
+    if !address.ip().is_loopback() {
+        tracing::warn!(
+            "the API is plain HTTP, so anyone on the way to {address} can read tokens and conversations; \
+             listen on loopback, and come in through SSH or a reverse proxy with TLS"
+        );
+    }
     let listen = || {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         socket.set_reuseaddr(true)?;
@@ -36,12 +42,6 @@ pub fn bind(address: SocketAddr) -> Result<TcpListener> {
     let listener =
         listen().map_err(|error| misuse!("Cannot listen on {address}: {error}. Change `server.listen`."))?;
     tracing::info!("serving the API on http://{}", listener.local_addr()?);
-    if !address.ip().is_loopback() {
-        tracing::warn!(
-            "the API is plain HTTP, so anyone on the way to {address} can read tokens and conversations; \
-             listen on loopback, and come in through SSH or a reverse proxy with TLS"
-        );
-    }
     Ok(listener)
 }
 

@@ -4,6 +4,7 @@ mod access;
 mod events;
 mod extract;
 mod failure;
+mod lending;
 mod listener;
 mod openapi;
 mod routes;
@@ -14,6 +15,7 @@ pub mod wire;
 use std::net::IpAddr;
 use std::sync::{Arc, Mutex};
 
+use dashmap::DashMap;
 use tokio::sync::watch;
 
 pub use listener::{bind, serve, serve_pipe};
@@ -32,12 +34,13 @@ pub struct Server {
     wrong_tokens: Rates<IpAddr>,
     /// An entry for each open stream of a member.
     streams: Mutex<Vec<Person>>,
+    links: DashMap<u64, lending::Link>,
 }
 
 impl Server {
     pub fn start(store: Store, settings: Settings) -> Arc<Server> {
-        let (access, messages, wrong_tokens, streams) = Default::default();
-        let server = Arc::new(Server { store, settings, access, messages, wrong_tokens, streams });
+        let (access, messages, wrong_tokens, streams, links) = Default::default();
+        let server = Arc::new(Server { store, settings, access, messages, wrong_tokens, streams, links });
         tokio::spawn(server.clone().follow_access());
         server
     }

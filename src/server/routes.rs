@@ -11,8 +11,8 @@ use serde_json::Value;
 use super::access::{self, Who};
 use super::failure::Failure;
 use super::openapi::{self, Route};
-use super::wire::{About, Decision, Message, Open, Recap, SessionSummary, Submission};
-use super::{Server, events, failure, sessions};
+use super::wire::{About, Decision, Lend, Message, Open, Recap, SessionSummary, Submission};
+use super::{Server, events, failure, lending, sessions};
 
 fn table() -> Vec<Route> {
     vec![
@@ -55,6 +55,16 @@ fn table() -> Vec<Route> {
         Route::get("/v1/completions", sessions::complete, "Values for a command's argument")
             .query::<sessions::Typed>()
             .gives::<Vec<Choice>>(),
+        Route::post(
+            "/v1/lending",
+            lending::connect,
+            "Lend folders. For Baton alone: its frames change with the protocol",
+        )
+        .takes::<Lend>()
+        .streams::<Value>(),
+        Route::post("/v1/lending/{link}", lending::report, "Send a lender's results. For Baton alone")
+            .takes::<Value>()
+            .gives::<()>(),
     ]
 }
 

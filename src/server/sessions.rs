@@ -82,7 +82,10 @@ impl Server {
 
 fn not_found(name: &str) -> Failure {
     let name = words::code(&words::one_line(name, 64));
-    Failure(StatusCode::NOT_FOUND, format!("You have no session {name}. It may have been deleted."))
+    Failure(
+        StatusCode::NOT_FOUND,
+        format!("You have no session {name}. It may have been deleted, and /new starts another."),
+    )
 }
 
 fn check(id: &str, op: &Op) -> Result<(), Failure> {
@@ -103,14 +106,9 @@ pub async fn list(
     State(server): State<Arc<Server>>,
     Extension(who): Extension<Who>,
 ) -> Answer<Vec<SessionSummary>> {
-    let summary = |Session { id, name, title, origin, shared, updated_at, .. }| SessionSummary {
-        id: id.0,
-        name,
-        title,
-        origin,
-        shared,
-        updated_at: updated_at.utc().to_rfc3339_opts(chrono::SecondsFormat::Millis, true),
-    };
+    // A member's copy of the owner's session has the owner's folder.
+    let is_owner = who.person.is_owner();
+    let summary = |session: Session| Session { cwd: session.cwd.filter(|_| is_owner), ..session }.into();
     let sessions = server.store.read_aside(move |db| db.sessions_of(&who.person, u32::MAX)).await?;
     Ok(Json(sessions.into_iter().map(summary).collect()))
 }

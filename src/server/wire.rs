@@ -7,12 +7,16 @@ use baton_api::{Op, SentFile, SessionChoice};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::store::{Offer, Session};
+
 /// Another Baton states its protocol in this header. Scripts need none, since the routes only grow.
 pub const PROTOCOL_HEADER: &str = "baton-protocol";
 /// Those that this version serves. It speaks the last. Raise that when an older Baton would misread a lender's frames.
 pub const PROTOCOLS: RangeInclusive<u32> = 1..=1;
 
 pub const MAX_BODY_BYTES: usize = 32 << 20;
+/// A lender's report may hold the largest file that a chat takes.
+pub const MAX_REPORT_BYTES: usize = 96 << 20;
 pub const MAX_FILES: usize = 100;
 /// A stream is never quiet for longer.
 pub const HEARTBEAT: Duration = Duration::from_secs(5);
@@ -30,18 +34,42 @@ pub struct About {
     pub token: Option<String>,
 }
 
-#[derive(Serialize, JsonSchema)]
+/// As `baton sessions list --json` prints it.
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct SessionSummary {
     pub id: String,
     pub name: Option<String>,
     /// The start of its first message.
     pub title: Option<String>,
+    /// Null means the default.
+    pub model: Option<String>,
+    /// A path, or `machine:path` if it is lent. Null means the default.
+    pub cwd: Option<String>,
     /// Where it was last used, such as "terminal".
     pub origin: String,
+    pub forked_from: Option<String>,
     /// A group can read it.
     pub shared: bool,
     /// In RFC 3339.
+    pub created_at: String,
     pub updated_at: String,
+}
+
+impl From<Session> for SessionSummary {
+    fn from(session: Session) -> SessionSummary {
+        SessionSummary {
+            id: session.id.0,
+            name: session.name,
+            title: session.title,
+            model: session.model,
+            cwd: session.cwd.map(String::from),
+            origin: session.origin,
+            forked_from: session.forked_from.map(|id| id.0),
+            shared: session.shared,
+            created_at: session.created_at.timestamp(),
+            updated_at: session.updated_at.timestamp(),
+        }
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -93,6 +121,15 @@ pub struct Submission {
     pub id: String,
     pub op: Op,
     pub terminal: Option<Terminal>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Lend {
+    /// The same for as long as its process lives.
+    pub lender: i64,
+    /// Random, and new for each connection.
+    pub link: u64,
+    pub offer: Offer,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

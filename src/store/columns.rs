@@ -3,7 +3,7 @@
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
 
 use super::StopKind;
-use crate::domain::{Address, Moment, Person, RunnerId, Seq, SessionId, Time, TurnId};
+use crate::domain::{Address, LenderId, Moment, Person, RunnerId, Seq, SessionId, Time, TurnId};
 
 macro_rules! stored_as_its_field {
     ($name:ident) => {
@@ -25,6 +25,7 @@ stored_as_its_field!(SessionId);
 stored_as_its_field!(Seq);
 stored_as_its_field!(TurnId);
 stored_as_its_field!(RunnerId);
+stored_as_its_field!(LenderId);
 stored_as_its_field!(Person);
 stored_as_its_field!(Time);
 stored_as_its_field!(Moment);

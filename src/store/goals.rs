@@ -11,6 +11,10 @@ impl Db {
         self.one("SELECT goal FROM goals WHERE session = ?", [session], |row| from_json(row, 0))
     }
 
+    pub fn sessions_with_goals(&self) -> Result<Vec<SessionId>> {
+        self.column("SELECT session FROM goals", [])
+    }
+
     pub fn save_goal(&self, session: &SessionId, goal: &Goal) -> Result<()> {
         self.wake(Wake::Session(session.clone()));
         self.run("INSERT OR REPLACE INTO goals VALUES (?, ?)", params![session, to_json(goal)?]).map(drop)

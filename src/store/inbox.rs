@@ -115,6 +115,11 @@ impl Db {
         self.exists(sql, params![session, self.me])
     }
 
+    /// Whether this process has any turn to run.
+    pub fn has_work(&self) -> Result<bool> {
+        self.exists("SELECT 1 FROM inbox WHERE runner = ?", [self.me])
+    }
+
     /// Whether the turn is still in the inbox, and no other process has taken it over.
     pub fn holds(&self, id: TurnId) -> Result<bool> {
         self.exists("SELECT 1 FROM inbox WHERE id = ? AND runner = ?", params![id, self.me])

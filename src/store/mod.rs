@@ -17,7 +17,9 @@ mod inbox;
 mod job_runs;
 mod jobs;
 mod ledger;
+mod lenders;
 mod log;
+mod mirror;
 mod notes;
 mod open;
 mod outbox;
@@ -43,7 +45,6 @@ mod watchers;
 mod writer;
 
 use std::cell::RefCell;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -61,11 +62,13 @@ pub use inbox::{StopKind, Turn};
 pub use job_runs::{Run, RunState};
 pub use jobs::{Action, Alert, Destination, Job};
 pub use ledger::{Grouping, Payer, Selection, Total};
+pub use lenders::{Lender, LenderKind, LentProcess, Offer};
 pub use log::blob_hash;
 pub use notes::MAX_NOTE_CHARS;
 pub use outbox::{NewThread, OutboundMessage, OutboxRow};
 pub use platform_health::PlatformHealth;
 pub use previews::Preview;
+pub use process_lock::local_address;
 pub use processes::Process;
 pub use providers::{Cooldown, ModelFacts, ToolFix};
 pub use raises::{CapId, Hold, Raise};
@@ -92,7 +95,7 @@ struct Shared {
     writer: Writer,
     announcer: Announcer,
     process: Arc<ProcessLock>,
-    path: PathBuf,
+    paths: Paths,
 }
 
 /// One connection, inside a transaction.
@@ -120,7 +123,13 @@ impl Store {
         reading.clock()?.inspect(|saved| saved.resume());
         let announcer = Announcer::new(process.clone());
         let writer = Writer::start(Db::new(writing, &process), announcer.clone())?;
-        Ok(Store(Arc::new(Shared { reader: Mutex::new(Some(reading)), writer, announcer, process, path })))
+        Ok(Store(Arc::new(Shared {
+            reader: Mutex::new(Some(reading)),
+            writer,
+            announcer,
+            process,
+            paths: paths.clone(),
+        })))
     }
 
     /// Asks other processes to wake this one. Without that, their writes are noticed a little later.
@@ -155,7 +164,7 @@ impl Store {
     ) -> Result<T> {
         let shared = self.0.clone();
         let read = move || {
-            let db = Db::new(open::for_reading(&shared.path)?, &shared.process);
+            let db = Db::new(open::for_reading(&shared.paths.database())?, &shared.process);
             let _view = db.connection.unchecked_transaction()?;
             read(&db)
         };
@@ -238,6 +247,15 @@ impl Store {
         let reader = lock(&self.0.reader);
         let db = reader.as_ref().ok_or_else(writer::closed)?;
         Ok(db.value("PRAGMA wal_checkpoint(TRUNCATE)", [])? == Some(0))
+    }
+
+    pub fn paths(&self) -> &Paths {
+        &self.0.paths
+    }
+
+    /// The other processes that have this store open.
+    pub fn others(&self) -> Vec<RunnerId> {
+        self.0.process.others().filter(|other| self.is_alive(*other)).collect()
     }
 
     pub fn me(&self) -> RunnerId {

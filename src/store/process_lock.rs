@@ -103,10 +103,15 @@ fn lock_file(folder: &Path, id: RunnerId) -> PathBuf {
     folder.join(format!("{:016x}.lock", id.0))
 }
 
-/// Where a process is woken. Not in the state folder, whose path may be too long for a socket, and which
-/// people copy for backups.
+/// Where a process is woken.
 pub fn address_of(process: RunnerId) -> io::Result<SocketAddr> {
-    let name = format!("baton-{}", blob_hash(&process.0.to_le_bytes()));
+    local_address(&process.0.to_le_bytes())
+}
+
+/// A socket's address that does not give `secret` away. Not in the state folder, whose path may be too long for
+/// a socket, and which people copy for backups.
+pub fn local_address(secret: &[u8]) -> io::Result<SocketAddr> {
+    let name = format!("baton-{}", blob_hash(secret));
     #[cfg(target_os = "linux")]
     return <SocketAddr as std::os::linux::net::SocketAddrExt>::from_abstract_name(name);
     #[cfg(not(target_os = "linux"))]

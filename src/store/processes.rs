@@ -3,14 +3,15 @@
 use anyhow::Result;
 use rusqlite::{Row, params};
 
-use super::{Db, from_json, to_json};
-use crate::domain::{Person, Request, RunnerId, SessionId, Time};
+use super::{Db, Wake, from_json, to_json};
+use crate::domain::{LenderId, Person, Request, RunnerId, SessionId, Time};
 
 #[derive(Clone, Debug)]
 pub struct Process {
     pub id: i64,
     /// The mark that every process of the command carries.
     pub tag: i64,
+    pub session: Option<SessionId>,
     pub runner: RunnerId,
     pub person: Person,
     pub command: String,
@@ -21,20 +22,34 @@ pub struct Process {
     pub outcome: Option<String>,
     /// What is queued when the command ends. `None` once that has been reported, or if nobody is to be told.
     pub report: Option<Request>,
+    /// Set if it runs on another machine.
+    pub lender: Option<LenderId>,
 }
 
 impl Process {
     pub fn is_running(&self, db: &Db) -> bool {
-        self.status.is_none() && db.is_alive(self.runner)
+        self.status.is_none() && (self.lender.is_some() || db.is_alive(self.runner))
     }
 }
 
-const SELECT: &str = "SELECT id, tag, runner, person, command, started_at, ending, outcome, coalesce(report, 'null') \
-                      FROM processes";
+const SELECT: &str = "SELECT id, tag, runner, person, command, started_at, ending, outcome, coalesce(report, 'null'), \
+                      lender, session FROM processes";
 
 fn process(row: &Row) -> rusqlite::Result<Process> {
     let (id, tag, runner, person, command, started_at, status, outcome) = row.try_into()?;
-    Ok(Process { id, tag, runner, person, command, started_at, status, outcome, report: from_json(row, 8)? })
+    Ok(Process {
+        id,
+        tag,
+        runner,
+        person,
+        command,
+        started_at,
+        status,
+        outcome,
+        report: from_json(row, 8)?,
+        lender: row.get(9)?,
+        session: row.get(10)?,
+    })
 }
 
 impl Db {
@@ -52,8 +67,10 @@ impl Db {
 
     /// The first status stands.
     pub fn end_process(&self, id: i64, status: &str) -> Result<()> {
-        let sql = "UPDATE processes SET ending = ? WHERE id = ? AND ending IS NULL";
-        self.run(sql, params![status, id])?;
+        let sql = "UPDATE processes SET ending = ? WHERE id = ? AND ending IS NULL RETURNING lender";
+        if self.value::<LenderId>(sql, params![status, id])?.is_some() {
+            self.wake(Wake::Lenders);
+        }
         self.set_process_outcome(id, status)
     }
 
@@ -99,6 +116,10 @@ impl Db {
         let sql = "DELETE FROM processes WHERE ending IS NOT NULL AND (session IS NULL
                    OR report IS NULL AND id NOT IN (SELECT id FROM processes WHERE ending IS NOT NULL ORDER BY id DESC LIMIT ?))";
         self.run(sql, [keep]).map(drop)
+    }
+
+    pub fn process_tagged(&self, tag: i64) -> Result<Option<Process>> {
+        self.one(&format!("{SELECT} WHERE tag = ?"), [tag], process)
     }
 
     pub fn processes(&self) -> Result<Vec<Process>> {

@@ -78,7 +78,7 @@ impl Db {
             self.recount_spending()?;
         }
         self.unbind_unshared()?;
-        for id in self.column("SELECT session FROM goals", [])? {
+        for id in self.sessions_with_goals()? {
             if let Some(mut goal) = self.goal(&id)? {
                 pause(&mut goal);
                 self.save_goal(&id, &goal)?;

@@ -34,6 +34,8 @@ pub struct Session {
 }
 
 impl Session {
+    pub const SHARED_MARK: &str = " (shared with a group)";
+
     pub fn new(owner: Person, origin: impl Into<String>) -> Session {
         let now = Time::now();
         Session {
@@ -71,7 +73,7 @@ impl Session {
 
     /// What follows its name wherever it is shown.
     pub fn mark(&self) -> &'static str {
-        if self.shared { " (shared with a group)" } else { "" }
+        if self.shared { Session::SHARED_MARK } else { "" }
     }
 
     pub fn is_blank(&self) -> bool {

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::tool::Scope;
 use super::{notes, skills};
-use crate::domain::Briefing;
+use crate::domain::{Briefing, Folder};
 use crate::workspace::{self, MAX_SOUL_BYTES, Overview, RulesFile, Skills, Unreadable};
 use crate::{secrets, words};
 
@@ -50,11 +50,9 @@ pub async fn instructions(scope: &Scope) -> Result<Instructions> {
     let (mut folder, mut overview) = (String::new(), Overview::default());
     if scope.may_see_host() {
         overview = scope.workspace.overview().await?;
-        let path = scope.workspace.folder().display();
-        let root = overview.root.map(|root| format!(", in the repository {}", root.display()));
-        folder = format!("Working directory: {path} ({}){}.", overview.system, root.unwrap_or_default());
+        folder = describe_folder(&scope.workspace.folder(), &overview);
     }
-    let Overview { mut rules, mut skills, mut unreadable, .. } = overview;
+    let Overview { mut rules, mut skills, mut unreadable, unavailable, .. } = overview;
     let mut soul = workspace::read_soul(&scope.config.paths).unwrap_or_else(|error| {
         if scope.person.is_owner() {
             unreadable.insert(0, Unreadable::new(scope.config.paths.soul(), &error));
@@ -68,7 +66,8 @@ pub async fn instructions(scope: &Scope) -> Result<Instructions> {
     }
     let own_soul = scope.person.is_owner().then_some(("SOUL.md", &soul));
     let files = own_soul.into_iter().chain(rules.iter().map(|file| (&*file.name, &file.text)));
-    let problems = describe(&unreadable).into_iter().chain(files.filter_map(undecoded)).collect();
+    let problems =
+        unavailable.into_iter().chain(describe(&unreadable)).chain(files.filter_map(undecoded)).collect();
     let fixed = Briefing {
         folder: secrets::mask(&folder),
         self_edit: self_edit(scope),
@@ -76,6 +75,22 @@ pub async fn instructions(scope: &Scope) -> Result<Instructions> {
         ..Briefing::blank(scope.person.clone(), scope.private)
     };
     Ok(Instructions { fixed, soul, rules, skills, notes })
+}
+
+fn describe_folder(folder: &Folder, Overview { system, root, unavailable, .. }: &Overview) -> String {
+    if let Some(why) = unavailable {
+        return format!(
+            "Working directory: {why} Until then its files and commands are out of reach, and your other tools work."
+        );
+    }
+    let root =
+        root.as_ref().map(|root| format!(", in the repository {}", root.display())).unwrap_or_default();
+    let machine = folder
+        .machine
+        .as_ref()
+        .map(|machine| format!(", on the owner's machine {machine}"))
+        .unwrap_or_default();
+    format!("Working directory: {} ({system}){root}{machine}.", folder.path.display())
 }
 
 fn self_edit(scope: &Scope) -> String {

@@ -3,7 +3,6 @@
 mod arguments;
 mod delegate;
 mod edit_file;
-mod encoding;
 mod instructions;
 mod mcp;
 mod notes;

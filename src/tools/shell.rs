@@ -89,10 +89,10 @@ impl Tool for Shell {
 async fn follow_up(scope: &Scope, process: i64) -> &'static str {
     const WAIT: &str = "Wait for it with jobs if you need its result.";
     match scope.source {
-        Source::Terminal { interactive: false, .. } => {
+        Source::Terminal { interactive: false, remote: None, .. } => {
             return "It will be killed when you finish this answer.";
         }
-        Source::Job { .. } => return WAIT,
+        Source::Terminal { interactive: false, .. } | Source::Job { .. } => return WAIT,
         Source::Terminal { .. } | Source::Chat { .. } => {}
     }
     let report =

@@ -16,7 +16,7 @@ use crate::provider::Findings;
 use crate::recovery::Backend;
 use crate::store::Store;
 use crate::workspace::network::{Asker, Gate};
-use crate::workspace::{Approver, LiveOutput, Workspace};
+use crate::workspace::{Approver, Edited, LiveOutput, Workspace};
 
 #[async_trait]
 pub trait Tool: Send + Sync {
@@ -201,8 +201,7 @@ impl Output {
         Output { text: text.into(), ..Output::default() }
     }
 
-    /// For a file that was written.
-    pub fn changed(text: String, diff: String) -> Output {
+    pub fn edited(Edited { text, diff }: Edited) -> Output {
         Output { diff: Some(diff).filter(|diff| !diff.is_empty()), ..Output::text(text) }
     }
 

@@ -5,9 +5,8 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::encoding::{Saved, with_line_ends_of};
 use super::tool::{Effect, Output, Scope, Tool};
-use crate::words;
+use crate::workspace::Edit;
 
 pub struct WriteFile;
 
@@ -44,25 +43,7 @@ impl Tool for WriteFile {
 
     async fn run(&self, scope: &Scope, args: Args) -> Result<Output> {
         let Args { path, content, append } = args;
-        let target = scope.workspace.open(&path).await?;
-        if let (Some(true), Some(old @ [_, ..])) = (append, target.old.as_deref()) {
-            let bytes = appended(&target.name, old, &content)?;
-            let added = words::count(bytes.len().saturating_sub(old.len()) as u64, "byte");
-            let done = format!("Appended {added} to {}.", target.name);
-            return Ok(Output::changed(done, scope.workspace.write(target, bytes).await?));
-        }
-        let (bytes, note) = match Saved::parse(&target.name, target.old.as_deref().unwrap_or_default()) {
-            Ok(old) => (old.encode(&with_line_ends_of(&old.text, &content)), ""),
-            // The model saw this character for what did not decode, and is copying it back.
-            Err(error) if content.contains(char::REPLACEMENT_CHARACTER) => return Err(error),
-            Err(_) => (content.into_bytes(), " It is UTF-8 now, which it was not."),
-        };
-        let done = format!("Wrote {} to {}.{note}", words::count(bytes.len() as u64, "byte"), target.name);
-        Ok(Output::changed(done, scope.workspace.write(target, bytes).await?))
+        let edit = if append == Some(true) { Edit::Append(content) } else { Edit::Write(content) };
+        scope.workspace.edit(&path, edit).await.map(Output::edited)
     }
-}
-
-fn appended(name: &str, old: &[u8], content: &str) -> Result<Vec<u8>> {
-    let saved = Saved::parse(name, old)?;
-    Ok(saved.encode(&format!("{}{}", saved.text, with_line_ends_of(&saved.text, content))))
 }

@@ -25,6 +25,9 @@ pub struct Bounds {
     pub checkout: Option<PathBuf>,
     /// Takes the place of the temp folders, for someone who may not write those.
     pub scratch: Option<PathBuf>,
+    /// If set, the file tools reach nothing outside these.
+    #[serde(skip)]
+    lent: Option<Vec<PathBuf>>,
     /// The device and inode of Baton's own files, which a hard link gives another name.
     own_files: Vec<(u64, u64)>,
     /// For the owner, `SOUL.md` and the folder of skills. The file tools reach them, and commands do not.
@@ -47,8 +50,8 @@ impl Bounds {
             hidden.extend(credentials().map(|path| real(&path)).filter(|path| *path != state));
         }
         let workspace = real(cwd);
-        let (writable, checkout, scratch, instructions) = Default::default();
-        let bounds = Bounds { workspace, writable, hidden, checkout, scratch, own_files, instructions };
+        let (writable, checkout, scratch, lent, instructions) = Default::default();
+        let bounds = Bounds { workspace, writable, hidden, checkout, scratch, lent, own_files, instructions };
         let bounds =
             if person.is_owner() { bounds.for_owner(config) } else { bounds.for_operator(config, person) };
         Bounds { writable: outermost(bounds.writable), hidden: outermost(bounds.hidden), ..bounds }
@@ -88,8 +91,24 @@ impl Bounds {
         Bounds { writable: outermost(self.writable), ..self }
     }
 
-    /// Where a path from the model really leads, if that may be read.
+    /// For another machine's turn, whose file tools reach only `lent`, and which sees nothing of `hidden`.
+    pub fn narrowed(mut self, lent: Vec<PathBuf>, hidden: Vec<PathBuf>) -> Bounds {
+        self.hidden.extend(hidden);
+        Bounds { lent: Some(lent), hidden: outermost(self.hidden), instructions: Vec::new(), ..self }
+    }
+
+    /// Where a path from the model really leads, if the file tools may read that.
     pub fn readable(&self, path: &str) -> Result<PathBuf> {
+        let found = real(&self.workspace.join(expand_home(Path::new(path))));
+        ensure!(
+            self.lent.as_ref().is_none_or(|lent| lent.iter().any(|folder| found.starts_with(folder))),
+            "{path} is outside the folders that this machine lends. The owner can add one with `baton lend`."
+        );
+        self.visible(path)
+    }
+
+    /// The same for what commands may read too.
+    pub fn visible(&self, path: &str) -> Result<PathBuf> {
         ensure!(!path.is_empty(), "Bad arguments: the path is empty.");
         let found = follow(&self.workspace.join(expand_home(Path::new(path))))
             .with_context(|| format!("{path} leads through a loop of links."))?;
@@ -164,6 +183,11 @@ impl Bounds {
         let relative = path.strip_prefix(&self.workspace).ok().filter(|rest| !rest.as_os_str().is_empty());
         relative.unwrap_or(path).display().to_string()
     }
+}
+
+/// Whether even the owner's tools may not read this file.
+pub fn is_off_limits(config: &Config, file: &Path) -> bool {
+    Bounds::new(config, &Person::owner(), file).hides(&real(file))
 }
 
 /// `SOUL.md` and the folder of skills, in the real state folder.

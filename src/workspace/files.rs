@@ -5,28 +5,31 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
 use similar::TextDiff;
 
 use super::bounds::Bounds;
-use super::{Local, MAX_FILE_BYTES, Permission, disk, git, self_edit};
+use super::{Edit, Edited, Local, MAX_FILE_BYTES, Permission, disk, git, self_edit};
 use crate::config::Approval;
 use crate::{secrets, text, words};
 
 const MAX_ASKED_BYTES: usize = 3000;
 
+#[derive(Serialize, Deserialize)]
 pub struct File {
     /// Where the path really leads.
     pub path: PathBuf,
     pub is_writable: bool,
+    #[serde(with = "baton_api::bytes")]
     pub bytes: Vec<u8>,
 }
 
 /// A file that may be written, as it was when it was opened.
-pub struct Target {
+struct Target {
     /// Relative to the workspace, where it is inside.
-    pub name: String,
+    name: String,
     path: PathBuf,
-    pub old: Option<Vec<u8>>,
+    old: Option<Vec<u8>>,
 }
 
 pub fn read(bounds: &Bounds, path: &str, max_bytes: u64) -> Result<File> {
@@ -36,7 +39,7 @@ pub fn read(bounds: &Bounds, path: &str, max_bytes: u64) -> Result<File> {
     Ok(File { is_writable: bounds.lets_write(&found), path: found, bytes })
 }
 
-pub fn open(bounds: &Bounds, path: &str) -> Result<Target> {
+fn open(bounds: &Bounds, path: &str) -> Result<Target> {
     let path = bounds.instruction_file(path).map_or_else(|| bounds.writable(path), Ok)?;
     let name = bounds.name(&path);
     let old = match disk::read(&path, MAX_FILE_BYTES) {
@@ -46,7 +49,9 @@ pub fn open(bounds: &Bounds, path: &str) -> Result<Target> {
     Ok(Target { name, path, old })
 }
 
-pub async fn write(local: &Local, target: Target, new: Vec<u8>) -> Result<String> {
+pub async fn edit(local: &Local, path: &str, edit: Edit) -> Result<Edited> {
+    let target = open(&local.bounds(), path)?;
+    let (new, text) = edit.apply(&target.name, target.old.as_deref())?;
     let diff = diff(&target, &new)?;
     if let Some(permission) = permission(local, &target, &new, &diff).await? {
         local.approver.approve(permission).await?;
@@ -56,7 +61,7 @@ pub async fn write(local: &Local, target: Target, new: Vec<u8>) -> Result<String
         .write(local, target.path, target.old, new)
         .await
         .with_context(|| format!("Cannot write {}", target.name))?;
-    Ok(diff)
+    Ok(Edited { text, diff })
 }
 
 async fn permission(local: &Local, target: &Target, new: &[u8], diff: &str) -> Result<Option<Permission>> {

@@ -1,21 +1,23 @@
 //! A workspace on this machine.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
 use super::bounds::Bounds;
 use super::checkpoint::Recorder;
+use super::lending::Loan;
 use super::process::{self, PAGE_BYTES};
 use super::{
-    Approver, CallId, File, Finished, LiveOutput, Order, Overview, Picture, Ran, Screenshot, Search,
-    ShellCommand, Target, Workspace, browser, files, rules, search, shell, skills,
+    Approver, CallId, Edit, Edited, File, Finished, LiveOutput, Order, Overview, Picture, Ran, Screenshot,
+    Search, ShellCommand, Workspace, browser, cd, files, rules, search, shell, skills,
 };
 use crate::config::{Approval, Config, Settings};
-use crate::domain::{Person, SessionId, TurnId};
+use crate::domain::{Folder, Person, SessionId, TurnId};
+use crate::media::uploads;
 use crate::store::{Process, Store};
 use crate::sync::lock;
 use crate::words;
@@ -32,6 +34,8 @@ pub struct Local {
     pub recorder: Recorder,
     /// For the end of the turn, in Markdown.
     pub notices: Arc<Mutex<Vec<String>>>,
+    /// Set if the turn is another machine's.
+    pub loan: Option<Arc<Loan>>,
 }
 
 impl Local {
@@ -40,7 +44,15 @@ impl Local {
     }
 
     pub(super) fn bounds(&self) -> Bounds {
-        Bounds::new(&self.config(), &self.person, &self.folder)
+        let bounds = Bounds::new(&self.config(), &self.person, &self.folder);
+        match &self.loan {
+            Some(loan) => loan.narrow(bounds, &self.config()),
+            None => bounds,
+        }
+    }
+
+    pub(super) fn may_leave_sandbox(&self) -> bool {
+        self.person.is_owner() && self.loan.as_ref().is_none_or(|loan| loan.may_leave_sandbox)
     }
 
     pub(super) fn approval(&self) -> Approval {
@@ -52,7 +64,7 @@ impl Local {
         self.store.read(|db| db.processes_of(&self.session, &self.person))
     }
 
-    async fn own_process(&self, id: i64) -> Result<Process> {
+    pub(super) async fn own_process(&self, id: i64) -> Result<Process> {
         let found = self.own_processes().await?.into_iter().find(|process| process.id == id);
         found.with_context(|| format!("This session has no job {id}."))
     }
@@ -68,8 +80,16 @@ impl Local {
 
 #[async_trait]
 impl Workspace for Local {
-    fn folder(&self) -> &Path {
-        &self.folder
+    fn folder(&self) -> Folder {
+        self.folder.clone().into()
+    }
+
+    async fn reach(&self) -> Result<()> {
+        Ok(())
+    }
+
+    async fn find_folder(&self, typed: &str) -> Result<Folder> {
+        cd::find(self, &self.folder(), typed).await
     }
 
     fn has_browser(&self) -> bool {
@@ -81,7 +101,14 @@ impl Workspace for Local {
         let (rules, mut unreadable) = rules::read(self, root.as_deref());
         let (skills, broken_skills) = skills::list(self);
         unreadable.extend(broken_skills);
-        Ok(Overview { system: std::env::consts::OS.into(), root, rules, skills, unreadable })
+        Ok(Overview {
+            system: std::env::consts::OS.into(),
+            unavailable: None,
+            root,
+            rules,
+            skills,
+            unreadable,
+        })
     }
 
     async fn read(&self, path: &str, max_bytes: u64) -> Result<File> {
@@ -95,12 +122,14 @@ impl Workspace for Local {
         self.blocking(move |local| search::run(&local.bounds(), search, &stop)).await
     }
 
-    async fn open(&self, path: &str) -> Result<Target> {
-        files::open(&self.bounds(), path)
+    async fn edit(&self, path: &str, edit: Edit) -> Result<Edited> {
+        files::edit(self, path, edit).await
     }
 
-    async fn write(&self, target: Target, bytes: Vec<u8>) -> Result<String> {
-        files::write(self, target, bytes).await
+    async fn keep_upload(&self, name: &str, bytes: &[u8]) -> Result<PathBuf> {
+        let (name, bytes) = (name.to_owned(), bytes.to_owned());
+        let saved = self.blocking(move |local| Ok(uploads::save(&local.person.0, &name, &bytes)?)).await;
+        saved.map_err(|error| anyhow!("{error}. Check that `{}` can be written and has room.", uploads::ROOT))
     }
 
     async fn run(&self, command: ShellCommand, live: &LiveOutput) -> Result<Ran> {
@@ -123,7 +152,7 @@ impl Workspace for Local {
     }
 
     async fn output(&self, process: i64, offset: Option<u64>) -> Result<String> {
-        let file = self.config().paths.output().join(self.own_process(process).await?.id.to_string());
+        let file = self.store.paths().output().join(self.own_process(process).await?.id.to_string());
         process::page(&file, offset, PAGE_BYTES as u64).context("Its output was not kept")
     }
 

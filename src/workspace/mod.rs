@@ -5,11 +5,14 @@
 
 mod bounds;
 mod browser;
+pub mod cd;
 mod checkpoint;
 mod credentials;
 mod disk;
+mod edit;
 mod files;
 mod git;
+pub mod lending;
 mod links;
 mod local;
 pub mod network;
@@ -25,15 +28,18 @@ mod text;
 mod unconfined;
 mod waits;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 
+pub use bounds::is_off_limits;
 pub use browser::{Picture, Rendered, Screenshot};
 pub use checkpoint::{CallId, Order};
 pub use disk::MAX_FILE_BYTES;
-pub use files::{File, Target};
+pub use edit::{Edit, Edited};
+pub use files::File;
 pub use git::run_if_git_hook;
 pub use local::Local;
 pub use permission::{Approver, Permission};
@@ -45,7 +51,7 @@ pub use shell::{Finished, LeftRunning, Ran, Script, ShellCommand};
 pub use skills::{MAX_DESCRIPTION_CHARS, Skills};
 pub use text::{read_soul, read_text};
 
-use crate::domain::TurnId;
+use crate::domain::{Folder, TurnId};
 use crate::store::Process;
 
 /// Takes the last lines of a command's output while it runs.
@@ -56,8 +62,15 @@ pub type LiveOutput = tokio::sync::watch::Sender<String>;
 #[async_trait]
 pub trait Workspace: Send + Sync {
     /// It may not exist yet.
-    fn folder(&self) -> &Path;
+    fn folder(&self) -> Folder;
 
+    /// Fails with [`lending::Away`] if the machine that lends the folder is not there.
+    async fn reach(&self) -> Result<()>;
+
+    /// Where `/cd` leads from here.
+    async fn find_folder(&self, typed: &str) -> Result<Folder>;
+
+    /// Whether it can take screenshots.
     fn has_browser(&self) -> bool;
 
     /// What the model is told of the folder.
@@ -67,11 +80,11 @@ pub trait Workspace: Send + Sync {
 
     async fn search(&self, search: Search) -> Result<String>;
 
-    /// A file that may be written, as it is now.
-    async fn open(&self, path: &str) -> Result<Target>;
+    /// Asks first where that is needed.
+    async fn edit(&self, path: &str, edit: Edit) -> Result<Edited>;
 
-    /// Asks first where that is needed. Gives the change as a unified diff.
-    async fn write(&self, target: Target, bytes: Vec<u8>) -> Result<String>;
+    /// Puts a file that a person sent where the tools can read it, outside the folder.
+    async fn keep_upload(&self, name: &str, bytes: &[u8]) -> Result<PathBuf>;
 
     /// Asks first where that is needed.
     async fn run(&self, command: ShellCommand, live: &LiveOutput) -> Result<Ran>;
@@ -99,7 +112,7 @@ pub trait Workspace: Send + Sync {
     /// A skill's instructions, or one of its files.
     async fn read_skill(&self, name: &str, file: Option<PathBuf>) -> Result<String>;
 
-    /// What changes from now until `end_call` is the turn's work. `write` and `run` need neither: these
+    /// What changes from now until `end_call` is the turn's work. `edit` and `run` need neither: these
     /// are for calls in which another program works on the folder.
     async fn begin_call(&self, call: CallId);
 
@@ -117,9 +130,11 @@ pub trait Workspace: Send + Sync {
     async fn checkpoints(&self, order: Order) -> Result<String>;
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Overview {
     pub system: String,
+    /// Why the folder cannot be used now, if it cannot. In Markdown.
+    pub unavailable: Option<String>,
     /// The top of the repository, if the folder lies below it.
     pub root: Option<PathBuf>,
     /// Outermost first.
@@ -129,7 +144,7 @@ pub struct Overview {
 }
 
 /// A file of instructions that had to be left out.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Unreadable {
     pub path: PathBuf,
     pub cause: String,

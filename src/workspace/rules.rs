@@ -5,6 +5,8 @@ use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use super::git::Repository;
 use super::links::real;
 use super::{Local, Unreadable, text};
@@ -12,7 +14,7 @@ use super::{Local, Unreadable, text};
 /// A folder's rules are in the first of these that is there and not blank.
 const NAMES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct RulesFile {
     /// Relative to the top of the repository, so that it stays the same after `/cd`.
     pub name: String,
@@ -44,7 +46,7 @@ pub fn read(local: &Local, root: Option<&Path>) -> (Vec<RulesFile>, Vec<Unreadab
     for folder in folders.into_iter().rev() {
         for path in NAMES.map(|name| folder.join(name)).into_iter().filter(|path| text::is_present(path)) {
             // It may be a link to something that the model must not see.
-            match bounds.readable(&path.to_string_lossy()).and_then(|found| text::read(&found)) {
+            match bounds.visible(&path.to_string_lossy()).and_then(|found| text::read(&found)) {
                 Ok(text) if text.trim().is_empty() => continue,
                 Ok(text) if seen.insert(real(&path)) => {
                     let name = path.strip_prefix(root).unwrap_or(&path).display().to_string();

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use ignore::WalkBuilder;
 use ignore::overrides::OverrideBuilder;
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use super::bounds::Bounds;
@@ -20,6 +21,7 @@ const MAX_TIME: Duration = Duration::from_secs(20);
 const MAX_NAMED: usize = 3;
 const MAX_LINE_CHARS: usize = 240;
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Search {
     /// A regular expression. Without one, files are listed.
     pub pattern: Option<String>,

@@ -2,11 +2,12 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::world::World;
+use super::world::{Process, World};
 
 #[derive(Clone)]
 pub struct Api {
@@ -24,9 +25,27 @@ pub struct Answer {
 impl World {
     /// Sets `server.listen`, and makes the owner's token `script`. It starts no gateway.
     pub fn add_api(&self) -> Api {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let port = free_port();
         self.configure(&format!("server.listen = {port}"));
         Api { port, token: Some(self.run(&["token", "create", "script"]).ok()) }
+    }
+
+    /// Another machine, with no model and no keys, that has run `baton connect`. The gateway must be running.
+    pub fn add_laptop(&self, name: &str, url: &str) -> World {
+        let laptop = World::new();
+        std::fs::remove_file(laptop.config_path()).unwrap();
+        let mut connect = laptop.command(&["connect", url]);
+        connect.env("BATON_TOKEN", self.run(&["token", "create", name]).ok());
+        Process::start(connect).finish().ok();
+        laptop.set_env("MACHINE", name);
+        laptop
+    }
+
+    /// `baton lend`, once the server has it.
+    pub fn lend(&self) -> Process {
+        let mut lender = self.spawn(&["lend"]);
+        lender.wait_for_log("Lending");
+        lender
     }
 }
 
@@ -110,4 +129,14 @@ impl Answer {
     pub fn next(&mut self, kind: &str) -> Value {
         std::iter::from_fn(|| self.event()).find(|event| event["type"] == kind).expect("the stream ended")
     }
+}
+
+/// For a server that is stopped and started again. It is below the ports that the system hands out meanwhile.
+pub fn free_port() -> u16 {
+    static TAKEN: AtomicU32 = AtomicU32::new(0);
+    let next = || {
+        10_000
+            + ((std::process::id().wrapping_mul(997) + TAKEN.fetch_add(1, Ordering::Relaxed)) % 20_000) as u16
+    };
+    std::iter::repeat_with(next).find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
 }

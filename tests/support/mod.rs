@@ -9,6 +9,7 @@ pub mod proxy;
 pub mod pty;
 pub mod server;
 pub mod telegram;
+pub mod wire;
 pub mod world;
 
 use std::time::{Duration, Instant};

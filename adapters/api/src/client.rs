@@ -166,6 +166,13 @@ impl SessionStatus {
     }
 }
 
+/// Word from this process itself, which is no event of any session.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Aside {
+    Problem(String),
+    News(String),
+}
+
 /// A value offered for a command's argument.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Choice {

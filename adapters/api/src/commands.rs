@@ -121,7 +121,7 @@ pub const TABLE: &[Spec] = &[
     anyone(Command::Usage, "usage", "", "Show what this session, today and this month have cost"),
     anyone(Command::Usage, "cost", "", "Show the costs, as /usage does"),
     owner(Command::Budget, "budget", "[more]", "Show the spending caps, or allow more after a refusal"),
-    owner(Command::Cd, "cd", "[folder]", "Show or change the working directory"),
+    owner(Command::Cd, "cd", "[folder|machine:folder]", "Show or change the working directory"),
     owner(Command::Approve, "approve", "[session|always] [prefix]", "Allow the waiting command"),
     owner(Command::Deny, "deny", "[reason]", "Refuse the waiting command, and tell the model why"),
     owner(Command::Approvals, "approvals", "[revoke N|all]", "List or revoke standing approvals"),

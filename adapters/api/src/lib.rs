@@ -19,7 +19,7 @@ pub use adapter::{Adapter, Health, Host, NotStored, Refusal};
 pub use approval::Approval;
 pub use chat::{Chat, Id, Origin};
 pub use client::{
-    Accepted, Choice, Client, ClientError, InputId, Op, Query, QueryResult, SentFile, SessionChoice,
+    Accepted, Aside, Choice, Client, ClientError, InputId, Op, Query, QueryResult, SentFile, SessionChoice,
     SessionStatus,
 };
 pub use event::{Envelope, Event, FaultReport, TurnOutcome, Wait};

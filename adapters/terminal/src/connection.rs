@@ -9,8 +9,10 @@ use baton_api::{
 };
 use futures_util::stream::{self, BoxStream, StreamExt};
 use tokio::runtime::Handle;
-use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
+use tokio::sync::oneshot;
 
+use crate::Left;
 use crate::view::Update;
 
 /// The screen's end of the connection. It is used from the editor's thread.
@@ -47,7 +49,7 @@ pub struct Connection {
     client: Arc<dyn Client>,
     screen: Sender<Update>,
     session: String,
-    pub events: BoxStream<'static, Envelope>,
+    events: BoxStream<'static, Envelope>,
     /// What was typed here is on the screen already.
     sent: HashSet<InputId>,
 }
@@ -69,13 +71,30 @@ impl Connection {
         connection
     }
 
-    pub async fn submit(&mut self, op: Op) {
-        if let Err(error) = self.try_submit(op).await {
-            self.show_problem(error.to_string());
+    pub async fn serve(
+        mut self,
+        mut entered: UnboundedReceiver<Op>,
+        mut leaving: oneshot::Receiver<()>,
+    ) -> Left {
+        let mut unsent = Vec::new();
+        loop {
+            tokio::select! {
+                biased;
+                // A line that was entered just before leaving still counts.
+                Some(op) = entered.recv() => {
+                    let typed = typed_for(&op);
+                    if let Err(error) = self.submit(op).await {
+                        self.show_problem(error.to_string());
+                        unsent.extend(typed.filter(|_| !leaving.is_empty()));
+                    }
+                }
+                _ = &mut leaving => return Left { session: self.leave().await, unsent },
+                envelope = self.events.next() => self.hear(envelope).await,
+            }
         }
     }
 
-    async fn try_submit(&mut self, op: Op) -> Result<(), ClientError> {
+    async fn submit(&mut self, op: Op) -> Result<(), ClientError> {
         let id = InputId::random();
         self.sent.insert(id.clone());
         match self.client.submit(id, &self.session, op).await? {
@@ -101,11 +120,14 @@ impl Connection {
     }
 
     /// `None` is the end of the events.
-    pub async fn hear(&mut self, envelope: Option<Envelope>) {
+    async fn hear(&mut self, envelope: Option<Envelope>) {
         let Some(Envelope { event, .. }) = envelope else {
             self.events = stream::pending().boxed();
             self.screen.send(Update::Left).ok();
-            return self.show_problem("This session was deleted. Start another with /new.".into());
+            let why = self.client.status(&self.session).await.err().map(|error| error.to_string());
+            return self.show_problem(
+                why.unwrap_or("This session's events have stopped. /resume it to go on.".into()),
+            );
         };
         let changes_status = matches!(
             event,
@@ -126,21 +148,21 @@ impl Connection {
     }
 
     /// Stops following the session, and says how it was left unless it is gone.
-    pub async fn leave(&mut self) -> Option<SessionStatus> {
+    async fn leave(&mut self) -> Option<SessionStatus> {
         self.events = stream::pending().boxed();
         self.screen.send(Update::Left).ok();
         self.client.submit(InputId::random(), &self.session, Op::Leave).await.ok();
         self.client.status(&self.session).await.ok()
     }
 
-    pub fn show_problem(&self, text: String) {
+    fn show_problem(&self, text: String) {
         self.screen.send(Update::Problem(text)).ok();
     }
 
     fn follow(&mut self, session: SessionStatus) {
         self.events = self.client.subscribe(&session.id, session.last_seq);
         self.session.clone_from(&session.id);
-        if let Some(notice) = other_folder(&session) {
+        if let Some(notice) = other_folder(&session, self.client.machine()) {
             self.show(Event::notice(notice));
         }
         if session.turn.is_some() {
@@ -155,15 +177,29 @@ impl Connection {
     }
 }
 
-/// What to say if the session's tools work elsewhere than this terminal.
-fn other_folder(session: &SessionStatus) -> Option<String> {
-    let here = std::env::current_dir().ok()?;
-    if session.folder.canonicalize().is_ok_and(|folder| folder == here) {
+fn typed_for(op: &Op) -> Option<String> {
+    match op {
+        Op::Send { text, .. } => Some(text.clone()),
+        Op::Run { command } => Some(format!("!{command}")),
+        Op::Interrupt { .. } | Op::Leave => None,
+    }
+}
+
+/// What to say if the session's tools work elsewhere than this terminal, which is on `machine`.
+fn other_folder(session: &SessionStatus, machine: Option<&str>) -> Option<String> {
+    let (here, is_same_machine) = (std::env::current_dir().ok()?, session.machine.as_deref() == machine);
+    let is_here = is_same_machine && session.folder.canonicalize().is_ok_and(|folder| folder == here);
+    if is_here || session.folder.as_os_str().is_empty() {
         return None;
     }
+    let on = |machine: Option<&str>| {
+        if is_same_machine { String::new() } else { format!("{}:", machine.unwrap_or("server")) }
+    };
     Some(format!(
-        "This session works in another folder, `` {} ``. To move it here: `` /cd {} ``",
+        "This session works in another folder, `` {}{} ``. To move it here: `` /cd {}{} ``",
+        on(session.machine.as_deref()),
         session.folder.display(),
+        on(machine),
         here.display()
     ))
 }

@@ -28,10 +28,10 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 
-use baton_api::{Client, SessionStatus};
-use futures_util::StreamExt;
+use baton_api::{Aside, Client, Event, SessionStatus};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio::sync::oneshot;
 
 pub use controls::printable;
 pub use history::forget_typed;
@@ -39,43 +39,53 @@ pub use history::forget_typed;
 use connection::{Connection, Console};
 use view::Update;
 
-/// Holds the chat until the user leaves, the terminal goes away or `closed` comes. It shows each of
-/// `problems`, and gives the session that it was on last, unless that is gone.
+/// How the chat was left.
+pub struct Left {
+    /// The one that it was on last, unless that is gone or out of reach.
+    pub session: Option<SessionStatus>,
+    /// What was entered, and could not be sent before leaving.
+    pub unsent: Vec<String>,
+}
+
+/// Holds the chat until the user leaves, the terminal goes away or `closed` comes. It shows each of `asides`.
 pub async fn chat(
     client: Arc<dyn Client>,
     session: SessionStatus,
     history_file: &Path,
-    mut problems: UnboundedReceiver<String>,
+    mut asides: UnboundedReceiver<Aside>,
     closed: impl Future<Output = ()>,
-) -> io::Result<Option<SessionStatus>> {
-    let ((ops, mut entered), (screen, updates)) = (unbounded_channel(), mpsc::channel());
+) -> io::Result<Left> {
+    let ((ops, entered), (screen, updates)) = (unbounded_channel(), mpsc::channel());
     let console = Console { client: client.clone(), ops, runtime: Handle::current() };
-    let mut connection = Connection::open(client, session, screen).await;
+    let connection = Connection::open(client.clone(), session, screen.clone()).await;
     let history_file = history_file.to_owned();
     let mut terminal = tokio::task::spawn_blocking(move || hold_screen(console, updates, history_file));
-    let mut closed = std::pin::pin!(closed);
-    let left = loop {
-        tokio::select! {
-            biased;
-            Some(op) = entered.recv() => connection.submit(op).await,
-            left = &mut terminal => break Some(left),
-            () = &mut closed => break None,
-            envelope = connection.events.next() => connection.hear(envelope).await,
-            Some(problem) = problems.recv() => connection.show_problem(problem),
-        }
+    let (leave, leaving) = oneshot::channel();
+    // Beside the connection, which may be waiting for a server.
+    let stay = async {
+        let (screen, mut closed) = (screen, std::pin::pin!(closed));
+        let ended = loop {
+            tokio::select! {
+                biased;
+                ended = &mut terminal => break Some(ended),
+                () = &mut closed => break None,
+                Some(aside) = asides.recv() => screen.send(match aside {
+                    Aside::Problem(text) => Update::Problem(text),
+                    Aside::News(text) => Update::Event(Event::notice(text)),
+                }).ok(),
+            };
+        };
+        client.stop_reconnecting();
+        leave.send(()).ok();
+        ended
     };
-    // A line that was entered just before leaving still counts.
-    while let Ok(op) = entered.try_recv() {
-        connection.submit(op).await;
-    }
-    let session = connection.leave().await;
+    let (ended, left) = tokio::join!(stay, connection.serve(entered, leaving));
     // With no more updates to come, the screen is put back as it was found.
-    drop(connection);
-    match left {
-        Some(left) => left??,
+    match ended {
+        Some(ended) => ended??,
         None => terminal.await??,
     }
-    Ok(session)
+    Ok(left)
 }
 
 /// Blocks until the user leaves, the updates end or the terminal goes away.

@@ -82,7 +82,18 @@ pub fn duration(seconds: u64) -> String {
 
 pub fn status(status: &SessionStatus) -> Line {
     let SessionStatus {
-        id, name, title, shared, model, context_percent, cost, folder, processes, turn, ..
+        id,
+        name,
+        title,
+        shared,
+        model,
+        context_percent,
+        cost,
+        folder,
+        machine,
+        processes,
+        turn,
+        ..
     } = status;
     let mut line = Line::new(name.as_ref().or(title.as_ref()).unwrap_or(id), ACCENT);
     if *shared {
@@ -103,7 +114,11 @@ pub fn status(status: &SessionStatus) -> Line {
         Some(dollars) => line.push(&format!(" · ${dollars:.2}"), FAINT),
         None => {}
     }
-    line.with(&format!(" · {}", short_path(folder, std::env::home_dir().as_deref())), FAINT)
+    if folder.as_os_str().is_empty() {
+        return line;
+    }
+    let machine = machine.as_ref().map(|machine| format!("{machine}:")).unwrap_or_default();
+    line.with(&format!(" · {machine}{}", short_path(folder, std::env::home_dir().as_deref())), FAINT)
 }
 
 /// With `~` for the home folder, or else its last part alone if it is long.

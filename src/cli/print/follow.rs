@@ -44,7 +44,10 @@ pub async fn send(
     loop {
         tokio::select! {
             envelope = events.next() => {
-                let Some(envelope) = envelope else { bail!("The session was deleted meanwhile.") };
+                let Some(envelope) = envelope else {
+                    client.stop_reconnecting();
+                    bail!("The turn cannot be followed to its end. {}", client.status(id).await.err().map(|why| why.to_string()).unwrap_or_default());
+                };
                 match follower.hear(envelope, output) {
                     Heard::End => return Ok(follower.last),
                     // The iteration that was to be stopped had just ended.

@@ -8,23 +8,24 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use baton_api::commands::{self, Command};
-use baton_api::{Client, Event, InputId, Op};
+use baton_api::{Event, InputId, Op};
 use rustix::event::{PollFd, PollFlags, Timespec};
 
-use super::core::Core;
+use super::backend::Backend;
 use super::signals::Signals;
-use super::{Talk, at_a_terminal, model, say, tell};
+use super::{Talk, at_a_terminal, say, tell};
 use crate::config::{Config, Paths};
 use crate::media::Document;
 use crate::misuse::misuse;
+use crate::remote::Target;
 use crate::session::{SHARED_NOTICE, queue};
 use crate::{store, text};
 
 use output::{FinalOutput, Output};
 
-pub async fn run(paths: &Paths, talk: &Talk) -> Result<ExitCode> {
+pub async fn run(paths: &Paths, server: Option<Target>, talk: &Talk) -> Result<ExitCode> {
     let output = Output::start(talk.json);
-    let last = converse(paths, talk, &output).await;
+    let last = converse(paths, server, talk, &output).await;
     Signals::restore_defaults();
     output.finish();
     if let Err(error) = &last
@@ -35,20 +36,29 @@ pub async fn run(paths: &Paths, talk: &Talk) -> Result<ExitCode> {
     last.map(|last| output::print_last(last, talk.json))
 }
 
-async fn converse(paths: &Paths, talk: &Talk, output: &Output) -> Result<FinalOutput> {
-    let core = Core::for_terminal(paths)?;
+async fn converse(
+    paths: &Paths,
+    server: Option<Target>,
+    talk: &Talk,
+    output: &Output,
+) -> Result<FinalOutput> {
+    let mut backend = Backend::start(paths, server, false, super::tell_asides())?;
     let mut signals = None;
-    let last = exchange(&core, talk, output, &mut signals).await;
+    let last = exchange(&mut backend, talk, output, &mut signals).await;
     match (&last, signals) {
-        (Ok(FinalOutput { hung_up: true, .. }), Some(mut signals)) => signals.hand_over(&core).await,
-        _ => core.close().await,
+        (Ok(FinalOutput { hung_up: true, .. }), Some(mut signals)) => backend.hand_over(&mut signals).await,
+        // Another session's command may be running in this folder.
+        (Ok(_), Some(mut signals)) if matches!(backend, Backend::Remote { .. }) => {
+            backend.hand_over(&mut signals).await
+        }
+        _ => backend.close().await,
     }
     last
 }
 
 /// Signals are caught only once there is something to stop.
 async fn exchange(
-    core: &Core,
+    backend: &mut Backend,
     talk: &Talk,
     output: &Output,
     signals: &mut Option<Signals>,
@@ -57,14 +67,14 @@ async fn exchange(
     let command = commands::command_in(&text);
     let is_message = matches!(command, None | Some(Command::Ask));
     let piped = match is_message || command == Some(Command::Goal) {
-        true => piped_input(&core.settings.current(), text.is_empty())?,
+        true => piped_input(&backend.config(), text.is_empty())?,
         false => String::new(),
     };
-    let client = core.client(false).await?;
+    let client = backend.client(false).await?;
     let session = client.open(talk.session_choice()).await?;
     let last = async {
         if is_message && session.model.is_none() {
-            model::find(&core.runner.services, !talk.json && at_a_terminal()).await?;
+            backend.find_model(!talk.json && at_a_terminal()).await?;
         }
         if talk.print.is_none() && piped.trim().is_empty() {
             return Err(misuse!(
@@ -75,9 +85,16 @@ async fn exchange(
             tell(SHARED_NOTICE);
         }
         let (op, is_goal) = (Op::Send { text, piped, files: Vec::new() }, command == Some(Command::Goal));
-        follow::send(&client, &session, op, is_goal, output, signals.insert(Signals::catch()?)).await
+        // A signal must also end the wait for a server that is gone.
+        let (mut any_signal, waiting) = (Signals::catch()?, client.clone());
+        tokio::spawn(async move {
+            any_signal.any().await;
+            waiting.stop_reconnecting();
+        });
+        follow::send(&*client, &session, op, is_goal, output, signals.insert(Signals::catch()?)).await
     };
     let last = last.await;
+    client.stop_reconnecting();
     client.submit(InputId::random(), &session.id, Op::Leave).await.ok();
     last
 }

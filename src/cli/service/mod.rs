@@ -1,4 +1,4 @@
-//! `baton service`: the gateway as a service of the user's own.
+//! `baton service`: the gateway, or `baton lend`, as a service of the user's own.
 
 mod launchd;
 mod systemd;
@@ -9,11 +9,13 @@ use std::process::{Command, ExitCode, Stdio};
 use anyhow::{Context, Result, anyhow};
 use clap::Subcommand;
 
+use super::connect::folders_to_lend;
 use super::core::load_settings;
 use super::{say, tell};
 use crate::config::{self, Config, Paths};
 use crate::domain::Platform;
 use crate::misuse::misuse;
+use crate::remote::Target;
 use crate::{provider, secrets, store};
 
 const MARK: &str = "Written by `baton service install`";
@@ -38,15 +40,18 @@ const CARRIED: [&str; 15] = [
 
 #[derive(Subcommand)]
 pub enum Action {
-    /// Start the gateway now and from now on; run it again after an upgrade
-    Install,
+    /// Start the gateway, or on a connected machine `baton lend`, now and from now on; run it again after an upgrade
+    Install {
+        /// On a connected machine, the folders to lend; by default this one
+        folders: Vec<PathBuf>,
+    },
     /// Say whether the service is running
     Status,
     /// Stop the service and remove it; settings and sessions stay
     Uninstall,
 }
 
-/// How the gateway is started.
+/// How the service is started.
 struct Launch {
     program: String,
     arguments: Vec<String>,
@@ -68,7 +73,7 @@ trait Manager {
     fn advice(&self, launch: &Launch) -> String;
 }
 
-pub fn run(paths: &Paths, action: Action) -> Result<ExitCode> {
+pub fn run(paths: &Paths, server: Option<Target>, action: Action) -> Result<ExitCode> {
     let manager: &dyn Manager = if cfg!(target_os = "macos") { &launchd::Launchd } else { &systemd::Systemd };
     let file = manager.file();
     let installed = config::read_text(&file)?;
@@ -79,7 +84,10 @@ pub fn run(paths: &Paths, action: Action) -> Result<ExitCode> {
         ));
     }
     match (action, installed) {
-        (Action::Install, installed) => install(paths, manager, installed)?,
+        (Action::Install { folders }, installed) => {
+            let config = load_settings(paths)?;
+            install(&config, manager, launch(paths, subcommand(&config, server, &folders)?)?, installed)?
+        }
         (Action::Uninstall, None) => say("The service is not installed."),
         (Action::Uninstall, Some(_)) => {
             manager.remove()?;
@@ -107,8 +115,29 @@ pub fn run(paths: &Paths, action: Action) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn install(paths: &Paths, manager: &dyn Manager, installed: Option<String>) -> Result<()> {
-    let (config, launch, file) = (load_settings(paths)?, launch(paths)?, manager.file());
+/// What the service runs, with its arguments.
+fn subcommand(config: &Config, server: Option<Target>, folders: &[PathBuf]) -> Result<Vec<String>> {
+    if server.is_none() {
+        return match folders {
+            [] => Ok(vec!["gateway".into()]),
+            _ => Err(misuse!(
+                "Folders are lent to a server. Run `baton connect URL` first, or leave them out."
+            )),
+        };
+    }
+    let lent = folders_to_lend(config, folders)?;
+    let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
+    if folders.is_empty() && home.is_some_and(|home| home.starts_with(&lent[0])) {
+        return Err(misuse!(
+            "That would lend all of {}. Name the folders, as in `baton service install ~/code`.",
+            lent[0].display()
+        ));
+    }
+    Ok(["lend".into()].into_iter().chain(lent.iter().map(|folder| folder.display().to_string())).collect())
+}
+
+fn install(config: &Config, manager: &dyn Manager, launch: Launch, installed: Option<String>) -> Result<()> {
+    let (paths, file) = (&config.paths, manager.file());
     if installed.as_ref().is_some_and(|text| !text.contains(&manager.home_setting(&launch.home))) {
         return Err(misuse!(
             "{} serves another state folder. Run `baton service uninstall` first.",
@@ -128,10 +157,14 @@ fn install(paths: &Paths, manager: &dyn Manager, installed: Option<String>) -> R
         return Err(error);
     }
     say(&format!("Installed and started {}.\n{}", file.display(), manager.advice(&launch)));
+    if launch.arguments[0] == "lend" {
+        say(&format!("It runs `baton {}`.", launch.arguments.join(" ")));
+        return Ok(());
+    }
     if is_displaced {
         tell("Another gateway is running. The service takes over once you stop that one.");
     }
-    for name in only_in_shell(&config) {
+    for name in only_in_shell(config) {
         let file = paths.env_file();
         tell(&format!(
             "The service will not see {name}, which only this shell has. Add it to {}.",
@@ -141,11 +174,10 @@ fn install(paths: &Paths, manager: &dyn Manager, installed: Option<String>) -> R
     Ok(())
 }
 
-fn launch(paths: &Paths) -> Result<Launch> {
+fn launch(paths: &Paths, mut arguments: Vec<String>) -> Result<Launch> {
     let text = |path: &Path| {
         path.to_str().map(str::to_owned).ok_or_else(|| misuse!("{} is not UTF-8. Rename it.", path.display()))
     };
-    let mut arguments = vec!["gateway".to_owned()];
     if paths.config != paths.home.join("bot.toml") {
         arguments.extend(["--config".into(), text(&paths.config)?]);
     }

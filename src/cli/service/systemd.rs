@@ -32,10 +32,11 @@ impl Manager for Systemd {
         let variables: String = variables.chain([self.home_setting(&launch.home)]).collect();
         Ok(format!(
             "# {MARK}. Make changes with `systemctl --user edit baton`.\n\
-             [Unit]\nDescription=Baton gateway\nStartLimitIntervalSec=0\n\n\
+             [Unit]\nDescription=Baton {}\nStartLimitIntervalSec=0\n\n\
              [Service]\nType=exec\nExecStart={}\n{variables}\
              Restart=always\nRestartSec=5\nKillMode=mixed\nOOMPolicy=continue\n\n\
              [Install]\nWantedBy=default.target\n",
+            launch.arguments[0],
             command.join(" ")
         ))
     }

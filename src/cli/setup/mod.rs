@@ -1,6 +1,6 @@
 //! `baton setup`: from nothing to a paired phone. Each step is checked, then saved.
 
-mod ask;
+pub(super) mod ask;
 mod budget;
 mod key;
 mod model;

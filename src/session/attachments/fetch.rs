@@ -15,13 +15,8 @@ use crate::media;
 const DOWNLOAD_ATTEMPTS: u32 = 4;
 const LONGEST_FLOOD_WAIT: Duration = Duration::from_secs(60);
 
-pub async fn download(
-    services: &Services,
-    platform: Option<Platform>,
-    attachment: &Attachment,
-) -> Result<Vec<u8>> {
+pub async fn download(services: &Services, platform: Platform, attachment: &Attachment) -> Result<Vec<u8>> {
     let config = services.settings.current();
-    let platform = platform.context("it came from no chat.")?;
     let adapter = config.adapter(platform, &services.http);
     let adapter = adapter.with_context(|| format!("{platform} has no token in bot.toml."))?;
     let mut attempts = 0;

@@ -5,15 +5,16 @@ mod file;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail, ensure};
-use baton_api::{Attachment, AttachmentKind, Event};
-use futures_util::future::join_all;
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use baton_api::{Attachment, AttachmentKind, Event, SentFile};
+use futures_util::{StreamExt, stream};
 
 use crate::agent::Agent;
+use crate::config::Config;
 use crate::domain::{Attached, Image, Platform, ReplyTo};
-use crate::media::{self, uploads};
+use crate::media;
 use crate::store::OutboundMessage;
-use crate::{recovery, secrets, words};
+use crate::{recovery, secrets, words, workspace};
 use file::{File, Read, Room, label};
 
 const TRANSCRIPT_SHOWN_CHARS: usize = 1500;
@@ -30,12 +31,22 @@ pub async fn gather(agent: &Agent<'_>, text: &str, attached: &Attached) -> Resul
     let room = Room::among(attached.attachments.len() + attached.files.len(), text);
     let has_tools = has_tools(agent).await?;
     let downloads = attached.attachments.iter().map(|attachment| async move {
-        from_chat(agent, attached.platform, attachment, has_tools).await?.read(agent, room).await
+        match attached.platform {
+            Some(platform) => {
+                from_chat(agent, platform, attachment, has_tools).await?.read(agent, room).await
+            }
+            None => {
+                let read = async { from_client(agent, attachment, has_tools).await?.read(agent, room).await };
+                agent.show_step("attach", words::one_line(&attachment.name, 100), read).await
+            }
+        }
     });
-    let mut pieces = join_all(downloads).await;
+    // Those of a client are shown as steps, which must not overlap.
+    let at_once = if attached.platform.is_some() { attached.attachments.len().max(1) } else { 1 };
+    let mut pieces: Vec<_> = stream::iter(downloads.collect::<Vec<_>>()).buffered(at_once).collect().await;
     for path in &attached.files {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let read = async { from_disk(agent, path, &name, has_tools).await?.read(agent, room).await };
+        let read = async { from_disk(agent, path, has_tools).await?.read(agent, room).await };
         // Shown like a tool call, since nothing else tells a mention that attached from one that did not.
         pieces.push(agent.show_step("attach", name.to_string(), read).await);
     }
@@ -94,7 +105,7 @@ async fn show_transcript(agent: &Agent<'_>, heard: &str) -> Result<()> {
 
 async fn from_chat(
     agent: &Agent<'_>,
-    platform: Option<Platform>,
+    platform: Platform,
     attachment: &Attachment,
     has_tools: bool,
 ) -> Result<File> {
@@ -113,31 +124,51 @@ async fn from_chat(
         .await
         .map_err(|error| anyhow!("{} could not be downloaded: {error:#}", label(&name)))?;
     let file = File { name, bytes: bytes.into(), path: None, is_speech: *kind == AttachmentKind::VideoNote };
-    Ok(File { path: if has_tools { save(agent, &file).await? } else { None }, ..file })
+    Ok(File { path: if has_tools { save(agent, &file).await } else { None }, ..file })
 }
 
 /// A file that cannot be saved can still be read.
-async fn save(agent: &Agent<'_>, file: &File) -> Result<Option<PathBuf>> {
-    let (person, name, bytes) =
-        (agent.turn().request.person.0.clone(), file.name.clone(), file.bytes.clone());
-    let saved = tokio::task::spawn_blocking(move || uploads::save(&person, &name, &bytes)).await?;
-    let tell = |error: &std::io::Error| {
-        agent.log.emit(Event::notice(format!(
-            "{} could not be saved, so tools cannot open it: {}. Check that {} can be written and has room.",
-            label(&file.name),
-            words::escape(&error.to_string()),
-            words::code(uploads::ROOT)
-        )));
+async fn save(agent: &Agent<'_>, file: &File) -> Option<PathBuf> {
+    let tell = |error: &anyhow::Error| {
+        let notice = format!("{} could not be saved, so tools cannot open it: {error:#}", label(&file.name));
+        agent.log.emit(Event::notice(notice));
     };
-    Ok(saved.inspect_err(tell).ok())
+    agent.scope().workspace.keep_upload(&file.name, &file.bytes).await.inspect_err(tell).ok()
 }
 
-/// A file that is off limits to the tools gets no path, and no copy that would put it within their reach.
-async fn from_disk(agent: &Agent<'_>, path: &Path, name: &str, has_tools: bool) -> Result<File> {
-    let scope = agent.scope();
-    let (bytes, path) = match scope.workspace.read(&path.to_string_lossy(), media::MAX_BYTES).await {
-        Ok(file) => (file.bytes, has_tools.then_some(file.path)),
-        Err(_) => (fetch::read_file(&scope.config.paths, path, &label(name)).await?, None),
-    };
-    Ok(File { name: name.into(), bytes: bytes.into(), path, is_speech: false })
+async fn from_client(agent: &Agent<'_>, attachment: &Attachment, has_tools: bool) -> Result<File> {
+    let sent = agent.log.store.read(|db| db.sent_file(&attachment.source))?;
+    let sent = sent.with_context(|| format!("{} was not kept. Send it again.", label(&attachment.name)))?;
+    Ok(within_reach(agent, sent, has_tools).await)
+}
+
+async fn from_disk(agent: &Agent<'_>, path: &Path, has_tools: bool) -> Result<File> {
+    Ok(within_reach(agent, read_mentioned(&agent.scope().config, path).await?, has_tools).await)
+}
+
+/// A file that `@path` names. One that is off limits to the tools gets no copy that would put it within their reach.
+pub async fn read_mentioned(config: &Config, path: &Path) -> Result<SentFile> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let content = fetch::read_file(&config.paths, path, &label(&name)).await?;
+    Ok(SentFile {
+        name,
+        content,
+        path: Some(path.into()),
+        is_sensitive: workspace::is_off_limits(config, path),
+    })
+}
+
+/// The tools may work on another machine than the sender. They get the original if they find it, and otherwise a copy.
+async fn within_reach(agent: &Agent<'_>, sent: SentFile, has_tools: bool) -> File {
+    let file = File { name: sent.name, bytes: sent.content.into(), path: None, is_speech: false };
+    if !has_tools {
+        return file;
+    }
+    if let Some(path) = sent.path
+        && let Ok(found) = agent.scope().workspace.read(&path.to_string_lossy(), media::MAX_BYTES).await
+        && *found.bytes == *file.bytes
+    {
+        return File { path: Some(found.path), ..file };
+    }
+    if sent.is_sensitive { file } else { File { path: save(agent, &file).await, ..file } }
 }

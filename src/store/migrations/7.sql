@@ -35,5 +35,5 @@ CREATE TABLE lenders (
     dropped_at   INTEGER
 ) STRICT;
 
--- For a command that runs in a lent folder. Its `tag` is then its id on that machine.
+-- For a command that runs in a lent folder. Both machines know it by its `tag`.
 ALTER TABLE processes ADD COLUMN lender INTEGER;

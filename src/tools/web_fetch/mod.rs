@@ -106,10 +106,6 @@ async fn with_scripts(scope: &Scope, url: Url, sent: Page) -> (Output, Vec<Strin
 
 async fn render(scope: &Scope, url: Url) -> Result<(Page, Vec<String>)> {
     ensure!(scope.may_leave_sandbox(), "Only the owner's requests may use a browser. Try another source.");
-    ensure!(
-        scope.workspace.has_browser(),
-        "That needs Chromium or Chrome on PATH, which the owner can install."
-    );
     let Rendered { html, hosts } = scope.workspace.render(url).await?;
     Ok((tokio::task::spawn_blocking(move || Page::of_html(&html)).await??, hosts))
 }

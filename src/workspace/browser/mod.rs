@@ -6,16 +6,18 @@ mod site;
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
+use serde::{Deserialize, Serialize};
 use tokio::net::TcpListener;
 use url::Url;
 
 pub use chromium::find;
 
-use super::Local;
 use super::network::{Destination, Link};
+use super::{Local, Workspace};
 use chromium::{Product, Proxied};
 use site::Site;
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Screenshot {
     /// A URL, or a file's path.
     pub page: String,
@@ -23,7 +25,9 @@ pub struct Screenshot {
     pub height: u32,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Picture {
+    #[serde(with = "baton_api::bytes")]
     pub png: Vec<u8>,
     /// The hosts that `tools.network` kept from the page.
     pub hosts: Vec<String>,
@@ -42,6 +46,10 @@ enum Target {
 }
 
 pub async fn shoot(local: &Local, Screenshot { page, width, height }: Screenshot) -> Result<Picture> {
+    ensure!(
+        local.may_leave_sandbox(),
+        "A browser runs outside the sandbox, which this machine does not allow."
+    );
     let target = target(page.trim(), &local.folder)?;
     let link = Link::open(local).await?;
     let (url, site) = match target {
@@ -70,6 +78,7 @@ pub async fn shoot(local: &Local, Screenshot { page, width, height }: Screenshot
 /// For a page that `web_fetch` was allowed to reach. It goes through the proxy even where the network is
 /// open, or its scripts could lead to the private addresses that `web_fetch` refuses.
 pub async fn render(local: &Local, url: Url) -> Result<Rendered> {
+    ensure!(local.has_browser(), "That needs Chromium or Chrome on PATH, which the owner can install.");
     ensure!(matches!(url.scheme(), "http" | "https"), "Only http and https pages can be opened.");
     let link = Link::open(local).await?.unwrap_or_else(|| Link::to_public_hosts(local));
     let (html, hosts) = load_through(link, local, &url, Product::Html, None).await?;

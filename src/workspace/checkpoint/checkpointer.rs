@@ -1,23 +1,25 @@
 //! What all work on checkpoints shares: trees go to the object store, and their names to the database.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 
+use super::TurnFacts;
 use super::capture::{OffLimits, resolve};
 use super::changes::{self, Changes, Sum};
 use super::objects::Objects;
 use super::scan::Limits;
 use super::tree::Tree;
 use crate::config::Approval;
-use crate::domain::{Moment, SessionId, Time, TurnId, Work};
-use crate::store::{Db, Record, RecordKind, Store};
-use crate::sync::wait;
-use crate::words;
+use crate::domain::{Moment, SessionId, Time, TurnId};
+use crate::store::{Record, RecordKind, Store};
+use crate::sync::{lock, wait};
 use crate::workspace::Local;
 use crate::workspace::bounds::{self, Bounds};
 use crate::workspace::credentials::credentials;
+use crate::workspace::lending::Loan;
 
 /// Its methods block.
 pub struct Checkpointer {
@@ -33,6 +35,7 @@ pub struct Checkpointer {
     pub store_bytes: u64,
     /// An operator's. They neither see nor undo what the owner changed outside these.
     pub bounds: Option<Bounds>,
+    pub loan: Option<Arc<Loan>>,
 }
 
 impl Checkpointer {
@@ -51,12 +54,13 @@ impl Checkpointer {
             session: local.session.clone(),
             turn: local.turn,
             root: resolve(&local.folder),
-            objects: Objects::open(&config.paths)?,
+            objects: Objects::open(local.store.paths())?,
             off_limits: OffLimits::new(&config.paths, &hidden),
             instructions: bounds::instructions(&config.paths),
             limits: Limits { file_bytes, bytes: store_bytes / 2, entries: 50_000, time, time_to_grow: time },
             store_bytes,
             bounds: (!local.person.is_owner()).then(|| local.bounds()),
+            loan: local.loan.clone(),
         })
     }
 
@@ -77,7 +81,7 @@ impl Checkpointer {
             session: self.session.clone(),
             turn: self.turn,
             folder: self.root.clone(),
-            label: words::one_line(&self.store.read(|db| self.label(db))?.unwrap_or_default(), 60),
+            label: self.facts()?.label,
             at: Time::now(),
             kind,
             before: String::new(),
@@ -87,13 +91,10 @@ impl Checkpointer {
         })
     }
 
-    fn label(&self, db: &Db) -> Result<Option<String>> {
-        if db.turn(self.turn)?.is_some_and(|turn| turn.request.work == Work::Goal) {
-            return Ok(db.goal(&self.session)?.map(|goal| format!("/goal {}", goal.text)));
-        }
-        match db.latest_request(&self.session)?.as_ref().and_then(|request| request.own_words()) {
-            Some(words) => Ok(Some(words.to_owned())),
-            None => Ok(db.session(&self.session)?.title),
+    pub fn facts(&self) -> Result<TurnFacts> {
+        match &self.loan {
+            Some(loan) => Ok(lock(&loan.facts).clone()),
+            None => self.store.read(|db| TurnFacts::read(db, &self.session, self.turn)),
         }
     }
 

@@ -5,7 +5,6 @@ use anyhow::Result;
 use super::history::{Checkpoint, History};
 use super::order::USAGE;
 use super::{diff, report};
-use crate::domain::Body;
 use crate::store::{Record, RecordKind};
 use crate::words;
 
@@ -53,9 +52,7 @@ pub fn diff(history: &History, number: usize) -> Result<String> {
 }
 
 pub fn diff_of_last_turn(history: &History) -> Result<String> {
-    let checkpointer = history.checkpointer;
-    let request = checkpointer.store.read(|db| db.latest(&checkpointer.session, Body::starts_turn))?;
-    let began = request.and_then(|entry| entry.turn);
+    let began = history.checkpointer.facts()?.latest_turn;
     let none = format!("The last turn changed no files in {}.", history.folder());
     match history.numbered.first().filter(|latest| history.is_own(latest)) {
         Some(latest) if Some(latest.first().turn) >= began => diff(history, 1),

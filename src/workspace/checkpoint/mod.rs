@@ -12,6 +12,7 @@ mod collect;
 mod command;
 mod diff;
 mod exit_mark;
+mod facts;
 mod history;
 mod ignores;
 mod listing;
@@ -28,5 +29,6 @@ mod tree;
 mod unscanned;
 mod write;
 
+pub use facts::{TurnFacts, add_note};
 pub use order::Order;
 pub use recorder::{CallId, Recorder};

@@ -1,12 +1,13 @@
 //! What `/rollback` and `/diff` ask for.
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use crate::misuse::misuse;
 
 pub const USAGE: &str = "`/rollback diff N` shows a change, and `/rollback N` goes back to before it.";
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Order {
     List,
     Diff(usize),

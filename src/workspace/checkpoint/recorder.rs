@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
 use super::checkpointer::Checkpointer;
@@ -19,7 +20,7 @@ use crate::workspace::waits::Waits;
 use crate::workspace::{Local, MAX_FILE_BYTES, disk};
 
 /// Tells apart the calls of a turn, which overlap when its subagents make them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CallId(u64);
 
 impl CallId {

@@ -9,11 +9,11 @@ use anyhow::{Context, Result};
 use super::checkpointer::Checkpointer;
 use super::history::History;
 use super::plan::{Plan, Planner};
-use super::{report, restore};
-use crate::domain::{Body, Moment};
+use super::{add_note, report, restore};
+use crate::domain::Moment;
 use crate::misuse::misuse;
 use crate::store::{Record, RecordKind};
-use crate::sync::wait;
+use crate::sync::{lock, wait};
 use crate::words;
 
 pub fn undo(checkpointer: &Checkpointer, number: usize, force: bool) -> Result<String> {
@@ -27,7 +27,8 @@ pub fn undo(checkpointer: &Checkpointer, number: usize, force: bool) -> Result<S
         return Ok(reply);
     }
     let oldest = history.get(number)?;
-    if number == 1 && !force && !history.is_own(oldest) && has_had_a_turn(checkpointer)? {
+    // Someone who has talked to the model means its work. A script may start a session just to roll back.
+    if number == 1 && !force && !history.is_own(oldest) && checkpointer.facts()?.has_history {
         let refusal = format!(
             "This session has no checkpoint in {}. Number 1 is another session's, and `/rollback 1 force` undoes it.",
             history.folder()
@@ -69,11 +70,6 @@ pub fn undo(checkpointer: &Checkpointer, number: usize, force: bool) -> Result<S
         false => format!("Rolled back to {target}. `/rollback 1` undoes this."),
     };
     Ok(words::paragraphs([heading].into_iter().chain(report::outcome(&plan)).chain(caveats)))
-}
-
-/// Someone who has talked to the model means its work. A script may start a session just to roll back.
-fn has_had_a_turn(Checkpointer { store, session, .. }: &Checkpointer) -> Result<bool> {
-    Ok(store.read(|db| db.latest(session, Body::starts_turn))?.is_some())
 }
 
 /// Finishes the rollback that this turn began before Baton stopped, if it began one.
@@ -180,8 +176,12 @@ fn finish(checkpointer: &Checkpointer, record: Record, plan: &Plan) -> Result<()
         report::names(plan.steps.keys(), 40)
     );
     let written = checkpointer.objects.take_written();
+    let loan = checkpointer.loan.clone();
     wait(checkpointer.store.write(move |db| {
-        db.append(&record.session, &db.session(&record.session)?.origin, Body::Note { text })?;
+        match loan {
+            Some(loan) => lock(&loan.notes).push(text),
+            None => add_note(db, &record.session, text)?,
+        }
         db.count_written(written)?;
         db.save_record(&record).map(drop)
     }))

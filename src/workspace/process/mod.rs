@@ -12,6 +12,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 
 pub use output::{MAX_KEPT_BYTES, PAGE_BYTES, Spool, page};
@@ -83,7 +84,7 @@ pub async fn read_until<T>(read: impl Future, end: impl Future<Output = T>, ling
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ExitStatus {
     Exited(i32),
     Killed(i32),

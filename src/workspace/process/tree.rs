@@ -7,7 +7,6 @@ use tokio::process::{Child, Command};
 use tokio::task::spawn_blocking;
 
 use super::{ExitStatus, process_scan};
-use crate::config::Paths;
 use crate::domain::{Person, SessionId, Source};
 use crate::store::{Process, Store};
 use crate::{secrets, words};
@@ -100,7 +99,11 @@ pub async fn stop(store: &Store, mut processes: Vec<Process>, status: &'static s
     processes.retain(|process| process.status.is_none());
     let count = processes.len();
     if count > 0 {
-        kill(processes.iter().map(|process| process.tag).collect()).await?;
+        // A lender kills its own once it hears that they are recorded as ended.
+        kill(
+            processes.iter().filter(|process| process.lender.is_none()).map(|process| process.tag).collect(),
+        )
+        .await?;
         // Another Baton process may be just about to start its command, and records the end itself.
         processes.retain(|process| process.runner == store.me() || !store.is_alive(process.runner));
         store
@@ -128,7 +131,9 @@ pub async fn stop_own(store: &Store) -> Result<()> {
 /// Kills what dead Baton processes left behind.
 pub async fn clean_up(store: &Store) -> Result<()> {
     let mut processes = store.read(|db| db.processes())?;
-    processes.retain(|process| process.status.is_none() && !store.is_alive(process.runner));
+    processes.retain(|process| {
+        process.status.is_none() && process.lender.is_none() && !store.is_alive(process.runner)
+    });
     stop_orphans(store, processes, "stopped after Baton crashed").await
 }
 
@@ -154,7 +159,7 @@ async fn cancel_reports(store: &Store, processes: impl Iterator<Item = &Process>
 }
 
 /// Kills a session's commands and deletes their output, before the session itself is deleted.
-pub async fn forget_session_processes(store: &Store, paths: &Paths, session: &SessionId) -> Result<()> {
+pub async fn forget_session_processes(store: &Store, session: &SessionId) -> Result<()> {
     stop_session_processes(store, session, &Person::owner()).await?;
     let session = session.clone();
     store
@@ -164,14 +169,14 @@ pub async fn forget_session_processes(store: &Store, paths: &Paths, session: &Se
                 .try_for_each(|process| db.forget_process(process.id))
         })
         .await?;
-    prune(store, paths).await
+    prune(store).await
 }
 
 /// Forgets old commands, and deletes the output of all that are forgotten.
-pub async fn prune(store: &Store, paths: &Paths) -> Result<()> {
+pub async fn prune(store: &Store) -> Result<()> {
     store.write_lazily(|db| db.prune_processes(KEPT)).await?;
     // Files first: a command's record is older than its file.
-    let files: Vec<_> = paths.output().read_dir().into_iter().flatten().flatten().collect();
+    let files: Vec<_> = store.paths().output().read_dir().into_iter().flatten().flatten().collect();
     let known = store.read(|db| db.processes())?;
     for file in files {
         if !known.iter().any(|process| file.file_name() == *process.id.to_string()) {

@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
 
 pub use running::{Finished, LeftRunning};
 pub use script::Script;
@@ -34,6 +35,7 @@ const MAX_PROCESSES: usize = 16;
 const HOOKS_ARE_CONFINED: &str = "Git's hooks run in the sandbox even now. If one could not write a folder, the \
     owner can add that to tools.writable. Do not skip the hook.";
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct ShellCommand {
     pub script: String,
     pub workdir: Option<String>,
@@ -54,6 +56,7 @@ impl ShellCommand {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub enum Ran {
     /// In the background, under this id.
     Started(i64),
@@ -159,7 +162,11 @@ async fn plan(
 ) -> Result<(Plan, Checkout)> {
     let plan_for = |risks| {
         let plan = Plan::new(local.approval(), sandbox::why_no_sandbox(), risks, wanted.unsandboxed);
-        if local.person.is_owner() { Ok(plan) } else { plan.for_operator(wanted.unsandboxed) }
+        match (local.may_leave_sandbox(), &local.loan) {
+            (true, _) => Ok(plan),
+            (false, Some(_)) => plan.for_loan(wanted.unsandboxed),
+            (false, None) => plan.for_operator(wanted.unsandboxed),
+        }
     };
     let plan = plan_for(risk::assess(line))?;
     if !plan.confined || bounds.checkout.is_none() {

@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::risk::Risk;
 use crate::config::Approval;
+use crate::workspace::lending::TO_LEAVE_SANDBOX;
 use crate::workspace::why_no_sandbox;
 
 pub struct Plan {
@@ -38,6 +39,20 @@ impl Plan {
             bail!("Not run: this person's commands run only in the sandbox, and there is none here: {why}.");
         }
         ensure!(!wants_out, "Not run: this person's commands cannot leave the sandbox, even with approval.");
+        Ok(Plan { confined: true, ..self })
+    }
+
+    /// The same in a lent folder, where no answer from the server opens the sandbox.
+    pub fn for_loan(self, wants_out: bool) -> Result<Plan> {
+        if let Some(why) = why_no_sandbox() {
+            bail!(
+                "Not run: this machine lends its folders only to commands in the sandbox, and has none: {why}. {TO_LEAVE_SANDBOX}"
+            );
+        }
+        ensure!(
+            !wants_out,
+            "Not run: this machine lends its folders only to commands in the sandbox. {TO_LEAVE_SANDBOX}"
+        );
         Ok(Plan { confined: true, ..self })
     }
 }

@@ -4,10 +4,10 @@ use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
 
-use crate::config::Paths;
 use crate::store::Store;
 use crate::workspace::network::Link;
 use crate::workspace::process::{self, ExitStatus, PAGE_BYTES, Spool, Tree};
@@ -32,10 +32,10 @@ pub struct Running {
     spool: Spool,
     link: Option<Link>,
     store: Store,
-    paths: Paths,
     uses_ampersand: bool,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Finished {
     /// The id under which its output and what it left running are found.
     pub process: i64,
@@ -51,7 +51,7 @@ pub struct Finished {
     pub hosts: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum LeftRunning {
     /// The script put it in the background with `&`, so its end is awaited.
     Work,
@@ -72,10 +72,9 @@ impl Running {
         let pipe = pipe::Receiver::from_owned_fd(OwnedFd::from(reader))?;
         let (tree, shell) =
             Tree::spawn(&local.store, Some((&local.session, &local.person)), script, command).await?;
-        let paths = local.config().paths.clone();
-        let spool = Spool::new(PAGE_BYTES).saved_to(paths.output().join(tree.id.to_string()));
+        let spool = Spool::new(PAGE_BYTES).saved_to(local.store.paths().output().join(tree.id.to_string()));
         let uses_ampersand = uses_ampersand(script);
-        Ok(Running { tree, shell, pipe, spool, link, store: local.store.clone(), paths, uses_ampersand })
+        Ok(Running { tree, shell, pipe, spool, link, store: local.store.clone(), uses_ampersand })
     }
 
     /// Once the shell has exited.
@@ -174,7 +173,7 @@ impl Running {
     async fn record(self, status: Option<ExitStatus>) {
         let mut recorded = self.tree.end(status).await;
         if status.is_some() {
-            recorded = recorded.and(process::prune(&self.store, &self.paths).await);
+            recorded = recorded.and(process::prune(&self.store).await);
         }
         if let Err(error) = recorded {
             tracing::warn!("cannot record the end of a command: {error:#}");

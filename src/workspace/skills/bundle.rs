@@ -40,7 +40,7 @@ impl Reader {
         if path.starts_with(&self.installed) || self.borrowed.iter().any(is_borrowed) {
             Ok(path)
         } else {
-            self.bounds.readable(&path.to_string_lossy())
+            self.bounds.visible(&path.to_string_lossy())
         }
     }
 

@@ -1,0 +1,143 @@
+//! Making a call on a lender, across lost connections, so that it runs at most once.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow};
+use serde::de::DeserializeOwned;
+
+use super::channel::{Channel, Exchange};
+use super::frames::{Call, Fault, Id, Outcome, ToVisit, Turn};
+use super::presence::{self, Away, Choice};
+use crate::domain::{Folder, LenderId};
+use crate::misuse::Misuse;
+use crate::store::Lender;
+use crate::sync::lock;
+use crate::workspace::checkpoint::{TurnFacts, add_note};
+use crate::workspace::{LiveOutput, Local};
+
+/// A relay closes a moment before its row says so.
+const RETRY_PAUSE: Duration = Duration::from_millis(50);
+
+pub struct Calls {
+    /// The turn, on the server.
+    pub here: Local,
+    pub folder: Folder,
+    /// The terminal that asked for the turn, whose environment its commands should have.
+    preferred: Option<LenderId>,
+    exchange: Arc<Exchange>,
+    current: Mutex<Option<(Lender, Channel)>>,
+    connecting: tokio::sync::Mutex<()>,
+}
+
+/// Has the lender stop the call, or drop its result, once nobody waits for it.
+struct OpenCall<'a>(&'a Calls, Id);
+
+impl Drop for OpenCall<'_> {
+    fn drop(&mut self) {
+        let OpenCall(calls, id) = *self;
+        calls.exchange.forget(id);
+        lock(&calls.current).as_ref().map(|(_, channel)| channel.send(ToVisit::Forget(id)));
+    }
+}
+
+impl Calls {
+    pub fn new(here: Local, folder: Folder, preferred: Option<LenderId>) -> Calls {
+        let exchange = Exchange::new(folder.machine.clone().unwrap_or_default(), here.approver.clone());
+        let (current, connecting) = Default::default();
+        Calls { here, folder, preferred, exchange, current, connecting }
+    }
+
+    /// The lender that the turn is connected to now.
+    pub fn connected(&self) -> Option<(Lender, Channel)> {
+        lock(&self.current).clone().filter(|(_, channel)| !channel.is_closed())
+    }
+
+    /// Waits a while for a lender that has lost its connection.
+    pub async fn connect(&self) -> Result<(Lender, Channel)> {
+        let _one_at_a_time = self.connecting.lock().await;
+        if let Some(connected) = self.connected() {
+            return Ok(connected);
+        }
+        let earlier = lock(&self.current).as_ref().map(|(lender, _)| Choice::Only(lender.id));
+        for choice in earlier.into_iter().chain([Choice::Any(self.preferred)]) {
+            if let Some(connected) = self.dial(choice).await? {
+                *lock(&self.current) = Some(connected.clone());
+                return Ok(connected);
+            }
+            self.exchange.withdraw_questions();
+        }
+        Err(Away(self.folder.clone()).into())
+    }
+
+    async fn dial(&self, choice: Choice) -> Result<Option<(Lender, Channel)>> {
+        let (Local { store, session, turn, person, .. }, config) = (&self.here, self.here.config());
+        let turn = Turn {
+            session: session.clone(),
+            id: *turn,
+            person: person.clone(),
+            folder: self.folder.path.clone(),
+            approval: config.tools.approval,
+            network: config.tools.network,
+            network_hosts: config.tools.network_hosts.clone(),
+        };
+        let (began, patience) = (Instant::now(), config.server.reconnect_timeout);
+        while let Some(lender) = presence::find(store, &self.folder, choice, patience).await? {
+            match self.exchange.connect(&lender, turn.clone()).await {
+                Ok(channel) => return Ok(Some((lender, channel))),
+                Err(_) if began.elapsed() > patience => break,
+                Err(_) => tokio::time::sleep(RETRY_PAUSE).await,
+            }
+        }
+        Ok(None)
+    }
+
+    pub async fn make<T: DeserializeOwned>(&self, call: Call, live: Option<&LiveOutput>) -> Result<T> {
+        let Outcome { result, notes } = self.outcome_of(call, live).await?;
+        for text in notes {
+            let session = self.here.session.clone();
+            self.here.store.write(move |db| add_note(db, &session, text)).await?;
+        }
+        match result {
+            Ok(value) => serde_json::from_value(value)
+                .context("The other machine's answer cannot be read. Upgrade Baton on both"),
+            Err(Fault::Misuse(text)) => Err(Misuse(text).into()),
+            Err(Fault::Failed(text)) => Err(anyhow!(text)),
+            Err(Fault::Forgotten) => Err(self.outcome_unknown()),
+        }
+    }
+
+    async fn outcome_of(&self, call: Call, live: Option<&LiveOutput>) -> Result<Outcome> {
+        let Local { store, session, turn, .. } = &self.here;
+        let facts = call
+            .uses_checkpoints()
+            .then(|| store.read(|db| TurnFacts::read(db, session, *turn)))
+            .transpose()?;
+        let id = fastrand::u64(..);
+        let (mut outcome, _open) = (self.exchange.expect(id, live.cloned()), OpenCall(self, id));
+        // Only the process that got the call knows whether it ran.
+        let mut sent_to = None;
+        loop {
+            let (lender, channel) = match (self.connect().await, sent_to) {
+                (Ok((lender, _)), Some(first)) if lender.id != first => return Err(self.outcome_unknown()),
+                (Err(_), Some(_)) => return Err(self.outcome_unknown()),
+                (connected, _) => connected?,
+            };
+            sent_to = call.has_effects().then_some(lender.id);
+            channel.send(ToVisit::Call { id, call: call.clone(), facts: facts.clone() }).ok();
+            tokio::select! {
+                biased;
+                outcome = &mut outcome => return Ok(outcome?),
+                () = channel.closed() => {}
+            }
+        }
+    }
+
+    fn outcome_unknown(&self) -> anyhow::Error {
+        anyhow!(
+            "Outcome unknown: the connection to {} was lost. The call may or may not have taken effect; check before \
+             repeating it.",
+            self.folder.machine.as_deref().unwrap_or_default()
+        )
+    }
+}

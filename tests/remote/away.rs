@@ -1,0 +1,129 @@
+//! While the laptop is away.
+
+use rustix::process::Signal;
+
+use super::Two;
+use crate::support::calls::{
+    WAIT_FOR_GO, assert_has, assert_lacks, in_background, shell, verdict, wait_for_death,
+};
+use crate::support::provider::{Gate, Reply};
+use crate::support::until;
+use crate::support::world::OWNER;
+
+#[test]
+fn the_conversation_goes_on_and_no_tool_falls_back_to_the_server() {
+    let two = Two::with_phone();
+    // Both machines have this path, as a laptop and a server with one user name do.
+    assert_has(&two.call_from_phone(shell("touch made")), "cannot be reached");
+    assert_has(&two.server.provider.last().last_text(), "cannot be reached");
+    assert_has(&two.server.provider.last().text(), "out of reach");
+    assert_eq!((two.laptop.text_of("made"), two.server.text_of("made")), (None, None));
+    assert_has(&two.on_phone("/status", "Folder"), "away");
+
+    let _lender = two.laptop.lend();
+    two.call_from_phone(shell("touch made"));
+    assert!(two.laptop.text_of("made").is_some());
+}
+
+#[test]
+fn a_goal_waits_without_spending_and_resumes_when_the_laptop_returns() {
+    let mut two = Two::with_phone();
+    let judge = two.server.add_task("judge");
+    two.configure("");
+    let asked = two.server.provider.count();
+    two.on_phone("/goal ask1\ncheck: test -e made", "continues by itself");
+    two.laptop.run(&["-s", "other", "-p", "/status"]).ok();
+    assert_eq!((two.server.provider.count(), judge.count()), (asked, 0));
+
+    two.server.provider.script([shell("touch made")]);
+    judge.script([verdict(true, "It is there.")]);
+    let _lender = two.laptop.lend();
+    assert_has(&two.telegram.wait_for(OWNER, "Goal done").text, "1 iteration");
+    assert_has(&judge.last().text(), "made");
+}
+
+#[test]
+fn an_iteration_whose_laptop_leaves_is_not_judged_and_a_paused_goal_stays_paused() {
+    let mut two = Two::with_phone();
+    let (judge, gate) = (two.server.add_task("judge"), Gate::new());
+    two.configure("");
+    let (lender, asked) = (two.laptop.lend(), two.server.provider.count());
+    two.server.provider.script([shell("touch made").after(&gate)]);
+    two.telegram.write(OWNER, "/goal ask1");
+    until("the first request", || two.server.provider.count() > asked);
+    lender.signal(Signal::TERM);
+    lender.finish().ok();
+    gate.open();
+    two.telegram.wait_for(OWNER, "continues by itself");
+    assert_eq!(judge.count(), 0);
+
+    two.on_phone("/goal pause", "The goal is paused");
+    let _lender = two.laptop.lend();
+    assert_eq!(two.server.number("SELECT count(*) FROM inbox"), 0);
+    assert_has(&two.server.say("/goal"), "/goal pause");
+}
+
+#[test]
+fn a_closed_terminal_lets_its_command_end_and_the_reply_reaches_the_phone() {
+    let two = Two::new();
+    let mut terminal = two.laptop.terminal();
+    two.server.provider.script([shell(&format!("{WAIT_FOR_GO}; echo built"))]);
+    terminal.type_line("ask1");
+    two.laptop.pid_in("waiting");
+    terminal.send("\x04");
+    terminal.wait_for("Waiting for the running command");
+    two.laptop.put("go", "");
+    assert_eq!(terminal.exit_code(), 0);
+    two.telegram.wait_for(OWNER, "got1");
+    assert_has(&two.server.tool_result(), "built\n[exit status 0]");
+}
+
+#[test]
+fn a_laptop_that_sleeps_stops_counting_as_a_watcher_and_runs_no_stale_call() {
+    let mut two = Two::new();
+    two.configure("server.reconnect_timeout = 1");
+    let (terminal, gate) = (two.laptop.terminal(), Gate::new());
+    two.server.provider.script([shell("touch stale").after(&gate)]);
+    terminal.type_line("ask1");
+    until("the first request", || two.server.provider.count() == 1);
+    terminal.signal(Signal::STOP);
+    gate.open();
+    two.telegram.wait_for(OWNER, "got1");
+    assert_has(&two.server.tool_result(), "Outcome unknown");
+
+    terminal.signal(Signal::CONT);
+    terminal.wait_for("got1");
+    two.server.provider.script([shell("ls; echo listed")]);
+    terminal.type_line("ask2");
+    terminal.wait_for("got2");
+    assert_has(&two.server.tool_result(), "listed");
+    assert_lacks(&two.server.tool_result(), "stale");
+}
+
+#[test]
+fn a_stop_reaches_a_background_command_once_the_laptop_is_back() {
+    let two = Two::with_phone();
+    let _lender = two.laptop.lend();
+    two.call_from_phone(in_background(WAIT_FOR_GO));
+    let command = two.laptop.pid_in("waiting");
+    two.wire.set_down(true);
+    two.telegram.write(OWNER, "/stop");
+    until("the stop's record", || {
+        two.server.number("SELECT count(*) FROM processes WHERE ending IS NULL") == 0
+    });
+    two.wire.set_down(false);
+    wait_for_death(command);
+}
+
+#[test]
+fn the_phone_is_told_of_a_background_command_that_ended_with_its_lender() {
+    let two = Two::with_phone();
+    let lender = two.laptop.lend();
+    two.call_from_phone(in_background(WAIT_FOR_GO));
+    let command = two.laptop.pid_in("waiting");
+    two.server.provider.script([Reply::say("It was cut off.")]);
+    lender.crash();
+    let _lender = two.laptop.lend();
+    wait_for_death(command);
+    assert_has(&two.telegram.wait_for(OWNER, "It was cut off.").text, "has ended");
+}
