@@ -29,6 +29,7 @@ mod sync;
 mod tasks;
 mod text;
 mod tools;
+mod webhook;
 mod words;
 mod workspace;
 

@@ -38,6 +38,7 @@ fn surface(row: &Turn) -> String {
         (None, Source::Terminal { interactive: false, .. }) => {
             format!("{}, non-interactive", row.request.source.label())
         }
+        (None, Source::Job { webhook: Some(_), .. }) => "webhook".into(),
         (None, Source::Job { private: true, .. }) => "scheduled job".into(),
         (None, Source::Job { private: false, .. }) => "scheduled job for a group".into(),
     };

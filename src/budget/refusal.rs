@@ -50,7 +50,11 @@ pub fn hold_back(
         && let Some(chat) = access::owners_chat(db, config, None)?
         && db.mark_raise_told(raise.id)?
     {
-        let what = if is_job { "A scheduled job" } else { "A message" };
+        let what = match request.source {
+            Source::Job { webhook: Some(_), .. } => "A webhook",
+            Source::Job { .. } => "A scheduled job",
+            _ => "A message",
+        };
         let person = words::code(&request.person.0);
         let text = format!("{what} of {person} was not answered. {refusal}: {standing}.\n\n{offer}");
         db.post(&chat, &OutboundMessage { buttons: buttons.clone(), ..OutboundMessage::markdown(text) })?;

@@ -20,6 +20,7 @@ use crate::recovery::Recovery;
 use crate::runner::{Mode, Runner};
 use crate::store::{Db, Store};
 use crate::tools::{self, Toolbox};
+use crate::webhook;
 use crate::workspace::process;
 
 const GRACE: Duration = Duration::from_secs(2);
@@ -37,6 +38,7 @@ pub fn load_settings(paths: &Paths) -> Result<Config> {
     let config = Config::load(paths)?;
     provider::check(&config)?;
     cron::check(&config)?;
+    webhook::check(&config)?;
     tools::check_mcp(&config)?;
     Ok(config)
 }
@@ -54,6 +56,7 @@ impl Core {
     pub fn for_gateway(paths: &Paths) -> Result<(Core, Arc<Gateway>)> {
         let (announce, turns) = mpsc::unbounded_channel();
         let core = Core::start(paths, Mode::Gateway(announce))?;
+        webhook::warnings(&core.settings.current()).iter().for_each(|warning| super::tell(warning));
         let gateway = Gateway::start(
             core.store.clone(),
             core.settings.clone(),

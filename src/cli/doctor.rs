@@ -352,7 +352,11 @@ fn gateway(findings: &mut Findings, config: &Config, store: Option<&Store>) -> R
     let Some(store) = store else { return Ok(()) };
     let served = config.served_platforms();
     if !store::gateway_is_running(&config.paths) {
-        if served.is_empty() && config.cron.is_empty() && store.read(|db| db.jobs())?.is_empty() {
+        if served.is_empty()
+            && config.cron.is_empty()
+            && config.webhook.is_empty()
+            && store.read(|db| db.jobs())?.is_empty()
+        {
             findings.add(Verdict::Good, "Gateway", "Not running. Only chats and scheduled jobs need it.");
         } else {
             let text = "Not running, so chats get no answer and jobs do not run.\n\

@@ -27,7 +27,8 @@ pub fn timezone(db: &Db, caller: &Caller, argument: &str) -> Result<CommandResul
         ZoneSource::Variable => "It comes from the variable TZ. To change it, send `/timezone CITY`.".into(),
         ZoneSource::System => "It is that of Baton's machine. To change it, send `/timezone CITY`.".into(),
     };
-    let has_jobs_elsewhere = zone != before && db.jobs_of(person)?.iter().any(|job| job.zone != zone.name());
+    let has_jobs_elsewhere =
+        zone != before && db.jobs_of(person)?.iter().any(|job| !job.is_webhook && job.zone != zone.name());
     let jobs = match has_jobs_elsewhere {
         true => {
             format!("Your jobs keep their zones. `/cron edit NAME --timezone {}` moves one.", zone.name())

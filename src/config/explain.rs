@@ -44,6 +44,7 @@ fn wrong_type(message: &str, line: &str) -> Option<String> {
     let (_, expected) =
         message.strip_prefix("invalid ").filter(is_about_a_value)?.rsplit_once(", expected ")?;
     let expected = match expected {
+        "a sequence" if line.contains("[webhook]") => "written in double brackets, as [[webhook]]",
         "a sequence" if line.trim_start().starts_with('[') => "written in double brackets, such as [[cron]]",
         "a sequence" => "a list, such as [\"a\", \"b\"]",
         "a boolean" => "true or false, without quotes",

@@ -16,6 +16,7 @@ mod server;
 mod settings;
 mod users;
 mod values;
+mod webhook;
 mod zones;
 
 use std::collections::BTreeMap;
@@ -38,6 +39,7 @@ pub use server::{LendSettings, ServerSettings};
 pub use settings::*;
 pub use users::{User, check_user_name};
 pub use values::is_web_address;
+pub use webhook::{STANDARD_SECRET_PREFIX, ToolGroup, WebhookKind, WebhookSettings};
 pub use zones::ZoneSource;
 
 use crate::misuse::misuse;
@@ -69,6 +71,7 @@ impl Config {
         config.env_file = read_env_file(paths)?;
         config.remember_secrets();
         config.remember_search_secrets();
+        config.remember_webhook_secrets();
         config.proxies = config.read_proxies();
         Ok(config)
     }

@@ -9,6 +9,7 @@ use std::time::Duration;
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 
+use super::WebhookSettings;
 use super::{
     BudgetSettings, LendSettings, McpSettings, ModelOverrides, Paths, PlatformSettings, SearchSettings,
     ServerSettings, User, cargo_home, values,
@@ -33,6 +34,7 @@ pub struct Config {
     pub goal: GoalSettings,
     pub budget: BudgetSettings,
     pub cron: Vec<CronSettings>,
+    pub webhook: Vec<WebhookSettings>,
     pub limits: Limits,
     pub monitor: MonitorSettings,
     pub server: ServerSettings,

@@ -1,12 +1,12 @@
-//! The `[[cron]]` entries of `bot.toml`, which the store mirrors so that all jobs work alike.
+//! The `[[cron]]` and `[[webhook]]` entries of `bot.toml`, which the store mirrors so that all jobs work alike.
 
 use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::Draft;
 use super::doubt::DoubtKind;
 use super::schedule::{self, Schedule};
+use super::{Draft, webhook};
 use crate::config::{Config, CronSettings};
 use crate::domain::{Person, Time, Zone};
 use crate::misuse::misuse;
@@ -83,7 +83,8 @@ pub fn changes(db: &Db, stored: &[Job], config: &Config, now: Time) -> Result<(V
             None => Ok(new),
         }
     };
-    let declared: Vec<Job> = config.cron.iter().map(read).collect::<Result<_>>()?;
+    let webhooks = config.webhook.iter().map(|hook| webhook::job(hook, now));
+    let declared: Vec<Job> = config.cron.iter().map(read).chain(webhooks).collect::<Result<_>>()?;
     let is_gone = |old: &&Job| old.declared.is_some() && declared.iter().all(|new| new.id != old.id);
     let gone = stored.iter().filter(is_gone).map(|old| old.id.clone()).collect();
     let changed = declared.into_iter().filter_map(|new| match stored.iter().find(|old| old.id == new.id) {
@@ -101,7 +102,7 @@ pub fn mirror_declared(db: &Db, config: &Config) -> Result<()> {
     let (changed, gone) = changes(db, &db.jobs()?, config, now)?;
     for job in changed {
         // A new schedule has missed nothing, whatever an earlier one of that name did.
-        if job.created_at == now && Schedule::of(&job)?.once().is_none() {
+        if job.created_at == now && !job.is_webhook && Schedule::of(&job)?.once().is_none() {
             db.set_job_clock(&job.id, now)?;
         }
         if let Some(warning) = warning(&job) {

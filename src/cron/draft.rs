@@ -68,6 +68,7 @@ impl Draft {
             paused: false,
             declared: None,
             declares_zone: false,
+            is_webhook: false,
         })
     }
 
@@ -99,11 +100,11 @@ pub fn refuse_unclear_schedule(job: &Job, written: &str, is_from_model: bool) ->
     Err(misuse!("{}", doubt.explain(written)))
 }
 
-fn filled(text: Option<String>) -> Option<String> {
+pub fn filled(text: Option<String>) -> Option<String> {
     text.filter(|text| !text.trim().is_empty())
 }
 
-fn action(prompt: Option<String>, script: Option<String>, person: &Person) -> Result<Action> {
+pub fn action(prompt: Option<String>, script: Option<String>, person: &Person) -> Result<Action> {
     match (prompt, script) {
         (Some(text), _) | (_, Some(text)) if text.len() > LARGEST_ACTION => {
             Err(misuse!("A job's prompt or script may be 64 KiB at most. Put the rest in a file."))
@@ -118,7 +119,7 @@ fn action(prompt: Option<String>, script: Option<String>, person: &Person) -> Re
     }
 }
 
-fn gate(script: String, action: &Action, person: &Person) -> Result<String> {
+pub fn gate(script: String, action: &Action, person: &Person) -> Result<String> {
     if !person.is_owner() {
         Err(misuse!("A gate is a script, and only the owner can schedule one. Leave the gate out."))
     } else if matches!(action, Action::Script(_)) {

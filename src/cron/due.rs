@@ -1,16 +1,17 @@
 //! What falls due, and claiming it. An occurrence is claimed in the transaction that moves its
 //! job's clock past it, so no crash can make it run twice.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::Result;
 
 use super::outcome::{self, RunOutcome, SILENT};
 use super::schedule::Schedule;
-use super::{declared, destination, gate, guests};
+use super::{declared, destination, gate, guests, webhook};
 use crate::config::Config;
 use crate::domain::{Request, Source, Time, Work, Zone};
-use crate::store::{Action, Db, Job, Run, RunState, Session, StopKind};
+use crate::store::{Action, Db, Job, Run, RunState, Session, StopKind, WebhookDelivery};
 use crate::words;
 
 const DEFAULT_GRACE: Duration = Duration::from_hours(1);
@@ -26,6 +27,8 @@ pub struct ScriptRun {
     pub run: i64,
     pub job: Job,
     pub script: String,
+    /// For a webhook's gate.
+    pub delivery: Option<WebhookDelivery>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -71,10 +74,17 @@ enum Need {
     Stop,
 }
 
+/// The oldest open run of each job. Only a webhook has more, which wait their turn.
+fn front_runs(db: &Db) -> Result<Vec<Run>> {
+    let mut jobs = HashSet::new();
+    Ok(db.open_runs()?.into_iter().filter(|run| jobs.insert(run.job.clone())).collect())
+}
+
 fn next_need(db: &Db, run: &Run) -> Result<Option<(Time, Need)>> {
     let at_once = |need| Some((run.started_at.min(Time::now()), need));
     let Some(session) = &run.session else {
         return Ok(match run.state {
+            RunState::Waiting if db.job(&run.job)?.is_some_and(|job| job.is_webhook && job.paused) => None,
             RunState::Waiting => at_once(Need::Start),
             _ => at_once(Need::Abandon).filter(|_| !db.is_alive(run.runner)),
         });
@@ -97,7 +107,7 @@ pub fn next_step_at(db: &Db, config: &Config) -> Result<Option<Time>> {
         let not_before = guests::not_before(db, config, &job.person)?;
         times.extend(next_step(job, &schedule, not_before, db.job_clock(&job.id)?, now).map(|(at, _)| at));
     }
-    for run in db.open_runs()? {
+    for run in front_runs(db)? {
         times.extend(next_need(db, &run)?.map(|(at, _)| at));
     }
     Ok(times.into_iter().min())
@@ -144,10 +154,10 @@ fn longest_due_first(db: &Db) -> Result<Vec<(Job, Schedule, Option<Time>)>> {
 
 fn tend_runs(db: &Db, config: &Config) -> Result<Vec<ScriptRun>> {
     let mut scripts = Vec::new();
-    for run in db.open_runs()? {
+    for run in front_runs(db)? {
         match next_need(db, &run)?.filter(|(at, _)| *at <= Time::now()) {
             Some((_, Need::Start)) => scripts.extend(start(db, config, &run)?),
-            Some((_, Need::Abandon)) => outcome::finish(db, config, run.id, RunOutcome::Interrupted)?,
+            Some((_, Need::Abandon)) => abandon(db, config, &run)?,
             Some((_, Need::Stop)) => stop(db, &run)?,
             None => {}
         }
@@ -159,10 +169,17 @@ fn tend_runs(db: &Db, config: &Config) -> Result<Vec<ScriptRun>> {
 pub fn abandon_dead_runs(db: &Db, config: &Config) -> Result<()> {
     for run in db.open_runs()? {
         if let Some((_, Need::Abandon)) = next_need(db, &run)? {
-            outcome::finish(db, config, run.id, RunOutcome::Interrupted)?;
+            abandon(db, config, &run)?;
         }
     }
     Ok(())
+}
+
+fn abandon(db: &Db, config: &Config, run: &Run) -> Result<()> {
+    if run.session.is_none() && db.restart_webhook_delivery(run.id, webhook::MOST_GATE_RESTARTS)? {
+        return Ok(());
+    }
+    outcome::finish(db, config, run.id, RunOutcome::Interrupted)
 }
 
 /// Stops an agent's run, if it has not ended.
@@ -204,23 +221,29 @@ pub fn start(db: &Db, config: &Config, run: &Run) -> Result<Option<ScriptRun>> {
     if !destination::has_access(db, config, &job)? {
         return db.end_run(run, RunState::Skipped, "Its creator no longer has access.").map(|()| None);
     }
+    let delivery = db.webhook_delivery(run.id)?;
+    if job.is_webhook && delivery.is_none() {
+        let why = "It was waiting when a snapshot was taken, and may have run since.";
+        return db.end_run(run, RunState::Skipped, why).map(|()| None);
+    }
     db.start_run(run.id)?;
     if let Some(script) = job.script() {
-        return Ok(Some(ScriptRun { run: run.id, script: script.to_owned(), job }));
+        return Ok(Some(ScriptRun { run: run.id, script: script.to_owned(), job, delivery }));
     }
     if let Action::Prompt(prompt) = &job.action {
-        start_agent(db, config, run.id, &job, prompt)?;
+        start_agent(db, config, run.id, &job, brief(db, config, &job, prompt, delivery.as_ref(), None)?)?;
     }
     Ok(None)
 }
 
 /// Ends the run, unless the script was a gate that printed: then the model takes over.
 pub fn after_script(db: &Db, config: &Config, ran: &ScriptRun, outcome: RunOutcome) -> Result<()> {
-    let ScriptRun { run, job, .. } = ran;
+    let ScriptRun { run, job, delivery, .. } = ran;
     let outcome = match (&job.action, outcome) {
         (Action::Prompt(prompt), RunOutcome::Said(printed)) if !printed.trim().is_empty() => {
             if db.job(&job.id)?.is_some() && db.job_run(*run)?.is_some_and(|run| run.state.is_open()) {
-                return start_agent(db, config, *run, job, &gate::prompt_with(prompt, &printed));
+                let brief = brief(db, config, job, prompt, delivery.as_ref(), Some(&printed))?;
+                return start_agent(db, config, *run, job, brief);
             }
             RunOutcome::Interrupted
         }
@@ -232,23 +255,34 @@ pub fn after_script(db: &Db, config: &Config, ran: &ScriptRun, outcome: RunOutco
     outcome::finish(db, config, *run, outcome)
 }
 
-fn start_agent(db: &Db, config: &Config, run: i64, job: &Job, prompt: &str) -> Result<()> {
+fn start_agent(db: &Db, config: &Config, run: i64, job: &Job, brief: String) -> Result<()> {
     let private = destination::resolve(config, job).is_none_or(|chat| chat.direct);
-    let (source, title) = (Source::Job { run, private }, Some(job.name.clone()));
+    let source = Source::Job { run, private, webhook: job.is_webhook.then(|| job.name.clone()) };
     let session = Session {
         listed: false,
-        title,
+        title: Some(job.name.clone()),
         cwd: job.cwd.clone(),
         ..Session::new(job.person.clone(), source.label())
     };
     db.create_session(&session)?;
     db.set_run_session(run, &session.id)?;
-    let work = Work::text(brief(job, prompt)?);
+    let work = Work::text(brief);
     db.enqueue(&session.id, &Request { person: job.person.clone(), source, work }).map(drop)
 }
 
-/// Without its origin, a reminder would read as a request to set one.
-fn brief(job: &Job, prompt: &str) -> Result<String> {
+/// Without its origin, a reminder would read as a request to set one. `printed` is the gate's output.
+fn brief(
+    db: &Db,
+    config: &Config,
+    job: &Job,
+    prompt: &str,
+    delivery: Option<&WebhookDelivery>,
+    printed: Option<&str>,
+) -> Result<String> {
+    if let Some(delivery) = delivery {
+        return Ok(webhook::brief(job, prompt, delivery, printed, db.zone_of(config, &job.person)?));
+    }
+    let prompt = printed.map_or(prompt.into(), |printed| gate::prompt_with(prompt, printed));
     let now = Zone::named(&job.zone)?.show(Time::now(), false);
     Ok(format!(
         "[The scheduled job \"{}\" is due. It is {now}, {}. Do what it says now; if it is a reminder, write the \

@@ -30,6 +30,7 @@ pub struct JobManager<'a> {
     /// Others will read the answers, so only jobs that deliver to this chat exist.
     overheard: bool,
     sees_everyone: bool,
+    sees_webhooks: bool,
 }
 
 impl<'a> JobManager<'a> {
@@ -50,6 +51,7 @@ impl<'a> JobManager<'a> {
             space,
             overheard: group.is_some(),
             sees_everyone: person.is_owner(),
+            sees_webhooks: true,
         }
     }
 
@@ -77,7 +79,7 @@ impl<'a> JobManager<'a> {
 
     /// For the model, which has the owner's rights and so must not read what others wrote.
     pub fn own_jobs_only(self) -> JobManager<'a> {
-        JobManager { sees_everyone: false, ..self }
+        JobManager { sees_everyone: false, sees_webhooks: false, ..self }
     }
 
     /// The person's own come first.
@@ -86,7 +88,7 @@ impl<'a> JobManager<'a> {
         jobs.sort_by_key(|job| (job.person != *self.person, job.person.0.clone()));
         let delivers_here =
             |job: &Job| self.chat.is_some_and(|chat| job.destination == Destination::Chat(chat.clone()));
-        jobs.retain(|job| !self.overheard || delivers_here(job));
+        jobs.retain(|job| (!self.overheard || delivers_here(job)) && (self.sees_webhooks || !job.is_webhook));
         Ok(jobs)
     }
 
@@ -144,7 +146,7 @@ impl<'a> JobManager<'a> {
         if old.person != *self.person {
             return Err(misuse!("{label} is someone else's, and only they can edit it."));
         } else if old.declared.is_some() {
-            return Err(misuse!("{label} comes from `[[cron]]` in bot.toml. Edit it there."));
+            return Err(misuse!("{label} comes from `{}` in bot.toml. Edit it there.", table_of(&old)));
         }
         let mut job = edit.applied_to(&old, now)?;
         if let Some(written) = edit.schedule.as_ref().filter(|_| job.created_at != old.created_at) {
@@ -263,6 +265,9 @@ impl<'a> JobManager<'a> {
 
     pub fn show(&self, name: &str) -> Result<String> {
         let job = self.find_readable(name)?;
+        if job.is_webhook {
+            return Ok(report::webhook_in_full(&self.reader()?, &job));
+        }
         Ok(report::in_full(&self.reader()?, &job, &Schedule::of(&job)?))
     }
 
@@ -270,6 +275,9 @@ impl<'a> JobManager<'a> {
         let reader = self.reader()?;
         let describe = |job: &Job| {
             let last = self.db.runs_of(&job.id, 1)?.pop();
+            if job.is_webhook {
+                return Ok(report::webhook_listed(&reader, job, last));
+            }
             Ok(report::listed(&reader, job, &Schedule::of(job)?, self.next_run(job)?, last))
         };
         let lines = self.visible()?.iter().map(describe).collect::<Result<Vec<_>>>()?;
@@ -305,6 +313,8 @@ impl<'a> JobManager<'a> {
         let job = self.find(name)?;
         if job.person != *self.person {
             return Err(misuse!("{} is someone else's, and only they can run it.", self.label(&job)));
+        } else if job.is_webhook {
+            return Err(misuse!("{} is a webhook, so it runs when it is sent a delivery.", self.label(&job)));
         }
         let run = match self.open_run(&job)? {
             None => {
@@ -338,6 +348,10 @@ impl<'a> JobManager<'a> {
 
     pub fn resume(&self, name: &str) -> Result<String> {
         let job = self.find(name)?;
+        if job.is_webhook {
+            let text = format!("Resumed {}.", self.label(&job));
+            return self.db.save_job(&Job { paused: false, ..job }).map(|()| self.with_gateway_warning(text));
+        }
         let schedule = Schedule::of(&job)?;
         // What a pause left out is not made up for, but a reminder is never dropped.
         if job.paused && schedule.once().is_none() {
@@ -354,7 +368,10 @@ impl<'a> JobManager<'a> {
         let job = self.find(name)?;
         let label = self.label(&job);
         if job.declared.is_some() {
-            return Err(misuse!("{label} comes from `[[cron]]` in bot.toml. Delete it there, or pause it."));
+            return Err(misuse!(
+                "{label} comes from `{}` in bot.toml. Delete it there, or pause it.",
+                table_of(&job)
+            ));
         }
         self.open_run(&job)?.map_or(Ok(()), |run| due::stop(self.db, &run))?;
         self.db.delete_job(&job.id)?;
@@ -372,6 +389,10 @@ fn check_folder(job: &Job) -> Result<()> {
         )),
         None => Ok(()),
     }
+}
+
+fn table_of(declared: &Job) -> &'static str {
+    if declared.is_webhook { "[[webhook]]" } else { "[[cron]]" }
 }
 
 fn is_rescheduled(old: &Job, new: &Job) -> bool {

@@ -18,6 +18,7 @@ mod report;
 mod runner;
 mod schedule;
 mod tool;
+pub mod webhook;
 
 pub use command::command;
 pub use declared::{check, warnings};

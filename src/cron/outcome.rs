@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::schedule::Schedule;
-use super::{destination, gate};
+use super::{destination, gate, webhook};
 use crate::config::Config;
 use crate::domain::{Address, Moment, Request, Source, Work};
 use crate::session::TurnOutput;
@@ -62,7 +62,8 @@ fn outcome_of(remarks: &[String], reply: &str) -> RunOutcome {
 
 /// A gate prints each thing once, so it must not be lost with a turn that failed.
 fn gate_output(db: &Db, run: i64) -> Result<Option<String>> {
-    let Some(session) = db.job_run(run)?.and_then(|run| run.session) else { return Ok(None) };
+    let scheduled = db.job_run(run)?.filter(|run| run.event.is_none());
+    let Some(session) = scheduled.and_then(|run| run.session) else { return Ok(None) };
     let prompt = db.latest_request(&session)?.map(|request| request.text).unwrap_or_default();
     Ok(gate::printed_in(&prompt).map(|printed| format!("Its gate printed:\n{printed}")))
 }
@@ -116,8 +117,8 @@ fn messages(
     run: &Run,
     outcome: RunOutcome,
 ) -> Result<Vec<OutboundMessage>> {
-    let schedule = Schedule::of(job)?;
-    let (name, once) = (words::code(&job.name), schedule.once().is_some());
+    let (name, once) = (words::code(&job.name), runs_once(job)?);
+    let noun = if job.is_webhook { "webhook" } else { "job" };
     let late = run.due_at.filter(|due| once && (run.late || due.elapsed() > SLOW));
     let zone = db.zone_of(config, &job.person)?;
     let late = late.map(|due| format!("⏰ This is late: it was due {}.", zone.show(due, false)));
@@ -135,6 +136,9 @@ fn messages(
             });
         }
         RunOutcome::Silent(_) => return db.set_job_alert(&job.id, None).map(|()| Vec::new()),
+        RunOutcome::Interrupted if job.is_webhook => {
+            vec![format!("⚠️ A delivery to the webhook {name} was interrupted, and is not run again.")]
+        }
         RunOutcome::Interrupted if once && run.due_at.is_some() => {
             vec![format!("⚠️ The job {name} was interrupted, and is not run again.")]
         }
@@ -142,10 +146,10 @@ fn messages(
         RunOutcome::Failed { why, output } => {
             match next_alert(db.job_alert(&job.id)?, &format!("{why}{output}"), Moment::now()) {
                 Some(alert) => db.set_job_alert(&job.id, Some(&alert))?,
-                None if once || run.due_at.is_none() => {}
+                None if once || (run.due_at.is_none() && !job.is_webhook) => {}
                 None => return Ok(Vec::new()),
             }
-            let mut alert = vec![format!("⚠️ The job {name} failed: {}.", words::escape(&why))];
+            let mut alert = vec![format!("⚠️ The {noun} {name} failed: {}.", words::escape(&why))];
             alert.extend(output_block(&output));
             alert.extend(
                 (!once)
@@ -160,6 +164,10 @@ fn messages(
         alert.extend(late);
     }
     Ok(vec![OutboundMessage::markdown(alert.join("\n\n"))])
+}
+
+fn runs_once(job: &Job) -> Result<bool> {
+    Ok(!job.is_webhook && Schedule::of(job)?.once().is_some())
 }
 
 fn output_block(output: &str) -> Option<String> {
@@ -188,7 +196,7 @@ fn deliver(
     unnoted: Option<String>,
 ) -> Result<()> {
     // A chat that has blocked the bot should not come back to a month of reports.
-    if db.chat(chat)?.blocked.is_some() && Schedule::of(job)?.once().is_none() {
+    if db.chat(chat)?.blocked.is_some() && !runs_once(job)? {
         return Ok(());
     }
     let mut sent = Vec::new();
@@ -204,9 +212,12 @@ fn deliver(
     // Behind a long turn, a frequent job must not take the room of people's own messages.
     if db.queue_length(&session)? * 2 < config.limits.queue_length {
         let sent = words::head_and_tail(&sent.join("\n"), KEPT_BYTES);
-        let work =
-            Work::Note { text: format!("The scheduled job \"{}\" sent this to the chat:\n{sent}", job.name) };
-        let source = Source::Job { run: run.id, private: chat.direct };
+        let text = match job.is_webhook {
+            true => webhook::note(job),
+            false => format!("The scheduled job \"{}\" sent this to the chat:\n{sent}", job.name),
+        };
+        let work = Work::Note { text };
+        let source = Source::Job { run: run.id, private: chat.direct, webhook: None };
         db.enqueue(&session, &Request { person: job.person.clone(), source, work })?;
     }
     Ok(())

@@ -94,13 +94,48 @@ pub fn in_full(reader: &Reader, job: &Job, schedule: &Schedule) -> String {
     for (setting, length) in [("Grace", job.grace), ("Timeout", job.timeout)] {
         head.extend(length.map(|length| format!(" {setting}: {}.", words::span(length))));
     }
+    words::paragraphs([head, gate_and_action(job), outlook(reader, job, schedule, Time::now())])
+}
+
+fn gate_and_action(job: &Job) -> String {
     let block = |title: &str, text: &str| format!("{title}:\n{}", words::fenced("", text));
     let action = match &job.action {
         Action::Prompt(prompt) => block("Prompt", prompt),
         Action::Script(script) => block("Script", script),
     };
     let gate = job.gate.as_ref().map(|gate| block("Gate", gate)).unwrap_or_default();
-    words::paragraphs([head, gate, action, outlook(reader, job, schedule, Time::now())])
+    words::paragraphs([gate, action])
+}
+
+pub fn webhook_in_full(reader: &Reader, job: &Job) -> String {
+    let mut head = format!("{}. {}", webhook_heading(job), result_goes(reader, job));
+    if let Some(hook) = reader.config.webhook_named(&job.name) {
+        let list = |names: Vec<&str>, empty: &str| match names.is_empty() {
+            true => empty.to_owned(),
+            false => names.into_iter().map(words::code).collect::<Vec<_>>().join(", "),
+        };
+        let events = list(hook.events.iter().map(String::as_str).collect(), "all");
+        let tools = list(hook.tools.iter().map(|group| group.name()).collect(), "none");
+        head += &format!(" Events: {events}. Tools: {tools}. At most {} an hour.", hook.max_per_hour);
+    }
+    head.extend(job.timeout.map(|length| format!(" Timeout: {}.", words::span(length))));
+    head.extend(job.paused.then_some(" It is paused."));
+    words::paragraphs([head, gate_and_action(job)])
+}
+
+pub fn webhook_listed(reader: &Reader, job: &Job, last: Option<Run>) -> String {
+    let paused = if job.paused { " Paused." } else { "" };
+    let last = last.map(|run| format!(" Last delivery: {}, {}.", run.state.word(), run.started_at.ago()));
+    let (heading, place) = (webhook_heading(job), place(reader, job));
+    format!("- {heading}, to {place}.{paused}{} {}", last.unwrap_or_default(), action(job, 80))
+}
+
+fn webhook_heading(job: &Job) -> String {
+    format!(
+        "{}: the webhook {} in bot.toml",
+        words::code(&job.name),
+        words::code(&format!("/hooks/{}", job.name))
+    )
 }
 
 pub fn listed(
@@ -138,7 +173,9 @@ pub fn ran(reader: &Reader, job: &Job, run: &Run) -> String {
     if run.times > 1 {
         line += &format!(" {} times", words::grouped(run.times.into()));
     }
-    if run.late {
+    if let Some(event) = &run.event {
+        line.extend((!event.is_empty()).then(|| format!(", for {}", words::code(event))));
+    } else if run.late {
         line += &format!(", {} late", words::span(run.started_at.since(run.due_at.unwrap_or_default())));
     } else if run.due_at.is_none() {
         line += ", on request";

@@ -57,7 +57,9 @@ impl Scheduler {
         }
         // A script that outlived its Baton process must not overlap the job's next run.
         process::clean_up(store).await?;
-        let advance = move |db: &Db| due::advance(db, &config, up_since);
+        // The settings are read under the write lock, or a webhook that is newer than them would be deleted.
+        let settings = self.settings.clone();
+        let advance = move |db: &Db| due::advance(db, &settings.current(), up_since);
         for script in self.store.write(advance).await? {
             scripts.spawn(self.clone().see_through(script, std::future::pending()));
         }
@@ -135,11 +137,18 @@ impl Scheduler {
         }
     }
 
-    async fn execute(&self, ScriptRun { job, script, .. }: &ScriptRun) -> RunOutcome {
+    async fn execute(&self, ScriptRun { job, script, delivery, .. }: &ScriptRun) -> RunOutcome {
         let config = self.settings.current();
         let cwd = job.cwd.as_ref().map_or_else(|| config.workspace(), |folder| folder.path.clone());
         let timeout = job.timeout.unwrap_or(SCRIPT_TIMEOUT);
-        let script = Script { text: script, folder: &cwd, is_from_model: job.is_from_model };
+        let event = delivery.as_ref().map(|delivery| ("BATON_EVENT", &*delivery.event));
+        let script = Script {
+            text: script,
+            folder: &cwd,
+            is_from_model: job.is_from_model,
+            input: delivery.as_ref().map(|delivery| &*delivery.payload),
+            variables: event.as_slice(),
+        };
         match script.run(&config, &self.store, timeout, LARGEST_OUTPUT).await {
             Ok(ran) if ran.status.succeeded() => RunOutcome::Said(ran.stdout),
             Ok(ran) => RunOutcome::Failed {

@@ -35,6 +35,9 @@ pub enum Source {
     Job {
         run: i64,
         private: bool,
+        /// The webhook's name, if the run is for a delivery. Then a stranger wrote part of the prompt.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        webhook: Option<String>,
     },
 }
 
@@ -144,12 +147,22 @@ impl Work {
 }
 
 impl Source {
+    pub const WEBHOOK_LABEL: &str = "webhook";
+
     pub fn label(&self) -> String {
         match self {
             Source::Terminal { remote: Some(remote), .. } => remote.label.clone(),
             Source::Terminal { .. } => "terminal".into(),
             Source::Chat { chat, .. } => chat.platform.to_string(),
-            Source::Job { .. } => "cron".into(),
+            Source::Job { webhook: None, .. } => "cron".into(),
+            Source::Job { webhook: Some(_), .. } => Source::WEBHOOK_LABEL.into(),
+        }
+    }
+
+    pub fn webhook(&self) -> Option<&str> {
+        match self {
+            Source::Job { webhook, .. } => webhook.as_deref(),
+            _ => None,
         }
     }
 

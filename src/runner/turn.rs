@@ -64,6 +64,10 @@ pub async fn run(runner: &Runner, turn: Turn, changes: watch::Receiver<()>) -> R
         // `/stop` has done this too, but a process may have been starting just then.
         commands::stop_processes(store, &turn.session, &turn.request.person).await;
     }
+    if turn.request.source.webhook().is_some() {
+        // Nothing that a stranger's text has started may outlive its turn.
+        commands::stop_processes(store, &turn.session, &turn.request.person).await;
+    }
     let config = runner.services.settings.current();
     let notice = match workspace {
         Some(workspace) => workspace.end_turn().await,

@@ -89,6 +89,10 @@ impl Approver for Approvals {
 impl Approvals {
     fn is_granted(&self, Permission { grants, terms, .. }: &Permission) -> Result<bool> {
         let Turn { request, session, .. } = &self.log.turn;
+        // The owner gave these for their own requests, not for a stranger's.
+        if request.source.webhook().is_some() {
+            return Ok(false);
+        }
         Ok(!self.log.store.read(|db| db.grants_covering(&request.person, session, grants, terms))?.is_empty())
     }
 

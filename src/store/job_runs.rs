@@ -8,13 +8,13 @@ use super::{Db, Wake};
 use crate::domain::{Moment, RunnerId, SessionId, Time};
 
 /// How many ended runs of a job are kept.
-const KEPT: u32 = 100;
+pub(super) const KEPT: u32 = 100;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Run {
     pub id: i64,
     pub job: String,
-    /// `None` for a run that someone asked for.
+    /// `None` for a run that someone asked for, and for a webhook's.
     pub due_at: Option<Time>,
     pub started_at: Time,
     /// The same start, for its timeout.
@@ -28,6 +28,8 @@ pub struct Run {
     pub runner: RunnerId,
     /// Where an agent job does its work.
     pub session: Option<SessionId>,
+    /// Set for a webhook's delivery, and blank if its sender names no event.
+    pub event: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,13 +75,13 @@ impl FromSql for RunState {
     }
 }
 
-const SELECT: &str =
-    "SELECT id, job, due_at, started_at, late, state, detail, times, runner, session, timer FROM job_runs";
-const OPEN: &str = "state IN ('waiting', 'running')";
+const SELECT: &str = "SELECT id, job, due_at, started_at, late, state, detail, times, runner, session, timer, event FROM job_runs";
+pub(super) const OPEN: &str = "state IN ('waiting', 'running')";
 
 fn run(row: &Row) -> rusqlite::Result<Run> {
-    let (id, job, due_at, started_at, late, state, detail, times, runner, session, timer) = row.try_into()?;
-    Ok(Run { id, job, due_at, started_at, late, state, detail, times, runner, session, timer })
+    let (id, job, due_at, started_at, late, state, detail, times, runner, session, timer, event) =
+        row.try_into()?;
+    Ok(Run { id, job, due_at, started_at, late, state, detail, times, runner, session, timer, event })
 }
 
 impl Db {
@@ -119,6 +121,7 @@ impl Db {
     pub fn end_run(&self, run: &Run, state: RunState, detail: &str) -> Result<()> {
         self.wake(Wake::Jobs);
         self.run("UPDATE job_runs SET state = ?, detail = ? WHERE id = ?", params![state, detail, run.id])?;
+        self.empty_webhook_delivery(run.id)?;
         self.forget_runs(&run.job, if self.job(&run.job)?.is_some() { KEPT } else { 0 })
     }
 
@@ -126,9 +129,9 @@ impl Db {
         self.one(&format!("{SELECT} WHERE id = ?"), [id], run)
     }
 
-    /// The runs of all jobs that are waiting or running.
+    /// The runs of all jobs that are waiting or running, oldest first.
     pub fn open_runs(&self) -> Result<Vec<Run>> {
-        self.all(&format!("{SELECT} WHERE {OPEN}"), [], run)
+        self.all(&format!("{SELECT} WHERE {OPEN} ORDER BY id"), [], run)
     }
 
     /// Newest first.
@@ -142,7 +145,8 @@ impl Db {
         for old in self.all(&sql, params![job, keep], run)? {
             self.run("DELETE FROM job_runs WHERE id = ?", [old.id])?;
             let Some(session) = old.session else { continue };
-            let untouched = "SELECT 1 FROM sessions WHERE id = ?1 AND origin = 'cron' AND name IS NULL
+            let untouched =
+                "SELECT 1 FROM sessions WHERE id = ?1 AND origin IN ('cron', 'webhook') AND name IS NULL
                              AND NOT EXISTS (SELECT 1 FROM inbox WHERE session = ?1)
                              AND NOT EXISTS (SELECT 1 FROM chats WHERE session = ?1)";
             if self.exists(untouched, [&session])? {

@@ -44,6 +44,9 @@ pub struct Job {
     /// That entry names a zone.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub declares_zone: bool,
+    /// It mirrors a `[[webhook]]` entry, so it has deliveries in place of a schedule.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_webhook: bool,
 }
 
 impl Job {

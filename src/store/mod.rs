@@ -42,6 +42,7 @@ mod tokens;
 mod upgrade;
 mod wakes;
 mod watchers;
+mod webhook_deliveries;
 mod writer;
 
 use std::cell::RefCell;
@@ -77,6 +78,7 @@ pub use sessions::Session;
 pub use tokens::Token;
 pub use wakes::{Wake, Wakes};
 pub use watchers::PassingEvent;
+pub use webhook_deliveries::{RATE_WINDOW, WebhookDelivery};
 
 use crate::config::Paths;
 use crate::domain::RunnerId;

@@ -46,6 +46,7 @@ impl Db {
         for table in STALE {
             self.run(&format!("DELETE FROM {table}"), [])?;
         }
+        self.run("DELETE FROM webhook_deliveries", [])?;
         self.run("UPDATE chats SET listens = 0", [])?;
         self.run("UPDATE processes SET report = NULL", [])?;
         self.run("DELETE FROM processes WHERE lender NOT NULL", [])?;

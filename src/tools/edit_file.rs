@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::tool::{Effect, Output, Scope, Tool};
+use crate::config::ToolGroup;
 use crate::workspace::Edit;
 
 pub struct EditFile;
@@ -44,6 +45,10 @@ impl Tool for EditFile {
 
     fn effect(&self) -> Effect {
         Effect::Changes
+    }
+
+    fn group(&self) -> Option<ToolGroup> {
+        Some(ToolGroup::Host)
     }
 
     fn offered(&self, scope: &Scope) -> bool {

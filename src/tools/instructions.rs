@@ -59,7 +59,7 @@ pub async fn instructions(scope: &Scope) -> Result<Instructions> {
         }
         String::new()
     });
-    let mut notes = notes::recall(scope)?;
+    let mut notes = if scope.is_webhook() { Vec::new() } else { notes::recall(scope)? };
     let texts = rules.iter_mut().map(|file| &mut file.text).chain(skills.values_mut());
     for text in texts.chain(notes.iter_mut().map(|(_, text)| text)).chain([&mut soul]) {
         *text = secrets::mask(text.trim());
@@ -94,7 +94,7 @@ fn describe_folder(folder: &Folder, Overview { system, root, unavailable, .. }: 
 }
 
 fn self_edit(scope: &Scope) -> String {
-    if !scope.person.is_owner() || !scope.config.model.tools {
+    if !scope.person.is_owner() || scope.is_webhook() || !scope.config.model.tools {
         return String::new();
     }
     format!(

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::tool::{Effect, Output, Scope, Tool, given};
+use crate::config::ToolGroup;
 use crate::domain::Work;
 use crate::store::{Process, Turn};
 use crate::words;
@@ -49,6 +50,10 @@ impl Tool for Processes {
 
     fn effect(&self) -> Effect {
         Effect::Changes
+    }
+
+    fn group(&self) -> Option<ToolGroup> {
+        Some(ToolGroup::Host)
     }
 
     fn offered(&self, scope: &Scope) -> bool {

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::tool::{Effect, Output, Scope, Tool};
+use crate::config::ToolGroup;
 use crate::domain::Image;
 use crate::media::{self, Document, Media};
 use crate::workspace::MAX_FILE_BYTES;
@@ -41,6 +42,10 @@ impl Tool for ReadFile {
 
     fn effect(&self) -> Effect {
         Effect::ReadOnly
+    }
+
+    fn group(&self) -> Option<ToolGroup> {
+        Some(ToolGroup::Host)
     }
 
     fn offered(&self, scope: &Scope) -> bool {

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::tool::{Effect, Output, Scope, Tool, given};
+use crate::config::ToolGroup;
 use crate::workspace::Search;
 
 pub struct SearchFiles;
@@ -32,6 +33,10 @@ impl Tool for SearchFiles {
 
     fn effect(&self) -> Effect {
         Effect::ReadOnly
+    }
+
+    fn group(&self) -> Option<ToolGroup> {
+        Some(ToolGroup::Host)
     }
 
     fn offered(&self, scope: &Scope) -> bool {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::tool::{Effect, Output, Role, Scope, Tool};
-use crate::domain::{Body, UserMessage};
+use crate::domain::{Body, Source, UserMessage};
 use crate::store::Db;
 use crate::words;
 
@@ -63,6 +63,10 @@ fn search(db: &Db, scope: &Scope, wanted: &str) -> Result<Vec<String>> {
     let zone = db.zone_of(&scope.config, &scope.person)?;
     let mut hits = Vec::new();
     for (id, entry) in db.search(&scope.person, group, wanted, CANDIDATES)? {
+        // A stranger's text must not come back as the user's words.
+        if id != scope.session && db.session(&id)?.origin == Source::WEBHOOK_LABEL {
+            continue;
+        }
         let shared = db.groups_of(&id)?;
         let seen_by_all = !readers.is_empty() && readers.iter().all(|reader| shared.contains(reader));
         if hits.len() == MAX_HITS {

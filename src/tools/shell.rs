@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::tool::{Effect, Output, Scope, Tool};
+use crate::config::ToolGroup;
 use crate::domain::{Request, Source, Work};
 use crate::workspace::process::{ExitStatus, MAX_KEPT_BYTES};
 use crate::workspace::{Finished, LeftRunning, Ran, ShellCommand};
@@ -48,6 +49,10 @@ impl Tool for Shell {
 
     fn effect(&self) -> Effect {
         Effect::Changes
+    }
+
+    fn group(&self) -> Option<ToolGroup> {
+        Some(ToolGroup::Host)
     }
 
     fn offered(&self, scope: &Scope) -> bool {

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::tool::{Effect, Output, Scope, Tool, given};
+use crate::config::ToolGroup;
 use crate::words;
 use crate::workspace::{MAX_DESCRIPTION_CHARS, Overview, Skills};
 
@@ -39,6 +40,10 @@ impl Tool for ReadSkill {
     }
 
     /// Even where there are no skills: a list of tools that changed with `/cd` would miss the provider's cache.
+    fn group(&self) -> Option<ToolGroup> {
+        Some(ToolGroup::Host)
+    }
+
     fn offered(&self, scope: &Scope) -> bool {
         scope.may_change_host()
     }

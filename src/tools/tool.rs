@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::arguments;
-use crate::config::Config;
+use crate::config::{Config, ToolGroup};
 use crate::domain::{Image, Person, SessionId, Source, ToolSchema};
 use crate::provider::Findings;
 use crate::recovery::Backend;
@@ -41,6 +41,11 @@ pub trait Tool: Send + Sync {
 
     /// A tool that is not offered cannot be run either.
     fn offered(&self, scope: &Scope) -> bool;
+
+    /// What a webhook must be granted to have it. Without a group, no webhook can.
+    fn group(&self) -> Option<ToolGroup> {
+        None
+    }
 
     /// What a person is shown of a call, after the tool's name.
     fn summary(&self, args: &Self::Args) -> String;
@@ -88,7 +93,9 @@ impl<T: Tool> AnyTool for T {
     }
 
     fn is_offered(&self, scope: &Scope) -> bool {
-        (scope.role == Role::Worker || self.effect() == Effect::ReadOnly) && self.offered(scope)
+        (scope.role == Role::Worker || self.effect() == Effect::ReadOnly)
+            && self.group().map_or(!scope.is_webhook(), |group| scope.may_use(group))
+            && self.offered(scope)
     }
 
     fn has_effect(&self) -> Effect {
@@ -155,17 +162,29 @@ pub enum Role {
 }
 
 impl Scope {
+    /// Then the turn is the owner's, but a stranger wrote part of its prompt.
+    pub fn is_webhook(&self) -> bool {
+        self.source.webhook().is_some()
+    }
+
+    /// `false` in the turn of a webhook whose settings do not grant the group now.
+    fn may_use(&self, group: ToolGroup) -> bool {
+        let grants = |name| self.config.webhook_named(name).is_some_and(|hook| hook.tools.contains(&group));
+        self.source.webhook().is_none_or(grants)
+    }
+
     pub fn may_see_host(&self) -> bool {
-        self.config.has_host_tools(&self.person)
+        self.config.has_host_tools(&self.person) && self.may_use(ToolGroup::Host)
     }
 
-    /// MCP servers and the browser run outside it.
+    /// The browser runs outside it.
     pub fn may_leave_sandbox(&self) -> bool {
-        self.person.is_owner()
+        self.person.is_owner() && !self.is_webhook()
     }
 
+    /// MCP servers run outside the sandbox.
     pub fn may_use_mcp(&self) -> bool {
-        self.may_leave_sandbox() && self.role == Role::Worker
+        self.person.is_owner() && self.role == Role::Worker && self.may_use(ToolGroup::Mcp)
     }
 
     pub fn may_change_host(&self) -> bool {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::tool::{Effect, Output, Role, Scope, Tool};
-use crate::config::Network;
+use crate::config::{Network, ToolGroup};
 use crate::provider::{Findings, Link};
 use crate::recovery::Backend;
 use crate::workspace::network::Destination;
@@ -42,6 +42,10 @@ impl Tool for WebSearch {
 
     fn effect(&self) -> Effect {
         Effect::ReadOnly
+    }
+
+    fn group(&self) -> Option<ToolGroup> {
+        Some(ToolGroup::Web)
     }
 
     fn offered(&self, scope: &Scope) -> bool {

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::tool::{Effect, Output, Scope, Tool};
+use crate::config::ToolGroup;
 use crate::workspace::Edit;
 
 pub struct WriteFile;
@@ -31,6 +32,10 @@ impl Tool for WriteFile {
 
     fn effect(&self) -> Effect {
         Effect::Changes
+    }
+
+    fn group(&self) -> Option<ToolGroup> {
+        Some(ToolGroup::Host)
     }
 
     fn offered(&self, scope: &Scope) -> bool {

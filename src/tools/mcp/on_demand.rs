@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 use super::offer::Offer;
 use super::tool::{self, McpTool};
 use super::{McpServer, search};
-use crate::config::Config;
+use crate::config::{Config, ToolGroup};
 use crate::domain::ToolSchema;
 use crate::tools::tool::{AnyTool, Effect, Output, Scope, Tool};
 use crate::words;
@@ -111,6 +111,10 @@ impl Tool for Search {
         Effect::ReadOnly
     }
 
+    fn group(&self) -> Option<ToolGroup> {
+        Some(ToolGroup::Mcp)
+    }
+
     fn offered(&self, scope: &Scope) -> bool {
         scope.may_use_mcp()
     }
@@ -149,6 +153,10 @@ impl Tool for Call {
     /// As for each of the tools behind it.
     fn effect(&self) -> Effect {
         Effect::Changes
+    }
+
+    fn group(&self) -> Option<ToolGroup> {
+        Some(ToolGroup::Mcp)
     }
 
     fn offered(&self, scope: &Scope) -> bool {

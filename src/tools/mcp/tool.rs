@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::offer::Offer;
 use super::{McpServer, search};
-use crate::config::{Approval, Config, McpSettings};
+use crate::config::{Approval, Config, McpSettings, ToolGroup};
 use crate::tools::tool::{Effect, Output, Scope, Tool};
 use crate::workspace::{CallId, Permission};
 
@@ -36,6 +36,10 @@ impl Tool for McpTool {
 
     fn effect(&self) -> Effect {
         Effect::Changes
+    }
+
+    fn group(&self) -> Option<ToolGroup> {
+        Some(ToolGroup::Mcp)
     }
 
     fn offered(&self, scope: &Scope) -> bool {

@@ -21,7 +21,7 @@ use serde::Deserialize;
 use url::Url;
 
 use super::tool::{Effect, Output, Role, Scope, Tool};
-use crate::config::Network;
+use crate::config::{Network, ToolGroup};
 use crate::workspace::Rendered;
 use crate::workspace::network::{self, Destination, Gate};
 use crate::{http, words};
@@ -56,6 +56,10 @@ impl Tool for WebFetch {
 
     fn effect(&self) -> Effect {
         Effect::ReadOnly
+    }
+
+    fn group(&self) -> Option<ToolGroup> {
+        Some(ToolGroup::Web)
     }
 
     fn offered(&self, scope: &Scope) -> bool {

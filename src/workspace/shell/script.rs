@@ -5,6 +5,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use crate::config::Config;
@@ -22,6 +23,9 @@ pub struct Script<'a> {
     pub folder: &'a Path,
     /// Then it is guarded like any other command that the owner lets out of the sandbox.
     pub is_from_model: bool,
+    /// Standard input.
+    pub input: Option<&'a [u8]>,
+    pub variables: &'a [(&'a str, &'a str)],
 }
 
 pub struct ScriptRun {
@@ -41,12 +45,22 @@ impl Script<'_> {
     ) -> Result<ScriptRun> {
         process::check_script(self.text)?;
         let mut command = self.command(config)?;
-        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.envs(self.variables.iter().copied()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        if self.input.is_some() {
+            command.stdin(Stdio::piped());
+        }
         let (tree, mut child) = Tree::spawn(store, None, self.text, command).await?;
         let (mut out, mut err) =
             child.stdout.take().zip(child.stderr.take()).context("The script has no pipes.")?;
         let (mut stdout, mut stderr) = (Spool::new(max_bytes), Spool::new(max_bytes));
-        let read = async { tokio::join!(stdout.fill(&mut out), stderr.fill(&mut err)) };
+        let input = child.stdin.take().zip(self.input);
+        let feed = async move {
+            if let Some((mut pipe, input)) = input {
+                // A script need not read it all.
+                pipe.write_all(input).await.ok();
+            }
+        };
+        let read = async { tokio::join!(feed, stdout.fill(&mut out), stderr.fill(&mut err)) };
         let status = process::read_until(read, tree.wait(&mut child, timeout), LINGER).await?;
         Ok(ScriptRun { status, stdout: stdout.text(), stderr: stderr.text() })
     }
