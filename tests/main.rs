@@ -40,3 +40,4 @@ mod terminal;
 mod thinking;
 mod tools;
 mod upgrade;
+mod webhooks;

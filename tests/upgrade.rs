@@ -107,15 +107,15 @@ fn a_snapshot_in_the_old_format_is_taken_first() {
     let world = release_1();
     let entries = world.number("SELECT count(*) FROM entries");
     world.run(&["snapshot", "create"]).ok();
-    assert_eq!(world.run(&["snapshot", "list"]).ok().matches("before-format-6").count(), 1);
+    assert_eq!(world.run(&["snapshot", "list"]).ok().matches("before-format-8").count(), 1);
     let snapshots = world.home.join("snapshots").read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let is_it = |about: String| about.contains("before-format-6");
+    let is_it = |about: String| about.contains("before-format-8");
     let mut taken =
         snapshots.filter(|folder| std::fs::read_to_string(folder.join("about.json")).is_ok_and(is_it));
     let copy = rusqlite::Connection::open(taken.next().unwrap().join("state.db")).unwrap();
     let sql = "SELECT user_version, (SELECT count(*) FROM entries) FROM pragma_user_version";
     assert_eq!(copy.query_row(sql, [], |row| <(i64, i64)>::try_from(row)), Ok((1, entries)));
-    assert_eq!(format_of(&world), 6);
+    assert_eq!(format_of(&world), 8);
 }
 
 #[test]

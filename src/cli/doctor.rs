@@ -20,7 +20,7 @@ use crate::server::wire::About;
 use crate::store::{self, Store};
 use crate::workspace::network::why_no_namespace;
 use crate::workspace::{guards_signals, why_no_sandbox};
-use crate::{provider, words};
+use crate::{provider, webhook, words};
 
 const HOW_TO_SEARCH: &str = "Off: the model has no web search of its own, so web_search is not offered.\n\
     Under [search] in bot.toml, set provider = \"searxng\" and the base_url of your SearXNG server; or provider = \
@@ -110,6 +110,9 @@ fn settings(findings: &mut Findings, paths: &Paths) -> Option<Config> {
     }
     for warning in config.iter().flat_map(Config::proxy_warnings) {
         findings.add(Verdict::Warning, "Proxy", &warning);
+    }
+    for warning in config.iter().flat_map(webhook::warnings) {
+        findings.add(Verdict::Warning, "Webhook", &warning);
     }
     for file in [&paths.config, &paths.env_file()] {
         if file.metadata().is_ok_and(|file| file.permissions().mode() & 0o077 != 0) {

@@ -4,6 +4,7 @@ mod access;
 mod events;
 mod extract;
 mod failure;
+mod hooks;
 mod lending;
 mod listener;
 mod openapi;

@@ -19,6 +19,8 @@ pub struct Route {
     pub handler: MethodRouter<Arc<Server>>,
     /// It needs no token.
     pub is_public: bool,
+    /// Its handler checks a signature, which no web page can make, so any host and origin will do.
+    pub is_signed: bool,
     method: Method,
     summary: &'static str,
     query: Option<SchemaOf>,
@@ -61,6 +63,7 @@ impl Route {
             path,
             handler,
             is_public: false,
+            is_signed: false,
             method,
             summary,
             query,
@@ -72,6 +75,10 @@ impl Route {
 
     pub fn public(self) -> Route {
         Route { is_public: true, ..self }
+    }
+
+    pub fn signed(self) -> Route {
+        Route { is_signed: true, ..self.public() }
     }
 
     /// Each field of `T` is a parameter.

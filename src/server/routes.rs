@@ -12,7 +12,7 @@ use super::access::{self, Who};
 use super::failure::Failure;
 use super::openapi::{self, Route};
 use super::wire::{About, Decision, Lend, Message, Open, Recap, SessionSummary, Submission};
-use super::{Server, events, failure, lending, sessions};
+use super::{Server, events, failure, hooks, lending, sessions};
 
 fn table() -> Vec<Route> {
     vec![
@@ -65,21 +65,30 @@ fn table() -> Vec<Route> {
         Route::post("/v1/lending/{link}", lending::report, "Send a lender's results. For Baton alone")
             .takes::<Value>()
             .gives::<()>(),
+        Route::post(
+            "/hooks/{name}",
+            hooks::receive,
+            "A GitHub or Standard Webhooks delivery. 200 if it is not to be run",
+        )
+        .signed()
+        .takes::<Value>()
+        .status(202),
     ]
 }
 
 pub fn router(server: &Arc<Server>) -> Router {
+    let (signed, screened): (Vec<_>, Vec<_>) = table().into_iter().partition(|route| route.is_signed);
     let mut router = Router::new();
-    for Route { path, mut handler, is_public, .. } in table() {
+    for Route { path, mut handler, is_public, .. } in screened {
         if !is_public {
             handler = handler.route_layer(from_fn_with_state(server.clone(), access::authenticate));
         }
         router = router.route(path, handler);
     }
-    router
-        .layer(map_response(failure::as_problem))
-        .layer(from_fn_with_state(server.clone(), access::screen))
-        .with_state(server.clone())
+    // A layer covers only the routes that were added before it.
+    router = router.layer(from_fn_with_state(server.clone(), access::screen));
+    router = signed.into_iter().fold(router, |router, route| router.route(route.path, route.handler));
+    router.layer(map_response(failure::as_problem)).with_state(server.clone())
 }
 
 async fn description() -> Json<Value> {

@@ -52,7 +52,10 @@ fn check_one(config: &Config, hook: &WebhookSettings) -> Result<()> {
          Leave `events` out to take them all."
     );
     cron::webhook::job(hook, Time::now())?;
-    //LISTEN
+    ensure!(
+        config.server.listen.is_some(),
+        "Nothing listens for its deliveries. Add listen = 7070 under [server], or remove the webhook."
+    );
     Ok(())
 }
 

@@ -12,7 +12,6 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use axum::body::Bytes;
 use axum::http::HeaderMap;
 
 pub use answer::Answer;
@@ -36,7 +35,7 @@ pub async fn receive(
     config: Arc<Config>,
     name: &str,
     headers: HeaderMap,
-    body: Bytes,
+    body: Vec<u8>,
 ) -> Answer {
     let Some(name) = config.webhook_named(name).map(|hook| hook.name.clone()) else {
         return Answer::NoSuchWebhook;
