@@ -36,6 +36,10 @@ fn set_hook(world: &World, kind: &str, more: &str) {
 }
 
 fn add_hook(world: &World, kind: &str, more: &str) -> Sender {
+    // Else replies would wait in the outbox for a platform that is not set up.
+    if !std::fs::read_to_string(world.config_path()).unwrap().contains("[telegram]") {
+        world.unset("users");
+    }
     let api = world.add_api().with_token(None);
     set_hook(world, kind, more);
     Sender { api, key: KEY }

@@ -149,3 +149,26 @@ fn a_pause_refuses_new_deliveries_and_holds_the_queue() {
         assert_has(&world.run(&[&["cron"], command].concat()).failed(2), "webhook");
     }
 }
+
+#[test]
+fn a_snapshot_that_holds_a_queue_runs_none_of_it_again() {
+    let (world, first) = (World::new(), Gate::new());
+    let sender = add_hook(&world, "standard", "");
+    let held = first.clone();
+    world.provider.answer(move |request| echo(request).after(&held));
+    let gateway = world.gateway();
+    assert_eq!([1, 2].map(|number| sender.ask(number).status), [202, 202]);
+    until("the first to begin", || world.provider.count() == 1);
+    world.run(&["snapshot", "create"]).ok();
+    first.open();
+    drain(&world);
+    gateway.crash();
+
+    std::fs::write(world.home.join("state.db"), "").unwrap();
+    world.run(&["snapshot", "restore"]).ok();
+    let _gateway = world.gateway();
+    sender.ask(3).text(202);
+    drain(&world);
+    assert_eq!(asked(&world), [1, 2, 3]);
+    assert_has(&history(&world), "skipped");
+}

@@ -1,6 +1,6 @@
 //! Mistakes in `[[webhook]]`, and changes to it while the gateway runs.
 
-use super::{KEY, Sender, add_hook, asked, drain, set_hook, standard_secret};
+use super::{KEY, add_hook, asked, drain, set_hook, standard_secret};
 use crate::support::calls::{assert_has, assert_lacks};
 use crate::support::provider::{Gate, echo};
 use crate::support::until;
@@ -40,7 +40,8 @@ fn a_mistake_is_named_with_its_fix_and_without_the_secret() {
 fn a_webhook_is_added_and_its_secret_changed_without_a_restart() {
     const NEXT: &str = "curlew-curlew-curlew-curlew";
     let world = World::new();
-    let sender = Sender { api: world.add_api().with_token(None), key: KEY };
+    let sender = add_hook(&world, "standard", "");
+    world.unset("webhook");
     let mut gateway = world.gateway();
     sender.ask(1).text(404);
     world
@@ -48,6 +49,8 @@ fn a_webhook_is_added_and_its_secret_changed_without_a_restart() {
     until("the webhook", || sender.ask(1).status == 503);
     gateway.wait_for_log("secret_env");
     assert_has(&world.run(&["doctor"]).stdout, "HOOK is not set");
+    // The doctor has tried the model.
+    world.provider.take_requests();
 
     world.put("../state/.env", format!("HOOK={}\n", standard_secret(KEY)));
     until("the secret", || sender.ask(1).status == 202);
