@@ -30,9 +30,9 @@ fn a_token_is_not_kept_and_stops_working_at_once_on_an_open_stream_too() {
 fn a_snapshots_restore_does_not_bring_a_token_back() {
     let world = World::new();
     let api = world.add_api();
-    world.run(&["snapshot", "create"]).ok();
+    world.run(&["snapshot", "create", "early"]).ok();
     world.run(&["token", "revoke", "script"]).ok();
-    world.run(&["snapshot", "restore", "1"]).ok();
+    world.run(&["snapshot", "restore", "early"]).ok();
     let _gateway = world.gateway();
     api.get("/v1/sessions").text(401);
 }

@@ -14,13 +14,17 @@ fn print_has_the_same_output_and_statuses_as_on_the_server() {
     let Two { server, laptop, telegram, gateway: _gateway, .. } = Two::new();
     let kinds = |world: &World| {
         server.provider.script([shell("echo hi"), Reply::say("done")]);
-        world.events("ask1").into_iter().map(|event| event["type"].clone()).collect::<Vec<_>>()
+        world
+            .run(&["-p", "ask1", "--json"])
+            .events()
+            .into_iter()
+            .map(|event| event["type"].clone())
+            .collect::<Vec<_>>()
     };
     assert_eq!(kinds(&laptop), kinds(&server));
     assert_eq!(laptop.say("ask2"), "got2");
     assert_has(&laptop.run(&["-r", "nothing", "-p", "ask3"]).failed(2), "no session");
     laptop.start("/undo 3").finish().failed(2);
-    server.provider.script([Reply::error(400, "no")]);
     server.provider.answer(|_| Reply::error(400, "no"));
     laptop.start("ask4").finish().failed(1);
     assert_has(&laptop.run(&["sessions", "list"]).ok(), "pay");

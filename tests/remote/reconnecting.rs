@@ -102,7 +102,7 @@ fn the_terminal_misses_nothing_shows_nothing_twice_and_sends_what_was_typed_mean
     terminal.type_line("ask1");
     terminal.wait_for("got1");
     two.wire.set_down(true);
-    terminal.wait_for("keeps trying");
+    terminal.wait_for("Cannot reach");
     two.wire.set_down(false);
     terminal.wait_for("Connected");
     gate.open();
@@ -122,7 +122,7 @@ fn leaving_while_the_server_is_gone_gives_back_what_was_not_sent() {
     let two = Two::new();
     let mut terminal = two.laptop.terminal();
     two.wire.set_down(true);
-    terminal.wait_for("keeps trying");
+    terminal.wait_for("Cannot reach");
     terminal.type_line("ask1");
     terminal.send("\x04");
     terminal.wait_for("may not have been sent");
