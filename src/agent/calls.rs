@@ -55,7 +55,7 @@ impl Agent<'_> {
                 let _slot = slots.acquire().await?;
                 let output = match refusal {
                     Some(refusal) => self.skip(role, call, refusal),
-                    None => self.invoke(&Scope { role, ..self.scope() }, call).await?,
+                    None => self.invoke(&self.scope_of_call(role, call)?, call).await?,
                 };
                 anyhow::Ok((call, output))
             });

@@ -10,6 +10,7 @@ mod conversation;
 mod judge;
 mod messages;
 mod open_calls;
+mod pickup;
 mod request;
 mod run;
 mod runaway;

@@ -38,11 +38,15 @@ impl OpenCalls {
         Ok(open)
     }
 
-    /// The id for the session of this call's subagent. It is derived, so that it is found again after a crash.
-    pub fn child_session(&self, call: &ToolCall) -> SessionId {
+    /// No other call has it. It is derived, so that it is found again after a crash.
+    pub fn name_of(&self, call: &ToolCall) -> String {
         let (Seq(seq), Time(at)) = self.step;
-        let hash = blake3::hash(format!("{} {seq} {at} {}", self.session, call.id).as_bytes());
-        SessionId(hash.to_hex()[..10].into())
+        format!("{} {seq} {at} {}", self.session, call.id)
+    }
+
+    /// The id for the session of this call's subagent.
+    pub fn child_session(&self, call: &ToolCall) -> SessionId {
+        SessionId(blake3::hash(self.name_of(call).as_bytes()).to_hex()[..10].into())
     }
 
     /// The place of the first call whose subagent has begun.
@@ -95,7 +99,7 @@ fn outcome_unknown(why: &str) -> Output {
     ))
 }
 
-fn close(db: &Db, turn: &Turn, call: &ToolCall, Output { text, failed, .. }: Output) -> Result<()> {
+pub fn close(db: &Db, turn: &Turn, call: &ToolCall, Output { text, failed, diff, .. }: Output) -> Result<()> {
     let (call_id, name) = (call.id.clone(), call.name.clone());
-    db.append_to(turn, Body::ToolResult { call_id, name, text, ok: !failed, images: Vec::new(), diff: None })
+    db.append_to(turn, Body::ToolResult { call_id, name, text, ok: !failed, images: Vec::new(), diff })
 }

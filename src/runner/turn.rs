@@ -96,6 +96,9 @@ async fn work(
     let audience = TurnAudience { log, settings: &runner.services.settings };
     let agent = Agent::new(&runner.services, log, meter, &audience, scope?, changes);
     ensure!(turn.attempts <= MAX_ATTEMPTS, SetAside);
+    if turn.logged {
+        agent.pick_up_crashed_calls().await?;
+    }
     Ok(match &turn.request.work {
         Work::Message { text, attachments, files, .. } => {
             if !turn.logged

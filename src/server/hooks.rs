@@ -8,11 +8,15 @@ use axum::extract::{Path, State};
 use axum::http::HeaderMap;
 use axum::http::header::RETRY_AFTER;
 use axum::response::{IntoResponse, Response};
+use tokio::sync::Semaphore;
 
 use super::failure::Failure;
 use super::wire::Problem;
 use super::{Server, extract};
 use crate::webhook::{self, Answer};
+
+/// Anyone can send a body, and its signature is checked only once it is whole.
+static UNVERIFIED_BYTES: Semaphore = Semaphore::const_new(64 << 20);
 
 pub async fn receive(
     State(server): State<Arc<Server>>,
@@ -20,7 +24,7 @@ pub async fn receive(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Failure> {
-    let body = extract::bytes(body, webhook::MAX_BODY_BYTES).await?;
+    let body = extract::bytes(body, webhook::MAX_BODY_BYTES, Some(&UNVERIFIED_BYTES)).await?;
     let config = server.settings.current();
     Ok(response(&webhook::receive(&server.store, config, &name, headers, body).await))
 }

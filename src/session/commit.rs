@@ -4,6 +4,7 @@ use anyhow::Result;
 use baton_api::{Event, TurnOutcome};
 
 use super::TurnOutput;
+use super::access;
 use crate::agent;
 use crate::config::Config;
 use crate::domain::{Body, Request, Seq, UserMessage, Work};
@@ -32,7 +33,10 @@ pub fn claim(db: &Db, config: &Config, front: &Turn) -> Result<Option<Turn>> {
         }
     }
     if turn.logged {
-        agent::close_crashed_calls(db, &turn)?;
+        // Another machine may still have a result, which the turn then asks for.
+        if access::folder_of(config, &request.person, &db.session(&turn.session)?).here().is_some() {
+            agent::close_crashed_calls(db, &turn)?;
+        }
     } else if let Some(text) = request.work.plain_text() {
         log_message(db, config, &turn, request.message(text))?;
     }

@@ -55,6 +55,10 @@ impl Tool for Shell {
         Some(ToolGroup::Host)
     }
 
+    fn is_one_workspace_call(&self) -> bool {
+        true
+    }
+
     fn offered(&self, scope: &Scope) -> bool {
         scope.may_change_host()
     }

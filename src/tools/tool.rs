@@ -42,6 +42,11 @@ pub trait Tool: Send + Sync {
     /// A tool that is not offered cannot be run either.
     fn offered(&self, scope: &Scope) -> bool;
 
+    /// Whether its only effect is one call of the workspace, so that the result of that is all it needs.
+    fn is_one_workspace_call(&self) -> bool {
+        false
+    }
+
     /// What a webhook must be granted to have it. Without a group, no webhook can.
     fn group(&self) -> Option<ToolGroup> {
         None
@@ -71,6 +76,7 @@ pub trait AnyTool: Send + Sync {
     fn schema(&self) -> ToolSchema;
     fn is_offered(&self, scope: &Scope) -> bool;
     fn has_effect(&self) -> Effect;
+    fn can_be_picked_up(&self) -> bool;
     /// The arguments as the tool takes them, or why it does not.
     fn conform(&self, arguments: Value) -> Result<Value>;
     /// `None` if the arguments do not fit.
@@ -100,6 +106,10 @@ impl<T: Tool> AnyTool for T {
 
     fn has_effect(&self) -> Effect {
         self.effect()
+    }
+
+    fn can_be_picked_up(&self) -> bool {
+        self.is_one_workspace_call()
     }
 
     fn conform(&self, arguments: Value) -> Result<Value> {

@@ -74,6 +74,11 @@ impl Toolbox {
         self.offered(scope, &call.name).map_or(Effect::Changes, |tool| tool.has_effect())
     }
 
+    /// Whether a workspace that kept the call's result can give the tool's.
+    pub fn can_pick_up(&self, scope: &Scope, call: &ToolCall) -> bool {
+        self.offered(scope, &call.name).is_some_and(|tool| tool.can_be_picked_up())
+    }
+
     fn offered(&self, scope: &Scope, name: &str) -> Option<Arc<dyn AnyTool>> {
         let built_in = self.built_in.iter().find(|tool| tool.is_named(name)).cloned();
         built_in.or_else(|| self.mcp.find(scope, name)).filter(|tool| tool.is_offered(scope))

@@ -38,6 +38,10 @@ impl Tool for WriteFile {
         Some(ToolGroup::Host)
     }
 
+    fn is_one_workspace_call(&self) -> bool {
+        true
+    }
+
     fn offered(&self, scope: &Scope) -> bool {
         scope.may_change_host()
     }

@@ -12,8 +12,8 @@ use super::checkpoint::Recorder;
 use super::lending::Loan;
 use super::process::{self, PAGE_BYTES};
 use super::{
-    Approver, CallId, Edit, Edited, File, Finished, LiveOutput, Order, Overview, Picture, Ran, Screenshot,
-    Search, ShellCommand, Workspace, browser, cd, files, rules, search, shell, skills,
+    Approver, CallId, Edit, Edited, File, Finished, LiveOutput, NamedCall, Order, Overview, Picture, Ran,
+    Screenshot, Search, ShellCommand, Workspace, browser, cd, files, rules, search, shell, skills,
 };
 use crate::config::{Approval, Config, Settings};
 use crate::domain::{Folder, Person, SessionId, TurnId};
@@ -86,6 +86,10 @@ impl Workspace for Local {
 
     async fn reach(&self) -> Result<()> {
         Ok(())
+    }
+
+    fn for_call(&self, _: NamedCall) -> Option<Arc<dyn Workspace>> {
+        None
     }
 
     async fn find_folder(&self, typed: &str) -> Result<Folder> {

@@ -29,6 +29,7 @@ mod unconfined;
 mod waits;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -66,6 +67,10 @@ pub trait Workspace: Send + Sync {
 
     /// Fails with [`lending::Away`] if the machine that lends the folder is not there.
     async fn reach(&self) -> Result<()>;
+
+    /// The same workspace for one call, whose result another process can then ask for by name. `None` if no
+    /// call outlives this process.
+    fn for_call(&self, call: NamedCall) -> Option<Arc<dyn Workspace>>;
 
     /// Where `/cd` leads from here.
     async fn find_folder(&self, typed: &str) -> Result<Folder>;
@@ -128,6 +133,14 @@ pub trait Workspace: Send + Sync {
 
     /// Lists, shows or undoes checkpoints. Gives the reply, in Markdown.
     async fn checkpoints(&self, order: Order) -> Result<String>;
+}
+
+#[derive(Clone)]
+pub struct NamedCall {
+    /// No other call of any session has it.
+    pub name: String,
+    /// It was made before a restart. Its result is wanted, and it must not be started.
+    pub is_pickup: bool,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -1,5 +1,8 @@
 //! Connections that break, and processes that die, on either side.
 
+use rustix::process::Signal;
+use serde_json::json;
+
 use super::Two;
 use crate::support::calls::{WAIT_FOR_GO, assert_has, shell, wait_for_death};
 use crate::support::provider::{Gate, Reply};
@@ -56,19 +59,46 @@ fn a_call_whose_lender_was_killed_is_unknown_and_can_be_rolled_back() {
 }
 
 #[test]
-fn a_turn_outlasts_the_servers_crash_and_print_gets_its_reply() {
-    let mut two = Two::new();
-    two.server
-        .provider
-        .script([shell(&format!("echo ran >> runs; {WAIT_FOR_GO}")), shell("echo $MACHINE > next")]);
-    let mut print = two.laptop.start("ask1");
-    let command = two.laptop.pid_in("waiting");
+fn a_running_command_is_picked_up_after_the_server_is_killed_or_restarted() {
+    for signal in [Signal::KILL, Signal::TERM] {
+        let mut two = Two::new();
+        let first = shell(&format!("echo ran >> runs; {WAIT_FOR_GO}; echo built"));
+        let step = first.and_call("shell", json!({"command": "touch second"}));
+        two.server.provider.script([step, shell("echo $MACHINE > next")]);
+        let mut print = two.laptop.start("ask1");
+        two.laptop.pid_in("waiting");
+        let gateway = two.gateway.take().unwrap();
+        gateway.signal(signal);
+        gateway.finish();
+        print.wait_for_log("Cannot reach");
+        two.gateway = Some(two.server.gateway());
+        print.wait_for_log("Connected");
+        two.laptop.put("go", "");
+
+        assert_eq!(print.finish().ok(), "got1");
+        let told = two.server.provider.last().text();
+        assert_has(&told, "built\n[exit status 0]");
+        assert_eq!((told.matches("Outcome unknown").count(), two.laptop.text_of("second")), (1, None));
+        assert_eq!(["runs", "next"].map(|file| two.laptop.text_of(file).unwrap()), ["ran\n", "laptop\n"]);
+    }
+}
+
+#[test]
+fn a_call_that_never_arrived_before_the_servers_crash_is_not_started_after_it() {
+    let mut two = Two::with_phone();
+    let (_lender, gate, asked) = (two.laptop.lend(), Gate::new(), two.server.provider.count());
+    two.server.provider.script([shell("touch made").after(&gate)]);
+    two.telegram.write(OWNER, "ask1");
+    until("the first request", || two.server.provider.count() > asked);
+    two.wire.set_down(true);
+    gate.open();
+    two.api.get("/v1/sessions/pay/events").next("tool");
     two.gateway.take().unwrap().crash();
-    print.wait_for_log("keeps trying");
+    two.wire.set_down(false);
     two.gateway = Some(two.server.gateway());
-    assert_eq!(print.finish().ok(), "got1");
-    wait_for_death(command);
-    assert_eq!(["runs", "next"].map(|file| two.laptop.text_of(file).unwrap()), ["ran\n", "laptop\n"]);
+    two.telegram.wait_for(OWNER, "got1");
+    assert_has(&two.server.tool_result(), "Outcome unknown");
+    assert_eq!(two.laptop.text_of("made"), None);
 }
 
 #[test]
@@ -96,7 +126,8 @@ fn a_message_whose_receipt_is_lost_is_one_turn() {
 
 #[test]
 fn the_terminal_misses_nothing_shows_nothing_twice_and_sends_what_was_typed_meanwhile() {
-    let two = Two::new();
+    let mut two = Two::new();
+    two.configure("server.reconnect_timeout = 1");
     let (terminal, gate) = (two.laptop.terminal(), Gate::new());
     two.server.provider.script([Reply::say("got1 is first.\n\n").then(&gate, "got2 is next.")]);
     terminal.type_line("ask1");

@@ -7,14 +7,14 @@ use anyhow::{Context, Result, anyhow};
 use serde::de::DeserializeOwned;
 
 use super::channel::{Channel, Exchange};
-use super::frames::{Call, Fault, Id, Outcome, ToVisit, Turn};
+use super::frames::{Call, Fault, Id, Outcome, ToVisit, Turn, id_from};
 use super::presence::{self, Away, Choice};
 use crate::domain::{Folder, LenderId};
 use crate::misuse::Misuse;
 use crate::store::Lender;
 use crate::sync::lock;
 use crate::workspace::checkpoint::{TurnFacts, add_note};
-use crate::workspace::{LiveOutput, Local};
+use crate::workspace::{LiveOutput, Local, NamedCall};
 
 /// A relay closes a moment before its row says so.
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
@@ -43,7 +43,9 @@ impl Drop for OpenCall<'_> {
 
 impl Calls {
     pub fn new(here: Local, folder: Folder, preferred: Option<LenderId>) -> Calls {
-        let exchange = Exchange::new(folder.machine.clone().unwrap_or_default(), here.approver.clone());
+        let visit = id_from(&format!("{} {}", here.session, here.turn));
+        let exchange =
+            Exchange::new(visit, folder.machine.clone().unwrap_or_default(), here.approver.clone());
         let (current, connecting) = Default::default();
         Calls { here, folder, preferred, exchange, current, connecting }
     }
@@ -92,8 +94,13 @@ impl Calls {
         Ok(None)
     }
 
-    pub async fn make<T: DeserializeOwned>(&self, call: Call, live: Option<&LiveOutput>) -> Result<T> {
-        let Outcome { result, notes } = self.outcome_of(call, live).await?;
+    pub async fn make<T: DeserializeOwned>(
+        &self,
+        call: Call,
+        named: Option<&NamedCall>,
+        live: Option<&LiveOutput>,
+    ) -> Result<T> {
+        let Outcome { result, notes } = self.outcome_of(call, named, live).await?;
         for text in notes {
             let session = self.here.session.clone();
             self.here.store.write(move |db| add_note(db, &session, text)).await?;
@@ -107,24 +114,31 @@ impl Calls {
         }
     }
 
-    async fn outcome_of(&self, call: Call, live: Option<&LiveOutput>) -> Result<Outcome> {
+    async fn outcome_of(
+        &self,
+        call: Call,
+        named: Option<&NamedCall>,
+        live: Option<&LiveOutput>,
+    ) -> Result<Outcome> {
         let Local { store, session, turn, .. } = &self.here;
         let facts = call
             .uses_checkpoints()
             .then(|| store.read(|db| TurnFacts::read(db, session, *turn)))
             .transpose()?;
-        let id = fastrand::u64(..);
+        let id = named.map_or_else(|| fastrand::u64(..), |named| id_from(&named.name));
+        let is_pickup = named.is_some_and(|named| named.is_pickup);
         let (mut outcome, _open) = (self.exchange.expect(id, live.cloned()), OpenCall(self, id));
         // Only the process that got the call knows whether it ran.
         let mut sent_to = None;
         loop {
             let (lender, channel) = match (self.connect().await, sent_to) {
                 (Ok((lender, _)), Some(first)) if lender.id != first => return Err(self.outcome_unknown()),
-                (Err(_), Some(_)) => return Err(self.outcome_unknown()),
+                (Err(_), sent_to) if is_pickup || sent_to.is_some() => return Err(self.outcome_unknown()),
                 (connected, _) => connected?,
             };
             sent_to = call.has_effects().then_some(lender.id);
-            channel.send(ToVisit::Call { id, call: call.clone(), facts: facts.clone() }).ok();
+            let frame = || ToVisit::Call { id, call: call.clone(), facts: facts.clone() };
+            channel.send(if is_pickup { ToVisit::PickUp(id) } else { frame() }).ok();
             tokio::select! {
                 biased;
                 outcome = &mut outcome => return Ok(outcome?),

@@ -40,9 +40,9 @@ struct Caller {
 }
 
 impl Exchange {
-    pub fn new(machine: String, approver: Arc<dyn Approver>) -> Arc<Exchange> {
+    pub fn new(visit: Id, machine: String, approver: Arc<dyn Approver>) -> Arc<Exchange> {
         let (calls, questions) = Default::default();
-        Arc::new(Exchange { visit: fastrand::u64(..), machine, approver, calls, questions })
+        Arc::new(Exchange { visit, machine, approver, calls, questions })
     }
 
     pub fn expect(&self, call: Id, live: Option<LiveOutput>) -> oneshot::Receiver<Outcome> {

@@ -12,8 +12,14 @@ use crate::store::{self, LentProcess};
 use crate::workspace::checkpoint::TurnFacts;
 use crate::workspace::{CallId, Edit, Order, Permission, Screenshot, Search, ShellCommand};
 
-/// Random. Visits, calls and questions have one each.
+/// Visits, calls and questions have one each.
 pub type Id = u64;
+
+/// For what must be found again after a restart of the server. Other ids are random.
+pub fn id_from(name: &str) -> Id {
+    let [a, b, c, d, e, f, g, h, ..] = *blake3::hash(name.as_bytes()).as_bytes();
+    Id::from_le_bytes([a, b, c, d, e, f, g, h])
+}
 
 /// What the server sends.
 #[derive(Serialize, Deserialize)]
@@ -36,6 +42,8 @@ pub enum ToVisit {
         call: Call,
         facts: Option<TurnFacts>,
     },
+    /// Send the result of a call that has come before, or say that there is none.
+    PickUp(Id),
     /// Stop the call, or drop its result.
     Forget(Id),
     Answer {

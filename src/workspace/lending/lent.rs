@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, anyhow};
 use async_trait::async_trait;
@@ -16,28 +16,36 @@ use crate::domain::{Folder, LenderId, TurnId};
 use crate::store::Process;
 use crate::sync::lock;
 use crate::workspace::{
-    CallId, Edit, Edited, File, Finished, LiveOutput, Local, Order, Overview, Picture, Ran, Rendered,
-    Screenshot, Search, ShellCommand, Skills, Workspace, cd, skills,
+    CallId, Edit, Edited, File, Finished, LiveOutput, Local, NamedCall, Order, Overview, Picture, Ran,
+    Rendered, Screenshot, Search, ShellCommand, Skills, Workspace, cd, skills,
 };
 use crate::{secrets, words};
 
 const SKILL_IS_ELSEWHERE: &str = "[This skill is on the server, and commands run on another machine. To run one of \
     its files, read that with `file` and write it to a temp folder.]";
 
+#[derive(Clone)]
 pub struct Lent {
-    calls: Calls,
+    calls: Arc<Calls>,
     /// The lender has a checkpoint to complete.
-    uses_checkpoints: AtomicBool,
-    begun: Mutex<HashSet<CallId>>,
+    uses_checkpoints: Arc<AtomicBool>,
+    begun: Arc<Mutex<HashSet<CallId>>>,
     /// The lender's, as of the latest overview.
-    skills: Mutex<Skills>,
+    skills: Arc<Mutex<Skills>>,
+    named: Option<NamedCall>,
 }
 
 impl Lent {
     /// `here` is the same turn on the server.
     pub fn new(here: Local, folder: Folder, preferred: Option<LenderId>) -> Lent {
         let (uses_checkpoints, begun, skills) = Default::default();
-        Lent { calls: Calls::new(here, folder, preferred), uses_checkpoints, begun, skills }
+        Lent {
+            calls: Calls::new(here, folder, preferred).into(),
+            uses_checkpoints,
+            begun,
+            skills,
+            named: None,
+        }
     }
 
     /// Where the folder really is, if it exists.
@@ -55,7 +63,8 @@ impl Lent {
 
     async fn call_showing<T: DeserializeOwned>(&self, call: Call, live: Option<&LiveOutput>) -> Result<T> {
         self.uses_checkpoints.fetch_or(call.uses_checkpoints(), Ordering::Relaxed);
-        self.calls.make(call, live).await
+        let named = self.named.as_ref().filter(|_| call.has_effects());
+        self.calls.make(call, named, live).await
     }
 
     /// For what is not worth waiting for a lender.
@@ -94,6 +103,10 @@ impl Workspace for Lent {
         self.calls.connect().await.map(drop)
     }
 
+    fn for_call(&self, call: NamedCall) -> Option<Arc<dyn Workspace>> {
+        Some(Arc::new(Lent { named: Some(call), ..self.clone() }))
+    }
+
     async fn find_folder(&self, typed: &str) -> Result<Folder> {
         cd::find(self.here(), &self.folder(), typed).await
     }
@@ -127,7 +140,8 @@ impl Workspace for Lent {
     }
 
     async fn edit(&self, path: &str, edit: Edit) -> Result<Edited> {
-        if self.is_instruction(path) {
+        // No lender has the result of such an edit, and so it answers that the outcome is unknown.
+        if self.is_instruction(path) && !self.named.as_ref().is_some_and(|named| named.is_pickup) {
             return self.here().edit(path, edit).await;
         }
         self.call(Call::Edit { path: path.into(), edit }).await

@@ -6,7 +6,7 @@
 //! ```
 //!
 //! A turn may run in any process of the server, so it calls through the relay of the one that holds the
-//! connection. A *visit* is one attempt at a turn, as the lender sees it.
+//! connection. A *visit* is a turn as the lender sees it.
 
 mod calls;
 mod channel;

@@ -99,7 +99,7 @@ impl Relay {
         }
         let visit = reader.read_u64().await.ok()?;
         let (up, mut frames) = mpsc::unbounded_channel();
-        lock(&self.visits).insert(visit, up);
+        lock(&self.visits).insert(visit, up.clone());
         // It outlives the relay, so that a lender's last results still reach their turns.
         tokio::spawn(async move {
             while let Some(frame) = frames.recv().await
@@ -110,7 +110,10 @@ impl Relay {
         while let Some(frame) = lines::read(&mut reader).await {
             self.down.send(Instruction::ToVisit(visit, frame)).ok();
         }
-        lock(&self.visits).remove(&visit);
+        // Another process may have taken the turn over.
+        let mut visits = lock(&self.visits);
+        visits.get(&visit).filter(|current| current.same_channel(&up))?;
+        visits.remove(&visit);
         self.down.send(Instruction::ToVisit(visit, ToVisit::End.into())).ok()
     }
 

@@ -1,4 +1,4 @@
-//! One attempt at a turn, on the machine that lends its folder: running its calls, and keeping their results.
+//! A turn, on the machine that lends its folder: running its calls, and keeping their results.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -92,10 +92,13 @@ impl Visit {
                     self.questions.send_all();
                 }
             }
-            ToVisit::Call { id, call, facts } => match self.calls.get(&id) {
+            ToVisit::Call { id, call, facts } if !self.calls.contains_key(&id) => {
+                self.start(id, call, facts).unwrap_or_else(|fault| self.finish(id, fault.into()))
+            }
+            ToVisit::Call { id, .. } | ToVisit::PickUp(id) => match self.calls.get(&id) {
                 Some(State::Done(outcome)) => self.lender.send(self.id, FromVisit::Done(id, outcome.clone())),
                 Some(State::Running(_)) => {}
-                None => self.start(id, call, facts).unwrap_or_else(|fault| self.finish(id, fault.into())),
+                None => self.finish(id, Fault::Forgotten.into()),
             },
             ToVisit::Forget(id) => self.forget(id),
             ToVisit::Answer { question, refusal } => self.questions.answer(question, refusal),
