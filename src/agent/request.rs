@@ -80,7 +80,7 @@ impl Agent<'_> {
         let knows_model =
             |config: &Config| model.as_ref().is_none_or(|model| provider::check_model(config, model).is_ok());
         let config = self.services.settings.current_with(knows_model);
-        let patience = if self.turn().request.source.is_one_shot_of(store.me()) {
+        let patience = if store.read(|db| db.is_one_shot(self.turn()))? {
             Patience::GiveUp
         } else {
             let parked_since = store.read(|db| db.turn(self.turn().id))?.and_then(|turn| turn.parked_since);

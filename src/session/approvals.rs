@@ -53,8 +53,10 @@ impl Approver for Approvals {
         if self.is_granted(&permission)? {
             return Ok(());
         }
-        let source = &self.log.turn.request.source;
-        if matches!(source, Source::Job { .. }) || source.is_one_shot_of(self.log.store.me()) {
+        let turn = &self.log.turn;
+        if matches!(turn.request.source, Source::Job { .. })
+            || self.log.store.read(|db| db.is_one_shot(turn))?
+        {
             bail!(NOBODY_TO_ASK);
         }
         let _asking = self.asking.lock().await;

@@ -4,7 +4,7 @@ use anyhow::Result;
 use baton_api::Event;
 use rusqlite::params;
 
-use super::{Db, Wake, from_json, to_json};
+use super::{Db, Turn, Wake, from_json, to_json};
 use crate::domain::{RunnerId, Seq, SessionId, TurnId};
 
 /// A passing event is dropped once this many entries have followed it.
@@ -52,6 +52,17 @@ impl Db {
             self.all(sql, [session], |row| Ok(Watcher { runner: row.get(0)?, interactive: row.get(1)? }))?;
         watchers.retain(|watcher| self.is_alive(watcher.runner));
         Ok(watchers)
+    }
+
+    /// Whether a `baton -p` waits for this turn, so that nobody is there to approve or to sit out an outage.
+    pub fn is_one_shot(&self, turn: &Turn) -> Result<bool> {
+        let source = &turn.request.source;
+        if source.remote().is_none() {
+            return Ok(source.is_one_shot_of(self.me));
+        }
+        // The server's process outlives a remote one.
+        let is_the_script = |watcher: &Watcher| !watcher.interactive && source.is_one_shot_of(watcher.runner);
+        Ok(self.watchers(&turn.session)?.iter().any(is_the_script))
     }
 
     pub fn add_passing_event(&self, session: &SessionId, turn: TurnId, event: &Event) -> Result<()> {

@@ -127,3 +127,22 @@ fn the_phone_is_told_of_a_background_command_that_ended_with_its_lender() {
     wait_for_death(command);
     assert_has(&two.telegram.wait_for(OWNER, "It was cut off.").text, "has ended");
 }
+
+#[test]
+fn print_denies_a_question_while_it_waits_and_the_phone_is_asked_once_it_is_gone() {
+    let mut two = Two::new();
+    two.configure("tools.approval = 'ask'");
+    assert_has(&two.call(shell("touch made")), "nobody to ask");
+
+    let (_lender, gate, asked) = (two.laptop.lend(), Gate::new(), two.server.provider.count());
+    two.server.provider.script([shell("touch made").after(&gate)]);
+    let print = two.laptop.start("ask1");
+    until("the first request", || two.server.provider.count() > asked);
+    print.signal(Signal::HUP);
+    print.finish();
+    until("its stream to close", || two.server.number("SELECT count(*) FROM watchers") == 0);
+    gate.open();
+    two.telegram.wait_for(OWNER, "This is on laptop");
+    two.on_phone("/approve", "got1");
+    assert!(two.laptop.text_of("made").is_some());
+}

@@ -37,7 +37,9 @@ impl Drop for OpenCall<'_> {
     fn drop(&mut self) {
         let OpenCall(calls, id) = *self;
         calls.exchange.forget(id);
-        lock(&calls.current).as_ref().map(|(_, channel)| channel.send(ToVisit::Forget(id)));
+        if let Some((_, channel)) = &*lock(&calls.current) {
+            channel.send(ToVisit::Forget(id)).ok();
+        }
     }
 }
 

@@ -95,13 +95,14 @@ impl Exchange {
     async fn hear(&self, frame: FromVisit, answers: &mut FuturesUnordered<Answer>) {
         match frame {
             FromVisit::Output(call, text) => {
-                lock(&self.calls)
-                    .get(&call)
-                    .and_then(|caller| caller.live.as_ref())
-                    .map(|live| live.send_replace(text));
+                if let Some(Caller { live: Some(live), .. }) = lock(&self.calls).get(&call) {
+                    live.send_replace(text);
+                }
             }
             FromVisit::Done(call, outcome) => {
-                _ = lock(&self.calls).remove(&call).map(|caller| caller.done.send(outcome))
+                if let Some(caller) = lock(&self.calls).remove(&call) {
+                    caller.done.send(outcome).ok();
+                }
             }
             FromVisit::Questions(open) => {
                 let mut known = lock(&self.questions);

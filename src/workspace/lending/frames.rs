@@ -98,8 +98,8 @@ pub enum Call {
         name: String,
         file: Option<PathBuf>,
     },
-    BeginCall(CallId),
-    EndCall(CallId),
+    BeginRecord(CallId),
+    EndRecord(CallId),
     EndTurn,
     DiffOf(TurnId),
     Checkpoints(Order),
@@ -115,7 +115,7 @@ impl Call {
     }
 
     pub fn uses_checkpoints(&self) -> bool {
-        self.has_effects() || matches!(self, Call::BeginCall(_) | Call::Checkpoints(_))
+        self.has_effects() || matches!(self, Call::BeginRecord(_) | Call::Checkpoints(_))
     }
 }
 

@@ -145,7 +145,9 @@ impl Lender {
             }
             _ => {}
         }
-        visits.get(&id).map(|visit| visit.frames.send(frame));
+        if let Some(visit) = visits.get(&id) {
+            visit.frames.send(frame).ok();
+        }
     }
 
     async fn stop(self: Arc<Self>, tags: Vec<i64>) -> Result<usize> {
@@ -171,7 +173,9 @@ impl Lender {
     }
 
     pub(super) fn send(&self, visit: Id, frame: FromVisit) {
-        lock(&self.state).outbox.as_mut().map(|outbox| outbox.push((visit, frame)));
+        if let Some(outbox) = &mut lock(&self.state).outbox {
+            outbox.push((visit, frame));
+        }
         self.has_news.notify_one();
     }
 

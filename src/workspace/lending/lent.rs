@@ -217,12 +217,12 @@ impl Workspace for Lent {
 
     async fn begin_call(&self, call: CallId) {
         lock(&self.begun).insert(call);
-        self.call_if_connected::<()>(Call::BeginCall(call)).await;
+        self.call_if_connected::<()>(Call::BeginRecord(call)).await;
     }
 
     async fn end_call(&self, call: CallId) {
         if lock(&self.begun).remove(&call) {
-            self.call_if_connected::<()>(Call::EndCall(call)).await;
+            self.call_if_connected::<()>(Call::EndRecord(call)).await;
         }
     }
 

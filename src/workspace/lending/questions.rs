@@ -43,7 +43,9 @@ impl Questions {
     }
 
     pub fn answer(&self, question: Id, refusal: Refusal) {
-        lock(&self.open).remove(&question).map(|(_, asker)| asker.send(refusal));
+        if let Some((_, asker)) = lock(&self.open).remove(&question) {
+            asker.send(refusal).ok();
+        }
     }
 }
 

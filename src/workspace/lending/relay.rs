@@ -126,7 +126,9 @@ impl Relay {
             self.track(processes).await?;
         }
         for (visit, frame) in frames {
-            lock(&self.visits).get(&visit).map(|turn| turn.send(frame));
+            if let Some(turn) = lock(&self.visits).get(&visit) {
+                turn.send(frame).ok();
+            }
         }
         let mut exited = self.store.read(|db| self.exited_siblings(db, &siblings))?;
         exited.extend(is_last.then_some(self.lender));
