@@ -7,6 +7,7 @@ use anyhow::Result;
 use baton_api::{Aside, Client};
 use tokio::sync::mpsc::UnboundedSender;
 
+use super::connect::holds_home;
 use super::core::{Core, current_folder};
 use super::signals::Signals;
 use super::{model, tell};
@@ -70,6 +71,12 @@ impl Backend {
         let (about, cwd) = (connection.about().await?, current_folder()?);
         if about.person == OWNER {
             let kind = if interactive { LenderKind::Terminal } else { LenderKind::Script };
+            if holds_home(&cwd) {
+                tell(&format!(
+                    "The server's sessions can reach all of {} while this runs. Start in a project to lend less.",
+                    cwd.display()
+                ));
+            }
             let machine = connection.target().machine(&about);
             let lender = Lender::open(&config, &about.identity, machine, kind, vec![cwd.clone()]).await?;
             *lending = Some(Lending::start(connection.clone(), lender).await?);

@@ -1,6 +1,6 @@
 //! `baton connect`, `baton disconnect` and `baton lend`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -111,4 +111,11 @@ pub fn folders_to_lend(config: &Config, named: &[PathBuf]) -> Result<Vec<PathBuf
         Err(error) => Err(misuse!("Cannot lend {}: {error}. Check the path.", path.display())),
     };
     if named.is_empty() { Ok(vec![check(&current_folder()?)?]) } else { named.iter().map(check).collect() }
+}
+
+/// `folder` is free of links.
+pub fn holds_home(folder: &Path) -> bool {
+    std::env::home_dir()
+        .and_then(|home| home.canonicalize().ok())
+        .is_some_and(|home| home.starts_with(folder))
 }

@@ -9,8 +9,8 @@ use crate::agent::Agent;
 use crate::domain::{Body, Folder};
 use crate::session::TurnEnd;
 use crate::store::{Db, Turn, snapshot};
-use crate::words;
 use crate::workspace::Order;
+use crate::{goal, words};
 
 pub enum InTurn {
     /// The history now ends where the model is to continue.
@@ -69,6 +69,10 @@ pub fn apply(db: &Db, turn: &Turn, change: &Change) -> Result<TurnEnd> {
         }
         Change::Cd(folder) => {
             db.set_cwd(&turn.session, folder)?;
+            // It was set for other files.
+            if let Some(waiting) = db.goal(&turn.session)?.filter(goal::is_waiting) {
+                goal::pause(db, &turn.session, waiting, "the session moved to another folder")?;
+            }
             format!("The working directory is now {}.", words::code(&folder.to_string()))
         }
         Change::Done(text) => text.clone(),

@@ -81,7 +81,10 @@ fn target(db: &Db, caller: &Caller, turn: Option<TurnId>) -> Result<Option<Turn>
 
 fn pause_goal(db: &Db, caller: &Caller, why: &str) -> Result<bool> {
     match db.goal(&caller.session)? {
-        Some(goal) if goal.status == GoalStatus::Active && super::goals::may_change(caller, &goal) => {
+        Some(goal)
+            if (goal.status == GoalStatus::Active || goal::is_waiting(&goal))
+                && super::goals::may_change(caller, &goal) =>
+        {
             goal::pause(db, &caller.session, goal, why).map(|()| true)
         }
         _ => Ok(false),

@@ -30,10 +30,15 @@ pub fn wait_for_folder(db: &Db, turn: &Turn, folder: &Folder) -> Result<TurnEnd>
     db.save_goal(&turn.session, &goal).map(|()| end)
 }
 
+/// Whether it would continue by itself.
+pub fn is_waiting(goal: &Goal) -> bool {
+    goal.status == GoalStatus::Paused(AWAY.into())
+}
+
 /// Continues the goals whose folders are back.
 pub fn resume_waiting(db: &Db) -> Result<()> {
     for session in db.sessions_with_goals()? {
-        if let Some(goal) = db.goal(&session)?.filter(|goal| goal.status == GoalStatus::Paused(AWAY.into()))
+        if let Some(goal) = db.goal(&session)?.filter(is_waiting)
             && let Some(folder) = db.session(&session)?.cwd
             && is_lent(db, &folder)?
         {

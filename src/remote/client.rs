@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use baton_api::{
-    Accepted, Client, ClientError, Envelope, InputId, Op, Query, QueryResult, SessionChoice, SessionStatus,
+    Accepted, Client, ClientError, Envelope, InputId, Op, Query, QueryResult, SentFile, SessionChoice,
+    SessionStatus,
 };
 use futures_util::stream::BoxStream;
 use serde::Serialize;
@@ -16,9 +17,9 @@ use super::events::Subscription;
 use super::lending::Lending;
 use super::transport::Request;
 use crate::config::Config;
-use crate::domain::Folder;
+use crate::domain::{Folder, SessionId};
 use crate::server::wire::{MAX_BODY_BYTES, Open, Recap, Submission, Terminal};
-use crate::session::attachments::read_mentioned;
+use crate::session::attachments::{read_mentioned, without_secrets};
 use crate::{commands, media, secrets, store};
 
 const COMPLETION_TIME: Duration = Duration::from_secs(1);
@@ -43,8 +44,10 @@ impl Client for RemoteClient {
 
     async fn submit(&self, id: InputId, session: &str, op: Op) -> Result<Accepted, ClientError> {
         let is_leave = op == Op::Leave;
-        let op =
-            self.with_what_is_here(op).await.map_err(|error| ClientError::Refused(store::explain(&error)))?;
+        let op = self
+            .with_what_is_here(session, op)
+            .await
+            .map_err(|error| ClientError::Refused(store::explain(&error)))?;
         let request = self.post(
             &["sessions", session, "ops"],
             &Submission { id: id.0, op, terminal: Some(self.terminal()) },
@@ -110,18 +113,21 @@ impl RemoteClient {
     }
 
     /// Only this machine has the files that `@path` names, and knows its own secrets.
-    async fn with_what_is_here(&self, op: Op) -> anyhow::Result<Op> {
+    async fn with_what_is_here(&self, session: &str, op: Op) -> anyhow::Result<Op> {
         match (op, &self.lending) {
             (Op::Send { text, piped, mut files }, _) => {
                 let mentioned = media::mentioned_files(&text, &self.cwd);
                 for path in mentioned.iter().filter(|_| commands::takes_material(&text)) {
-                    files.push(read_mentioned(&self.config, path).await?);
+                    let file = read_mentioned(&self.config, path).await?;
+                    files.push(SentFile { content: without_secrets(file.content), ..file });
                 }
                 Ok(Op::Send { text, piped: secrets::mask(&piped), files })
             }
-            (Op::Run { command }, Some(lending)) => {
-                lending.lender.note_typed(&command).await.map(|()| Op::Run { command })
-            }
+            (Op::Run { command }, Some(lending)) => lending
+                .lender
+                .note_typed(&SessionId(session.into()), &command)
+                .await
+                .map(|()| Op::Run { command }),
             (op, _) => Ok(op),
         }
     }

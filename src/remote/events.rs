@@ -13,7 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::connection::Connection;
 use super::lending::Lending;
-use super::transport::{Body, Request};
+use super::transport::{Body, Fault, Request};
 
 /// Between a stream's end and the next try, in case something ends each at once.
 pub const PAUSE: Duration = Duration::from_millis(100);
@@ -94,7 +94,7 @@ impl Subscription {
             if let Some(lending) = &self.lending {
                 lending.await_link().await;
             }
-            self.connection.transport.send(&request).await
+            self.connection.transport.send(&request).await.map_err(Fault::unless_refused)
         };
         self.connection.retrying(attempt).await
     }

@@ -77,12 +77,7 @@ impl Lending {
             self.link.send_replace(None);
             let _opening = self.connection.opening();
             sleep(PAUSE).await;
-            // The server's own trouble, such as a full disk, passes too.
-            let attempt = || async {
-                self.connect().await.map_err(|fault| {
-                    if let Fault::Failed(why) = fault { Fault::Unreachable(why) } else { fault }
-                })
-            };
+            let attempt = || async { self.connect().await.map_err(Fault::unless_refused) };
             match self.connection.retrying(attempt).await {
                 Ok(next) => (link, instructions) = next,
                 Err(refusal) => break refusal,
@@ -159,8 +154,7 @@ impl Lending {
         let _last = timeout(LEAVE_TIME, self.reporting.lock()).await;
         timeout(LEAVE_TIME * 3, self.lender.close()).await.ok();
         if let Some(link) = link {
-            let last = Report { is_last: true, ..self.lender.heartbeat() };
-            timeout(LEAVE_TIME, self.send(link, &last)).await.ok();
+            timeout(LEAVE_TIME, self.send(link, &self.lender.last_report())).await.ok();
         }
         self.closed.cancel();
     }

@@ -35,7 +35,13 @@ pub enum Fault {
     Refused(String),
     Failed(String),
     TooLarge(String),
-    NotFound(String),
+}
+
+impl Fault {
+    /// For a stream that has to come back: the server's own trouble, such as a full disk, passes too.
+    pub fn unless_refused(self) -> Fault {
+        if let Fault::Failed(why) = self { Fault::Unreachable(why) } else { self }
+    }
 }
 
 pub struct Request {
@@ -75,6 +81,8 @@ pub struct Transport {
     current: Mutex<Option<Arc<Line>>>,
     /// Only the first connection may ask for a password: later, the terminal is the chat's.
     has_dialled: AtomicBool,
+    /// From then on, a stranger's answer is a proxy's or a captive portal's, and passes.
+    has_reached_baton: AtomicBool,
 }
 
 struct Line {
@@ -90,12 +98,20 @@ enum Kind {
 
 impl Transport {
     pub fn new(target: Target) -> Transport {
-        Transport { target, current: Mutex::default(), has_dialled: false.into() }
+        Transport {
+            target,
+            current: Mutex::default(),
+            has_dialled: false.into(),
+            has_reached_baton: false.into(),
+        }
     }
 
     pub async fn json<T: DeserializeOwned>(&self, request: &Request) -> Result<T, Fault> {
         let body = read(self.send(request).await?).await?;
-        serde_json::from_slice(&body).map_err(|_| self.not_baton("something else than was asked for"))
+        let answer =
+            serde_json::from_slice(&body).map_err(|_| self.not_baton("something else than was asked for"))?;
+        self.has_reached_baton.store(true, Ordering::Relaxed);
+        Ok(answer)
     }
 
     pub async fn send(&self, request: &Request) -> Result<Body, Fault> {
@@ -165,14 +181,16 @@ impl Transport {
             (413, Err(_)) => Fault::TooLarge(
                 "That is more than the server's proxy takes. Raise its limit on requests.".into(),
             ),
-            (404, Ok(said)) => Fault::NotFound(said),
-            (409 | 500.., Ok(said)) => Fault::Failed(said),
+            (409 | 429 | 500.., Ok(said)) => Fault::Failed(said),
             (_, Ok(said)) => Fault::Refused(said),
             (_, Err(_)) => self.not_baton(&status.to_string()),
         }
     }
 
     fn not_baton(&self, answer: &str) -> Fault {
+        if self.has_reached_baton.load(Ordering::Relaxed) {
+            return Fault::Unreachable(format!("it answered {answer}"));
+        }
         Fault::Refused(format!(
             "{} answered {answer}, which Baton's API does not. Check the address against `server.listen` there, and that \
              its Baton is up to date.",
@@ -188,9 +206,7 @@ impl Transport {
                 why.trim_end_matches('.')
             )),
             Fault::Failed(text) => ClientError::Failed(text),
-            Fault::Refused(text) | Fault::TooLarge(text) | Fault::NotFound(text) => {
-                ClientError::Refused(text)
-            }
+            Fault::Refused(text) | Fault::TooLarge(text) => ClientError::Refused(text),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
 use baton_api::TurnOutcome;
@@ -27,6 +27,8 @@ use crate::tools::{Role, Scope};
 use crate::workspace::lending::Lent;
 use crate::workspace::{Local, Workspace, process};
 use crate::{goal, words};
+
+const LENDER_AFTER_A_STOP: Duration = Duration::from_secs(2);
 
 pub async fn run(runner: &Runner, turn: Turn, changes: watch::Receiver<()>) -> Result<()> {
     let (store, began) = (&runner.store, Instant::now());
@@ -70,6 +72,10 @@ pub async fn run(runner: &Runner, turn: Turn, changes: watch::Receiver<()>) -> R
     }
     let config = runner.services.settings.current();
     let notice = match workspace {
+        // A stop does not wait to learn that the folder's machine is asleep. That completes the checkpoint by itself.
+        Some(workspace) if stop.is_some() && workspace.folder().here().is_none() => {
+            tokio::time::timeout(LENDER_AFTER_A_STOP, workspace.end_turn()).await.ok().flatten()
+        }
         Some(workspace) => workspace.end_turn().await,
         None => None,
     };

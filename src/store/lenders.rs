@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Db, Wake, from_json, to_json};
-use crate::domain::{Folder, LenderId, Moment, Person, RunnerId, SessionId, Time};
+use crate::domain::{Folder, LenderId, Moment, Person, RunnerId, SessionId, Time, TurnId};
 
 /// What a lender says of itself when it connects.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -36,7 +36,7 @@ pub enum LenderKind {
 }
 
 #[derive(Clone, Debug)]
-pub struct Lender {
+pub struct LenderRow {
     pub id: LenderId,
     pub offer: Offer,
     /// The process that holds its connection.
@@ -64,20 +64,20 @@ impl Offer {
     }
 }
 
-impl Lender {
+impl LenderRow {
     pub fn is_connected(&self, db: &Db) -> bool {
         self.dropped_at.is_none() && db.is_alive(self.runner)
     }
 }
 
-fn lender(row: &Row) -> rusqlite::Result<Lender> {
+fn lender(row: &Row) -> rusqlite::Result<LenderRow> {
     let (id, runner, key, dropped_at) = row.try_into()?;
-    Ok(Lender { id, runner, key, dropped_at, offer: from_json(row, 4)? })
+    Ok(LenderRow { id, runner, key, dropped_at, offer: from_json(row, 4)? })
 }
 
 impl Db {
     /// Oldest first.
-    pub fn lenders(&self) -> Result<Vec<Lender>> {
+    pub fn lenders(&self) -> Result<Vec<LenderRow>> {
         self.all("SELECT id, runner, key, dropped_at, offer FROM lenders ORDER BY connected_at", [], lender)
     }
 
@@ -108,6 +108,14 @@ impl Db {
             .into_iter()
             .try_for_each(|id| self.end_process(id, "cut off when Baton exited on its machine"))?;
         self.run("DELETE FROM lenders WHERE id = ?", [id]).map(drop)
+    }
+
+    pub fn lender_of(&self, turn: TurnId) -> Result<Option<LenderId>> {
+        self.value("SELECT lender FROM inbox WHERE id = ?", [turn])
+    }
+
+    pub fn set_lender_of(&self, turn: TurnId, lender: LenderId) -> Result<()> {
+        self.run("UPDATE inbox SET lender = ? WHERE id = ?", params![lender, turn]).map(drop)
     }
 
     /// Brings the record of a lender's command up to date.

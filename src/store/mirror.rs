@@ -21,7 +21,6 @@ impl Db {
         self.run(sql, params![turn, session, request, self.me]).map(drop)
     }
 
-    /// Does nothing if another lender has taken the turn up since.
     pub fn forget_mirrored_turn(&self, turn: TurnId) -> Result<()> {
         self.run("DELETE FROM inbox WHERE id = ? AND runner = ?", params![turn, self.me]).map(drop)
     }

@@ -79,9 +79,7 @@ pub async fn instructions(scope: &Scope) -> Result<Instructions> {
 
 fn describe_folder(folder: &Folder, Overview { system, root, unavailable, .. }: &Overview) -> String {
     if let Some(why) = unavailable {
-        return format!(
-            "Working directory: {why} Until then its files and commands are out of reach, and your other tools work."
-        );
+        return format!("The working directory is out of reach for now, though your other tools work. {why}");
     }
     let root =
         root.as_ref().map(|root| format!(", in the repository {}", root.display())).unwrap_or_default();

@@ -16,6 +16,9 @@ use crate::workspace::{Finished, LeftRunning, Ran, ShellCommand};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
 
+const IN_A_LENT_FOLDER: &str = "this machine hides its credentials and the rest of the home folder; only the owner can \
+    change that, with lend.readable or lend.unsandboxed in its bot.toml";
+
 pub struct Shell;
 
 #[derive(Deserialize, JsonSchema)]
@@ -98,10 +101,16 @@ impl Tool for Shell {
 async fn follow_up(scope: &Scope, process: i64) -> &'static str {
     const WAIT: &str = "Wait for it with jobs if you need its result.";
     match scope.source {
-        Source::Terminal { interactive: false, remote: None, .. } => {
+        // A remote script takes with it only what runs on its own machine.
+        Source::Terminal { interactive: false, remote: Some(_), .. }
+            if scope.workspace.folder().here().is_some() =>
+        {
+            return WAIT;
+        }
+        Source::Terminal { interactive: false, .. } => {
             return "It will be killed when you finish this answer.";
         }
-        Source::Terminal { interactive: false, .. } | Source::Job { .. } => return WAIT,
+        Source::Job { .. } => return WAIT,
         Source::Terminal { .. } | Source::Chat { .. } => {}
     }
     let report =
@@ -121,8 +130,17 @@ fn can_be_woken(scope: &Scope) -> bool {
 }
 
 fn report(finished: Finished) -> Output {
-    let Finished { process, status, output, is_cut, left_running, confined, network_limits, hosts } =
-        finished;
+    let Finished {
+        process,
+        status,
+        output,
+        is_cut,
+        left_running,
+        confined,
+        is_locked_in,
+        network_limits,
+        hosts,
+    } = finished;
     let mut notes = vec![status.to_string()];
     let is_offline = network_limits.is_some() && hosts.is_empty() && looks_offline(status, &output);
     if is_offline {
@@ -131,7 +149,14 @@ fn report(finished: Finished) -> Output {
     if confined && output.lines().any(|line| line.contains("kill") && line.contains("not permitted")) {
         notes.push("a command can signal only what it started itself, so kill a job with jobs".into());
     } else if confined && (is_offline || !status.succeeded() && looks_refused(&output)) {
-        notes.push("if the sandbox is the cause, ask with `unsandboxed`".into());
+        notes.push(
+            if is_locked_in {
+                IN_A_LENT_FOLDER
+            } else {
+                "if the sandbox is the cause, ask with `unsandboxed`"
+            }
+            .into(),
+        );
     }
     if is_cut {
         notes.push(format!("page through the first {} MiB with jobs, id {process}", MAX_KEPT_BYTES >> 20));

@@ -102,7 +102,7 @@ impl Bounds {
         let found = real(&self.workspace.join(expand_home(Path::new(path))));
         ensure!(
             self.lent.as_ref().is_none_or(|lent| lent.iter().any(|folder| found.starts_with(folder))),
-            "{path} is outside the folders that this machine lends. The owner can add one with `baton lend`."
+            "{path} is outside the folders that this machine lends. The owner can add one with `baton lend`, or lend.readable."
         );
         self.visible(path)
     }

@@ -44,11 +44,10 @@ async fn on_lender(here: &Local, machine: &str, from: Option<&Path>, typed: &str
     let offers = here.store.read(connected_offers)?;
     let mut own = offers.iter().rev().filter(|offer| offer.machine.eq_ignore_ascii_case(machine));
     let Some(folder) = own.find_map(|offer| lent_folder(offer, from, typed)) else {
-        return Err(misuse!(
-            "{} is not lending that folder. Run `baton lend` in it there, or choose another.\n\n{}",
-            words::code(machine),
-            choices(&offers)
-        ));
+        let is_there = offers.iter().any(|offer| offer.machine.eq_ignore_ascii_case(machine));
+        let why = if is_there { "is not lending that folder" } else { "is away, or is no machine's name" };
+        let fix = format!("Run `baton lend` in the folder, or choose another:\n\n{}", choices(&offers));
+        return Err(misuse!("{} {why}. {fix}", words::code(machine)));
     };
     Lent::new(here.clone(), folder, None).locate().await
 }

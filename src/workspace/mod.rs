@@ -65,7 +65,7 @@ pub trait Workspace: Send + Sync {
     /// It may not exist yet.
     fn folder(&self) -> Folder;
 
-    /// Fails with [`lending::Away`] if the machine that lends the folder is not there.
+    /// Fails if a lent folder cannot be used: with [`lending::Away`] if its machine is not there.
     async fn reach(&self) -> Result<()>;
 
     /// The same workspace for one call, whose result another process can then ask for by name. `None` if no

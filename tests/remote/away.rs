@@ -1,6 +1,7 @@
 //! While the laptop is away.
 
 use rustix::process::Signal;
+use serde_json::json;
 
 use super::Two;
 use crate::support::calls::{
@@ -145,4 +146,45 @@ fn print_denies_a_question_while_it_waits_and_the_phone_is_asked_once_it_is_gone
     two.telegram.wait_for(OWNER, "This is on laptop");
     two.on_phone("/approve", "got1");
     assert!(two.laptop.text_of("made").is_some());
+}
+
+#[test]
+fn a_waiting_goal_does_not_resume_after_a_stop_or_a_move() {
+    for (command, done) in [("/stop", "The goal is paused"), ("/cd server:", "is now")] {
+        let two = Two::with_phone();
+        two.on_phone("/goal ask1", "continues by itself");
+        two.on_phone(command, done);
+        let _lender = two.laptop.lend();
+        two.server.settle();
+        assert_eq!(two.server.provider.last().asked(), [0]);
+        assert_lacks(&two.server.say("/goal"), "away");
+    }
+}
+
+#[test]
+fn a_goal_asks_no_model_once_its_folder_is_deleted() {
+    let two = Two::with_phone();
+    let _lender = two.laptop.lend();
+    std::fs::remove_dir(&two.laptop.workspace).unwrap();
+    two.on_phone("/goal ask1", "Goal paused");
+    assert_eq!(two.server.provider.last().asked(), [0]);
+}
+
+#[test]
+fn the_rest_of_a_turn_moves_to_baton_lend_when_its_terminal_closes() {
+    let two = Two::new();
+    let (_lender, mut terminal) = (two.laptop.lend(), two.laptop.terminal());
+    let append = |word| json!({"command": format!("echo {word} >> runs")});
+    two.server
+        .provider
+        .script([shell(WAIT_FOR_GO).and_call("shell", append("two")).and_call("shell", append("three"))]);
+    terminal.type_line("ask1");
+    two.laptop.pid_in("waiting");
+    terminal.send("\x04");
+    terminal.wait_for("Waiting for the running command");
+    two.laptop.put("go", "");
+    assert_eq!(terminal.exit_code(), 0);
+    two.telegram.wait_for(OWNER, "got1");
+    assert_eq!(two.server.provider.last().text().matches("[exit status 0]").count(), 3);
+    assert_eq!(two.laptop.text_of("runs").unwrap(), "two\nthree\n");
 }

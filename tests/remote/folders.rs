@@ -84,7 +84,7 @@ fn cd_moves_a_session_between_machines() {
     two.on_phone("/cd src", "project/src");
     assert_has(&place(), &format!("on laptop in {}/src", two.laptop.workspace.display()));
     assert_has(&two.on_phone("/cd ../..", "not lending"), &two.folder());
-    two.on_phone("/cd nowhere", "lends no folder");
+    two.on_phone("/cd nowhere", "does not exist, or leads out");
     two.on_phone("/cd desk:project", "desk");
     two.telegram.write(OWNER, "/cd server:");
     assert_has(&place(), &format!("on server in {}", two.server.workspace.display()));

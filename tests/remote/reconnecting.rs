@@ -1,5 +1,7 @@
 //! Connections that break, and processes that die, on either side.
 
+use std::io::{BufRead, BufReader, Read, Write};
+
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -159,4 +161,53 @@ fn leaving_while_the_server_is_gone_gives_back_what_was_not_sent() {
     terminal.wait_for("may not have been sent");
     assert_eq!(terminal.exit_code(), 0);
     until("the unsent text", || markers(&terminal.screen(), "ask") == [1, 1]);
+}
+
+#[test]
+fn after_a_restart_the_turn_waits_for_the_lender_that_has_its_result() {
+    let mut two = Two::with_phone();
+    let _lender = two.laptop.lend();
+    two.server.provider.script([shell(&format!("{WAIT_FOR_GO}; echo built"))]);
+    two.telegram.write(OWNER, "ask1");
+    two.laptop.pid_in("waiting");
+    two.wire.set_down(true);
+    two.gateway.take().unwrap().crash();
+    two.gateway = Some(two.server.gateway());
+    two.laptop.set_env("BATON_TOKEN", two.api.token.as_ref().unwrap());
+    two.laptop.run(&["connect", &two.api.url(), "--name", "laptop"]).ok();
+    let _earlier = two.laptop.lend();
+    two.wire.set_down(false);
+    two.laptop.put("go", "");
+    two.telegram.wait_for(OWNER, "got1");
+    assert_has(&two.server.tool_result(), "built\n[exit status 0]");
+}
+
+#[test]
+fn a_strangers_answer_in_the_servers_place_is_waited_out() {
+    let mut two = Two::with_phone();
+    let mut lender = two.laptop.lend();
+    two.gateway.take().unwrap().crash();
+    let portal = std::net::TcpListener::bind(("127.0.0.1", two.api.port)).unwrap();
+    for mut asked in portal.incoming().flatten().take(3) {
+        BufReader::new(&asked).lines().map_while(Result::ok).find(String::is_empty);
+        asked.write_all(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n").unwrap();
+        std::io::copy(&mut asked.take(1), &mut std::io::sink()).ok();
+    }
+    drop(portal);
+    two.gateway = Some(two.server.gateway());
+    lender.wait_for_log("Connected");
+    assert_has(&two.call_from_phone(shell("echo $MACHINE")), "laptop\n");
+}
+
+#[test]
+fn a_rollback_whose_reply_is_lost_is_told_to_the_model_and_not_sent_again() {
+    let mut two = Two::with_phone();
+    two.configure("server.reconnect_timeout = 1");
+    let _lender = two.laptop.lend();
+    two.call_from_phone(shell("touch made"));
+    two.wire.go_down_at("Rolled back");
+    two.on_phone("/rollback 1", "Do not send it again");
+    assert_eq!(two.laptop.text_of("made"), None);
+    two.on_phone("ask1", "got1");
+    assert_has(&two.server.provider.last().text(), "may have rolled back");
 }

@@ -17,6 +17,7 @@ struct State {
     is_down: bool,
     /// What holds this text is lost, and the wire is cut. It happens once.
     trap: Option<String>,
+    trap_lasts: bool,
 }
 
 impl Wire {
@@ -50,6 +51,12 @@ impl Wire {
         self.state.lock().unwrap().trap = Some(text.into());
     }
 
+    /// The same, and it stays down.
+    pub fn go_down_at(&self, text: &str) {
+        self.state.lock().unwrap().trap_lasts = true;
+        self.cut_at(text);
+    }
+
     pub fn has_sprung(&self) -> bool {
         self.state.lock().unwrap().trap.is_none()
     }
@@ -74,6 +81,8 @@ impl Wire {
             let bytes = &buffer[..length];
             let is_in = |trap: &mut String| String::from_utf8_lossy(bytes).contains(&**trap);
             if self.state.lock().unwrap().trap.take_if(is_in).is_some() {
+                let lasts = self.state.lock().unwrap().trap_lasts;
+                self.set_down(lasts);
                 return self.cut();
             }
             if to.write_all(bytes).is_err() {

@@ -9,7 +9,7 @@ use std::process::{Command, ExitCode, Stdio};
 use anyhow::{Context, Result, anyhow};
 use clap::Subcommand;
 
-use super::connect::folders_to_lend;
+use super::connect::{folders_to_lend, holds_home};
 use super::core::load_settings;
 use super::{say, tell};
 use crate::config::{self, Config, Paths};
@@ -126,8 +126,7 @@ fn subcommand(config: &Config, server: Option<Target>, folders: &[PathBuf]) -> R
         };
     }
     let lent = folders_to_lend(config, folders)?;
-    let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
-    if folders.is_empty() && home.is_some_and(|home| home.starts_with(&lent[0])) {
+    if folders.is_empty() && holds_home(&lent[0]) {
         return Err(misuse!(
             "That would lend all of {}. Name the folders, as in `baton service install ~/code`.",
             lent[0].display()

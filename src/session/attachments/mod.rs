@@ -14,7 +14,7 @@ use crate::config::Config;
 use crate::domain::{Attached, Image, Platform, ReplyTo};
 use crate::media;
 use crate::store::OutboundMessage;
-use crate::{recovery, secrets, words, workspace};
+use crate::{recovery, secrets, text, words, workspace};
 use file::{File, Read, Room, label};
 
 const TRANSCRIPT_SHOWN_CHARS: usize = 1500;
@@ -158,6 +158,13 @@ pub async fn read_mentioned(config: &Config, path: &Path) -> Result<SentFile> {
     })
 }
 
+/// A text file with this machine's secrets masked, for a server that does not know them. Any other is left as it is.
+pub fn without_secrets(bytes: Vec<u8>) -> Vec<u8> {
+    let decoded = text::decode(&bytes, None);
+    let masked = secrets::mask(&decoded.text);
+    if decoded.is_binary() || masked == decoded.text { bytes } else { masked.into_bytes() }
+}
+
 /// The tools may work on another machine than the sender. They get the original if they find it, and otherwise a copy.
 async fn within_reach(agent: &Agent<'_>, sent: SentFile, has_tools: bool) -> File {
     let file = File { name: sent.name, bytes: sent.content.into(), path: None, is_speech: false };
@@ -166,7 +173,7 @@ async fn within_reach(agent: &Agent<'_>, sent: SentFile, has_tools: bool) -> Fil
     }
     if let Some(path) = sent.path
         && let Ok(found) = agent.scope().workspace.read(&path.to_string_lossy(), media::MAX_BYTES).await
-        && *found.bytes == *file.bytes
+        && (*found.bytes == *file.bytes || *without_secrets(found.bytes) == *file.bytes)
     {
         return File { path: Some(found.path), ..file };
     }

@@ -37,3 +37,6 @@ CREATE TABLE lenders (
 
 -- For a command that runs in a lent folder. Both machines know it by its `tag`.
 ALTER TABLE processes ADD COLUMN lender INTEGER;
+
+-- The lender that a turn has been calling, which alone can have its results.
+ALTER TABLE inbox ADD COLUMN lender INTEGER;

@@ -7,17 +7,24 @@ use anyhow::{Context, Result, anyhow};
 use serde::de::DeserializeOwned;
 
 use super::channel::{Channel, Exchange};
-use super::frames::{Call, Fault, Id, Outcome, ToVisit, Turn, id_from};
+use super::frames::{Call, CallError, Id, Outcome, ToVisit, TurnSetup, id_from};
 use super::presence::{self, Away, Choice};
 use crate::domain::{Folder, LenderId};
 use crate::misuse::Misuse;
-use crate::store::Lender;
+use crate::store::LenderRow;
 use crate::sync::lock;
 use crate::workspace::checkpoint::{TurnFacts, add_note};
 use crate::workspace::{LiveOutput, Local, NamedCall};
 
 /// A relay closes a moment before its row says so.
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "Outcome unknown: the connection to {0} was lost. The call may or may not have taken effect; check before \
+     repeating it."
+)]
+pub struct OutcomeUnknown(pub String);
 
 pub struct Calls {
     /// The turn, on the server.
@@ -26,7 +33,7 @@ pub struct Calls {
     /// The terminal that asked for the turn, whose environment its commands should have.
     preferred: Option<LenderId>,
     exchange: Arc<Exchange>,
-    current: Mutex<Option<(Lender, Channel)>>,
+    current: Mutex<Option<(LenderRow, Channel)>>,
     connecting: tokio::sync::Mutex<()>,
 }
 
@@ -53,19 +60,23 @@ impl Calls {
     }
 
     /// The lender that the turn is connected to now.
-    pub fn connected(&self) -> Option<(Lender, Channel)> {
+    pub fn connected(&self) -> Option<(LenderRow, Channel)> {
         lock(&self.current).clone().filter(|(_, channel)| !channel.is_closed())
     }
 
     /// Waits a while for a lender that has lost its connection.
-    pub async fn connect(&self) -> Result<(Lender, Channel)> {
+    pub async fn connect(&self) -> Result<(LenderRow, Channel)> {
         let _one_at_a_time = self.connecting.lock().await;
         if let Some(connected) = self.connected() {
             return Ok(connected);
         }
-        let earlier = lock(&self.current).as_ref().map(|(lender, _)| Choice::Only(lender.id));
-        for choice in earlier.into_iter().chain([Choice::Any(self.preferred)]) {
+        let (store, turn) = (&self.here.store, self.here.turn);
+        let current = lock(&self.current).as_ref().map(|(lender, _)| lender.id);
+        let earlier = current.or(store.read(|db| db.lender_of(turn))?);
+        for choice in earlier.map(Choice::Only).into_iter().chain([Choice::Any(self.preferred)]) {
             if let Some(connected) = self.dial(choice).await? {
+                let lender = connected.0.id;
+                store.write_detached(move |db| db.set_lender_of(turn, lender));
                 *lock(&self.current) = Some(connected.clone());
                 return Ok(connected);
             }
@@ -74,9 +85,9 @@ impl Calls {
         Err(Away(self.folder.clone()).into())
     }
 
-    async fn dial(&self, choice: Choice) -> Result<Option<(Lender, Channel)>> {
+    async fn dial(&self, choice: Choice) -> Result<Option<(LenderRow, Channel)>> {
         let (Local { store, session, turn, person, .. }, config) = (&self.here, self.here.config());
-        let turn = Turn {
+        let turn = TurnSetup {
             session: session.clone(),
             id: *turn,
             person: person.clone(),
@@ -104,16 +115,21 @@ impl Calls {
     ) -> Result<T> {
         let Outcome { result, notes } = self.outcome_of(call, named, live).await?;
         for text in notes {
-            let session = self.here.session.clone();
-            self.here.store.write(move |db| add_note(db, &session, text)).await?;
+            self.note(text).await?;
         }
         match result {
             Ok(value) => serde_json::from_value(value)
                 .context("The other machine's answer cannot be read. Upgrade Baton on both"),
-            Err(Fault::Misuse(text)) => Err(Misuse(text).into()),
-            Err(Fault::Failed(text)) => Err(anyhow!(text)),
-            Err(Fault::Forgotten) => Err(self.outcome_unknown()),
+            Err(CallError::Misuse(text)) => Err(Misuse(text).into()),
+            Err(CallError::Failed(text)) => Err(anyhow!(text)),
+            Err(CallError::Forgotten) => Err(self.outcome_unknown()),
         }
+    }
+
+    /// Adds to the model's history.
+    pub async fn note(&self, text: String) -> Result<()> {
+        let session = self.here.session.clone();
+        self.here.store.write(move |db| add_note(db, &session, text)).await
     }
 
     async fn outcome_of(
@@ -144,16 +160,12 @@ impl Calls {
             tokio::select! {
                 biased;
                 outcome = &mut outcome => return Ok(outcome?),
-                () = channel.closed() => {}
+                () = channel.closed() => sent_to = sent_to.filter(|lender| self.exchange.may_have_begun(*lender, id)),
             }
         }
     }
 
     fn outcome_unknown(&self) -> anyhow::Error {
-        anyhow!(
-            "Outcome unknown: the connection to {} was lost. The call may or may not have taken effect; check before \
-             repeating it.",
-            self.folder.machine.as_deref().unwrap_or_default()
-        )
+        OutcomeUnknown(self.folder.machine.clone().unwrap_or_default()).into()
     }
 }

@@ -13,9 +13,10 @@ use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::frames::{FromVisit, Id, Outcome, ToVisit, Turn};
+use super::frames::{FromVisit, Id, Outcome, ToVisit, TurnSetup};
 use super::lines;
-use crate::store::{self, Lender};
+use crate::domain::LenderId;
+use crate::store::{self, LenderRow};
 use crate::sync::lock;
 use crate::words;
 use crate::workspace::{Approver, LiveOutput, Permission};
@@ -32,6 +33,8 @@ pub struct Exchange {
     approver: Arc<dyn Approver>,
     calls: Mutex<HashMap<Id, Caller>>,
     questions: Mutex<HashMap<Id, Answer>>,
+    /// For each lender that has exited in good order, the calls that it had begun.
+    exited: Mutex<HashMap<LenderId, Vec<Id>>>,
 }
 
 struct Caller {
@@ -41,8 +44,8 @@ struct Caller {
 
 impl Exchange {
     pub fn new(visit: Id, machine: String, approver: Arc<dyn Approver>) -> Arc<Exchange> {
-        let (calls, questions) = Default::default();
-        Arc::new(Exchange { visit, machine, approver, calls, questions })
+        let (calls, questions, exited) = Default::default();
+        Arc::new(Exchange { visit, machine, approver, calls, questions, exited })
     }
 
     pub fn expect(&self, call: Id, live: Option<LiveOutput>) -> oneshot::Receiver<Outcome> {
@@ -55,11 +58,15 @@ impl Exchange {
         lock(&self.calls).remove(&call);
     }
 
+    pub fn may_have_begun(&self, lender: LenderId, call: Id) -> bool {
+        lock(&self.exited).get(&lender).is_none_or(|begun| begun.contains(&call))
+    }
+
     pub fn withdraw_questions(&self) {
         lock(&self.questions).clear();
     }
 
-    pub async fn connect(self: &Arc<Self>, lender: &Lender, turn: Turn) -> io::Result<Channel> {
+    pub async fn connect(self: &Arc<Self>, lender: &LenderRow, turn: TurnSetup) -> io::Result<Channel> {
         let socket =
             std::os::unix::net::UnixStream::connect_addr(&store::local_address(lender.key.as_bytes())?)?;
         socket.set_nonblocking(true)?;
@@ -71,11 +78,16 @@ impl Exchange {
         socket.write_all(&[lender.key.as_bytes(), &self.visit.to_be_bytes()].concat()).await?;
         let (channel, frames) = mpsc::unbounded_channel();
         channel.send(ToVisit::Begin { turn, open: lock(&self.calls).keys().copied().collect() }).ok();
-        tokio::spawn(self.clone().pump(socket, frames));
+        tokio::spawn(self.clone().pump(lender.id, socket, frames));
         Ok(channel)
     }
 
-    async fn pump(self: Arc<Self>, socket: UnixStream, mut frames: UnboundedReceiver<ToVisit>) -> Option<()> {
+    async fn pump(
+        self: Arc<Self>,
+        lender: LenderId,
+        socket: UnixStream,
+        mut frames: UnboundedReceiver<ToVisit>,
+    ) -> Option<()> {
         let (reader, mut writer) = socket.into_split();
         let (mut reader, mut answers) = (BufReader::new(reader).lines(), FuturesUnordered::new());
         loop {
@@ -83,7 +95,7 @@ impl Exchange {
                 frame = frames.recv() => frame?,
                 Some((question, refusal)) = answers.next() => ToVisit::Answer { question, refusal },
                 heard = lines::read(&mut reader) => {
-                    self.hear(heard?, &mut answers).await;
+                    self.hear(lender, heard?, &mut answers).await;
                     continue;
                 }
             };
@@ -92,7 +104,7 @@ impl Exchange {
         }
     }
 
-    async fn hear(&self, frame: FromVisit, answers: &mut FuturesUnordered<Answer>) {
+    async fn hear(&self, lender: LenderId, frame: FromVisit, answers: &mut FuturesUnordered<Answer>) {
         match frame {
             FromVisit::Output(call, text) => {
                 if let Some(Caller { live: Some(live), .. }) = lock(&self.calls).get(&call) {
@@ -104,6 +116,7 @@ impl Exchange {
                     caller.done.send(outcome).ok();
                 }
             }
+            FromVisit::Exited(begun) => _ = lock(&self.exited).insert(lender, begun),
             FromVisit::Questions(open) => {
                 let mut known = lock(&self.questions);
                 let answer =

@@ -33,7 +33,7 @@ pub enum Instruction {
 pub enum ToVisit {
     /// Comes first, and again after each lost connection. Calls that are not `open` are given up.
     Begin {
-        turn: Turn,
+        turn: TurnSetup,
         open: Vec<Id>,
     },
     /// One that has come before is not run again. Its result is sent again.
@@ -54,7 +54,7 @@ pub enum ToVisit {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Turn {
+pub struct TurnSetup {
     pub session: SessionId,
     pub id: TurnId,
     pub person: Person,
@@ -127,8 +127,8 @@ pub struct Report {
     pub frames: Vec<(Id, FromVisit)>,
     /// The other lenders that are alive on its machine.
     pub siblings: Vec<LenderId>,
-    /// It is exiting.
-    pub is_last: bool,
+    /// Set as it exits, to each call with effects that it has ever begun, after the id of its visit.
+    pub begun: Option<Vec<(Id, Id)>>,
 }
 
 impl Report {
@@ -140,7 +140,7 @@ impl Report {
         });
         let largest = results.max_by_key(|result| result.as_ref().map_or(0, |value| value.to_string().len()));
         let failure =
-            Fault::Failed(format!("The call was made, and its result could not be sent back. {why}"));
+            CallError::Failed(format!("The call was made, and its result could not be sent back. {why}"));
         largest.map(|result| *result = Err(failure)).is_some()
     }
 }
@@ -150,6 +150,8 @@ pub enum FromVisit {
     /// The last lines that a call has printed.
     Output(Id, String),
     Done(Id, Outcome),
+    /// The lender has exited. Of the calls with effects it had begun only these, so another may run the rest.
+    Exited(Vec<Id>),
     /// All that are open.
     Questions(Vec<(Id, Permission)>),
     Renew {
@@ -161,28 +163,28 @@ pub enum FromVisit {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Outcome {
-    pub result: Result<Value, Fault>,
+    pub result: Result<Value, CallError>,
     /// For the model's history.
     pub notes: Vec<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub enum Fault {
+pub enum CallError {
     Misuse(String),
     Failed(String),
     /// The call was made before, and its result is gone.
     Forgotten,
 }
 
-impl From<Fault> for Outcome {
-    fn from(fault: Fault) -> Outcome {
+impl From<CallError> for Outcome {
+    fn from(fault: CallError) -> Outcome {
         Outcome { result: Err(fault), notes: Vec::new() }
     }
 }
 
-impl From<anyhow::Error> for Fault {
-    fn from(error: anyhow::Error) -> Fault {
+impl From<anyhow::Error> for CallError {
+    fn from(error: anyhow::Error) -> CallError {
         let text = store::explain(&error);
-        if error.is::<Misuse>() { Fault::Misuse(text) } else { Fault::Failed(text) }
+        if error.is::<Misuse>() { CallError::Misuse(text) } else { CallError::Failed(text) }
     }
 }

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use super::frames::{Call, Fault, FromVisit, Id, Instruction, Report, ToVisit, Turn};
+use super::frames::{Call, CallError, FromVisit, Id, Instruction, Report, ToVisit, TurnSetup};
 use super::{loan, visit};
 use crate::config::{Approval, Config, Network, Paths};
 use crate::domain::{LenderId, Person, SessionId};
@@ -40,8 +40,8 @@ pub struct Lender {
 struct State {
     visits: HashMap<Id, OpenVisit>,
     sessions: HashMap<SessionId, Arc<tokio::sync::Mutex<()>>>,
-    /// Every call with effects that this process has begun.
-    begun: HashSet<Id>,
+    /// Every call with effects that this process has begun, after its visit.
+    begun: HashSet<(Id, Id)>,
     /// `None` between connections. The server asks again for all that it missed.
     outbox: Option<Vec<(Id, FromVisit)>>,
     /// The tags of the processes whose end the server has yet to hear of.
@@ -90,7 +90,7 @@ impl Lender {
             let (turns, folder) =
                 self.store.read(|db| Ok((db.queue(&session)?, db.session(&session)?.cwd)))?;
             for abandoned in turns.into_iter().filter(|turn| !self.store.is_alive(turn.runner)) {
-                let turn = Turn {
+                let turn = TurnSetup {
                     session: session.clone(),
                     id: abandoned.id,
                     person: Person::owner(),
@@ -99,7 +99,12 @@ impl Lender {
                     network: Network::Open,
                     network_hosts: Vec::new(),
                 };
-                self.visits.spawn(visit::serve(self.clone(), 0, turn, mpsc::unbounded_channel().1));
+                self.visits.spawn(visit::serve(
+                    self.clone(),
+                    fastrand::u64(..),
+                    turn,
+                    mpsc::unbounded_channel().1,
+                ));
             }
         }
         Ok(())
@@ -161,15 +166,21 @@ impl Lender {
         session.lock_owned().await
     }
 
-    /// The lender does not exit while the token lives.
-    pub(super) fn admit(&self, id: Id, call: &Call) -> Result<TaskTrackerToken, Fault> {
-        if call.has_effects() && !lock(&self.state).begun.insert(id) {
-            return Err(Fault::Forgotten);
+    /// The lender does not exit while the token lives. `None` if it is exiting: the call is left to another.
+    pub(super) fn admit(
+        &self,
+        visit: Id,
+        id: Id,
+        call: &Call,
+    ) -> Result<Option<TaskTrackerToken>, CallError> {
+        let begun = &mut lock(&self.state).begun;
+        if begun.contains(&(visit, id)) {
+            return Err(CallError::Forgotten);
+        } else if call.has_effects() && self.leaving.is_cancelled() {
+            return Ok(None);
         }
-        if call.has_effects() && self.leaving.is_cancelled() {
-            return Err(Fault::Failed(format!("Not run: Baton is closing on {}.", self.offer.machine)));
-        }
-        Ok(self.calls.token())
+        begun.extend(call.has_effects().then_some((visit, id)));
+        Ok(Some(self.calls.token()))
     }
 
     pub(super) fn send(&self, visit: Id, frame: FromVisit) {
@@ -187,31 +198,16 @@ impl Lender {
         Ok(tag.unwrap_or_default())
     }
 
-    /// Notes a command that the owner has typed here, which may therefore run outside the sandbox, once.
-    pub async fn note_typed(&self, script: &str) -> Result<()> {
-        self.count_typed(script, 1).await.map(drop)
-    }
-
-    pub(super) async fn was_typed(&self, script: &str) -> Result<bool> {
-        Ok(self.count_typed(script, -1).await? > 0)
-    }
-
-    /// Gives the count before the change. It is in the store, since another lender here may get the call.
-    async fn count_typed(&self, script: &str, change: i64) -> Result<i64> {
-        let key = format!("typed:{}", blob_hash(script.trim().as_bytes()));
-        let count = move |db: &Db| {
-            let before = db.fact(&key)?.and_then(|count| count.parse().ok()).unwrap_or(0);
-            let after = before + change;
-            db.set_fact(&key, (after > 0).then(|| after.to_string()).as_deref()).map(|()| before)
-        };
-        self.store.write_lazily(count).await
-    }
-
     pub fn heartbeat(&self) -> Report {
         Report {
             siblings: self.store.others().into_iter().map(|other| LenderId(other.0)).collect(),
             ..Report::default()
         }
+    }
+
+    /// For after [`Lender::close`].
+    pub fn last_report(&self) -> Report {
+        Report { begun: Some(lock(&self.state).begun.iter().copied().collect()), ..self.heartbeat() }
     }
 
     /// Returns when there may be something to report.

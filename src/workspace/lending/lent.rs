@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 
-use super::calls::Calls;
+use super::calls::{Calls, OutcomeUnknown};
 use super::frames::Call;
 use crate::config::expand_home;
 use crate::domain::{Folder, LenderId, TurnId};
@@ -23,6 +23,9 @@ use crate::{secrets, words};
 
 const SKILL_IS_ELSEWHERE: &str = "[This skill is on the server, and commands run on another machine. To run one of \
     its files, read that with `file` and write it to a temp folder.]";
+
+/// A path below which nothing can be.
+const NO_PROJECT: &str = "/dev/null";
 
 #[derive(Clone)]
 pub struct Lent {
@@ -84,7 +87,7 @@ impl Lent {
 
     /// The server's skills, without those of any project.
     fn installed(&self) -> Local {
-        Local { folder: "/dev/null".into(), ..self.here().clone() }
+        Local { folder: NO_PROJECT.into(), ..self.here().clone() }
     }
 
     /// The server's id of a process that the lender has reported. Nothing refers to any other.
@@ -100,7 +103,7 @@ impl Workspace for Lent {
     }
 
     async fn reach(&self) -> Result<()> {
-        self.calls.connect().await.map(drop)
+        self.locate().await.map(drop)
     }
 
     fn for_call(&self, call: NamedCall) -> Option<Arc<dyn Workspace>> {
@@ -240,6 +243,20 @@ impl Workspace for Lent {
     }
 
     async fn checkpoints(&self, order: Order) -> Result<String> {
-        self.call(Call::Checkpoints(order)).await
+        let reply = self.call(Call::Checkpoints(order)).await;
+        let Some(OutcomeUnknown(machine)) = reply.as_ref().err().and_then(|error| error.downcast_ref())
+        else {
+            return reply;
+        };
+        self.calls
+            .note(
+                "The user may have rolled back changes to files. Read any again before relying on it.".into(),
+            )
+            .await?;
+        bail!(
+            "The connection to {} was lost, so the rollback may or may not have been made. Do not send it again, which \
+             could undo it: `/rollback` alone shows whether it is in the list.",
+            words::escape(machine)
+        )
     }
 }

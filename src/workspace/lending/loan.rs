@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use super::frames::Turn;
+use super::frames::TurnSetup;
 use crate::config::{Approval, Config, Network, expand_home};
 use crate::media::uploads;
 use crate::workspace::bounds::Bounds;
@@ -61,7 +61,7 @@ pub fn may_leave_sandbox(config: &Config) -> bool {
 }
 
 /// This machine's settings, with the server's where those are stricter.
-pub fn stricter(mut config: Config, turn: &Turn) -> Config {
+pub fn stricter(mut config: Config, turn: &TurnSetup) -> Config {
     if turn.approval == Approval::Ask {
         config.tools.approval = Approval::Ask;
     }

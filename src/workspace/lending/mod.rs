@@ -18,6 +18,7 @@ mod loan;
 mod presence;
 mod questions;
 mod relay;
+mod typed;
 mod visit;
 
 pub use frames::Report;

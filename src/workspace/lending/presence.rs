@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::domain::{Folder, LenderId, Moment};
-use crate::store::{Db, Lender, LenderKind, Store, Wake};
+use crate::store::{Db, LenderKind, LenderRow, Store, Wake};
 use crate::words;
 
 /// A process that dies holding a connection writes nothing, so its death has to be looked for.
@@ -22,16 +22,22 @@ pub struct Away(pub Folder);
 
 /// Whether someone lends the folder who is likely to stay.
 pub fn is_lent(db: &Db, folder: &Folder) -> Result<bool> {
-    let lends = |lender: &Lender| lender.offer.kind != LenderKind::Script && lender.offer.covers(folder);
+    let lends = |lender: &LenderRow| lender.offer.kind != LenderKind::Script && lender.offer.covers(folder);
     Ok(db.lenders()?.iter().any(|lender| lends(lender) && lender.is_connected(db)))
 }
 
 /// Which lender a turn wants, of those that have its folder.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Choice {
     /// This one if it is there, and otherwise the one that is likeliest to stay.
     Any(Option<LenderId>),
     Only(LenderId),
+}
+
+impl Choice {
+    fn allows(self, lender: LenderId) -> bool {
+        !matches!(self, Choice::Only(wanted) if wanted != lender)
+    }
 }
 
 /// `None` if it is away. One that went without a word is waited for until `patience` after that.
@@ -40,26 +46,23 @@ pub async fn find(
     folder: &Folder,
     choice: Choice,
     patience: Duration,
-) -> Result<Option<Lender>> {
+) -> Result<Option<LenderRow>> {
     let mut wakes = store.wakes();
     loop {
-        let mut lenders = store.read(Db::lenders)?;
-        lenders.retain(|lender| lender.offer.covers(folder));
-        let preferred = match choice {
-            Choice::Any(preferred) => preferred,
-            Choice::Only(id) => {
-                lenders.retain(|lender| lender.id == id);
-                None
-            }
-        };
-        let (connected, lost): (Vec<_>, Vec<_>) = lenders
-            .into_iter()
-            .partition(|lender| lender.dropped_at.is_none() && store.is_alive(lender.runner));
-        if let Some(best) = connected.into_iter().max_by_key(|it| (Some(it.id) == preferred, it.offer.kind)) {
+        let (connected, lost): (Vec<_>, Vec<_>) = store.read(|db| {
+            let candidates = db
+                .lenders()?
+                .into_iter()
+                .filter(|lender| lender.offer.covers(folder) && choice.allows(lender.id));
+            Ok(candidates.partition(|lender| lender.is_connected(db)))
+        })?;
+        if let Some(best) =
+            connected.into_iter().max_by_key(|it| (choice == Choice::Any(Some(it.id)), it.offer.kind))
+        {
             return Ok(Some(best));
         }
         let mut wait = Duration::ZERO;
-        for Lender { key, dropped_at, .. } in lost {
+        for LenderRow { key, dropped_at, .. } in lost {
             // With the server's own process gone, nobody knows since when. It may have only just restarted.
             let since = dropped_at.unwrap_or_else(Moment::now);
             if dropped_at.is_none() {

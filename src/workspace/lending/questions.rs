@@ -58,7 +58,7 @@ impl Approver for Questions {
         self.send_all();
         let Some(answer) = self.lender.leaving.run_until_cancelled(answer).await else {
             bail!(
-                "Not run: Baton was closed on the machine that lends the folder before the owner answered."
+                "Not run: Baton was closed on the machine that lends the folder before the owner answered. Make the call again."
             );
         };
         answer?.map_or(Ok(()), |refusal| Err(anyhow!(refusal)))

@@ -15,7 +15,7 @@ use tokio::time::timeout;
 use super::frames::{FromVisit, Id, Instruction, Report, ToVisit};
 use super::lines;
 use crate::domain::{LenderId, Moment};
-use crate::store::{self, Db, Lender, LentProcess, Offer, Store, Wake};
+use crate::store::{self, Db, LenderRow, LentProcess, Offer, Store, Wake};
 use crate::sync::lock;
 use crate::workspace::process;
 
@@ -54,7 +54,7 @@ impl Relay {
     pub fn register(&self, db: &Db) -> Result<()> {
         let Offer { machine, identity, .. } = &self.offer;
         let is_namesake =
-            |other: &Lender| other.offer.machine == *machine && other.offer.identity != *identity;
+            |other: &LenderRow| other.offer.machine == *machine && other.offer.identity != *identity;
         for namesake in db.lenders()?.into_iter().filter(is_namesake) {
             ensure!(
                 !namesake.is_connected(db),
@@ -117,12 +117,9 @@ impl Relay {
         self.down.send(Instruction::ToVisit(visit, ToVisit::End.into())).ok()
     }
 
-    pub async fn hear(
-        self: &Arc<Self>,
-        Report { processes, frames, siblings, is_last }: Report,
-    ) -> Result<()> {
+    pub async fn hear(self: &Arc<Self>, Report { processes, frames, siblings, begun }: Report) -> Result<()> {
         *lock(&self.heard_at) = Moment::now();
-        if let Some(processes) = processes.filter(|now| !is_last && *now != *lock(&self.processes)) {
+        if let Some(processes) = processes.filter(|now| *now != *lock(&self.processes)) {
             self.track(processes).await?;
         }
         for (visit, frame) in frames {
@@ -131,7 +128,13 @@ impl Relay {
             }
         }
         let mut exited = self.store.read(|db| self.exited_siblings(db, &siblings))?;
-        exited.extend(is_last.then_some(self.lender));
+        if let Some(begun) = begun {
+            for (visit, turn) in lock(&self.visits).iter() {
+                let own = begun.iter().filter(|(other, _)| other == visit).map(|(_, call)| *call);
+                turn.send(FromVisit::Exited(own.collect())).ok();
+            }
+            exited.push(self.lender);
+        }
         if !exited.is_empty() {
             self.store
                 .write_lazily(move |db| exited.into_iter().try_for_each(|id| db.forget_lender(id)))
@@ -142,7 +145,7 @@ impl Relay {
 
     /// Nobody need wait for those.
     fn exited_siblings(&self, db: &Db, alive: &[LenderId]) -> Result<Vec<LenderId>> {
-        let has_exited = |other: &Lender| {
+        let has_exited = |other: &LenderRow| {
             let is_sibling = other.id != self.lender && other.offer.identity == self.offer.identity;
             is_sibling && !other.is_connected(db) && !alive.contains(&other.id)
         };

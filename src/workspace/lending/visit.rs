@@ -13,7 +13,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::sync::watch;
 
 use super::Lender;
-use super::frames::{Call, Fault, FromVisit, Id, Outcome, ToVisit, Turn};
+use super::frames::{Call, CallError, FromVisit, Id, Outcome, ToVisit, TurnSetup};
 use super::loan::{self, Loan, TO_LEAVE_SANDBOX};
 use super::questions::Questions;
 use crate::config::{Config, Settings};
@@ -33,16 +33,16 @@ struct Visit {
     lender: Arc<Lender>,
     questions: Arc<Questions>,
     /// After a failure, each call is answered with it.
-    local: Result<Local, Fault>,
+    local: Result<Local, CallError>,
     calls: HashMap<Id, State>,
     running: FuturesUnordered<BoxFuture<'static, Option<(Id, Outcome)>>>,
 }
 
 /// Serves `frames` until they end. Calls that are still running then are stopped.
-pub async fn serve(lender: Arc<Lender>, id: Id, turn: Turn, mut frames: UnboundedReceiver<ToVisit>) {
+pub async fn serve(lender: Arc<Lender>, id: Id, turn: TurnSetup, mut frames: UnboundedReceiver<ToVisit>) {
     let _one_at_a_time = lender.lock_session(&turn.session).await;
     let questions = Arc::new(Questions::new(lender.clone(), id));
-    let local = open(&lender, &turn, questions.clone()).await.map_err(Fault::from);
+    let local = open(&lender, &turn, questions.clone()).await.map_err(CallError::from);
     let mut visit =
         Visit { id, lender, questions, local, calls: HashMap::new(), running: FuturesUnordered::new() };
     loop {
@@ -56,13 +56,16 @@ pub async fn serve(lender: Arc<Lender>, id: Id, turn: Turn, mut frames: Unbounde
         }
     }
     visit.running.clear();
-    if let Ok(local) = visit.local {
+    // Another lender on this machine may have taken the turn up, and have a command of it running.
+    if let Ok(local) = visit.local
+        && local.store.read(|db| db.holds(turn.id)).unwrap_or(false)
+    {
         local.end_turn().await;
         local.store.write_detached(move |db| db.forget_mirrored_turn(turn.id));
     }
 }
 
-async fn open(lender: &Lender, turn: &Turn, questions: Arc<Questions>) -> Result<Local> {
+async fn open(lender: &Lender, turn: &TurnSetup, questions: Arc<Questions>) -> Result<Local> {
     ensure!(turn.person.is_owner(), "This machine lends its folders to their owner alone.");
     let config = Config::load(&lender.paths)
         .context("The settings of the machine that lends the folder do not load")?;
@@ -98,7 +101,7 @@ impl Visit {
             ToVisit::Call { id, .. } | ToVisit::PickUp(id) => match self.calls.get(&id) {
                 Some(State::Done(outcome)) => self.lender.send(self.id, FromVisit::Done(id, outcome.clone())),
                 Some(State::Running(_)) => {}
-                None => self.finish(id, Fault::Forgotten.into()),
+                None => self.finish(id, CallError::Forgotten.into()),
             },
             ToVisit::Forget(id) => self.forget(id),
             ToVisit::Answer { question, refusal } => self.questions.answer(question, refusal),
@@ -106,14 +109,17 @@ impl Visit {
         }
     }
 
-    fn start(&mut self, id: Id, call: Call, facts: Option<TurnFacts>) -> Result<(), Fault> {
+    fn start(&mut self, id: Id, call: Call, facts: Option<TurnFacts>) -> Result<(), CallError> {
         let (lender, visit) = (self.lender.clone(), self.id);
-        let busy = lender.admit(id, &call)?;
+        let Some(busy) = lender.admit(visit, id, &call)? else { return Ok(()) };
         let local = self.local.clone()?;
         let loan = local.loan.clone().filter(|loan| loan.covers(&local.folder) && local.folder.is_dir());
         let loan = loan.ok_or_else(|| {
             let folder = words::code(&local.folder.to_string_lossy());
-            misuse!("{} lends no folder {folder}. /cd moves the session to another.", lender.offer.machine)
+            misuse!(
+                "{folder} on {} does not exist, or leads out of the lent folders. /cd chooses another.",
+                lender.offer.machine
+            )
         })?;
         facts.into_iter().for_each(|facts| *lock(&loan.facts) = facts);
         let (work, stop) = abortable(async move {
@@ -128,7 +134,7 @@ impl Visit {
             (
                 id,
                 Outcome {
-                    result: result.map_err(Fault::from),
+                    result: result.map_err(CallError::from),
                     notes: std::mem::take(&mut *lock(&loan.notes)),
                 },
             )
@@ -175,8 +181,8 @@ async fn carry_out(lender: &Lender, local: &Local, call: Call, live: LiveOutput)
         }),
         Call::RunTyped(script) => {
             ensure!(
-                lender.was_typed(&script).await? || local.may_leave_sandbox(),
-                "Not run: that was not typed on {}, and would run outside its sandbox. {TO_LEAVE_SANDBOX}",
+                lender.was_typed(&local.session, &script).await? || local.may_leave_sandbox(),
+                "Not run: that was not typed in a terminal that is open on {}, and would run outside its sandbox. {TO_LEAVE_SANDBOX}",
                 lender.offer.machine
             );
             masked(tagged(local.run_typed(&script, &live).await?)?)

@@ -126,6 +126,7 @@ pub async fn run(local: &Local, call: CallId, wanted: ShellCommand, live: &LiveO
         return Ok(Ran::Started(started.leave(wanted.timeout)));
     }
     let mut finished = started.finish(wanted.timeout, plan.confined, live).await?;
+    finished.is_locked_in = local.loan.is_some() && !local.may_leave_sandbox();
     if let Some(guard) = guard
         && let Some(verdict) = guard.review(call).await
     {

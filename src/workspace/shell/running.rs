@@ -45,6 +45,8 @@ pub struct Finished {
     pub is_cut: bool,
     pub left_running: Option<LeftRunning>,
     pub confined: bool,
+    /// The folder is lent, and no approval would let a command out of the sandbox.
+    pub is_locked_in: bool,
     /// How `tools.network` held the command, if it did.
     pub network_limits: Option<String>,
     /// The hosts that it was refused, or had to wait for.
@@ -121,6 +123,7 @@ impl Running {
             is_cut: self.spool.is_cut(),
             left_running: self.left_running().await,
             confined,
+            is_locked_in: false,
         };
         if finished.left_running.is_some() {
             tokio::spawn(self.outlast_shell(status, finished.left_running));
