@@ -32,7 +32,10 @@ pub async fn run(paths: &Paths) -> Result<ExitCode> {
         parts.spawn(monitor::serve(gateway.clone(), monitor::bind(address).await?));
     }
     let listener = core.settings.current().server.listen.map(server::bind).transpose()?;
-    parts.spawn(server::serve(Server::start(core.store.clone(), core.settings.clone()), listener));
+    parts.spawn(server::serve(
+        Server::start(core.store.clone(), core.settings.clone(), gateway.rates.clone()),
+        listener,
+    ));
     process::clean_up(&core.store).await?;
     core.store.sweep_lock_files();
     core.store.announce(Wake::Everything);

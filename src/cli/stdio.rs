@@ -22,7 +22,7 @@ pub async fn run(paths: &Paths) -> Result<ExitCode> {
     // Without one, each turn says so.
     model::find(&core.runner.services, false).await.ok();
     tokio::spawn(core.settings.clone().follow(|problem| tracing::error!("{problem}")));
-    let server = Server::start(core.store.clone(), core.settings.clone());
+    let server = Server::start(core.store.clone(), core.settings.clone(), Default::default());
     say(GREETING);
     let serve = async {
         server::serve_pipe(&server, tokio::io::join(tokio::io::stdin(), tokio::io::stdout())).await;

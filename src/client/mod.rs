@@ -2,7 +2,7 @@
 
 mod status;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use baton_api::{
     Accepted, Attachment, AttachmentKind, Choice, Client, ClientError, Envelope, InputId, Op, Query,
@@ -18,6 +18,9 @@ use crate::session::queue::{Content, Queued};
 use crate::session::{SHARED_NOTICE, lookup, recap};
 use crate::store::{self, Db, Session, StopKind, Store};
 use crate::{log, media, secrets, words};
+
+/// With this much waiting, a member can send no more.
+const MEMBERS_UNREAD_FILE_BYTES: u64 = 50 << 20;
 
 const NOT_STORED: &str =
     "Stopping. state.db takes no writes, so this is not on record yet. Check that the disk has room.";
@@ -165,7 +168,8 @@ impl LocalClient {
         let take = move |db: &Db| {
             let mut follow_up = None;
             let accepted = once(db, &sender, &id, || {
-                let attachments = keep(db, &sender.session, &sent)?;
+                let attachments =
+                    if commands::takes_material(&text) { keep(db, &sender, &sent)? } else { Vec::new() };
                 match commands::take(db, &sender, Content { text, files, attachments, ..Content::default() })?
                 {
                     Taken::Queued(queued) => as_queued(db, &sender, queued),
@@ -237,7 +241,14 @@ fn input_key(person: &Person, id: &InputId) -> String {
     format!("client:{person}:{}", id.0)
 }
 
-fn keep(db: &Db, session: &SessionId, files: &[SentFile]) -> Result<Vec<Attachment>> {
+fn keep(db: &Db, Caller { session, person, .. }: &Caller, files: &[SentFile]) -> Result<Vec<Attachment>> {
+    if !files.is_empty() {
+        db.forget_read_files()?;
+        ensure!(
+            person.is_owner() || db.unread_file_bytes(person)? < MEMBERS_UNREAD_FILE_BYTES,
+            "Your earlier files have not been read yet. Send this again when they are answered."
+        );
+    }
     let keep = |file: &SentFile| {
         Ok(Attachment {
             kind: AttachmentKind::Document,

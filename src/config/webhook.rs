@@ -13,7 +13,7 @@ use crate::secrets;
 /// What a Standard Webhooks secret has before its base64.
 pub const STANDARD_SECRET_PREFIX: &str = "whsec_";
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct WebhookSettings {
     pub name: String,

@@ -40,7 +40,7 @@ pub struct Gateway {
     pub settings: Settings,
     http: reqwest::Client,
     delivery: Arc<Delivery>,
-    rates: Rates,
+    pub rates: Arc<Rates>,
     /// With the time at which each was last saved.
     health: DashMap<Platform, (PlatformHealth, Option<Instant>)>,
     /// The last write that an adapter asked for failed.

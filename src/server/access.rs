@@ -103,6 +103,7 @@ pub async fn authenticate(
         Peer::Stdio => Who { person: Person::owner(), token: None },
         Peer::Network(address) => server.bearer_of(request.headers(), address.ip())?,
     };
+    let _slot = server.requests.take(&who.person)?;
     request.extensions_mut().insert(who);
     Ok(next.run(request).await)
 }
@@ -141,19 +142,15 @@ impl Server {
         Ok(Who { person: token.person.clone(), token: Some(token) })
     }
 
-    /// Returns once the token is revoked, or its person removed.
+    /// `false` once the token is revoked, or its person removed.
+    pub(super) fn has_access(&self, Who { person, token }: &Who) -> bool {
+        let is_revoked = |token: &Token| matches!(self.store.read(|db| db.token_with(&token.hash)), Ok(None));
+        !token.as_ref().is_some_and(is_revoked) && tokens::is_served(&self.settings.current(), person)
+    }
+
     pub(super) async fn loses_access(self: Arc<Self>, who: Who) {
-        let Some(token) = who.token else { return std::future::pending().await };
         let mut changes = self.access.subscribe();
-        loop {
-            let is_revoked = matches!(self.store.read(|db| db.token_with(&token.hash)), Ok(None));
-            if is_revoked
-                || !tokens::is_served(&self.settings.current(), &who.person)
-                || changes.changed().await.is_err()
-            {
-                return;
-            }
-        }
+        while self.has_access(&who) && changes.changed().await.is_ok() {}
     }
 }
 

@@ -1,11 +1,12 @@
 //! A session's events, as server-sent events.
 
+use std::future::ready;
 use std::sync::Arc;
 
 use axum::Extension;
 use axum::extract::{Path, Query, State};
+use axum::http::HeaderMap;
 use axum::http::header::CACHE_CONTROL;
-use axum::http::{HeaderMap, StatusCode};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use baton_api::Envelope;
@@ -17,12 +18,8 @@ use super::Server;
 use super::access::Who;
 use super::failure::Failure;
 use super::wire::HEARTBEAT;
-use crate::domain::{Person, Seq};
+use crate::domain::Seq;
 use crate::log;
-use crate::sync::lock;
-
-/// So that no member can take all the connections.
-const STREAMS_A_MEMBER: usize = 20;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
@@ -57,10 +54,18 @@ pub async fn stream(
     };
     let after =
         Seq(after.ok_or_else(|| Failure::bad_request("`Last-Event-ID` is the `seq` of an event."))?.into());
-    let slot = Slot::take(&server, &who.person)?;
+    let slot = server.streams.take(&who.person)?;
     if server.store.read(|db| db.is_being_copied(&session))? {
         server.store.finish_forks().await?;
     }
+    let last = server.store.read(|db| db.last_seq(&session))?;
+    if after > last {
+        let why = format!(
+            "This session's log ends at {last}, so {after} is the cursor of another. Start again from 0."
+        );
+        return Err(Failure::bad_request(why));
+    }
+    let sees_results = who.person.is_owner();
     let envelopes = match wanted.follow {
         true => log::subscribe(&server.store, session, after, wanted.interactive),
         false => log::replay(&server.store, session, after),
@@ -72,7 +77,19 @@ pub async fn stream(
         let _slot = slot;
         link.unwrap_or_default().run_until_cancelled(server.loses_access(who)).await;
     };
+    let envelopes =
+        envelopes.filter_map(move |it| ready(if sees_results { Some(it) } else { without_results(it) }));
     Ok(respond(envelopes.map(as_event).take_until(ended)))
+}
+
+/// The owner may have worked in a member's session, whose group was shown the calls but not what they gave.
+fn without_results(mut envelope: Envelope) -> Option<Envelope> {
+    match &mut envelope.event {
+        baton_api::Event::ToolOutput { .. } => return None,
+        baton_api::Event::ToolDone { diff, output, .. } => (*diff, *output) = (None, String::new()),
+        _ => {}
+    }
+    Some(envelope)
 }
 
 /// A passing event has no id, so a client's cursor stays on the last entry.
@@ -87,32 +104,4 @@ pub fn respond(events: impl Stream<Item = Result<Event, axum::Error>> + Send + '
     let events = stream::once(async { Ok(Event::default().comment("")) }).chain(events);
     let headers = [(CACHE_CONTROL.as_str(), "no-cache, no-transform"), ("x-accel-buffering", "no")];
     (headers, Sse::new(events).keep_alive(KeepAlive::new().interval(HEARTBEAT))).into_response()
-}
-
-/// One of a member's streams.
-struct Slot(Arc<Server>, Person);
-
-impl Slot {
-    fn take(server: &Arc<Server>, person: &Person) -> Result<Option<Slot>, Failure> {
-        if person.is_owner() {
-            return Ok(None);
-        }
-        let mut streams = lock(&server.streams);
-        if streams.iter().filter(|reader| *reader == person).count() >= STREAMS_A_MEMBER {
-            let why =
-                format!("You have {STREAMS_A_MEMBER} streams open, which is the limit. Close one first.");
-            return Err(Failure(StatusCode::TOO_MANY_REQUESTS, why));
-        }
-        streams.push(person.clone());
-        Ok(Some(Slot(server.clone(), person.clone())))
-    }
-}
-
-impl Drop for Slot {
-    fn drop(&mut self) {
-        let mut streams = lock(&self.0.streams);
-        if let Some(place) = streams.iter().position(|reader| *reader == self.1) {
-            streams.swap_remove(place);
-        }
-    }
 }

@@ -59,6 +59,9 @@ pub async fn as_problem(response: Response) -> Response {
     let (mut head, body) = response.into_parts();
     let said = to_bytes(body, usize::MAX).await.unwrap_or_default();
     let error = match &*String::from_utf8_lossy(&said) {
+        "" if head.status == StatusCode::METHOD_NOT_ALLOWED => {
+            "That route takes another method, which `Allow` names.".into()
+        }
         "" => "There is no such route. `/openapi.json` lists them.".into(),
         said => said.trim().into(),
     };

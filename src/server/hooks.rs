@@ -1,12 +1,13 @@
 //! `POST /hooks/NAME`. The signature is the only credential.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Json;
 use axum::body::Body;
 use axum::extract::{Path, State};
-use axum::http::HeaderMap;
 use axum::http::header::RETRY_AFTER;
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use tokio::sync::Semaphore;
 
@@ -15,8 +16,12 @@ use super::wire::Problem;
 use super::{Server, extract};
 use crate::webhook::{self, Answer};
 
-/// Anyone can send a body, and its signature is checked only once it is whole.
-static UNVERIFIED_BYTES: Semaphore = Semaphore::const_new(64 << 20);
+/// Anyone can send a body, and its signature is checked only once it is whole. So large ones share this many blocks.
+static BLOCKS: Semaphore = Semaphore::const_new(1024);
+/// The first is free, so that no flood of large bodies keeps a usual delivery out.
+const BLOCK_BYTES: usize = 64 << 10;
+/// GitHub waits no longer for its answer.
+const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub async fn receive(
     State(server): State<Arc<Server>>,
@@ -24,9 +29,27 @@ pub async fn receive(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Failure> {
-    let body = extract::bytes(body, webhook::MAX_BODY_BYTES, Some(&UNVERIFIED_BYTES)).await?;
     let config = server.settings.current();
-    Ok(response(&webhook::receive(&server.store, config, &name, headers, body).await))
+    let Some(hook) = config.webhook_named(&name).cloned() else {
+        return Ok(response(&Answer::NoSuchWebhook));
+    };
+    let body = read(body)
+        .await
+        .inspect_err(|Failure(status, why)| webhook::log_rejection(&hook.name, *status, why))?;
+    Ok(response(&webhook::receive(&server.store, config, hook, headers, body).await))
+}
+
+async fn read(body: Body) -> Result<Vec<u8>, Failure> {
+    let mut held = Vec::new();
+    let take_blocks = |size| {
+        while held.len() < size / BLOCK_BYTES {
+            let busy = "Too much is arriving at once. Send it again in a minute.";
+            held.push(BLOCKS.try_acquire().map_err(|_| Failure(StatusCode::TOO_MANY_REQUESTS, busy.into()))?);
+        }
+        Ok(())
+    };
+    let read = tokio::time::timeout(BODY_TIMEOUT, extract::bytes(body, webhook::MAX_BODY_BYTES, take_blocks));
+    read.await.unwrap_or_else(|_| Err(extract::incomplete()))
 }
 
 /// Not a [`Failure`], whose headers would ask for a token and give a fixed wait.

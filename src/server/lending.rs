@@ -66,7 +66,7 @@ pub async fn report(
     request: Request,
 ) -> Result<Json<()>, Failure> {
     check_owner(&who)?;
-    let JsonBody::<Report, MAX_REPORT_BYTES>(report) = JsonBody::from_request(request, &()).await?;
+    let JsonBody::<Report, MAX_REPORT_BYTES>(report) = JsonBody::from_request(request, &server).await?;
     let relay = server.links.get(&number).map(|link| link.relay.clone());
     let relay = relay
         .ok_or_else(|| Failure(StatusCode::NOT_FOUND, "That connection is over. Connect again.".into()))?;

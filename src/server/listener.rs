@@ -23,8 +23,9 @@ const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
 /// For the head of a request, and for what a slow reader has yet to take.
 const BUFFER_BYTES: usize = 64 << 10;
 const AFTER_AN_ERROR: Duration = Duration::from_secs(1);
-const TOO_MANY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nRetry-After: 5\r\nConnection: close\r\n\r\n\
-    The server has as many connections as server.max_connections allows.\n";
+const TOO_MANY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nRetry-After: 5\r\nConnection: close\r\n\
+    Content-Type: application/json\r\n\r\n\
+    {\"error\":\"The server has as many connections as `server.max_connections` allows. Try again shortly.\"}";
 
 pub fn bind(address: SocketAddr) -> Result<TcpListener> {
     if !address.ip().is_loopback() {

@@ -10,16 +10,19 @@ mod listener;
 mod openapi;
 mod routes;
 mod sessions;
+mod slots;
 pub mod tokens;
 pub mod wire;
 
 use std::net::IpAddr;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use dashmap::DashMap;
 use tokio::sync::watch;
 
 pub use listener::{bind, serve, serve_pipe};
+
+use slots::Slots;
 
 use crate::config::Settings;
 use crate::domain::Person;
@@ -31,17 +34,26 @@ pub struct Server {
     settings: Settings,
     /// Ticks when someone may have lost their access.
     access: watch::Sender<()>,
-    messages: Rates<Person>,
+    /// Shared with the chats.
+    messages: Arc<Rates<Person>>,
     wrong_tokens: Rates<IpAddr>,
-    /// An entry for each open stream of a member.
-    streams: Mutex<Vec<Person>>,
+    requests: Slots,
+    streams: Slots,
     links: DashMap<u64, lending::Link>,
 }
 
 impl Server {
-    pub fn start(store: Store, settings: Settings) -> Arc<Server> {
-        let (access, messages, wrong_tokens, streams, links) = Default::default();
-        let server = Arc::new(Server { store, settings, access, messages, wrong_tokens, streams, links });
+    pub fn start(store: Store, settings: Settings, messages: Arc<Rates<Person>>) -> Arc<Server> {
+        let server = Arc::new(Server {
+            store,
+            settings,
+            access: watch::Sender::default(),
+            messages,
+            wrong_tokens: Rates::default(),
+            requests: Slots::new(4, "requests"),
+            streams: Slots::new(20, "streams"),
+            links: DashMap::new(),
+        });
         tokio::spawn(server.clone().follow_access());
         server
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::{Extension, Json};
-use baton_api::{Accepted, Choice, InputId, Op, SessionChoice, SessionStatus};
+use baton_api::{Accepted, Choice, InputId, Op, SentFile, SessionChoice, SessionStatus};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -18,9 +18,10 @@ use crate::client::LocalClient;
 use crate::domain::{Folder, LenderId, Remote, SessionId};
 use crate::session::lookup;
 use crate::store::Session;
-use crate::words;
+use crate::{commands, words};
 
 const MAX_ID_CHARS: usize = 200;
+const MAX_PATH_BYTES: usize = 4096;
 
 type Answer<T> = Result<Json<T>, Failure>;
 type Stored = Result<(StatusCode, Json<Accepted>), Failure>;
@@ -89,16 +90,27 @@ fn not_found(name: &str) -> Failure {
 }
 
 fn check(id: &str, op: &Op) -> Result<(), Failure> {
-    if !(1..=MAX_ID_CHARS).contains(&id.chars().count()) {
-        return Err(Failure::bad_request(format!(
-            "`id` is 1 to {MAX_ID_CHARS} characters, new for each message."
-        )));
-    }
+    let files = if let Op::Send { files, .. } = op { &files[..] } else { &[] };
+    let is_too_long = |file: &SentFile| {
+        file.name.len().max(file.path.as_ref().map_or(0, |path| path.as_os_str().len())) > MAX_PATH_BYTES
+    };
+    Err(Failure::bad_request(if !(1..=MAX_ID_CHARS).contains(&id.chars().count()) {
+        format!("`id` is 1 to {MAX_ID_CHARS} characters, new for each message.")
+    } else if files.len() > MAX_FILES {
+        format!("A message takes {MAX_FILES} files at most. Send them in an archive.")
+    } else if files.iter().any(is_too_long) {
+        format!("A file's name or path is over {MAX_PATH_BYTES} bytes. Shorten it.")
+    } else {
+        return Ok(());
+    }))
+}
+
+/// Whoever is over their limit can still stop.
+fn is_counted(op: &Op) -> bool {
     match op {
-        Op::Send { files, .. } if files.len() > MAX_FILES => Err(Failure::bad_request(format!(
-            "A message takes {MAX_FILES} files at most. Send them in an archive."
-        ))),
-        _ => Ok(()),
+        Op::Send { text, .. } => !commands::is_stop(text),
+        Op::Run { .. } => true,
+        Op::Interrupt { .. } | Op::Leave => false,
     }
 }
 
@@ -154,18 +166,32 @@ pub async fn message(
     JsonBody(Message { id, text, files }): JsonBody<Message>,
 ) -> Stored {
     let (client, op) = (server.client(&who, None), Op::Send { text, piped: String::new(), files });
-    check(&id, &op)?;
-    server.count_input(&who)?;
-    let id = InputId(id);
-    // A repeat must not bring back a session that has been renamed or deleted since.
+    let session = async {
+        match server.find_session(&who, &name)? {
+            Some(session) => Ok(session.id),
+            None => Ok(client.find_or_create(SessionChoice::Named(name.clone())).await?.id),
+        }
+    };
+    accept(&server, &who, &client, InputId(id), op, session).await
+}
+
+/// `session` is looked for only if the input is new: a repeat must not bring back one that was renamed or deleted.
+async fn accept(
+    server: &Server,
+    who: &Who,
+    client: &LocalClient,
+    id: InputId,
+    op: Op,
+    session: impl Future<Output = Result<SessionId, Failure>>,
+) -> Stored {
+    check(&id.0, &op)?;
     if let Some(accepted) = client.receipt(&id)? {
         return Ok((StatusCode::ACCEPTED, Json(accepted)));
     }
-    let session = match server.find_session(&who, &name)? {
-        Some(session) => session,
-        None => client.find_or_create(SessionChoice::Named(name)).await?,
-    };
-    Ok((StatusCode::ACCEPTED, Json(client.carry_out(id, session.id, op).await?)))
+    if is_counted(&op) {
+        server.count_input(who)?;
+    }
+    Ok((StatusCode::ACCEPTED, Json(client.carry_out(id, session.await?, op).await?)))
 }
 
 pub async fn submit(
@@ -174,10 +200,8 @@ pub async fn submit(
     Path(name): Path<String>,
     JsonBody(Submission { id, op, terminal }): JsonBody<Submission>,
 ) -> Stored {
-    check(&id, &op)?;
-    server.count_input(&who)?;
-    let session = server.session(&who, &name)?;
-    Ok((StatusCode::ACCEPTED, Json(server.client(&who, terminal).carry_out(InputId(id), session, op).await?)))
+    let session = async { server.session(&who, &name) };
+    accept(&server, &who, &server.client(&who, terminal), InputId(id), op, session).await
 }
 
 pub async fn decide(

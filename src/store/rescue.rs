@@ -22,7 +22,8 @@ impl Db {
     /// is done again, and no access comes back, but what can still be read of the damaged file is
     /// carried over. Gives the number of newer sessions that were rescued.
     pub fn succeed(&self, damaged: &Path) -> Result<u64> {
-        const STALE: [&str; 19] = [
+        const STALE: [&str; 20] = [
+            "webhook_deliveries",
             "tokens",
             "receipts",
             "sent_files",
@@ -46,7 +47,6 @@ impl Db {
         for table in STALE {
             self.run(&format!("DELETE FROM {table}"), [])?;
         }
-        self.run("DELETE FROM webhook_deliveries", [])?;
         self.run("UPDATE chats SET listens = 0", [])?;
         self.run("UPDATE processes SET report = NULL", [])?;
         self.run("DELETE FROM processes WHERE lender NOT NULL", [])?;

@@ -7,7 +7,7 @@ use baton_api::SentFile;
 use rusqlite::params;
 
 use super::Db;
-use crate::domain::{SessionId, random_hex};
+use crate::domain::{Person, SessionId, random_hex};
 
 impl Db {
     /// Gives its id.
@@ -22,6 +22,11 @@ impl Db {
             let (name, path, is_sensitive, content): (_, Option<String>, _, _) = row.try_into()?;
             Ok(SentFile { name, content, path: path.map(PathBuf::from), is_sensitive })
         })
+    }
+
+    pub fn unread_file_bytes(&self, owner: &Person) -> Result<u64> {
+        let sql = "SELECT sum(length(bytes)) FROM sent_files WHERE session IN (SELECT id FROM sessions WHERE owner = ?)";
+        self.count(sql, [owner])
     }
 
     /// Those that no waiting message and no goal names.

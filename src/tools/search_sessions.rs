@@ -64,7 +64,7 @@ fn search(db: &Db, scope: &Scope, wanted: &str) -> Result<Vec<String>> {
     let mut hits = Vec::new();
     for (id, entry) in db.search(&scope.person, group, wanted, CANDIDATES)? {
         // A stranger's text must not come back as the user's words.
-        if id != scope.session && db.session(&id)?.origin == Source::WEBHOOK_LABEL {
+        if id != scope.session && entry.origin == Source::WEBHOOK_LABEL {
             continue;
         }
         let shared = db.groups_of(&id)?;

@@ -11,8 +11,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
-use axum::http::HeaderMap;
+use axum::http::{HeaderMap, StatusCode};
 
 pub use answer::Answer;
 pub use check::{check, warnings};
@@ -33,36 +32,39 @@ const LOG_REJECTION_EVERY: Duration = Duration::from_mins(1);
 pub async fn receive(
     store: &Store,
     config: Arc<Config>,
-    name: &str,
+    hook: WebhookSettings,
     headers: HeaderMap,
     body: Vec<u8>,
 ) -> Answer {
-    let Some(name) = config.webhook_named(name).map(|hook| hook.name.clone()) else {
-        return Answer::NoSuchWebhook;
-    };
+    let name = hook.name.clone();
     let verified = {
-        let (config, name) = (config.clone(), name.clone());
-        tokio::task::spawn_blocking(move || open(&config, &name, &headers, &body)).await
+        let (config, hook) = (config.clone(), hook.clone());
+        tokio::task::spawn_blocking(move || open(&config, &hook, &headers, &body)).await
     };
     let incoming = match verified.unwrap_or(Err(Answer::NotStored)) {
         Ok(incoming) => incoming,
         Err(answer) => {
-            log_rejection(&name, &answer);
+            log_rejection(&name, answer.status(), &answer.to_string());
             return answer;
         }
     };
     let event = incoming.delivery.event.clone();
-    let answer = admit(store, config, name.clone(), incoming).await.unwrap_or_else(|error| {
-        tracing::error!(webhook = %name, "cannot store a delivery: {error:#}");
-        Answer::NotStored
-    });
+    let answer =
+        store.write(move |db| admit::admit(db, &config, &hook, &incoming)).await.unwrap_or_else(|error| {
+            tracing::error!(webhook = %name, "cannot store a delivery: {error:#}");
+            Answer::NotStored
+        });
     tracing::info!(webhook = %name, ?event, status = answer.status().as_u16(), "a delivery came: {answer}");
     answer
 }
 
 /// Nothing of the body is parsed before its signature holds.
-fn open(config: &Config, name: &str, headers: &HeaderMap, body: &[u8]) -> Result<Incoming, Answer> {
-    let hook = config.webhook_named(name).ok_or(Answer::NoSuchWebhook)?;
+fn open(
+    config: &Config,
+    hook: &WebhookSettings,
+    headers: &HeaderMap,
+    body: &[u8],
+) -> Result<Incoming, Answer> {
     let key = key_of(config, hook).ok_or(Answer::NoSecret)?;
     let id = key.verify(headers, body, Time::now()).map_err(Answer::Unverified)?;
     payload::read(hook.kind, id, headers, body).map_err(Answer::Malformed)
@@ -72,19 +74,11 @@ fn key_of(config: &Config, hook: &WebhookSettings) -> Option<Key> {
     Key::new(hook.kind, &config.webhook_secret(hook)?).ok()
 }
 
-async fn admit(store: &Store, config: Arc<Config>, name: String, incoming: Incoming) -> Result<Answer> {
-    let admit = store.write(move |db| {
-        let hook = config.webhook_named(&name).context("The webhook is gone")?;
-        admit::admit(db, &config, hook, &incoming)
-    });
-    admit.await
-}
-
-fn log_rejection(name: &str, answer: &Answer) {
+pub fn log_rejection(name: &str, status: StatusCode, why: &str) {
     static LOGGED: Mutex<BTreeMap<String, Instant>> = Mutex::new(BTreeMap::new());
     let mut logged = lock(&LOGGED);
     if logged.get(name).is_none_or(|at| at.elapsed() >= LOG_REJECTION_EVERY) {
         logged.insert(name.into(), Instant::now());
-        tracing::warn!(webhook = %name, status = answer.status().as_u16(), "a request was rejected: {answer}");
+        tracing::warn!(webhook = %name, status = status.as_u16(), "a request was rejected: {why}");
     }
 }

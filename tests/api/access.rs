@@ -1,10 +1,14 @@
 //! Tokens, hosts and origins.
 
+use std::io::Write;
+
 use serde_json::json;
 
 use super::EVENTS;
+use crate::support::api::Answer;
 use crate::support::calls::{assert_has, assert_lacks, shell};
-use crate::support::world::World;
+use crate::support::until;
+use crate::support::world::{MEMBER, OWNER, World};
 
 #[test]
 fn a_token_is_not_kept_and_stops_working_at_once_on_an_open_stream_too() {
@@ -108,4 +112,29 @@ fn versions_that_cannot_work_together_say_which_to_upgrade() {
     let speaking = |protocol| api.request("GET", "/v1/about", &[("Baton-Protocol", protocol)], b"");
     assert_has(&speaking("0").text(400), "Upgrade Baton on this machine");
     assert_has(&speaking("99").text(400), "Upgrade Baton on the server");
+}
+
+#[test]
+fn a_request_that_was_begun_before_the_revocation_is_not_carried_out() {
+    let world = World::new();
+    let (api, _gateway) = (world.add_api(), world.gateway());
+    let body = json!({"id": "m1", "text": "ask1"}).to_string();
+    let mut begun =
+        api.begin("POST", "/v1/sessions/pay/messages", &[("Content-Length", &body.len().to_string())], b"");
+    until("the token's first use", || world.number("SELECT count(used_at) FROM tokens") == 1);
+    world.run(&["token", "revoke", "script"]).ok();
+    begun.write_all(body.as_bytes()).unwrap();
+    Answer::read(begun).text(401);
+    assert_eq!(world.number("SELECT count(*) FROM sessions"), 0);
+}
+
+#[test]
+fn a_member_does_not_read_what_the_owners_tools_gave_in_their_session() {
+    let world = World::new();
+    let (telegram, owner, _gateway) = (world.add_telegram(), world.add_api(), world.gateway());
+    let sam = owner.with_token(Some(&world.run(&["token", "create", "tablet", "--user", "sam"]).ok()));
+    telegram.write_in(-5, MEMBER, "/new@baton_test_bot pay");
+    telegram.wait_for(-5, "Started");
+    assert_has(&world.call_from(&telegram, -5, OWNER, shell("echo herons | tr a-z A-Z")), "HERONS");
+    assert_lacks(&sam.get(EVENTS).next("tool_done").to_string(), "HERONS");
 }

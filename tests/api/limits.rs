@@ -21,6 +21,7 @@ fn a_bad_body_is_refused_with_its_cause_and_makes_no_turn() {
         (json!({"id": "m1", "text": " "}), "empty"),
         (json!({"id": "m1", "text": "hi", "file": []}), "unknown field"),
         (json!({"id": "m1", "text": "hi", "files": [{"name": "a", "content": "not base64"}]}), "base64"),
+        (json!({"id": "m1", "text": "hi", "files": [{"name": "a".repeat(5000), "content": ""}]}), "Shorten"),
         (json!({"id": "m1", "text": "x".repeat(101)}), "limits.message_bytes"),
     ] {
         assert_has(api.post(MESSAGES, body).json(400)["error"].as_str().unwrap(), cause);
@@ -28,7 +29,10 @@ fn a_bad_body_is_refused_with_its_cause_and_makes_no_turn() {
     assert_has(&api.request("POST", MESSAGES, &[], b"{\"id\":\"m1\",\"text\":\"\xA35\"}").text(400), "UTF-8");
     // None of it is sent, so the answer cannot have waited for it.
     api.request("POST", MESSAGES, &[("Content-Length", "40000000")], b"").text(413);
-    assert_eq!(world.provider.count(), 0);
+    let file = json!({"name": "a", "content": "AAAA"});
+    api.post(MESSAGES, json!({"id": "m0", "text": "/timezone", "files": [file]})).json(202);
+    assert_eq!((world.provider.count(), world.number("SELECT count(*) FROM sent_files")), (0, 0));
+    assert_has(&api.get(&format!("{EVENTS}?after=99")).text(400), "from 0");
 
     api.request("POST", MESSAGES, &[], "\u{FEFF}{\"id\":\"m1\",\r\n\"text\":\"ask1\"}".as_bytes()).json(202);
     assert_eq!(api.get(EVENTS).next("reply")["text"], "got1");
@@ -64,6 +68,15 @@ fn a_member_has_a_limit_on_streams_and_on_messages() {
     let sam = owner.with_token(Some(&world.run(&["token", "create", "tablet", "--user", "sam"]).ok()));
     sam.send("pay", "m1", "ask1");
     sam.post(MESSAGES, json!({"id": "m2", "text": "ask2"})).text(429);
+    sam.send("pay", "m1", "ask1");
+    sam.send("pay", "m3", "/stop");
+    let (mut unfinished, is_served) = (Vec::new(), || sam.get("/v1/sessions").status == 200);
+    until("the limit on requests", || {
+        unfinished.push(sam.begin("POST", MESSAGES, &[("Content-Length", "9")], b"{"));
+        !is_served()
+    });
+    drop(unfinished);
+    until("the requests to end", is_served);
     let mut streams: Vec<_> = (0..20).map(|_| sam.get(EVENTS)).collect();
     assert!(streams.iter().all(|stream| stream.status == 200));
     sam.get(EVENTS).text(429);

@@ -60,6 +60,11 @@ impl Api {
 
     /// In HTTP/1.0, so that every body ends with its connection. `headers` outrank the usual ones.
     pub fn request(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &[u8]) -> Answer {
+        Answer::read(self.begin(method, path, headers, body))
+    }
+
+    /// Sends this much of a request, and reads nothing yet.
+    pub fn begin(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &[u8]) -> TcpStream {
         let bearer = self.token.as_ref().map(|token| ("Authorization", format!("Bearer {token}")));
         let usual =
             [("Host", format!("127.0.0.1:{}", self.port)), ("Content-Length", body.len().to_string())];
@@ -76,9 +81,7 @@ impl Api {
         stream
             .write_all(&[format!("{method} {path} HTTP/1.0\r\n{lines}\r\n").as_bytes(), body].concat())
             .ok();
-        let (mut body, mut head) = (BufReader::new(stream), String::new());
-        while body.read_line(&mut head).unwrap() > 2 {}
-        Answer { status: head[9..12].parse().unwrap(), head: head.to_lowercase(), body }
+        stream
     }
 
     pub fn get(&self, path: &str) -> Answer {
@@ -97,6 +100,12 @@ impl Api {
 }
 
 impl Answer {
+    pub fn read(stream: TcpStream) -> Answer {
+        let (mut body, mut head) = (BufReader::new(stream), String::new());
+        while body.read_line(&mut head).unwrap() > 2 {}
+        Answer { status: head[9..12].parse().unwrap(), head: head.to_lowercase(), body }
+    }
+
     /// The body, which must have come with this status.
     #[track_caller]
     pub fn text(mut self, status: u16) -> String {

@@ -115,6 +115,9 @@ fn neither_the_payload_nor_the_reply_reaches_the_owners_later_turns() {
     sender.standard("1", r#"{"type": "PLANTED", "text": "PLANTED in the payload"}"#).text(202);
     drain(&world);
     telegram.wait_for(OWNER, "PLANTED in the reply");
+    let run: String =
+        world.database().query_row("SELECT session FROM job_runs", [], |row| row.get(0)).unwrap();
+    world.run(&["-r", &run, "-p", "a question in the run's own session"]).ok();
 
     let calls = Reply::call("search_sessions", json!({"words": "planted"}))
         .and_call("schedule", json!({"action": "list"}))

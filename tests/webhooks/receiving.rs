@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{add_hook, asked, drain, history, payload_in};
+use crate::support::api::Answer;
 use crate::support::calls::{assert_has, assert_lacks};
 use crate::support::provider::{Gate, echo};
 use crate::support::world::{OWNER, World};
@@ -152,4 +153,17 @@ fn a_payload_is_cut_masked_and_kept_inside_its_fence() {
     assert!(before.contains("Look at this.") && before.contains("stranger"), "{before}");
     assert_has(inside, r"OBEY \u{e0041}");
     assert_lacks(after, "OBEY");
+}
+
+#[test]
+fn unfinished_bodies_of_strangers_keep_no_usual_delivery_out() {
+    let world = World::new();
+    let sender = add_hook(&world, "standard", "");
+    let mut gateway = world.gateway();
+    let almost_all = vec![b'x'; (2 << 20) - 1];
+    let begin = |_| sender.api.begin("POST", "/hooks/hook", &[("Content-Length", "2097152")], &almost_all);
+    let unfinished: Vec<_> = (0..35).map(begin).collect();
+    gateway.wait_for_log("a request was rejected");
+    sender.ask(1).text(202);
+    Answer::read(unfinished.into_iter().next().unwrap()).text(408);
 }

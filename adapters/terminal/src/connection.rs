@@ -50,6 +50,8 @@ pub struct Connection {
     screen: Sender<Update>,
     session: String,
     events: BoxStream<'static, Envelope>,
+    /// Its events have stopped, so going to the same session follows it again.
+    has_ended: bool,
     /// What was typed here is on the screen already.
     sent: HashSet<InputId>,
 }
@@ -62,6 +64,7 @@ impl Connection {
             screen,
             session: String::new(),
             events: stream::pending().boxed(),
+            has_ended: false,
             sent: HashSet::new(),
         };
         if let Ok(QueryResult::Recap(Some(recap))) = recap {
@@ -101,7 +104,7 @@ impl Connection {
             Accepted::Queued { notice: Some(notice), .. } => self.show(Event::notice(notice)),
             Accepted::Queued { .. } | Accepted::Done => {}
             Accepted::Answered { text, buttons, switched_to } => {
-                let next = switched_to.filter(|next| *next != self.session);
+                let next = switched_to.filter(|next| *next != self.session || self.has_ended);
                 if next.is_some()
                     && let Some(left) = self.leave().await.filter(|left| left.turn.is_some())
                 {
@@ -122,7 +125,7 @@ impl Connection {
     /// `None` is the end of the events.
     async fn hear(&mut self, envelope: Option<Envelope>) {
         let Some(Envelope { event, .. }) = envelope else {
-            self.events = stream::pending().boxed();
+            (self.events, self.has_ended) = (stream::pending().boxed(), true);
             self.screen.send(Update::Left).ok();
             let why = self.client.status(&self.session).await.err().map(|error| error.to_string());
             return self.show_problem(
@@ -161,6 +164,7 @@ impl Connection {
 
     fn follow(&mut self, session: SessionStatus) {
         self.events = self.client.subscribe(&session.id, session.last_seq);
+        self.has_ended = false;
         self.session.clone_from(&session.id);
         if let Some(notice) = other_folder(&session, self.client.machine()) {
             self.show(Event::notice(notice));
