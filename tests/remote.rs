@@ -4,7 +4,9 @@ mod away;
 mod bounds;
 mod connecting;
 mod folders;
+mod outside;
 mod reconnecting;
+mod ssh;
 
 use crate::support::api::Api;
 use crate::support::provider::Reply;

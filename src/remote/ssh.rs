@@ -22,6 +22,10 @@ pub const GREETING: &str = "baton is serving";
 /// With nobody to type a password.
 const UNATTENDED_TIMEOUT: Duration = Duration::from_secs(30);
 const LINES_KEPT: usize = 8;
+/// The host's entry in `~/.ssh/config` may be meant for logins. This `ssh` takes none of their ports, and they do not
+/// share its connection, which ends with Baton.
+const OPTIONS: [&str; 4] =
+    ["ConnectTimeout=15", "RemoteCommand=none", "ClearAllForwardings=yes", "ControlMaster=no"];
 
 /// Dropping it ends `ssh`.
 pub struct Tunnel {
@@ -43,12 +47,16 @@ async fn start(url: &Url, may_ask: bool) -> Result<Tunnel, Fault> {
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
-    // SAFETY: `signal` is safe after a fork. Ctrl-C and a closed terminal reach `ssh` too, and Baton needs it after both.
+    // SAFETY: both calls are safe after a fork.
     unsafe {
         command.pre_exec(|| {
+            // Ctrl-C and a closed terminal reach `ssh` too, and Baton needs it after both.
             for number in [libc::SIGINT, libc::SIGHUP] {
                 libc::signal(number, libc::SIG_IGN);
             }
+            // Until it has logged in, it would not notice that its input is closed.
+            #[cfg(target_os = "linux")]
+            rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::TERM))?;
             Ok(())
         })
     };
@@ -67,7 +75,7 @@ async fn start(url: &Url, may_ask: bool) -> Result<Tunnel, Fault> {
             let status = ssh.wait().await.ok().and_then(|status| status.code());
             // A shared connection's master keeps the pipe open.
             let said = tokio::time::timeout(Duration::from_secs(1), complaints).await;
-            return Err(explain(status, &said.ok().and_then(Result::ok).unwrap_or_default()));
+            return Err(explain(url, status, &said.ok().and_then(Result::ok).unwrap_or_default()));
         }
     }
     let mut http = http2::Builder::new(TokioExecutor::new());
@@ -95,8 +103,8 @@ fn arguments(url: &Url, may_ask: bool) -> Result<Vec<String>, Fault> {
     };
     // SSH runs a command without the login profile, and with any shell.
     let script = format!("PATH=\"$PATH:$HOME/.cargo/bin:$HOME/.local/bin\"; exec {program} {SUBCOMMAND}");
-    let mut arguments: Vec<String> =
-        ["-T", "-o", "ConnectTimeout=15", "-o", "RemoteCommand=none"].map(Into::into).into();
+    let mut arguments = vec!["-T".to_owned()];
+    arguments.extend(OPTIONS.into_iter().flat_map(|option| ["-o".into(), option.into()]));
     if !may_ask {
         arguments.extend(["-o".into(), "BatchMode=yes".into()]);
     }
@@ -119,7 +127,7 @@ async fn last_lines(errors: ChildStderr) -> String {
 }
 
 /// A refused login is not tried again, which could get this machine banned.
-fn explain(status: Option<i32>, said: &str) -> Fault {
+fn explain(url: &Url, status: Option<i32>, said: &str) -> Fault {
     let is_refused =
         ["Permission denied", "Host key verification failed"].iter().any(|sign| said.contains(sign));
     match status {
@@ -127,6 +135,10 @@ fn explain(status: Option<i32>, said: &str) -> Fault {
             Fault::Refused(format!("{said}\nCheck that `ssh` logs in there. To reconnect by itself, Baton needs a key that asks nothing."))
         }
         Some(255) | None => Fault::Unreachable(words::one_line(said.lines().last().unwrap_or("ssh ended"), 300)),
+        Some(126 | 127) if !url.path().trim_end_matches('/').is_empty() => Fault::Refused(format!(
+            "The server cannot run {}. The address ends with the path of `baton` there, or with the host.",
+            percent_decode_str(url.path()).decode_utf8_lossy().replacen("/~/", "~/", 1)
+        )),
         Some(126 | 127) => Fault::Refused(
             "The server has no `baton` on its PATH. Install it there, or give its path, as in ssh://host/opt/bin/baton.".into(),
         ),

@@ -8,6 +8,7 @@ pub mod provider;
 pub mod proxy;
 pub mod pty;
 pub mod server;
+pub mod ssh;
 pub mod telegram;
 pub mod wire;
 pub mod world;

@@ -1,0 +1,4 @@
+//! Through real programs, which `.ci/run` installs.
+
+mod nginx;
+mod openssh;
