@@ -3,10 +3,12 @@
 
 use std::fs::read_to_string;
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::support::world::World;
+use crate::support::calls::{assert_has, assert_lacks};
+use crate::support::ssh::OverSsh;
+use crate::support::world::{Process, World};
 
 const SYSTEMCTL: &str = r#"#!/bin/sh
 [ "$1" = --user ] || exit 64
@@ -21,12 +23,17 @@ esac
 /// The stand-in is the only program on `PATH`.
 fn with_systemctl() -> (World, PathBuf) {
     let world = World::new();
+    let unit = add_systemctl(&world);
+    (world, unit)
+}
+
+/// Gives the unit's path.
+fn add_systemctl(world: &World) -> PathBuf {
     let program = world.root.join("systemctl");
     std::fs::write(&program, SYSTEMCTL).unwrap();
     std::fs::set_permissions(program, PermissionsExt::from_mode(0o755)).unwrap();
     world.set_env("PATH", world.root.display());
-    let unit = world.root.join(".config/systemd/user/baton.service");
-    (world, unit)
+    world.root.join(".config/systemd/user/baton.service")
 }
 
 #[test]
@@ -87,6 +94,75 @@ fn a_failed_install_leaves_nothing_and_other_units_are_left_alone() {
         assert!(world.run(&["service", action]).failed(2).contains("did not write"));
     }
     assert_eq!(read_to_string(&unit).unwrap(), "[Service]\n");
+}
+
+/// The arguments of the unit's command.
+fn arguments(unit: &Path) -> Vec<String> {
+    let text = read_to_string(unit).unwrap();
+    let command = text.lines().find_map(|line| line.strip_prefix("ExecStart=")).unwrap();
+    shlex::split(command).unwrap().split_off(1)
+}
+
+#[test]
+fn on_a_connected_machine_the_service_lends_folders() {
+    let server = World::new();
+    let (api, _gateway) = (server.add_api(), server.gateway());
+    let laptop = server.add_laptop("laptop", &api.url());
+    let (unit, root) = (add_systemctl(&laptop), laptop.root.display());
+    assert_has(&laptop.run(&["service", "install"]).ok(), &format!("It runs `baton lend {root}/project`"));
+    assert_eq!(arguments(&unit), ["lend".into(), format!("{root}/project")]);
+
+    laptop.put("src/main.rs", "");
+    laptop.put("../my notes/a.txt", "");
+    laptop.run(&["service", "install", "src", "~/my notes"]).ok();
+    let text = read_to_string(&unit).unwrap();
+    assert_has(&text, "RestartSec=5\n");
+    assert_lacks(&text, "baton_");
+    // As systemd starts it: in another folder.
+    let mut command = laptop.command(&[]);
+    command.args(arguments(&unit)).current_dir("/");
+    let mut lender = Process::start(command);
+    for folder in ["project/src", "my notes"] {
+        lender.wait_for_log(&format!("Lending laptop:{root}/{folder} to"));
+    }
+}
+
+#[test]
+fn the_service_lends_nothing_unfit_and_replaces_no_gateway() {
+    let pair = OverSsh::stand_in();
+    let (laptop, url) = (&pair.laptop, &*pair.url);
+    let unit = add_systemctl(laptop);
+    laptop.set_env("PATH", format!("{0}:{0}/bin:/usr/bin:/bin", laptop.root.display()));
+    let install = |more: &[&str]| laptop.run(&[&["service", "install"], more].concat());
+    assert_has(&install(&["."]).failed(2), "baton connect");
+    assert_has(&install(&["--server", url]).failed(2), "Leave --server out");
+    install(&[]).ok();
+    laptop.run(&["connect", url]).ok();
+    assert_has(&install(&[]).failed(2), "The service runs `baton gateway`");
+    assert_eq!(arguments(&unit), ["gateway"]);
+    laptop.run(&["service", "uninstall"]).ok();
+
+    laptop.put("notes.txt", "");
+    laptop.put("../.ssh/config", "");
+    for (folder, refusal) in [
+        ("missing", "Cannot lend missing"),
+        ("notes.txt", "not a folder"),
+        ("~/.ssh", "holds credentials"),
+        ("~/state", "Baton's own state"),
+    ] {
+        assert_has(&install(&[".", folder]).failed(2), refusal);
+    }
+    for unnamed in [&laptop.root, Path::new("/")] {
+        let mut command = laptop.command(&["service", "install"]);
+        command.current_dir(unnamed);
+        assert_has(&Process::start(command).finish().failed(2), "Name the folders");
+    }
+    assert!(!unit.exists());
+
+    install(&[]).ok();
+    assert_has(&read_to_string(&unit).unwrap(), "RestartSec=300\n");
+    laptop.run(&["disconnect"]).ok();
+    assert_has(&install(&[]).failed(2), "The service runs `baton lend`");
 }
 
 #[test]

@@ -27,14 +27,20 @@ impl Manager for Launchd {
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<!-- {MARK}. -->\n<plist version=\"1.0\">\n<dict>\n{}\
              <key>ProgramArguments</key>\n<array>\n{command}</array>\n\
              <key>EnvironmentVariables</key>\n<dict>\n{variables}</dict>\n{}\
-             <key>RunAtLoad</key><true/>\n<key>KeepAlive</key><true/>\n</dict>\n</plist>\n",
+             <key>RunAtLoad</key><true/>\n<key>KeepAlive</key><true/>\n\
+             <key>ThrottleInterval</key><integer>{}</integer>\n</dict>\n</plist>\n",
             entry("Label", LABEL),
             entry("StandardErrorPath", &format!("{}/{LOG}", launch.home)),
+            launch.restart_seconds,
         ))
     }
 
     fn home_setting(&self, home: &str) -> String {
         entry("BATON_HOME", home)
+    }
+
+    fn argument(&self, word: &str) -> String {
+        string(word)
     }
 
     fn start(&self) -> Result<()> {
@@ -101,6 +107,7 @@ mod tests {
             arguments: vec!["gateway".into()],
             environment: Vec::new(),
             home: "/Users/a/<b>".into(),
+            restart_seconds: 5,
         };
         let list = Launchd.definition(&launch).unwrap();
         assert!(

@@ -19,6 +19,9 @@ use crate::remote::Target;
 use crate::{provider, secrets, store};
 
 const MARK: &str = "Written by `baton service install`";
+const RESTART_SECONDS: u32 = 5;
+/// `baton lend` ends if its key is refused, and servers ban a machine that keeps trying.
+const RESTART_SECONDS_OVER_SSH: u32 = 300;
 /// What the gateway and its commands need of the shell that installs them.
 const CARRIED: [&str; 15] = [
     "PATH",
@@ -57,6 +60,7 @@ struct Launch {
     arguments: Vec<String>,
     environment: Vec<(&'static str, String)>,
     home: String,
+    restart_seconds: u32,
 }
 
 trait Manager {
@@ -64,6 +68,8 @@ trait Manager {
     fn definition(&self, launch: &Launch) -> Result<String>;
     /// How a definition names its state folder.
     fn home_setting(&self, home: &str) -> String;
+    /// How a definition holds one of its arguments.
+    fn argument(&self, word: &str) -> String;
     /// Starts it afresh, and at each login.
     fn start(&self) -> Result<()>;
     /// Stops it, and removes its file.
@@ -86,7 +92,9 @@ pub fn run(paths: &Paths, server: Option<Target>, action: Action) -> Result<Exit
     match (action, installed) {
         (Action::Install { folders }, installed) => {
             let config = load_settings(paths)?;
-            install(&config, manager, launch(paths, subcommand(&config, server, &folders)?)?, installed)?
+            let is_over_ssh = server.as_ref().is_some_and(|server| server.url.is_ssh());
+            let launch = launch(paths, subcommand(&config, server, &folders)?, is_over_ssh)?;
+            install(&config, manager, launch, installed)?
         }
         (Action::Uninstall, None) => say("The service is not installed."),
         (Action::Uninstall, Some(_)) => {
@@ -143,6 +151,13 @@ fn install(config: &Config, manager: &dyn Manager, launch: Launch, installed: Op
             file.display()
         ));
     }
+    let subcommand = &launch.arguments[0];
+    if installed.as_ref().is_some_and(|text| !text.contains(&manager.argument(subcommand))) {
+        let running = if subcommand == "lend" { "gateway" } else { "lend" };
+        return Err(misuse!(
+            "The service runs `baton {running}`. To have it run `baton {subcommand}` instead, run `baton service uninstall` first."
+        ));
+    }
     let is_displaced = installed.is_none() && store::gateway_is_running(paths);
     let definition = manager.definition(&launch)?;
     paths.create_home()?;
@@ -156,7 +171,7 @@ fn install(config: &Config, manager: &dyn Manager, launch: Launch, installed: Op
         return Err(error);
     }
     say(&format!("Installed and started {}.\n{}", file.display(), manager.advice(&launch)));
-    if launch.arguments[0] == "lend" {
+    if subcommand == "lend" {
         say(&format!("It runs `baton {}`.", launch.arguments.join(" ")));
         return Ok(());
     }
@@ -173,7 +188,7 @@ fn install(config: &Config, manager: &dyn Manager, launch: Launch, installed: Op
     Ok(())
 }
 
-fn launch(paths: &Paths, mut arguments: Vec<String>) -> Result<Launch> {
+fn launch(paths: &Paths, mut arguments: Vec<String>, is_over_ssh: bool) -> Result<Launch> {
     let text = |path: &Path| {
         path.to_str().map(str::to_owned).ok_or_else(|| misuse!("{} is not UTF-8. Rename it.", path.display()))
     };
@@ -185,6 +200,7 @@ fn launch(paths: &Paths, mut arguments: Vec<String>) -> Result<Launch> {
         arguments,
         environment: CARRIED.into_iter().filter_map(|name| Some((name, std::env::var(name).ok()?))).collect(),
         home: text(&paths.home)?,
+        restart_seconds: if is_over_ssh { RESTART_SECONDS_OVER_SSH } else { RESTART_SECONDS },
     })
 }
 
@@ -213,7 +229,7 @@ fn only_in_shell(config: &Config) -> Vec<String> {
 fn consult(program: &str, arguments: &[&str]) -> Result<(bool, String)> {
     let output = Command::new(program).args(arguments).stdin(Stdio::null()).output().map_err(|error| {
         anyhow!(
-            "Cannot run {program}: {error}. Without it, run `baton gateway` under a supervisor of your own."
+            "Cannot run {program}: {error}. Without it, run `baton gateway` or `baton lend` under a supervisor of your own."
         )
     })?;
     Ok((output.status.success(), String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into()))

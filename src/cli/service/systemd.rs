@@ -25,8 +25,7 @@ impl Manager for Systemd {
                 launch.program
             ));
         }
-        // Variables are expanded in arguments, and nowhere else.
-        let arguments = launch.arguments.iter().map(|argument| quoted(&argument.replace('$', "$$")));
+        let arguments = launch.arguments.iter().map(|argument| self.argument(argument));
         let command: Vec<_> = [quoted(&launch.program)].into_iter().chain(arguments).collect();
         let variables = launch.environment.iter().map(|(name, value)| variable(name, value));
         let variables: String = variables.chain([self.home_setting(&launch.home)]).collect();
@@ -34,15 +33,21 @@ impl Manager for Systemd {
             "# {MARK}. Make changes with `systemctl --user edit baton`.\n\
              [Unit]\nDescription=Baton {}\nStartLimitIntervalSec=0\n\n\
              [Service]\nType=exec\nExecStart={}\n{variables}\
-             Restart=always\nRestartSec=5\nKillMode=mixed\nOOMPolicy=continue\n\n\
+             Restart=always\nRestartSec={}\nKillMode=mixed\nOOMPolicy=continue\n\n\
              [Install]\nWantedBy=default.target\n",
             launch.arguments[0],
-            command.join(" ")
+            command.join(" "),
+            launch.restart_seconds
         ))
     }
 
     fn home_setting(&self, home: &str) -> String {
         variable("BATON_HOME", home)
+    }
+
+    fn argument(&self, word: &str) -> String {
+        // Variables are expanded in arguments, and nowhere else.
+        quoted(&word.replace('$', "$$"))
     }
 
     fn start(&self) -> Result<()> {
@@ -70,7 +75,7 @@ impl Manager for Systemd {
 
 fn systemctl(arguments: &[&str]) -> Result<()> {
     let fix = "A user service needs a login session: log in as this user, over SSH if need be, not with su or sudo. \
-                Without systemd, run `baton gateway` under a supervisor of your own.";
+                Without systemd, run `baton gateway` or `baton lend` under a supervisor of your own.";
     order("systemctl", &[&["--user"], arguments].concat(), fix)
 }
 
