@@ -134,6 +134,13 @@ fn every_described_route_exists_and_every_schema_is_there() {
         let pointer = reference.split('"').next().unwrap();
         assert!(description.pointer(pointer).is_some(), "{pointer}");
     }
+    let parameter = |path: &str, method: &str, name: &str| {
+        let all = paths[path][method]["parameters"].as_array().unwrap();
+        all.iter().find(|parameter| parameter["name"] == name).unwrap()["schema"].clone()
+    };
+    assert_eq!(parameter("/v1/sessions/{name}/approvals/{id}", "post", "id")["type"], "integer");
+    assert_eq!(parameter("/v1/sessions/{name}/events", "get", "after")["maximum"], u32::MAX);
+    assert!(paths["/hooks/{name}"]["post"]["responses"]["200"]["content"]["text/plain"].is_object());
     assert_has(api.get("/v1/nothing").json(404)["error"].as_str().unwrap(), "openapi.json");
 }
 

@@ -25,6 +25,7 @@ use crate::log;
 #[serde(default)]
 pub struct Wanted {
     /// Start after the event with this `seq`.
+    #[schemars(range(max = u32::MAX))]
     after: u32,
     /// If false, the stream ends with the last event on record.
     follow: bool,

@@ -25,7 +25,7 @@ pub struct Route {
     summary: &'static str,
     query: Option<SchemaOf>,
     body: Option<SchemaOf>,
-    status: u16,
+    statuses: &'static [u16],
     answer: Answer,
 }
 
@@ -68,7 +68,7 @@ impl Route {
             summary,
             query,
             body,
-            status: 200,
+            statuses: &[200],
             answer: Answer::Text,
         }
     }
@@ -90,8 +90,9 @@ impl Route {
         Route { body: Some(SchemaGenerator::subschema_for::<T>), ..self }
     }
 
-    pub fn status(self, status: u16) -> Route {
-        Route { status, ..self }
+    /// Those of a success.
+    pub fn statuses(self, statuses: &'static [u16]) -> Route {
+        Route { statuses, ..self }
     }
 
     pub fn gives<T: JsonSchema>(self) -> Route {
@@ -116,10 +117,12 @@ impl Route {
             "summary": self.summary,
             "parameters": self.parameters(schemas),
             "responses": {
-                self.status.to_string(): { "description": "Done", "content": content },
                 "default": { "description": "Refused or failed", "content": as_json(schemas.subschema_for::<Problem>()) },
             },
         });
+        for status in self.statuses {
+            operation["responses"][status.to_string()] = json!({ "description": "Done", "content": content });
+        }
         if let Some(body) = self.body {
             operation["requestBody"] = json!({ "required": true, "content": as_json(body(schemas)) });
         }
@@ -131,15 +134,21 @@ impl Route {
 
     fn parameters(&self, schemas: &mut SchemaGenerator) -> Vec<Value> {
         let in_path = self.path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
-        let in_path = in_path.map(
-            |name| json!({ "name": name, "in": "path", "required": true, "schema": { "type": "string" } }),
-        );
+        let in_path = in_path.map(|name| {
+            let schema = match name {
+                "id" => i64::json_schema(schemas),
+                "link" => u64::json_schema(schemas),
+                _ => String::json_schema(schemas),
+            };
+            json!({ "name": name, "in": "path", "required": true, "schema": schema })
+        });
+        let in_path: Vec<_> = in_path.collect();
         let query = self.query.map(|schema| schema(schemas).to_value()).unwrap_or_default();
         let in_query = query["properties"].as_object().into_iter().flatten().map(|(name, schema)| {
             let is_required = query["required"].as_array().is_some_and(|all| all.contains(&json!(name)));
             json!({ "name": name, "in": "query", "required": is_required, "schema": schema })
         });
-        in_path.chain(in_query).collect()
+        in_path.into_iter().chain(in_query).collect()
     }
 }
 

@@ -32,7 +32,7 @@ fn table() -> Vec<Route> {
             "Send a message or a command. Creates the session",
         )
         .takes::<Message>()
-        .status(202)
+        .statuses(&[202])
         .gives::<Accepted>(),
         Route::post(
             "/v1/sessions/{name}/approvals/{id}",
@@ -43,7 +43,7 @@ fn table() -> Vec<Route> {
         .gives::<Accepted>(),
         Route::post("/v1/sessions/{name}/ops", sessions::submit, "Do anything that a terminal can")
             .takes::<Submission>()
-            .status(202)
+            .statuses(&[202])
             .gives::<Accepted>(),
         Route::get(
             "/v1/sessions/{name}/events",
@@ -72,7 +72,7 @@ fn table() -> Vec<Route> {
         )
         .signed()
         .takes::<Value>()
-        .status(202),
+        .statuses(&[200, 202]),
     ]
 }
 
