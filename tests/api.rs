@@ -2,6 +2,7 @@
 
 mod access;
 mod limits;
+mod outside;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
