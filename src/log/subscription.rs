@@ -9,7 +9,7 @@ use futures_util::stream::{self, BoxStream, StreamExt};
 
 use super::envelope_of;
 use crate::domain::{Seq, SessionId};
-use crate::store::{self, Db, PassingEvent, Store, Wake, Wakes};
+use crate::store::{self, Db, LogWakes, PassingEvent, Store};
 
 const PAGE: u32 = 100;
 
@@ -20,7 +20,7 @@ pub fn subscribe(
     after: Seq,
     interactive: bool,
 ) -> BoxStream<'static, Envelope> {
-    let (id, wakes, watched) = (fastrand::i64(1..), store.wakes(), session.clone());
+    let (id, wakes, watched) = (fastrand::i64(1..), store.log_wakes(session.clone()), session.clone());
     let passing = store.read(|db| last_outdated_event(db, &session, after)).unwrap_or(0);
     store.write_detached(move |db| db.watch(id, &watched, interactive));
     let cursor = Cursor { entry: after, passing };
@@ -83,7 +83,7 @@ struct Subscription {
     session: SessionId,
     /// Its row among the session's watchers.
     id: i64,
-    wakes: Wakes,
+    wakes: LogWakes,
     cursor: Cursor,
     ready: VecDeque<Envelope>,
     ended: bool,
@@ -93,9 +93,7 @@ impl Subscription {
     async fn next(&mut self) -> Option<Envelope> {
         while self.ready.is_empty() && !self.ended {
             match self.store.read(|db| read_page(db, &self.session, self.cursor)) {
-                Ok(Some((_, cursor))) if cursor == self.cursor => {
-                    self.wakes.wait_for(&Wake::Log(self.session.clone())).await
-                }
+                Ok(Some((_, cursor))) if cursor == self.cursor => self.wakes.next().await,
                 Ok(Some((page, cursor))) => (self.ready, self.cursor) = (page, cursor),
                 Ok(None) => self.ended = true,
                 Err(error) if store::is_transient(&error) => tokio::time::sleep(Duration::from_secs(1)).await,

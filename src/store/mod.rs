@@ -76,12 +76,12 @@ pub use raises::{CapId, Hold, Raise};
 pub use restore::{Restored, copy_database, is_sound};
 pub use sessions::Session;
 pub use tokens::Token;
-pub use wakes::{Wake, Wakes};
+pub use wakes::{LogWakes, Wake, Wakes};
 pub use watchers::PassingEvent;
 pub use webhook_deliveries::{RATE_WINDOW, WebhookDelivery};
 
 use crate::config::Paths;
-use crate::domain::RunnerId;
+use crate::domain::{RunnerId, SessionId};
 use crate::secrets;
 use crate::sync::lock;
 use process_lock::ProcessLock;
@@ -144,6 +144,11 @@ impl Store {
     /// What is committed from now on.
     pub fn wakes(&self) -> Wakes {
         self.0.announcer.subscribe()
+    }
+
+    /// The same for one session's log.
+    pub fn log_wakes(&self, session: SessionId) -> LogWakes {
+        self.0.announcer.follow_log(session)
     }
 
     /// Wakes every process without writing anything.

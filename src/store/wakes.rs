@@ -7,9 +7,10 @@ use std::io;
 use std::os::unix::net::UnixDatagram;
 use std::sync::Arc;
 
+use dashmap::DashMap;
 use serde::{Deserialize, Serialize};
-use tokio::sync::broadcast;
 use tokio::sync::broadcast::error::RecvError;
+use tokio::sync::{broadcast, watch};
 
 use super::StopKind;
 use super::process_lock::{ProcessLock, address_of};
@@ -57,22 +58,69 @@ impl Wakes {
     }
 }
 
+/// The sessions whose logs are followed. With [`Wakes`], each commit would wake the followers of them all.
+#[derive(Clone, Default)]
+struct FollowedLogs(Arc<DashMap<SessionId, watch::Sender<()>>>);
+
+impl FollowedLogs {
+    fn follow(&self, session: SessionId) -> LogWakes {
+        let changes = self.0.entry(session.clone()).or_default().subscribe();
+        LogWakes { changes, _place: Place(self.clone(), session) }
+    }
+
+    fn announce(&self, wake: &Wake) {
+        match wake {
+            Wake::Log(session) => self.0.get(session).iter().for_each(|log| log.send_replace(())),
+            Wake::Everything => self.0.iter().for_each(|log| log.send_replace(())),
+            _ => {}
+        }
+    }
+}
+
+/// The wake-ups of one session's log.
+pub struct LogWakes {
+    changes: watch::Receiver<()>,
+    /// Dropped after `changes`, so that the last follower finds none left.
+    _place: Place,
+}
+
+impl LogWakes {
+    pub async fn next(&mut self) {
+        self.changes.changed().await.expect("a log is kept while it is followed");
+    }
+}
+
+struct Place(FollowedLogs, SessionId);
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        let Place(FollowedLogs(logs), session) = self;
+        logs.remove_if(session, |_, log| log.is_closed());
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct Announcer {
     local: broadcast::Sender<Wake>,
+    logs: FollowedLogs,
     process: Arc<ProcessLock>,
 }
 
 impl Announcer {
     pub fn new(process: Arc<ProcessLock>) -> Announcer {
-        Announcer { local: broadcast::Sender::new(BACKLOG), process }
+        Announcer { local: broadcast::Sender::new(BACKLOG), logs: FollowedLogs::default(), process }
     }
 
     pub fn subscribe(&self) -> Wakes {
         Wakes(self.local.subscribe())
     }
 
+    pub fn follow_log(&self, session: SessionId) -> LogWakes {
+        self.logs.follow(session)
+    }
+
     pub fn announce_here(&self, wake: Wake) {
+        self.logs.announce(&wake);
         self.local.send(wake).ok();
     }
 
@@ -88,7 +136,7 @@ impl Announcer {
 
     /// Starts passing on the wake-ups of other processes.
     pub fn listen(&self) -> io::Result<()> {
-        let (me, local) = (self.process.id, self.local.clone());
+        let (me, local, logs) = (self.process.id, self.local.clone(), self.logs.clone());
         let socket = UnixDatagram::bind_addr(&address_of(me)?)?;
         socket.set_nonblocking(true)?;
         let socket = tokio::net::UnixDatagram::from_std(socket)?;
@@ -99,6 +147,7 @@ impl Announcer {
                 if let Ok((to, wakes)) = serde_json::from_slice::<(RunnerId, Vec<Wake>)>(&datagram[..length])
                     && to == me
                 {
+                    wakes.iter().for_each(|wake| logs.announce(wake));
                     wakes.into_iter().for_each(|wake| drop(local.send(wake)));
                 }
             }
@@ -115,4 +164,27 @@ fn send(to: RunnerId, wakes: &[Wake]) -> io::Result<()> {
     let socket = UnixDatagram::unbound()?;
     socket.set_nonblocking(true)?;
     socket.send_to_addr(&datagram, &address_of(to)?).map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[test]
+    fn a_log_wakes_its_own_followers_alone_and_is_forgotten_with_the_last() {
+        let (logs, session) = (FollowedLogs::default(), |name: &str| SessionId(name.into()));
+        let mut followers = Vec::from(["a", "a", "b"].map(|name| logs.follow(session(name))));
+        let woken_by = |wake, followers: &mut [LogWakes]| -> Vec<_> {
+            logs.announce(&wake);
+            followers.iter_mut().map(|follower| follower.next().now_or_never().is_some()).collect()
+        };
+        assert_eq!(woken_by(Wake::Log(session("a")), &mut followers), [true, true, false]);
+        assert_eq!(woken_by(Wake::Jobs, &mut followers), [false; 3]);
+        followers.remove(0);
+        assert_eq!(woken_by(Wake::Everything, &mut followers), [true, true]);
+        drop(followers);
+        assert!(logs.0.is_empty());
+    }
 }
