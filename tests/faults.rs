@@ -2,27 +2,24 @@
 //!
 //! The seed fixes the plan. Where each kill lands within the gateway's work varies from run to run.
 
+mod audit;
+mod laptop;
+mod model;
+mod script;
+
 use std::collections::HashMap;
-use std::sync::Mutex;
 use std::time::Duration;
 
-use baton_api::Outgoing;
 use fastrand::Rng;
-use serde_json::json;
+use serde_json::{Value, json};
 
+use self::laptop::{Blow, Laptop};
+use self::model::LaptopCalls;
+use self::script::Script;
 use crate::support::discord::{self, Call, Discord};
-use crate::support::provider::{Reply, Request, echo};
 use crate::support::telegram::{self, Telegram};
 use crate::support::world::{OWNER, Process, World};
 use crate::support::{markers, until};
-
-/// What people wrote in all sessions, without the turns that were taken back.
-const HISTORIES: &str = "
-    WITH RECURSIVE history (session, seq) AS (
-        SELECT id, head FROM sessions UNION SELECT session, parent FROM entries JOIN history USING (session, seq)
-    )
-    SELECT group_concat(body ->> 'text', ' ' ORDER BY id) FROM entries JOIN history USING (session, seq)
-    WHERE body ->> 'kind' = 'user'";
 
 #[test]
 fn nothing_is_lost_in_a_short_run() {
@@ -44,6 +41,21 @@ enum Sender {
     Discord(i64),
     /// It writes to the session that both of the owner's chats are on.
     Terminal,
+    /// `baton -p` on the laptop, which lends the folder too while it runs.
+    LaptopTerminal,
+    /// A script on the laptop that posts to the session of this name.
+    Api(&'static str),
+}
+
+/// The owner's topic works in the laptop's folder.
+const PHONE: Sender = Sender::Topic(OWNER);
+/// Only calls that a [`Blow`] is aimed at are made here, so they wait behind nothing.
+const TARGET: Sender = Sender::Api("target");
+
+impl Sender {
+    fn works_on_laptop(self) -> bool {
+        matches!(self, PHONE | Sender::LaptopTerminal | Sender::Api(_))
+    }
 }
 
 struct Storm {
@@ -56,7 +68,11 @@ struct Storm {
     /// The numbers of the messages that were edited, and of those that a forward followed.
     edited: Vec<(Sender, u32)>,
     forwarded: Vec<u32>,
-    terminal: Option<(u32, Process)>,
+    terminals: HashMap<Sender, (u32, Process)>,
+    gateway: Option<Process>,
+    laptop: Laptop,
+    script: Script,
+    calls: LaptopCalls,
 }
 
 impl Storm {
@@ -66,25 +82,59 @@ impl Storm {
         world.configure("telegram.sends_per_second = 1000\ndiscord.sends_per_second = 1000");
         discord.raise_global_limit(1250);
         let mut senders = vec![Sender::Terminal, Sender::Telegram(OWNER), Sender::Discord(OWNER)];
+        senders.extend([PHONE, Sender::LaptopTerminal, Sender::Api("script")]);
         for id in 3000..3000 + members {
             world.configure(&format!("users.member{id} = {{ telegram = {id}, discord = {id} }}"));
             senders.extend([Sender::Telegram(id), Sender::Topic(id), Sender::Discord(id)]);
         }
-        let model = Mutex::new(Rng::with_seed(seed));
-        world.provider.answer(move |request| unreliable_model(request, &mut model.lock().unwrap()));
+        let (api, calls) = (world.add_api(), model::install(&world.provider, seed));
+        world.say("/handoff telegram");
+        world.say("/handoff discord");
+        let gateway = Some(world.gateway());
+        let laptop = Laptop::new(&world, &api, seed);
+        let script = Script::new(api, &laptop.wire, seed);
+        for session in ["script", "target"] {
+            laptop.world.run(&["-s", session, "-p", "hello"]).ok();
+        }
+        let folder = laptop.world.workspace.display();
+        telegram.send(OWNER, OWNER, in_topic(format!("/cd laptop:{folder}")));
+        let sql = "SELECT count(*) FROM sessions WHERE cwd LIKE 'laptop:%'";
+        until("three sessions on the laptop", || world.number(sql) == 3);
+
         let chance = Rng::with_seed(seed);
-        let (written, edited, forwarded, terminal) = Default::default();
-        Storm { chance, world, telegram, discord, senders, written, edited, forwarded, terminal }
+        let (written, edited, forwarded, terminals) = Default::default();
+        Storm {
+            chance,
+            world,
+            telegram,
+            discord,
+            senders,
+            written,
+            edited,
+            forwarded,
+            terminals,
+            gateway,
+            laptop,
+            script,
+            calls,
+        }
     }
 
     fn run(mut self, messages: u32, kills: u32) {
-        self.world.say("/handoff telegram");
-        self.world.say("/handoff discord");
-        let mut gateway = self.world.gateway();
         for kill in 0..kills {
-            for number in messages * kill / kills..messages * (kill + 1) / kills {
-                self.write(number);
+            let mut numbers = messages * kill / kills..messages * (kill + 1) / kills;
+            // Only every other time, since the gateway catches up with its work meanwhile.
+            if kill % 2 == 0
+                && let Some(number) = numbers.next()
+            {
+                self.strike(number, Blow::ALL[kill as usize / 2 % Blow::ALL.len()]);
+            }
+            for number in numbers {
+                let sender = self.senders[self.chance.usize(..self.senders.len())];
+                self.write(sender, number);
                 self.maybe_break_a_platform();
+                self.laptop.maybe_break();
+                self.script.keep_trying();
                 if self.chance.u8(..4) == 0 {
                     std::thread::sleep(Duration::from_millis(self.chance.u64(..40)));
                 }
@@ -92,26 +142,52 @@ impl Storm {
             // Now and then it lives long enough to show drafts and previews, and to release what it holds.
             let lifetime = if kill % 5 == 4 { 900..1500 } else { 0..60 };
             std::thread::sleep(Duration::from_millis(self.chance.u64(lifetime)));
-            gateway.crash();
+            self.gateway.take().unwrap().crash();
+            self.laptop.release();
             self.end_unsaved_floods();
-            gateway = self.restart();
+            self.gateway = Some(self.restart());
+            self.finish_held_call();
         }
-        self.finish_terminal();
-        until("every reply", || self.senders.iter().all(|sender| self.lost_replies(*sender).is_empty()));
+        self.finish_terminal(Sender::Terminal);
+        self.finish_laptops_input();
+        until("every reply", || self.written.keys().all(|sender| self.lost_replies(*sender).is_empty()));
         until("every update to be taken", || self.telegram.unacknowledged() == 0);
         self.world.settle();
         self.audit(messages, kills);
     }
 
-    fn write(&mut self, number: u32) {
-        let (sender, text) = (self.senders[self.chance.usize(..self.senders.len())], format!("ask{number}"));
+    /// Random faults seldom fall within a command, so this one waits for its fault.
+    fn strike(&mut self, number: u32, blow: Blow) {
+        self.finish_laptops_input();
+        self.laptop.hold(number);
+        self.write(TARGET, number);
+        self.finish_laptops_input();
+        self.laptop.strike(number, blow);
+        if blow != Blow::GatewayKill {
+            self.finish_held_call();
+        }
+    }
+
+    fn finish_held_call(&mut self) {
+        self.laptop.release();
+        if let Some(number) = self.laptop.held.take() {
+            until("the result of the held call", || self.calls.lock().unwrap()[&number].result.is_some());
+        }
+    }
+
+    fn write(&mut self, sender: Sender, number: u32) {
         self.written.entry(sender).or_default().push(number);
+        if sender.works_on_laptop() {
+            let call = self.laptop.prepare_call(number);
+            self.calls.lock().unwrap().insert(number, call);
+        }
         match sender {
             Sender::Telegram(id) | Sender::Topic(id) => self.write_on_telegram(sender, id, number),
-            Sender::Discord(id) => _ = self.discord.write(id, self.discord.dm(id), &text),
-            Sender::Terminal => {
-                self.finish_terminal();
-                self.terminal = Some((number, self.world.start(&text)));
+            Sender::Discord(id) => _ = self.discord.write(id, self.discord.dm(id), &format!("ask{number}")),
+            Sender::Api(session) => self.script.write(session, number),
+            Sender::Terminal | Sender::LaptopTerminal => {
+                self.finish_terminal(sender);
+                self.terminals.insert(sender, (number, self.start_terminal(sender, number)));
             }
         }
     }
@@ -119,7 +195,7 @@ impl Storm {
     /// Some messages are then edited, and some turn out to be the comment on a forward.
     fn write_on_telegram(&mut self, sender: Sender, id: i64, number: u32) {
         let message = |text: String| match sender {
-            Sender::Topic(_) => json!({"text": text, "message_thread_id": 7, "is_topic_message": true}),
+            Sender::Topic(_) => in_topic(text),
             _ => json!({"text": text}),
         };
         let sent = self.telegram.send(id, id, message(format!("ask{number}")));
@@ -138,11 +214,33 @@ impl Storm {
         }
     }
 
-    fn finish_terminal(&mut self) {
-        if let Some((number, terminal)) = self.terminal.take() {
-            let reply = terminal.finish().ok();
-            assert!(markers(&reply, "got").contains(&number), "ask{number} got {reply:?}");
+    fn finish_laptops_input(&mut self) {
+        self.laptop.end_outage();
+        self.finish_terminal(Sender::LaptopTerminal);
+        until("the script's messages to be accepted", || self.script.send_pending());
+    }
+
+    fn start_terminal(&self, sender: Sender, number: u32) -> Process {
+        let text = format!("ask{number}");
+        match sender {
+            Sender::LaptopTerminal => self.laptop.world.spawn(&["-s", "print", "-p", &text]),
+            _ => self.world.start(&text),
         }
+    }
+
+    fn finish_terminal(&mut self, sender: Sender) {
+        let Some((number, terminal)) = self.terminals.remove(&sender) else { return };
+        if sender.works_on_laptop() {
+            self.laptop.end_outage();
+        }
+        let mut run = terminal.finish();
+        // It gives up at once on a server that it has never reached. Had it sent the message, the audit would find two.
+        if run.code == Some(1) && run.stderr.starts_with("baton: Cannot reach") {
+            self.laptop.wire.disarm();
+            run = self.start_terminal(sender, number).finish();
+        }
+        let reply = run.ok();
+        assert!(markers(&reply, "got").contains(&number), "ask{number} got {reply:?}");
     }
 
     fn maybe_break_a_platform(&mut self) {
@@ -192,6 +290,9 @@ impl Storm {
             self.world.database(),
             "SELECT count(*) FROM inbox WHERE id IN (SELECT value FROM json_each(?))",
         );
+        if cut_twice != "[]" {
+            self.laptop.end_outage();
+        }
         until("turns that were cut twice", || {
             database.query_row(sql, [&cut_twice], |row| row.get(0)) == Ok(0)
         });
@@ -207,73 +308,18 @@ impl Storm {
             Sender::Discord(id) => {
                 self.discord.messages(self.discord.dm(id)).into_iter().map(|(_, text)| text).collect()
             }
-            Sender::Terminal => Vec::new(),
+            Sender::Api(session) => self.script.replies(session),
+            Sender::Terminal | Sender::LaptopTerminal => Vec::new(),
         }
     }
 
     fn lost_replies(&self, sender: Sender) -> Vec<u32> {
         let answered = markers(&self.messages_to(sender).join("\n"), "got");
-        let asked = self.written.get(&sender).filter(|_| sender != Sender::Terminal);
+        let asked = self
+            .written
+            .get(&sender)
+            .filter(|_| !matches!(sender, Sender::Terminal | Sender::LaptopTerminal));
         asked.into_iter().flatten().copied().filter(|number| !answered.contains(number)).collect()
-    }
-
-    fn audit(&self, messages: u32, kills: u32) {
-        let database = self.world.database();
-        let text_of = |sql| database.query_row(sql, [], |row| row.get::<_, String>(0)).unwrap();
-        assert_eq!(text_of("PRAGMA integrity_check"), "ok");
-
-        let history = text_of(HISTORIES);
-        self.audit_sequels(&history);
-        let (logged, mut repeats) = (markers(&history, "ask"), 0);
-        for (sender, written) in &self.written {
-            let theirs: Vec<_> =
-                logged.iter().copied().filter(|number| written.binary_search(number).is_ok()).collect();
-            assert_eq!(&theirs, written, "the history of {sender:?}");
-
-            let (marked, plain): (Vec<_>, Vec<_>) =
-                self.messages_to(*sender).into_iter().partition(|text| text.contains(Outgoing::REPEAT_MARK));
-            assert_eq!(repeats_in(&plain.join("\n"), "got"), 0, "{sender:?} got a repeat with no mark");
-            let theirs = repeats_in(&[marked, plain].concat().join("\n"), "got");
-            assert!(
-                theirs == 0 || !matches!(sender, Sender::Discord(_)),
-                "{sender:?} got a repeat despite the nonce"
-            );
-            repeats += if matches!(sender, Sender::Topic(_)) { 0 } else { theirs };
-        }
-
-        let ledger = std::fs::read_to_string(self.world.workspace.join("ledger")).unwrap();
-        assert_eq!(repeats_in(&ledger, "paid"), 0, "a tool ran twice");
-        let (lost, tools) = (
-            self.senders.iter().map(|sender| self.lost_replies(*sender).len()).sum::<usize>(),
-            ledger.lines().count(),
-        );
-        println!(
-            "{messages} messages, {kills} kills, {tools} tool runs: {lost} replies lost, {repeats} repeated with a mark"
-        );
-    }
-
-    /// Each forward is in a history once, and each edit is there or was offered.
-    fn audit_sequels(&self, history: &str) {
-        let mut forwards = markers(history, "news");
-        forwards.sort();
-        assert_eq!(forwards, self.forwarded);
-        let taken = markers(history, "fix");
-        for sender in &self.senders {
-            let late = self
-                .edited
-                .iter()
-                .filter(|(editor, number)| editor == sender && !taken.contains(number))
-                .count();
-            let offers =
-                self.messages_to(*sender).iter().filter(|text| text.contains("you edited it")).count();
-            assert!(offers >= late, "{sender:?} got {offers} offers for {late} late edits");
-        }
-        let (edits, drafts) = (self.edited.len(), self.telegram.calls("sendMessageDraft"));
-        println!(
-            "{} forwards, {drafts} drafts, {edits} edits of which {} came in time",
-            forwards.len(),
-            taken.len()
-        );
     }
 }
 
@@ -283,7 +329,7 @@ impl Drop for Storm {
         if !std::thread::panicking() {
             return;
         }
-        for sender in self.senders.iter().copied() {
+        for sender in self.written.keys().copied() {
             let lost = self.lost_replies(sender);
             if !lost.is_empty() {
                 eprintln!("{sender:?} has no reply to {lost:?} among {:?}", self.messages_to(sender));
@@ -296,33 +342,6 @@ impl Drop for Storm {
     }
 }
 
-fn repeats_in(text: &str, word: &str) -> usize {
-    let mut numbers = markers(text, word);
-    let all = numbers.len();
-    numbers.sort();
-    numbers.dedup();
-    all - numbers.len()
-}
-
-/// It fails now and then, and pays once for each even message of the owner's.
-fn unreliable_model(request: &Request, chance: &mut Rng) -> Reply {
-    let payment = |number: &u32| format!("echo paid{number} >> ledger");
-    let unpaid =
-        |number: &u32| number.is_multiple_of(2) && !request.body.to_string().contains(&payment(number));
-    let owed = request
-        .tools
-        .contains(&"shell".into())
-        .then(|| request.unanswered().into_iter().find(unpaid))
-        .flatten();
-    let reply = match (chance.u8(..40), owed) {
-        (0, _) => Reply::error(500, "Internal server error"),
-        (1, _) => Reply::error(529, "Overloaded"),
-        (2, _) => Reply::error(429, "Rate limit reached").header("retry-after-ms", 20),
-        (3, _) => Reply::say("half a sent").cut(),
-        (_, Some(number)) => Reply::call("shell", json!({"command": payment(&number)})),
-        // Slow enough for a preview.
-        (4..8, _) => echo(request).paced(Duration::from_millis(300)),
-        _ => echo(request),
-    };
-    reply.delayed(Duration::from_millis(chance.u64(..30)))
+fn in_topic(text: String) -> Value {
+    json!({"text": text, "message_thread_id": 7, "is_topic_message": true})
 }

@@ -1,9 +1,10 @@
-//! The network between a laptop and its server, which a test can cut, or make swallow what it carries.
+//! The network between a laptop and its server, which a test can cut, slow down, or make swallow what it carries.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
+use std::time::{Duration, Instant};
 
 #[derive(Clone)]
 pub struct Wire {
@@ -15,6 +16,7 @@ pub struct Wire {
 struct State {
     open: Vec<TcpStream>,
     is_down: bool,
+    round_trip: Duration,
     /// What holds this text is lost, and the wire is cut. It happens once.
     trap: Option<String>,
     trap_lasts: bool,
@@ -32,6 +34,15 @@ impl Wire {
 
     pub fn url(&self) -> String {
         format!("http://127.0.0.1:{}", self.port)
+    }
+
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    /// Bytes take half of it in each direction, and a new connection takes one more for its handshake.
+    pub fn set_round_trip(&self, round_trip: Duration) {
+        self.state.lock().unwrap().round_trip = round_trip;
     }
 
     /// Breaks every connection. New ones work.
@@ -57,6 +68,10 @@ impl Wire {
         self.cut_at(text);
     }
 
+    pub fn disarm(&self) {
+        self.state.lock().unwrap().trap = None;
+    }
+
     pub fn has_sprung(&self) -> bool {
         self.state.lock().unwrap().trap.is_none()
     }
@@ -67,28 +82,41 @@ impl Wire {
         else {
             return;
         };
+        let opens = Instant::now() + state.round_trip;
         for (from, to) in [(&near, &far), (&far, &near)] {
             let (wire, from, to) = (self.clone(), from.try_clone().unwrap(), to.try_clone().unwrap());
             to.set_nodelay(true).unwrap();
-            thread::spawn(move || wire.carry(from, to));
+            thread::spawn(move || wire.carry(from, to, opens));
         }
         state.open.extend([near, far]);
     }
 
-    fn carry(&self, mut from: TcpStream, mut to: TcpStream) {
+    fn carry(&self, mut from: TcpStream, to: TcpStream, opens: Instant) {
+        let (under_way, arriving) = mpsc::channel();
+        thread::spawn(move || deliver(arriving, to));
         let mut buffer = vec![0; 64 << 10];
         while let Ok(length @ 1..) = from.read(&mut buffer) {
-            let bytes = &buffer[..length];
+            let (bytes, mut state) = (&buffer[..length], self.state.lock().unwrap());
             let is_in = |trap: &mut String| String::from_utf8_lossy(bytes).contains(&**trap);
-            if self.state.lock().unwrap().trap.take_if(is_in).is_some() {
-                let lasts = self.state.lock().unwrap().trap_lasts;
-                self.set_down(lasts);
+            if state.trap.take_if(is_in).is_some() {
+                state.is_down |= state.trap_lasts;
+                drop(state);
                 return self.cut();
             }
-            if to.write_all(bytes).is_err() {
+            if under_way.send((opens.max(Instant::now()) + state.round_trip / 2, bytes.to_vec())).is_err() {
                 break;
             }
         }
-        to.shutdown(Shutdown::Both).ok();
     }
+}
+
+/// Apart from the reading, so that the delays of bytes that follow each other do not add up.
+fn deliver(arriving: mpsc::Receiver<(Instant, Vec<u8>)>, mut to: TcpStream) {
+    for (due, bytes) in arriving {
+        thread::sleep(due.saturating_duration_since(Instant::now()));
+        if to.write_all(&bytes).is_err() {
+            break;
+        }
+    }
+    to.shutdown(Shutdown::Both).ok();
 }
