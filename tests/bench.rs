@@ -2,7 +2,9 @@
 //! on a wrong answer. They read /proc, so they need Linux.
 
 mod long_task;
+mod remote;
 mod side_by_side;
+mod streams;
 
 use std::ops::Range;
 use std::process::Command;
@@ -56,17 +58,21 @@ fn cpu_time(process: &Process) -> Duration {
     stats.map(|stat| Duration::from_nanos(stat.split(' ').next().unwrap().parse().unwrap())).sum()
 }
 
+/// Its share of one core, once it has settled.
+fn idle_percent(process: &Process) -> f64 {
+    const WATCHED: Duration = Duration::from_secs(30);
+    std::thread::sleep(Duration::from_secs(2));
+    let before = cpu_time(process);
+    std::thread::sleep(WATCHED);
+    cpu_time(process).saturating_sub(before).div_duration_f64(WATCHED) * 100.0
+}
+
 #[test]
 #[ignore = "a benchmark"]
 fn idle() {
-    const WATCHED: Duration = Duration::from_secs(30);
     let world = World::new();
     let _platforms = (world.add_telegram(), world.add_discord());
-    let gateway = world.gateway();
-    std::thread::sleep(Duration::from_secs(2));
-    let before = cpu_time(&gateway);
-    std::thread::sleep(WATCHED);
-    let share = cpu_time(&gateway).saturating_sub(before).div_duration_f64(WATCHED) * 100.0;
+    let share = idle_percent(&world.gateway());
     println!("idle gateway on both platforms: {share:.3}% of a core");
 }
 
