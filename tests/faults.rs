@@ -81,6 +81,8 @@ impl Storm {
         let (telegram, discord) = (world.add_telegram(), world.add_discord());
         world.configure("telegram.sends_per_second = 1000\ndiscord.sends_per_second = 1000");
         discord.raise_global_limit(1250);
+        // A kill can fall between the deletion of a preview and its record, and the next process deletes it again.
+        discord.expect_refusals("Unknown Message");
         let mut senders = vec![Sender::Terminal, Sender::Telegram(OWNER), Sender::Discord(OWNER)];
         senders.extend([PHONE, Sender::LaptopTerminal, Sender::Api("script")]);
         for id in 3000..3000 + members {
