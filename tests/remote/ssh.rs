@@ -15,11 +15,11 @@ fn a_turn_runs_on_the_server_and_its_command_on_the_laptop() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn ctrl_c_ends_an_ssh_that_has_not_logged_in() {
+fn an_ssh_that_has_not_logged_in_ends_with_baton() {
     let pair = OverSsh::stand_in();
     pair.set_ssh("echo $$ > waiting; exec sleep 100");
     let connect = pair.laptop.spawn(&["connect", &pair.url]);
     let ssh = pair.laptop.pid_in("waiting");
-    connect.signal(rustix::process::Signal::INT);
+    connect.crash();
     crate::support::calls::wait_for_death(ssh);
 }
