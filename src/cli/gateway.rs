@@ -32,10 +32,8 @@ pub async fn run(paths: &Paths) -> Result<ExitCode> {
         parts.spawn(monitor::serve(gateway.clone(), monitor::bind(address).await?));
     }
     let listener = core.settings.current().server.listen.map(server::bind).transpose()?;
-    parts.spawn(server::serve(
-        Server::start(core.store.clone(), core.settings.clone(), gateway.rates.clone()),
-        listener,
-    ));
+    let server = Server::start(core.store.clone(), core.settings.clone(), gateway.rates.clone());
+    parts.spawn(server::serve(server.clone(), listener));
     process::clean_up(&core.store).await?;
     core.store.sweep_lock_files();
     core.store.announce(Wake::Everything);
@@ -59,6 +57,7 @@ pub async fn run(paths: &Paths) -> Result<ExitCode> {
     };
     tracing::info!("stopping");
     parts.abort_all();
+    server.disconnect_lenders();
     core.close().await;
     Ok(status)
 }

@@ -33,7 +33,7 @@ pub async fn run(paths: &Paths) -> Result<ExitCode> {
     };
     tokio::select! {
         () = serve => signals.hand_over(&core).await,
-        _ = signals.terminate.recv() => core.close().await,
+        _ = signals.terminate.recv() => { server.disconnect_lenders(); core.close().await }
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -58,6 +58,12 @@ impl Server {
         server
     }
 
+    /// Call this before the turns are dropped. A lender that heard of that would stop their calls, whose results
+    /// the next process wants.
+    pub fn disconnect_lenders(&self) {
+        self.links.iter().for_each(|link| link.ended.cancel());
+    }
+
     async fn follow_access(self: Arc<Self>) {
         let (mut wakes, mut settings) = (self.store.wakes(), self.settings.subscribe());
         loop {
