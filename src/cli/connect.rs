@@ -11,16 +11,16 @@ use super::setup::ask;
 use super::signals::Signals;
 use super::{say, tell, tell_asides};
 use crate::config::{Config, Paths, expand_home};
-use crate::domain::{Folder, OWNER, SERVER, is_machine_name};
+use crate::domain::{Folder, OWNER, SERVER, is_lender_name};
 use crate::misuse::misuse;
 use crate::remote::{Address, Connection, Lending, TOKEN_VARIABLE, Target};
 use crate::store::LenderKind;
-use crate::workspace::lending::Lender;
+use crate::workspace::lending::{Lender, may_leave_sandbox};
 use crate::workspace::{is_off_limits, why_no_sandbox};
 
 pub async fn connect(paths: &Paths, url: &str, name: Option<String>) -> Result<ExitCode> {
     let url = Address::parse(url)?;
-    if name.as_ref().is_some_and(|name| !is_machine_name(name) || name.eq_ignore_ascii_case(SERVER)) {
+    if name.as_ref().is_some_and(|name| !is_lender_name(name)) {
         return Err(misuse!(
             "A machine's name is up to 64 letters, digits, dots, hyphens and underscores, and is not `{SERVER}`."
         ));
@@ -82,7 +82,7 @@ pub async fn lend(paths: &Paths, server: Option<Target>, named: &[PathBuf]) -> R
     for folder in folders {
         tell(&format!("Lending {} to {}.", Folder::on(&machine, folder), connection.target().url));
     }
-    if let Some(why) = why_no_sandbox().filter(|_| !config.lend.unsandboxed) {
+    if let Some(why) = why_no_sandbox().filter(|_| !may_leave_sandbox(&config)) {
         tell(&format!(
             "No command will run, since there is no sandbox here: {why}. `lend.unsandboxed` allows commands without one."
         ));

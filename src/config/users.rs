@@ -110,6 +110,11 @@ impl<'de> serde::de::DeserializeSeed<'de> for AccountOn {
 }
 
 impl Config {
+    /// The owner needs no entry in `[users]`.
+    pub fn has_user(&self, person: &Person) -> bool {
+        person.is_owner() || self.users.contains_key(&person.0)
+    }
+
     pub fn account_of(&self, person: &str, platform: Platform) -> Option<&Id> {
         self.users.get(person)?.on(platform)
     }

@@ -59,7 +59,7 @@ pub fn resolve(config: &Config, job: &Job) -> Option<Address> {
 
 /// Whether the job's creator is still served: listed in `[users]`, or a guest where that is allowed.
 pub fn has_access(db: &Db, config: &Config, job: &Job) -> Result<bool> {
-    if job.person.is_owner() || config.users.contains_key(&job.person.0) {
+    if config.has_user(&job.person) {
         return Ok(true);
     }
     match (&job.destination, &job.space) {

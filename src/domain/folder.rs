@@ -33,7 +33,12 @@ pub fn split_machine(text: &str) -> Option<(&str, &str)> {
     text.split_once(':').filter(|(machine, _)| is_machine_name(machine))
 }
 
-pub fn is_machine_name(name: &str) -> bool {
+/// Whether a machine other than the server may go by it.
+pub fn is_lender_name(name: &str) -> bool {
+    is_machine_name(name) && !name.eq_ignore_ascii_case(SERVER)
+}
+
+fn is_machine_name(name: &str) -> bool {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
     name.len() <= 64 && name.starts_with(|c: char| c.is_ascii_alphanumeric()) && name.chars().all(is_plain)
 }

@@ -24,7 +24,7 @@ pub use briefing::Briefing;
 pub use chat_message::{ChatMessage, Piece};
 pub use cost::{Charge, Cost, Prices, Spending, Usage, Usd};
 pub use entry::{Body, Entry, ImageRef, Trim, UserMessage};
-pub use folder::{Folder, SERVER, is_machine_name, split_machine};
+pub use folder::{Folder, SERVER, is_lender_name, split_machine};
 pub use goal::{Attached, Goal, GoalStatus};
 pub use grant::{Grant, SimpleCommand, Terms};
 pub use ids::{LenderId, OWNER, Person, RunnerId, Seq, SessionId, TurnId, random_hex};

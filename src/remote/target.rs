@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use url::{Host, Url};
 
 use crate::config::{self, Paths};
-use crate::domain::{SERVER, is_machine_name};
+use crate::domain::is_lender_name;
 use crate::misuse::misuse;
 use crate::oauth::Secret;
 use crate::server::wire::About;
@@ -132,7 +132,7 @@ impl Target {
     /// What sessions call this machine: the name that it was given, its token's, or its host name.
     pub fn machine(&self, about: &About) -> String {
         let host = rustix::system::uname().nodename().to_string_lossy().to_lowercase();
-        let host = host.split('.').next().filter(|name| is_machine_name(name) && *name != SERVER);
+        let host = host.split('.').next().filter(|name| is_lender_name(name));
         self.name.as_deref().or(about.token.as_deref()).or(host).unwrap_or("laptop").to_owned()
     }
 }

@@ -124,9 +124,8 @@ impl Server {
         let hash = tokens::hash(given.trim());
         // Its person may have been added a moment ago.
         let known = self.store.read(|db| db.token_with(&hash))?;
-        let config =
-            self.settings.current_with(|config| known.iter().all(|it| tokens::is_served(config, &it.person)));
-        let Some(token) = known.filter(|token| tokens::is_served(&config, &token.person)) else {
+        let config = self.settings.current_with(|config| known.iter().all(|it| config.has_user(&it.person)));
+        let Some(token) = known.filter(|token| config.has_user(&token.person)) else {
             if self.wrong_tokens.count(&address) > WRONG_TOKENS_A_MINUTE {
                 let why =
                     "That token is not valid, and too many such have come from this address. Wait a minute.";
@@ -145,7 +144,7 @@ impl Server {
     /// `false` once the token is revoked, or its person removed.
     pub(super) fn has_access(&self, Who { person, token }: &Who) -> bool {
         let is_revoked = |token: &Token| matches!(self.store.read(|db| db.token_with(&token.hash)), Ok(None));
-        !token.as_ref().is_some_and(is_revoked) && tokens::is_served(&self.settings.current(), person)
+        !token.as_ref().is_some_and(is_revoked) && self.settings.current().has_user(person)
     }
 
     pub(super) async fn loses_access(self: Arc<Self>, who: Who) {

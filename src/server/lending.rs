@@ -15,7 +15,7 @@ use super::extract::JsonBody;
 use super::failure::Failure;
 use super::wire::{Lend, MAX_REPORT_BYTES, SILENCE};
 use super::{Server, events};
-use crate::domain::{LenderId, SERVER, is_machine_name};
+use crate::domain::{LenderId, is_lender_name};
 use crate::goal;
 use crate::store::Offer;
 use crate::workspace::lending::{Relay, Report};
@@ -81,7 +81,7 @@ fn check_owner(who: &Who) -> Result<(), Failure> {
 }
 
 fn check_offer(Offer { machine, folders, .. }: &Offer) -> Result<(), Failure> {
-    if !is_machine_name(machine) || machine.eq_ignore_ascii_case(SERVER) {
+    if !is_lender_name(machine) {
         return Err(Failure::bad_request(
             "This machine needs another name. Give it one with `baton connect URL --name laptop`.",
         ));

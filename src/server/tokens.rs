@@ -6,7 +6,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use ring::digest::{SHA256, digest};
 
 use crate::config::Config;
-use crate::domain::{Person, SERVER, is_machine_name};
+use crate::domain::{Person, SERVER, is_lender_name};
 use crate::misuse::misuse;
 use crate::store::Db;
 
@@ -15,12 +15,12 @@ const PREFIX: &str = "baton_";
 /// Gives the token, which is not kept.
 pub fn create(db: &Db, config: &Config, name: &str, person: &Person) -> Result<String> {
     // Sessions know a machine by the name of its token.
-    if !is_machine_name(name) || name.eq_ignore_ascii_case(SERVER) {
+    if !is_lender_name(name) {
         return Err(misuse!(
             "A token's name is up to 64 letters, digits, dots, hyphens and underscores, and is not `{SERVER}`. Try `laptop`."
         ));
     }
-    if !is_served(config, person) {
+    if !config.has_user(person) {
         return Err(misuse!("There is no user {person}. Add `[users.{person}]` to bot.toml first."));
     }
     let mut random = [0; 32];
@@ -37,8 +37,4 @@ pub fn create(db: &Db, config: &Config, name: &str, person: &Person) -> Result<S
 /// A token is too random to guess from its hash, so that need not be a slow one.
 pub fn hash(token: &str) -> Vec<u8> {
     digest(&SHA256, token.as_bytes()).as_ref().to_vec()
-}
-
-pub fn is_served(config: &Config, person: &Person) -> bool {
-    person.is_owner() || config.users.contains_key(&person.0)
 }

@@ -22,7 +22,7 @@ pub fn is_still_served(db: &Db, config: &Config, request: &Request) -> Result<bo
         Source::Chat { chat, space: Some(space), .. } if person.is_guest() => {
             db.is_open(chat.platform, space)
         }
-        _ => Ok(person.is_owner() || person.is_guest() || config.users.contains_key(&person.0)),
+        _ => Ok(person.is_guest() || config.has_user(person)),
     }
 }
 

@@ -24,6 +24,6 @@ mod visit;
 pub use frames::Report;
 pub use lender::Lender;
 pub use lent::Lent;
-pub use loan::{Loan, TO_LEAVE_SANDBOX};
+pub use loan::{Loan, TO_LEAVE_SANDBOX, may_leave_sandbox};
 pub use presence::{Away, is_lent};
 pub use relay::Relay;
