@@ -40,4 +40,5 @@ mod terminal;
 mod thinking;
 mod tools;
 mod upgrade;
+mod web;
 mod webhooks;

@@ -1,15 +1,11 @@
 //! The HTTP API: [`Client`](baton_api::Client) for other programs and machines.
 
 mod access;
-mod events;
 mod extract;
 mod failure;
-mod hooks;
-mod lending;
 mod listener;
 mod openapi;
 mod routes;
-mod sessions;
 mod slots;
 pub mod tokens;
 pub mod wire;
@@ -39,7 +35,7 @@ pub struct Server {
     wrong_tokens: Rates<IpAddr>,
     requests: Slots,
     streams: Slots,
-    links: DashMap<u64, lending::Link>,
+    links: DashMap<u64, routes::Link>,
 }
 
 impl Server {

@@ -8,15 +8,18 @@ use axum::response::Response;
 use axum::response::sse::Event;
 use axum::{Extension, Json};
 use futures_util::{StreamExt, stream};
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::access::Who;
-use super::extract::JsonBody;
-use super::failure::Failure;
-use super::wire::{Lend, MAX_REPORT_BYTES, SILENCE};
-use super::{Server, events};
+use super::events;
 use crate::domain::{LenderId, is_lender_name};
 use crate::goal;
+use crate::server::Server;
+use crate::server::access::Who;
+use crate::server::extract::JsonBody;
+use crate::server::failure::Failure;
+use crate::server::openapi::Route;
+use crate::server::wire::{Lend, MAX_REPORT_BYTES, SILENCE};
 use crate::store::Offer;
 use crate::workspace::lending::{Relay, Report};
 
@@ -29,7 +32,22 @@ pub struct Link {
     relay: Arc<Relay>,
 }
 
-pub async fn connect(
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::post(
+            "/v1/lending",
+            connect,
+            "Lend folders. For Baton alone: its frames change with the protocol",
+        )
+        .takes::<Lend>()
+        .streams::<Value>(),
+        Route::post("/v1/lending/{link}", report, "Send a lender's results. For Baton alone")
+            .takes::<Value>()
+            .gives::<()>(),
+    ]
+}
+
+async fn connect(
     State(server): State<Arc<Server>>,
     Extension(who): Extension<Who>,
     JsonBody(Lend { lender, link: number, offer }): JsonBody<Lend>,
@@ -59,7 +77,7 @@ pub async fn connect(
     ))
 }
 
-pub async fn report(
+async fn report(
     State(server): State<Arc<Server>>,
     Extension(who): Extension<Who>,
     Path(number): Path<u64>,

@@ -9,13 +9,15 @@ use baton_api::{Accepted, Choice, InputId, Op, SentFile, SessionChoice, SessionS
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Server;
-use super::access::Who;
-use super::extract::JsonBody;
-use super::failure::Failure;
-use super::wire::{Decision, MAX_FILES, Message, Open, Recap, SessionSummary, Submission, Terminal};
+use super::Answer;
 use crate::client::LocalClient;
 use crate::domain::{Folder, LenderId, Remote, SessionId};
+use crate::server::Server;
+use crate::server::access::Who;
+use crate::server::extract::JsonBody;
+use crate::server::failure::Failure;
+use crate::server::openapi::Route;
+use crate::server::wire::{Decision, MAX_FILES, Message, Open, Recap, SessionSummary, Submission, Terminal};
 use crate::session::lookup;
 use crate::store::Session;
 use crate::{commands, words};
@@ -23,7 +25,6 @@ use crate::{commands, words};
 const MAX_ID_CHARS: usize = 200;
 const MAX_PATH_BYTES: usize = 4096;
 
-type Answer<T> = Result<Json<T>, Failure>;
 type Stored = Result<(StatusCode, Json<Accepted>), Failure>;
 
 #[derive(Deserialize, JsonSchema)]
@@ -35,9 +36,39 @@ pub struct Typed {
     typed: String,
 }
 
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::get("/v1/sessions", list, "Your sessions, newest first").gives::<Vec<SessionSummary>>(),
+        Route::post("/v1/sessions", open, "Find or create a session")
+            .takes::<Open>()
+            .gives::<SessionStatus>(),
+        Route::get("/v1/sessions/{name}", status, "How a session stands, with any open question")
+            .gives::<SessionStatus>(),
+        Route::get("/v1/sessions/{name}/recap", recap, "Where a session left off").gives::<Recap>(),
+        Route::post(
+            "/v1/sessions/{name}/messages",
+            message,
+            "Send a message or a command. Creates the session",
+        )
+        .takes::<Message>()
+        .statuses(&[202])
+        .gives::<Accepted>(),
+        Route::post("/v1/sessions/{name}/approvals/{id}", decide, "Answer the question with this id")
+            .takes::<Decision>()
+            .gives::<Accepted>(),
+        Route::post("/v1/sessions/{name}/ops", submit, "Do anything that a terminal can")
+            .takes::<Submission>()
+            .statuses(&[202])
+            .gives::<Accepted>(),
+        Route::get("/v1/completions", complete, "Values for a command's argument")
+            .query::<Typed>()
+            .gives::<Vec<Choice>>(),
+    ]
+}
+
 impl Server {
     /// Only a lent folder is taken from a terminal, so that no path of its machine is read as one of the server's.
-    fn client(&self, who: &Who, terminal: Option<Terminal>) -> LocalClient {
+    pub(super) fn client(&self, who: &Who, terminal: Option<Terminal>) -> LocalClient {
         let label = if terminal.is_some() { "terminal" } else { "API" }.into();
         let Terminal { interactive, folder, lender } =
             terminal.unwrap_or(Terminal { interactive: true, ..Terminal::default() });
@@ -70,7 +101,7 @@ impl Server {
         self.find_session(who, name)?.map(|session| session.id).ok_or_else(|| not_found(name))
     }
 
-    fn count_input(&self, who: &Who) -> Result<(), Failure> {
+    pub(super) fn count_input(&self, who: &Who) -> Result<(), Failure> {
         let limit = self.settings.current().limits.member_messages_per_minute;
         if !who.person.is_owner() && self.messages.count(&who.person) > limit {
             let why =
@@ -114,7 +145,7 @@ fn is_counted(op: &Op) -> bool {
     }
 }
 
-pub async fn list(
+async fn list(
     State(server): State<Arc<Server>>,
     Extension(who): Extension<Who>,
 ) -> Answer<Vec<SessionSummary>> {
@@ -125,7 +156,7 @@ pub async fn list(
     Ok(Json(sessions.into_iter().map(summary).collect()))
 }
 
-pub async fn open(
+async fn open(
     State(server): State<Arc<Server>>,
     Extension(who): Extension<Who>,
     JsonBody(Open { choice, terminal }): JsonBody<Open>,
@@ -135,7 +166,7 @@ pub async fn open(
     Ok(Json(client.status_of(&client.find_or_create(choice).await?.id)?))
 }
 
-pub async fn status(
+async fn status(
     State(server): State<Arc<Server>>,
     Extension(who): Extension<Who>,
     Path(name): Path<String>,
@@ -143,7 +174,7 @@ pub async fn status(
     Ok(Json(server.client(&who, None).status_of(&server.session(&who, &name)?)?))
 }
 
-pub async fn recap(
+async fn recap(
     State(server): State<Arc<Server>>,
     Extension(who): Extension<Who>,
     Path(name): Path<String>,
@@ -151,7 +182,7 @@ pub async fn recap(
     Ok(Json(Recap { text: server.client(&who, None).recap(&server.session(&who, &name)?)? }))
 }
 
-pub async fn complete(
+async fn complete(
     State(server): State<Arc<Server>>,
     Extension(who): Extension<Who>,
     Query(Typed { command, typed }): Query<Typed>,
@@ -159,7 +190,7 @@ pub async fn complete(
     Ok(Json(server.client(&who, None).complete(&command, &typed)?))
 }
 
-pub async fn message(
+async fn message(
     State(server): State<Arc<Server>>,
     Extension(who): Extension<Who>,
     Path(name): Path<String>,
@@ -194,7 +225,7 @@ async fn accept(
     Ok((StatusCode::ACCEPTED, Json(client.carry_out(id, session.await?, op).await?)))
 }
 
-pub async fn submit(
+async fn submit(
     State(server): State<Arc<Server>>,
     Extension(who): Extension<Who>,
     Path(name): Path<String>,
@@ -204,7 +235,7 @@ pub async fn submit(
     accept(&server, &who, &server.client(&who, terminal), InputId(id), op, session).await
 }
 
-pub async fn decide(
+async fn decide(
     State(server): State<Arc<Server>>,
     Extension(who): Extension<Who>,
     Path((name, id)): Path<(String, i64)>,

@@ -14,12 +14,13 @@ use futures_util::{Stream, StreamExt, stream};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Server;
-use super::access::Who;
-use super::failure::Failure;
-use super::wire::HEARTBEAT;
 use crate::domain::Seq;
 use crate::log;
+use crate::server::Server;
+use crate::server::access::Who;
+use crate::server::failure::Failure;
+use crate::server::openapi::Route;
+use crate::server::wire::HEARTBEAT;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
@@ -41,7 +42,19 @@ impl Default for Wanted {
     }
 }
 
-pub async fn stream(
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::get(
+            "/v1/sessions/{name}/events",
+            stream,
+            "A session's events. Last-Event-ID outranks `after`",
+        )
+        .query::<Wanted>()
+        .streams::<Envelope>(),
+    ]
+}
+
+async fn stream(
     State(server): State<Arc<Server>>,
     Extension(who): Extension<Who>,
     Path(name): Path<String>,

@@ -9,11 +9,13 @@ use axum::extract::{Path, State};
 use axum::http::header::RETRY_AFTER;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
+use serde_json::Value;
 use tokio::sync::Semaphore;
 
-use super::failure::Failure;
-use super::wire::Problem;
-use super::{Server, extract};
+use crate::server::failure::Failure;
+use crate::server::openapi::Route;
+use crate::server::wire::Problem;
+use crate::server::{Server, extract};
 use crate::webhook::{self, Answer};
 
 /// Anyone can send a body, and its signature is checked only once it is whole. So large ones share this many blocks.
@@ -23,7 +25,20 @@ const BLOCK_BYTES: usize = 64 << 10;
 /// GitHub waits no longer for its answer.
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub async fn receive(
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::post(
+            "/hooks/{name}",
+            receive,
+            "A GitHub or Standard Webhooks delivery. 200 if it is not to be run",
+        )
+        .signed()
+        .takes::<Value>()
+        .statuses(&[200, 202]),
+    ]
+}
+
+async fn receive(
     State(server): State<Arc<Server>>,
     Path(name): Path<String>,
     headers: HeaderMap,

@@ -1,0 +1,5 @@
+use crate::server::openapi::Route;
+
+pub fn routes() -> Vec<Route> {
+    Vec::new()
+}

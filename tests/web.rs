@@ -1,0 +1,9 @@
+//! The web page, and the routes that it is built on.
+
+mod checkpoints;
+mod outside;
+mod overview;
+mod render;
+mod reports;
+mod sign_in;
+mod transcript;
