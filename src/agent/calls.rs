@@ -10,6 +10,7 @@ use tokio::sync::{Semaphore, mpsc, watch};
 use super::Agent;
 use super::run::Transcript;
 use super::runaway::Runaway;
+use super::subagent::Delegation;
 use crate::domain::ToolCall;
 use crate::tools::{Effect, Output, Role, Scope};
 use crate::words;
@@ -82,7 +83,7 @@ impl Agent<'_> {
 
     pub(super) async fn invoke(&self, scope: &Scope, call: &ToolCall) -> Result<Output> {
         let invocation = self.services.toolbox.prepare(scope, call).await;
-        self.show_call(scope.role, call, invocation.summary.clone());
+        self.show_call(scope.role, call, invocation.summary.clone(), invocation.detail.clone());
         self.log.flush().await?;
         let run = |live| async move { invocation.run(&Scope { live, ..scope.clone() }).await };
         let mut output = self.with_live_output(&self.shown_as(scope.role, call).0, run).await;
@@ -112,13 +113,14 @@ impl Agent<'_> {
     }
 
     fn skip(&self, role: Role, call: &ToolCall, why: &str) -> Output {
-        self.show_call(role, call, "(a repeat)".into());
+        self.show_call(role, call, "(a repeat)".into(), None);
         Output::failure(why)
     }
 
-    fn show_call(&self, role: Role, call: &ToolCall, summary: String) {
+    fn show_call(&self, role: Role, call: &ToolCall, summary: String, detail: Option<String>) {
         let (id, name) = self.shown_as(role, call);
-        self.log.emit(Event::Tool { id, name, summary });
+        let parent = self.delegation.as_ref().map(|delegation| delegation.call.clone());
+        self.log.emit(Event::Tool { id, name, summary, detail, parent });
     }
 
     /// For a call whose result is no entry of the turn's own history.
@@ -130,8 +132,10 @@ impl Agent<'_> {
 
     /// Its id and its name. Two subagents may be given the same id by their model.
     fn shown_as(&self, role: Role, ToolCall { id, name, .. }: &ToolCall) -> (String, String) {
-        match (self.number, role) {
-            (Some(number), _) => (format!("{number}/{id}"), format!("subagent {number}: {name}")),
+        match (&self.delegation, role) {
+            (Some(Delegation { number, .. }), _) => {
+                (format!("{number}/{id}"), format!("subagent {number}: {name}"))
+            }
             (None, Role::Worker) => (id.clone(), name.clone()),
             (None, Role::Judge) => (id.clone(), format!("judge: {name}")),
         }

@@ -57,7 +57,7 @@ pub struct Agent<'a> {
     /// Where its conversation is kept. For a subagent that is a child session, and otherwise `log`.
     history: &'a TurnLog,
     /// Set for a subagent, which is one of so many in the turn.
-    number: Option<usize>,
+    delegation: Option<subagent::Delegation>,
     subagents: AtomicUsize,
     meter: &'a dyn Meter,
     audience: &'a dyn Audience,
@@ -76,7 +76,7 @@ impl<'a> Agent<'a> {
         changes: watch::Receiver<()>,
     ) -> Agent<'a> {
         let subagents = AtomicUsize::new(0);
-        Agent { services, log, history: log, number: None, subagents, meter, audience, scope, changes }
+        Agent { services, log, history: log, delegation: None, subagents, meter, audience, scope, changes }
     }
 
     pub fn turn(&self) -> &Turn {
@@ -103,7 +103,13 @@ impl<'a> Agent<'a> {
         summary: String,
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
-        self.log.emit(Event::Tool { id: name.into(), name: name.into(), summary });
+        self.log.emit(Event::Tool {
+            id: name.into(),
+            name: name.into(),
+            summary,
+            detail: None,
+            parent: None,
+        });
         let outcome = work.await;
         self.log.emit(Event::ToolDone {
             id: name.into(),

@@ -23,6 +23,14 @@ const INSTRUCTIONS: &str = "[Note from Baton]\nYou are a subagent. Another agent
     see only your final reply, so make that a full report. Nobody can answer your questions. Other subagents may be \
     at work in the same folder.\n[End of note]";
 
+/// What makes an agent a subagent.
+pub(super) struct Delegation {
+    /// Its place among the turn's subagents, from 1.
+    pub number: usize,
+    /// The id of the call that began it.
+    pub call: String,
+}
+
 impl Agent<'_> {
     /// Has a subagent do the task of an open call, or continue it. Boxed, since the subagent runs the loop
     /// that calls this.
@@ -34,12 +42,13 @@ impl Agent<'_> {
                     format!("Not run: a turn may have {MAX_PER_TURN} subagents. Do the rest yourself.");
                 return Ok(Output::failure(text));
             }
+            let delegation = Delegation { number, call: call.id.clone() };
             let call = call.clone();
             let child = self.log.write(move |db, turn| open_child(db, turn, &call, &task)).await?;
             let history = TurnLog::new(self.log.store.clone(), child);
             let subagent = Agent {
                 history: &history,
-                number: Some(number),
+                delegation: Some(delegation),
                 subagents: Default::default(),
                 scope: Scope { is_subagent: true, ..self.scope() },
                 changes: self.changes.clone(),

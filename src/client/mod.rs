@@ -92,7 +92,11 @@ impl LocalClient {
     }
 
     pub fn status_of(&self, session: &SessionId) -> Result<SessionStatus> {
-        self.store.read(|db| status::read(db, &self.settings, &self.person, db.session(session)?))
+        self.store.read(|db| self.status_in(db, session))
+    }
+
+    pub fn status_in(&self, db: &Db, session: &SessionId) -> Result<SessionStatus> {
+        status::read(db, &self.settings, &self.person, db.session(session)?)
     }
 
     pub fn recap(&self, session: &SessionId) -> Result<Option<String>> {

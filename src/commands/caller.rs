@@ -36,11 +36,7 @@ impl Caller {
     }
 
     pub(super) fn may_use(&self, spec: &Spec) -> bool {
-        match spec.needs {
-            Needs::Nothing => true,
-            Needs::HostTools => self.config.has_host_tools(&self.person),
-            Needs::Owner => self.person.is_owner(),
-        }
+        may_use(&self.config, &self.person, spec)
     }
 
     /// The current session, if the caller may change it.
@@ -61,6 +57,14 @@ impl Caller {
     /// Whether nobody else can read the answer.
     pub(super) fn in_private(&self) -> bool {
         self.source.group().is_none()
+    }
+}
+
+pub fn may_use(config: &Config, person: &Person, spec: &Spec) -> bool {
+    match spec.needs {
+        Needs::Nothing => true,
+        Needs::HostTools => config.has_host_tools(person),
+        Needs::Owner => person.is_owner(),
     }
 }
 

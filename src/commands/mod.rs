@@ -30,7 +30,7 @@ use anyhow::{Result, bail};
 use baton_api::Event;
 use baton_api::commands::{self as table, Command, Line, Spec, TABLE};
 
-pub use caller::{Caller, CommandResult, FollowUp};
+pub use caller::{Caller, CommandResult, FollowUp, may_use};
 pub use complete::complete;
 pub use in_turn::{Change, InTurn, acts_on_files, apply, is_retry, run_in_turn};
 pub use memory::search_results;

@@ -32,7 +32,13 @@ pub async fn run(agent: &Agent<'_>, script: &str) -> Result<String> {
     // A terminal that closes lets it finish, as it does a tool.
     let _step = agent.services.steps.read().await;
     let (workspace, shown) = (agent.scope().workspace, secrets::mask(script));
-    agent.log.emit(Event::Tool { id: NAME.into(), name: NAME.into(), summary: words::one_line(&shown, 100) });
+    agent.log.emit(Event::Tool {
+        id: NAME.into(),
+        name: NAME.into(),
+        summary: words::one_line(&shown, 100),
+        detail: None,
+        parent: None,
+    });
     let run = |live| async move { workspace.run_typed(script, &live).await };
     let Finished { status, output, .. } = agent.with_live_output(NAME, run).await?;
     let ok = status.succeeded();

@@ -6,6 +6,7 @@ use crate::domain::{Body, Entry, SessionId};
 
 /// `None` for what is written for the model alone.
 pub fn envelope_of(session: &SessionId, entry: Entry) -> Option<Envelope> {
+    let pictures = entry.body.images().iter().map(|image| image.hash.clone()).collect();
     let event = match entry.body {
         Body::Shown { event } => event,
         Body::User(message) if message.repeated => return None,
@@ -30,5 +31,6 @@ pub fn envelope_of(session: &SessionId, entry: Entry) -> Option<Envelope> {
         | Body::Trimmed { .. }
         | Body::Reset => return None,
     };
-    Some(Envelope { event, seq: Some(entry.seq.0), turn: entry.turn.map(|turn| turn.0) })
+    let turn = entry.turn.map(|turn| turn.0);
+    Some(Envelope { event, seq: Some(entry.seq.0), turn, at: Some(entry.at.0), pictures })
 }

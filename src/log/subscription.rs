@@ -57,7 +57,7 @@ pub fn replay(store: &Store, session: SessionId, after: Seq) -> BoxStream<'stati
 }
 
 fn failure(error: &anyhow::Error) -> Envelope {
-    Envelope { event: Event::Failed { text: store::explain(error) }, seq: None, turn: None }
+    Event::Failed { text: store::explain(error) }.into()
 }
 
 /// A newcomer skips all passing events but those of the step that is under way.
@@ -124,7 +124,7 @@ fn read_page(
             passing.next_if(|passing| passing.after <= cursor.entry)
         {
             cursor.passing = id;
-            page.push_back(Envelope { event, seq: None, turn: Some(turn.0) });
+            page.push_back(Envelope { turn: Some(turn.0), ..event.into() });
         } else if let Some(entry) = entries.next() {
             cursor.entry = entry.seq;
             page.extend(envelope_of(session, entry));

@@ -139,6 +139,15 @@ impl Db {
         self.all(&sql, params![session, seq, limit], entry)
     }
 
+    /// The last `limit` entries written before `seq`, undone or not, oldest first.
+    pub fn entries_before(&self, session: &SessionId, seq: Seq, limit: u32) -> Result<Vec<Entry>> {
+        let sql =
+            format!("SELECT {COLUMNS} FROM entries WHERE session = ? AND seq < ? ORDER BY seq DESC LIMIT ?");
+        let mut entries = self.all(&sql, params![session, seq, limit], entry)?;
+        entries.reverse();
+        Ok(entries)
+    }
+
     pub fn keep_blob(&self, session: &SessionId, bytes: &[u8]) -> Result<String> {
         let hash = blob_hash(bytes);
         self.run("INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)", params![session, hash, bytes])?;

@@ -17,6 +17,8 @@ use crate::{secrets, words};
 /// Tools that can page stay well under this.
 const MAX_RESULT_BYTES: usize = 40_000;
 
+const DETAIL_BYTES: usize = 4000;
+
 pub struct Toolbox {
     /// In the order that the model sees them.
     built_in: Vec<Arc<dyn AnyTool>>,
@@ -27,6 +29,8 @@ pub struct Toolbox {
 pub struct Invocation {
     /// One short line, for showing progress.
     pub summary: String,
+    /// More of it, if that line leaves something out.
+    pub detail: Option<String>,
     target: Result<(Arc<dyn AnyTool>, Value)>,
 }
 
@@ -66,7 +70,10 @@ impl Toolbox {
             Ok((tool, arguments))
         });
         let summary = target.as_ref().ok().and_then(|(tool, arguments)| tool.summarise(arguments));
-        Invocation { summary: plain_line(summary.as_deref().unwrap_or(&call.arguments)), target }
+        let whole = summary.as_deref().unwrap_or(&call.arguments);
+        let (summary, detail) = (plain_line(whole), words::visible(&secrets::mask(whole)));
+        let detail = (detail.trim() != summary).then(|| words::head_and_tail(&detail, DETAIL_BYTES));
+        Invocation { summary, detail, target }
     }
 
     /// A call of a tool that is not on offer counts as one that changes things.

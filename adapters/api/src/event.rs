@@ -15,6 +15,18 @@ pub struct Envelope {
     pub seq: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub turn: Option<i64>,
+    /// When it was logged, in Unix milliseconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<i64>,
+    /// The hashes of the pictures in a message or in a tool's result.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pictures: Vec<String>,
+}
+
+impl From<Event> for Envelope {
+    fn from(event: Event) -> Envelope {
+        Envelope { event, seq: None, turn: None, at: None, pictures: Vec::new() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -51,6 +63,12 @@ pub enum Event {
         id: String,
         name: String,
         summary: String,
+        /// More of what the call does, if `summary` had to be cut to one short line.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        detail: Option<String>,
+        /// For a subagent's call, the id of the call that began that subagent.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        parent: Option<String>,
     },
     /// The last lines that a running command has printed. They replace those of the event before.
     ToolOutput {

@@ -166,7 +166,7 @@ impl View {
             Event::Fault(report) => self.print(Kind::Step, widgets::fault(&report, self.width)),
             Event::Waiting(wait) => self.waiting = Some(wait),
             Event::Remark { text } => self.complete_answer(&text),
-            Event::Tool { id, name, summary } => {
+            Event::Tool { id, name, summary, .. } => {
                 self.finish_answer();
                 self.calls.begin(id, name, summary);
             }

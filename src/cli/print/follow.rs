@@ -26,9 +26,7 @@ pub async fn send(
     let mut events = client.subscribe(id, session.last_seq);
     let turn = match client.submit(input.clone(), id, op).await {
         Ok(Accepted::Queued { turn, notice }) => {
-            notice.into_iter().for_each(|notice| {
-                output.show(Envelope { event: Event::notice(notice), seq: None, turn: None })
-            });
+            notice.into_iter().for_each(|notice| output.show(Event::notice(notice).into()));
             turn
         }
         Ok(Accepted::Answered { text, switched_to, .. }) => {
@@ -97,7 +95,8 @@ enum Heard {
 impl Follower {
     /// Shows an event of the followed turn. The words that may be the last are kept for the end.
     fn hear(&mut self, envelope: Envelope, output: &Output) -> Heard {
-        let Envelope { event, seq, turn } = envelope;
+        let Envelope { event, seq, turn, at, pictures } = envelope;
+        let in_its_place = |event| Envelope { event, seq, turn, at, pictures: pictures.clone() };
         if let (Event::Message { input: Some(input), .. }, Some(turn)) = (&event, turn)
             && *input == self.input
         {
@@ -109,7 +108,7 @@ impl Follower {
         let is_reply = matches!(event, Event::Reply { .. });
         if let Event::Reply { text, .. } | Event::CommandResult { text, .. } | Event::Failed { text } = &event
         {
-            self.unshown.push(Envelope { event: Event::notice(text), seq, turn });
+            self.unshown.push(in_its_place(Event::notice(text)));
         }
         // An answer to a goal's question, or `/budget more`, resumes the goal.
         self.is_goal |= matches!(event, Event::Verdict { .. }) && self.followed == self.own;
@@ -124,9 +123,9 @@ impl Follower {
                 return Heard::End;
             }
             Event::Reply { text, .. } | Event::CommandResult { text, .. } | Event::Failed { text } => {
-                (self.last.text, self.last.is_reply, self.last.place) = (text, is_reply, (seq, turn));
+                (self.last.text, self.last.is_reply, self.last.place) = (text, is_reply, (seq, turn, at));
             }
-            Event::Verdict { text } => output.show(Envelope { event: Event::notice(text), seq, turn }),
+            Event::Verdict { text } => output.show(in_its_place(Event::notice(text))),
             Event::TurnEnded { next: Some(next), .. } => {
                 (self.own, self.followed) = (next, next);
                 return Heard::NextIteration;
@@ -139,7 +138,7 @@ impl Follower {
             }
             Event::TurnStarted | Event::Message { .. } | Event::HeadMoved { .. } => {}
             Event::Reasoning { .. } | Event::ToolOutput { .. } => {}
-            event => output.show(Envelope { event, seq, turn }),
+            event => output.show(in_its_place(event)),
         }
         Heard::Other
     }

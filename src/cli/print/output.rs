@@ -20,8 +20,8 @@ pub struct FinalOutput {
     /// The model wrote it.
     pub is_reply: bool,
     pub session: String,
-    /// The `seq` and the turn of the event that it comes from.
-    pub place: (Option<i64>, Option<i64>),
+    /// The `seq`, the turn and the time of the event that it comes from.
+    pub place: (Option<i64>, Option<i64>, Option<i64>),
     /// The terminal has closed, and the turn has not ended.
     pub hung_up: bool,
 }
@@ -33,7 +33,7 @@ impl FinalOutput {
             text: text.into(),
             is_reply: false,
             session: session.into(),
-            place: (None, None),
+            place: (None, None, None),
             hung_up: false,
         }
     }
@@ -91,18 +91,18 @@ fn describe(event: Event) {
 }
 
 pub fn print_last(
-    FinalOutput { outcome, text, is_reply, session, place: (seq, turn), .. }: FinalOutput,
+    FinalOutput { outcome, text, is_reply, session, place: (seq, turn, at), .. }: FinalOutput,
     json: bool,
 ) -> ExitCode {
     if outcome != TurnOutcome::Done {
         tell(&without_markup(&text));
         if json {
-            say_json(&Envelope { event: Event::Failed { text }, seq, turn });
+            say_json(&Envelope { seq, turn, at, ..Event::Failed { text }.into() });
         }
         return ExitCode::from(if outcome == TurnOutcome::Refused { 2 } else { 1 });
     }
     if json {
-        say_json(&Envelope { event: Event::Reply { session, text }, seq, turn });
+        say_json(&Envelope { seq, turn, at, ..Event::Reply { session, text }.into() });
     } else if is_reply || std::io::stdout().is_terminal() {
         show(&text);
     } else {

@@ -14,7 +14,7 @@ use futures_util::{Stream, StreamExt, stream};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::domain::Seq;
+use crate::domain::{Person, Seq};
 use crate::log;
 use crate::server::Server;
 use crate::server::access::Who;
@@ -61,7 +61,7 @@ async fn stream(
     Query(wanted): Query<Wanted>,
     headers: HeaderMap,
 ) -> Result<Response, Failure> {
-    let session = server.session(&who, &name)?;
+    let session = server.whole_session(&who, &name).await?;
     let after = match headers.get("last-event-id").filter(|id| !id.is_empty()) {
         Some(id) => id.to_str().ok().and_then(|id| id.parse().ok()),
         None => Some(wanted.after),
@@ -69,9 +69,6 @@ async fn stream(
     let after =
         Seq(after.ok_or_else(|| Failure::bad_request("`Last-Event-ID` is the `seq` of an event."))?.into());
     let slot = server.streams.take(&who.person)?;
-    if server.store.read(|db| db.is_being_copied(&session))? {
-        server.store.finish_forks().await?;
-    }
     let last = server.store.read(|db| db.last_seq(&session))?;
     if after > last {
         let why = format!(
@@ -79,7 +76,7 @@ async fn stream(
         );
         return Err(Failure::bad_request(why));
     }
-    let sees_results = who.person.is_owner();
+    let person = who.person.clone();
     let envelopes = match wanted.follow {
         true => log::subscribe(&server.store, session, after, wanted.interactive),
         false => log::replay(&server.store, session, after),
@@ -91,16 +88,20 @@ async fn stream(
         let _slot = slot;
         link.unwrap_or_default().run_until_cancelled(server.loses_access(who)).await;
     };
-    let envelopes =
-        envelopes.filter_map(move |it| ready(if sees_results { Some(it) } else { without_results(it) }));
+    let envelopes = envelopes.filter_map(move |it| ready(as_shown_to(&person, it)));
     Ok(respond(envelopes.map(as_event).take_until(ended)))
 }
 
 /// The owner may have worked in a member's session, whose group was shown the calls but not what they gave.
-fn without_results(mut envelope: Envelope) -> Option<Envelope> {
+pub(super) fn as_shown_to(person: &Person, mut envelope: Envelope) -> Option<Envelope> {
     match &mut envelope.event {
+        _ if person.is_owner() => {}
+        baton_api::Event::Tool { detail, .. } => *detail = None,
         baton_api::Event::ToolOutput { .. } => return None,
-        baton_api::Event::ToolDone { diff, output, .. } => (*diff, *output) = (None, String::new()),
+        baton_api::Event::ToolDone { diff, output, .. } => {
+            (*diff, *output) = (None, String::new());
+            envelope.pictures.clear();
+        }
         _ => {}
     }
     Some(envelope)

@@ -1,6 +1,8 @@
 //! The routes. Each file has its rows of one table, which feeds the router and `/openapi.json`.
 
+mod activity;
 mod checkpoints;
+mod commands;
 mod events;
 mod health;
 mod hooks;
@@ -41,6 +43,8 @@ fn table() -> Vec<Route> {
         sessions::routes(),
         events::routes(),
         transcript::routes(),
+        activity::routes(),
+        commands::routes(),
         overview::routes(),
         checkpoints::routes(),
         jobs::routes(),

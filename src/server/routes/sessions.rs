@@ -2,12 +2,10 @@
 
 use std::sync::Arc;
 
-use axum::extract::{Path, Query, State};
+use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::{Extension, Json};
-use baton_api::{Accepted, Choice, InputId, Op, SentFile, SessionChoice, SessionStatus};
-use schemars::JsonSchema;
-use serde::Deserialize;
+use baton_api::{Accepted, InputId, Op, SentFile, SessionChoice, SessionStatus};
 
 use super::Answer;
 use crate::client::LocalClient;
@@ -26,15 +24,6 @@ const MAX_ID_CHARS: usize = 200;
 const MAX_PATH_BYTES: usize = 4096;
 
 type Stored = Result<(StatusCode, Json<Accepted>), Failure>;
-
-#[derive(Deserialize, JsonSchema)]
-pub struct Typed {
-    /// Without its slash.
-    command: String,
-    /// The start of its argument.
-    #[serde(default)]
-    typed: String,
-}
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -60,9 +49,6 @@ pub fn routes() -> Vec<Route> {
             .takes::<Submission>()
             .statuses(&[202])
             .gives::<Accepted>(),
-        Route::get("/v1/completions", complete, "Values for a command's argument")
-            .query::<Typed>()
-            .gives::<Vec<Choice>>(),
     ]
 }
 
@@ -99,6 +85,15 @@ impl Server {
 
     pub(super) fn session(&self, who: &Who, name: &str) -> Result<SessionId, Failure> {
         self.find_session(who, name)?.map(|session| session.id).ok_or_else(|| not_found(name))
+    }
+
+    /// The same, once a fork has all of its history.
+    pub(super) async fn whole_session(&self, who: &Who, name: &str) -> Result<SessionId, Failure> {
+        let session = self.session(who, name)?;
+        if self.store.read(|db| db.is_being_copied(&session))? {
+            self.store.finish_forks().await?;
+        }
+        Ok(session)
     }
 
     pub(super) fn count_input(&self, who: &Who) -> Result<(), Failure> {
@@ -171,7 +166,9 @@ async fn status(
     Extension(who): Extension<Who>,
     Path(name): Path<String>,
 ) -> Answer<SessionStatus> {
-    Ok(Json(server.client(&who, None).status_of(&server.session(&who, &name)?)?))
+    let (client, session) = (server.client(&who, None), server.session(&who, &name)?);
+    // Measuring a long context takes a while.
+    Ok(Json(server.store.read_aside(move |db| client.status_in(db, &session)).await?))
 }
 
 async fn recap(
@@ -180,14 +177,6 @@ async fn recap(
     Path(name): Path<String>,
 ) -> Answer<Recap> {
     Ok(Json(Recap { text: server.client(&who, None).recap(&server.session(&who, &name)?)? }))
-}
-
-async fn complete(
-    State(server): State<Arc<Server>>,
-    Extension(who): Extension<Who>,
-    Query(Typed { command, typed }): Query<Typed>,
-) -> Answer<Vec<Choice>> {
-    Ok(Json(server.client(&who, None).complete(&command, &typed)?))
 }
 
 async fn message(
