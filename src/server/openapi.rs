@@ -6,6 +6,7 @@ use axum::handler::Handler;
 use axum::http::Method;
 use axum::routing::{MethodRouter, get, post};
 use schemars::generate::SchemaSettings;
+use schemars::transform::RemoveRefSiblings;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
@@ -157,8 +158,10 @@ fn as_json(schema: Schema) -> Value {
 }
 
 pub fn document(routes: &[Route]) -> Value {
-    let settings =
-        SchemaSettings::draft2020_12().with(|it| it.definitions_path = "/components/schemas".into());
+    let settings = SchemaSettings::draft2020_12()
+        .with(|it| it.definitions_path = "/components/schemas".into())
+        // Generators of code ignore what stands beside a `$ref`, such as an event's `type`.
+        .with_transform(RemoveRefSiblings::default());
     let (mut schemas, mut paths) = (settings.into_generator(), Map::new());
     for route in routes {
         paths.entry(route.path).or_insert(json!({}))[route.method.as_str().to_lowercase()] =
