@@ -34,6 +34,8 @@ enum Answer {
     Text,
     Json(SchemaOf),
     Events(SchemaOf),
+    /// By its content type.
+    File(&'static str),
 }
 
 impl Route {
@@ -105,9 +107,15 @@ impl Route {
         Route { answer: Answer::Events(SchemaGenerator::subschema_for::<T>), ..self }
     }
 
+    /// A file of this content type, or 304 for a request that names its `ETag`.
+    pub fn serves(self, content_type: &'static str) -> Route {
+        Route { answer: Answer::File(content_type), ..self }
+    }
+
     fn describe(&self, schemas: &mut SchemaGenerator) -> Value {
         let content = match self.answer {
             Answer::Text => json!({ "text/plain": { "schema": { "type": "string" } } }),
+            Answer::File(content_type) => json!({ content_type: {} }),
             Answer::Json(schema) => as_json(schema(schemas)),
             Answer::Events(schema) => {
                 let data = json!({ "type": "string", "contentMediaType": "application/json", "contentSchema": schema(schemas) });
@@ -123,6 +131,9 @@ impl Route {
         });
         for status in self.statuses {
             operation["responses"][status.to_string()] = json!({ "description": "Done", "content": content });
+        }
+        if let Answer::File(_) = self.answer {
+            operation["responses"]["304"] = json!({ "description": "Unchanged" });
         }
         if let Some(body) = self.body {
             operation["requestBody"] = json!({ "required": true, "content": as_json(body(schemas)) });

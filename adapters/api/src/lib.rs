@@ -10,6 +10,7 @@ mod chat;
 mod client;
 pub mod commands;
 mod event;
+pub mod highlight;
 mod input;
 pub mod markdown;
 mod output;

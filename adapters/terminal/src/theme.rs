@@ -1,5 +1,6 @@
 //! The styles, all from the terminal's own palette, so that they suit light and dark themes alike.
 
+use baton_api::highlight::Kind;
 use nu_ansi_term::{Color, Style};
 
 pub const PLAIN: Style = Style {
@@ -23,21 +24,15 @@ pub const GOOD: Style = PLAIN.fg(Color::Green);
 pub const WARNING: Style = PLAIN.fg(Color::Yellow);
 pub const BAD: Style = PLAIN.fg(Color::Red);
 
-/// By TextMate scope. The first that matches wins.
-pub const CODE: &[(&str, Style)] = &[
-    ("comment", FAINT.italic()),
-    ("string", GOOD),
-    ("constant", WARNING),
-    ("keyword.operator.word", PLAIN.fg(Color::Magenta)),
-    ("keyword.operator", PLAIN),
-    ("keyword", PLAIN.fg(Color::Magenta)),
-    ("storage", PLAIN.fg(Color::Magenta)),
-    ("entity.name.function", PLAIN.fg(Color::LightBlue)),
-    ("variable.function", PLAIN.fg(Color::LightBlue)),
-    ("support.function", PLAIN.fg(Color::LightBlue)),
-    ("entity", ACCENT),
-    ("support", ACCENT),
-    ("markup.inserted", GOOD),
-    ("markup.deleted", BAD),
-    ("markup.heading", STRONG),
-];
+pub fn code(kind: Kind) -> Style {
+    match kind {
+        Kind::Comment => FAINT.italic(),
+        Kind::String | Kind::Inserted => GOOD,
+        Kind::Constant => WARNING,
+        Kind::Keyword => PLAIN.fg(Color::Magenta),
+        Kind::Function => PLAIN.fg(Color::LightBlue),
+        Kind::Type => ACCENT,
+        Kind::Deleted => BAD,
+        Kind::Heading => STRONG,
+    }
+}

@@ -19,7 +19,10 @@ mod transcript;
 use std::sync::Arc;
 
 use axum::extract::State;
+use axum::http::HeaderValue;
+use axum::http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
 use axum::middleware::{from_fn_with_state, map_response};
+use axum::response::Response;
 use axum::{Extension, Json, Router};
 use serde_json::Value;
 
@@ -71,7 +74,18 @@ pub fn router(server: &Arc<Server>) -> Router {
     // A layer covers only the routes that were added before it.
     router = router.layer(from_fn_with_state(server.clone(), access::screen));
     router = signed.into_iter().fold(router, |router, route| router.route(route.path, route.handler));
-    router.layer(map_response(failure::as_problem)).with_state(server.clone())
+    router
+        .layer(map_response(failure::as_problem))
+        .layer(map_response(for_browsers))
+        .with_state(server.clone())
+}
+
+/// A browser must not take an answer for a script or a page, nor keep a conversation on its disk.
+async fn for_browsers(mut response: Response) -> Response {
+    let headers = response.headers_mut();
+    headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+    response
 }
 
 async fn description() -> Json<Value> {

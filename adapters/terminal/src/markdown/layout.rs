@@ -1,8 +1,9 @@
 //! Walks the parser's events and lays out the rows.
 
+use baton_api::highlight::language;
 use baton_api::markdown::events;
 use nu_ansi_term::Style;
-use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Tag, TagEnd};
+use pulldown_cmark::{Event, HeadingLevel, Tag, TagEnd};
 
 use super::code::Highlighter;
 use super::table::Table;
@@ -48,13 +49,6 @@ pub fn lay_out(markdown: &str, width: usize, highlighter: &mut Highlighter) -> V
 
 fn text_of(event: Event) -> Option<String> {
     if let Event::Text(text) = event { Some(text.into_string()) } else { None }
-}
-
-fn language<'a>(kind: &'a CodeBlockKind) -> &'a str {
-    match kind {
-        CodeBlockKind::Fenced(info) => info.split([' ', ',', ':', '{']).next().unwrap_or_default(),
-        CodeBlockKind::Indented => "",
-    }
 }
 
 /// What a quote or a list item puts before its next row, and before the rows after that.
