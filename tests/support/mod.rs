@@ -1,6 +1,7 @@
 //! Fakes of the outside world, and a scratch home to run the binary in.
 
 pub mod api;
+pub mod browser;
 pub mod calls;
 pub mod discord;
 pub mod hermes;

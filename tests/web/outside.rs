@@ -1,1 +1,3 @@
-//!
+//! The page in Chromium.
+
+mod driver;
