@@ -197,9 +197,10 @@ fn what_would_cost_too_much_is_shown_plainly() {
     let documents = render(&api, &[small, &large, small]);
     assert_eq!([&documents[0], &documents[2]], ["pre:json{code{span:constant{1}}}", "pre:json{code{1}}"]);
 
-    let long = "*a* ".repeat(1 << 20);
+    let long = "word".repeat(1 << 20);
+    let dense = "- a\n".repeat(100_001);
     let padded = format!("{}|\n{}|\n{}", "|a".repeat(500), "|-".repeat(500), "b\n".repeat(500));
-    for text in [long, padded] {
+    for text in [long, dense, padded] {
         let expected = [format!("pre{{code{{{}}}}}", text.trim_end_matches('\n')), "p{em{b}}".into()];
         assert!(render(&api, &[&text, "*b*"]) == expected);
     }

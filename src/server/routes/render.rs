@@ -19,8 +19,8 @@ static RENDERERS: Semaphore = Semaphore::const_new(4);
 
 #[derive(Deserialize, JsonSchema)]
 struct RenderRequest {
-    /// Markdown. They are served in order: past 200 kB of code it is not highlighted, and past 1 MB of
-    /// Markdown a text is given as one block of code.
+    /// Markdown. They are served in order: past 200 kB of code it is not highlighted, and past 1 MB or
+    /// 200,000 marks a text is given as typed, in one block of code.
     #[schemars(length(max = MAX_TEXTS))]
     texts: Vec<String>,
 }

@@ -2,6 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use pulldown_cmark::Event;
 
 use super::node::MarkdownTag::{self, *};
 use super::{MarkdownNode, render};
@@ -53,9 +54,9 @@ const PIECES: &[&str] = &[
     "😀",
 ];
 
-/// Marks and made-up words. No piece has an `я`, so each that is shown comes from a word.
 fn markdown() -> impl Strategy<Value = String> {
-    let piece = prop_oneof![3 => prop::sample::select(PIECES), 1 => Just("я")];
+    let piece =
+        prop_oneof![3 => prop::sample::select(PIECES), 1 => prop::sample::select(&["a", "word", "я"][..])];
     prop::collection::vec(piece, 0..60).prop_map(|pieces| pieces.concat())
 }
 
@@ -108,9 +109,17 @@ proptest! {
     }
 
     #[test]
-    fn every_word_that_a_chat_shows_is_shown(text in markdown()) {
-        let in_chat = baton_api::markdown::without_markup(&text).matches('я').count();
-        let on_page = shown(&render(std::slice::from_ref(&text))[0]).matches('я').count();
-        prop_assert!(on_page >= in_chat, "{on_page} of {in_chat}");
+    fn all_text_is_shown_in_its_order(text in markdown()) {
+        let page = shown(&render(std::slice::from_ref(&text))[0]);
+        let mut rest = page.chars();
+        for (event, _) in baton_api::markdown::events(&text) {
+            let (Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text)) = event else {
+                continue;
+            };
+            // Line breaks become elements, and a list's number an attribute.
+            for wanted in text.chars().filter(|c| !c.is_whitespace() && !"017.)".contains(*c)) {
+                prop_assert!(rest.any(|c| c == wanted), "{text:?} is not in {page:?}");
+            }
+        }
     }
 }
