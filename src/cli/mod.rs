@@ -26,6 +26,7 @@ mod token;
 #[cfg(test)]
 pub mod toy;
 mod usage;
+mod web;
 mod wrap;
 
 use std::io::{self, IsTerminal, Write};
@@ -142,6 +143,12 @@ enum Command {
         #[arg(default_value = OWNER)]
         user: String,
     },
+    /// Open the web page with a single-use sign-in link, and serve it if no gateway does
+    Web {
+        /// Only print the link
+        #[arg(long)]
+        no_open: bool,
+    },
     /// Create, list or revoke the tokens of the API
     #[command(subcommand)]
     Token(token::Action),
@@ -178,7 +185,7 @@ impl Command {
     fn place(&self) -> Place {
         use Command::*;
         match self {
-            Lend { .. } | Doctor | Sessions(sessions::Action::List { .. }) => Place::Either,
+            Lend { .. } | Web { .. } | Doctor | Sessions(sessions::Action::List { .. }) => Place::Either,
             Sessions(_)
             | Usage { .. }
             | Cron { .. }
@@ -264,6 +271,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         Command::Connect { url, name } => connect::connect(&paths, &url, name).await,
         Command::Disconnect => connect::disconnect(&paths),
         Command::Lend { folders } => connect::lend(&paths, server()?, &folders).await,
+        Command::Web { no_open } => web::run(&paths, server()?, !no_open).await,
         Command::ServeStdio => stdio::run(&paths).await,
         Command::Sessions(sessions::Action::List { json }) if let Some(server) = server()? => {
             sessions::list_on(&paths, server, json).await

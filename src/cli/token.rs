@@ -9,7 +9,7 @@ use super::{say, table, tell};
 use crate::config::{Config, Paths};
 use crate::domain::{OWNER, Person, Time};
 use crate::misuse::misuse;
-use crate::server::tokens;
+use crate::session::tokens;
 use crate::store::{Db, Store, Token};
 use crate::words;
 
@@ -23,7 +23,7 @@ pub enum Action {
         #[arg(long, default_value = OWNER)]
         user: String,
     },
-    /// List their names
+    /// List their names, with the browsers that are signed in
     List,
     /// Make one stop working, on open connections too
     Revoke { name: String },

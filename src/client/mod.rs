@@ -15,7 +15,7 @@ use crate::config::Settings;
 use crate::domain::{Folder, Person, Remote, Seq, SessionId, Source, TurnId};
 use crate::misuse::{Misuse, misuse};
 use crate::session::queue::{Content, Queued};
-use crate::session::{SHARED_NOTICE, lookup, recap};
+use crate::session::{SHARED_NOTICE, lookup, recap, sign_in};
 use crate::store::{self, Db, Session, StopKind, Store};
 use crate::{log, media, secrets, words};
 
@@ -159,6 +159,7 @@ impl LocalClient {
             .filter(|part| !part.trim().is_empty())
             .collect::<Vec<_>>()
             .join("\n\n");
+        let text = sign_in::hide_codes(&text);
         if commands::is_report(&text) {
             return self.store.read_aside(move |db| commands::report(db, &caller, &text)).await.map(accepted);
         }

@@ -17,7 +17,7 @@ const GROUPS: [(&str, &[&str]); 7] = [
     ("Work that goes on by itself", &["goal", "subgoal", "cron", "timezone"]),
     ("Files and approvals", &["diff", "cd", "approvals", "approve", "deny", "rollback", "snapshot"]),
     ("Models and costs", &["usage", "cost", "model", "budget"]),
-    ("Chats and people", &["voice", "listen", "mirror", "unshare", "pair", "open"]),
+    ("Chats and people", &["voice", "listen", "mirror", "unshare", "pair", "web", "open"]),
 ];
 
 pub fn help(caller: &Caller) -> CommandResult {

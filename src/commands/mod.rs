@@ -25,6 +25,7 @@ mod status;
 mod stop;
 mod threads;
 mod timezone;
+mod web;
 
 use anyhow::{Result, bail};
 use baton_api::Event;
@@ -159,6 +160,7 @@ fn run_now(
         Command::Deny => approvals::deny(db, caller, argument)?,
         Command::Approvals => grants::approvals(db, caller, argument)?,
         Command::Pair => people::misplaced_code(db, argument)?,
+        Command::Web => web::web(db, caller, argument)?,
         Command::Open => people::open(db, caller, argument)?,
         Command::Listen => chat_settings::listen(db, caller, argument)?,
         Command::Voice => chat_settings::voice(db, caller, argument)?,

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
+use url::Url;
 
 use super::values;
 
@@ -18,6 +19,9 @@ pub struct ServerSettings {
     /// In lower case, with no scheme or port.
     #[serde(deserialize_with = "host_names")]
     pub hosts: Vec<String>,
+    /// Where a browser reaches the listener.
+    #[serde(deserialize_with = "public_url")]
+    pub public_url: Option<Url>,
     pub max_connections: NonZeroUsize,
     #[serde(deserialize_with = "values::duration")]
     pub reconnect_timeout: Duration,
@@ -28,9 +32,18 @@ impl Default for ServerSettings {
         ServerSettings {
             listen: None,
             hosts: Vec::new(),
+            public_url: None,
             max_connections: const { NonZeroUsize::new(2000).unwrap() },
             reconnect_timeout: Duration::from_secs(30),
         }
+    }
+}
+
+impl ServerSettings {
+    /// Every host name that the server goes by.
+    pub fn names(&self) -> Vec<String> {
+        let public = self.public_url.as_ref().and_then(Url::host_str).map(str::to_owned);
+        self.hosts.iter().cloned().chain(public).collect()
     }
 }
 
@@ -45,9 +58,23 @@ pub struct LendSettings {
 fn host_names<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
     let name_in = |text: &String| {
         let authority = text.trim().split_once("://").map_or(text.trim(), |(_, rest)| rest);
-        let name = url::Url::parse(&format!("http://{authority}")).ok()?.host_str()?.to_owned();
+        let name = Url::parse(&format!("http://{authority}")).ok()?.host_str()?.to_owned();
         (!name.contains('*')).then_some(name)
     };
     let names: Option<_> = Vec::<String>::deserialize(input)?.iter().map(name_in).collect();
     names.ok_or_else(|| D::Error::custom("expected whole host names, such as \"baton.example.org\""))
+}
+
+fn public_url<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Url>, D::Error> {
+    let is_plain = |url: &Url| {
+        let has_login = !url.username().is_empty() || url.password().is_some();
+        matches!(url.scheme(), "http" | "https")
+            && !has_login
+            && url.query().is_none()
+            && url.fragment().is_none()
+    };
+    let url = Url::parse(String::deserialize(input)?.trim()).ok().filter(is_plain);
+    url.map(Some).ok_or_else(|| {
+        D::Error::custom("expected an address such as \"https://baton.example.org\", with no login, ? or #")
+    })
 }

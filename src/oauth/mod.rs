@@ -3,7 +3,7 @@
 //! A sign-in binds a [`Callback`], sends the user to a URL with a [`Pkce`] challenge, trades the code with
 //! [`request_tokens`], and saves the [`Tokens`] in a [`Credential`].
 
-mod browser;
+pub mod browser;
 mod callback;
 pub mod chatgpt;
 mod credential;

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::target::Target;
 use super::transport::{Fault, Request, Transport};
-use crate::server::wire::{About, SessionSummary};
+use crate::server::wire::{About, SessionSummary, SignInLink};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 /// Well within the time for which the server waits for a lender.
@@ -22,6 +22,8 @@ const LONG_OUTAGE: Duration = Duration::from_mins(2);
 const PAUSE_IN_A_LONG_OUTAGE: Duration = Duration::from_secs(10);
 /// What a request still gets once the person is leaving, and how long an input waits for the streams.
 const SHORT_WAIT: Duration = Duration::from_secs(4);
+/// How released servers begin that refusal.
+const NO_SUCH_ROUTE: &str = "There is no such route";
 
 pub struct Connection {
     pub(super) transport: Transport,
@@ -59,6 +61,18 @@ impl Connection {
     /// Tries once.
     pub async fn sessions(&self) -> Result<Vec<SessionSummary>, ClientError> {
         self.ask_once(&Request::get(&["sessions"])).await
+    }
+
+    /// Tries once.
+    pub async fn sign_in_link(&self) -> Result<SignInLink, ClientError> {
+        let request =
+            Request::post(&["sign-in-links"], &()).map_err(|fault| self.transport.explain(fault))?;
+        self.ask_once(&request).await.map_err(|error| match error {
+            ClientError::Refused(why) if why.starts_with(NO_SUCH_ROUTE) => ClientError::Refused(
+                "The server's Baton is too old to have a web page. Upgrade it there.".into(),
+            ),
+            error => error,
+        })
     }
 
     /// [`Connection::about`], once the server is there.

@@ -3,6 +3,7 @@
 mod client;
 mod connection;
 mod events;
+mod forward;
 mod lending;
 mod ssh;
 mod target;

@@ -11,8 +11,10 @@ use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 use hyper::header::{AUTHORIZATION, CONTENT_TYPE};
 use hyper::{Method, StatusCode};
+use hyper_util::rt::TokioIo;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::net::TcpStream;
 use tokio::sync::Mutex;
 use url::Url;
 
@@ -124,6 +126,21 @@ impl Transport {
         })?;
         let body = watched(body, line);
         if status.is_success() { Ok(body) } else { Err(self.refusal(status, &read(body).await?)) }
+    }
+
+    /// Copies a connection to and from the server through SSH, until either end closes it.
+    pub async fn carry(&self, mut stream: TcpStream) -> Result<(), Fault> {
+        let line = self.line().await?;
+        let Kind::Ssh(tunnel) = &line.kind else {
+            return Err(Fault::Refused("Only SSH carries a browser's connections.".into()));
+        };
+        let copy = async {
+            let request = hyper::Request::connect("localhost:80").body(reqwest::Body::default())?;
+            let answer = tunnel.requests.clone().send_request(request).await?;
+            let mut far_end = TokioIo::new(hyper::upgrade::on(answer).await?);
+            anyhow::Ok(tokio::io::copy_bidirectional(&mut stream, &mut far_end).await?)
+        };
+        copy.await.map(drop).map_err(|error| Fault::Unreachable(error.to_string()))
     }
 
     async fn line(&self) -> Result<Arc<Line>, Fault> {

@@ -1,24 +1,29 @@
-//! Who may ask: the checks of the host, the origin, the protocol and the token.
+//! Who may ask: the checks of the host, the origin, the protocol, and the token or the browser's sign-in.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Extension;
 use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
-use axum::http::{HeaderMap, HeaderName, StatusCode};
+use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, HOST, ORIGIN};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
 use url::{Host, Url};
 
+use super::Server;
+use super::cookie::Cookie;
 use super::failure::Failure;
 use super::wire::{PROTOCOL_HEADER, PROTOCOLS};
-use super::{Server, tokens};
 use crate::domain::Person;
+use crate::session::tokens;
 use crate::store::Token;
 use crate::words;
 
+pub const NEW_LINK: &str = "Run `baton web` for a new link, or send /web in a direct chat with the bot.";
+const NEW_TOKEN: &str = "`baton token create NAME` on the server makes one.";
+const KEY_HEADER: HeaderName = HeaderName::from_static("baton-key");
 const WRONG_TOKENS_A_MINUTE: usize = 10;
 /// How exact the time of a token's last use is.
 const USE_NOTED_EVERY: Duration = Duration::from_mins(10);
@@ -31,10 +36,25 @@ pub enum Peer {
     Stdio,
 }
 
+impl Peer {
+    pub fn address(self) -> IpAddr {
+        match self {
+            Peer::Network(address) => address.ip(),
+            Peer::Stdio => Ipv4Addr::LOCALHOST.into(),
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Who {
     pub person: Person,
     pub token: Option<Token>,
+}
+
+impl Who {
+    pub fn is_browser(&self) -> bool {
+        self.token.as_ref().is_some_and(Token::is_browser)
+    }
 }
 
 /// For every request. A web page can make a browser send one, even to loopback.
@@ -50,7 +70,7 @@ pub async fn screen(
         check_site(
             text_of(headers, HOST).unwrap_or_default(),
             origin,
-            &server.settings.current().server.hosts,
+            &server.settings.current().server.names(),
         )
         .map_err(|why| Failure(StatusCode::FORBIDDEN, why))?;
     }
@@ -78,7 +98,11 @@ fn check_site(host: &str, origin: Option<&str>, names: &[String]) -> Result<(), 
     let is_own = |origin: &str| {
         Url::parse(origin).is_ok_and(|url| url.authority().eq_ignore_ascii_case(host) || is_listed(&url))
     };
-    if origin.is_none_or(is_own) { Ok(()) } else { Err("Pages of other sites may not use this API.".into()) }
+    if origin.is_none_or(is_own) {
+        Ok(())
+    } else {
+        Err("Pages of other sites may not use this API. If the page is this server's own, set `server.public_url` to its address.".into())
+    }
 }
 
 fn check_protocol(theirs: u32) -> Result<(), String> {
@@ -101,44 +125,76 @@ pub async fn authenticate(
 ) -> Result<Response, Failure> {
     let who = match peer {
         Peer::Stdio => Who { person: Person::owner(), token: None },
-        Peer::Network(address) => server.bearer_of(request.headers(), address.ip())?,
+        Peer::Network(address) => server.identify(request.headers(), address.ip()).await?,
     };
     let _slot = server.requests.take(&who.person)?;
+    let is_browser = who.is_browser();
     request.extensions_mut().insert(who);
-    Ok(next.run(request).await)
+    let mut response = next.run(request).await;
+    if is_browser {
+        // Caches know that an answer is private from `Authorization`, which a browser does not send.
+        response.headers_mut().entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+    }
+    Ok(response)
 }
 
 impl Server {
-    /// Wrong tokens never lock a right one out: behind a proxy, everyone has the same address.
-    fn bearer_of(&self, headers: &HeaderMap, address: IpAddr) -> Result<Who, Failure> {
-        let refusal = |why: &str| {
-            Failure(
-                StatusCode::UNAUTHORIZED,
-                format!("{why} `baton token create NAME` on the server makes one."),
-            )
-        };
-        let given = text_of(headers, AUTHORIZATION).and_then(|value| value.split_once(' '));
-        let Some((_, given)) = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
-            return Err(refusal("Send a token, as `Authorization: Bearer TOKEN`."));
-        };
-        let hash = tokens::hash(given.trim());
-        // Its person may have been added a moment ago.
-        let known = self.store.read(|db| db.token_with(&hash))?;
-        let config = self.settings.current_with(|config| known.iter().all(|it| config.has_user(&it.person)));
-        let Some(token) = known.filter(|token| config.has_user(&token.person)) else {
-            if self.wrong_tokens.count(&address) > WRONG_TOKENS_A_MINUTE {
-                let why =
-                    "That token is not valid, and too many such have come from this address. Wait a minute.";
-                return Err(Failure(StatusCode::TOO_MANY_REQUESTS, why.into()));
+    async fn identify(&self, headers: &HeaderMap, address: IpAddr) -> Result<Who, Failure> {
+        let authorization = text_of(headers, AUTHORIZATION).and_then(|value| value.split_once(' '));
+        let bearer = authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        let token = match (bearer, text_of(headers, KEY_HEADER)) {
+            (Some((_, given)), _) => self.bearer_token(given.trim(), address)?,
+            (None, Some(key)) => self.browser_token(key, headers).await?,
+            (None, None) => {
+                let why = format!("Send a token, as `Authorization: Bearer TOKEN`. {NEW_TOKEN}");
+                return Err(Failure(StatusCode::UNAUTHORIZED, why));
             }
-            tracing::warn!(%address, "a request had a wrong token");
-            return Err(refusal("That token is not valid, or has been revoked."));
         };
         if token.used_at.is_none_or(|at| at.elapsed() > USE_NOTED_EVERY) {
             let name = token.name.clone();
             self.store.write_detached(move |db| db.mark_token_used(&name));
         }
         Ok(Who { person: token.person.clone(), token: Some(token) })
+    }
+
+    fn bearer_token(&self, given: &str, address: IpAddr) -> Result<Token, Failure> {
+        let known = self.store.read(|db| db.token_with(&tokens::hash(given)))?;
+        known.filter(|token| !token.is_browser() && self.serves(&token.person)).ok_or_else(|| {
+            self.count_wrong(
+                "token",
+                address,
+                format!("That token is not valid, or has been revoked. {NEW_TOKEN}"),
+            )
+        })
+    }
+
+    /// A refusal is neither counted nor logged, since a page that was signed out may go on asking.
+    async fn browser_token(&self, key: &str, headers: &HeaderMap) -> Result<Token, Failure> {
+        if let Some(token) = self.store.read(|db| db.token_with(&tokens::hash(key)))? {
+            let cookies = Cookie::of(&self.store).await?.values_in(headers);
+            let has_cookie = cookies.iter().any(|cookie| token.cookie_hash == Some(tokens::hash(cookie)));
+            if has_cookie && self.serves(&token.person) {
+                return Ok(token);
+            }
+        }
+        Err(Failure(StatusCode::UNAUTHORIZED, format!("This browser is not signed in. {NEW_LINK}")))
+    }
+
+    /// They may have been added a moment ago.
+    pub(super) fn serves(&self, person: &Person) -> bool {
+        self.settings.current_with(|config| config.has_user(person)).has_user(person)
+    }
+
+    /// Gives the refusal. Wrong ones never lock a right one out: behind a proxy, everyone has the same address.
+    pub(super) fn count_wrong(&self, what: &str, address: IpAddr, why: String) -> Failure {
+        if self.wrong_tokens.count(&address) > WRONG_TOKENS_A_MINUTE {
+            let why = format!(
+                "That {what} is not valid, and too many such have come from this address. Wait a minute."
+            );
+            return Failure(StatusCode::TOO_MANY_REQUESTS, why);
+        }
+        tracing::warn!(%address, "a request had a wrong {what}");
+        Failure(StatusCode::UNAUTHORIZED, why)
     }
 
     /// `false` once the token is revoked, or its person removed.

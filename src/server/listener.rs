@@ -1,10 +1,14 @@
-//! Accepting connections: on `server.listen`, or the one that SSH brings on standard input.
+//! Accepting connections: on a port, or the one that SSH brings on standard input.
 
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use axum::extract::{Request, State};
+use axum::http::Method;
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::Response;
 use axum::{Extension, Router};
 use hyper::server::conn::{http1, http2};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
@@ -51,8 +55,14 @@ pub async fn serve(server: Arc<Server>, mut listener: Option<TcpListener>) {
     let mut configs = server.settings.subscribe();
     let mut address = configs.borrow().server.listen;
     loop {
+        let accept = async {
+            match listener.take() {
+                Some(listener) => serve_on(&server, listener).await,
+                None => std::future::pending().await,
+            }
+        };
         tokio::select! {
-            () = accept(&server, listener.take()) => {}
+            () = accept => {}
             Ok(config) = configs.wait_for(|config| config.server.listen != address) => address = config.server.listen,
         }
         listener =
@@ -60,8 +70,8 @@ pub async fn serve(server: Arc<Server>, mut listener: Option<TcpListener>) {
     }
 }
 
-async fn accept(server: &Arc<Server>, listener: Option<TcpListener>) {
-    let Some(listener) = listener else { return std::future::pending().await };
+/// Runs until it is dropped, which closes its connections.
+pub async fn serve_on(server: &Arc<Server>, listener: TcpListener) {
     let (router, mut connections) = (routes::router(server), JoinSet::new());
     loop {
         let accepted = tokio::select! {
@@ -75,7 +85,10 @@ async fn accept(server: &Arc<Server>, listener: Option<TcpListener>) {
             {
                 tokio::spawn(tokio::time::timeout(AFTER_AN_ERROR, turn_away(stream)));
             }
-            Ok((stream, address)) => _ = connections.spawn(converse(router.clone(), stream, address)),
+            Ok((stream, address)) => {
+                tune(&stream);
+                connections.spawn(converse(router.clone(), stream, address));
+            }
             Err(error) => {
                 tracing::warn!("cannot accept a connection: {error}");
                 tokio::time::sleep(AFTER_AN_ERROR).await;
@@ -91,11 +104,14 @@ async fn turn_away(mut stream: TcpStream) -> std::io::Result<u64> {
     tokio::io::copy(&mut stream.take(BUFFER_BYTES as u64), &mut tokio::io::sink()).await
 }
 
-async fn converse(router: Router, stream: TcpStream, address: SocketAddr) {
+fn tune(stream: &TcpStream) {
     stream.set_nodelay(true).ok();
     // Drops a client that is gone or has stopped reading. It would count as watching its session.
     #[cfg(target_os = "linux")]
-    rustix::net::sockopt::set_tcp_user_timeout(&stream, HEAD_TIMEOUT.as_millis() as u32).ok();
+    rustix::net::sockopt::set_tcp_user_timeout(stream, HEAD_TIMEOUT.as_millis() as u32).ok();
+}
+
+async fn converse(router: Router, stream: impl AsyncRead + AsyncWrite + Unpin, address: SocketAddr) {
     let router = TowerToHyperService::new(router);
     let service = hyper::service::service_fn(move |mut request: hyper::Request<_>| {
         request.extensions_mut().insert(Peer::Network(address));
@@ -108,8 +124,25 @@ async fn converse(router: Router, stream: TcpStream, address: SocketAddr) {
 
 /// Serves the owner over one pipe, until that closes or falls silent. HTTP/2 lets all requests share it.
 pub async fn serve_pipe(server: &Arc<Server>, pipe: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
-    let service = TowerToHyperService::new(routes::router(server).layer(Extension(Peer::Stdio)));
+    let router = routes::router(server);
+    let for_the_owner =
+        router.clone().layer(Extension(Peer::Stdio)).layer(from_fn_with_state(router, take_forwarded));
+    let service = TowerToHyperService::new(for_the_owner);
     let mut http = http2::Builder::new(TokioExecutor::new());
     http.timer(TokioTimer::new()).keep_alive_interval(HEARTBEAT).keep_alive_timeout(SILENCE);
     http.serve_connection(TokioIo::new(pipe), service).await.ok();
+}
+
+/// A `CONNECT` on the pipe brings a browser's connection to the other machine. Whatever address it names, it is
+/// served here, as one from the network.
+async fn take_forwarded(State(router): State<Router>, request: Request, next: Next) -> Response {
+    if request.method() != Method::CONNECT {
+        return next.run(request).await;
+    }
+    tokio::spawn(async move {
+        if let Ok(stream) = hyper::upgrade::on(request).await {
+            converse(router, TokioIo::new(stream), (Ipv4Addr::LOCALHOST, 0).into()).await;
+        }
+    });
+    Response::default()
 }

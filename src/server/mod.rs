@@ -1,13 +1,13 @@
 //! The HTTP API: [`Client`](baton_api::Client) for other programs and machines.
 
 mod access;
+mod cookie;
 mod extract;
 mod failure;
 mod listener;
 mod openapi;
 mod routes;
 mod slots;
-pub mod tokens;
 pub mod wire;
 
 use std::net::IpAddr;
@@ -16,7 +16,7 @@ use std::sync::Arc;
 use dashmap::DashMap;
 use tokio::sync::watch;
 
-pub use listener::{bind, serve, serve_pipe};
+pub use listener::{bind, serve, serve_on, serve_pipe};
 
 use slots::Slots;
 

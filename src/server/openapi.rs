@@ -182,10 +182,20 @@ pub fn document(routes: &[Route]) -> Value {
         "openapi": "3.1.0",
         "info": { "title": "Baton", "version": env!("CARGO_PKG_VERSION") },
         "paths": paths,
-        "security": [{ "token": [] }],
+        "security": [{ "token": [] }, { "browserCookie": [], "browserKey": [] }],
         "components": {
             "schemas": schemas.take_definitions(true),
-            "securitySchemes": { "token": { "type": "http", "scheme": "bearer" } },
+            "securitySchemes": {
+                "token": { "type": "http", "scheme": "bearer" },
+                "browserCookie": {
+                    "type": "apiKey", "in": "cookie", "name": "baton-ID",
+                    "description": "Set by `POST /v1/sign-in`. ID differs between servers. It passes only with the key.",
+                },
+                "browserKey": {
+                    "type": "apiKey", "in": "header", "name": "Baton-Key",
+                    "description": "The answer of `POST /v1/sign-in`. It passes only with the cookie.",
+                },
+            },
         },
     })
 }

@@ -30,7 +30,7 @@ pub struct About {
     pub identity: String,
     /// Whose token it is.
     pub person: String,
-    /// The token's name. Over SSH there is none.
+    /// The name of the token, or of the browser's sign-in. Over SSH there is none.
     pub token: Option<String>,
 }
 
@@ -136,6 +136,14 @@ pub struct Lend {
 pub struct Recap {
     /// Markdown. Null if nothing has been said.
     pub text: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct SignInLink {
+    /// The link is the server's address, then `/#/sign-in/`, then this. It works once.
+    pub code: String,
+    /// In Unix milliseconds.
+    pub expires_at: i64,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

@@ -9,6 +9,8 @@ pub mod lookup;
 mod output;
 pub mod queue;
 mod recap;
+pub mod sign_in;
+pub mod tokens;
 
 pub use commit::{EndedTurn, TurnEnd, claim, commit, log_message};
 pub use output::TurnOutput;

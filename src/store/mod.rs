@@ -42,6 +42,7 @@ mod tokens;
 mod upgrade;
 mod wakes;
 mod watchers;
+mod web_listener;
 mod webhook_deliveries;
 mod writer;
 
@@ -75,7 +76,7 @@ pub use providers::{Cooldown, ModelFacts, ToolFix};
 pub use raises::{CapId, Hold, Raise};
 pub use restore::{Restored, copy_database, is_sound};
 pub use sessions::Session;
-pub use tokens::Token;
+pub use tokens::{SignInCode, Token};
 pub use wakes::{LogWakes, Wake, Wakes};
 pub use watchers::PassingEvent;
 pub use webhook_deliveries::{RATE_WINDOW, WebhookDelivery};

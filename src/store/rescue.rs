@@ -16,15 +16,18 @@ const FORMAT_1_AS_2: &str = "
 const FORMAT_4_AS_5: &str = "
     CREATE TEMP VIEW seen AS SELECT *, NULL AS digest FROM main.seen;
     CREATE TEMP VIEW chats AS SELECT *, 0 AS listens, 0 AS speaks FROM main.chats;";
+const FORMAT_8_AS_9: &str =
+    "CREATE TEMP VIEW tokens AS SELECT *, NULL AS cookie_hash, NULL AS parent FROM main.tokens;";
 
 impl Db {
     /// Readies a snapshot's copy to take the place of a damaged database. Nothing that was in hand
     /// is done again, and no access comes back, but what can still be read of the damaged file is
     /// carried over. Gives the number of newer sessions that were rescued.
     pub fn succeed(&self, damaged: &Path) -> Result<u64> {
-        const STALE: [&str; 20] = [
+        const STALE: [&str; 21] = [
             "webhook_deliveries",
             "tokens",
+            "sign_in_codes",
             "receipts",
             "sent_files",
             "lenders",
@@ -59,7 +62,7 @@ impl Db {
         if let Ok(connection) = open_read_only(damaged) {
             let damaged = Db::new(connection, &self.process);
             let format: Option<u32> = damaged.value("PRAGMA user_version", []).ok().flatten();
-            for (last_format, views) in [(1, FORMAT_1_AS_2), (4, FORMAT_4_AS_5)] {
+            for (last_format, views) in [(1, FORMAT_1_AS_2), (4, FORMAT_4_AS_5), (8, FORMAT_8_AS_9)] {
                 if format.is_some_and(|format| format <= last_format) {
                     damaged.connection.execute_batch(views).ok();
                 }

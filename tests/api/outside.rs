@@ -9,8 +9,14 @@ use crate::support::world::World;
 const STEERING: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/api-fuzz/steering.py");
 const CHECKS: &str = "not_a_server_error,status_code_conformance,content_type_conformance,\
                       response_headers_conformance,response_schema_conformance,unsupported_method";
-/// A generated request has no signature and no open link, and seldom a valid offer.
-const NEVER_DONE: [&str; 3] = ["post /hooks/{name}", "post /v1/lending", "post /v1/lending/{link}"];
+/// A generated request has no signature, no open link, no code and no cookie, and seldom a valid offer.
+const NEVER_DONE: &[&str] = &[
+    "post /hooks/{name}",
+    "post /v1/lending",
+    "post /v1/lending/{link}",
+    "post /v1/sign-in",
+    "post /v1/sign-out",
+];
 
 fn world_to_fuzz() -> (World, Api) {
     let world = World::new();

@@ -13,12 +13,17 @@ use super::world::{Process, World};
 pub struct Api {
     pub port: u16,
     pub token: Option<String>,
+    /// A browser's, as `name=value`.
+    pub cookie: Option<String>,
+    /// A browser's.
+    pub key: Option<String>,
 }
 
 pub struct Answer {
     pub status: u16,
     /// In lower case.
     pub head: String,
+    pub set_cookie: Option<String>,
     body: BufReader<TcpStream>,
 }
 
@@ -27,7 +32,7 @@ impl World {
     pub fn add_api(&self) -> Api {
         let port = free_port();
         self.configure(&format!("server.listen = {port}"));
-        Api { port, token: Some(self.run(&["token", "create", "script"]).ok()) }
+        Api { token: Some(self.run(&["token", "create", "script"]).ok()), ..Api::on(port) }
     }
 
     /// Another machine, with no model and no keys, that has run `baton connect`. The gateway must be running.
@@ -50,12 +55,43 @@ impl World {
 }
 
 impl Api {
+    /// With no credential.
+    pub fn on(port: u16) -> Api {
+        Api { port, token: None, cookie: None, key: None }
+    }
+
+    /// A new browser that has opened a link to a port on loopback.
+    #[track_caller]
+    pub fn from_link(link: &str) -> Api {
+        Api::on(url::Url::parse(link).unwrap().port().unwrap()).sign_in(link)
+    }
+
+    /// This browser, after it has used a link or its code.
+    #[track_caller]
+    pub fn sign_in(&self, link: &str) -> Api {
+        let answer = self.post("/v1/sign-in", json!({ "code": link.rsplit('/').next() }));
+        let cookie = answer.set_cookie.as_ref().and_then(|line| line.split(';').next()).map(str::to_owned);
+        Api { cookie, key: answer.json(200)["key"].as_str().map(str::to_owned), ..Api::on(self.port) }
+    }
+
+    /// The code of a new link for this token's person.
+    #[track_caller]
+    pub fn new_code(&self) -> String {
+        self.request("POST", "/v1/sign-in-links", &[], b"").json(200)["code"].as_str().unwrap().into()
+    }
+
+    /// A new browser, signed in as this token's person.
+    #[track_caller]
+    pub fn browser(&self) -> Api {
+        Api::on(self.port).sign_in(&self.new_code())
+    }
+
     pub fn url(&self) -> String {
         format!("http://127.0.0.1:{}", self.port)
     }
 
     pub fn with_token(&self, token: Option<&str>) -> Api {
-        Api { port: self.port, token: token.map(str::to_owned) }
+        Api { token: token.map(str::to_owned), ..Api::on(self.port) }
     }
 
     /// In HTTP/1.0, so that every body ends with its connection. `headers` outrank the usual ones.
@@ -71,6 +107,8 @@ impl Api {
         let usual = usual
             .into_iter()
             .chain(bearer)
+            .chain(self.cookie.clone().map(|cookie| ("Cookie", cookie)))
+            .chain(self.key.clone().map(|key| ("Baton-Key", key)))
             .filter(|(name, _)| headers.iter().all(|(given, _)| given != name));
         let all = usual.chain(headers.iter().map(|(name, value)| (*name, value.to_string())));
         let lines: String = all.map(|(name, value)| format!("{name}: {value}\r\n")).collect();
@@ -103,7 +141,8 @@ impl Answer {
     pub fn read(stream: TcpStream) -> Answer {
         let (mut body, mut head) = (BufReader::new(stream), String::new());
         while body.read_line(&mut head).unwrap() > 2 {}
-        Answer { status: head[9..12].parse().unwrap(), head: head.to_lowercase(), body }
+        let set_cookie = head.lines().find_map(|line| line.strip_prefix("set-cookie: ")).map(str::to_owned);
+        Answer { status: head[9..12].parse().unwrap(), head: head.to_lowercase(), set_cookie, body }
     }
 
     /// The body, which must have come with this status.

@@ -16,7 +16,7 @@ use crate::commands::{self, FollowUp};
 use crate::config::Settings;
 use crate::domain::{Address, ChatMessage, Person, Piece, Platform, Source};
 use crate::metrics::METRICS;
-use crate::session::access;
+use crate::session::{access, sign_in};
 use crate::store::{self, Db, OutboundMessage, Session};
 use crate::words;
 
@@ -57,7 +57,9 @@ impl<'a> Intake<'a> {
         };
         if !chat.direct {
             pairing::void_codes_in(db, &input.text)?;
+            input.quote.iter().chain([&input.text]).try_for_each(|text| sign_in::void_codes_in(db, text))?;
         }
+        let input = &without_sign_in_codes(input.clone());
         if (person.is_none() && !chat.direct) || (input.overheard && earlier.is_none()) {
             return talk::keep(db, &chat, input, person.as_ref());
         }
@@ -131,6 +133,14 @@ impl<'a> Intake<'a> {
             _ => Screened::Ignore,
         })
     }
+}
+
+fn without_sign_in_codes(mut input: Input) -> Input {
+    let opening = input.thread.as_mut().and_then(|thread| thread.opening.as_mut());
+    for text in [Some(&mut input.text), input.quote.as_mut(), opening].into_iter().flatten() {
+        *text = sign_in::hide_codes(text);
+    }
+    input
 }
 
 fn tell(db: &Db, chat: &Address, input: &str, message: OutboundMessage) -> Result<()> {

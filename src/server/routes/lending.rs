@@ -92,6 +92,12 @@ async fn report(
 }
 
 fn check_owner(who: &Who) -> Result<(), Failure> {
+    if who.is_browser() {
+        return Err(Failure(
+            StatusCode::FORBIDDEN,
+            "A browser cannot lend folders. Run `baton lend`.".into(),
+        ));
+    }
     match who.person.is_owner() {
         true => Ok(()),
         false => Err(Failure(StatusCode::FORBIDDEN, "Only the owner can lend folders.".into())),

@@ -55,7 +55,11 @@ pub fn routes() -> Vec<Route> {
 impl Server {
     /// Only a lent folder is taken from a terminal, so that no path of its machine is read as one of the server's.
     pub(super) fn client(&self, who: &Who, terminal: Option<Terminal>) -> LocalClient {
-        let label = if terminal.is_some() { "terminal" } else { "API" }.into();
+        let (label, terminal) = match terminal {
+            _ if who.is_browser() => ("web", None),
+            Some(terminal) => ("terminal", Some(terminal)),
+            None => ("API", None),
+        };
         let Terminal { interactive, folder, lender } =
             terminal.unwrap_or(Terminal { interactive: true, ..Terminal::default() });
         LocalClient {
@@ -63,7 +67,7 @@ impl Server {
             settings: self.settings.clone(),
             person: who.person.clone(),
             cwd: folder.map(Folder::from).filter(|folder| folder.here().is_none() && who.person.is_owner()),
-            remote: Some(Remote { label, lender: lender.map(LenderId) }),
+            remote: Some(Remote { label: label.into(), lender: lender.map(LenderId) }),
             interactive,
         }
     }

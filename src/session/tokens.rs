@@ -1,4 +1,4 @@
-//! Making tokens.
+//! Making the API's tokens.
 
 use anyhow::Result;
 use base64::Engine;
@@ -23,15 +23,19 @@ pub fn create(db: &Db, config: &Config, name: &str, person: &Person) -> Result<S
     if !config.has_user(person) {
         return Err(misuse!("There is no user {person}. Add `[users.{person}]` to bot.toml first."));
     }
-    let mut random = [0; 32];
-    getrandom::fill(&mut random)?;
-    let token = format!("{PREFIX}{}", URL_SAFE_NO_PAD.encode(random));
+    let token = format!("{PREFIX}{}", random()?);
     if !db.add_token(name, person, &hash(&token))? {
         return Err(misuse!(
             "There is a token {name} already. Choose another name, or run `baton token revoke {name}`."
         ));
     }
     Ok(token)
+}
+
+pub(super) fn random() -> Result<String> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes)?;
+    Ok(URL_SAFE_NO_PAD.encode(bytes))
 }
 
 /// A token is too random to guess from its hash, so that need not be a slow one.
