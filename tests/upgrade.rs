@@ -34,6 +34,15 @@ fn format_of(world: &World) -> i64 {
     world.number("PRAGMA user_version")
 }
 
+/// Overwrites a table that nothing is rescued from.
+fn damage(world: &World) {
+    let page = world.number("SELECT rootpage FROM sqlite_schema WHERE name = 'strangers'") as usize;
+    let (file, size) = (world.home.join("state.db"), world.number("PRAGMA page_size") as usize);
+    let mut bytes = std::fs::read(&file).unwrap();
+    bytes[(page - 1) * size..page * size].fill(0xff);
+    std::fs::write(file, bytes).unwrap();
+}
+
 #[test]
 fn history_notes_goals_jobs_checkpoints_and_snapshots_open_whole() {
     let world = release_1();
@@ -107,15 +116,15 @@ fn a_snapshot_in_the_old_format_is_taken_first() {
     let world = release_1();
     let entries = world.number("SELECT count(*) FROM entries");
     world.run(&["snapshot", "create"]).ok();
-    assert_eq!(world.run(&["snapshot", "list"]).ok().matches("before-format-8").count(), 1);
+    assert_eq!(world.run(&["snapshot", "list"]).ok().matches("before-format-9").count(), 1);
     let snapshots = world.home.join("snapshots").read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let is_it = |about: String| about.contains("before-format-8");
+    let is_it = |about: String| about.contains("before-format-9");
     let mut taken =
         snapshots.filter(|folder| std::fs::read_to_string(folder.join("about.json")).is_ok_and(is_it));
     let copy = rusqlite::Connection::open(taken.next().unwrap().join("state.db")).unwrap();
     let sql = "SELECT user_version, (SELECT count(*) FROM entries) FROM pragma_user_version";
     assert_eq!(copy.query_row(sql, [], |row| <(i64, i64)>::try_from(row)), Ok((1, entries)));
-    assert_eq!(format_of(&world), 8);
+    assert_eq!(format_of(&world), 9);
 }
 
 #[test]
@@ -158,11 +167,7 @@ fn a_damaged_database_in_the_old_format_still_gives_up_its_newer_sessions() {
     let world = release_1();
     let inputs_and_chats = "SELECT (SELECT count(*) FROM seen) * 100 + (SELECT count(*) FROM chats)";
     let known = world.number(inputs_and_chats);
-    let page = world.number("SELECT rootpage FROM sqlite_schema WHERE name = 'strangers'") as usize;
-    let (file, size) = (world.home.join("state.db"), world.number("PRAGMA page_size") as usize);
-    let mut bytes = std::fs::read(&file).unwrap();
-    bytes[(page - 1) * size..page * size].fill(0xff);
-    std::fs::write(file, bytes).unwrap();
+    damage(&world);
     assert_has(&world.run(&["snapshot", "restore"]).ok(), "Rescued");
     assert_has(&world.run(&["sessions", "export", "copy"]).ok(), "ask2");
     assert_eq!(world.number("SELECT count(*) FROM outbox"), 1);
@@ -180,4 +185,23 @@ fn an_approval_for_a_session_still_covers_that_command_there() {
         assert_eq!(world.shell("rm -rf build"), "[exit status 0]");
     }
     assert_has(&world.shell("rm -rf build other"), "Denied");
+}
+
+#[test]
+fn a_token_from_before_browsers_works_after_the_migration_and_after_a_rescue() {
+    for is_damaged in [false, true] {
+        let world = World::new();
+        let api = world.add_api();
+        world.run(&["snapshot", "create"]).ok();
+        let as_format_8 =
+            "ALTER TABLE tokens DROP cookie_hash; ALTER TABLE tokens DROP parent; DROP TABLE sign_in_codes;
+                           PRAGMA user_version = 8; PRAGMA wal_checkpoint(TRUNCATE)";
+        world.database().execute_batch(as_format_8).unwrap();
+        if is_damaged {
+            damage(&world);
+            world.run(&["snapshot", "restore"]).ok();
+        }
+        let _gateway = world.gateway();
+        assert_eq!(api.browser().get("/v1/about").json(200)["person"], "owner");
+    }
 }
