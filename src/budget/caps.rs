@@ -42,7 +42,17 @@ pub enum Verdict {
 
 /// Those on everyone and on this person, the longest period first.
 pub fn caps_on(db: &Db, budget: &BudgetSettings, person: &Person) -> Result<Vec<Cap>> {
-    let (day, month) = (Time::now().local_day(), Time::now().local_month());
+    caps_in(db, budget, person, Time::now().local_day(), Time::now().local_month())
+}
+
+/// The same for any day and month.
+pub fn caps_in(
+    db: &Db,
+    budget: &BudgetSettings,
+    person: &Person,
+    day: String,
+    month: String,
+) -> Result<Vec<Cap>> {
     let mut settings = vec![
         ("monthly", budget.monthly_usd, budget.monthly_tokens, &month, None),
         ("daily", budget.daily_usd, budget.daily_tokens, &day, None),
@@ -91,6 +101,15 @@ impl Unit {
 }
 
 impl Cap {
+    /// In its own unit.
+    pub fn used(&self) -> u64 {
+        self.unit.measure(self.spent)
+    }
+
+    pub fn is_monthly(&self) -> bool {
+        is_monthly(&self.id)
+    }
+
     /// `reserved` is what others' requests under way may yet cost.
     pub fn judge(&self, quote: &Quote, reserved: &[(Person, Spending)]) -> Verdict {
         let is_free = quote.most.cost != Cost::Unknown && quote.most.cost.usd() == Usd(0);
@@ -110,7 +129,7 @@ impl Cap {
 
     /// The least limit that admits the request.
     fn needed_for(&self, quote: &Quote) -> u64 {
-        self.unit.measure(self.spent).saturating_add(self.unit.measure(Spending::of(quote.least)).max(1))
+        self.used().saturating_add(self.unit.measure(Spending::of(quote.least)).max(1))
     }
 
     /// As much again as the setting gives, or the least multiple of that which admits the request.
@@ -125,7 +144,7 @@ impl Cap {
 
     /// The standing, and why what is left does not admit the request.
     pub fn standing_before(&self, quote: &Quote) -> String {
-        if self.unit.measure(self.spent) >= self.limit {
+        if self.used() >= self.limit {
             return self.standing();
         }
         let prompt = amount(&self.id, self.unit.measure(Spending::of(quote.least)));
@@ -134,7 +153,7 @@ impl Cap {
 
     /// "$1.20 of $1.00 used today"
     pub fn standing(&self) -> String {
-        let (used, limit) = (amount(&self.id, self.unit.measure(self.spent)), amount(&self.id, self.limit));
+        let (used, limit) = (amount(&self.id, self.used()), amount(&self.id, self.limit));
         let mut text = format!("{used} of {limit} used {}", when(&self.id));
         if self.unit == (Unit::Usd { counts_unpriced: true }) && self.spent.unpriced > 0 {
             text += &format!(
@@ -152,8 +171,12 @@ pub fn describe_raise(raise: &Raise) -> String {
     format!("{} more {}", amount(&raise.cap, raise.amount), when(&raise.cap))
 }
 
+fn is_monthly(cap: &CapId) -> bool {
+    cap.setting.starts_with("monthly")
+}
+
 pub fn when(cap: &CapId) -> &'static str {
-    if cap.setting.starts_with("monthly") { "this month" } else { "today" }
+    if is_monthly(cap) { "this month" } else { "today" }
 }
 
 fn amount(cap: &CapId, amount: u64) -> String {

@@ -3,11 +3,13 @@
 mod caps;
 mod meter;
 mod milestones;
+mod month;
 mod refusal;
 mod report;
 
-pub use caps::describe_raise;
+pub use caps::{Cap, Unit, describe_raise};
 pub use meter::TurnMeter;
 pub use milestones::tell_of_milestones;
+pub use month::MonthReport;
 pub use refusal::{OverBudget, hold_back};
 pub use report::{caps_report, usage_report};

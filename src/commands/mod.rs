@@ -36,6 +36,7 @@ pub use complete::complete;
 pub use in_turn::{Change, InTurn, acts_on_files, apply, is_retry, run_in_turn};
 pub use memory::search_results;
 pub use own_shell::queue_shell;
+pub use status::problems;
 pub use stop::{interrupt, is_stop, stop_processes, stop_without_writing};
 pub use threads::enter_thread;
 

@@ -100,6 +100,13 @@ fn gateway(db: &Db, caller: &Caller) -> Result<Vec<String>> {
     } else if !platforms.is_empty() {
         lines.push("**Gateway:** not running. `baton gateway` starts it.".into());
     }
+    lines.extend(problems(db)?);
+    Ok(lines)
+}
+
+/// A line of Markdown for each thing that is undelivered, and for a daily snapshot that failed.
+pub fn problems(db: &Db) -> Result<Vec<String>> {
+    let mut lines = Vec::new();
     if let (owed @ 1.., Some(since)) = db.backlog()? {
         lines.push(format!(
             "**Outbox:** {}, the oldest for {}",

@@ -30,6 +30,16 @@ pub fn parse(text: &str) -> Result<Destination> {
     }
 }
 
+/// The reverse of [`parse`].
+pub fn as_text(destination: &Destination) -> String {
+    match destination {
+        Destination::Direct(None) => String::new(),
+        Destination::Direct(Some(platform)) => platform.key().into(),
+        Destination::Chat(chat) => chat.to_string(),
+        Destination::Nowhere => "none".into(),
+    }
+}
+
 /// A direct chat goes by its person, so that it follows them to a new account.
 pub fn of_chat(chat: &Address) -> Destination {
     match chat.direct && chat.topic.is_none() {

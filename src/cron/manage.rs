@@ -7,7 +7,7 @@ use baton_api::Id;
 
 use super::report::Reader;
 use super::schedule::Schedule;
-use super::{Draft, Edit, declared, destination, draft, due, guests, names, report};
+use super::{Draft, Edit, JobSummary, declared, destination, draft, due, guests, names, report};
 use crate::config::Config;
 use crate::domain::{Address, Folder, Person, Source, Time};
 use crate::misuse::misuse;
@@ -20,7 +20,11 @@ const RUNS_SHOWN: u32 = 20;
 const NO_GATEWAY: &str =
     "No gateway is running, and jobs run only while one is. Start it with `baton gateway`.";
 
-/// One person's view of their jobs, or the owner's of everyone's. Every answer is Markdown.
+#[derive(Debug, thiserror::Error)]
+#[error("There is no such job. It may have been removed.")]
+pub struct NoSuchJob;
+
+/// One person's view of their jobs, or the owner's of everyone's. Every answer in words is Markdown.
 pub struct JobManager<'a> {
     db: &'a Db,
     config: &'a Config,
@@ -31,6 +35,7 @@ pub struct JobManager<'a> {
     overheard: bool,
     sees_everyone: bool,
     sees_webhooks: bool,
+    takes_ids: bool,
 }
 
 impl<'a> JobManager<'a> {
@@ -52,6 +57,7 @@ impl<'a> JobManager<'a> {
             overheard: group.is_some(),
             sees_everyone: person.is_owner(),
             sees_webhooks: true,
+            takes_ids: false,
         }
     }
 
@@ -82,6 +88,11 @@ impl<'a> JobManager<'a> {
         JobManager { sees_everyone: false, sees_webhooks: false, ..self }
     }
 
+    /// Takes a job's id wherever it would take a name, and fails with [`NoSuchJob`].
+    pub fn by_id(self) -> JobManager<'a> {
+        JobManager { takes_ids: true, ..self }
+    }
+
     /// The person's own come first.
     fn visible(&self) -> Result<Vec<Job>> {
         let mut jobs = if self.sees_everyone { self.db.jobs()? } else { self.db.jobs_of(self.person)? };
@@ -93,7 +104,11 @@ impl<'a> JobManager<'a> {
     }
 
     fn find(&self, name: &str) -> Result<Job> {
-        names::find(&self.visible()?, self.person, name).cloned()
+        let jobs = self.visible()?;
+        if self.takes_ids {
+            return Ok(jobs.into_iter().find(|job| job.id == name).ok_or(NoSuchJob)?);
+        }
+        names::find(&jobs, self.person, name).cloned()
     }
 
     /// Like `find`, for what a group must not be shown of someone else's job.
@@ -237,7 +252,11 @@ impl<'a> JobManager<'a> {
     }
 
     pub fn add(&self, draft: Draft, cwd: Option<Folder>) -> Result<String> {
-        self.save("Added", &self.prepare(draft, cwd)?)
+        self.add_prepared(&self.prepare(draft, cwd)?)
+    }
+
+    pub fn add_prepared(&self, job: &Job) -> Result<String> {
+        self.save("Added", job)
     }
 
     /// The job keeps its history, its folder and its pause.
@@ -286,6 +305,22 @@ impl<'a> JobManager<'a> {
             (true, false) => "You have no scheduled jobs.".into(),
             (false, _) => self.with_gateway_warning(lines.join("\n")),
         })
+    }
+
+    /// What `list` says, as data.
+    pub fn summaries(&self) -> Result<Vec<JobSummary>> {
+        let reader = self.reader()?;
+        let summarise = |job: Job| {
+            let next = if job.is_webhook { None } else { self.next_run(&job)? };
+            let last = self.db.runs_of(&job.id, 1)?.pop();
+            JobSummary::new(&reader, job, next, last)
+        };
+        self.visible()?.into_iter().map(summarise).collect()
+    }
+
+    /// All that are kept, newest first.
+    pub fn runs(&self, name: &str) -> Result<Vec<Run>> {
+        self.db.runs_of(&self.find_readable(name)?.id, u32::MAX)
     }
 
     /// The latest runs of one job, or of all the person's own.

@@ -17,6 +17,7 @@ mod phrase;
 mod report;
 mod runner;
 mod schedule;
+mod summary;
 mod tool;
 pub mod webhook;
 
@@ -24,7 +25,8 @@ pub use command::command;
 pub use declared::{check, warnings};
 pub use draft::Draft;
 pub use edit::Edit;
-pub use manage::JobManager;
+pub use manage::{JobManager, NoSuchJob};
 pub use outcome::finish_agent_run;
 pub use runner::Scheduler;
+pub use summary::JobSummary;
 pub use tool::ScheduleTool;

@@ -36,7 +36,7 @@ fn for_reader(reader: &Reader, time: Time, schedule: &Schedule) -> String {
     }
 }
 
-fn place(reader: &Reader, job: &Job) -> String {
+pub fn place(reader: &Reader, job: &Job) -> String {
     let whose = if job.person == *reader.person { "your" } else { "their" };
     match destination::resolve(reader.config, job) {
         Some(chat) if Some(&chat) == reader.chat => "this chat".into(),

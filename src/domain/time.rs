@@ -6,6 +6,8 @@ use std::time::Duration;
 use chrono::{DateTime, Local, Utc};
 use serde::{Deserialize, Serialize};
 
+use super::Zone;
+
 /// Unix milliseconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Time(pub i64);
@@ -44,6 +46,16 @@ impl Time {
 
     pub fn local_month(self) -> String {
         self.utc().with_timezone(&Local).format("%Y-%m").to_string()
+    }
+
+    /// The zone of `local_day`. It is an offset such as `+09:00` if `TZ` gives rules and no name.
+    pub fn local_zone(self) -> String {
+        let offset = *self.utc().with_timezone(&Local).offset();
+        let named = std::env::var("TZ").map_or(Ok(Zone::system()), |value| Zone::of_variable(&value));
+        match named {
+            Ok(zone) if *zone.at(self).offset() == offset => zone.name().into(),
+            _ => offset.to_string(),
+        }
     }
 
     pub fn ago(self) -> String {

@@ -28,7 +28,7 @@ use intake::{Intake, talk};
 pub use rates::Rates;
 
 /// How often other processes are told that a platform is still fine.
-const SAVE_EVERY: Duration = Duration::from_secs(30);
+pub const SAVE_EVERY: Duration = Duration::from_secs(30);
 /// The pauses after a platform has refused the bot, in seconds. The last one is repeated.
 const REFUSAL_PAUSES: [u64; 5] = [1, 5, 30, 300, 900];
 /// A refusal after this long counts as the first.

@@ -1,4 +1,6 @@
-//! What the store knows about providers, for `/status`.
+//! What the store knows about providers, for `/status` and the API.
+
+use std::collections::HashSet;
 
 use anyhow::Result;
 
@@ -6,7 +8,8 @@ use super::advice;
 use super::route::Route;
 use crate::config::Config;
 use crate::domain::{Moment, Quirk};
-use crate::store::{Cooldown, Db, ToolFix};
+use crate::provider::Endpoint;
+use crate::store::{Cooldown, Db, LastOutcomes, ToolFix};
 use crate::{provider, words};
 
 /// In tokens, from the settings or from what the provider has said.
@@ -42,26 +45,48 @@ pub fn limitations(db: &Db, config: &Config, model: &str) -> Result<Vec<String>>
     Ok(lines)
 }
 
-/// A line of Markdown for each provider that the settings use or that is on cooldown.
-pub fn health(db: &Db, config: &Config) -> Result<Vec<String>> {
+/// What is on record about one provider.
+pub struct ProviderRecord {
+    pub name: String,
+    pub cooldowns: Vec<Cooldown>,
+    pub last: LastOutcomes,
+}
+
+impl ProviderRecord {
+    /// In Markdown. `None` if it has none.
+    pub fn describe_cooldowns(&self) -> Option<String> {
+        let each: Vec<_> = self.cooldowns.iter().map(describe).collect();
+        (!each.is_empty()).then(|| each.join("; "))
+    }
+}
+
+/// Each provider that the settings use, that is on cooldown, or that was asked lately.
+pub fn provider_records(db: &Db, config: &Config) -> Result<Vec<ProviderRecord>> {
     let cooldowns = db.cooldowns(Moment::now())?;
+    let mut outcomes = db.last_outcomes()?;
+    // The ledger also has search services, and providers that have left the settings.
+    outcomes.retain(|(name, _)| Endpoint::named(config, name).is_ok());
     let models = provider::configured_models(config);
     let named = models.iter().filter_map(|(_, model)| provider::resolve(config, model).ok());
-    let mut providers: Vec<String> = Vec::new();
-    for name in named
+    let names = named
         .map(|(endpoint, _)| endpoint.name)
         .chain(cooldowns.iter().map(|cooldown| cooldown.provider.clone()))
-    {
-        if !providers.contains(&name) {
-            providers.push(name);
-        }
-    }
-    let line = |name: &String| {
-        let own: Vec<_> =
-            cooldowns.iter().filter(|cooldown| cooldown.provider == *name).map(describe).collect();
-        format!("{}: {}", words::code(name), if own.is_empty() { "ready".into() } else { own.join("; ") })
+        .chain(outcomes.iter().map(|(name, _)| name.clone()));
+    let record = |name: String| ProviderRecord {
+        cooldowns: cooldowns.iter().filter(|cooldown| cooldown.provider == name).cloned().collect(),
+        last: outcomes.iter().find(|(asked, _)| *asked == name).map(|(_, last)| *last).unwrap_or_default(),
+        name,
     };
-    Ok(providers.iter().map(line).collect())
+    let mut seen = HashSet::new();
+    Ok(names.filter(|name| seen.insert(name.clone())).map(record).collect())
+}
+
+/// A line of Markdown for each of those.
+pub fn health(db: &Db, config: &Config) -> Result<Vec<String>> {
+    let line = |record: &ProviderRecord| {
+        format!("{}: {}", words::code(&record.name), record.describe_cooldowns().unwrap_or("ready".into()))
+    };
+    Ok(provider_records(db, config)?.iter().map(line).collect())
 }
 
 fn describe(cooldown: &Cooldown) -> String {

@@ -26,7 +26,7 @@ use dashmap::DashMap;
 
 pub use call::{Audience, Call, Completion, Detail, Failure, Fit, Patience, Repair, Subject, Task};
 pub use check::{Check, Refused};
-pub use health::{health, limitations, takes_tools, window};
+pub use health::{ProviderRecord, health, limitations, provider_records, takes_tools, window};
 pub use meter::{Meter, Quote};
 pub use search::Backend;
 pub use speech::check_speech;

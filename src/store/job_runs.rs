@@ -3,6 +3,8 @@
 use anyhow::Result;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
 use rusqlite::{Row, params};
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::{Db, Wake};
 use crate::domain::{Moment, RunnerId, SessionId, Time};
@@ -32,7 +34,8 @@ pub struct Run {
     pub event: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum RunState {
     Waiting,
     Running,

@@ -28,11 +28,12 @@ pub enum Grouping {
     Model,
     Person,
     Job,
+    Day,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Total {
-    /// The model, person or job.
+    /// The model, person, job or day.
     pub name: String,
     pub requests: u64,
     pub usage: Usage,
@@ -42,6 +43,13 @@ pub struct Total {
     pub exact: u64,
     pub computed: u64,
     pub unknown: u64,
+}
+
+/// When a provider last answered a request, and when it last refused one or could not be reached.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LastOutcomes {
+    pub answered_at: Option<Time>,
+    pub failed_at: Option<Time>,
 }
 
 /// `?1` is a period.
@@ -84,6 +92,25 @@ impl Db {
              WHERE person = coalesce(?2, '') AND {IN_PERIOD}"
         );
         Ok(self.one(&sql, params![period, person], spending)?.unwrap_or_default())
+    }
+
+    /// The first in which anything was used, by anyone unless a person is given.
+    pub fn first_month(&self, person: Option<&Person>) -> Result<Option<String>> {
+        let sql = "SELECT substr(day, 1, 7) FROM daily_spending
+                   WHERE person = coalesce(?, '') AND (usd > 0 OR tokens > 0) ORDER BY day LIMIT 1";
+        self.value(sql, [person])
+    }
+
+    /// By provider. The ledger has no index of models, so this reads only its latest requests.
+    pub fn last_outcomes(&self) -> Result<Vec<(String, LastOutcomes)>> {
+        // A prompt is charged before it is sent, so only output shows an answer. Audio may have neither.
+        let sql = "SELECT substr(model, 1, instr(model, '/') - 1) AS provider,
+                          max(at) FILTER (WHERE basis != 'refused' AND (output > 0 OR input = 0)),
+                          max(at) FILTER (WHERE basis = 'refused')
+                   FROM (SELECT * FROM requests ORDER BY id DESC LIMIT 2000) GROUP BY provider";
+        self.all(sql, [], |row| {
+            Ok((row.get(0)?, LastOutcomes { answered_at: row.get(1)?, failed_at: row.get(2)? }))
+        })
     }
 
     pub(super) fn recount_spending(&self) -> Result<()> {
@@ -137,13 +164,14 @@ impl Db {
     /// The dearest first.
     pub fn totals(&self, selection: Selection, grouping: Grouping) -> Result<Vec<Total>> {
         const COLUMNS: &str =
-            "model, person, job, 1 AS n, input, cached, cache_writes, output, reasoning, usd, basis";
-        const BEFORE_THE_LEDGER: &str = "SELECT model, NULL, NULL, requests, input, cached, 0, output, 0, 0, 'unknown' FROM usage WHERE session = ?1";
+            "model, person, job, day, 1 AS n, input, cached, cache_writes, output, reasoning, usd, basis";
+        const BEFORE_THE_LEDGER: &str = "SELECT model, NULL, NULL, NULL, requests, input, cached, 0, output, 0, 0, 'unknown' FROM usage WHERE session = ?1";
         let name = match grouping {
             Grouping::All => "''",
             Grouping::Model => "model",
             Grouping::Person => "person",
             Grouping::Job => "job",
+            Grouping::Day => "day",
         };
         let sql = |rows: &str| {
             format!(

@@ -63,7 +63,7 @@ pub use hermes::{HermesDb, HermesMessage, HermesSession};
 pub use inbox::{StopKind, Turn};
 pub use job_runs::{Run, RunState};
 pub use jobs::{Action, Alert, Destination, Job};
-pub use ledger::{Grouping, Payer, Selection, Total};
+pub use ledger::{Grouping, LastOutcomes, Payer, Selection, Total};
 pub use lenders::{LenderKind, LenderRow, LentProcess, Offer};
 pub use log::blob_hash;
 pub use notes::MAX_NOTE_CHARS;

@@ -12,9 +12,9 @@ use crate::misuse::misuse;
 use crate::store::{self, Restored, Store};
 use crate::sync::wait;
 use crate::words;
-use snapshot_dir::Snapshot;
 
 pub(super) use snapshot_dir::SnapshotDir;
+pub use snapshot_dir::{Snapshot, list};
 
 const BEFORE_RESTORE: &str = "before-restore";
 const LONGEST_LABEL: usize = 80;

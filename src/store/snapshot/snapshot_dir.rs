@@ -39,6 +39,11 @@ impl Snapshot {
         label.fold(words::code(&self.id), |title, label| title + &label)
     }
 
+    pub fn bytes(&self) -> u64 {
+        let files = fs::read_dir(&self.paths.home).into_iter().flatten().flatten();
+        files.filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum()
+    }
+
     /// A snapshot taken beside a damaged database holds the settings alone.
     pub fn has_database(&self) -> bool {
         self.paths.database().metadata().is_ok_and(|file| file.len() > 0)
@@ -70,14 +75,7 @@ impl SnapshotDir {
 
     /// Newest first.
     pub fn list(&self) -> Result<Vec<Snapshot>> {
-        let read = |entry: fs::DirEntry| {
-            let about = serde_json::from_slice(&fs::read(entry.path().join(ABOUT)).ok()?).ok()?;
-            let id = entry.file_name().into_string().ok().filter(|id| !id.starts_with('.'))?;
-            Some(Snapshot { id, about, paths: paths_in(&entry.path()) })
-        };
-        let mut snapshots: Vec<_> = fs::read_dir(&self.folder)?.flatten().filter_map(read).collect();
-        snapshots.sort_by(|a, b| (b.about.at, &b.id).cmp(&(a.about.at, &a.id)));
-        Ok(snapshots)
+        list(&self.live)
     }
 
     /// By id, or else the newest with that label.
@@ -159,6 +157,22 @@ impl SnapshotDir {
         let made = tempfile::Builder::new().prefix(SCRATCH).tempdir_in(&self.folder);
         made.with_context(|| format!("Cannot write in {}", self.folder.display()))
     }
+}
+
+/// Newest first. It takes no lock, and so does not wait for a snapshot that is being taken.
+pub fn list(live: &Paths) -> Result<Vec<Snapshot>> {
+    let read = |entry: fs::DirEntry| {
+        let about = serde_json::from_slice(&fs::read(entry.path().join(ABOUT)).ok()?).ok()?;
+        let id = entry.file_name().into_string().ok().filter(|id| !id.starts_with('.'))?;
+        Some(Snapshot { id, about, paths: paths_in(&entry.path()) })
+    };
+    let entries = match fs::read_dir(live.snapshots()) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries?,
+    };
+    let mut snapshots: Vec<_> = entries.flatten().filter_map(read).collect();
+    snapshots.sort_by(|a, b| (b.about.at, &b.id).cmp(&(a.about.at, &a.id)));
+    Ok(snapshots)
 }
 
 fn paths_in(folder: &Path) -> Paths {
