@@ -1,5 +1,6 @@
 """Schemathesis hooks for tests/api/outside.rs: they steer requests to real sessions, and keep them harmless."""
 
+import os
 import zlib
 from typing import Any
 
@@ -33,6 +34,20 @@ def harmless(value: Any) -> Any:
     return value
 
 
+def harmless_job(body: Any) -> Any:
+    """Pins a job's script and gate, and gives some bodies a name, a schedule and a prompt that will do."""
+    if isinstance(body, bytes):
+        return body.replace(b"script", b"").replace(b"gate", b"").replace(b"[", b"(")
+    if not isinstance(body, dict):
+        return harmless(body)
+    if pick(body, 4) == 0:
+        return {"name": f"job {pick(body, 1 << 32)}", "schedule": "0 9 1 7 *", "prompt": "hello"}
+    return {
+        key: "true" if key in ("script", "gate") and isinstance(item, str) and item else item
+        for key, item in body.items()
+    }
+
+
 @schemathesis.hook
 def before_call(context: schemathesis.HookContext, case: schemathesis.Case[Any], kwargs: dict[str, Any]) -> None:
     route, path = case.operation.path, case.path_parameters
@@ -43,6 +58,10 @@ def before_call(context: schemathesis.HookContext, case: schemathesis.Case[Any],
             body["id"] = str(pick(body, 1 << 32))
         if isinstance(body, dict) and isinstance(body.get("text"), str) and pick(body, 3) == 0:
             body["text"] = f"{COMMANDS[pick(body['text'], len(COMMANDS))]} {body['text']}"
+    if route in ("/v1/jobs", "/v1/jobs/{job}"):
+        case.body = harmless_job(case.body)
+    if "job" in path and pick([path, case.body], 4) != 0:
+        path["job"] = os.environ["JOB_TO_REMOVE" if route.endswith("/remove") else "JOB_TO_KEEP"]
     if route.endswith("/events"):
         case.query = {**case.query, "follow": "false"}
     if "name" in path and pick([path, case.query, case.body], 4) != 0:

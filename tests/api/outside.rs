@@ -2,6 +2,8 @@
 
 use std::process::Command;
 
+use serde_json::json;
+
 use crate::support::api::Api;
 use crate::support::calls::shell;
 use crate::support::world::World;
@@ -46,6 +48,10 @@ fn fuzz(world: &World, api: &Api) -> Vec<String> {
     command.args("--request-timeout 60 --suppress-health-check too_slow --no-color".split(' '));
     command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", &world.root);
     command.env("SCHEMATHESIS_HOOKS", STEERING).env("PYTHONPYCACHEPREFIX", world.root.join("cache"));
+    for name in ["JOB_TO_KEEP", "JOB_TO_REMOVE"] {
+        let job = api.post("/v1/jobs", json!({"name": name, "schedule": "0 9 1 7 *", "prompt": "hello"}));
+        command.env(name, job.json(200)["id"].as_str().unwrap());
+    }
     let output = command.current_dir(&world.workspace).output().unwrap();
     let report = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     assert!(output.status.success(), "{report}");
@@ -84,5 +90,5 @@ fn a_members_answers_fit_the_description() {
     let _gateway = world.gateway();
     let api = api.with_token(Some(&world.run(&["token", "create", "tablet", "--user", "sam"]).ok()));
     api.send("asking", "question", "hello");
-    assert_eq!(fuzz(&world, &api), ["post /v1/sessions/{name}/approvals/{id}"]);
+    assert_eq!(fuzz(&world, &api), ["get /v1/health", "post /v1/sessions/{name}/approvals/{id}"]);
 }
