@@ -33,6 +33,7 @@ pub struct Route {
 enum Answer {
     Text,
     Json(SchemaOf),
+    JsonOrMarkdown(SchemaOf),
     Events(SchemaOf),
     /// By its content type.
     File(&'static str),
@@ -102,6 +103,11 @@ impl Route {
         Route { answer: Answer::Json(SchemaGenerator::subschema_for::<T>), ..self }
     }
 
+    /// The request says which.
+    pub fn gives_markdown_or<T: JsonSchema>(self) -> Route {
+        Route { answer: Answer::JsonOrMarkdown(SchemaGenerator::subschema_for::<T>), ..self }
+    }
+
     /// Server-sent events, each with a `T` as its data.
     pub fn streams<T: JsonSchema>(self) -> Route {
         Route { answer: Answer::Events(SchemaGenerator::subschema_for::<T>), ..self }
@@ -117,6 +123,10 @@ impl Route {
             Answer::Text => json!({ "text/plain": { "schema": { "type": "string" } } }),
             Answer::File(content_type) => json!({ content_type: {} }),
             Answer::Json(schema) => as_json(schema(schemas)),
+            Answer::JsonOrMarkdown(schema) => json!({
+                "application/json": { "schema": schema(schemas) },
+                "text/markdown": { "schema": { "type": "string" } },
+            }),
             Answer::Events(schema) => {
                 let data = json!({ "type": "string", "contentMediaType": "application/json", "contentSchema": schema(schemas) });
                 json!({ "text/event-stream": { "schema": { "type": "object", "properties": { "data": data } } } })

@@ -141,7 +141,7 @@ impl Db {
         self.run("UPDATE chats SET session = NULL WHERE session = ?", [id])?;
         let sql = "UPDATE sessions SET owner = ?, name = NULL, folded_name = NULL, title = NULL WHERE id = ?";
         self.run(sql, params![DELETED, id])?;
-        [Wake::Session(id.clone()), Wake::Log(id.clone()), Wake::Purge, Wake::Lenders]
+        [Wake::Session(id.clone()), Wake::Log(id.clone()), Wake::Purge, Wake::Lenders, Wake::Jobs]
             .into_iter()
             .for_each(|wake| self.wake(wake));
         Ok(())

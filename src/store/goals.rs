@@ -4,7 +4,7 @@ use anyhow::Result;
 use rusqlite::params;
 
 use super::{Db, Wake, from_json, to_json};
-use crate::domain::{Goal, SessionId};
+use crate::domain::{Goal, Person, SessionId};
 
 impl Db {
     pub fn goal(&self, session: &SessionId) -> Result<Option<Goal>> {
@@ -13,6 +13,14 @@ impl Db {
 
     pub fn sessions_with_goals(&self) -> Result<Vec<SessionId>> {
         self.column("SELECT session FROM goals", [])
+    }
+
+    /// Those whose goal waits for this person's answer.
+    pub fn sessions_asking(&self, person: &Person) -> Result<Vec<SessionId>> {
+        self.column(
+            "SELECT session FROM goals WHERE goal ->> 'question' NOT NULL AND goal ->> 'person' = ?",
+            [person],
+        )
     }
 
     pub fn save_goal(&self, session: &SessionId, goal: &Goal) -> Result<()> {

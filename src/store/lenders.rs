@@ -22,6 +22,9 @@ pub struct Offer {
     /// What `~` stands for.
     pub home: PathBuf,
     pub has_browser: bool,
+    /// It shows checkpoints as data, and rolls back to one by its id. Older versions do neither.
+    #[serde(default)]
+    pub has_checkpoint_ids: bool,
 }
 
 /// In the order of how long it is likely to stay.

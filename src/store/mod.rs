@@ -251,10 +251,24 @@ impl Store {
     }
 
     /// Empties the write-ahead log, where deleted text would linger. `false` if it was in use.
-    pub fn scrub(&self) -> Result<bool> {
-        let reader = lock(&self.0.reader);
-        let db = reader.as_ref().ok_or_else(writer::closed)?;
-        Ok(db.value("PRAGMA wal_checkpoint(TRUNCATE)", [])? == Some(0))
+    pub async fn scrub(&self) -> Result<bool> {
+        const PAUSE: Duration = Duration::from_millis(100);
+        // Writers wait for as long as a checkpoint waits for readers, so each try is short.
+        let attempt = |path: std::path::PathBuf| {
+            let connection = open::for_reading(&path)?;
+            connection.busy_timeout(PAUSE)?;
+            anyhow::Ok(
+                connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, i64>(0))? == 0,
+            )
+        };
+        for _ in 0..25 {
+            let path = self.0.paths.database();
+            if tokio::task::spawn_blocking(move || attempt(path)).await?? {
+                return Ok(true);
+            }
+            tokio::time::sleep(PAUSE).await;
+        }
+        Ok(false)
     }
 
     pub fn paths(&self) -> &Paths {

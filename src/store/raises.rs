@@ -85,6 +85,15 @@ impl Db {
         self.exists(sql, params![session, person, Time::now().local_day()])
     }
 
+    /// Those in which a cap of today or this month holds work back, and the model has not answered since.
+    pub fn held_sessions(&self) -> Result<Vec<SessionId>> {
+        let sql = "SELECT DISTINCT session FROM holds JOIN raises ON raises.id = raise_id
+                   WHERE ? LIKE period || '%' AND NOT EXISTS (
+                       SELECT 1 FROM entries WHERE entries.session = holds.session
+                       AND seq > coalesce(holds.head, 0) AND body ->> 'kind' = 'assistant')";
+        self.column(sql, [Time::now().local_day()])
+    }
+
     /// Takes out the work that waited for it, and gives it oldest first.
     pub fn grant_raise(&self, id: i64) -> Result<Vec<Hold>> {
         self.run("UPDATE raises SET granted = 1 WHERE id = ?", [id])?;

@@ -5,7 +5,7 @@ use rusqlite::params;
 
 use super::Db;
 use super::log::{COLUMNS, entry};
-use crate::domain::{Address, Body, Entry, Person, SessionId};
+use crate::domain::{Address, Body, Entry, Person, Seq, SessionId};
 
 impl Db {
     pub(super) fn index_entry(&self, id: i64, body: &Body) -> Result<()> {
@@ -43,6 +43,18 @@ impl Db {
              ORDER BY search.rowid DESC LIMIT ?4"
         );
         self.all(&sql, params![query, person, group, limit], |row| Ok((row.get(6)?, entry(row)?)))
+    }
+
+    /// For each of a person's sessions, the newest entry that holds every word. Baton's notes and prompts
+    /// count only for the owner, since they may quote what the owner's tools gave.
+    pub fn newest_hits(&self, person: &Person, words: &str) -> Result<Vec<(SessionId, Seq)>> {
+        let Some(query) = query(words) else { return Ok(Vec::new()) };
+        let sql = "SELECT session, max(seq) FROM search
+                   CROSS JOIN entries ON entries.id = search.rowid CROSS JOIN sessions ON sessions.id = session
+                   WHERE search MATCH ?1 AND owner = ?2
+                   AND iif(?3, 1, body ->> 'kind' != 'note' AND body ->> 'internal' IS NULL)
+                   GROUP BY session";
+        self.all(sql, params![query, person, person.is_owner()], |row| row.try_into())
     }
 }
 

@@ -162,6 +162,16 @@ impl Db {
         )
     }
 
+    /// Those with a turn, listed or not.
+    pub fn busy_sessions_of(&self, owner: &Person) -> Result<Vec<Session>> {
+        // The plus keeps SQLite from going through all of the person's sessions.
+        self.all(
+            &format!("{SELECT} WHERE id IN (SELECT session FROM inbox) AND +owner = ?"),
+            [owner],
+            session,
+        )
+    }
+
     /// The sessions that have been in a group, newest first.
     pub fn sessions_in(&self, chat: &Address, limit: u32) -> Result<Vec<Session>> {
         let filter =

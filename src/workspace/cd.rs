@@ -116,6 +116,7 @@ mod tests {
             folders: vec!["/home/kim/code/pay".into()],
             home: "/home/kim".into(),
             has_browser: false,
+            has_checkpoint_ids: true,
         };
         let find = |from: Option<&str>, typed| {
             lent_folder(&offer, from.map(Path::new), typed).map(|found| found.path)

@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::bounds::Bounds;
 use super::checkpoint::Recorder;
 use super::lending::Loan;
+use super::permission::Nobody;
 use super::process::{self, PAGE_BYTES};
 use super::{
     Approver, CallId, Edit, Edited, File, Finished, LiveOutput, NamedCall, Order, Overview, Picture, Ran,
@@ -39,6 +40,19 @@ pub struct Local {
 }
 
 impl Local {
+    /// For reading outside any turn.
+    pub(super) fn outside_a_turn(
+        settings: Settings,
+        store: Store,
+        session: SessionId,
+        person: Person,
+        folder: PathBuf,
+    ) -> Local {
+        let (recorder, notices) = Default::default();
+        let (turn, approver) = (TurnId(0), Arc::new(Nobody));
+        Local { settings, store, session, turn, person, folder, approver, recorder, notices, loan: None }
+    }
+
     pub(super) fn config(&self) -> Arc<Config> {
         self.settings.current()
     }

@@ -1,6 +1,6 @@
 //! What is put to the owner before something happens that cannot be undone.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
@@ -41,4 +41,14 @@ pub trait Approver: Send + Sync {
 
     /// Moves any standing approval of it from one digest in `terms.runs` to another.
     async fn renew(&self, _permission: Permission, _from: String, _to: String) {}
+}
+
+/// Outside a turn no question can be put.
+pub struct Nobody;
+
+#[async_trait]
+impl Approver for Nobody {
+    async fn approve(&self, _: Permission) -> Result<()> {
+        bail!("There is nobody to ask.")
+    }
 }

@@ -23,7 +23,7 @@ use crate::{commands, words};
 const MAX_ID_CHARS: usize = 200;
 const MAX_PATH_BYTES: usize = 4096;
 
-type Stored = Result<(StatusCode, Json<Accepted>), Failure>;
+pub(super) type Stored = Result<(StatusCode, Json<Accepted>), Failure>;
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -200,7 +200,7 @@ async fn message(
 }
 
 /// `session` is looked for only if the input is new: a repeat must not bring back one that was renamed or deleted.
-async fn accept(
+pub(super) async fn accept(
     server: &Server,
     who: &Who,
     client: &LocalClient,

@@ -3,7 +3,8 @@
 use std::ffi::OsStr;
 use std::time::Duration;
 
-use similar::TextDiff;
+use blake3::Hash;
+use similar::{ChangeTag, TextDiff};
 
 use super::changes::{Change, Sum};
 use super::objects::Objects;
@@ -28,41 +29,67 @@ pub fn unified(objects: &Objects, sum: &Sum, max_bytes: usize) -> String {
     text
 }
 
-fn one(objects: &Objects, path: &OsStr, Change { before, after }: &Change) -> String {
-    let path = name(path);
-    let (was, is) = (kind(before), kind(after));
-    let mut text = match (before, after) {
-        (None, _) => format!("# {path}: new {is}\n"),
-        (_, None) => format!("# {path}: deleted {was}\n"),
-        _ if was != is => format!("# {path}: was {was}, now {is}\n"),
-        _ => String::new(),
-    };
-    let content = |node: &Option<Node>| node.as_ref().and_then(Node::content);
+fn one(objects: &Objects, path: &OsStr, change: &Change) -> String {
+    let (path, Compared { remark, hunks, .. }) = (name(path), compare(objects, change));
+    let notes = change_of_kind(change).into_iter().chain(remark);
+    let notes: String = notes.map(|note| format!("# {path}: {note}\n")).collect();
+    if hunks.is_empty() {
+        return notes;
+    }
+    let side = |prefix, node| content(node).map_or("/dev/null".into(), |_| format!("{prefix}/{path}"));
+    format!("{notes}--- {}\n+++ {}\n{hunks}", side("a", &change.before), side("b", &change.after))
+}
+
+/// How a file's content differs.
+#[derive(Default)]
+pub struct Compared {
+    /// Why the hunks do not show all of the change.
+    pub remark: Option<String>,
+    /// From the first `@@` line on. Secrets are not masked yet.
+    pub hunks: String,
+    pub added: usize,
+    pub removed: usize,
+}
+
+pub fn compare(objects: &Objects, Change { before, after }: &Change) -> Compared {
     if content(before) == content(after) || matches!(after, Some(Node::Skipped(_))) {
-        return text;
+        return Compared::default();
     }
     let bytes = |node| match content(node) {
         Some(hash) => objects.get(hash, LARGEST_COMPARED),
         None => Some(Vec::new()),
     };
     let lines = |node| bytes(node).map(|bytes| text::decode(&bytes, None)).filter(|it| !it.is_binary());
-    let side = |prefix, node| content(node).map_or("/dev/null".into(), |_| format!("{prefix}/{path}"));
-    text += &match lines(before).zip(lines(after)) {
-        Some((old, new)) => {
-            let diff =
-                TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(&old.text, &new.text);
-            let diff = diff.unified_diff().header(&side("a", before), &side("b", after)).to_string();
-            match new.fault().or_else(|| old.fault()) {
-                Some(fault) => format!("# {path}: a version {fault}, so some changes may not show\n{diff}"),
-                None if old.text == new.text && !old.text.is_empty() => {
-                    format!("# {path}: only its encoding changed\n")
-                }
-                None => diff,
-            }
-        }
-        None => format!("# {path}: the content is binary or too large to show\n"),
+    let Some((old, new)) = lines(before).zip(lines(after)) else {
+        let remark = Some("the content is binary or too large to show".into());
+        return Compared { remark, ..Compared::default() };
     };
-    text
+    let diff = TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(&old.text, &new.text);
+    let count = |tag| diff.iter_all_changes().filter(|line| line.tag() == tag).count();
+    Compared {
+        remark: match new.fault().or_else(|| old.fault()) {
+            Some(fault) => Some(format!("a version {fault}, so some changes may not show")),
+            None if old.text == new.text && !old.text.is_empty() => Some("only its encoding changed".into()),
+            None => None,
+        },
+        hunks: diff.unified_diff().to_string(),
+        added: count(ChangeTag::Insert),
+        removed: count(ChangeTag::Delete),
+    }
+}
+
+/// What came or went, or how the type, the mode or a link's target changed.
+pub fn change_of_kind(Change { before, after }: &Change) -> Option<String> {
+    let (was, is) = (kind(before), kind(after));
+    match (before, after) {
+        (None, _) => Some(format!("new {is}")),
+        (_, None) => Some(format!("deleted {was}")),
+        _ => (was != is).then(|| format!("was {was}, now {is}")),
+    }
+}
+
+fn content(node: &Option<Node>) -> Option<Hash> {
+    node.as_ref().and_then(Node::content)
 }
 
 fn kind(node: &Option<Node>) -> String {

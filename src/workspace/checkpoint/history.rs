@@ -10,6 +10,7 @@ use super::report;
 use crate::domain::TurnId;
 use crate::misuse::misuse;
 use crate::store::{Record, RecordKind};
+use crate::sync::wait;
 use crate::words;
 
 /// One turn's records, oldest first. There is at least one.
@@ -29,6 +30,10 @@ impl Checkpoint {
         &self.0[0]
     }
 
+    pub fn id(&self) -> TurnId {
+        self.first().turn
+    }
+
     pub fn is_unchanged(&self) -> bool {
         self.0.iter().all(|record| record.kind == RecordKind::Unchanged)
     }
@@ -45,7 +50,9 @@ pub struct History<'a> {
 impl History<'_> {
     pub fn load(checkpointer: &Checkpointer) -> Result<History<'_>> {
         let Checkpointer { store, root, session, bounds, .. } = checkpointer;
-        let all = Checkpoint::group(store.read(|db| db.records_around(root, session))?);
+        let wanted = (root.clone(), session.clone());
+        let all =
+            Checkpoint::group(wait(store.read_aside(move |db| db.records_around(&wanted.0, &wanted.1)))?);
         let (mut numbered, mut unnumbered): (Vec<_>, Vec<_>) =
             all.into_iter().partition(|it| it.first().folder == *root && !it.is_unchanged());
         numbered.sort_by_key(|it| it.first().session != *session);
@@ -73,14 +80,21 @@ impl History<'_> {
         })
     }
 
+    pub fn number_of(&self, id: TurnId) -> Option<usize> {
+        self.numbered.iter().position(|checkpoint| checkpoint.id() == id).map(|index| index + 1)
+    }
+
     pub fn is_own(&self, checkpoint: &Checkpoint) -> bool {
         checkpoint.first().session == self.checkpointer.session
     }
 
     /// Another session's words stay out of this one, which may be in a group.
+    pub fn label<'c>(&self, checkpoint: &'c Checkpoint) -> &'c str {
+        if self.is_own(checkpoint) { &checkpoint.first().label } else { "another session" }
+    }
+
     pub fn title(&self, checkpoint: &Checkpoint) -> String {
-        let label = if self.is_own(checkpoint) { &checkpoint.first().label } else { "another session" };
-        format!("{}, {}", words::escape(label), checkpoint.first().at.ago())
+        format!("{}, {}", words::escape(self.label(checkpoint)), checkpoint.first().at.ago())
     }
 
     /// Says where else the session has changed files since the record `after`.

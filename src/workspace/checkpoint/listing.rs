@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::changes::Sum;
 use super::history::{Checkpoint, History};
 use super::order::USAGE;
 use super::{diff, report};
@@ -30,16 +31,22 @@ pub fn list(history: &History) -> Result<String> {
     if history.numbered.len() > LISTED {
         parts.push(format!("Older ones go on to number {}.", history.numbered.len()));
     }
-    parts.extend(history.elsewhere(0));
+    parts.extend(not_covered(history)?);
+    Ok(words::paragraphs(parts))
+}
+
+/// Paragraphs on what the folder's checkpoints do not reach.
+pub fn not_covered(history: &History) -> Result<Vec<String>> {
+    let mut parts = Vec::from_iter(history.elsewhere(0));
     let skipped = report::skipped(&history.checkpointer.last_scan()?.unwrap_or_default().1);
     if !skipped.is_empty() {
         parts.push(format!("Skipped, and so not covered against commands:\n{}", skipped.join("\n")));
     }
-    Ok(words::paragraphs(parts))
+    Ok(parts)
 }
 
 fn summary(history: &History, checkpoint: &Checkpoint) -> String {
-    match history.checkpointer.sum(checkpoint.0.iter().filter(|record| record.kind != RecordKind::Doubtful)) {
+    match own_work(history, &checkpoint.0) {
         Ok(sum) if sum.is_empty() => "nothing that a rollback restores".into(),
         Ok(sum) => report::names(sum.keys(), 3),
         Err(_) => "its record is damaged".into(),
@@ -69,17 +76,24 @@ pub fn diff_of_session(history: &History) -> Result<String> {
 }
 
 fn show(history: &History, heading: String, records: &[Record]) -> Result<String> {
-    let checkpointer = history.checkpointer;
-    let (doubtful, own): (Vec<_>, Vec<_>) =
-        records.iter().partition(|record| record.kind == RecordKind::Doubtful);
-    let diff = diff::unified(&checkpointer.objects, &checkpointer.sum(own)?, DIFF_BYTES);
-    let mut parts = match diff.is_empty() {
+    let diff = diff::unified(&history.checkpointer.objects, &own_work(history, records)?, DIFF_BYTES);
+    let parts = match diff.is_empty() {
         true => vec![format!("{heading} no difference is on record.")],
         false => vec![heading, words::fenced("diff", &diff)],
     };
-    let doubtful = checkpointer.sum(doubtful)?;
-    if !doubtful.is_empty() {
-        parts.push(format!("Left out, because {}: {}", report::DOUBT, report::names(doubtful.keys(), 10)));
-    }
-    Ok(words::paragraphs(parts.into_iter().chain(report::notices(records))))
+    Ok(words::paragraphs(parts.into_iter().chain(left_out(history, records)?)))
+}
+
+/// The changes that are known to be the turns' own.
+pub fn own_work(history: &History, records: &[Record]) -> Result<Sum> {
+    history.checkpointer.sum(records.iter().filter(|record| record.kind != RecordKind::Doubtful))
+}
+
+/// Paragraphs on what else the turns did, or may have done.
+pub fn left_out(history: &History, records: &[Record]) -> Result<Vec<String>> {
+    let doubtful =
+        history.checkpointer.sum(records.iter().filter(|record| record.kind == RecordKind::Doubtful))?;
+    let doubt = (!doubtful.is_empty())
+        .then(|| format!("Left out, because {}: {}", report::DOUBT, report::names(doubtful.keys(), 10)));
+    Ok(doubt.into_iter().chain(report::notices(records)).collect())
 }

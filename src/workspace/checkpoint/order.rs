@@ -1,8 +1,11 @@
 //! What `/rollback` and `/diff` ask for.
 
+use std::fmt;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use crate::domain::TurnId;
 use crate::misuse::misuse;
 
 pub const USAGE: &str = "`/rollback diff N` shows a change, and `/rollback N` goes back to before it.";
@@ -18,18 +21,61 @@ pub enum Order {
         number: usize,
         force: bool,
     },
+    /// The same for a checkpoint's id. It is a variant of its own so that older lenders can read the other.
+    UndoById {
+        id: TurnId,
+        force: bool,
+    },
+}
+
+/// How a rollback names a checkpoint. A number shifts with each new checkpoint, and an id does not.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Target {
+    Number(usize),
+    Id(TurnId),
+}
+
+impl Target {
+    /// Names a checkpoint in the same way as this one, for advice.
+    pub fn alike(self, number: usize, id: TurnId) -> Target {
+        match self {
+            Target::Number(_) => Target::Number(number),
+            Target::Id(_) => Target::Id(id),
+        }
+    }
+
+    pub fn command(self, force: bool) -> String {
+        format!("/rollback {self}{}", if force { " force" } else { "" })
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Target::Number(number) => write!(f, "{number}"),
+            Target::Id(id) => write!(f, "@{id}"),
+        }
+    }
 }
 
 impl Order {
+    pub fn is_undo(self) -> bool {
+        matches!(self, Order::Undo { .. } | Order::UndoById { .. })
+    }
+
     pub fn of_rollback(argument: &str) -> Result<Order> {
         let number = |text: &str| text.trim_start_matches('#').parse().ok();
+        let undo = |text: &str, force| match text.strip_prefix('@') {
+            Some(id) => id.parse().ok().map(|id| Order::UndoById { id: TurnId(id), force }),
+            None => number(text).map(|number| Order::Undo { number, force }),
+        };
         let argument = argument.to_lowercase();
         let order = match argument.split_whitespace().collect::<Vec<_>>()[..] {
             [] | ["list"] => Some(Order::List),
             ["diff"] => Some(Order::Diff(1)),
             ["diff", text] | [text, "diff"] => number(text).map(Order::Diff),
-            [text] => number(text).map(|number| Order::Undo { number, force: false }),
-            [text, "force" | "--force"] => number(text).map(|number| Order::Undo { number, force: true }),
+            [text] => undo(text, false),
+            [text, "force" | "--force"] => undo(text, true),
             _ => None,
         };
         order.ok_or_else(|| misuse!("Name a checkpoint by its number in the `/rollback` list. {USAGE}"))

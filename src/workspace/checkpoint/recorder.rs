@@ -11,7 +11,7 @@ use tokio::sync::Mutex;
 use super::checkpointer::Checkpointer;
 use super::command::OpenCommand;
 use super::history::History;
-use super::{Order, diff, listing, report, rollback};
+use super::{Order, Target, diff, listing, report, rollback};
 use crate::domain::TurnId;
 use crate::store::{Record, RecordKind};
 use crate::sync::wait;
@@ -155,13 +155,13 @@ impl Recorder {
                 Order::Diff(number) => listing::diff(&history()?, number),
                 Order::DiffOfLastTurn => listing::diff_of_last_turn(&history()?),
                 Order::DiffOfSession => listing::diff_of_session(&history()?),
-                Order::Undo { number, force } => rollback::undo(&checkpointer, number, force),
+                Order::Undo { number, force } => rollback::undo(&checkpointer, Target::Number(number), force),
+                Order::UndoById { id, force } => rollback::undo(&checkpointer, Target::Id(id), force),
             }
         };
         let reply = self.blocking(local, run).await?;
-        let warning = "Checkpoints are off. Set `enabled = true` under `[checkpoints]` in bot.toml.";
-        let warns = !local.config().checkpoints.enabled && !matches!(order, Order::Undo { .. });
-        Ok(if warns { format!("{warning}\n\n{reply}") } else { reply })
+        let warns = !local.config().checkpoints.enabled && !order.is_undo();
+        Ok(if warns { format!("{}\n\n{reply}", report::OFF) } else { reply })
     }
 }
 

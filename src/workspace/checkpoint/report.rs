@@ -4,12 +4,16 @@ use std::collections::{BTreeSet, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
+use super::Target;
 use super::plan::Plan;
 use super::tree::{Tree, Why};
+use crate::domain::TurnId;
 use crate::store::Record;
 use crate::words;
 
 pub const DOUBT: &str = "it cannot be told who made the change (another session was at work, a question was open, or Baton was off)";
+
+pub const OFF: &str = "Checkpoints are off. Set `enabled = true` under `[checkpoints]` in bot.toml.";
 
 /// A path as text that no terminal will act on.
 pub fn name(path: &OsStr) -> String {
@@ -25,6 +29,13 @@ pub fn names(paths: impl IntoIterator<Item = impl AsRef<OsStr>>, shown: usize) -
         0 => first.join(", "),
         more => format!("{} and {} more", first.join(", "), words::grouped(more as u64)),
     }
+}
+
+pub fn gone(id: TurnId) -> String {
+    format!(
+        "There is no checkpoint @{id} in this session's folder. It may have been cleared, or the session may have \
+         moved. `/rollback` lists them."
+    )
 }
 
 pub fn beyond_undo(paths: &[OsString]) -> Option<String> {
@@ -80,8 +91,8 @@ pub fn distinct(mut paragraphs: Vec<String>) -> Vec<String> {
     paragraphs
 }
 
-/// A list of what a rollback does and leaves.
-pub fn outcome(plan: &Plan) -> Option<String> {
+/// A list of what a rollback does and leaves. `itself` names the checkpoint that it makes.
+pub fn outcome(plan: &Plan, itself: Target) -> Option<String> {
     let steps = |kept: bool| {
         let steps = plan.steps.iter().filter(move |(_, step)| step.after.is_some() == kept);
         names(steps.map(|(path, _)| path), 10)
@@ -89,9 +100,14 @@ pub fn outcome(plan: &Plan) -> Option<String> {
     let mut groups = vec![
         ("Restored".to_owned(), steps(true)),
         ("Removed".to_owned(), steps(false)),
-        ("Changed since, by you or by other work, and those changes are kept".to_owned(), names(&plan.merged, 10)),
         (
-            "Changed since, by you or by other work. Those changes went too, and `/rollback 1` brings them back".to_owned(),
+            "Changed since, by you or by other work, and those changes are kept".to_owned(),
+            names(&plan.merged, 10),
+        ),
+        (
+            format!(
+                "Changed since, by you or by other work. Those changes went too, and `/rollback {itself}` brings them back"
+            ),
             names(&plan.overwritten, 10),
         ),
     ];

@@ -9,26 +9,30 @@ use anyhow::{Context, Result};
 use super::checkpointer::Checkpointer;
 use super::history::History;
 use super::plan::{Plan, Planner};
-use super::{add_note, report, restore};
+use super::{Target, add_note, report, restore};
 use crate::domain::Moment;
 use crate::misuse::misuse;
 use crate::store::{Record, RecordKind};
 use crate::sync::{lock, wait};
 use crate::words;
 
-pub fn undo(checkpointer: &Checkpointer, number: usize, force: bool) -> Result<String> {
+pub fn undo(checkpointer: &Checkpointer, target: Target, force: bool) -> Result<String> {
     if let Some(reply) = resume(checkpointer)? {
         return Ok(reply);
     }
     let _alone = checkpointer.objects.lock_rollbacks()?;
     let history = History::load(checkpointer)?;
-    let label = format!("/rollback {number}{}", if force { " force" } else { "" });
-    if let Some(reply) = answer_a_repeat(&history, &label)? {
+    let label = target.command(force);
+    if let Some(reply) = answer_a_repeat(&history, &label, target)? {
         return Ok(reply);
     }
-    let oldest = history.get(number)?;
+    let number = match target {
+        Target::Number(number) => number,
+        Target::Id(id) => history.number_of(id).ok_or_else(|| misuse!("{}", report::gone(id)))?,
+    };
+    let (oldest, itself) = (history.get(number)?, target.alike(1, checkpointer.turn));
     // Someone who has talked to the model means its work. A script may start a session just to roll back.
-    if number == 1 && !force && !history.is_own(oldest) && checkpointer.facts()?.has_history {
+    if target == Target::Number(1) && !force && !history.is_own(oldest) && checkpointer.facts()?.has_history {
         let refusal = format!(
             "This session has no checkpoint in {}. Number 1 is another session's, and `/rollback 1 force` undoes it.",
             history.folder()
@@ -42,34 +46,37 @@ pub fn undo(checkpointer: &Checkpointer, number: usize, force: bool) -> Result<S
     let taken = records.iter().filter(|record| force || record.kind != RecordKind::Doubtful);
     let mut plan =
         planner(checkpointer).undo(&checkpointer.sum(taken)?).context("Nothing was rolled back")?;
-    let mut caveats = doubts(checkpointer, &records, &plan, number, force)?;
+    // A rollback that takes steps is a checkpoint itself, which shifts the numbers.
+    let afterwards = target.alike(number + usize::from(!plan.steps.is_empty()), oldest.id());
+    let mut caveats = doubts(checkpointer, &records, &plan, afterwards, force)?;
     caveats.extend(report::notices(&records));
     if history.is_own(oldest) {
         caveats.extend(history.passed_over(oldest.first().id));
     }
     if !plan.steps.is_empty() {
-        let notice = Some(words::paragraphs(report::outcome(&plan).into_iter().chain(caveats.clone())));
+        let notice =
+            Some(words::paragraphs(report::outcome(&plan, itself).into_iter().chain(caveats.clone())));
         let record = Record { label, notice, ..checkpointer.new_record(RecordKind::Rollback)? };
         let record = keep_intent(checkpointer, record, &plan).context("Nothing was rolled back")?;
         carry_out(checkpointer, record, &mut plan)?;
     }
 
-    let target = format!("before checkpoint {number} ({})", history.title(oldest));
+    let point = format!("before checkpoint {target} ({})", history.title(oldest));
     let has_leftovers = !plan.left.is_empty()
         || records.iter().any(|it| it.notice.is_some() || it.kind == RecordKind::Doubtful);
     let heading = match plan.steps.is_empty() {
         true if has_leftovers => format!(
-            "Nothing could be rolled back to {target}.{}",
-            if history.numbered.get(number).is_some_and(|older| history.is_own(older)) {
-                format!(" `/rollback {}` goes further back.", number + 1)
-            } else {
-                String::new()
+            "Nothing could be rolled back to {point}.{}",
+            match history.numbered.get(number).filter(|older| history.is_own(older)) {
+                Some(older) =>
+                    format!(" `/rollback {}` goes further back.", target.alike(number + 1, older.id())),
+                None => String::new(),
             }
         ),
-        true => format!("Nothing to undo: the files are already as they were {target}."),
-        false => format!("Rolled back to {target}. `/rollback 1` undoes this."),
+        true => format!("Nothing to undo: the files are already as they were {point}."),
+        false => format!("Rolled back to {point}. `/rollback {itself}` undoes this."),
     };
-    Ok(words::paragraphs([heading].into_iter().chain(report::outcome(&plan)).chain(caveats)))
+    Ok(words::paragraphs([heading].into_iter().chain(report::outcome(&plan, itself)).chain(caveats)))
 }
 
 /// Finishes the rollback that this turn began before Baton stopped, if it began one.
@@ -78,9 +85,9 @@ pub fn resume(checkpointer: &Checkpointer) -> Result<Option<String>> {
     let Some(record) = checkpointer.own_records()?.pop() else { return Ok(None) };
     let record = Record { kind: RecordKind::Resumed, ..record };
     let mut parts = vec![format!("`{}` was interrupted, and is now finished.", record.label)];
-    let intent = checkpointer.changes_of(&record)?;
+    let (intent, itself) = (checkpointer.changes_of(&record)?, Target::Id(record.turn));
     if record.ended.is_some() {
-        parts.extend(report::outcome(&Plan { steps: intent, ..Plan::default() }));
+        parts.extend(report::outcome(&Plan { steps: intent, ..Plan::default() }, itself));
         checkpointer.save(record)?;
         return Ok(Some(words::paragraphs(parts)));
     }
@@ -89,13 +96,13 @@ pub fn resume(checkpointer: &Checkpointer) -> Result<Option<String>> {
     rest.left.extend(restore::apply(&record.folder, &checkpointer.objects, &rest.steps)?);
     let mut plan = Plan { steps: intent, ..Plan::default() };
     plan.leave(rest.left);
-    parts.extend(report::outcome(&Plan { left: plan.left.clone(), ..Plan::default() }));
+    parts.extend(report::outcome(&Plan { left: plan.left.clone(), ..Plan::default() }, itself));
     finish(checkpointer, record, &plan)?;
     Ok(Some(words::paragraphs(parts)))
 }
 
 /// Someone who saw a rollback die sends it again, and does not mean to undo it.
-fn answer_a_repeat(history: &History, label: &str) -> Result<Option<String>> {
+fn answer_a_repeat(history: &History, label: &str, target: Target) -> Result<Option<String>> {
     let latest =
         history.numbered.first().filter(|latest| history.is_own(latest)).map(|latest| latest.first());
     let Some(record) = latest.filter(|it| it.kind == RecordKind::Resumed && it.label == label) else {
@@ -103,7 +110,8 @@ fn answer_a_repeat(history: &History, label: &str) -> Result<Option<String>> {
     };
     history.checkpointer.save(Record { kind: RecordKind::Rollback, ..record.clone() })?;
     Ok(Some(format!(
-        "The `{label}` that was interrupted has been finished, so nothing more was done. `/rollback 1` now undoes it."
+        "The `{label}` that was interrupted has been finished, so nothing more was done. `/rollback {}` now undoes it.",
+        target.alike(1, record.turn)
     )))
 }
 
@@ -117,7 +125,7 @@ fn doubts(
     checkpointer: &Checkpointer,
     records: &[Record],
     plan: &Plan,
-    number: usize,
+    target: Target,
     force: bool,
 ) -> Result<Vec<String>> {
     let paths = |kind| -> Result<BTreeSet<OsString>> {
@@ -135,9 +143,8 @@ fn doubts(
         ));
     }
     if !force && !doubtful.is_empty() {
-        let number = number + usize::from(!plan.steps.is_empty());
         parts.push(format!(
-            "Not undone, because {}: {}. `/rollback {number} force` undoes that too.",
+            "Not undone, because {}: {}. `/rollback {target} force` undoes that too.",
             report::DOUBT,
             report::names(doubtful, 10)
         ));

@@ -8,13 +8,14 @@ use serde::de::DeserializeOwned;
 
 use super::channel::{Channel, Exchange};
 use super::frames::{Call, CallError, Id, Outcome, ToVisit, TurnSetup, id_from};
+use super::look;
 use super::presence::{self, Away, Choice};
 use crate::domain::{Folder, LenderId};
 use crate::misuse::Misuse;
 use crate::store::LenderRow;
 use crate::sync::lock;
 use crate::workspace::checkpoint::{TurnFacts, add_note};
-use crate::workspace::{LiveOutput, Local, NamedCall};
+use crate::workspace::{LiveOutput, Local, NamedCall, Order};
 
 /// A relay closes a moment before its row says so.
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
@@ -86,17 +87,8 @@ impl Calls {
     }
 
     async fn dial(&self, choice: Choice) -> Result<Option<(LenderRow, Channel)>> {
-        let (Local { store, session, turn, person, .. }, config) = (&self.here, self.here.config());
-        let turn = TurnSetup {
-            session: session.clone(),
-            id: *turn,
-            person: person.clone(),
-            folder: self.folder.path.clone(),
-            approval: config.tools.approval,
-            network: config.tools.network,
-            network_hosts: config.tools.network_hosts.clone(),
-        };
-        let (began, patience) = (Instant::now(), config.server.reconnect_timeout);
+        let (store, turn) = (&self.here.store, TurnSetup::of(&self.here, &self.folder));
+        let (began, patience) = (Instant::now(), self.here.config().server.reconnect_timeout);
         while let Some(lender) = presence::find(store, &self.folder, choice, patience).await? {
             match self.exchange.connect(&lender, turn.clone()).await {
                 Ok(channel) => return Ok(Some((lender, channel))),
@@ -154,6 +146,9 @@ impl Calls {
                 (Err(_), sent_to) if is_pickup || sent_to.is_some() => return Err(self.outcome_unknown()),
                 (connected, _) => connected?,
             };
+            if matches!(call, Call::Checkpoints(Order::UndoById { .. })) {
+                look::check_has_ids(&lender)?;
+            }
             sent_to = call.has_effects().then_some(lender.id);
             let frame = || ToVisit::Call { id, call: call.clone(), facts: facts.clone() };
             channel.send(if is_pickup { ToVisit::PickUp(id) } else { frame() }).ok();

@@ -42,6 +42,19 @@ struct Caller {
     done: oneshot::Sender<Outcome>,
 }
 
+/// A connection to the lender's relay, on which the frames of `visit` pass.
+pub async fn dial(lender: &LenderRow, visit: Id) -> io::Result<UnixStream> {
+    let socket = std::os::unix::net::UnixStream::connect_addr(&store::local_address(lender.key.as_bytes())?)?;
+    socket.set_nonblocking(true)?;
+    let mut socket = UnixStream::from_std(socket)?;
+    // Anyone can listen at the address once its relay is gone.
+    if socket.peer_cred()?.uid() != rustix::process::geteuid().as_raw() {
+        return Err(io::ErrorKind::PermissionDenied.into());
+    }
+    socket.write_all(&[lender.key.as_bytes(), &visit.to_be_bytes()].concat()).await?;
+    Ok(socket)
+}
+
 impl Exchange {
     pub fn new(visit: Id, machine: String, approver: Arc<dyn Approver>) -> Arc<Exchange> {
         let (calls, questions, exited) = Default::default();
@@ -67,15 +80,7 @@ impl Exchange {
     }
 
     pub async fn connect(self: &Arc<Self>, lender: &LenderRow, turn: TurnSetup) -> io::Result<Channel> {
-        let socket =
-            std::os::unix::net::UnixStream::connect_addr(&store::local_address(lender.key.as_bytes())?)?;
-        socket.set_nonblocking(true)?;
-        let mut socket = UnixStream::from_std(socket)?;
-        // Anyone can listen at the address once its relay is gone.
-        if socket.peer_cred()?.uid() != rustix::process::geteuid().as_raw() {
-            return Err(io::ErrorKind::PermissionDenied.into());
-        }
-        socket.write_all(&[lender.key.as_bytes(), &self.visit.to_be_bytes()].concat()).await?;
+        let socket = dial(lender, self.visit).await?;
         let (channel, frames) = mpsc::unbounded_channel();
         channel.send(ToVisit::Begin { turn, open: lock(&self.calls).keys().copied().collect() }).ok();
         tokio::spawn(self.clone().pump(lender.id, socket, frames));

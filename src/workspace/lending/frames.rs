@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::config::{Approval, Network};
-use crate::domain::{LenderId, Person, SessionId, TurnId};
+use crate::domain::{Folder, LenderId, Person, SessionId, TurnId};
 use crate::misuse::Misuse;
 use crate::store::{self, LentProcess};
-use crate::workspace::checkpoint::TurnFacts;
-use crate::workspace::{CallId, Edit, Order, Permission, Screenshot, Search, ShellCommand};
+use crate::workspace::checkpoint::{Look, TurnFacts};
+use crate::workspace::{CallId, Edit, Local, Order, Permission, Screenshot, Search, ShellCommand};
 
 /// Visits, calls and questions have one each.
 pub type Id = u64;
@@ -51,6 +51,11 @@ pub enum ToVisit {
         refusal: Option<String>,
     },
     End,
+    /// Comes alone, begins no visit, and is answered with `Done`. Only for a lender that has checkpoint ids.
+    Look {
+        turn: TurnSetup,
+        look: Look,
+    },
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -63,6 +68,22 @@ pub struct TurnSetup {
     pub approval: Approval,
     pub network: Network,
     pub network_hosts: Vec<String>,
+}
+
+impl TurnSetup {
+    /// `here` is the turn on the server.
+    pub fn of(here: &Local, folder: &Folder) -> TurnSetup {
+        let config = here.config();
+        TurnSetup {
+            session: here.session.clone(),
+            id: here.turn,
+            person: here.person.clone(),
+            folder: folder.path.clone(),
+            approval: config.tools.approval,
+            network: config.tools.network,
+            network_hosts: config.tools.network_hosts.clone(),
+        }
+    }
 }
 
 /// A method of [`Workspace`](crate::workspace::Workspace) with its arguments. Processes go by their tags.
@@ -108,10 +129,10 @@ pub enum Call {
 impl Call {
     /// Whether it must not be made twice.
     pub fn has_effects(&self) -> bool {
-        matches!(
-            self,
-            Call::Edit { .. } | Call::Run(_) | Call::RunTyped(_) | Call::Checkpoints(Order::Undo { .. })
-        )
+        match self {
+            Call::Checkpoints(order) => order.is_undo(),
+            call => matches!(call, Call::Edit { .. } | Call::Run(_) | Call::RunTyped(_)),
+        }
     }
 
     pub fn uses_checkpoints(&self) -> bool {

@@ -13,7 +13,7 @@ use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::frames::{Call, CallError, FromVisit, Id, Instruction, Report, ToVisit, TurnSetup};
-use super::{loan, visit};
+use super::{loan, look, visit};
 use crate::config::{Approval, Config, Network, Paths};
 use crate::domain::{LenderId, Person, SessionId};
 use crate::store::{Db, LenderKind, LentProcess, Offer, Process, Store, blob_hash};
@@ -77,7 +77,15 @@ impl Lender {
         let has_browser =
             loan::may_leave_sandbox(config) && browser::find(&process::folders_on_path()).is_some();
         let home = std::env::home_dir().and_then(|home| home.canonicalize().ok()).unwrap_or_default();
-        let offer = Offer { machine, identity: store.identity().await?, kind, folders, home, has_browser };
+        let offer = Offer {
+            machine,
+            identity: store.identity().await?,
+            kind,
+            folders,
+            home,
+            has_browser,
+            has_checkpoint_ids: true,
+        };
         let (leaving, state, has_news, visits, calls) = Default::default();
         let lender = Arc::new(Lender { offer, paths, store, leaving, state, has_news, visits, calls });
         lender.complete_abandoned_turns()?;
@@ -138,6 +146,9 @@ impl Lender {
         let visits = &mut lock(&self.state).visits;
         match &frame {
             ToVisit::End => _ = visits.remove(&id),
+            ToVisit::Look { turn, look } => {
+                _ = tokio::spawn(look::answer(self.clone(), id, turn.clone(), *look))
+            }
             ToVisit::Begin { turn, .. } => {
                 // A session has one turn at a time, so any other of its visits is over.
                 visits.retain(|other, visit| *other == id || visit.session != turn.session);

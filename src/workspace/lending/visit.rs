@@ -66,22 +66,32 @@ pub async fn serve(lender: Arc<Lender>, id: Id, turn: TurnSetup, mut frames: Unb
 }
 
 async fn open(lender: &Lender, turn: &TurnSetup, questions: Arc<Questions>) -> Result<Local> {
+    let local = Local { turn: turn.id, approver: questions, ..local_for(lender, turn)? };
+    let (session, id, folder) = (turn.session.clone(), turn.id, turn.folder.clone().into());
+    lender.store.write_lazily(move |db| db.mirror_turn(&session, id, &folder)).await?;
+    Ok(local)
+}
+
+/// The folder on this machine's terms, with no turn yet.
+pub fn local_for(lender: &Lender, turn: &TurnSetup) -> Result<Local> {
     ensure!(turn.person.is_owner(), "This machine lends its folders to their owner alone.");
     let config = Config::load(&lender.paths)
         .context("The settings of the machine that lends the folder do not load")?;
-    let (session, id, folder) = (turn.session.clone(), turn.id, turn.folder.clone().into());
-    lender.store.write_lazily(move |db| db.mirror_turn(&session, id, &folder)).await?;
-    Ok(Local {
-        loan: Some(Arc::new(Loan::new(lender.offer.folders.clone(), &config))),
-        settings: Settings::fixed(loan::stricter(config, turn)),
-        store: lender.store.clone(),
-        session: turn.session.clone(),
-        turn: turn.id,
-        person: turn.person.clone(),
-        folder: turn.folder.clone(),
-        approver: questions,
-        recorder: Default::default(),
-        notices: Default::default(),
+    let loan = Some(Arc::new(Loan::new(lender.offer.folders.clone(), &config)));
+    let settings = Settings::fixed(loan::stricter(config, turn));
+    let TurnSetup { session, person, folder, .. } = turn.clone();
+    Ok(Local { loan, ..Local::outside_a_turn(settings, lender.store.clone(), session, person, folder) })
+}
+
+/// Fails unless the folder is, just now, one that is lent.
+pub fn loan_of(lender: &Lender, local: &Local) -> Result<Arc<Loan>> {
+    let loan = local.loan.clone().filter(|loan| loan.covers(&local.folder) && local.folder.is_dir());
+    loan.ok_or_else(|| {
+        let folder = words::code(&local.folder.to_string_lossy());
+        misuse!(
+            "{folder} on {} does not exist, or leads out of the lent folders. /cd chooses another.",
+            lender.offer.machine
+        )
     })
 }
 
@@ -105,7 +115,7 @@ impl Visit {
             },
             ToVisit::Forget(id) => self.forget(id),
             ToVisit::Answer { question, refusal } => self.questions.answer(question, refusal),
-            ToVisit::End => {}
+            ToVisit::Look { .. } | ToVisit::End => {}
         }
     }
 
@@ -113,14 +123,7 @@ impl Visit {
         let (lender, visit) = (self.lender.clone(), self.id);
         let Some(busy) = lender.admit(visit, id, &call)? else { return Ok(()) };
         let local = self.local.clone()?;
-        let loan = local.loan.clone().filter(|loan| loan.covers(&local.folder) && local.folder.is_dir());
-        let loan = loan.ok_or_else(|| {
-            let folder = words::code(&local.folder.to_string_lossy());
-            misuse!(
-                "{folder} on {} does not exist, or leads out of the lent folders. /cd chooses another.",
-                lender.offer.machine
-            )
-        })?;
+        let loan = loan_of(&lender, &local)?;
         facts.into_iter().for_each(|facts| *lock(&loan.facts) = facts);
         let (work, stop) = abortable(async move {
             let (live, mut printed) = watch::channel(String::new());
@@ -203,8 +206,8 @@ fn as_it_is(result: impl Serialize) -> Result<Value> {
     Ok(serde_json::to_value(result)?)
 }
 
-/// The server does not know this machine's secrets.
-fn masked(result: impl Serialize) -> Result<Value> {
+/// Neither machine knows the other's secrets.
+pub fn masked(result: impl Serialize) -> Result<Value> {
     fn mask(value: &mut Value) {
         match value {
             Value::String(text) => *text = secrets::mask(text),

@@ -16,7 +16,9 @@ use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 
 pub use output::{MAX_KEPT_BYTES, PAGE_BYTES, Spool, page};
-pub use tree::{Tree, clean_up, forget_session_processes, prune, stop, stop_own, stop_session_processes};
+pub use tree::{
+    Tree, clean_up, forget, forget_session_processes, prune, stop, stop_own, stop_session_processes,
+};
 
 use crate::config::Config;
 use crate::{secrets, words};

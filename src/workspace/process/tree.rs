@@ -160,15 +160,15 @@ async fn cancel_reports(store: &Store, processes: impl Iterator<Item = &Process>
 
 /// Kills a session's commands and deletes their output, before the session itself is deleted.
 pub async fn forget_session_processes(store: &Store, session: &SessionId) -> Result<()> {
-    stop_session_processes(store, session, &Person::owner()).await?;
-    let session = session.clone();
-    store
-        .write(move |db| {
-            db.processes_of(&session, &Person::owner())?
-                .iter()
-                .try_for_each(|process| db.forget_process(process.id))
-        })
-        .await?;
+    forget(store, store.read(|db| db.processes_of(session, &Person::owner()))?).await
+}
+
+/// Stops these, and removes their records and their output.
+pub async fn forget(store: &Store, processes: Vec<Process>) -> Result<()> {
+    let ids: Vec<_> = processes.iter().map(|process| process.id).collect();
+    cancel_reports(store, processes.iter()).await;
+    stop(store, processes, "stopped").await?;
+    store.write(move |db| ids.into_iter().try_for_each(|id| db.forget_process(id))).await?;
     prune(store).await
 }
 
