@@ -6,12 +6,12 @@ use axum::extract::{Path, Query, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
-use baton_api::Approval;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Answer;
+use super::activity::OpenApproval;
 use crate::server::Server;
 use crate::server::access::Who;
 use crate::server::failure::Failure;
@@ -61,7 +61,7 @@ pub struct SessionRow {
     updated_at: i64,
     state: SessionState,
     /// The open question. Only the owner is given it.
-    approval: Option<Approval>,
+    approval: Option<OpenApproval>,
     /// Plain text from the newest message that holds the words searched for.
     excerpt: Option<String>,
     /// That message's place in the log.
@@ -79,7 +79,7 @@ impl From<Row> for SessionRow {
             shared: session.shared,
             updated_at: session.updated_at.0,
             state,
-            approval,
+            approval: approval.map(Into::into),
             excerpt,
             seq: seq.map(|seq| seq.0),
         }

@@ -1,6 +1,6 @@
 // A question to the owner, with its answers.
 
-/** @import { Button, OpenApproval } from "../api" */
+/** @import { Button, OpenApproval } from "api" */
 
 import { h } from "../lib/dom.js";
 import { markdown } from "../lib/markdown.js";

@@ -1,6 +1,6 @@
 // The list that completes a slash command, or its argument, in a text field.
 
-/** @import { Choice, SlashCommand } from "../api" */
+/** @import { Choice, SlashCommand } from "api" */
 
 import { get, path } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";

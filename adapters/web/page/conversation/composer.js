@@ -1,6 +1,6 @@
 // Where a message is written. Its text is kept in the browser as it is typed.
 
-/** @import { SlashCommand } from "../api" */
+/** @import { SlashCommand } from "api" */
 
 import { fill, h } from "../lib/dom.js";
 import { size } from "../lib/format.js";

@@ -1,6 +1,6 @@
 // A session's goal, with its criteria and where it stands.
 
-/** @import { GoalView } from "../api" */
+/** @import { GoalView } from "api" */
 
 import { h } from "../lib/dom.js";
 import { count } from "../lib/format.js";

@@ -1,7 +1,7 @@
 // The top of a conversation: its name, how it stands, and its menu.
 
 /** @import { Account } from "../lib/view.js" */
-/** @import { SessionStatus } from "../api" */
+/** @import { SessionStatus } from "api" */
 
 import { get, path } from "../lib/api.js";
 import { h } from "../lib/dom.js";

@@ -1,7 +1,7 @@
 // How each item of the timeline looks.
 
 /** @import { Child } from "../lib/dom.js" */
-/** @import { Button } from "../api" */
+/** @import { Button } from "api" */
 /** @import { Item } from "./timeline.js" */
 
 import { fold, h } from "../lib/dom.js";

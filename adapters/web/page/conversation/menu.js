@@ -1,6 +1,6 @@
 // What can be done to a session as a whole.
 
-/** @import { Accepted, Choice } from "../api" */
+/** @import { Accepted, Choice } from "api" */
 
 import { get, getFile, path, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";

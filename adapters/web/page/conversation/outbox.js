@@ -1,6 +1,6 @@
 // What a person sends. It is kept in the browser until the server has stored it, and its id makes repeats harmless.
 
-/** @import { Accepted } from "../api" */
+/** @import { Accepted } from "api" */
 
 import { ApiError, isTransient, path, post, randomId, statusOf } from "../lib/api.js";
 import { load, names, save } from "../lib/storage.js";

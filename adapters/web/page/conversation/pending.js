@@ -1,6 +1,6 @@
 // Messages that are not in the log yet: queued on the server, or still in this browser.
 
-/** @import { QueuedInput } from "../api" */
+/** @import { QueuedInput } from "api" */
 /** @import { Outgoing } from "./outbox.js" */
 
 import { statusOf } from "../lib/api.js";

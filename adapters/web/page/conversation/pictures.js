@@ -1,6 +1,6 @@
 // The pictures of an event. An `img` can send no header, so they are fetched.
 
-/** @import { Envelope } from "../api" */
+/** @import { Envelope } from "api" */
 /** @import { Scene } from "./items.js" */
 
 import { getFile, isTransient, path } from "../lib/api.js";

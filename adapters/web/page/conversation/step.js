@@ -1,6 +1,6 @@
 // The step that is under way: the model's draft and reasoning, a wait for a provider, and what commands print.
 
-/** @import { Envelope } from "../api" */
+/** @import { Envelope } from "api" */
 /** @import { EventOf } from "./timeline.js" */
 
 import { h, reconcile } from "../lib/dom.js";

@@ -1,6 +1,6 @@
 // Folds a session's logged events into the items that a reader sees. Pure functions, with no DOM.
 
-/** @import { Envelope } from "../api" */
+/** @import { Envelope } from "api" */
 
 /** @template {Envelope["type"]} Type @typedef {Extract<Envelope, {type: Type}>} EventOf */
 

@@ -1,6 +1,6 @@
 // The stretch of a session's log that the page holds: a page at first, then earlier ones and whatever happens.
 
-/** @import { Envelope, TranscriptPage } from "../api" */
+/** @import { Envelope, TranscriptPage } from "api" */
 
 import { get, path } from "../lib/api.js";
 import { prepare } from "../lib/markdown.js";

@@ -1,7 +1,7 @@
 // The view of one session. It ties together the transcript, the running step, the questions and the composer.
 
 /** @import { Context } from "../lib/view.js" */
-/** @import { Accepted, Activity, Button, Envelope } from "../api" */
+/** @import { Accepted, Activity, Button, Envelope } from "api" */
 /** @import { Scene } from "./items.js" */
 /** @import { Outgoing } from "./outbox.js" */
 /** @import { Item } from "./timeline.js" */

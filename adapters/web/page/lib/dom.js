@@ -1,6 +1,7 @@
 // Building elements. Strings become text nodes, and nothing here parses HTML.
 
-/** @typedef {Node | string | false | null | undefined | Child[]} Child */
+/** @typedef {Node | string | false | null | undefined | Children} Child */
+/** @typedef {{[place: number]: Child, length: number}} Children An array. JSDoc allows no plainer cycle. */
 /** @typedef {Record<string, string | number | boolean | null | undefined | ((event: any) => unknown)>} Attributes */
 
 /**
@@ -24,7 +25,7 @@ export function h(tag, attributes = {}, ...children) {
 /** @param {Element} parent @param {Child} child */
 function append(parent, child) {
 	if (Array.isArray(child)) for (const each of child) append(parent, each);
-	else if (child) parent.append(child);
+	else if (child instanceof Node || (child && typeof child === "string")) parent.append(child);
 }
 
 /** @param {Element} parent @param {Child[]} children */

@@ -1,6 +1,6 @@
 // Markdown, which the server turns into a tree of known tags. Until that has come, the text shows as it is.
 
-/** @import { MarkdownNode } from "../api" */
+/** @import { MarkdownNode } from "api" */
 
 import { post } from "./api.js";
 import { fill, h, reconcile } from "./dom.js";

@@ -1,6 +1,6 @@
 // A session's server-sent events. `EventSource` can send no header, and cannot tell that a line has gone dead.
 
-/** @import { Envelope } from "../api" */
+/** @import { Envelope } from "api" */
 
 import { isTransient, path, request } from "./api.js";
 import { pause, visible } from "./time.js";

@@ -1,7 +1,7 @@
 // What a view is given, and the frame that most of them have.
 
 /** @import { Child, Part } from "./dom.js" */
-/** @import { SlashCommand } from "../api" */
+/** @import { SlashCommand } from "api" */
 
 import { isTransient } from "./api.js";
 import { h, reconcile } from "./dom.js";

@@ -126,6 +126,7 @@ export function dialog({ title, verb, isDestructive }, body, submit) {
 		button("Cancel", () => element.close()),
 		h("button", { type: "submit", class: isDestructive ? "danger" : "primary" }, verb),
 	];
+	/** @type {HTMLDialogElement} */
 	const element = h(
 		"dialog",
 		{ "aria-label": title, onclose: () => element.remove() },

@@ -2,7 +2,7 @@
 
 /** @import { Account } from "../lib/view.js" */
 /** @import { IconName } from "../lib/icons.js" */
-/** @import { SessionRow } from "../api" */
+/** @import { SessionRow } from "api" */
 
 import { get, path, post } from "../lib/api.js";
 import { h, reconcile } from "../lib/dom.js";

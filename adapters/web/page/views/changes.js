@@ -1,7 +1,7 @@
 // A session's checkpoints, and the diff of one, with its rollback.
 
 /** @import { Context } from "../lib/view.js" */
-/** @import { CheckpointDiff, CheckpointList, CheckpointRow, FileDiff } from "../api" */
+/** @import { CheckpointDiff, CheckpointList, CheckpointRow, FileDiff } from "api" */
 
 import { get, path, post, randomId } from "../lib/api.js";
 import { diff, tally } from "../lib/diff.js";
@@ -17,13 +17,17 @@ const LONG_LINES = 400;
 /** @param {Context} context */
 export function changes({ parts: [session = ""], signal }) {
 	/** @param {CheckpointRow} row */
-	const card = ({ id, number, label, at, files, paths }) => {
+	const card = ({ id, number, label, at, files, paths, damaged }) => {
 		const link = h(
 			"a",
 			{ class: "row", href: path`#/sessions/${session}/changes/${id}` },
 			h("strong", {}, `${number}. ${label}`),
 			h("small", {}, clock("relative", at)),
-			h("small", { class: "line" }, `${count(files, "file")} · ${paths.join(", ")}`),
+			h(
+				"small",
+				{ class: "line" },
+				damaged ? "Its record is damaged" : `${count(files, "file")} · ${paths.join(", ")}`,
+			),
 		);
 		return h("div", { class: "card" }, link);
 	};
@@ -33,7 +37,7 @@ export function changes({ parts: [session = ""], signal }) {
 		part("folder", folder, () => h("p", { class: "plain muted" }, `In ${folder}`)),
 		...checkpoints.map((row) => part(`${row.id}`, row, () => card(row))),
 		checkpoints.length === 0 && part("empty", null, none),
-		notes ? part("notes", notes, () => h("div", { class: "notice" }, markdown(notes))) : null,
+		notesPart(notes),
 	];
 	const list = live(signal, () => get(path`sessions/${session}/checkpoints`), draw, 10_000);
 	return page({ title: heading("Changes"), back: path`#/sessions/${session}` }, list.element);
@@ -55,17 +59,23 @@ export function checkpoint({ parts: [session = "", id = ""], signal }) {
 		});
 	};
 	/** @param {CheckpointDiff} changed */
-	const draw = ({ checkpoint: { label, at }, files, omitted }) => [
+	const draw = ({ checkpoint: { label, at }, files, omitted, notes }) => [
 		part("about", label, () => {
 			const about = h("p", {}, h("strong", {}, label), " ", h("small", {}, clock("relative", at)));
 			return h("div", { class: "bar" }, about, button("Roll back…", confirm));
 		}),
 		...files.map((file, place) => part(`${place}`, file, () => fileCard(file))),
+		notesPart(notes),
 		omitted > 0 && part("omitted", omitted, () => h("p", {}, `${count(omitted, "more file")} did not fit.`)),
 	];
 	// A checkpoint grows only while its turn runs.
 	const view = live(signal, () => get(address), draw, 30_000);
 	return page({ title: heading("Checkpoint"), back: path`#/sessions/${session}/changes` }, view.element);
+}
+
+/** @param {string | null | undefined} notes */
+function notesPart(notes) {
+	return notes ? part("notes", notes, () => h("div", { class: "notice" }, markdown(notes))) : null;
 }
 
 /** @param {FileDiff} file */

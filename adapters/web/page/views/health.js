@@ -2,7 +2,7 @@
 
 /** @import { Child } from "../lib/dom.js" */
 /** @import { Context } from "../lib/view.js" */
-/** @import { Health, PartHealth } from "../api" */
+/** @import { Health, PartHealth } from "api" */
 
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
@@ -24,9 +24,9 @@ function row(name, mark, detail) {
 }
 
 /** @param {PartHealth} thing */
-function stateRow({ name, state, detail }) {
+function stateRow({ name, state, detail, folders }) {
 	const [text, tone] = STATES[state];
-	return row(name, badge(text, tone), detail);
+	return row(name, badge(text, tone), [detail, ...(folders ?? [])].join("\n"));
 }
 
 /** @param {string} title @param {HTMLElement[]} rows @param {string} advice For when there are none, in Markdown. */
@@ -41,12 +41,13 @@ function group(title, rows, advice) {
 }
 
 /** @param {Health} health */
-function draw({ version, gateway_running: isUp, providers, platforms, machines, snapshots }) {
+function draw({ version, gateway_running: isUp, providers, platforms, machines, snapshots, problems }) {
 	const detail = isUp ? `Version ${version}` : "Chats and jobs wait until “baton gateway” runs.";
-	const saved = snapshots.map(({ name, at, bytes }) =>
-		row(name, h("small", {}, clock("relative", at)), size(bytes)),
+	const saved = snapshots.map(({ name, at, bytes, label }) =>
+		row(name, h("small", {}, clock("relative", at)), [label, size(bytes)].filter(Boolean).join(" · ")),
 	);
 	return [
+		...problems.map((text) => part(text, null, () => h("div", { class: "callout warning" }, markdown(text)))),
 		group("Baton", [stateRow({ name: "Gateway", state: isUp ? "ok" : "down", detail })], ""),
 		group("Providers", providers.map(stateRow), "None is set. `baton setup` adds one."),
 		group("Platforms", platforms.map(stateRow), "None is connected. `baton setup` adds one."),

@@ -1,7 +1,7 @@
 // Scheduled jobs and webhooks: the list, and one with its history.
 
 /** @import { Context } from "../lib/view.js" */
-/** @import { JobList, JobView, RunView } from "../api" */
+/** @import { JobList, JobView, RunView } from "api" */
 
 import { ApiError, get, path, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
@@ -37,15 +37,11 @@ export function jobIn(list, id) {
 }
 
 /** @param {Context} context */
-export function jobs({ account, signal }) {
+export function jobs({ signal }) {
 	/** @param {JobView} job */
-	const card = ({ id, name, person, schedule, webhook, paused, next: [next], last }) => {
+	const card = ({ id, name, person, own, schedule, webhook, paused, next: [next], last }) => {
 		const when = next ? clock("relative", next) : !webhook && "Finished";
-		const facts = [
-			webhook ? "Webhook" : schedule,
-			person !== account.person && person,
-			last && `last run: ${last.state}`,
-		];
+		const facts = [webhook ? "Webhook" : schedule, !own && person, last && `last run: ${last.state}`];
 		const link = h(
 			"a",
 			{ class: "row", href: path`#/jobs/${id}` },
@@ -96,15 +92,15 @@ export function job({ parts: [id = ""], signal }) {
 }
 
 /** @param {JobView} job @param {(verb: string) => unknown} act */
-function actions({ id, paused, declared, webhook }, act) {
+function actions({ id, own, paused, declared, webhook }, act) {
 	const words = { title: "Remove this job?", verb: "Remove", isDestructive: true };
 	return h(
 		"div",
 		{ class: "actions" },
-		!webhook && button("Run now", () => act("run"), { class: "primary" }),
+		own && !webhook && button("Run now", () => act("run"), { class: "primary" }),
 		button(paused ? "Resume" : "Pause", () => act(paused ? "resume" : "pause")),
 		!declared && [
-			h("a", { class: "button", href: path`#/jobs/${id}/edit` }, "Edit"),
+			own && h("a", { class: "button", href: path`#/jobs/${id}/edit` }, "Edit"),
 			button("Remove…", () => dialog(words, h("p", {}, "It will not run again."), () => act("remove"))),
 		],
 	);

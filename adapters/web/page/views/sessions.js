@@ -1,7 +1,7 @@
 // The list of sessions: what waits for you, what is running, and the rest.
 
 /** @import { Context } from "../lib/view.js" */
-/** @import { SessionRow } from "../api" */
+/** @import { SessionRow } from "api" */
 
 import { approvalCard } from "../conversation/approval.js";
 import { get, path } from "../lib/api.js";
@@ -57,6 +57,7 @@ export function sessions({ query, signal }) {
 		more && part("more", null, () => button("Show more", showMore, { class: "more" })),
 		rows.length === 0 && part("empty", search.value, () => nothing(search.value.trim())),
 	];
+	/** @type {ReturnType<typeof live>} */
 	const list = live(signal, () => get(path`overview?search=${search.value}&limit=${limit}`), draw);
 
 	search.oninput = () => {

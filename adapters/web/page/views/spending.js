@@ -1,7 +1,7 @@
 // A month's spending: by day against the caps, and by model, person and job.
 
 /** @import { Context } from "../lib/view.js" */
-/** @import { Spending, SpendingShare } from "../api" */
+/** @import { Spending, SpendingShare } from "api" */
 
 import { get, path } from "../lib/api.js";
 import { fold, h } from "../lib/dom.js";
@@ -48,7 +48,7 @@ function measure(kind, fraction) {
 }
 
 /** @param {Spending} data */
-function totals({ days, today, usd, daily_cap, daily_raise, monthly_cap, monthly_raise }) {
+function totals(data) {
 	/** @param {string} label @param {number} spent @param {number | null | undefined} cap @param {number} raise */
 	const total = (label, spent, cap, raise) => {
 		const limit = (cap ?? 0) + raise;
@@ -63,12 +63,12 @@ function totals({ days, today, usd, daily_cap, daily_raise, monthly_cap, monthly
 			meter,
 		);
 	};
-	const day = days.find(({ date }) => date === today);
+	const day = data.days.find(({ date }) => date === data.today);
 	return h(
 		"div",
 		{ class: "totals" },
-		day && total("Today", day.usd, daily_cap, daily_raise),
-		total("The month", usd, monthly_cap, monthly_raise),
+		day && total("Today", data.daily_used ?? day.usd, data.daily_cap, data.daily_raise),
+		total("The month", data.monthly_used ?? data.usd, data.monthly_cap, data.monthly_raise),
 	);
 }
 
@@ -83,7 +83,7 @@ function report(data) {
 			h(
 				"p",
 				{ class: "callout warning" },
-				`These sums leave out ${count(unpriced, "request")} with no known price.`,
+				`The costs below leave out ${count(unpriced, "request")} with no known price.`,
 			),
 		section(
 			"By day",
