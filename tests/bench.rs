@@ -119,34 +119,14 @@ const LINE: &str = "'message ' || i || ' of ' || id || ', about as long as a lin
 const PAGE: &str = "(SELECT group_concat('word' || (abs(random()) % (2 << abs(random()) % 14)), ' ')
                      FROM n AS word WHERE word.i <= 500 AND n.i > 0)";
 
-/// Adds the sessions `{name}1` and up, of `length` messages each, as Baton would have stored them.
-fn fill(world: &World, name: &str, sessions: u32, length: u32, words: &str) {
-    let sql = format!(
-        "PRAGMA synchronous = OFF; PRAGMA cache_size = -500000; BEGIN;
-         WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {sessions})
-         INSERT INTO sessions (id, owner, name, folded_name, head, listed, origin, created_at, updated_at)
-         SELECT '{name}' || i, 'owner', '{name}' || i, '{name}' || i, {length}, 1, 'terminal', i, i FROM n;
-         WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {length})
-         INSERT INTO entries (session, seq, parent, at, origin, writer, body)
-         SELECT id, i, nullif(i - 1, 0), i, 'terminal', 0, iif(i % 2,
-             json_object('kind', 'user', 'person', 'owner', 'text', {words}),
-             json_object('kind', 'assistant', 'text', {words}, 'model', 'main/worker', 'system', '',
-                 'usage', json_object('input', 1, 'cached', 0, 'output', 1)))
-         FROM sessions CROSS JOIN n WHERE id LIKE '{name}%';
-         INSERT INTO search (rowid, words) SELECT id, body ->> 'text' FROM entries WHERE session LIKE '{name}%';
-         COMMIT;"
-    );
-    world.database().execute_batch(&sql).unwrap();
-}
-
 #[test]
 #[ignore = "a benchmark"]
 fn a_large_store() {
     let (empty, large) = (World::new(), World::new());
     for (world, sessions, length) in [(&empty, 1, 2), (&large, 10_000, 100)] {
         world.say("/status");
-        fill(world, "old", sessions, length, LINE);
-        fill(world, "long", 1, if sessions == 1 { 2 } else { 100_000 }, LINE);
+        world.fill("old", sessions, length, LINE);
+        world.fill("long", 1, if sessions == 1 { 2 } else { 100_000 }, LINE);
         world.run(&["-r", "long1", "-p", "/compress"]).ok();
     }
     for (what, session, text) in [
@@ -166,7 +146,7 @@ fn a_large_store() {
 fn a_long_session() {
     let world = World::new();
     world.say("ask1");
-    fill(&world, "long", 1, 6000, PAGE);
+    world.fill("long", 1, 6000, PAGE);
     let _gateway = world.gateway();
     for arguments in [&["-r", "long1", "-p", "/fork copy"][..], &["sessions", "delete", "long1"]] {
         let command = world.command(arguments);

@@ -6,4 +6,4 @@ mod overview;
 mod render;
 mod reports;
 mod sign_in;
-mod transcript;
+pub mod transcript;

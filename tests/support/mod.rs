@@ -4,6 +4,7 @@ pub mod api;
 pub mod browser;
 pub mod calls;
 pub mod discord;
+mod fill;
 pub mod hermes;
 pub mod provider;
 pub mod proxy;
