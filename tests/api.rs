@@ -128,7 +128,10 @@ fn every_described_route_exists_and_every_schema_is_there() {
     assert!(paths.contains_key("/v1/sessions/{name}/messages"));
     for (path, methods) in paths.iter().filter(|(path, _)| path.starts_with("/v1/")) {
         for method in methods.as_object().unwrap().keys() {
-            api.request(&method.to_uppercase(), &path.replace(['{', '}'], ""), &[], b"").text(401);
+            // Its credential is in its body.
+            let body = if path == "/v1/sign-in" { r#"{"code": ""}"# } else { "" };
+            api.request(&method.to_uppercase(), &path.replace(['{', '}'], ""), &[], body.as_bytes())
+                .text(401);
         }
     }
     for reference in description.to_string().split("\"$ref\":\"#").skip(1) {
