@@ -69,6 +69,9 @@ def before_call(context: schemathesis.HookContext, case: schemathesis.Case[Any],
         path["name"] = "asking" if has_question else "pay"
         if "id" in path:
             path["id"] = 1
+    # The other routes need their sessions to stay.
+    if route.endswith("/delete") and path.get("name") in ("pay", "asking"):
+        path["name"] = "doomed"
 
 
 @schemathesis.hook

@@ -23,6 +23,8 @@ const NEVER_DONE: &[&str] = &[
 
 fn world_to_fuzz() -> (World, Api) {
     let world = World::new();
+    // The first turn leaves the checkpoint with the id 1.
+    world.call("write_file", json!({"path": "made", "content": "text"}));
     world.configure(
         "tools.approval = 'ask'
          limits.member_messages_per_minute = 100000
@@ -38,6 +40,7 @@ fn world_to_fuzz() -> (World, Api) {
 
 /// Gives the operations that never succeeded.
 fn fuzz(world: &World, api: &Api) -> Vec<String> {
+    api.send("doomed", "last", "/status");
     api.send("pay", "first", "ask1");
     api.get("/v1/sessions/pay/events").next("reply");
     let mut command = Command::new("schemathesis");
@@ -91,5 +94,12 @@ fn a_members_answers_fit_the_description() {
     let _gateway = world.gateway();
     let api = api.with_token(Some(&world.run(&["token", "create", "tablet", "--user", "sam"]).ok()));
     api.send("asking", "question", "hello");
-    assert_eq!(fuzz(&world, &api), ["get /v1/health", "post /v1/sessions/{name}/approvals/{id}"]);
+    let out_of_reach = [
+        "get /v1/health",
+        "post /v1/sessions/{name}/approvals/{id}",
+        "get /v1/sessions/{name}/checkpoints",
+        "get /v1/sessions/{name}/checkpoints/{id}",
+        "post /v1/sessions/{name}/checkpoints/{id}/rollback",
+    ];
+    assert_eq!(fuzz(&world, &api), out_of_reach);
 }
