@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::{LINE, cpu_time, fill, idle_percent, median_ms, mib};
+use super::{LINE, cpu_time, idle_percent, median_ms, mib};
 use crate::support::until;
 use crate::support::world::World;
 
@@ -14,7 +14,7 @@ const TURNS: usize = 201;
 fn a_thousand_idle() {
     let world = World::new();
     let api = world.add_api();
-    fill(&world, "idle", STREAMS, 2, LINE);
+    world.fill("idle", STREAMS, 2, LINE);
     let gateway = world.gateway();
     let follow = |session: &str| {
         let mut events = api.get(&format!("/v1/sessions/{session}/events"));
