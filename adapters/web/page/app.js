@@ -6,7 +6,7 @@ import { blank } from "./conversation/blank.js";
 import { stopSending } from "./conversation/outbox.js";
 import { conversation } from "./conversation/view.js";
 import { get, isTransient, server, statusOf } from "./lib/api.js";
-import { fill, h } from "./lib/dom.js";
+import { fill, focus, h } from "./lib/dom.js";
 import { forgetAll, load, save } from "./lib/storage.js";
 import { pause } from "./lib/time.js";
 import { heading, page } from "./lib/view.js";
@@ -62,7 +62,7 @@ function show(view) {
 	fill(main, view(shown.signal));
 	// On a phone, focusing a field would bring the keyboard up over the view.
 	const field = matchMedia("(pointer: fine)").matches && main.querySelector("textarea[data-first]");
-	/** @type {HTMLElement | null} */ (field || main.querySelector("h1"))?.focus({ preventScroll: true });
+	focus(field || main.querySelector("h1"));
 }
 
 function route() {

@@ -71,7 +71,7 @@ fn a_reply_streams_as_markdown_and_can_be_stopped_retried_and_undone() {
     page.wait_for("Took back");
     let undone = page.eval("[...document.querySelectorAll('.undone')].map((it) => it.textContent).join()");
     assert!(["ask2", "Anew"].iter().all(|text| undone.to_string().contains(text)), "{undone}");
-    assert_lacks(&undone.to_string(), "got1");
+    ["got1", "/undo", "/diff"].iter().for_each(|text| assert_lacks(&undone.to_string(), text));
     assert_eq!(world.history(), [1]);
 }
 
@@ -266,4 +266,50 @@ fn a_long_session_opens_at_its_end_and_a_search_opens_its_middle() {
     page.wait_for("line10000.");
     api.send("long1", "m1", "/title renamed");
     page.wait_for("This session is now");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_model_sends_files_to_the_page() {
+    let world = World::new();
+    let (api, _gateway) = (world.add_api(), world.gateway());
+    world.put("chart.png", png());
+    world.put("report.html", "<h1>Totals</h1>");
+    let send = |path: &str| json!({ "path": path });
+    world
+        .provider
+        .script([Reply::call("send_file", send("chart.png")).and_call("send_file", send("report.html"))]);
+    let page = world.page(&api);
+    page.click("New session");
+    page.say("ask1");
+    page.wait_until("document.querySelector('.picture img').naturalWidth === 320");
+    world.settle();
+    world.put("report.html", "changed since");
+    page.click("report.html 1 kB");
+    assert_eq!(page.download(), ("report.html".into(), b"<h1>Totals</h1>".into()));
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn what_is_being_read_stays_in_place_while_a_reply_grows_and_ends() {
+    let world = World::new();
+    let (api, _gateway, gates) = (world.add_api(), world.gateway(), [Gate::new(), Gate::new()]);
+    world.say("ask1");
+    let page = world.page(&api);
+    page.go("/sessions/pay");
+    let code = format!("```\n{}\n", "wide ".repeat(100));
+    let reply =
+        Reply::say(code).thinking("Weighing it").then(&gates[0], "more\n").then(&gates[1], "```\nThe end");
+    world.provider.script([reply]);
+    page.say("ask2");
+    page.click("Thinking");
+    page.wait_for_element(".step pre");
+    page.eval("document.querySelector('.step pre').scrollLeft = 200");
+    gates[0].open();
+    page.wait_for("more");
+    assert_eq!(page.eval("document.querySelector('.step pre').scrollLeft"), 200);
+    gates[1].open();
+    page.wait_until("document.querySelector('.timeline').innerText.includes('The end')");
+    assert_has(&page.text(), "Weighing it");
+    assert_eq!(page.eval("document.activeElement.textContent"), "Thinking");
 }

@@ -20,7 +20,7 @@ fn after_a_restart_it_catches_up_and_keeps_what_was_typed() {
     page.wait_for("Reconnecting");
     world.say("ask2");
     page.say("ask3");
-    page.wait_for("Not sent yet");
+    page.wait_for("Not confirmed");
     page.type_text("half a thought");
 
     let _gateway = world.gateway();
@@ -73,7 +73,7 @@ fn it_opens_while_the_server_is_away_and_offers_what_was_not_sent() {
     assert_eq!(page.call("Page.getAppManifest", serde_json::json!({}))["errors"], serde_json::json!([]));
     gateway.crash();
     page.say("ask2");
-    page.wait_for("Not sent yet");
+    page.wait_for("Not confirmed");
     page.reload();
     page.wait_for("Send again");
 
@@ -140,4 +140,29 @@ fn a_session_that_is_deleted_elsewhere_says_so() {
     page.wait_for("got1");
     world.run(&["sessions", "delete", "pay"]).ok();
     page.wait_for("You have no session");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_message_that_is_taken_back_leaves_every_tab_and_is_owned_up_to_if_it_had_arrived() {
+    let world = World::new();
+    let (api, _gateway) = (world.add_api(), world.gateway());
+    let wire = Wire::to(api.port);
+    world.say("ask1");
+    let page = world.page(&Api { port: wire.port(), ..api.clone() });
+    page.click_in("main", "pay*");
+    page.wait_for("got1");
+    let other = page.new_tab();
+    other.open(page.eval("location.href").as_str().unwrap());
+    other.wait_for("got1");
+    page.call("Page.bringToFront", serde_json::json!({}));
+
+    wire.go_down_at("202 Accepted");
+    page.say("ask2");
+    other.wait_for("Send again");
+    page.click("Edit");
+    other.wait_until_gone("Send again");
+    other.wait_for_draft("ask2");
+    wire.set_down(false);
+    page.wait_for("had arrived");
 }

@@ -1,38 +1,30 @@
 // A question to the owner, with its answers.
 
-/** @import { Button, OpenApproval } from "api" */
+/** @import { ApprovalView } from "api" */
 
+import { post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { markdown } from "../lib/markdown.js";
 import { button, dialog, field } from "../lib/widgets.js";
-import { command } from "./outbox.js";
 
 /** A tap that was meant for whatever stood here before must not answer. */
 const READING_TIME = 500;
 
-/** @param {string} session @param {OpenApproval} approval @param {() => unknown} answered */
-export function approvalCard(session, { id, text, buttons }, answered) {
-	/** @param {string} line */
-	const answer = async (line) => {
-		await command(session, line);
-		await answered();
-	};
+/** @param {ApprovalView} approval @param {() => unknown} answered */
+export function approvalCard({ id, text, choices }, answered) {
+	const answer = (/** @type {string} */ line) => post(`approvals/${id}`, { line }).finally(answered);
 	const explainDenial = () => {
 		const reason = field("Tell the model why", h("input", { name: "reason", required: true }));
-		dialog({ title: "Deny with a reason", verb: "Deny" }, reason, ({ reason }) =>
-			answer(`/deny ${id} ${reason}`),
-		);
+		dialog({ title: "Deny with a reason", verb: "Deny" }, reason, ({ reason }) => answer(`n ${reason}`));
 	};
-	/** @param {Button} choice @param {number} place */
-	const choose = (choice, place) => {
-		return button(choice.label, () => answer(choice.command), { class: place === 0 && "primary" });
-	};
-	const choices = h(
+	const answers = h(
 		"fieldset",
 		{ class: "actions", disabled: true, "aria-label": "Your answer" },
-		buttons.map(choose),
+		choices.map(({ number, label }, place) =>
+			button(label, () => answer(`${number}`), { class: place === 0 && "primary" }),
+		),
 		button("Deny with a reason…", explainDenial),
 	);
-	setTimeout(() => choices.removeAttribute("disabled"), READING_TIME);
-	return h("div", { class: "approval" }, markdown(text), choices);
+	setTimeout(() => answers.removeAttribute("disabled"), READING_TIME);
+	return h("div", { class: "approval" }, markdown(text), answers);
 }

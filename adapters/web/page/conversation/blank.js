@@ -12,17 +12,17 @@ import { send } from "./outbox.js";
 export function nothingSaid() {
 	return empty(
 		"Nothing has been said yet",
-		"Write below. You can go on from the terminal or a chat at any time.",
+		"Write below, or type / for commands. You can go on from the terminal or a chat at any time.",
 	);
 }
 
 /** @param {Context} context */
-export function blank({ account }) {
-	const composer = new Composer("new", account.commands, {
+export function blank(context) {
+	const composer = new Composer("new", context, {
 		async send(text, files) {
 			const { id } = await post("sessions", { choice: "new" });
 			send(id, text, files);
-			location.replace(path`#/sessions/${id}`);
+			if (!context.signal.aborted) location.replace(path`#/sessions/${id}`);
 		},
 		stop() {},
 	});

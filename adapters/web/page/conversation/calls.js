@@ -8,7 +8,7 @@ import { fold, h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { markdown } from "../lib/markdown.js";
-import { pictures } from "./pictures.js";
+import { pictures } from "./files.js";
 
 /** @param {Item} item @param {Scene} scene @returns {HTMLElement | null} */
 export function call(item, scene) {
@@ -29,13 +29,17 @@ export function call(item, scene) {
 		result?.diff && tally(linesThatStartWith("+", result.diff), linesThatStartWith("-", result.diff)),
 	];
 	const body = () => [
-		start?.summary && h("pre", { class: "asked" }, start.detail ?? start.summary),
+		start?.detail && h("pre", { class: "asked" }, start.detail),
 		calls.map((inner) => call(inner, scene)),
 		output(item, isSubagent),
 	];
 	const isOpen = scene.unfolded.get(item.seq) ?? (isSubagent && item.isOpen);
 	const details = fold({ class: "call", open: isOpen }, summary, body);
-	details.firstElementChild?.addEventListener("click", () => scene.unfolded.set(item.seq, !details.open));
+	// A click within keeps it open, so that a subagent does not fold over what is being read.
+	details.onclick = ({ target }) => {
+		const isToggle = target instanceof Node && details.firstChild?.contains(target);
+		scene.unfolded.set(item.seq, !(isToggle && details.open));
+	};
 	return h(
 		"div",
 		{},

@@ -1,6 +1,6 @@
 // Where a message is written. Its text is kept in the browser as it is typed.
 
-/** @import { SlashCommand } from "api" */
+/** @import { Context } from "../lib/view.js" */
 
 import { fill, h } from "../lib/dom.js";
 import { size } from "../lib/format.js";
@@ -18,36 +18,45 @@ const attached = new Map();
 
 export class Composer {
 	#name;
-	#input = h("textarea", { rows: 1, "aria-label": "Message", placeholder: "Message, or / for commands" });
+	#input = h("textarea", { rows: 1, "aria-label": "Message", placeholder: "Message" });
 	#chips = h("ul", { class: "chips", "aria-label": "Attached files" });
 	#stop;
 
 	/**
 	 * @param {string} name Of the draft.
-	 * @param {SlashCommand[]} commands
+	 * @param {Context} context
 	 * @param {{send: (text: string, files: File[]) => unknown, stop: () => unknown}} actions
 	 */
-	constructor(name, commands, { send, stop }) {
+	constructor(name, { account, signal }, { send, stop }) {
 		const input = this.#input;
-		const list = completion(input, commands);
+		const list = completion(input, account.commands);
 		const picker = h("input", { type: "file", multiple: true, hidden: true });
 		const submit = async () => {
-			const text = input.value;
-			const files = this.#files;
-			if (!text.trim() && files.length === 0) return;
-			await send(text, files);
-			this.#files = this.#files.filter((file) => !files.includes(file));
-			this.#write(input.value.startsWith(text) ? input.value.slice(text.length) : input.value);
+			if (!input.value.trim() && this.#files.length === 0) return;
+			input.readOnly = true;
+			try {
+				await send(input.value, this.#files);
+			} finally {
+				input.readOnly = false;
+			}
+			this.#files = [];
+			this.#write("");
 		};
 		const sendButton = button(icon("up"), submit, { class: "icon primary", "aria-label": "Send" });
 		this.#name = `draft:${name}`;
 		this.#stop = iconButton("stop", "Stop", stop);
+		this.#stop.classList.add("stop");
 		this.#stop.hidden = true;
 		const pick = iconButton("attach", "Attach files", () => picker.click());
 		const row = h("div", {}, pick, picker, input, this.#stop, sendButton);
 		this.element = h("div", { class: "composer" }, list.element, this.#chips, row);
 
-		input.value = load(this.#name) ?? "";
+		const loadDraft = () => {
+			input.value = load(this.#name) ?? "";
+			requestAnimationFrame(() => this.#fit());
+		};
+		loadDraft();
+		addEventListener("storage", ({ key }) => key?.endsWith(this.#name) && loadDraft(), { signal });
 		input.dir = "auto";
 		input.dataset.first = "";
 		input.oninput = () => {
@@ -78,7 +87,6 @@ export class Composer {
 		// The keyboard stays up.
 		sendButton.onmousedown = (event) => event.preventDefault();
 		this.attach([]);
-		requestAnimationFrame(() => this.#fit());
 	}
 
 	get #files() {
@@ -121,6 +129,10 @@ export class Composer {
 	restore(text, files) {
 		this.#write([text, this.#input.value].filter(Boolean).join("\n\n"));
 		this.attach(files);
+		this.focus();
+	}
+
+	focus() {
 		this.#input.focus();
 	}
 

@@ -9,7 +9,7 @@ import { stamp } from "../lib/format.js";
 import { markdown } from "../lib/markdown.js";
 import { button } from "../lib/widgets.js";
 import { call } from "./calls.js";
-import { pictures } from "./pictures.js";
+import { pictures, sentFile } from "./files.js";
 
 /**
  * @typedef {object} Scene
@@ -18,6 +18,7 @@ import { pictures } from "./pictures.js";
  * @property {AbortSignal} signal
  * @property {Map<number, boolean>} unfolded What the reader has opened or closed, by `seq`.
  * @property {(command: string) => unknown} run
+ * @property {(text: string) => boolean} isCommand
  */
 
 /** @param {Item} item @param {Scene} scene */
@@ -45,6 +46,8 @@ function content(item, scene) {
 		case "tool":
 		case "tool_done":
 			return call(item, scene);
+		case "file":
+			return sentFile(event, scene);
 		case "approval": {
 			if (item.isOpen) return h("p", { class: "note warning" }, "Waiting for the owner’s approval");
 			const outcome = item.allowed === undefined ? "Not answered" : item.allowed ? "Approved" : "Denied";
@@ -74,8 +77,7 @@ function content(item, scene) {
 
 /** A person's words, as they were typed. @param {string} text @param {Child} caption @param {Child} [extra] */
 export function message(text, caption, extra) {
-	const isCommand = /^(\/[a-z]+(\s|$)|!)/.test(text);
-	const words = h("p", { class: isCommand ? "plain command" : "plain", dir: "auto" }, text);
+	const words = h("p", { class: text.startsWith("/") ? "plain command" : "plain", dir: "auto" }, text);
 	return h("div", { class: "message" }, h("div", { class: "bubble" }, extra, words), h("small", {}, caption));
 }
 

@@ -2,12 +2,13 @@
 
 /** @import { Accepted, Choice } from "api" */
 
-import { get, getFile, path, post } from "../lib/api.js";
+import { get, path, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { labelOf } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { save } from "../lib/storage.js";
 import { button, dialog, field, toast } from "../lib/widgets.js";
+import { download } from "./files.js";
 import { command } from "./outbox.js";
 
 /** @typedef {{id: string, name?: string | null, title?: string | null, model?: string | null}} Subject */
@@ -37,8 +38,8 @@ export function sessionMenu(subject, run) {
 		h("hr"),
 		item("Rename…", rename),
 		item("Fork…", fork),
-		item("Export as Markdown", (session) => download(session, "markdown", "md")),
-		item("Export as JSON", (session) => download(session, "json", "json")),
+		item("Export as Markdown", (session) => exportAs(session, "markdown", "md")),
+		item("Export as JSON", (session) => exportAs(session, "json", "json")),
 		h("hr"),
 		item("Delete…", remove),
 	);
@@ -90,10 +91,8 @@ function fork({ id }) {
 }
 
 /** @param {Subject} session @param {string} format @param {string} extension */
-async function download({ id, name }, format, extension) {
-	const href = URL.createObjectURL(await getFile(path`sessions/${id}/export?format=${format}`));
-	h("a", { href, download: `${name ?? id}.${extension}` }).click();
-	setTimeout(() => URL.revokeObjectURL(href), 60_000);
+function exportAs({ id, name }, format, extension) {
+	return download(path`sessions/${id}/export?format=${format}`, `${name ?? id}.${extension}`);
 }
 
 /** @param {Subject} session */

@@ -26,6 +26,12 @@ const messages = new Map();
 /** @type {Map<string, Promise<void>>} */
 const lastDelivery = new Map();
 
+addEventListener("storage", ({ key, newValue }) => {
+	// Another tab has sent it, or taken it back.
+	if (!newValue) messages.delete(key?.split(":").pop() ?? "");
+	outbox.dispatchEvent(new Event("change"));
+});
+
 /** Those that an earlier visit left are not sent unasked, since they may be days old. @param {string} session */
 export function outgoing(session) {
 	for (const name of names(`unsent:${session}:`)) {

@@ -6,11 +6,14 @@
 import { statusOf } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { part } from "../lib/view.js";
-import { button, problem } from "../lib/widgets.js";
+import { button, problem, toast } from "../lib/widgets.js";
 import { message } from "./items.js";
 import { forget, outgoing, resend } from "./outbox.js";
 
-const CAPTIONS = { sending: "Sending…", retrying: "Not sent yet. Trying again…", unsent: "Not sent" };
+const CAPTIONS = { sending: "Sending…", retrying: "Not confirmed. Trying again…", unsent: "Not sent" };
+
+/** The ids of messages that were taken back to edit. @type {Set<string>} */
+const withdrawn = new Set();
 
 /**
  * @param {string} session
@@ -23,6 +26,9 @@ export function pendingParts(session, queued, running, logged, edit) {
 	const stored = new Set([...logged, ...queued.map((input) => input.input)]);
 	// One that is being sent is left for its answer, which may be all that a command gives.
 	for (const sent of outgoing(session)) if (sent.state === "unsent" && stored.has(sent.id)) forget(sent);
+	for (const id of withdrawn) {
+		if (stored.has(id) && withdrawn.delete(id)) toast("The message that you took back had arrived.", true);
+	}
 	const waiting = queued.filter(({ input }) => !input || !logged.has(input));
 	const local = outgoing(session).filter(({ id }) => !stored.has(id));
 	return [
@@ -44,6 +50,7 @@ function unsent(sent, edit) {
 		sent.state === "unsent" && !lostFiles && button("Send again", () => resend(sent)),
 		button("Edit", () => {
 			forget(sent);
+			withdrawn.add(sent.id);
 			edit(sent);
 		}),
 	];

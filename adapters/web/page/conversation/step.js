@@ -15,8 +15,9 @@ export class Step {
 	/** @type {Map<string, string>} */
 	#printed = new Map();
 	#draft = growingMarkdown();
-	#thoughts = h("p", { class: "plain muted" });
-	#reasoning = h("details", { class: "call" }, h("summary", {}, "Thinking"), h("div", {}, this.#thoughts));
+	#reasoning = reasoning();
+	/** Reasoning is not logged, but what the reader has open stays. @type {{before: number, element: Element}[]} */
+	kept = [];
 	#status = h("div");
 	element = h("div", { class: "step" }, this.#reasoning, this.#draft.element, this.#status);
 
@@ -28,7 +29,7 @@ export class Step {
 				this.#wait = undefined;
 				break;
 			case "reasoning":
-				this.#thoughts.append(event.text);
+				this.#reasoning.lastElementChild?.append(event.text);
 				this.#wait = undefined;
 				break;
 			case "waiting":
@@ -48,6 +49,11 @@ export class Step {
 			case "tool":
 			case "failed":
 			case "turn_ended":
+				if (this.#reasoning.open) {
+					this.kept.push({ before: event.seq ?? 0, element: this.#reasoning });
+					this.#reasoning = reasoning();
+					this.#draft.element.before(this.#reasoning);
+				}
 				this.reset();
 		}
 	}
@@ -55,14 +61,14 @@ export class Step {
 	reset() {
 		this.#text = "";
 		this.#wait = undefined;
-		this.#thoughts.replaceChildren();
+		this.#reasoning.lastElementChild?.replaceChildren();
 	}
 
 	/** @param {boolean} isWorking With nothing else to show for it. @param {Element} timeline */
 	draw(isWorking, timeline) {
 		const wait = this.#wait;
 		this.#draft.set(this.#text);
-		this.#reasoning.hidden = !this.#thoughts.firstChild;
+		this.#reasoning.hidden = !this.#reasoning.lastElementChild?.firstChild;
 		const working = () => h("p", { class: "working" }, h("span", { class: "outcome spinner" }), "Working…");
 		reconcile(this.#status, [
 			wait ? part("wait", wait, () => waiting(wait)) : isWorking && part("working", null, working),
@@ -81,4 +87,8 @@ function waiting({ text, since, until }) {
 		h("p", { class: "plain" }, text),
 		h("p", {}, h("strong", {}, clock("countdown", until)), " · ", clock("elapsed", since), " elapsed"),
 	);
+}
+
+function reasoning() {
+	return h("details", { class: "call" }, h("summary", {}, "Thinking"), h("div", { class: "plain muted" }));
 }

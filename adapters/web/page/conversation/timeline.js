@@ -28,8 +28,13 @@ function undone(events) {
 	return found;
 }
 
-/** @param {Envelope[]} events Oldest first. */
-export function itemsOf(events) {
+/** What a command did stays done. @param {Envelope} event @param {(text: string) => boolean} isCommand */
+function isOfCommand(event, isCommand) {
+	return event.type === "command_result" || (event.type === "message" && isCommand(event.text));
+}
+
+/** @param {Envelope[]} events Oldest first. @param {(text: string) => boolean} isCommand */
+export function itemsOf(events, isCommand) {
 	const takenBack = undone(events);
 	/** @type {Item[]} */
 	const items = [];
@@ -38,8 +43,9 @@ export function itemsOf(events) {
 
 	for (const event of events) {
 		const seq = event.seq ?? 0;
+		const isUndone = takenBack.has(event) && !isOfCommand(event, isCommand);
 		/** @type {Item} */
-		const item = { seq, changed: seq, event, isUndone: takenBack.has(event), isOpen: false, calls: [] };
+		const item = { seq, changed: seq, event, isUndone, isOpen: false, calls: [] };
 		/** @param {string} key @param {Partial<Item>} outcome */
 		const close = (key, outcome) => {
 			const found = open.get(key);
@@ -79,7 +85,8 @@ export function itemsOf(events) {
 				items.push(item);
 		}
 	}
-	return items;
+	// The message that follows names its files.
+	return items.filter(({ result }) => !(result?.name === "attach" && result.ok));
 }
 
 /** The Markdown in these events. @param {Envelope[]} events */

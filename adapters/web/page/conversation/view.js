@@ -58,14 +58,18 @@ class Conversation {
 	#refreshActivity;
 
 	/** @param {Context} context */
-	constructor({ account, parts: [session = ""], query, signal }) {
+	constructor(context) {
+		const { account, query, signal } = context;
+		const [session = ""] = context.parts;
 		const run = (/** @type {string} */ line) => this.#run(line);
+		const isCommand = (/** @type {string} */ text) =>
+			account.commands.some(({ name }) => `/${name}` === text.split(/\s/, 1)[0]);
 		/** @type {Scene} */
-		const scene = { session, person: account.person, signal, unfolded: new Map(), run };
+		const scene = { session, person: account.person, signal, unfolded: new Map(), run, isCommand };
 		this.#scene = scene;
 		this.#transcript = new Transcript(session);
 		this.#header = header(session, account, run, signal);
-		this.#composer = new Composer(session, account.commands, {
+		this.#composer = new Composer(session, context, {
 			send: (text, files) => this.#send(text, files),
 			stop: () => submit(session, { type: "interrupt", turn: this.#activity?.turn }),
 		});
@@ -184,7 +188,7 @@ class Conversation {
 
 	#drawLog() {
 		const transcript = this.#transcript;
-		this.#items = itemsOf(transcript.events);
+		this.#items = itemsOf(transcript.events, this.#scene.isCommand);
 		const showEarlier = async () => {
 			await transcript.loadEarlier();
 			this.#scroller.growUpwards(() => this.#drawLog());
@@ -218,8 +222,10 @@ class Conversation {
 
 		const isUnfolded = this.#goal.querySelector("details")?.open ?? false;
 		reconcile(this.#goal, [goal && part("goal", goal, () => goalPanel(goal, isUnfolded, run))]);
-		const ask = approval && (() => approvalCard(session, approval, this.#refreshActivity));
+		const ask = approval && (() => approvalCard(approval, this.#refreshActivity));
+		const wasAnswering = this.#question.querySelector(":focus-visible");
 		reconcile(this.#question, [ask && part("approval", approval.id, ask)]);
+		if (wasAnswering && !wasAnswering.isConnected) this.#composer.focus();
 		this.#composer.showStop(Boolean(turn));
 		this.#drawStep();
 	}
@@ -240,7 +246,11 @@ class Conversation {
 			const result = this.#items.findLast(({ event }) => "input" in event && event.input === id);
 			return [{ place: result?.seq ?? after, ...part(id, isLogged, draw) }];
 		});
-		return [...items, ...answers].sort((a, b) => a.place - b.place);
+		const thoughts = this.#step.kept.map(({ before, element }) => ({
+			place: before - 0.5,
+			...part(`thoughts ${before}`, null, () => element),
+		}));
+		return [...items, ...answers, ...thoughts].sort((a, b) => a.place - b.place);
 	}
 
 	#drawStep() {

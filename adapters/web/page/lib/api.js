@@ -5,7 +5,7 @@ import { load } from "./storage.js";
 /** Sends "reachable" and "unreachable" as requests end, and "signed-out". */
 export const server = new EventTarget();
 
-const AWAY = "Baton cannot be reached. Check the connection, and that it is running.";
+export const AWAY = "Baton cannot be reached. Check the connection, and that it is running.";
 /** The server allows a member four. */
 const AT_ONCE = 3;
 const READ_TIMEOUT = 20_000;

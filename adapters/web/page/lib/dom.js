@@ -48,8 +48,8 @@ const made = new WeakMap();
 export function reconcile(parent, parts) {
 	const before = new Map([...parent.children].map((child) => [made.get(child)?.key, child]));
 	const focused = document.activeElement;
-	/** @type {Element | undefined} */
-	let heir;
+	/** @type {(() => void)[]} */
+	const handovers = [];
 	const elements = parts.flatMap((part) => {
 		if (!part) return [];
 		const old = before.get(part.key);
@@ -57,7 +57,7 @@ export function reconcile(parent, parts) {
 		if (old && made.get(old)?.version === version) return [old];
 		const element = part.make();
 		made.set(element, { key: part.key, version });
-		if (old && focused && old.contains(focused)) heir = controls(element)[controls(old).indexOf(focused)];
+		if (old) handovers.push(handover(old, element));
 		return [element];
 	});
 	const kept = new Set(elements);
@@ -67,9 +67,28 @@ export function reconcile(parent, parts) {
 		if (element === next) next = next.nextElementSibling;
 		else parent.insertBefore(element, next);
 	}
-	const target = heir ?? focused;
-	if (target instanceof HTMLElement && target !== document.activeElement)
-		target.focus({ preventScroll: true });
+	if (focused !== document.activeElement) focus(focused);
+	for (const finish of handovers) finish();
+}
+
+/** Gives a function that passes the focus and the scrolling on. @param {Element} old @param {Element} heir */
+function handover(old, heir) {
+	const states = controls(old).map((it) => ({
+		left: it.scrollLeft,
+		top: it.scrollTop,
+		hasFocus: it === document.activeElement,
+	}));
+	return () =>
+		controls(heir).forEach((control, place) => {
+			const state = states[place];
+			if (state?.left || state?.top) control.scrollTo(state);
+			if (state?.hasFocus) focus(control);
+		});
+}
+
+/** @param {Element | null} element */
+export function focus(element) {
+	if (element instanceof HTMLElement) element.focus({ preventScroll: true });
 }
 
 /** @param {Element} root */

@@ -98,7 +98,11 @@ function build(node) {
 		default:
 			// A reply's headings rank alike for a screen reader, just below the view's own.
 			if (/^h\d$/.test(node.tag)) return h("h2", { class: node.tag }, children);
-			return h(node.tag, { class: node.class, start: node.start }, children);
+			return h(
+				node.tag,
+				{ class: node.class, start: node.start, dir: /^(ul|ol|blockquote)$/.test(node.tag) && "auto" },
+				children,
+			);
 	}
 }
 

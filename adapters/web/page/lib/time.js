@@ -42,12 +42,12 @@ export function coalesce(work) {
  * @param {AbortSignal} signal
  * @param {() => Promise<unknown>} work
  */
-export function poll(signal, work, every = 3000) {
+export function poll(signal, work, every = () => 3000) {
 	const run = coalesce(async () => signal.aborted || work());
 	(async () => {
 		while (!signal.aborted) {
 			await run();
-			await pause(every);
+			await pause(every());
 			await visible();
 		}
 	})();

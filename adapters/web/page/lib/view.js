@@ -18,6 +18,9 @@ import { iconLink, problem } from "./widgets.js";
  * @property {AbortSignal} signal Fires when the view is left.
  */
 
+/** How far each view was scrolled, by its address. @type {Map<string, number>} */
+const places = new Map();
+
 /** @param {string} text */
 export function heading(text) {
 	const element = h("h1", { tabindex: -1 });
@@ -34,7 +37,8 @@ export function retitle(element, text) {
 /** @param {{title: HTMLElement, back?: string, actions?: Child}} header @param {Child[]} body */
 export function page({ title, back, actions }, ...body) {
 	const header = h("header", {}, back && iconLink("back", "Back", back), title, actions);
-	return h("div", { class: "page" }, h("div", { class: "column" }, header, body));
+	const onscroll = (/** @type {any} */ event) => places.set(location.hash, event.target.scrollTop);
+	return h("div", { class: "page", onscroll }, h("div", { class: "column" }, header, body));
 }
 
 /**
@@ -43,7 +47,7 @@ export function page({ title, back, actions }, ...body) {
  * @param {AbortSignal} signal
  * @param {() => Promise<Data>} fetch
  * @param {(data: Data) => (Part | false | null | undefined)[]} draw
- * @param {number} [every]
+ * @param {() => number} [every] The pause between two fetches.
  */
 export function live(signal, fetch, draw, every) {
 	const element = h("div", { class: "stack" }, h("p", { class: "loading" }, "Loading…"));
@@ -52,6 +56,7 @@ export function live(signal, fetch, draw, every) {
 		try {
 			const data = await fetch();
 			if (!signal.aborted) reconcile(element, draw(data));
+			if (!hasData) element.closest(".page")?.scrollTo(0, places.get(location.hash) ?? 0);
 			hasData = true;
 		} catch (error) {
 			if (hasData && isTransient(error)) return;

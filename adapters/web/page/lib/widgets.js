@@ -3,7 +3,7 @@
 /** @import { Attributes, Child } from "./dom.js" */
 /** @import { IconName } from "./icons.js" */
 
-import { statusOf } from "./api.js";
+import { AWAY, statusOf } from "./api.js";
 import { fill, h } from "./dom.js";
 import { icon } from "./icons.js";
 import { markdown } from "./markdown.js";
@@ -23,12 +23,12 @@ export function explain(error) {
 	return error instanceof Error ? error.message : String(error);
 }
 
-/** A failure stays until it is dismissed. @param {string} text Markdown @param {boolean} [isFailure] */
+/** A refusal stays until it is dismissed. @param {string} text Markdown @param {boolean} [isFailure] */
 export function toast(text, isFailure) {
 	const dismiss = iconButton("close", "Dismiss", () => element.remove());
 	const element = h("div", { class: isFailure ? "toast failure" : "toast" }, markdown(text), dismiss);
 	fill(toasts, element);
-	if (!isFailure) setTimeout(() => element.remove(), 4000 + 50 * text.length);
+	if (!isFailure || text === AWAY) setTimeout(() => element.remove(), 4000 + 50 * text.length);
 }
 
 /**

@@ -2,7 +2,7 @@
 
 /** @import { Account } from "../lib/view.js" */
 /** @import { IconName } from "../lib/icons.js" */
-/** @import { SessionRow } from "api" */
+/** @import { SessionOverview, SessionRow } from "api" */
 
 import { get, path, post } from "../lib/api.js";
 import { h, reconcile } from "../lib/dom.js";
@@ -47,10 +47,11 @@ export function navigation(account, signal, signedOut) {
 		}
 	};
 	const refresh = poll(signal, async () => {
-		/** @type {SessionRow[] | undefined} */
-		const rows = (await get(`overview?limit=${RECENT}`).catch(() => undefined))?.sessions;
-		if (!rows) return;
-		waiting.textContent = `${rows.filter(waitsForYou).length || ""}`;
+		/** @type {SessionOverview | undefined} */
+		const overview = await get(`overview?limit=${RECENT}`).catch(() => undefined);
+		if (!overview) return;
+		const { sessions: rows, other_approvals: others } = overview;
+		waiting.textContent = `${rows.filter(waitsForYou).length + others.length || ""}`;
 		waiting.title = "Waiting for you";
 		reconcile(
 			recent,

@@ -1,6 +1,6 @@
 // Signing in with a link.
 
-import { ApiError, post } from "../lib/api.js";
+import { ApiError, post, statusOf } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { save } from "../lib/storage.js";
 import { heading } from "../lib/view.js";
@@ -13,7 +13,12 @@ export function codeIn(link) {
 
 /** The cookie that comes with the key is the other half of the sign-in. @param {string} code */
 export async function redeem(code) {
-	save("key", (await post("sign-in", { code })).key);
+	const { key } = await post("sign-in", { code }).catch((error) => {
+		throw statusOf(error) === 401
+			? new ApiError(401, "That link is used or has expired. Get a new one.")
+			: error;
+	});
+	save("key", key);
 }
 
 /**

@@ -34,24 +34,31 @@ export function changes({ parts: [session = ""], signal }) {
 	const none = () => empty("No changes yet", "Each turn that changes files leaves a checkpoint here.");
 	/** @param {CheckpointList} list */
 	const draw = ({ folder, checkpoints, notes }) => [
-		part("folder", folder, () => h("p", { class: "plain muted" }, `In ${folder}`)),
+		part("folder", folder, () => h("small", { class: "plain" }, folder)),
 		...checkpoints.map((row) => part(`${row.id}`, row, () => card(row))),
 		checkpoints.length === 0 && part("empty", null, none),
 		notesPart(notes),
 	];
-	const list = live(signal, () => get(path`sessions/${session}/checkpoints`), draw, 10_000);
+	const list = live(
+		signal,
+		() => get(path`sessions/${session}/checkpoints`),
+		draw,
+		() => 10_000,
+	);
 	return page({ title: heading("Changes"), back: path`#/sessions/${session}` }, list.element);
 }
 
 /** @param {Context} context */
 export function checkpoint({ parts: [session = "", id = ""], signal }) {
 	const address = path`sessions/${session}/checkpoints/${id}`;
-	const confirm = () => {
+	/** @param {boolean} isOwn */
+	const confirm = (isOwn) => {
 		const input = randomId();
+		const whose = isOwn ? "this session’s" : "another session’s";
 		const body = h(
 			"p",
 			{},
-			"The files go back to how they were before this checkpoint, so later ones are undone too.",
+			`This undoes ${whose} changes to files, from this checkpoint on. It can be undone in turn.`,
 		);
 		dialog({ title: "Roll back?", verb: "Roll back", isDestructive: true }, body, async () => {
 			await post(`${address}/rollback`, { id: input });
@@ -59,17 +66,27 @@ export function checkpoint({ parts: [session = "", id = ""], signal }) {
 		});
 	};
 	/** @param {CheckpointDiff} changed */
-	const draw = ({ checkpoint: { label, at }, files, omitted, notes }) => [
+	const draw = ({ checkpoint: { label, at, own }, files, omitted, notes }) => [
 		part("about", label, () => {
 			const about = h("p", {}, h("strong", {}, label), " ", h("small", {}, clock("relative", at)));
-			return h("div", { class: "bar" }, about, button("Roll back…", confirm));
+			return h(
+				"div",
+				{ class: "bar" },
+				about,
+				button("Roll back…", () => confirm(own)),
+			);
 		}),
 		...files.map((file, place) => part(`${place}`, file, () => fileCard(file))),
 		notesPart(notes),
 		omitted > 0 && part("omitted", omitted, () => h("p", {}, `${count(omitted, "more file")} did not fit.`)),
 	];
 	// A checkpoint grows only while its turn runs.
-	const view = live(signal, () => get(address), draw, 30_000);
+	const view = live(
+		signal,
+		() => get(address),
+		draw,
+		() => 30_000,
+	);
 	return page({ title: heading("Checkpoint"), back: path`#/sessions/${session}/changes` }, view.element);
 }
 

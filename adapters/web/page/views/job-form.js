@@ -3,7 +3,7 @@
 /** @import { Context } from "../lib/view.js" */
 
 import { get, path, post } from "../lib/api.js";
-import { fold, h } from "../lib/dom.js";
+import { h } from "../lib/dom.js";
 import { load, save } from "../lib/storage.js";
 import { heading, live, page, part } from "../lib/view.js";
 import { field, form, toast } from "../lib/widgets.js";
@@ -28,14 +28,18 @@ export function jobForm({ account, parts: [id], signal }) {
 			const differs = (/** @type {[string, unknown]} */ [name, value]) => value !== (before[name] ?? "");
 			return Object.fromEntries(Object.entries(typed).filter(differs));
 		};
-		const more = fold({ open: true }, "More settings", () => [
-			account.isOwner &&
-				input("textarea", "gate", "Gate", "A script. The prompt runs only if it prints something."),
-			input("input", "timezone", "Time zone", "By default, yours"),
-			input("input", "grace", "Grace", "How late a missed run may still start, such as 2h"),
-			input("input", "timeout", "Timeout", "Such as 10m"),
-		]);
-		more.open = Boolean(values.gate);
+		const more = h(
+			"details",
+			{ open: Boolean(values.gate) },
+			h("summary", {}, "More settings"),
+			h("div", {}, [
+				account.isOwner &&
+					input("textarea", "gate", "Gate", "A script. The prompt runs only if it prints something."),
+				input("input", "timezone", "Time zone", "By default, yours"),
+				input("input", "grace", "Grace", "How late a missed run may still start, such as 2h"),
+				input("input", "timeout", "Timeout", "Such as 10m"),
+			]),
+		);
 		const fields = [
 			input("input", "name", "Name"),
 			input("input", "schedule", "Schedule", "Such as “weekdays at 8”, “in 2 hours” or “0 9 * * MON”"),

@@ -1,7 +1,7 @@
 // The list of sessions: what waits for you, what is running, and the rest.
 
 /** @import { Context } from "../lib/view.js" */
-/** @import { SessionRow } from "api" */
+/** @import { SessionOverview, SessionRow } from "api" */
 
 import { approvalCard } from "../conversation/approval.js";
 import { get, path } from "../lib/api.js";
@@ -43,8 +43,12 @@ export function sessions({ query, signal }) {
 		limit += PAGE;
 		return list.refresh();
 	};
-	/** @param {{sessions: SessionRow[], more: boolean}} overview */
-	const draw = ({ sessions: rows, more }) => [
+	/** @param {SessionOverview} overview */
+	const draw = ({ sessions: rows, more, other_approvals: others }) => [
+		others.length > 0 && part("others", null, () => h("h2", {}, "Waiting for you in others’ sessions")),
+		...others.map((it) =>
+			part(`approval ${it.id}`, null, () => h("div", { class: "card" }, approvalCard(it, list.refresh))),
+		),
 		...group("Waiting for you", rows.filter(waitsForYou)),
 		...group(
 			"Running",
@@ -55,10 +59,12 @@ export function sessions({ query, signal }) {
 			rows.filter((row) => row.state === "idle"),
 		),
 		more && part("more", null, () => button("Show more", showMore, { class: "more" })),
-		rows.length === 0 && part("empty", search.value, () => nothing(search.value.trim())),
+		rows.length + others.length === 0 && part("empty", search.value, () => nothing(search.value.trim())),
 	];
+	// A search reads the whole index.
+	const every = () => (search.value ? 30_000 : 3000);
 	/** @type {ReturnType<typeof live>} */
-	const list = live(signal, () => get(path`overview?search=${search.value}&limit=${limit}`), draw);
+	const list = live(signal, () => get(path`overview?search=${search.value}&limit=${limit}`), draw, every);
 
 	search.oninput = () => {
 		history.replaceState(null, "", search.value ? path`#/?search=${search.value}` : "#/");
@@ -91,5 +97,5 @@ function card(row, answered) {
 			[row.origin, row.shared && "shared with a group", preview].filter(Boolean).join(" · "),
 		),
 	);
-	return h("div", { class: "card" }, link, row.approval && approvalCard(row.id, row.approval, answered));
+	return h("div", { class: "card" }, link, row.approval && approvalCard(row.approval, answered));
 }

@@ -21,7 +21,7 @@ export function spending({ query, signal }) {
 			data.requests ? report(data) : empty("Nothing spent", "No request was made in this month."),
 		),
 	];
-	return page({ title: heading("Spending") }, live(signal, fetch, draw, 15_000).element);
+	return page({ title: heading("Spending") }, live(signal, fetch, draw, () => 15_000).element);
 }
 
 /** @param {Spending} data */
