@@ -2,6 +2,7 @@
 //! on a wrong answer. They read /proc, so they need Linux.
 
 mod long_task;
+mod page;
 mod remote;
 mod side_by_side;
 mod streams;

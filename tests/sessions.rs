@@ -96,11 +96,12 @@ fn json_ends_with_the_reply() {
     let world = World::new();
     let events = world.events("ask1");
     let session = events.last().unwrap()["session"].clone();
+    let at = world.number("SELECT at FROM entries WHERE seq = 3");
     assert_eq!(
         events,
         [
             json!({"type": "delta", "text": "got1", "turn": 1}),
-            json!({"type": "reply", "session": session, "text": "got1", "seq": 3, "turn": 1})
+            json!({"type": "reply", "session": session, "text": "got1", "seq": 3, "turn": 1, "at": at})
         ]
     );
     assert_eq!(world.events("/usage").last().unwrap()["type"], "reply");

@@ -194,7 +194,8 @@ fn a_token_from_before_browsers_works_after_the_migration_and_after_a_rescue() {
         let api = world.add_api();
         world.run(&["snapshot", "create"]).ok();
         let as_format_8 =
-            "ALTER TABLE tokens DROP cookie_hash; ALTER TABLE tokens DROP parent; DROP TABLE sign_in_codes;
+            "ALTER TABLE tokens DROP cookie_hash; ALTER TABLE tokens DROP parent; ALTER TABLE tokens DROP chat;
+             DROP TABLE sign_in_codes;
                            PRAGMA user_version = 8; PRAGMA wal_checkpoint(TRUNCATE)";
         world.database().execute_batch(as_format_8).unwrap();
         if is_damaged {

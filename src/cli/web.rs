@@ -16,9 +16,8 @@ use crate::domain::Person;
 use crate::oauth::browser;
 use crate::remote::{Connection, Target};
 use crate::server::{self, Server};
-use crate::session::sign_in;
+use crate::session::sign_in::{self, AskedBy};
 use crate::store::{self, Db};
-use crate::words;
 use crate::workspace::process;
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
@@ -36,13 +35,13 @@ fn present(base: &str, code: &str, open: bool) {
     say(&link);
     let is_opened = open && link.parse().is_ok_and(|url| browser::open(&url));
     let lead = if is_opened { "If no browser opens, go to that link" } else { "Open that link in a browser" };
-    let lasts = words::count(sign_in::CODE_LASTS.as_secs() / 60, "minute");
+    let lasts = sign_in::lifetime();
     tell(&format!("{lead}. It works once, for {lasts}, and `baton web` prints another."));
 }
 
 async fn link_to_this_machine(paths: &Paths, open: bool) -> Result<()> {
     let core = Core::for_terminal(paths)?;
-    let code = core.store.write(|db| sign_in::new_code(db, &Person::owner(), None)).await?;
+    let code = core.store.write(|db| sign_in::new_code(db, &Person::owner(), AskedBy::ThisMachine)).await?;
     if let Some(address) = running_listener(&core).await? {
         present(&format!("http://{address}"), &code, open);
         core.close().await;

@@ -6,7 +6,7 @@ use baton_api::commands::Command;
 use super::{Caller, CommandResult, usage};
 use crate::domain::Source;
 use crate::misuse::misuse;
-use crate::session::sign_in;
+use crate::session::sign_in::{self, AskedBy};
 use crate::store::{self, Db};
 use crate::words;
 
@@ -25,9 +25,9 @@ pub fn web(db: &Db, caller: &Caller, argument: &str) -> Result<CommandResult> {
 }
 
 fn link(db: &Db, caller: &Caller) -> Result<CommandResult> {
-    match &caller.source {
-        Source::Chat { chat, .. } if chat.direct => {}
-        Source::Terminal { remote: None, .. } => {}
+    let asked_by = match &caller.source {
+        Source::Chat { chat, .. } if chat.direct => AskedBy::Chat(chat),
+        Source::Terminal { remote: None, .. } => AskedBy::ThisMachine,
         Source::Chat { .. } => {
             return Err(misuse!("Anyone here could use your link. Send /web in a direct chat with the bot."));
         }
@@ -37,9 +37,9 @@ fn link(db: &Db, caller: &Caller) -> Result<CommandResult> {
                 "Run `baton web` for a sign-in link, or send /web in a direct chat with the bot."
             ));
         }
-    }
-    let link = sign_in::link(public_url(caller)?, &sign_in::new_code(db, &caller.person, None)?);
-    let lasts = words::count(sign_in::CODE_LASTS.as_secs() / 60, "minute");
+    };
+    let link = sign_in::link(public_url(caller)?, &sign_in::new_code(db, &caller.person, asked_by)?);
+    let lasts = sign_in::lifetime();
     Ok(format!(
         "<{link}>\n\nThis link signs one browser in as you, within {lasts}. Do not pass it on. \
          `/web revoke` signs all your browsers out."

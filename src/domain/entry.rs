@@ -176,6 +176,7 @@ impl Body {
             Body::Assistant { system, briefing, .. } => {
                 briefing.iter().chain([system]).map(String::as_str).collect()
             }
+            Body::Shown { event: Event::File { hash, .. } } => vec![hash],
             body => body.images().iter().map(|image| &*image.hash).collect(),
         }
     }

@@ -148,6 +148,7 @@ impl Work {
 
 impl Source {
     pub const WEBHOOK_LABEL: &str = "webhook";
+    pub const PAGE_LABEL: &str = "web";
 
     pub fn label(&self) -> String {
         match self {
@@ -178,6 +179,10 @@ impl Source {
             Source::Terminal { remote, .. } => remote.as_ref(),
             _ => None,
         }
+    }
+
+    pub fn is_page(&self) -> bool {
+        self.remote().is_some_and(|remote| remote.label == Source::PAGE_LABEL)
     }
 
     pub fn reply_to(&self) -> ReplyTo {

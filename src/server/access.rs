@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use axum::Extension;
 use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, HOST, ORIGIN};
-use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
+use axum::http::{HeaderMap, HeaderName, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
 use url::{Host, Url};
@@ -16,7 +16,8 @@ use super::Server;
 use super::cookie::Cookie;
 use super::failure::Failure;
 use super::wire::{PROTOCOL_HEADER, PROTOCOLS};
-use crate::domain::Person;
+use crate::config::Config;
+use crate::domain::{Address, Person};
 use crate::session::tokens;
 use crate::store::Token;
 use crate::words;
@@ -128,14 +129,14 @@ pub async fn authenticate(
         Peer::Network(address) => server.identify(request.headers(), address.ip()).await?,
     };
     let _slot = server.requests.take(&who.person)?;
-    let is_browser = who.is_browser();
     request.extensions_mut().insert(who);
-    let mut response = next.run(request).await;
-    if is_browser {
-        // Caches know that an answer is private from `Authorization`, which a browser does not send.
-        response.headers_mut().entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
-    }
-    Ok(response)
+    Ok(next.run(request).await)
+}
+
+/// A sign-in that came through a chat ends when that account is no longer its person's.
+fn is_served(config: &Config, person: &Person, chat: Option<&Address>) -> bool {
+    config.has_user(person)
+        && chat.is_none_or(|chat| config.person_with(chat.platform, &chat.id) == Some(&person.0))
 }
 
 impl Server {
@@ -159,13 +160,15 @@ impl Server {
 
     fn bearer_token(&self, given: &str, address: IpAddr) -> Result<Token, Failure> {
         let known = self.store.read(|db| db.token_with(&tokens::hash(given)))?;
-        known.filter(|token| !token.is_browser() && self.serves(&token.person)).ok_or_else(|| {
-            self.count_wrong(
-                "token",
-                address,
-                format!("That token is not valid, or has been revoked. {NEW_TOKEN}"),
-            )
-        })
+        known
+            .filter(|token| !token.is_browser() && self.serves(&token.person, token.chat.as_ref()))
+            .ok_or_else(|| {
+                self.count_wrong(
+                    "token",
+                    address,
+                    format!("That token is not valid, or has been revoked. {NEW_TOKEN}"),
+                )
+            })
     }
 
     /// A refusal is neither counted nor logged, since a page that was signed out may go on asking.
@@ -173,7 +176,7 @@ impl Server {
         if let Some(token) = self.store.read(|db| db.token_with(&tokens::hash(key)))? {
             let cookies = Cookie::of(&self.store).await?.values_in(headers);
             let has_cookie = cookies.iter().any(|cookie| token.cookie_hash == Some(tokens::hash(cookie)));
-            if has_cookie && self.serves(&token.person) {
+            if has_cookie && self.serves(&token.person, token.chat.as_ref()) {
                 return Ok(token);
             }
         }
@@ -181,8 +184,8 @@ impl Server {
     }
 
     /// They may have been added a moment ago.
-    pub(super) fn serves(&self, person: &Person) -> bool {
-        self.settings.current_with(|config| config.has_user(person)).has_user(person)
+    pub(super) fn serves(&self, person: &Person, chat: Option<&Address>) -> bool {
+        is_served(&self.settings.current_with(|config| is_served(config, person, chat)), person, chat)
     }
 
     /// Gives the refusal. Wrong ones never lock a right one out: behind a proxy, everyone has the same address.
@@ -200,7 +203,8 @@ impl Server {
     /// `false` once the token is revoked, or its person removed.
     pub(super) fn has_access(&self, Who { person, token }: &Who) -> bool {
         let is_revoked = |token: &Token| matches!(self.store.read(|db| db.token_with(&token.hash)), Ok(None));
-        !token.as_ref().is_some_and(is_revoked) && self.settings.current().has_user(person)
+        let chat = token.as_ref().and_then(|token| token.chat.as_ref());
+        !token.as_ref().is_some_and(is_revoked) && is_served(&self.settings.current(), person, chat)
     }
 
     pub(super) async fn loses_access(self: Arc<Self>, who: Who) {

@@ -32,6 +32,7 @@ pub struct Route {
 
 enum Answer {
     Text,
+    Bytes,
     Json(SchemaOf),
     JsonOrMarkdown(SchemaOf),
     Events(SchemaOf),
@@ -103,6 +104,11 @@ impl Route {
         Route { answer: Answer::Json(SchemaGenerator::subschema_for::<T>), ..self }
     }
 
+    /// Of any content type.
+    pub fn gives_bytes(self) -> Route {
+        Route { answer: Answer::Bytes, ..self }
+    }
+
     /// The request says which.
     pub fn gives_markdown_or<T: JsonSchema>(self) -> Route {
         Route { answer: Answer::JsonOrMarkdown(SchemaGenerator::subschema_for::<T>), ..self }
@@ -121,6 +127,7 @@ impl Route {
     fn describe(&self, schemas: &mut SchemaGenerator) -> Value {
         let content = match self.answer {
             Answer::Text => json!({ "text/plain": { "schema": { "type": "string" } } }),
+            Answer::Bytes => json!({ "*/*": {} }),
             Answer::File(content_type) => json!({ content_type: {} }),
             Answer::Json(schema) => as_json(schema(schemas)),
             Answer::JsonOrMarkdown(schema) => json!({

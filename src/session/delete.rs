@@ -9,7 +9,7 @@ use baton_api::Event;
 use crate::config::Config;
 use crate::domain::{Body, GoalStatus, Person, Seq};
 use crate::media::uploads;
-use crate::store::{Db, Session, Store};
+use crate::store::{Db, Record, RecordKind, Session, Store};
 use crate::workspace::process;
 
 const LONG_ENTRIES: usize = 1000;
@@ -26,11 +26,9 @@ pub struct Deleted {
 
 /// For the person whose session it is. Its running turn stops, since that loses its row in the inbox.
 pub async fn begin(store: &Store, config: &Config, session: Session) -> Result<Deleted> {
-    let workers = store.read(|db| others_at_work(db, &session))?;
-    ensure!(
-        session.owner.is_owner() || !workers.iter().any(|person| config.has_host_tools(person)),
-        "The owner or an operator has work under way in this session. Delete it once that has ended."
-    );
+    if !session.owner.is_owner() {
+        store.read(|db| check_takes_nothing_from_others(db, config, &session))?;
+    }
     process::forget_session_processes(store, &session.id).await?;
     let (read, history) = (session.clone(), store.paths().history());
     let (is_long, uploads) = store.read_aside(move |db| forget_typed(db, &read, &history)).await?;
@@ -45,6 +43,23 @@ pub async fn begin(store: &Store, config: &Config, session: Session) -> Result<D
         tracing::warn!("cannot end the processes of a deleted session: {error:#}");
     }
     Ok(Deleted { session, is_long, had_turns, had_chats, uploads })
+}
+
+fn check_takes_nothing_from_others(db: &Db, config: &Config, session: &Session) -> Result<()> {
+    ensure!(
+        others_at_work(db, session)?.is_empty(),
+        "Someone else has work under way in this session. Delete it once that has ended."
+    );
+    let own_folder = config.workspace_of(&session.owner.0);
+    let own_folder = own_folder.canonicalize().unwrap_or(own_folder);
+    let is_someone_elses =
+        |record: &Record| record.folder != own_folder && record.kind != RecordKind::Unchanged;
+    ensure!(
+        !db.records_around(&own_folder, &session.id)?.iter().any(is_someone_elses),
+        "Someone else has changed files from this session, and could no longer roll that back. Delete it once those \
+         checkpoints have expired. Until then, /unshare makes it private."
+    );
+    Ok(())
 }
 
 /// Whoever else has a turn, a goal or a process going in the session.

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use baton_api::Approval;
+use baton_api::markdown::without_markup;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -66,6 +67,19 @@ pub fn read(db: &Db, person: &Person, search: &str, limit: u32) -> Result<(Vec<R
     Ok((rows.into_iter().take(kept).map(row).collect::<Result<_>>()?, more))
 }
 
+/// Those that wait for the owner outside the owner's own sessions.
+pub fn other_approvals(db: &Db, person: &Person) -> Result<Vec<Approval>> {
+    let mut others = Vec::new();
+    for open in db.open_approvals()? {
+        if person.is_owner()
+            && db.find_session(&open.session)?.is_some_and(|session| session.owner != *person)
+        {
+            others.push(open.approval);
+        }
+    }
+    Ok(others)
+}
+
 fn not_idle(db: &Db, person: &Person) -> Result<HashMap<SessionId, (Session, SessionState)>> {
     // A later state replaces an earlier one.
     let mut found = HashMap::new();
@@ -100,6 +114,7 @@ fn is_named(session: &Session, wanted: &str) -> bool {
 fn excerpt(db: &Db, session: &Session, seq: Seq, search: &str) -> Result<String> {
     let body = db.entries_after(&session.id, Seq(seq.0 - 1), 1)?.pop().map(|entry| entry.body);
     let text = match &body {
+        Some(Body::Assistant { answer, .. }) => Some(&*without_markup(&answer.text)),
         Some(Body::User(message)) if !session.owner.is_owner() => message.own_words(),
         body => body.as_ref().and_then(Body::speech),
     };

@@ -8,8 +8,9 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::tokens::{self, hash};
-use crate::domain::{Moment, Person, random_hex};
+use crate::domain::{Address, Moment, Person, random_hex};
 use crate::store::{Db, SignInCode, Token};
+use crate::words;
 
 pub const CODE_LASTS: Duration = Duration::from_mins(5);
 const OPEN_CODES_A_PERSON: u32 = 5;
@@ -23,15 +24,36 @@ pub struct Browser {
     pub key: String,
 }
 
-/// Gives the code, which is not kept. A browser that uses it is signed out when `parent` is revoked.
-pub fn new_code(db: &Db, person: &Person, parent: Option<&Token>) -> Result<String> {
-    if let Some(parent) = parent {
-        ensure!(db.token_with(&parent.hash)?.is_some(), "The token was revoked while this was being sent.");
+/// What asked for a link. A browser that uses the link stays signed in only while that still has access.
+#[derive(Clone, Copy)]
+pub enum AskedBy<'a> {
+    ThisMachine,
+    Token(&'a Token),
+    Chat(&'a Address),
+}
+
+/// [`CODE_LASTS`] in words.
+pub fn lifetime() -> String {
+    words::count(CODE_LASTS.as_secs() / 60, "minute")
+}
+
+/// Gives the code, which is not kept.
+pub fn new_code(db: &Db, person: &Person, asked_by: AskedBy) -> Result<String> {
+    let mut stored = SignInCode { person: person.clone(), parent: None, chat: None };
+    match asked_by {
+        AskedBy::ThisMachine => {}
+        AskedBy::Token(token) => {
+            ensure!(
+                db.token_with(&token.hash)?.is_some(),
+                "The token was revoked while this was being sent."
+            );
+            stored.parent = Some(token.hash.clone());
+        }
+        AskedBy::Chat(chat) => stored.chat = Some(chat.clone()),
     }
     let mut random = [0; CODE_DIGITS / 2];
     getrandom::fill(&mut random)?;
     let code = format!("{:0CODE_DIGITS$x}", u128::from_le_bytes(random));
-    let stored = SignInCode { person: person.clone(), parent: parent.map(|token| token.hash.clone()) };
     db.add_sign_in_code(&hash(&code), &stored, Moment::now() + CODE_LASTS, OPEN_CODES_A_PERSON)?;
     Ok(code)
 }

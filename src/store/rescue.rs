@@ -16,8 +16,7 @@ const FORMAT_1_AS_2: &str = "
 const FORMAT_4_AS_5: &str = "
     CREATE TEMP VIEW seen AS SELECT *, NULL AS digest FROM main.seen;
     CREATE TEMP VIEW chats AS SELECT *, 0 AS listens, 0 AS speaks FROM main.chats;";
-const FORMAT_8_AS_9: &str =
-    "CREATE TEMP VIEW tokens AS SELECT *, NULL AS cookie_hash, NULL AS parent FROM main.tokens;";
+const FORMAT_8_AS_9: &str = "CREATE TEMP VIEW tokens AS SELECT *, NULL AS cookie_hash, NULL AS parent, NULL AS chat FROM main.tokens;";
 
 impl Db {
     /// Readies a snapshot's copy to take the place of a damaged database. Nothing that was in hand

@@ -6,7 +6,7 @@ use anyhow::Result;
 use rusqlite::{Row, params};
 
 use super::{Db, Wake};
-use crate::domain::{Moment, Person, Time};
+use crate::domain::{Address, Moment, Person, Time};
 
 const BROWSER_LAPSES_AFTER: Duration = Duration::from_hours(30 * 24);
 
@@ -18,6 +18,8 @@ pub struct Token {
     pub hash: Vec<u8>,
     /// Only a browser has one.
     pub cookie_hash: Option<Vec<u8>>,
+    /// The direct chat that asked for a browser's link.
+    pub chat: Option<Address>,
     pub created_at: Time,
     pub used_at: Option<Time>,
 }
@@ -33,9 +35,11 @@ pub struct SignInCode {
     pub person: Person,
     /// The hash of the token that asked for it.
     pub parent: Option<Vec<u8>>,
+    /// The direct chat that asked for it.
+    pub chat: Option<Address>,
 }
 
-const SELECT: &str = "SELECT name, person, hash, cookie_hash, created_at, used_at FROM tokens";
+const SELECT: &str = "SELECT name, person, hash, cookie_hash, chat, created_at, used_at FROM tokens";
 /// Its parameter is [`lapsed_before`].
 const HAS_LAPSED: &str = "(cookie_hash NOT NULL AND coalesce(used_at, created_at) < ?)";
 
@@ -44,8 +48,8 @@ fn lapsed_before() -> Time {
 }
 
 fn token(row: &Row) -> rusqlite::Result<Token> {
-    let (name, person, hash, cookie_hash, created_at, used_at) = row.try_into()?;
-    Ok(Token { name, person, hash, cookie_hash, created_at, used_at })
+    let (name, person, hash, cookie_hash, chat, created_at, used_at) = row.try_into()?;
+    Ok(Token { name, person, hash, cookie_hash, chat, created_at, used_at })
 }
 
 impl Db {
@@ -92,8 +96,8 @@ impl Db {
         kept: u32,
     ) -> Result<()> {
         self.run(
-            "INSERT INTO sign_in_codes (hash, person, parent, expires_at) VALUES (?, ?, ?, ?)",
-            params![hash, code.person, code.parent, expires_at],
+            "INSERT INTO sign_in_codes (hash, person, parent, chat, expires_at) VALUES (?, ?, ?, ?, ?)",
+            params![hash, code.person, code.parent, code.chat, expires_at],
         )?;
         let sql = "DELETE FROM sign_in_codes WHERE expires_at < ?
                    OR id IN (SELECT id FROM sign_in_codes WHERE person = ? ORDER BY id DESC LIMIT -1 OFFSET ?)";
@@ -101,9 +105,9 @@ impl Db {
     }
 
     pub fn sign_in_code(&self, hash: &[u8]) -> Result<Option<SignInCode>> {
-        let sql = "SELECT person, parent FROM sign_in_codes WHERE hash = ? AND expires_at >= ?";
+        let sql = "SELECT person, parent, chat FROM sign_in_codes WHERE hash = ? AND expires_at >= ?";
         self.one(sql, params![hash, Moment::now()], |row| {
-            Ok(SignInCode { person: row.get(0)?, parent: row.get(1)? })
+            Ok(SignInCode { person: row.get(0)?, parent: row.get(1)?, chat: row.get(2)? })
         })
     }
 
@@ -120,9 +124,12 @@ impl Db {
         cookie_hash: &[u8],
     ) -> Result<bool> {
         self.delete_lapsed_browsers()?;
-        let sql = "INSERT OR IGNORE INTO tokens (name, person, parent, hash, cookie_hash, created_at)
-                   VALUES (?, ?, ?, ?, ?, ?)";
-        Ok(self.run(sql, params![name, code.person, code.parent, key_hash, cookie_hash, Time::now()])? > 0)
+        let sql = "INSERT OR IGNORE INTO tokens (name, person, parent, chat, hash, cookie_hash, created_at)
+                   VALUES (?, ?, ?, ?, ?, ?, ?)";
+        Ok(self.run(
+            sql,
+            params![name, code.person, code.parent, code.chat, key_hash, cookie_hash, Time::now()],
+        )? > 0)
     }
 
     pub fn revoke_browser_with(&self, cookie_hash: &[u8]) -> Result<()> {

@@ -1,15 +1,19 @@
-//! The `send_file` tool: a file from the workspace to the chat that asked.
+//! The `send_file` tool: a file from the workspace to the chat or the web page that asked.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
-use baton_api::Upload;
+use baton_api::{Event, Upload};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::tool::{Effect, Output, Scope, Tool};
-use crate::domain::{Address, Source};
+use crate::domain::{Address, Body, Source};
+use crate::store::Db;
 use crate::workspace::File;
 use crate::{media, secrets, text};
+
+/// Such a file stays in `state.db` for as long as its session does.
+const MAX_PAGE_BYTES: u64 = 20_000_000;
 
 pub struct SendFile;
 
@@ -38,7 +42,7 @@ impl Tool for SendFile {
     fn offered(&self, scope: &Scope) -> bool {
         let may_reach_a_chat =
             matches!(scope.source, Source::Terminal { .. }) && !scope.config.served_platforms().is_empty();
-        scope.may_change_host() && (may_reach_a_chat || chat_of(scope).is_some())
+        scope.may_change_host() && (may_reach_a_chat || scope.source.is_page() || chat_of(scope).is_some())
     }
 
     fn summary(&self, args: &Args) -> String {
@@ -47,14 +51,36 @@ impl Tool for SendFile {
 
     async fn run(&self, scope: &Scope, args: Args) -> Result<Output> {
         let Args { path } = args;
-        let chat = chat_of(scope).context("There is no chat to send it to.")?;
-        let file = scope.workspace.read(&path, chat.platform.spec().capabilities.max_upload_bytes).await;
-        let file = file.with_context(|| format!("Cannot send {path} on {}", chat.platform))?;
-        let upload = tokio::task::spawn_blocking(move || upload(&path, file)).await??;
-        let done = format!("{} is on its way to the chat.", upload.name);
-        scope.store.write(move |db| db.post_file(&chat, &upload)).await?;
-        Ok(Output::text(done))
+        match chat_of(scope) {
+            Some(chat) => send_to_chat(scope, path, chat).await,
+            None if scope.source.is_page() => send_to_page(scope, path).await,
+            None => bail!("There is no chat to send it to."),
+        }
     }
+}
+
+async fn send_to_chat(scope: &Scope, path: String, chat: Address) -> Result<Output> {
+    let file = scope.workspace.read(&path, chat.platform.spec().capabilities.max_upload_bytes).await;
+    let file = file.with_context(|| format!("Cannot send {path} on {}", chat.platform))?;
+    let upload = tokio::task::spawn_blocking(move || upload(&path, file)).await??;
+    let done = format!("{} is on its way to the chat.", upload.name);
+    scope.store.write(move |db| db.post_file(&chat, &upload)).await?;
+    Ok(Output::text(done))
+}
+
+async fn send_to_page(scope: &Scope, path: String) -> Result<Output> {
+    let file =
+        scope.workspace.read(&path, MAX_PAGE_BYTES).await.with_context(|| format!("Cannot send {path}"))?;
+    let Upload { name, bytes } = tokio::task::spawn_blocking(move || upload(&path, file)).await??;
+    let done = format!("{name} is in the chat.");
+    let session = scope.session.clone();
+    let show = move |db: &Db| {
+        let turn = db.front(&session)?.context("The turn has ended.")?;
+        let hash = db.keep_blob(&session, &bytes)?;
+        db.append_to(&turn, Body::shown(Event::File { name, bytes: bytes.len() as u64, hash }))
+    };
+    scope.store.write(show).await?;
+    Ok(Output::text(done))
 }
 
 /// The chat that the turn was handed off to, or else the one that asked.

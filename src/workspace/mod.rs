@@ -38,7 +38,7 @@ use serde::{Deserialize, Serialize};
 
 pub use bounds::is_off_limits;
 pub use browser::{Picture, Rendered, Screenshot};
-pub use checkpoint::{CallId, CheckpointDiff, CheckpointList, Order, Target, gone};
+pub use checkpoint::{CallId, CheckpointDiff, CheckpointList, CheckpointRef, Order, gone};
 pub use disk::MAX_FILE_BYTES;
 pub use edit::{Edit, Edited};
 pub use files::File;

@@ -19,8 +19,9 @@ fn rate_limit_is_waited_out_for_as_long_as_stated() {
     let world = World::new();
     world.provider.script([Reply::error(429, "Rate limit reached").header("retry-after", "0.5")]);
     let events = world.events("ask1");
+    let at = world.number("SELECT at FROM entries WHERE seq = 3");
     let expected = json!({"type": "fault", "reason": "rate_limit", "provider": "main", "model": "worker",
-        "action": "retry", "retry_after_s": 0.5, "seq": 3, "turn": 1});
+        "action": "retry", "retry_after_s": 0.5, "seq": 3, "turn": 1, "at": at});
     assert!(events.contains(&expected), "{events:#?}");
     assert_eq!(events.last().unwrap()["text"], "got1");
     let requests = world.provider.requests();

@@ -213,3 +213,44 @@ fn a_members_deletion_touches_neither_the_owners_turn_nor_their_typed_history() 
     assert_lacks(&sam.post(DELETE, json!({})).text(200), "baton");
     assert_eq!(std::fs::read_to_string(history).unwrap(), "ask1\n");
 }
+
+#[test]
+fn a_member_cannot_delete_the_checkpoints_of_the_owners_files() {
+    let world = World::new();
+    let (telegram, owner, _gateway) = (world.add_telegram(), world.add_api(), world.gateway());
+    telegram.write_in(GROUP, MEMBER, "/new@baton_test_bot pay");
+    telegram.wait_for(GROUP, "Started");
+    world.call_from(&telegram, GROUP, OWNER, shell("touch made"));
+    world.settle();
+    assert_has(&member(&world, &owner).post(DELETE, json!({})).text(409), "roll that back");
+    world.say("/rollback 1 force");
+    assert_eq!(world.text_of("made"), None);
+}
+
+#[test]
+fn the_owner_alone_finds_and_answers_a_question_in_a_members_session() {
+    let world = World::new();
+    world.configure("tools.approval = 'ask'");
+    let (telegram, owner, _gateway) = (world.add_telegram(), world.add_api(), world.gateway());
+    let sam = member(&world, &owner);
+    telegram.write_in(GROUP, MEMBER, "/new@baton_test_bot pay");
+    telegram.wait_for(GROUP, "Started");
+    world.provider.script([shell("touch made")]);
+    telegram.write_in(GROUP, OWNER, "@baton_test_bot ask1");
+    let others = |api: &Api| api.get("/v1/overview").json(200)["other_approvals"].clone();
+    let question = wait_for("the question", || others(&owner).get(0).cloned());
+    assert_eq!(
+        (others(&sam), &question["choices"][0]),
+        (json!([]), &json!({ "number": 1, "label": "Once" }))
+    );
+
+    let answer = |api: &Api, line: &str| {
+        api.post(&format!("/v1/approvals/{}", question["id"]), json!({ "line": line }))
+    };
+    answer(&sam, "1").text(404);
+    answer(&owner, "/reset").text(400);
+    answer(&owner, "1").text(200);
+    answer(&owner, "3").text(404);
+    world.settle();
+    assert!(world.text_of("made").is_some());
+}

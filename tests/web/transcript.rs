@@ -122,3 +122,26 @@ fn a_member_is_offered_only_commands_that_they_may_use() {
     };
     assert!(offers(&api, "rollback") && offers(&member, "undo") && !offers(&member, "rollback"));
 }
+
+#[test]
+fn a_sent_file_is_served_as_bytes_to_its_sessions_person() {
+    let world = World::new();
+    let api = world.add_api();
+    let member = member_of(&world, &api);
+    let _gateway = world.gateway();
+    world.put("report.html", "<h1>Totals</h1>");
+    world.provider.script([Reply::call("send_file", json!({ "path": "report.html" }))]);
+    api.browser().send("pay", "m1", "ask1");
+    world.settle();
+
+    let seq = transcript(&api).iter().find(|event| event["type"] == "file").unwrap()["seq"].as_i64().unwrap();
+    let id = api.get("/v1/sessions/pay").json(200)["id"].as_str().unwrap().to_owned();
+    let address = |seq: i64| format!("/v1/sessions/{id}/files/{seq}");
+    let file = api.get(&address(seq));
+    assert!(file.head.contains("content-type: application/octet-stream"), "{}", file.head);
+    assert_eq!(file.text(200), "<h1>Totals</h1>");
+    member.get(&address(seq)).text(404);
+    for other in [seq - 1, seq + 1, i64::MIN] {
+        api.get(&address(other)).text(404);
+    }
+}

@@ -84,6 +84,12 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "String::is_empty")]
         output: String,
     },
+    /// A file that the model sent to the web page. The API serves it under this event's `seq`.
+    File {
+        name: String,
+        bytes: u64,
+        hash: String,
+    },
     /// It stays open until `ApprovalAnswered` or the end of the turn.
     Approval(Approval),
     ApprovalAnswered {

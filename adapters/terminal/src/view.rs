@@ -192,6 +192,7 @@ impl View {
                 // From here on, a number answers the model.
                 self.picker.close_list();
             }
+            Event::File { name, .. } => self.show_text(&format!("{name} is on the web page.")),
             Event::HeadMoved { .. } => {}
             Event::Failed { text } => {
                 self.wind_up();

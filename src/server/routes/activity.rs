@@ -5,11 +5,12 @@ use std::sync::Arc;
 use anyhow::Result;
 use axum::extract::{Path, State};
 use axum::{Extension, Json};
-use baton_api::{Approval, Button, InputId};
+use baton_api::InputId;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Answer;
+use super::approvals::ApprovalView;
 use crate::domain::{Goal, GoalStatus, Person, SessionId, Work};
 use crate::goal;
 use crate::server::Server;
@@ -27,7 +28,7 @@ struct Activity {
     /// Messages and commands that are stored, and not in the log yet.
     queued: Vec<QueuedInput>,
     /// For the owner alone.
-    approval: Option<OpenApproval>,
+    approval: Option<ApprovalView>,
     goal: Option<GoalView>,
 }
 
@@ -39,21 +40,6 @@ struct QueuedInput {
     text: String,
     /// The id that a client gave it.
     input: Option<InputId>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct OpenApproval {
-    id: i64,
-    /// Markdown, with the exact command.
-    text: String,
-    /// The answers on offer.
-    buttons: Vec<Button>,
-}
-
-impl From<Approval> for OpenApproval {
-    fn from(approval: Approval) -> OpenApproval {
-        OpenApproval { buttons: approval.buttons(), id: approval.id, text: approval.text }
-    }
 }
 
 /// Its texts are plain.

@@ -18,7 +18,7 @@ use crate::server::extract::JsonBody;
 use crate::server::failure::Failure;
 use crate::server::openapi::Route;
 use crate::session::access;
-use crate::workspace::{self, CheckpointDiff, CheckpointList, Review, Target};
+use crate::workspace::{self, CheckpointDiff, CheckpointList, CheckpointRef, Review};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -95,6 +95,6 @@ async fn roll_back(
         let review = review(&server, &who, &session)?;
         review.find(checkpoint).await?.map(|_| session).ok_or_else(|| not_found(checkpoint))
     };
-    let op = Op::text(Target::Id(checkpoint).command(force));
+    let op = Op::text(CheckpointRef::Id(checkpoint).command(force));
     accept(&server, &who, &server.client(&who, None), InputId(id), op, session).await
 }

@@ -1,9 +1,12 @@
 //! The routes. Each file has its rows of one table, which feeds the router and `/openapi.json`.
 
 mod activity;
+mod approvals;
 mod checkpoints;
 mod commands;
+mod delete;
 mod events;
+mod export;
 mod health;
 mod hooks;
 mod jobs;
@@ -48,7 +51,10 @@ fn table() -> Vec<Route> {
         transcript::routes(),
         activity::routes(),
         commands::routes(),
+        approvals::routes(),
         overview::routes(),
+        export::routes(),
+        delete::routes(),
         checkpoints::routes(),
         jobs::routes(),
         spending::routes(),

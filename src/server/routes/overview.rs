@@ -1,27 +1,19 @@
-//! The routes that survey, export and delete a person's sessions.
+//! A person's sessions at a glance.
 
 use std::sync::Arc;
 
-use axum::extract::{Path, Query, State};
-use axum::http::header::CONTENT_TYPE;
-use axum::response::{IntoResponse, Response};
+use axum::extract::{Query, State};
 use axum::{Extension, Json};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use super::Answer;
-use super::activity::OpenApproval;
+use super::approvals::ApprovalView;
 use crate::server::Server;
 use crate::server::access::Who;
-use crate::server::failure::Failure;
 use crate::server::openapi::Route;
-use crate::server::wire::SessionSummary;
-use crate::session::delete;
-use crate::session::export::Export;
 use crate::session::overview::{self, Row, SessionState};
 use crate::store::Db;
-use crate::words;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
@@ -45,6 +37,8 @@ pub struct SessionOverview {
     sessions: Vec<SessionRow>,
     /// A higher `limit` gives more.
     more: bool,
+    /// For the owner: the open questions in sessions that are someone else's, or a group's.
+    other_approvals: Vec<ApprovalView>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -61,7 +55,7 @@ pub struct SessionRow {
     updated_at: i64,
     state: SessionState,
     /// The open question. Only the owner is given it.
-    approval: Option<OpenApproval>,
+    approval: Option<ApprovalView>,
     /// Plain text from the newest message that holds the words searched for.
     excerpt: Option<String>,
     /// That message's place in the log.
@@ -86,42 +80,11 @@ impl From<Row> for SessionRow {
     }
 }
 
-#[derive(Deserialize, JsonSchema)]
-pub struct ExportQuery {
-    /// By default, `markdown`.
-    #[serde(default)]
-    format: ExportFormat,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-#[schemars(inline)]
-pub enum ExportFormat {
-    #[default]
-    Markdown,
-    Json,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct SessionDeleted {
-    /// What was done, and where copies may be left. In Markdown.
-    text: String,
-}
-
 pub fn routes() -> Vec<Route> {
     vec![
         Route::get("/v1/overview", survey, "Your sessions, with what runs and what waits for you")
             .query::<OverviewQuery>()
             .gives::<SessionOverview>(),
-        Route::get(
-            "/v1/sessions/{name}/export",
-            export,
-            "A whole transcript, as `baton sessions export` prints it",
-        )
-        .query::<ExportQuery>()
-        .gives_markdown_or::<Value>(),
-        Route::post("/v1/sessions/{name}/delete", remove, "Delete a session and its text for good")
-            .gives::<SessionDeleted>(),
     ]
 }
 
@@ -130,57 +93,11 @@ async fn survey(
     Extension(who): Extension<Who>,
     Query(OverviewQuery { search, limit }): Query<OverviewQuery>,
 ) -> Answer<SessionOverview> {
-    let (rows, more) =
-        server.store.read_aside(move |db| overview::read(db, &who.person, &search, limit)).await?;
-    Ok(Json(SessionOverview { sessions: rows.into_iter().map(Into::into).collect(), more }))
-}
-
-async fn export(
-    State(server): State<Arc<Server>>,
-    Extension(who): Extension<Who>,
-    Path(name): Path<String>,
-    Query(ExportQuery { format }): Query<ExportQuery>,
-) -> Result<Response, Failure> {
-    let (session, config) = (server.whole_session(&who, &name).await?, server.settings.current());
-    let write = move |db: &Db| {
-        let export = Export::read(db, &session)?;
-        Ok(match format {
-            ExportFormat::Json => {
-                Json(export.json(json!(SessionSummary::from(export.session.clone())))).into_response()
-            }
-            ExportFormat::Markdown => {
-                let text = export.markdown(db.zone_of(&config, &who.person)?) + "\n";
-                ([(CONTENT_TYPE, "text/markdown; charset=utf-8")], text).into_response()
-            }
-        })
+    let read = move |db: &Db| {
+        let (rows, more) = overview::read(db, &who.person, &search, limit)?;
+        let other_approvals =
+            overview::other_approvals(db, &who.person)?.into_iter().map(Into::into).collect();
+        Ok(SessionOverview { sessions: rows.into_iter().map(Into::into).collect(), more, other_approvals })
     };
-    Ok(server.store.read_aside(write).await?)
-}
-
-async fn remove(
-    State(server): State<Arc<Server>>,
-    Extension(who): Extension<Who>,
-    Path(name): Path<String>,
-) -> Answer<SessionDeleted> {
-    let session = server.session(&who, &name)?;
-    server.count_input(&who)?;
-    let (store, config) = (server.store.clone(), server.settings.current());
-    // In a task of its own, which a dropped connection does not cut short.
-    let deleting = tokio::spawn(async move {
-        let deleted = delete::begin(&store, &config, store.read(|db| db.session(&session))?).await?;
-        let heading = format!("Deleted **{}**.", words::escape(deleted.session.label()));
-        let slow = deleted.is_long.then_some("Overwriting its text may take minutes.");
-        let text = [&*heading].into_iter().chain(slow).chain(deleted.caveats()).collect::<Vec<_>>().join(" ");
-        tokio::spawn(async move {
-            match deleted.finish(&store).await {
-                Ok(true) => tracing::info!("a deleted session has been overwritten"),
-                Ok(false) => tracing::warn!(
-                    "a reader of state.db keeps traces of a deleted session in its write-ahead log"
-                ),
-                Err(error) => tracing::error!("{error:#}"),
-            }
-        });
-        anyhow::Ok(SessionDeleted { text })
-    });
-    Ok(Json(deleting.await.map_err(anyhow::Error::from)??))
+    Ok(Json(server.store.read_aside(read).await?))
 }

@@ -9,13 +9,13 @@ use baton_api::{Accepted, InputId, Op, SentFile, SessionChoice, SessionStatus};
 
 use super::Answer;
 use crate::client::LocalClient;
-use crate::domain::{Folder, LenderId, Remote, SessionId};
+use crate::domain::{Folder, LenderId, Remote, SessionId, Source};
 use crate::server::Server;
 use crate::server::access::Who;
 use crate::server::extract::JsonBody;
 use crate::server::failure::Failure;
 use crate::server::openapi::Route;
-use crate::server::wire::{Decision, MAX_FILES, Message, Open, Recap, SessionSummary, Submission, Terminal};
+use crate::server::wire::{MAX_FILES, Message, Open, Recap, SessionSummary, Submission, Terminal};
 use crate::session::lookup;
 use crate::store::Session;
 use crate::{commands, words};
@@ -42,9 +42,6 @@ pub fn routes() -> Vec<Route> {
         .takes::<Message>()
         .statuses(&[202])
         .gives::<Accepted>(),
-        Route::post("/v1/sessions/{name}/approvals/{id}", decide, "Answer the question with this id")
-            .takes::<Decision>()
-            .gives::<Accepted>(),
         Route::post("/v1/sessions/{name}/ops", submit, "Do anything that a terminal can")
             .takes::<Submission>()
             .statuses(&[202])
@@ -56,7 +53,7 @@ impl Server {
     /// Only a lent folder is taken from a terminal, so that no path of its machine is read as one of the server's.
     pub(super) fn client(&self, who: &Who, terminal: Option<Terminal>) -> LocalClient {
         let (label, terminal) = match terminal {
-            _ if who.is_browser() => ("web", None),
+            _ if who.is_browser() => (Source::PAGE_LABEL, None),
             Some(terminal) => ("terminal", Some(terminal)),
             None => ("API", None),
         };
@@ -226,26 +223,4 @@ async fn submit(
 ) -> Stored {
     let session = async { server.session(&who, &name) };
     accept(&server, &who, &server.client(&who, terminal), InputId(id), op, session).await
-}
-
-async fn decide(
-    State(server): State<Arc<Server>>,
-    Extension(who): Extension<Who>,
-    Path((name, id)): Path<(String, i64)>,
-    JsonBody(decision): JsonBody<Decision>,
-) -> Answer<Accepted> {
-    let session = server.session(&who, &name)?;
-    let open = server.store.read(|db| db.open_approval_in(&session))?;
-    if open.is_none_or(|open| open.id != id) {
-        let why =
-            format!("Question {id} is not open in this session. It may have been answered, or have expired.");
-        return Err(Failure(StatusCode::NOT_FOUND, why));
-    }
-    let command = match decision {
-        Decision::Once {} => format!("/approve {id}"),
-        Decision::Session {} => format!("/approve {id} session"),
-        Decision::Always {} => format!("/approve {id} always"),
-        Decision::Deny { reason } => format!("/deny {id} {}", reason.unwrap_or_default()),
-    };
-    Ok(Json(server.client(&who, None).carry_out(InputId::random(), session, Op::text(command)).await?))
 }

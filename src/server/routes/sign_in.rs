@@ -18,9 +18,9 @@ use crate::server::extract::JsonBody;
 use crate::server::failure::Failure;
 use crate::server::openapi::Route;
 use crate::server::wire::SignInLink;
-use crate::session::{sign_in, tokens};
+use crate::session::sign_in::{self, AskedBy};
+use crate::session::tokens;
 use crate::store::Token;
-use crate::words;
 
 /// Anyone can send this body.
 const MAX_SIGN_IN_BYTES: usize = 1024;
@@ -59,7 +59,16 @@ async fn new_link(State(server): State<Arc<Server>>, Extension(who): Extension<W
     }
     server.count_input(&who)?;
     let expires_at = (Time::now() + sign_in::CODE_LASTS).0;
-    let code = server.store.write(move |db| sign_in::new_code(db, &who.person, who.token.as_ref())).await?;
+    let code = server
+        .store
+        .write(move |db| {
+            sign_in::new_code(
+                db,
+                &who.person,
+                who.token.as_ref().map_or(AskedBy::ThisMachine, AskedBy::Token),
+            )
+        })
+        .await?;
     Ok(Json(SignInLink { code, expires_at }))
 }
 
@@ -70,13 +79,13 @@ async fn redeem(
     JsonBody(SignIn { code }): JsonBody<SignIn, MAX_SIGN_IN_BYTES>,
 ) -> WithCookie<SignedIn> {
     let refusal = || {
-        let lasts = words::count(sign_in::CODE_LASTS.as_secs() / 60, "minute");
+        let lasts = sign_in::lifetime();
         let why = format!("That link is used or has expired: each works once, for {lasts}. {NEW_LINK}");
         server.count_wrong("sign-in link", peer.address(), why)
     };
     // Reading first keeps wrong codes away from the write lock.
     let open = server.store.read(|db| db.sign_in_code(&tokens::hash(&code)))?;
-    if !open.is_some_and(|open| server.serves(&open.person)) {
+    if !open.is_some_and(|open| server.serves(&open.person, open.chat.as_ref())) {
         return Err(refusal());
     }
     let cookie = Cookie::of(&server.store).await?;

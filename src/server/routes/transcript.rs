@@ -1,4 +1,4 @@
-//! A session's log, a page at a time from its end, and the pictures in it.
+//! A session's log, a page at a time from its end, and the pictures and files in it.
 
 use std::sync::Arc;
 
@@ -7,14 +7,15 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use axum::{Extension, Json};
-use baton_api::Envelope;
+use baton_api::{Envelope, Event};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Answer;
 use super::events::as_shown_to;
-use crate::domain::Seq;
+use crate::domain::{Body, Entry, Seq};
 use crate::log::envelope_of;
+use crate::media;
 use crate::server::Server;
 use crate::server::access::Who;
 use crate::server::failure::Failure;
@@ -49,7 +50,14 @@ pub fn routes() -> Vec<Route> {
         )
         .query::<Wanted>()
         .gives::<TranscriptPage>(),
-        Route::get("/v1/sessions/{name}/pictures/{hash}", picture, "A picture that an event names"),
+        Route::get("/v1/sessions/{name}/pictures/{hash}", picture, "A picture that an event names")
+            .gives_bytes(),
+        Route::get(
+            "/v1/sessions/{name}/files/{id}",
+            file,
+            "The file of the `file` event whose `seq` this is",
+        )
+        .gives_bytes(),
     ]
 }
 
@@ -82,7 +90,34 @@ async fn picture(
     let session = server.session(&who, &name)?;
     let bytes = server.store.read_aside(move |db| db.blob(&session, &hash)).await?.unwrap_or_default();
     // Prompts are blobs too.
-    let format = image::guess_format(&bytes)
-        .map_err(|_| Failure(StatusCode::NOT_FOUND, "This session has no such picture.".into()))?;
-    Ok(([(CONTENT_TYPE, format.to_mime_type())], bytes))
+    if !media::is_image(&bytes) {
+        return Err(Failure(StatusCode::NOT_FOUND, "This session has no such picture.".into()));
+    }
+    Ok(as_response(bytes))
+}
+
+async fn file(
+    State(server): State<Arc<Server>>,
+    Extension(who): Extension<Who>,
+    Path((name, seq)): Path<(String, i64)>,
+) -> Result<impl IntoResponse, Failure> {
+    let session = server.session(&who, &name)?;
+    let read = move |db: &Db| match db.entries_after(&session, Seq(seq.saturating_sub(1)), 1)?.pop() {
+        Some(Entry { seq: found, body: Body::Shown { event: Event::File { hash, .. } }, .. })
+            if found.0 == seq =>
+        {
+            db.blob(&session, &hash)
+        }
+        _ => Ok(None),
+    };
+    let bytes = server.store.read_aside(read).await?;
+    bytes
+        .map(as_response)
+        .ok_or_else(|| Failure(StatusCode::NOT_FOUND, "This session has no such file.".into()))
+}
+
+/// Only a bitmap gets its own type. A browser would run the scripts in HTML or SVG as the page's own.
+fn as_response(bytes: Vec<u8>) -> impl IntoResponse {
+    let kind = image::guess_format(&bytes).map_or("application/octet-stream", |format| format.to_mime_type());
+    ([(CONTENT_TYPE, kind)], bytes)
 }

@@ -33,7 +33,7 @@ mod write;
 
 pub use facts::{TurnFacts, add_note};
 pub use look::Look;
-pub use order::{Order, Target};
+pub use order::{CheckpointRef, Order};
 pub use recorder::{CallId, Recorder};
 pub use report::gone;
 pub use views::{CheckpointDiff, CheckpointList, CheckpointRow};

@@ -30,17 +30,17 @@ pub enum Order {
 
 /// How a rollback names a checkpoint. A number shifts with each new checkpoint, and an id does not.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Target {
+pub enum CheckpointRef {
     Number(usize),
     Id(TurnId),
 }
 
-impl Target {
+impl CheckpointRef {
     /// Names a checkpoint in the same way as this one, for advice.
-    pub fn alike(self, number: usize, id: TurnId) -> Target {
+    pub fn in_same_form(self, number: usize, id: TurnId) -> CheckpointRef {
         match self {
-            Target::Number(_) => Target::Number(number),
-            Target::Id(_) => Target::Id(id),
+            CheckpointRef::Number(_) => CheckpointRef::Number(number),
+            CheckpointRef::Id(_) => CheckpointRef::Id(id),
         }
     }
 
@@ -49,11 +49,11 @@ impl Target {
     }
 }
 
-impl fmt::Display for Target {
+impl fmt::Display for CheckpointRef {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Target::Number(number) => write!(f, "{number}"),
-            Target::Id(id) => write!(f, "@{id}"),
+            CheckpointRef::Number(number) => write!(f, "{number}"),
+            CheckpointRef::Id(id) => write!(f, "@{id}"),
         }
     }
 }

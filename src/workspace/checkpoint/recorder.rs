@@ -11,7 +11,7 @@ use tokio::sync::Mutex;
 use super::checkpointer::Checkpointer;
 use super::command::OpenCommand;
 use super::history::History;
-use super::{Order, Target, diff, listing, report, rollback};
+use super::{CheckpointRef, Order, diff, listing, report, rollback};
 use crate::domain::TurnId;
 use crate::store::{Record, RecordKind};
 use crate::sync::wait;
@@ -155,8 +155,10 @@ impl Recorder {
                 Order::Diff(number) => listing::diff(&history()?, number),
                 Order::DiffOfLastTurn => listing::diff_of_last_turn(&history()?),
                 Order::DiffOfSession => listing::diff_of_session(&history()?),
-                Order::Undo { number, force } => rollback::undo(&checkpointer, Target::Number(number), force),
-                Order::UndoById { id, force } => rollback::undo(&checkpointer, Target::Id(id), force),
+                Order::Undo { number, force } => {
+                    rollback::undo(&checkpointer, CheckpointRef::Number(number), force)
+                }
+                Order::UndoById { id, force } => rollback::undo(&checkpointer, CheckpointRef::Id(id), force),
             }
         };
         let reply = self.blocking(local, run).await?;

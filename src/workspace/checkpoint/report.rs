@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use super::Target;
+use super::CheckpointRef;
 use super::plan::Plan;
 use super::tree::{Tree, Why};
 use crate::domain::TurnId;
@@ -92,7 +92,7 @@ pub fn distinct(mut paragraphs: Vec<String>) -> Vec<String> {
 }
 
 /// A list of what a rollback does and leaves. `itself` names the checkpoint that it makes.
-pub fn outcome(plan: &Plan, itself: Target) -> Option<String> {
+pub fn outcome(plan: &Plan, itself: CheckpointRef) -> Option<String> {
     let steps = |kept: bool| {
         let steps = plan.steps.iter().filter(move |(_, step)| step.after.is_some() == kept);
         names(steps.map(|(path, _)| path), 10)

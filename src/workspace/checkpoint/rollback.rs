@@ -9,14 +9,14 @@ use anyhow::{Context, Result};
 use super::checkpointer::Checkpointer;
 use super::history::History;
 use super::plan::{Plan, Planner};
-use super::{Target, add_note, report, restore};
+use super::{CheckpointRef, add_note, report, restore};
 use crate::domain::Moment;
 use crate::misuse::misuse;
 use crate::store::{Record, RecordKind};
 use crate::sync::{lock, wait};
 use crate::words;
 
-pub fn undo(checkpointer: &Checkpointer, target: Target, force: bool) -> Result<String> {
+pub fn undo(checkpointer: &Checkpointer, target: CheckpointRef, force: bool) -> Result<String> {
     if let Some(reply) = resume(checkpointer)? {
         return Ok(reply);
     }
@@ -27,12 +27,16 @@ pub fn undo(checkpointer: &Checkpointer, target: Target, force: bool) -> Result<
         return Ok(reply);
     }
     let number = match target {
-        Target::Number(number) => number,
-        Target::Id(id) => history.number_of(id).ok_or_else(|| misuse!("{}", report::gone(id)))?,
+        CheckpointRef::Number(number) => number,
+        CheckpointRef::Id(id) => history.number_of(id).ok_or_else(|| misuse!("{}", report::gone(id)))?,
     };
-    let (oldest, itself) = (history.get(number)?, target.alike(1, checkpointer.turn));
+    let (oldest, itself) = (history.get(number)?, target.in_same_form(1, checkpointer.turn));
     // Someone who has talked to the model means its work. A script may start a session just to roll back.
-    if target == Target::Number(1) && !force && !history.is_own(oldest) && checkpointer.facts()?.has_history {
+    if target == CheckpointRef::Number(1)
+        && !force
+        && !history.is_own(oldest)
+        && checkpointer.facts()?.has_history
+    {
         let refusal = format!(
             "This session has no checkpoint in {}. Number 1 is another session's, and `/rollback 1 force` undoes it.",
             history.folder()
@@ -47,7 +51,7 @@ pub fn undo(checkpointer: &Checkpointer, target: Target, force: bool) -> Result<
     let mut plan =
         planner(checkpointer).undo(&checkpointer.sum(taken)?).context("Nothing was rolled back")?;
     // A rollback that takes steps is a checkpoint itself, which shifts the numbers.
-    let afterwards = target.alike(number + usize::from(!plan.steps.is_empty()), oldest.id());
+    let afterwards = target.in_same_form(number + usize::from(!plan.steps.is_empty()), oldest.id());
     let mut caveats = doubts(checkpointer, &records, &plan, afterwards, force)?;
     caveats.extend(report::notices(&records));
     if history.is_own(oldest) {
@@ -69,7 +73,7 @@ pub fn undo(checkpointer: &Checkpointer, target: Target, force: bool) -> Result<
             "Nothing could be rolled back to {point}.{}",
             match history.numbered.get(number).filter(|older| history.is_own(older)) {
                 Some(older) =>
-                    format!(" `/rollback {}` goes further back.", target.alike(number + 1, older.id())),
+                    format!(" `/rollback {}` goes further back.", target.in_same_form(number + 1, older.id())),
                 None => String::new(),
             }
         ),
@@ -85,7 +89,7 @@ pub fn resume(checkpointer: &Checkpointer) -> Result<Option<String>> {
     let Some(record) = checkpointer.own_records()?.pop() else { return Ok(None) };
     let record = Record { kind: RecordKind::Resumed, ..record };
     let mut parts = vec![format!("`{}` was interrupted, and is now finished.", record.label)];
-    let (intent, itself) = (checkpointer.changes_of(&record)?, Target::Id(record.turn));
+    let (intent, itself) = (checkpointer.changes_of(&record)?, CheckpointRef::Id(record.turn));
     if record.ended.is_some() {
         parts.extend(report::outcome(&Plan { steps: intent, ..Plan::default() }, itself));
         checkpointer.save(record)?;
@@ -102,7 +106,7 @@ pub fn resume(checkpointer: &Checkpointer) -> Result<Option<String>> {
 }
 
 /// Someone who saw a rollback die sends it again, and does not mean to undo it.
-fn answer_a_repeat(history: &History, label: &str, target: Target) -> Result<Option<String>> {
+fn answer_a_repeat(history: &History, label: &str, target: CheckpointRef) -> Result<Option<String>> {
     let latest =
         history.numbered.first().filter(|latest| history.is_own(latest)).map(|latest| latest.first());
     let Some(record) = latest.filter(|it| it.kind == RecordKind::Resumed && it.label == label) else {
@@ -111,7 +115,7 @@ fn answer_a_repeat(history: &History, label: &str, target: Target) -> Result<Opt
     history.checkpointer.save(Record { kind: RecordKind::Rollback, ..record.clone() })?;
     Ok(Some(format!(
         "The `{label}` that was interrupted has been finished, so nothing more was done. `/rollback {}` now undoes it.",
-        target.alike(1, record.turn)
+        target.in_same_form(1, record.turn)
     )))
 }
 
@@ -125,7 +129,7 @@ fn doubts(
     checkpointer: &Checkpointer,
     records: &[Record],
     plan: &Plan,
-    target: Target,
+    target: CheckpointRef,
     force: bool,
 ) -> Result<Vec<String>> {
     let paths = |kind| -> Result<BTreeSet<OsString>> {

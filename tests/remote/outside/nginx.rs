@@ -1,4 +1,4 @@
-//! `https://`, through nginx.
+//! `https://` and the web page, through nginx.
 
 use std::process::Command;
 
@@ -86,4 +86,39 @@ fn a_laptop_chats_and_lends_through_tls_under_a_prefix() {
     laptop.run(&["connect", &root]).ok();
     let _lender = laptop.lend();
     assert_has(&from_phone(Reply::call("send_file", json!({"path": "large.bin"}))), "on its way");
+}
+
+#[test]
+#[ignore = "needs nginx, openssl and Chromium"]
+fn a_phone_gets_its_link_in_a_chat_and_uses_the_page_through_tls_under_a_prefix() {
+    let (server, gate) = (World::new(), Gate::new());
+    let (telegram, api) = (server.add_telegram(), server.add_api());
+    let (_nginx, root) = start_nginx(&server, api.port);
+    server.configure(&format!("server.public_url = '{root}/baton'"));
+    let gateway = server.gateway();
+    telegram.write(OWNER, "/web");
+    let message = telegram.wait_for(OWNER, "sign-in");
+    let page = server.browser();
+    page.call("Security.setIgnoreCertificateErrors", json!({ "ignore": true }));
+    page.set_viewport(360, 740);
+    page.open(message.text.split_whitespace().next().unwrap());
+    page.click("New");
+
+    server.provider.script([Reply::say("got1 is first. ").then(&gate, "got2 is next.")]);
+    page.fill("Message", "ask1");
+    page.click("Send");
+    page.wait_for("got1");
+    gate.open();
+    page.wait_for("got2");
+    let cookie = &page.call("Storage.getCookies", json!({}))["cookies"][0];
+    let traits = ["secure", "httpOnly", "sameSite", "path"].map(|name| cookie[name].clone());
+    assert_eq!(traits, [json!(true), json!(true), json!("Strict"), json!("/baton/v1")]);
+
+    server.settle();
+    gateway.crash();
+    page.wait_for("Reconnecting");
+    page.fill("Message", "ask3");
+    page.click("Send");
+    let _gateway = server.gateway();
+    page.wait_for("got3");
 }

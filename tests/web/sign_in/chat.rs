@@ -115,3 +115,16 @@ fn with_no_public_address_the_owner_learns_what_to_set_and_a_member_whom_to_ask(
         assert_has(&refusal("/web"), "expected an address such as");
     }
 }
+
+#[test]
+fn a_sign_in_from_a_chat_ends_when_its_account_changes_hands() {
+    let (world, api) = public_world();
+    let (telegram, _gateway) = (world.add_telegram(), world.gateway());
+    telegram.write(MEMBER, "/web");
+    let browser = Api::on(api.port).sign_in(&code_in(&telegram.wait_for(MEMBER, "sign-in").text));
+    browser.send("pay", "m1", "ask1");
+    let stream = browser.get("/v1/sessions/pay/events");
+    world.configure("users.sam.telegram = 4242");
+    stream.text(200);
+    assert_signed_out(&browser);
+}
