@@ -2,6 +2,8 @@
 //!
 //! With `BATON_SCREENSHOTS=folder`, a picture of each is kept there.
 
+use std::process::Command;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::json;
@@ -100,6 +102,8 @@ fn views_that_fail() {
 /// A session with an edit, a subagent and a turn from Telegram.
 fn fix_a_total(world: &World, api: &Api) {
     let telegram = world.add_telegram();
+    // Or else the push that follows would be for the repository around the scratch folder.
+    assert!(Command::new("git").args(["init", "-q"]).arg(&world.workspace).status().unwrap().success());
     world.put("billing/totals.py", BEFORE);
     let edit = json!({
         "path": "billing/totals.py",
