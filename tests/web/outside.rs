@@ -19,6 +19,15 @@ impl World {
         browser.wait_for("Sign out");
         browser
     }
+
+    /// The same, on the session `pay` after its first turn.
+    fn conversation(&self, api: &Api) -> Browser {
+        self.say("ask1");
+        let browser = self.page(api);
+        browser.click_in("main", "pay*");
+        browser.wait_for_element(".timeline .markdown");
+        browser
+    }
 }
 
 impl Browser {

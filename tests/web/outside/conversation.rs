@@ -47,9 +47,7 @@ fn one_conversation_passes_between_the_page_the_terminal_and_telegram() {
 fn a_reply_streams_as_markdown_and_can_be_stopped_retried_and_undone() {
     let world = World::new();
     let (api, _gateway, gate) = (world.add_api(), world.gateway(), Gate::new());
-    world.say("ask1");
-    let page = world.page(&api);
-    page.go("/sessions/pay");
+    let page = world.conversation(&api);
     world
         .provider
         .script([Reply::say("**Half** of\n```rust\nfn it() {}\n").then(&gate, "```"), Reply::say("Anew")]);
@@ -80,9 +78,7 @@ fn a_reply_streams_as_markdown_and_can_be_stopped_retried_and_undone() {
 fn calls_show_their_output_live_and_a_subagents_calls_are_within_it() {
     let world = World::new();
     let (api, _gateway) = (world.add_api(), world.gateway());
-    world.say("ask1");
-    let page = world.page(&api);
-    page.go("/sessions/pay");
+    let page = world.conversation(&api);
     let task = |task: &str| json!({ "task": task });
     world.provider.answer(move |request| {
         match (request.text().contains("You are a subagent"), request.after_tool()) {
@@ -173,9 +169,7 @@ fn the_keyboard_completes_commands_and_their_arguments() {
     let world = World::new();
     let (api, _gateway) = (world.add_api(), world.gateway());
     world.run(&["-s", "other", "-p", "ask7"]).ok();
-    world.say("ask1");
-    let page = world.page(&api);
-    page.go("/sessions/pay");
+    let page = world.conversation(&api);
     page.fill("Message", "one");
     page.press("Shift+Enter");
     page.wait_for_draft("one\n");
@@ -204,9 +198,7 @@ fn a_session_changes_its_model_and_is_forked_exported_and_deleted() {
     let world = World::new();
     let other = world.add_provider("other");
     let (api, _gateway) = (world.add_api(), world.gateway());
-    world.say("ask1");
-    let page = world.page(&api);
-    page.click_in("main", "pay*");
+    let page = world.conversation(&api);
     page.menu("Change the model…");
     page.fill("Model", "nobody/x");
     page.press("Enter");
@@ -294,9 +286,7 @@ fn the_model_sends_files_to_the_page() {
 fn what_is_being_read_stays_in_place_while_a_reply_grows_and_ends() {
     let world = World::new();
     let (api, _gateway, gates) = (world.add_api(), world.gateway(), [Gate::new(), Gate::new()]);
-    world.say("ask1");
-    let page = world.page(&api);
-    page.go("/sessions/pay");
+    let page = world.conversation(&api);
     let code = format!("```\n{}\n", "wide ".repeat(100));
     let reply =
         Reply::say(code).thinking("Weighing it").then(&gates[0], "more\n").then(&gates[1], "```\nThe end");

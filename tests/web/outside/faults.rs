@@ -12,10 +12,7 @@ use crate::support::world::World;
 fn after_a_restart_it_catches_up_and_keeps_what_was_typed() {
     let world = World::new();
     let (api, gateway) = (world.add_api(), world.gateway());
-    world.say("ask1");
-    let page = world.page(&api);
-    page.click_in("main", "pay*");
-    page.wait_for("got1");
+    let page = world.conversation(&api);
     gateway.crash();
     page.wait_for("Reconnecting");
     world.say("ask2");
@@ -39,10 +36,7 @@ fn a_message_whose_answer_is_lost_counts_once_and_a_cut_stream_repeats_nothing()
     let world = World::new();
     let (api, _gateway, gate) = (world.add_api(), world.gateway(), Gate::new());
     let wire = Wire::to(api.port);
-    world.say("ask1");
-    let page = world.page(&Api { port: wire.port(), ..api.clone() });
-    page.click_in("main", "pay*");
-    page.wait_for("got1");
+    let page = world.conversation(&Api { port: wire.port(), ..api.clone() });
     world.provider.script([Reply::say("First half, ").then(&gate, "second half.")]);
     wire.cut_at("202 Accepted");
     page.say("ask2");
@@ -65,10 +59,7 @@ fn a_message_whose_answer_is_lost_counts_once_and_a_cut_stream_repeats_nothing()
 fn it_opens_while_the_server_is_away_and_offers_what_was_not_sent() {
     let world = World::new();
     let (api, gateway) = (world.add_api(), world.gateway());
-    world.say("ask1");
-    let page = world.page(&api);
-    page.click_in("main", "pay*");
-    page.wait_for("got1");
+    let page = world.conversation(&api);
     page.wait_until("caches.match('app.js').then(Boolean)");
     assert_eq!(page.call("Page.getAppManifest", serde_json::json!({}))["errors"], serde_json::json!([]));
     gateway.crash();
@@ -111,9 +102,7 @@ fn baton_web_alone_serves_the_page_and_its_sign_in_outlasts_a_restart() {
 fn a_hidden_page_does_not_count_as_watching() {
     let world = World::new();
     let (api, _gateway) = (world.add_api(), world.gateway());
-    world.say("ask1");
-    let page = world.page(&api);
-    page.click_in("main", "pay*");
+    let page = world.conversation(&api);
     let set_hidden = |is_hidden: bool| {
         page.eval(&format!(
             "Object.defineProperty(document, 'hidden', {{ value: {is_hidden}, configurable: true }});
@@ -134,10 +123,7 @@ fn a_hidden_page_does_not_count_as_watching() {
 fn a_session_that_is_deleted_elsewhere_says_so() {
     let world = World::new();
     let (api, _gateway) = (world.add_api(), world.gateway());
-    world.say("ask1");
-    let page = world.page(&api);
-    page.click_in("main", "pay*");
-    page.wait_for("got1");
+    let page = world.conversation(&api);
     world.run(&["sessions", "delete", "pay"]).ok();
     page.wait_for("You have no session");
 }
@@ -148,10 +134,7 @@ fn a_message_that_is_taken_back_leaves_every_tab_and_is_owned_up_to_if_it_had_ar
     let world = World::new();
     let (api, _gateway) = (world.add_api(), world.gateway());
     let wire = Wire::to(api.port);
-    world.say("ask1");
-    let page = world.page(&Api { port: wire.port(), ..api.clone() });
-    page.click_in("main", "pay*");
-    page.wait_for("got1");
+    let page = world.conversation(&Api { port: wire.port(), ..api.clone() });
     let other = page.new_tab();
     other.open(page.eval("location.href").as_str().unwrap());
     other.wait_for("got1");

@@ -15,9 +15,7 @@ fn a_checkpoint_shows_each_file_and_rolls_back() {
     world
         .provider
         .script([shell("sed -i 's/-- two/++ 2/' list.txt; echo new > added.txt"), Reply::say("Done")]);
-    world.say("ask1");
-    let page = world.page(&api);
-    page.go("/sessions/pay");
+    let page = world.conversation(&api);
     page.click("Changes");
     page.click_in("main", "1. ask1*");
     page.wait_for("list.txt");

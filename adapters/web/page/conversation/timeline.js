@@ -85,8 +85,13 @@ export function itemsOf(events, isCommand) {
 				items.push(item);
 		}
 	}
-	// The message that follows names its files.
-	return items.filter(({ result }) => !(result?.name === "attach" && result.ok));
+	return items.filter((item) => !isRedundant(item));
+}
+
+/** A message names its own files, and an approval shows its answer. @param {Item} item */
+function isRedundant({ event, result }) {
+	if (event.type === "message") return /^\/(approve|deny) \d+$/.test(event.text);
+	return result?.name === "attach" && result.ok;
 }
 
 /** The Markdown in these events. @param {Envelope[]} events */
