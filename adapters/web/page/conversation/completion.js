@@ -58,8 +58,9 @@ export function completion(input, commands) {
 	const offer = (found) => {
 		asked += 1;
 		if (found.length && !options.length) announce("Completions are on offer. The arrow keys choose one.");
+		// The choice may have been made while these were on their way.
+		chosen = found.findIndex(({ text }) => text === options[chosen]?.text);
 		options = found;
-		chosen = -1;
 		draw();
 	};
 	const close = () => offer([]);
@@ -68,6 +69,7 @@ export function completion(input, commands) {
 	input.setAttribute("aria-controls", element.id);
 	input.addEventListener("input", async () => {
 		const mine = ++asked;
+		chosen = -1;
 		const found = await optionsFor(input.value, commands);
 		if (mine === asked) offer(found);
 	});
