@@ -1,6 +1,7 @@
 """Schemathesis hooks for tests/api/outside.rs: they steer requests to real sessions, and keep them harmless."""
 
 import os
+import re
 import zlib
 from typing import Any
 
@@ -48,6 +49,16 @@ def harmless_job(body: Any) -> Any:
     }
 
 
+def spare_what_other_routes_need(route: str, path: dict[str, Any]) -> None:
+    """Schemathesis also tries the ids that it has seen in answers."""
+    if route.endswith("/delete") and re.fullmatch("pay|asking|[0-9a-f]{10}", str(path.get("name"))):
+        path["name"] = "doomed"
+    if route.endswith("/remove") and path.get("job") == os.environ["JOB_TO_KEEP"]:
+        path["job"] = os.environ["JOB_TO_REMOVE"]
+    if route == "/v1/approvals/{id}" and str(path.get("id")) == "1":
+        path["id"] = 0
+
+
 @schemathesis.hook
 def before_call(context: schemathesis.HookContext, case: schemathesis.Case[Any], kwargs: dict[str, Any]) -> None:
     route, path = case.operation.path, case.path_parameters
@@ -69,9 +80,7 @@ def before_call(context: schemathesis.HookContext, case: schemathesis.Case[Any],
         path["name"] = "asking" if has_question else "pay"
         if "id" in path:
             path["id"] = 1
-    # The other routes need their sessions to stay.
-    if route.endswith("/delete") and path.get("name") in ("pay", "asking"):
-        path["name"] = "doomed"
+    spare_what_other_routes_need(route, path)
 
 
 @schemathesis.hook

@@ -11,7 +11,7 @@ use crate::support::world::World;
 const STEERING: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/api-fuzz/steering.py");
 const CHECKS: &str = "not_a_server_error,status_code_conformance,content_type_conformance,\
                       response_headers_conformance,response_schema_conformance,unsupported_method";
-/// A generated request has no signature, no open link, no code, no cookie and no file, and seldom a valid offer or answer.
+/// A generated request has no signature, open link, code, cookie or file, and seldom a valid offer or answer.
 const NEVER_DONE: &[&str] = &[
     "get /v1/sessions/{name}/files/{id}",
     "get /v1/sessions/{name}/pictures/{hash}",
