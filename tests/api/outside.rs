@@ -58,12 +58,14 @@ fn fuzz(world: &World, api: &Api) -> Vec<String> {
         let job = api.post("/v1/jobs", json!({"name": name, "schedule": "0 9 1 7 *", "prompt": "hello"}));
         command.env(name, job.json(200)["id"].as_str().unwrap());
     }
-    let output = command.current_dir(&world.workspace).output().unwrap();
+    // Not in the workspace, where a generated rollback could take lines out of its record.
+    let output = command.current_dir(&world.root).output().unwrap();
     let report = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     assert!(output.status.success(), "{report}");
     assert!(world.provider.count() > 10, "hardly a message became a turn:\n{report}");
 
-    let (answers, document) = (world.text_of("answers").unwrap(), api.get("/openapi.json").json(200));
+    let answers = std::fs::read_to_string(world.root.join("answers")).unwrap();
+    let document = api.get("/openapi.json").json(200);
     let done: Vec<_> = answers.lines().filter(|line| line.starts_with('2')).map(|line| &line[4..]).collect();
     let operations = document["paths"].as_object().unwrap().iter().flat_map(|(path, methods)| {
         methods.as_object().unwrap().keys().map(move |method| format!("{method} {path}"))
