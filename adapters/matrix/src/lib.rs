@@ -1,0 +1,2 @@
+//! Baton on Matrix. This crate is an implementation detail of the `baton` binary.
+#![doc(hidden)]
