@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use baton_api::{
     Adapter, Attachment, Capabilities, Chat, ChatKind, Format, Host, Id, Input, Origin, Outgoing, Part,
-    PlatformSpec, Refusal, SecretSpec, SendError,
+    PlatformSpec, Rate, Refusal, SecretSpec, SendError, UrlSpec,
 };
 use tokio::sync::watch;
 
@@ -20,15 +20,18 @@ static SPEC: PlatformSpec = PlatformSpec {
     key: "toy",
     label: "Toy",
     secrets: &[SecretSpec { key: "password", variable: "TOY_PASSWORD", label: "password" }],
-    url_key: "server",
-    default_url: "http://127.0.0.1:9",
+    url: UrlSpec { key: "server", default: Some("http://127.0.0.1:9") },
     setup: "Make up a password.",
+    manifest: None,
+    sign_in: None,
     listening_needs: "",
     capabilities: Capabilities {
-        sends_per_second: 1000,
+        command_prefix: '/',
+        rate: Rate::per_second(1000),
         direct_gap: Duration::ZERO,
         group_gap: Duration::ZERO,
         typing_lasts: Duration::from_secs(5),
+        preview_after: Duration::from_millis(700),
         draft_lasts: Duration::ZERO,
         nonce_lasts: Duration::ZERO,
         max_upload_bytes: 0,

@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use baton_api::{Adapter, Connection, SecretSpec};
+use baton_api::{Adapter, Connection, Rate, SecretSpec};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::{Error as _, IntoDeserializer};
@@ -66,7 +66,7 @@ fn read_table(platform: Platform, table: Spanned<DeValue>) -> Result<PlatformSet
             (_, Some(secret)) => {
                 SecretString::deserialize(value).map(|value| _ = settings.secrets.insert(secret.key, value))
             }
-            (key, _) if key == spec.url_key => values::url(value).map(|url| settings.url = url),
+            (key, _) if key == spec.url.key => values::url(value).map(|url| settings.url = url),
             ("sends_per_second", _) => {
                 Option::deserialize(value).map(|rate| settings.sends_per_second = rate)
             }
@@ -76,7 +76,7 @@ fn read_table(platform: Platform, table: Spanned<DeValue>) -> Result<PlatformSet
             ("proxy", _) => values::proxy(value).map(|proxy| settings.proxy = proxy),
             (key, _) => {
                 let secrets = spec.secrets.iter().map(|secret| secret.key);
-                let known: Vec<_> = secrets.chain([spec.url_key]).chain(COMMON_KEYS).collect();
+                let known: Vec<_> = secrets.chain([spec.url.key]).chain(COMMON_KEYS).collect();
                 Err(toml::de::Error::custom(format!(
                     "unknown field `{key}`, expected `{}`",
                     known.join("`, `")
@@ -100,9 +100,9 @@ impl Config {
         written.filter(|value| !value.is_empty()).or_else(|| self.env(secret.variable)).map(Into::into)
     }
 
-    /// Whether all of the platform's secrets are set.
+    /// Whether the platform's server and all of its secrets are set.
     pub fn serves(&self, platform: Platform) -> bool {
-        self.secrets(platform).is_some()
+        self.url(platform).is_some() && self.secrets(platform).is_some()
     }
 
     pub fn served_platforms(&self) -> Vec<Platform> {
@@ -114,13 +114,13 @@ impl Config {
         platform.spec().secrets.iter().map(|secret| self.secret(platform, secret)).collect()
     }
 
-    fn url(&self, platform: Platform) -> &str {
-        self.platform(platform).url.as_deref().unwrap_or(platform.spec().default_url)
+    pub fn url(&self, platform: Platform) -> Option<&str> {
+        self.platform(platform).url.as_deref().or(platform.spec().url.default)
     }
 
-    pub fn sends_per_second(&self, platform: Platform) -> u32 {
+    pub fn rate(&self, platform: Platform) -> Rate {
         let raised = self.platform(platform).sends_per_second;
-        raised.map_or(platform.spec().capabilities.sends_per_second, u32::from)
+        raised.map_or(platform.spec().capabilities.rate, |calls| Rate::per_second(calls.get()))
     }
 
     fn files_dir(&self, platform: Platform) -> Option<PathBuf> {
@@ -130,10 +130,10 @@ impl Config {
     /// The platform's own, or else the one that the variables name for its server.
     pub fn proxy(&self, platform: Platform) -> Option<&Proxy> {
         let own = self.platform(platform).proxy.as_ref();
-        own.or_else(|| self.proxies.for_url(&self.url(platform).parse().ok()?))
+        own.or_else(|| self.proxies.for_url(&self.url(platform)?.parse().ok()?))
     }
 
-    /// `None` if a secret is missing. `http` serves a platform that has no proxy.
+    /// `None` unless Baton [serves](Config::serves) the platform. `http` serves a platform that has no proxy.
     pub fn connection(&self, platform: Platform, http: &reqwest::Client) -> Option<Connection> {
         let (settings, secrets) = (self.platform(platform), self.secrets(platform)?);
         let http = match (&settings.proxy, self.proxy(platform)) {
@@ -144,9 +144,9 @@ impl Config {
         };
         Some(Connection {
             secrets,
-            url: self.url(platform).into(),
+            url: self.url(platform)?.into(),
             mention_only: settings.mention_only,
-            sends_per_second: self.sends_per_second(platform),
+            rate: self.rate(platform),
             files_dir: self.files_dir(platform),
             http: http
                 .inspect_err(|error| tracing::error!("cannot make a client for {platform}: {error:#}"))
@@ -159,7 +159,7 @@ impl Config {
         let (settings, secrets) = (self.platform(platform), self.secrets(platform)?);
         let parts = (
             secrets.iter().map(ExposeSecret::expose_secret).collect::<Vec<_>>(),
-            self.url(platform),
+            self.url(platform)?,
             settings.mention_only,
             settings.sends_per_second,
             self.files_dir(platform),

@@ -109,6 +109,10 @@ impl Host for PlatformHost {
             .collect()
     }
 
+    fn is_pairing(&self) -> bool {
+        self.gateway.store.read(|db| db.has_pair_code()).unwrap_or(false)
+    }
+
     fn complete(&self, origin: &Origin, command: &str, typed: &str) -> Vec<Choice> {
         let (config, chat) = (self.gateway.settings.current(), Address::of(self.platform, origin));
         let group = (!chat.direct).then_some(&chat);

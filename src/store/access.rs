@@ -31,6 +31,10 @@ impl Db {
             .map(drop)
     }
 
+    pub fn has_pair_code(&self) -> Result<bool> {
+        Ok(self.count("SELECT count(*) FROM pair_codes WHERE expires_at >= ?", [Moment::now()])? > 0)
+    }
+
     /// Uses a code up, and says whom it was for.
     pub fn redeem_pair_code(&self, code: &str) -> Result<Option<Person>> {
         let sql = "DELETE FROM pair_codes WHERE hash = ? AND expires_at >= ? RETURNING person";

@@ -3,6 +3,7 @@
 pub mod api;
 pub mod browser;
 pub mod calls;
+pub mod chat;
 pub mod discord;
 mod fill;
 pub mod hermes;

@@ -193,7 +193,7 @@ impl World {
         let settings: Table = std::fs::read_to_string(self.config_path()).unwrap().parse().unwrap();
         let mut gateway = self.spawn(&["gateway"]);
         gateway.wait_for_log("the gateway is running");
-        for platform in ["Telegram", "Discord"] {
+        for platform in ["Telegram", "Discord", "Matrix", "Slack"] {
             if settings.contains_key(&platform.to_lowercase()) {
                 gateway.wait_for_log(&format!("{platform} is connected"));
             }

@@ -75,6 +75,9 @@ pub trait Host: Send + Sync {
     /// The accounts in `[users]` on this platform, the owner's first.
     fn accounts(&self) -> Vec<Id>;
 
+    /// Whether a pairing code waits to be used, so that a stranger may have a reason to write.
+    fn is_pairing(&self) -> bool;
+
     /// Values for a command's argument. A stranger gets none.
     fn complete(&self, origin: &Origin, command: &str, typed: &str) -> Vec<Choice>;
 

@@ -11,6 +11,7 @@ mod client;
 pub mod commands;
 mod event;
 pub mod highlight;
+pub mod http;
 mod input;
 pub mod markdown;
 mod output;
@@ -26,4 +27,7 @@ pub use client::{
 pub use event::{Envelope, Event, FaultReport, TurnOutcome, Wait};
 pub use input::{Attachment, AttachmentKind, Input, Thread};
 pub use output::{Button, Format, Outgoing, Part, SendError, Upload};
-pub use platform::{Capabilities, ChatKind, Connection, PlatformSpec, SecretSpec, numeric_account};
+pub use platform::{
+    Capabilities, ChatKind, Connection, Login, PlatformSpec, Rate, SecretSpec, SignIn, UrlSpec,
+    numeric_account,
+};

@@ -60,7 +60,9 @@ pub struct Outgoing {
     pub answers: Option<String>,
     /// It is shown as a reply to `answers`, if that is a message.
     pub as_reply: bool,
-    /// An earlier attempt may have arrived: the adapter adds [`Outgoing::REPEAT_MARK`].
+    /// Set if an earlier attempt may have arrived, to how long ago the first such was.
+    pub unsure_for: Option<Duration>,
+    /// That is longer than a nonce lasts: the adapter adds [`Outgoing::REPEAT_MARK`].
     pub maybe_repeat: bool,
 }
 
@@ -78,6 +80,7 @@ impl Outgoing {
             nonce: String::new(),
             answers: None,
             as_reply: false,
+            unsure_for: None,
             maybe_repeat: false,
         }
     }

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use secrecy::SecretString;
 
-use crate::{Adapter, Chat, Id};
+use crate::{Adapter, Chat, Id, Refusal};
 
 pub struct PlatformSpec {
     /// The name in settings, commands and the database: lower-case letters.
@@ -14,11 +15,13 @@ pub struct PlatformSpec {
     pub label: &'static str,
     /// The platform is on once all of these are set.
     pub secrets: &'static [SecretSpec],
-    /// The setting that names the server, and its default.
-    pub url_key: &'static str,
-    pub default_url: &'static str,
+    pub url: UrlSpec,
     /// Tells a new user where to get the secrets.
     pub setup: &'static str,
+    /// Text that `setup` has the user paste at the platform.
+    pub manifest: Option<&'static str>,
+    /// Trades a password for the first secret, where no page hands that out.
+    pub sign_in: Option<SignIn>,
     /// What the bot needs in order to get the messages that do not address it.
     pub listening_needs: &'static str,
     pub capabilities: Capabilities,
@@ -38,6 +41,23 @@ pub struct SecretSpec {
     pub label: &'static str,
 }
 
+/// The setting that names the platform's server.
+pub struct UrlSpec {
+    pub key: &'static str,
+    /// With none, setup asks for it, and the platform is off until it is set.
+    pub default: Option<&'static str>,
+}
+
+pub type SignIn = fn(Login) -> BoxFuture<'static, Result<SecretString, Refusal>>;
+
+/// The bot's own account, as it is typed in setup. The password is not kept.
+pub struct Login {
+    pub url: String,
+    pub user: String,
+    pub password: SecretString,
+    pub http: reqwest::Client,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ChatKind {
     /// The id is a person's account.
@@ -48,17 +68,37 @@ pub enum ChatKind {
 /// A platform's limits. The outbox does all pacing and retrying, so adapters never sleep on a send.
 #[derive(Clone, Copy, Debug)]
 pub struct Capabilities {
-    /// Sends and edits a second, over all chats.
-    pub sends_per_second: u32,
+    /// What a command starts with, where clients keep `/` for themselves. Inputs and buttons have `/` all the same.
+    pub command_prefix: char,
+    /// Sends and edits over all chats.
+    pub rate: Rate,
     /// The sustained gap between sends in a direct chat, and in a group. Short bursts may be faster.
     pub direct_gap: Duration,
     pub group_gap: Duration,
+    /// Zero where a bot cannot show that it types.
     pub typing_lasts: Duration,
+    /// A turn that ends sooner shows no progress.
+    pub preview_after: Duration,
     /// Zero where there are no drafts.
     pub draft_lasts: Duration,
     /// For how long a nonce prevents a repeat. Zero where there are no nonces.
     pub nonce_lasts: Duration,
     pub max_upload_bytes: u64,
+}
+
+/// `burst` calls at once, and then one in each `gap`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rate {
+    pub burst: u32,
+    pub gap: Duration,
+    /// Each server sets its own. Progress keeps to this one, and answers only once the server has asked for a wait.
+    pub is_assumed: bool,
+}
+
+impl Rate {
+    pub const fn per_second(calls: u32) -> Rate {
+        Rate { burst: calls, gap: Duration::from_nanos(1_000_000_000 / calls as u64), is_assumed: false }
+    }
 }
 
 /// What an adapter is made from.
@@ -68,8 +108,8 @@ pub struct Connection {
     pub url: String,
     /// Ask for a mention even in threads that the bot has joined.
     pub mention_only: bool,
-    /// [`Capabilities::sends_per_second`], unless the platform has raised this bot's limit.
-    pub sends_per_second: u32,
+    /// [`Capabilities::rate`], unless the platform has raised this bot's limit.
+    pub rate: Rate,
     /// Where a self-hosted server keeps the files that people send. Nothing else on disk may be read.
     pub files_dir: Option<PathBuf>,
     pub http: reqwest::Client,

@@ -5,13 +5,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
+use baton_api::http::backoff;
 use baton_api::{Health, Host, Input, NotStored, Origin, Refusal};
 use serenity::http::Route;
 use serenity::model::prelude::{
     ApplicationFlags, ApplicationId, ChannelId, GuildId, Permissions, RoleId, UserId,
 };
 
-use crate::failure::{Failure, backoff, confirming_refusal, retry};
+use crate::failure::{Failure, confirming_refusal, retry};
 use crate::inbound::Me;
 use crate::model::{Application, Channel, User};
 use crate::rest::{Rest, get};

@@ -1,8 +1,8 @@
 //! What each kind of failed call means, and when to try again.
 
-use std::error::Error;
 use std::time::Duration;
 
+use baton_api::http::{self, backoff};
 use baton_api::{Refusal, SendError};
 use serde_json::Value;
 
@@ -74,20 +74,8 @@ impl From<Failure> for SendError {
 
 impl From<reqwest::Error> for Failure {
     fn from(error: reqwest::Error) -> Failure {
-        let never_left = error.is_connect() || error.is_builder();
-        let cause = root_cause(error);
-        Failure::from(match never_left {
-            true => SendError::Unsent(format!("Discord could not be reached ({cause})")),
-            false => SendError::Unknown(format!("Discord's answer did not arrive ({cause})")),
-        })
+        http::unanswered("Discord", error).into()
     }
-}
-
-/// Without the URL, which may hold an interaction's token.
-fn root_cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
-    causes.last().unwrap_or(&error).to_string()
 }
 
 /// A wait that Discord gave in seconds.
@@ -119,11 +107,6 @@ pub(crate) fn classify(status: u16, retry_after: Option<f64>, body: &Value) -> F
         _ => SendError::Rejected(said),
     };
     Failure { code, bad_token, error }
-}
-
-/// From a quarter of a second, doubling up to a minute.
-pub(crate) fn backoff(failures: u32) -> Duration {
-    (Duration::from_millis(250) * (1 << failures.min(8))).min(Duration::from_secs(60))
 }
 
 /// Repeats a call until it succeeds or fails for good.

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::time::Duration;
 
+use baton_api::http::{backoff, upgrade_to_websocket};
 use baton_api::{Health, Refusal};
 use futures_util::{SinkExt, StreamExt};
 use secrecy::ExposeSecret;
@@ -13,11 +14,10 @@ use serenity::http::Route;
 use serenity::model::prelude::GatewayIntents;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_tungstenite::WebSocketStream;
-use tokio_tungstenite::tungstenite::handshake::client::generate_key;
 use tokio_tungstenite::tungstenite::protocol::{Message, Role};
 
 use crate::bot::{Bot, now};
-use crate::failure::{BAD_TOKEN, Failure, backoff, confirming_refusal};
+use crate::failure::{BAD_TOKEN, Failure, confirming_refusal};
 use crate::identify::Identifies;
 use crate::model::{self, Interaction, read};
 use crate::rest::get;
@@ -88,18 +88,12 @@ struct SessionLimit {
 struct Socket(WebSocketStream<reqwest::Upgraded>);
 
 impl Socket {
-    /// Goes through the HTTP client, and so shares its certificates and proxy.
     async fn open(http: &reqwest::Client, url: &str) -> Result<Socket, Failure> {
         let request = http
             .get(url.replacen("ws", "http", 1))
             .query(&[("v", GATEWAY_VERSION.to_string().as_str()), ("encoding", "json")])
-            .version(reqwest::Version::HTTP_11)
-            .header("user-agent", USER_AGENT)
-            .header("connection", "Upgrade")
-            .header("upgrade", "websocket")
-            .header("sec-websocket-version", "13")
-            .header("sec-websocket-key", generate_key());
-        let stream = request.send().await?.error_for_status()?.upgrade().await?;
+            .header("user-agent", USER_AGENT);
+        let stream = upgrade_to_websocket(request).await?;
         Ok(Socket(WebSocketStream::from_raw_socket(stream, Role::Client, None).await))
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use baton_api::commands::command_in;
+use baton_api::http::backoff;
 use baton_api::{Input, SendError};
 use serde_json::Value;
 use serenity::http::Route;
@@ -13,7 +14,7 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::bot::{Bot, now};
 use crate::cursor::{Cursor, Settling, id_at, id_of_edit};
-use crate::failure::{Failure, backoff, code};
+use crate::failure::{Failure, code};
 use crate::interactions::Order;
 use crate::model::{Message, read};
 use crate::reader::Reader;

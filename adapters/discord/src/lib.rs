@@ -35,7 +35,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use baton_api::{
     Adapter, Attachment, Capabilities, Chat, ChatKind, Connection, Format, Host, Id, Outgoing, Part,
-    PlatformSpec, Refusal, SecretSpec, SendError, numeric_account,
+    PlatformSpec, Rate, Refusal, SecretSpec, SendError, UrlSpec, numeric_account,
 };
 use serenity::http::{LightMethod, Request, Route};
 use tokio::sync::{mpsc, oneshot};
@@ -58,16 +58,19 @@ pub static SPEC: PlatformSpec = PlatformSpec {
     key: "discord",
     label: "Discord",
     secrets: &[SecretSpec { key: "token", variable: "DISCORD_BOT_TOKEN", label: "bot token" }],
-    url_key: "api_url",
-    default_url: "https://discord.com",
+    url: UrlSpec { key: "api_url", default: Some("https://discord.com") },
     setup: "At https://discord.com/developers/applications choose New Application, Bot, Reset Token.",
+    manifest: None,
+    sign_in: None,
     listening_needs: "Discord passes the talk on only if the bot's Message Content intent is on.",
     capabilities: Capabilities {
+        command_prefix: '/',
         // Of Discord's 50, some are left for typing and for fetching history.
-        sends_per_second: 40,
+        rate: Rate::per_second(40),
         direct_gap: Duration::from_secs(1),
         group_gap: Duration::from_secs(1),
         typing_lasts: Duration::from_secs(10),
+        preview_after: Duration::from_millis(700),
         draft_lasts: Duration::ZERO,
         // Discord promises "a few minutes".
         nonce_lasts: Duration::from_secs(120),
@@ -84,7 +87,7 @@ fn chat_kind(chat: &Chat) -> Option<ChatKind> {
 }
 
 fn connect(connection: Connection) -> Arc<dyn Adapter> {
-    let limiter = Limiter::new(connection.sends_per_second);
+    let limiter = Limiter::new(connection.rate.burst);
     let rest = Rest::new(&connection.secrets[0], &connection.url, connection.http, limiter);
     Arc::new(Discord {
         rest,

@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use baton_api::{Id, SendError};
+use baton_api::{Id, SendError, http};
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Serialize;
@@ -146,23 +146,12 @@ impl Rest {
     /// Attachment links are signed and outside the API, so this needs neither the token nor the limiter.
     pub async fn download(&self, url: &str, max_bytes: u64) -> Result<Vec<u8>, SendError> {
         let too_large = || SendError::Rejected(format!("the file is larger than {max_bytes} bytes"));
-        let mut response =
-            self.http.get(url).timeout(TRANSFER_TIMEOUT).send().await.map_err(Failure::from)?;
+        let response = self.http.get(url).timeout(TRANSFER_TIMEOUT).send().await.map_err(Failure::from)?;
         match response.status().as_u16() {
             200 => {}
             403 | 404 | 410 => return Err(SendError::Rejected("Discord no longer has the file".into())),
             status => return Err(classify(status, None, &Value::Null).into()),
         }
-        if response.content_length().is_some_and(|length| length > max_bytes) {
-            return Err(too_large());
-        }
-        let mut bytes = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(Failure::from)? {
-            bytes.extend_from_slice(&chunk);
-            if bytes.len() as u64 > max_bytes {
-                return Err(too_large());
-            }
-        }
-        Ok(bytes)
+        http::body_within(response, max_bytes).await.map_err(Failure::from)?.ok_or_else(too_large)
     }
 }

@@ -3,9 +3,9 @@
 //! teloxide's own `Bot` is left out: it sleeps 10 s on every 5xx and discards the status code, so
 //! the outbox could not tell a message that was refused from one that may have arrived.
 
-use std::error::Error;
 use std::time::Duration;
 
+use baton_api::http;
 use reqwest::multipart::Form;
 use reqwest::{RequestBuilder, Response};
 use secrecy::{ExposeSecret, SecretString};
@@ -63,22 +63,15 @@ impl Api {
     /// Gives `None` as soon as the file proves larger than `max_bytes`.
     pub async fn file(&self, path: &str, max_bytes: u64) -> Result<Option<Vec<u8>>, Failure> {
         let url = format!("{}/file/bot{}/{path}", self.url, self.token.expose_secret());
-        let mut response = self.start(self.http.get(url).timeout(FILE_TIMEOUT)).await?;
+        let response = self.start(self.http.get(url).timeout(FILE_TIMEOUT)).await?;
         if !response.status().is_success() {
             return Err(Failure::Garbled(response.status().as_u16()));
         }
-        let mut bytes = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(|error| self.network(error))? {
-            if (bytes.len() + chunk.len()) as u64 > max_bytes {
-                return Ok(None);
-            }
-            bytes.extend_from_slice(&chunk);
-        }
-        Ok(Some(bytes))
+        http::body_within(response, max_bytes).await.map_err(|error| self.network(error))
     }
 
     pub fn is_self_hosted(&self) -> bool {
-        self.url != crate::SPEC.default_url
+        self.url != crate::DEFAULT_URL
     }
 
     /// What a self-hosted server calls this bot's folder. It is the token.
@@ -111,16 +104,13 @@ impl Api {
         })
     }
 
-    /// Keeps the innermost cause alone, because the outer ones quote the URL with the token in it.
     fn network(&self, error: reqwest::Error) -> Failure {
-        let error = error.without_url();
-        let causes = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
-        let cause = self.redact(&causes.last().map(ToString::to_string).unwrap_or_default());
-        match error {
-            _ if error.is_builder() => Failure::BadUrl(cause),
-            _ if error.is_connect() => Failure::Unreachable(cause),
-            _ => Failure::Interrupted(cause),
-        }
+        let failure = match &error {
+            error if error.is_builder() => Failure::BadUrl,
+            error if error.is_connect() => Failure::Unreachable,
+            _ => Failure::Interrupted,
+        };
+        failure(self.redact(&http::root_cause(error)))
     }
 
     /// A proxy may echo the path of the request, with the token's colon encoded or not.

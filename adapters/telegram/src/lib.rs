@@ -18,25 +18,30 @@ use std::time::Duration;
 use async_trait::async_trait;
 use baton_api::{
     Adapter, Attachment, Capabilities, Chat, ChatKind, Connection, Format, Host, Id, Outgoing, Part,
-    PlatformSpec, Refusal, SecretSpec, SendError, numeric_account,
+    PlatformSpec, Rate, Refusal, SecretSpec, SendError, UrlSpec, numeric_account,
 };
 
 use crate::api::Api;
 use crate::failure::Failure;
 
+const DEFAULT_URL: &str = "https://api.telegram.org";
+
 pub static SPEC: PlatformSpec = PlatformSpec {
     key: "telegram",
     label: "Telegram",
     secrets: &[SecretSpec { key: "token", variable: "TELEGRAM_BOT_TOKEN", label: "bot token" }],
-    url_key: "api_url",
-    default_url: "https://api.telegram.org",
+    url: UrlSpec { key: "api_url", default: Some(DEFAULT_URL) },
     setup: "Send /newbot to https://t.me/BotFather, which answers with a token.",
+    manifest: None,
+    sign_in: None,
     listening_needs: "Telegram passes the talk on only if the bot is an admin here, or its privacy mode is off.",
     capabilities: Capabilities {
-        sends_per_second: 30,
+        command_prefix: '/',
+        rate: Rate::per_second(30),
         direct_gap: Duration::from_secs(1),
         group_gap: Duration::from_secs(3),
         typing_lasts: Duration::from_secs(5),
+        preview_after: Duration::from_millis(700),
         draft_lasts: Duration::from_secs(30),
         nonce_lasts: Duration::ZERO,
         max_upload_bytes: 50 << 20,

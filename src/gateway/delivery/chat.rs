@@ -112,7 +112,9 @@ impl ChatTask {
         self.failures += 1;
         let noted = match error.downcast::<SendError>() {
             Ok(SendError::Flood(wait)) => {
-                self.delivery.paces.note_flood(&Limit::of_chat(&address), Instant::now());
+                for limit in self.limits() {
+                    self.delivery.paces.note_flood(&limit, Instant::now());
+                }
                 self.write(move |db| db.set_flood_wait(&address, Moment::now() + wait)).await
             }
             Ok(SendError::Blocked(why)) => self.write(move |db| db.block(&address, &why)).await,
@@ -137,7 +139,7 @@ impl ChatTask {
 
     pub fn limits(&self) -> [Limit; 2] {
         let platform = self.address.platform;
-        let rate = self.delivery.settings.current().sends_per_second(platform);
+        let rate = self.delivery.settings.current().rate(platform);
         [Limit::of_chat(&self.address), Limit::of_platform(platform, rate)]
     }
 

@@ -185,7 +185,8 @@ impl ChatTask {
         let nonce_lasts = self.address.platform.spec().capabilities.nonce_lasts;
         let ends = row.message.ends.filter(|_| sent == 0);
         let preview = ends.map(|turn| store.read(|db| db.preview(turn))).transpose()?.flatten();
-        outgoing.maybe_repeat = unsure_since.is_some_and(|since| since.elapsed() >= nonce_lasts)
+        outgoing.unsure_for = unsure_since.map(|since| since.elapsed());
+        outgoing.maybe_repeat = outgoing.unsure_for.is_some_and(|time| time >= nonce_lasts)
             || preview.is_some_and(|preview| self.is_untraceable(&preview));
         self.wait_for_pace().await?;
         let chat = self.address.clone();

@@ -30,6 +30,7 @@ impl ChatTask {
         });
         let message = Outgoing {
             answers: Some(running.input.clone()),
+            unsure_for: (!is_first).then(|| preview.at.elapsed()),
             ..self.as_message(adapter, &preview, part).await?
         };
         if let Some(id) = &preview.message {
@@ -82,7 +83,8 @@ impl ChatTask {
             return Ok(preview.message.clone());
         }
         let Some(part) = adapter.render("…", Format::Plain).pop() else { return Ok(None) };
-        counted(adapter.send(&self.as_message(adapter, preview, part).await?).await).map(Some)
+        let message = self.as_message(adapter, preview, part).await?;
+        counted(adapter.send(&Outgoing { unsure_for: Some(preview.at.elapsed()), ..message }).await).map(Some)
     }
 
     async fn as_message(

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use baton_api::{Adapter, Format, Part, SendError};
+use baton_api::{Adapter, Capabilities, Format, Part, SendError};
 
 use super::chat::{ChatTask, counted};
 use crate::domain::{Time, TurnId};
@@ -14,9 +14,8 @@ use crate::runner::ChatTurn;
 use crate::store::Db;
 use crate::words;
 
-/// A quick reply needs neither.
+/// A quick reply needs none.
 const TYPING_AFTER: Duration = Duration::from_millis(250);
-const PREVIEW_AFTER: Duration = Duration::from_millis(700);
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// More than one message holds: only the first is shown.
 const SHOWN_CHARACTERS: usize = 6000;
@@ -76,11 +75,12 @@ impl ChatTask {
                 progress.waiting.is_some(),
             )
         };
-        if running.began.elapsed() >= PREVIEW_AFTER {
+        let Capabilities { preview_after, typing_lasts, .. } = self.address.platform.spec().capabilities;
+        if running.began.elapsed() >= preview_after {
             self.update(&**adapter, running, &text, waiting).await?;
         }
-        let typing_lasts = self.address.platform.spec().capabilities.typing_lasts;
-        if !waiting && self.shown.typed_at.is_none_or(|at| at.elapsed() > typing_lasts * 9 / 10) {
+        let shows_typing = !waiting && !typing_lasts.is_zero();
+        if shows_typing && self.shown.typed_at.is_none_or(|at| at.elapsed() > typing_lasts * 9 / 10) {
             self.shown.typed_at = Some(Instant::now());
             let (adapter, chat) = (adapter.clone(), self.chat(&**adapter).await?);
             tokio::spawn(async move { adapter.typing(&chat).await });
