@@ -1,4 +1,4 @@
-//! Baton: an LLM agent with one conversation across the terminal, Telegram and Discord.
+//! Baton: an LLM agent with one conversation across the terminal, editors, Telegram, Discord, Matrix and Slack.
 
 mod agent;
 mod budget;

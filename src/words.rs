@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use baton_api::commands::names_a_command;
+
 /// At most `limit` characters, ending in an ellipsis if it was cut.
 pub fn clip(text: &str, limit: usize) -> String {
     if text.chars().nth(limit).is_none() {
@@ -40,7 +42,8 @@ pub fn escape(text: &str) -> String {
     for (at, c) in text.char_indices() {
         // A price cannot close a formula.
         let may_close_formula = c == '$' && !text[at + 1..].starts_with(|c: char| c.is_ascii_digit());
-        if may_close_formula || "\\`*_[]<>~|&".contains(c) {
+        // A chat may show a command in Baton's own words with another prefix.
+        if may_close_formula || names_a_command(text, at) || "\\`*_[]<>~|&".contains(c) {
             escaped.push('\\');
         }
         escaped.push(c);

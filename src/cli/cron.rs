@@ -51,7 +51,7 @@ pub struct NewJob {
     /// A shell command to run first; the model is asked only if it prints, and gets what it printed
     #[arg(long, conflicts_with = "script", value_name = "COMMAND")]
     gate: Option<String>,
-    /// telegram, discord, a chat such as telegram:-100123, or none [default: your direct chat]
+    /// A platform such as slack, a chat such as telegram:-100123, or none [default: your direct chat]
     #[arg(long, value_name = "WHERE")]
     deliver: Option<String>,
     /// Such as Europe/Berlin [default: yours; see /timezone]
@@ -99,7 +99,7 @@ pub struct Changes {
     /// A shell command to run before the prompt, or none
     #[arg(long, value_name = "COMMAND")]
     gate: Option<String>,
-    /// telegram, discord, a chat such as telegram:-100123, or none
+    /// A platform such as slack, a chat such as telegram:-100123, or none
     #[arg(long, value_name = "WHERE")]
     deliver: Option<String>,
     /// Such as Europe/Berlin; the job keeps its times of day

@@ -257,7 +257,13 @@ async fn search(
 async fn chat_platform(findings: &mut Findings, config: &Config, http: &Client, platform: Platform) {
     let part = platform.to_string();
     let Some(adapter) = config.adapter(platform, http) else {
-        return findings.add(Verdict::Good, &part, "Off: it has no token. `baton setup` adds one.");
+        let setup = format!("`baton setup {}`", platform.key());
+        return match config.missing_setting(platform) {
+            Some(key) => {
+                findings.add(Verdict::Warning, &part, &format!("Off: {key} is not set. {setup} asks for it."))
+            }
+            None => findings.add(Verdict::Good, &part, &format!("Off: it has no token. {setup} adds one.")),
+        };
     };
     findings.judge(&part, introduce(config, platform, &*adapter).await);
     if config.account_of(OWNER, platform).is_none() {

@@ -87,6 +87,14 @@ async fn advise(runner: Arc<Runner>) {
     if served.is_empty() && config.server.listen.is_none() {
         tracing::warn!("no chat platform has a token, so only scheduled jobs run; `baton setup` adds one");
     }
+    for platform in Platform::all() {
+        if let Some(key) = config.missing_setting(platform) {
+            tracing::warn!(
+                "{platform} is off, since {key} is not set; `baton setup {}` asks for it",
+                platform.key()
+            );
+        }
+    }
     for platform in served.into_iter().filter(|platform| config.account_of(OWNER, *platform).is_none()) {
         tracing::warn!("the owner has no {platform} account yet; `baton pair` links one");
     }

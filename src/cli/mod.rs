@@ -45,7 +45,7 @@ use crate::misuse::misuse;
 use crate::remote::{self, Target};
 use crate::{client, secrets, store};
 
-/// An LLM agent with one conversation across the terminal, Telegram and Discord.
+/// An LLM agent with one conversation across the terminal, editors, Telegram, Discord, Matrix and Slack.
 #[derive(Parser)]
 #[command(name = "baton", version)]
 struct Cli {
@@ -105,8 +105,11 @@ fn not_a_flag(text: &str) -> Result<String, &'static str> {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Choose a model, connect Telegram and Discord, and link your accounts
-    Setup,
+    /// Choose a model, connect chat platforms, and link your accounts
+    Setup {
+        /// Set up only this: telegram, discord, matrix or slack
+        platform: Option<String>,
+    },
     /// Sign in to OpenRouter, or to OpenAI with a ChatGPT plan
     Login(login::Arguments),
     /// List the MCP servers' tools, or sign in to a server
@@ -117,7 +120,7 @@ enum Command {
     /// Keep the gateway running, or `baton lend` on a connected machine, with systemd or launchd
     #[command(subcommand)]
     Service(service::Action),
-    /// Serve Telegram, Discord, the API and scheduled jobs
+    /// Serve the chat platforms, the API and scheduled jobs
     Gateway,
     /// List, search, follow, export or delete your sessions
     #[command(subcommand)]
@@ -137,7 +140,7 @@ enum Command {
         #[command(subcommand)]
         action: Option<snapshot::Action>,
     },
-    /// Print a code that links a Telegram or Discord account, with a link and a QR code for Telegram
+    /// Print a code that links a chat account, with a link and a QR code for Telegram
     Pair {
         /// Whom the code is for; any name but `owner` is a member
         #[arg(default_value = OWNER)]
@@ -193,7 +196,7 @@ impl Command {
             | Pair { .. }
             | Token(_)
             | Import(_) => Place::Store,
-            Setup
+            Setup { .. }
             | Login(_)
             | Mcp(_)
             | Service(_)
@@ -276,7 +279,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         Command::Sessions(sessions::Action::List { json }) if let Some(server) = server()? => {
             sessions::list_on(&paths, server, json).await
         }
-        Command::Setup => setup::run(&paths).await,
+        Command::Setup { platform } => setup::run(&paths, platform.as_deref()).await,
         Command::Login(arguments) => login::run(&paths, arguments).await,
         Command::Mcp(action) => mcp::run(&paths, action).await,
         Command::Doctor => doctor::run(&paths, server()?).await,

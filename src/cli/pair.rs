@@ -29,7 +29,11 @@ pub async fn run(paths: &Paths, user: &str) -> Result<ExitCode> {
     tell(&format!(
         "Send that to the bot in a direct chat, to link the account as {role}. It works once, for {lasts}."
     ));
-    for platform in Platform::all() {
+    for platform in Config::load(paths).map(|config| config.served_platforms()).unwrap_or_default() {
+        match platform.spec().capabilities.command_prefix {
+            '/' => {}
+            prefix => tell(&format!("On {platform}, write {prefix}pair {code}")),
+        }
         show_link(paths, platform, &code).await;
     }
     if !store::gateway_is_running(paths) {

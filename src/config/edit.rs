@@ -9,7 +9,7 @@ use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 use super::{Config, Paths, env_file, pasted, read_text};
 
 /// Settings and variables that can be tried out before they are saved.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Changes {
     settings: Vec<(Vec<String>, Value)>,
     variables: Vec<(String, String)>,

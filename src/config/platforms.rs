@@ -109,6 +109,18 @@ impl Config {
         Platform::all().filter(|platform| self.serves(*platform)).collect()
     }
 
+    /// The setting that keeps a platform off although it has a secret.
+    pub fn missing_setting(&self, platform: Platform) -> Option<String> {
+        let spec = platform.spec();
+        let (set, unset): (Vec<_>, Vec<_>) =
+            spec.secrets.iter().partition(|secret| self.secret(platform, secret).is_some());
+        let key = unset
+            .first()
+            .map(|secret| secret.key)
+            .or(self.url(platform).is_none().then_some(spec.url.key))?;
+        (!set.is_empty()).then(|| format!("{}.{key}", spec.key))
+    }
+
     /// `None` if a secret is missing.
     fn secrets(&self, platform: Platform) -> Option<Vec<SecretString>> {
         platform.spec().secrets.iter().map(|secret| self.secret(platform, secret)).collect()
@@ -133,22 +145,31 @@ impl Config {
         own.or_else(|| self.proxies.for_url(&self.url(platform)?.parse().ok()?))
     }
 
-    /// `None` unless Baton [serves](Config::serves) the platform. `http` serves a platform that has no proxy.
-    pub fn connection(&self, platform: Platform, http: &reqwest::Client) -> Option<Connection> {
-        let (settings, secrets) = (self.platform(platform), self.secrets(platform)?);
-        let http = match (&settings.proxy, self.proxy(platform)) {
+    /// `shared` serves a platform that has no proxy.
+    pub fn client_for(
+        &self,
+        platform: Platform,
+        shared: &reqwest::Client,
+    ) -> anyhow::Result<reqwest::Client> {
+        match (&self.platform(platform).proxy, self.proxy(platform)) {
             (Some(own), _) => http::client_through(own),
             // The shared client may hold connections from before the proxy was set.
             (None, Some(_)) => http::client(),
-            (None, None) => Ok(http.clone()),
-        };
+            (None, None) => Ok(shared.clone()),
+        }
+    }
+
+    /// `None` unless Baton [serves](Config::serves) the platform.
+    pub fn connection(&self, platform: Platform, http: &reqwest::Client) -> Option<Connection> {
+        let (settings, secrets) = (self.platform(platform), self.secrets(platform)?);
         Some(Connection {
             secrets,
             url: self.url(platform)?.into(),
             mention_only: settings.mention_only,
             rate: self.rate(platform),
             files_dir: self.files_dir(platform),
-            http: http
+            http: self
+                .client_for(platform, http)
                 .inspect_err(|error| tracing::error!("cannot make a client for {platform}: {error:#}"))
                 .ok()?,
         })

@@ -11,11 +11,7 @@ use crate::words;
 
 pub fn parse(text: &str) -> Result<Destination> {
     let text = text.trim();
-    if let Ok(mut chat) = text.parse::<Address>()
-        && let Some(kind) =
-            (chat.platform.spec().chat_kind)(&Chat { id: chat.id.clone(), topic: chat.topic.clone() })
-    {
-        chat.direct |= kind == ChatKind::Direct;
+    if let Some(chat) = typed_chat(text) {
         return Ok(Destination::Chat(chat));
     }
     match (&*text.to_lowercase(), Platform::named(text)) {
@@ -28,6 +24,18 @@ pub fn parse(text: &str) -> Result<Destination> {
             Platform::keys()
         )),
     }
+}
+
+fn typed_chat(text: &str) -> Option<Address> {
+    let mut chat: Address = text.parse().ok()?;
+    let spec = chat.platform.spec();
+    if chat.direct && (spec.parse_account)(&chat.id.0).is_err() {
+        // The `@` that marks a direct chat may begin the account too.
+        chat.id = (spec.parse_account)(&format!("@{}", chat.id)).ok()?;
+    }
+    let kind = (spec.chat_kind)(&Chat { id: chat.id.clone(), topic: chat.topic.clone() })?;
+    chat.direct |= kind == ChatKind::Direct;
+    Some(chat)
 }
 
 /// The reverse of [`parse`].

@@ -128,7 +128,7 @@ fn messages(
             return Ok(match &job.action {
                 _ if text.trim().is_empty() => Vec::new(),
                 Action::Prompt(_) => {
-                    vec![OutboundMessage::markdown(
+                    vec![OutboundMessage::verbatim(
                         late.map(|late| late + "\n\n").unwrap_or_default() + &text,
                     )]
                 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::OnceLock;
 
-use baton_api::PlatformSpec;
+use baton_api::{PlatformSpec, commands};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -39,6 +39,11 @@ impl Platform {
 
     pub fn key(self) -> &'static str {
         self.0.key
+    }
+
+    /// Baton's own words in Markdown, with each command as it is typed on this platform.
+    pub fn with_prefix(self, markdown: &str) -> String {
+        commands::with_prefix(markdown, self.0.capabilities.command_prefix)
     }
 }
 

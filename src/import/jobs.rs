@@ -159,7 +159,8 @@ fn targets(saved: &Value) -> Vec<String> {
 /// In the words of `deliver` in bot.toml.
 fn destination(hermes: &Hermes, config: &Config, saved: &Value, person: &Person) -> Result<String> {
     let (target, origin) = (targets(saved).into_iter().next().unwrap_or("local".into()), &saved["origin"]);
-    let mut parts = target.split(':').map(str::to_owned);
+    // Matrix's ids hold colons of their own.
+    let mut parts = target.splitn(if target.starts_with("matrix:") { 2 } else { 3 }, ':').map(str::to_owned);
     let (source, chat, thread) = match &*target {
         "local" => return Ok("none".into()),
         "origin" => (text(&origin["platform"]), text(&origin["chat_id"]), text(&origin["thread_id"])),

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use baton_api::SecretSpec;
+use baton_api::{SecretSpec, UrlSpec};
 use secrecy::ExposeSecret;
 use serde_json::Value;
 use toml_edit::Array;
 
 use super::routes::Routes;
 use super::{Hermes, Report, people, text};
-use crate::config::{Config, Paths, ZoneSource};
+use crate::config::{Config, Paths, ZoneSource, is_web_address};
 use crate::domain::{OWNER, Person, Platform, Zone};
 
 const MAPPED_SECTIONS: [&str; 8] = [
@@ -42,7 +42,9 @@ pub fn import(hermes: &Hermes, paths: &Paths, report: &mut Report) -> Result<BTr
     }
     mapper.zone(&config);
     for platform in Platform::all() {
-        platform.spec().secrets.iter().for_each(|secret| mapper.token(&config, platform, secret));
+        if mapper.server(&config, platform) {
+            platform.spec().secrets.iter().for_each(|secret| mapper.token(&config, platform, secret));
+        }
     }
     let Mapper { mut routes, report, .. } = mapper;
     routes.spare_keys();
@@ -145,6 +147,22 @@ impl Mapper<'_> {
             }
             (Err(error), _) => self.report.to_do.push(format!("Set your time zone with /timezone. {error}")),
         }
+    }
+
+    /// Whether the platform's tokens would go to the server that issued them.
+    fn server(&mut self, config: &Config, platform: Platform) -> bool {
+        let UrlSpec { key, default: None } = platform.spec().url else { return true };
+        let theirs = self.routes.variable(&format!("{}_{key}", platform.key()).to_uppercase());
+        let Some(theirs) = theirs.filter(|url| is_web_address(url)) else { return false };
+        match config.url(platform) {
+            Some(ours) if ours != theirs.trim_end_matches('/') => {
+                self.report.left_out.push(format!("the {platform} {key} and token: Baton has another {key}"));
+                return false;
+            }
+            Some(_) => {}
+            None => self.set(&[platform.key(), key], theirs),
+        }
+        true
     }
 
     fn token(&mut self, config: &Config, platform: Platform, secret: &SecretSpec) {

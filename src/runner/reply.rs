@@ -12,9 +12,11 @@ use crate::{cron, words};
 const MADE_PRIVATE: &str = "This is not answered here, because its session was made private.";
 
 pub fn send(db: &Db, config: &Config, ended: &EndedTurn) -> Result<()> {
-    let Some(text) = ended.output.message() else { return Ok(()) };
+    if ended.output.message().is_none() {
+        return Ok(());
+    }
     let session = db.session(&ended.turn.session)?;
-    let mut reply = Reply { db, config, session, ended, text, told: Vec::new() };
+    let mut reply = Reply { db, config, session, ended, told: Vec::new() };
     let turns = || std::iter::once(&ended.turn).chain(&ended.steering);
     let mut is_watched = false;
     for turn in turns() {
@@ -63,15 +65,17 @@ struct Reply<'a> {
     config: &'a Config,
     session: Session,
     ended: &'a EndedTurn,
-    text: String,
     told: Vec<Address>,
 }
 
 impl Reply<'_> {
     fn answer(&mut self, chat: Address, input: String, asked: &Turn) -> Result<()> {
         // A process may end hours after the message that began it.
-        let text =
-            if asked.request.work == Work::ProcessEnded { self.text_for(&chat)? } else { self.text.clone() };
+        let text = if asked.request.work == Work::ProcessEnded {
+            self.text_with_session(&chat)?
+        } else {
+            self.text(&chat)
+        };
         self.post(
             chat,
             OutboundMessage { answers: Some(input), ends: Some(asked.id), ..OutboundMessage::markdown(text) },
@@ -81,18 +85,23 @@ impl Reply<'_> {
     /// To a chat that did not ask.
     fn forward(&mut self, chat: Address) -> Result<()> {
         if access::may_read(self.config, &chat, &self.session) {
-            let text = self.text_for(&chat)?;
+            let text = self.text_with_session(&chat)?;
             self.post(chat, OutboundMessage::markdown(text))
         } else {
             Ok(())
         }
     }
 
+    fn text(&self, chat: &Address) -> String {
+        self.ended.output.on(chat.platform).message().unwrap_or_default()
+    }
+
     /// Names the session, if the chat is on another.
-    fn text_for(&self, chat: &Address) -> Result<String> {
-        let mut text = self.text.clone();
+    fn text_with_session(&self, chat: &Address) -> Result<String> {
+        let mut text = self.text(chat);
         if self.db.chat(chat)?.session.as_ref() != Some(&self.session.id) {
-            let resume = words::code(&format!("/resume {}", self.session.handle()));
+            let prefix = chat.platform.spec().capabilities.command_prefix;
+            let resume = words::code(&format!("{prefix}resume {}", self.session.handle()));
             text = format!("In session **{}** ({resume}):\n\n{text}", words::escape(self.session.label()));
             if self.db.goal(&self.session.id)?.is_some_and(|goal| goal.question.is_some()) {
                 text += &format!("\n\nThis chat is on another session, so send {resume} before you answer.");
@@ -114,10 +123,8 @@ impl Reply<'_> {
                 let request = request.as_ref().and_then(|request| request.own_words()).unwrap_or(unasked);
                 let (origin, request) =
                     (self.ended.turn.request.source.label(), words::escape(&words::one_line(request, 500)));
-                self.post(
-                    chat,
-                    OutboundMessage::markdown(format!("> **{origin}:** {request}\n\n{}", self.text)),
-                )?;
+                let text = format!("> **{origin}:** {request}\n\n{}", self.text(&chat));
+                self.post(chat, OutboundMessage::markdown(text))?;
             }
         }
         Ok(())
@@ -127,9 +134,12 @@ impl Reply<'_> {
     fn post(&mut self, chat: Address, mut message: OutboundMessage) -> Result<()> {
         if !self.told.contains(&chat) {
             let EndedTurn { turn, steering, output, has_next, .. } = self.ended;
-            message.footer = output.footer();
+            message.footer = output.on(chat.platform).footer();
             match (chat.direct, self.session.shared) {
-                (true, true) => message.text += &format!("\n\n{}", words::quoted(SHARED_NOTICE)),
+                (true, true) => {
+                    message.text +=
+                        &format!("\n\n{}", words::quoted(&chat.platform.with_prefix(SHARED_NOTICE)))
+                }
                 (false, false) => (message.text, message.footer) = (MADE_PRIVATE.into(), None),
                 _ => {}
             }
@@ -137,6 +147,7 @@ impl Reply<'_> {
                 session: Some(self.session.id.clone()),
                 person: Some(turn.request.person.clone()),
                 buttons: output.buttons.clone(),
+                is_verbatim: true,
                 // A goal's iteration notifies only if it is the last, or answers a message.
                 silent: *has_next && steering.is_empty(),
                 ..message

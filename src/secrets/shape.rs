@@ -48,7 +48,7 @@ pub fn is_random(text: &str) -> bool {
 
 /// Whether its own form says that it is a key, whatever holds it.
 pub fn is_known_key(value: &str) -> bool {
-    const STARTS: [&str; 12] = [
+    const STARTS: [&str; 14] = [
         "ghp_",
         "gho_",
         "ghs_",
@@ -56,6 +56,8 @@ pub fn is_known_key(value: &str) -> bool {
         "glpat-",
         "xoxb-",
         "xoxp-",
+        "xapp-",
+        "syt_",
         "sk-",
         "sk_live_",
         "hf_",

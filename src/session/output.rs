@@ -2,11 +2,12 @@
 
 use baton_api::{Button, Envelope, Event};
 
+use crate::domain::Platform;
 use crate::words;
 
 const SHORT_REPLY_BYTES: usize = 4000;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct TurnOutput {
     pub remarks: Vec<String>,
     pub reply: Option<String>,
@@ -38,6 +39,16 @@ impl TurnOutput {
         // Models often say the same thing before a closing call and after it.
         output.remarks.dedup();
         output.remarks.retain(|remark| Some(remark.trim()) != output.reply.as_deref().map(str::trim));
+        output
+    }
+
+    /// With the commands in Baton's own words as they are typed on `platform`.
+    pub fn on(&self, platform: Platform) -> TurnOutput {
+        let mut output = self.clone();
+        let TurnOutput { command_result, failure, verdict, notices, .. } = &mut output;
+        for text in [command_result, failure, verdict].into_iter().flatten().chain(notices) {
+            *text = platform.with_prefix(text);
+        }
         output
     }
 

@@ -43,6 +43,9 @@ pub struct OutboundMessage {
     pub is_voice: bool,
     /// The end of `text`, which is shown even if the rest goes as a file.
     pub footer: Option<String>,
+    /// It holds the model's words or an action to approve, so no `/name` in it takes the chat's command prefix.
+    #[serde(default)]
+    pub is_verbatim: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -74,7 +77,12 @@ impl OutboundMessage {
             is_acknowledgement: false,
             is_voice: false,
             footer: None,
+            is_verbatim: false,
         }
+    }
+
+    pub fn verbatim(markdown: impl Into<String>) -> OutboundMessage {
+        OutboundMessage { is_verbatim: true, ..OutboundMessage::markdown(markdown) }
     }
 
     pub fn asking(approval: &Approval, session: &SessionId) -> OutboundMessage {
@@ -82,7 +90,7 @@ impl OutboundMessage {
             buttons: approval.buttons(),
             approval: Some(approval.id),
             session: Some(session.clone()),
-            ..OutboundMessage::markdown(&approval.text)
+            ..OutboundMessage::verbatim(&approval.text)
         }
     }
 

@@ -1,5 +1,7 @@
 //! The one table of slash commands. It feeds parsing, `/help`, completion and the platforms' menus.
 
+pub use crate::prefix::{names_a_command, with_prefix, with_slash};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Command {
     New,
@@ -170,12 +172,6 @@ pub fn parse(text: &str) -> Line<'_> {
     }
 }
 
-/// A command that was written `!name` or `/name`, in the form `/name`. `None` for any other text.
-pub fn with_slash(text: &str) -> Option<String> {
-    let command = format!("/{}", text.trim_start().strip_prefix(['!', '/'])?);
-    command_in(&command).map(|_| command)
-}
-
 /// Which command a text is, if it is one.
 pub fn command_in(text: &str) -> Option<Command> {
     if let Line::Command(spec, _) = parse(text) { Some(spec.command) } else { None }
@@ -197,15 +193,6 @@ mod tests {
     fn paths_are_messages() {
         for text in ["/etc/hosts is empty", "/new/file.txt", "/", "// a comment", "/a.out crashed"] {
             assert!(matches!(parse(text), Line::Message), "{text}");
-        }
-    }
-
-    #[test]
-    fn only_a_known_command_is_read_after_an_exclamation_mark() {
-        assert_eq!(with_slash(" !Resume pay").as_deref(), Some("/Resume pay"));
-        assert_eq!(with_slash("/stop").as_deref(), Some("/stop"));
-        for text in ["!important", "! stop", "stop", "!stop/now", "!", "/etc/hosts"] {
-            assert_eq!(with_slash(text), None, "{text}");
         }
     }
 

@@ -16,6 +16,7 @@ mod input;
 pub mod markdown;
 mod output;
 mod platform;
+mod prefix;
 
 pub use adapter::{Adapter, Health, Host, NotStored, Refusal};
 pub use approval::Approval;

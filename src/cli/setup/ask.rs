@@ -39,8 +39,15 @@ pub fn confirm(question: &str, default: bool) -> Result<bool> {
     }
 }
 
-/// Nothing is shown of the answer. `None` if it is empty.
+/// A key or a token. `None` if it is empty.
 pub fn secret(question: &str) -> Result<Option<String>> {
+    let secret = without_wrapping(&hidden(question)?).to_owned();
+    secrets::remember(&secret);
+    Ok(Some(secret).filter(|secret| !secret.is_empty()))
+}
+
+/// Nothing is shown of the answer.
+pub fn hidden(question: &str) -> Result<String> {
     let usual = tcgetattr(stdin()).ok();
     if let Some(mut hidden) = usual.clone() {
         // Ctrl-C ends the line instead of the process, so that the echo is always put back.
@@ -53,10 +60,7 @@ pub fn secret(question: &str) -> Result<Option<String>> {
     if let Some(usual) = usual {
         tcsetattr(stdin(), OptionalActions::Now, &usual)?;
     }
-    let secret = without_wrapping(&answer?).to_owned();
-    say("");
-    secrets::remember(&secret);
-    Ok(Some(secret).filter(|secret| !secret.is_empty()))
+    answer.inspect(|_| say(""))
 }
 
 /// People paste `export NAME="key"` as readily as the key.

@@ -1,28 +1,26 @@
-//! A platform's token, and linking the owner's account on it.
-
-use std::time::Duration;
+//! A platform's server and secrets.
 
 use anyhow::Result;
-use baton_api::SecretSpec;
+use baton_api::{Login, SecretSpec, SignIn};
 use reqwest::Client;
 use secrecy::ExposeSecret;
-use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep};
 
 use super::{ask, complain, saved_variable};
-use crate::cli::core::Core;
-use crate::cli::{doctor, pair, say, wrap};
-use crate::config::{Changes, Config, Paths};
-use crate::domain::{OWNER, Platform};
-use crate::gateway::pairing;
-use crate::store::{self, GatewayLock, Store};
+use crate::cli::{doctor, say, wrap};
+use crate::config::{Changes, Config, Paths, is_web_address};
+use crate::domain::Platform;
+use crate::secrets;
 
-const POLL: Duration = Duration::from_millis(100);
-/// How long the bot's "Paired" may take to go out.
-const FAREWELL: Duration = Duration::from_secs(5);
+type Secrets = Vec<(&'static SecretSpec, String)>;
+
+/// A manifest fills the screen, so it is printed only for those who need it.
+pub fn is_wanted(paths: &Paths, platform: Platform) -> Result<bool> {
+    let is_short = platform.spec().manifest.is_none() || Config::load(paths)?.serves(platform);
+    Ok(is_short || ask::confirm(&format!("Connect {platform}?"), false)?)
+}
 
 /// Whether the platform ends up with secrets that work.
-pub async fn token(paths: &Paths, http: &Client, platform: Platform) -> Result<bool> {
+pub async fn connect(paths: &Paths, http: &Client, platform: Platform) -> Result<bool> {
     let (config, spec) = (Config::load(paths)?, platform.spec());
     let in_table = |secret: &SecretSpec| config.platform(platform).secrets.contains_key(secret.key);
     let mut works = false;
@@ -39,23 +37,92 @@ pub async fn token(paths: &Paths, http: &Client, platform: Platform) -> Result<b
     } else {
         say(spec.setup);
     }
-    while let Some(typed) = ask_for_secrets(platform)? {
-        let mut trial = Changes::default();
+    if let Some(manifest) = spec.manifest {
+        say(&format!("\n{}\n", manifest.trim_end()));
+    }
+    let mut url = config.url(platform).unwrap_or_default().to_owned();
+    loop {
+        let mut server = Changes::default();
+        if spec.url.default.is_none() {
+            let Some(typed) = ask_for_url(platform, &url)? else { return Ok(works) };
+            url = typed;
+            server.set(&[spec.key, spec.url.key], &url);
+        }
+        let typed = match spec.sign_in.zip(ask_for_user(platform)?) {
+            Some((sign_in, user)) => {
+                match with_password(&server.preview(paths)?, http, platform, sign_in, user).await? {
+                    Some(token) => vec![(&spec.secrets[0], token)],
+                    None => continue,
+                }
+            }
+            None => match ask_for_secrets(platform)? {
+                Some(typed) => typed,
+                None => return Ok(works),
+            },
+        };
+        let mut trial = server.clone();
         for (secret, value) in &typed {
             trial.set(&[spec.key, secret.key], value);
         }
         if introduce(&trial.preview(paths)?, http, platform).await {
-            typed
-                .iter()
-                .try_for_each(|(secret, value)| save(paths, platform, secret, value, in_table(secret)))?;
+            server.save(paths)?;
+            for (secret, value) in &typed {
+                save(paths, platform, secret, value, in_table(secret))?;
+            }
             return Ok(true);
         }
     }
-    Ok(works)
+}
+
+/// `None` if it is skipped. A bare host name is taken to speak HTTPS.
+fn ask_for_url(platform: Platform, last: &str) -> Result<Option<String>> {
+    let skips = if last.is_empty() { " (Enter skips)" } else { "" };
+    loop {
+        let url = match ask::text(&format!("{platform} {}{skips}", platform.spec().url.key), last)? {
+            typed if typed.is_empty() => return Ok(None),
+            typed if typed.contains("://") => typed,
+            host => format!("https://{host}"),
+        };
+        if is_web_address(&url) {
+            return Ok(Some(url));
+        }
+        complain("That is no web address. Write one such as https://example.org.");
+    }
+}
+
+/// `None` where there are no passwords, or if a token is at hand.
+fn ask_for_user(platform: Platform) -> Result<Option<String>> {
+    if platform.spec().sign_in.is_none() {
+        return Ok(None);
+    }
+    let user = ask::text("The bot's user name (Enter to paste a token instead)", "")?;
+    Ok(Some(user).filter(|user| !user.is_empty()))
+}
+
+/// The token that the password is traded for. `None` if it is refused.
+async fn with_password(
+    config: &Config,
+    http: &Client,
+    platform: Platform,
+    sign_in: SignIn,
+    user: String,
+) -> Result<Option<String>> {
+    let password = ask::hidden("Its password (hidden; it is not kept)")?.into();
+    let (url, http) = (config.url(platform).unwrap_or_default().into(), config.client_for(platform, http)?);
+    match sign_in(Login { url, user, password, http }).await {
+        Ok(token) => {
+            secrets::remember(token.expose_secret());
+            Ok(Some(token.expose_secret().into()))
+        }
+        Err(refusal) => {
+            complain(&refusal.to_string());
+            Ok(None)
+        }
+    }
 }
 
 /// `None` if one is skipped.
-fn ask_for_secrets(platform: Platform) -> Result<Option<Vec<(&'static SecretSpec, String)>>> {
+fn ask_for_secrets(platform: Platform) -> Result<Option<Secrets>> {
     let ask = |secret: &'static SecretSpec| {
         let typed = ask::secret(&format!("{platform} {} (hidden; Enter skips)", secret.label))?;
         Ok(typed.map(|value| (secret, value)))
@@ -81,59 +148,5 @@ fn save(paths: &Paths, platform: Platform, secret: &SecretSpec, token: &str, in_
         Changes::default().set_variable(secret.variable, token).save(paths)?;
         saved_variable(paths, secret.variable, token);
     }
-    Ok(())
-}
-
-pub async fn pair(paths: &Paths, working: &[Platform]) -> Result<()> {
-    if working.is_empty() {
-        say("With no platform, there is no account to link.");
-    }
-    for &platform in working {
-        match Config::load(paths)?.account_of(OWNER, platform) {
-            Some(account) => say(&format!("✓ Your {platform} account is {account}.")),
-            None if store::gateway_is_running(paths) => {
-                await_code(paths, &Store::open(paths)?, platform).await?
-            }
-            None => pair_without_gateway(paths, platform).await?,
-        }
-    }
-    Ok(())
-}
-
-/// Stands in for the gateway until the code has come.
-async fn pair_without_gateway(paths: &Paths, platform: Platform) -> Result<()> {
-    let _only_one = GatewayLock::take(paths)?;
-    let (core, gateway) = Core::for_gateway(paths)?;
-    let mut listener = JoinSet::new();
-    listener.spawn(gateway.serve(platform));
-    let outcome = await_code(paths, &core.store, platform).await;
-    listener.shutdown().await;
-    core.close().await;
-    outcome
-}
-
-async fn await_code(paths: &Paths, store: &Store, platform: Platform) -> Result<()> {
-    let code = pairing::new_code(store, OWNER).await?;
-    pair::show_link(paths, platform, &code).await;
-    say(&format!(
-        "Send this to the bot in a direct chat on {platform}:\n\n    /pair {code}\n\nWaiting. Enter skips."
-    ));
-    let expiry = Instant::now() + pairing::CODE_LASTS;
-    while Instant::now() < expiry && !ask::was_entered() {
-        if let Some(account) =
-            Config::load(paths).ok().and_then(|config| config.account_of(OWNER, platform).cloned())
-        {
-            say(&format!("✓ The {platform} account {account} is linked as the owner."));
-            let deadline = Instant::now() + FAREWELL;
-            loop {
-                sleep(POLL).await;
-                if Instant::now() > deadline || store.read(|db| db.backlog())?.0 == 0 {
-                    return Ok(());
-                }
-            }
-        }
-        sleep(POLL).await;
-    }
-    say("Not linked yet. `baton pair` prints a new code at any time.");
     Ok(())
 }

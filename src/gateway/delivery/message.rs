@@ -22,6 +22,9 @@ impl ChatTask {
         } else if row.message.thread.is_some() {
             return self.open_thread(adapter, row).await;
         }
+        if row.message.format == Format::Markdown && !row.message.is_verbatim {
+            row.message.text = self.address.platform.with_prefix(&row.message.text);
+        }
         let parts = adapter.render(&row.message.text, row.message.format);
         let total = parts.len() as u32;
         if row.parts_sent >= total

@@ -8,7 +8,7 @@ use anyhow::Result;
 use baton_api::{Adapter, Capabilities, Format, Part, SendError};
 
 use super::chat::{ChatTask, counted};
-use crate::domain::{Time, TurnId};
+use crate::domain::{Platform, Time, TurnId};
 use crate::log::Progress;
 use crate::runner::ChatTurn;
 use crate::store::Db;
@@ -66,16 +66,17 @@ impl ChatTask {
         if !spare || running.began.elapsed() < TYPING_AFTER {
             return Ok(LOOK_EVERY);
         }
-        let previews_off = self.delivery.settings.current().platform(self.address.platform).previews_off;
+        let platform = self.address.platform;
+        let previews_off = self.delivery.settings.current().platform(platform).previews_off;
         let (text, waiting) = {
             let progress = running.progress.borrow();
             let wait_alone = Progress { waiting: progress.waiting.clone(), ..Progress::default() };
             (
-                describe(if previews_off { &wait_alone } else { &progress }, Time::now()),
+                describe(if previews_off { &wait_alone } else { &progress }, platform, Time::now()),
                 progress.waiting.is_some(),
             )
         };
-        let Capabilities { preview_after, typing_lasts, .. } = self.address.platform.spec().capabilities;
+        let Capabilities { preview_after, typing_lasts, .. } = platform.spec().capabilities;
         if running.began.elapsed() >= preview_after {
             self.update(&**adapter, running, &text, waiting).await?;
         }
@@ -153,7 +154,7 @@ fn is_at_work(db: &Db, turn: TurnId) -> Result<bool> {
     Ok(db.turn(turn)?.is_some() && db.open_approvals()?.iter().all(|open| open.turn != turn))
 }
 
-fn describe(progress: &Progress, now: Time) -> String {
+fn describe(progress: &Progress, platform: Platform, now: Time) -> String {
     let steps: Vec<_> =
         progress.steps.iter().map(|step| format!("▸ {}", words::code(&words::one_line(step, 100)))).collect();
     let waiting = progress.waiting.as_ref().map(|wait| {
@@ -167,7 +168,7 @@ fn describe(progress: &Progress, now: Time) -> String {
     });
     let parts = [
         steps.join("\n"),
-        waiting.unwrap_or_default(),
+        platform.with_prefix(&waiting.unwrap_or_default()),
         words::clip(format!("{}{}", progress.remarks, progress.draft.trim()).trim(), SHOWN_CHARACTERS),
     ];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")

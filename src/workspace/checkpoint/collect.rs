@@ -56,13 +56,13 @@ impl Checkpointer {
 
     /// Sweeps once enough was written since the last time, unless the store is in use elsewhere.
     pub fn collect_garbage(self) -> Result<()> {
-        let slack = self.store_bytes / 16;
+        let margin = self.store_bytes / 16;
         let (swept_at, written_since) = self.store.read(|db| db.last_sweep())?;
-        if written_since <= slack && swept_at.elapsed() < SWEPT_EVERY {
+        if written_since <= margin && swept_at.elapsed() < SWEPT_EVERY {
             return Ok(());
         }
         let Some(sole) = self.objects.into_sole()? else { return Ok(()) };
-        let (sizes, room) = (sole.sizes()?, self.store_bytes - slack);
+        let (sizes, room) = (sole.sizes()?, self.store_bytes - margin);
         let (kept, dropped) = choose(&sole.0, self.store.read(holdings)?, &sizes, room);
         wait(self.store.write(move |db| {
             dropped.iter().try_for_each(|holder| match holder {

@@ -14,7 +14,7 @@ pub const PAGE_BYTES: usize = 16_000;
 const LAST_LINES: usize = 5;
 
 /// A cut moves up to this far to fall between words, so that it leaves no half of a secret unmasked.
-const SLACK: usize = 512;
+const MARGIN: usize = 512;
 
 pub struct Spool {
     head: Vec<u8>,
@@ -137,7 +137,7 @@ fn whole_words_after(bytes: &[u8]) -> &[u8] {
 }
 
 fn distance_to_break<'a>(bytes: impl Iterator<Item = &'a u8> + Clone) -> Option<usize> {
-    let mut near = bytes.take(SLACK);
+    let mut near = bytes.take(MARGIN);
     near.clone().position(|byte| *byte == b'\n').or_else(|| near.position(|byte| b" \t\r\"',".contains(byte)))
 }
 

@@ -8,6 +8,7 @@ use std::ops::Range;
 use pulldown_cmark::Event;
 
 use super::emphasis::Piece;
+use crate::prefix::starts_with_a_command;
 
 /// What is worth escaping anywhere in a line.
 const MARKUP: &str = "\\`*_[]<>~|&$#";
@@ -52,6 +53,7 @@ fn backslashes_escape(text: &str) -> bool {
                 let ends_word = text[at + 2..].chars().next().is_none_or(char::is_whitespace);
                 ends_word && !before.is_empty() && before.bytes().all(|byte| byte.is_ascii_digit())
             }
+            Some((slash, '/')) => !before.ends_with('^') && starts_with_a_command(&text[slash..]),
             Some((_, c)) => MARKUP.contains(c),
             None => false,
         };
