@@ -63,7 +63,8 @@ fn imports_point_down() {
 
 #[test]
 fn only_the_command_line_and_the_importer_name_a_platform() {
-    let platform = Regex::new("(?i)telegram|discord").unwrap();
+    // The pattern of a secret has Slack's host in it.
+    let platform = Regex::new(r"(?i)telegram|discord|matrix|slack[^\\]").unwrap();
     for (module, path, code) in sources() {
         let named = platform.find(&code).filter(|_| !matches!(&*module, "cli" | "import"));
         assert!(named.is_none(), "{} names a platform", path.display());

@@ -6,6 +6,7 @@ mod api;
 mod attachments;
 mod bench;
 mod budget;
+mod chats;
 mod config;
 mod cron;
 mod discord;

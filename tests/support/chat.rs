@@ -33,6 +33,15 @@ pub trait ChatPlatform {
 
     fn key(&self) -> &'static str;
 
+    fn command_prefix(&self) -> char {
+        '/'
+    }
+
+    /// Lets the bot send as fast as it likes over all chats, and tells it so.
+    fn lift_limits(&self, world: &World) {
+        world.configure(&format!("{}.sends_per_second = 1000", self.key()));
+    }
+
     /// As it is written in `[users]`.
     fn account(&self, user: i64) -> String;
 

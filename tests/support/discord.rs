@@ -3,6 +3,7 @@
 //! `dm(user)` is a person's direct chat. Any other id is a channel or thread of one server.
 
 mod api;
+mod chat;
 mod gateway;
 mod interactions;
 mod limits;

@@ -3,6 +3,7 @@
 //! A direct chat has the id of its user, and a group has a negative one.
 
 mod api;
+mod chat;
 mod methods;
 mod rules;
 
