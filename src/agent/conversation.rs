@@ -47,9 +47,11 @@ impl Said {
         if answer.calls.is_empty() {
             notices.extend(answer.text.trim().is_empty().then(|| "The model had nothing to add.".into()));
             notices.extend(fell_back.then(|| format!("Answered by {}.", words::code(&model))));
-            notices.extend(cut_short.then(|| {
-                "The reply reached the output limit. Say \"continue\", or raise `model.max_tokens`.".into()
-            }));
+            notices.extend(
+                cut_short.then(|| {
+                    format!("{} Say \"continue\", or raise `model.max_tokens`.", Event::OUTPUT_LIMIT)
+                }),
+            );
         }
         let system = db.keep_blob(session, self.system.as_bytes())?;
         let briefing = Some(db.keep_blob(session, &serde_json::to_vec(&self.briefing)?)?);

@@ -22,7 +22,7 @@ pub enum Endless {
         "Stopped: the model repeated one tool call with the same result, even after a warning. Tell it what to try instead."
     )]
     Repeats,
-    #[error("Stopped at the limit of {0} steps. Say \"continue\" to continue, or raise `tools.max_steps`.")]
+    #[error("{limit} {0} steps. Say \"continue\" to continue, or raise `tools.max_steps`.", limit = baton_api::Event::STEP_LIMIT)]
     OutOfSteps(u32),
 }
 

@@ -1,10 +1,12 @@
-//! What a terminal talks to: this machine's own store, or a server.
+//! What a terminal or an editor talks to: this machine's own store, or a server.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use baton_api::{Aside, Client};
+use baton_api::{Aside, Client, ClientKind};
+use futures_util::future::join_all;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::connect::holds_home;
@@ -22,7 +24,7 @@ const SCRIPT_PATIENCE: Duration = Duration::from_mins(5);
 
 pub enum Backend {
     Local(Core),
-    Remote { connection: Arc<Connection>, config: Arc<Config>, lending: Option<Arc<Lending>> },
+    Remote { connection: Arc<Connection>, config: Arc<Config>, lendings: Vec<Arc<Lending>> },
 }
 
 impl Backend {
@@ -44,7 +46,7 @@ impl Backend {
         target.url.warning().inspect(|warning| tell(warning));
         let connection =
             Connection::new(target, if interactive { Duration::MAX } else { SCRIPT_PATIENCE }, asides);
-        Ok(Backend::Remote { connection, config: Arc::new(Config::load(paths)?), lending: None })
+        Ok(Backend::Remote { connection, config: Arc::new(Config::load(paths)?), lendings: Vec::new() })
     }
 
     pub fn config(&self) -> Arc<Config> {
@@ -62,16 +64,31 @@ impl Backend {
         }
     }
 
-    /// From here on, the owner's terminal lends a server its folder.
+    /// A terminal's client, in the current folder.
     pub async fn client(&mut self, interactive: bool) -> Result<Arc<dyn Client>> {
-        let (connection, config, lending) = match self {
-            Backend::Local(core) => return Ok(Arc::new(core.client(interactive).await?)),
-            Backend::Remote { connection, config, lending } => (connection.clone(), config.clone(), lending),
+        self.client_in(Some(current_folder()?), ClientKind::Terminal, interactive).await
+    }
+
+    /// From here on, the owner lends a server `cwd`, which is free of links.
+    pub async fn client_in(
+        &mut self,
+        cwd: Option<PathBuf>,
+        kind: ClientKind,
+        interactive: bool,
+    ) -> Result<Arc<dyn Client>> {
+        let (connection, config, lendings) = match self {
+            Backend::Local(core) => return Ok(Arc::new(core.client(kind, cwd, interactive).await?)),
+            Backend::Remote { connection, config, lendings } => {
+                (connection.clone(), config.clone(), lendings)
+            }
         };
-        let (about, cwd) = (connection.about().await?, current_folder()?);
-        if about.person == OWNER {
+        let about = connection.about().await?;
+        let mut lending = None;
+        if let Some(cwd) = &cwd
+            && about.person == OWNER
+        {
             let kind = if interactive { LenderKind::Terminal } else { LenderKind::Script };
-            if holds_home(&cwd) {
+            if holds_home(cwd) {
                 tell(&format!(
                     "The server's sessions can reach all of {} while this runs. Start in a project to lend less.",
                     cwd.display()
@@ -79,19 +96,20 @@ impl Backend {
             }
             let machine = connection.target().machine(&about);
             let lender = Lender::open(&config, &about.identity, machine, kind, vec![cwd.clone()]).await?;
-            *lending = Some(Lending::start(connection.clone(), lender).await?);
+            lending = Some(Lending::start(connection.clone(), lender).await?);
         }
-        Ok(Arc::new(RemoteClient { connection, lending: lending.clone(), config, cwd, interactive }))
+        lendings.extend(lending.clone());
+        Ok(Arc::new(RemoteClient { connection, lending, config, cwd, interactive, kind }))
     }
 
     /// Lets the running commands end first.
     pub async fn hand_over(&self, signals: &mut Signals) {
         match self {
             Backend::Local(core) => return signals.hand_over(core).await,
-            Backend::Remote { lending: Some(lending), .. } => {
-                _ = signals.await_commands(lending.lender.finish_calls()).await
+            Backend::Remote { lendings, .. } => {
+                let calls = lendings.iter().map(|lending| lending.lender.finish_calls());
+                signals.await_commands(join_all(calls)).await;
             }
-            Backend::Remote { .. } => {}
         }
         self.close().await;
     }
@@ -99,8 +117,9 @@ impl Backend {
     pub async fn close(&self) {
         match self {
             Backend::Local(core) => core.close().await,
-            Backend::Remote { lending: Some(lending), .. } => lending.close().await,
-            Backend::Remote { .. } => {}
+            Backend::Remote { lendings, .. } => {
+                _ = join_all(lendings.iter().map(|lending| lending.close())).await
+            }
         }
     }
 }

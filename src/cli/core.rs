@@ -1,9 +1,11 @@
 //! Building this process's share of Baton, and taking it down again.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use baton_api::ClientKind;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -43,7 +45,7 @@ pub fn load_settings(paths: &Paths) -> Result<Config> {
     Ok(config)
 }
 
-pub fn current_folder() -> Result<std::path::PathBuf> {
+pub fn current_folder() -> Result<PathBuf> {
     std::env::current_dir().context("The current folder is gone. Change to another")
 }
 
@@ -85,11 +87,23 @@ impl Core {
     }
 
     /// The owner's client.
-    pub async fn client(&self, interactive: bool) -> Result<LocalClient> {
+    pub async fn client(
+        &self,
+        kind: ClientKind,
+        cwd: Option<PathBuf>,
+        interactive: bool,
+    ) -> Result<LocalClient> {
         process::clean_up(&self.store).await?;
-        let (store, settings) = (self.store.clone(), self.settings.clone());
-        let cwd = Some(current_folder()?.into());
-        Ok(LocalClient { store, settings, person: Person::owner(), cwd, interactive, remote: None })
+        Ok(LocalClient {
+            store: self.store.clone(),
+            settings: self.settings.clone(),
+            person: Person::owner(),
+            cwd: cwd.map(Into::into),
+            remote: None,
+            interactive,
+            kind,
+            mcp: Some(self.runner.services.toolbox.mcp.clone()),
+        })
     }
 
     pub fn scheduler(&self) -> Scheduler {

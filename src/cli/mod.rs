@@ -1,5 +1,6 @@
 //! The command line: arguments, and wiring the parts together for each.
 
+mod acp;
 mod backend;
 mod chat;
 mod connect;
@@ -152,6 +153,8 @@ enum Command {
         #[arg(long)]
         no_open: bool,
     },
+    /// Serve an editor over the Agent Client Protocol, on standard input and output
+    Acp,
     /// Create, list or revoke the tokens of the API
     #[command(subcommand)]
     Token(token::Action),
@@ -188,7 +191,9 @@ impl Command {
     fn place(&self) -> Place {
         use Command::*;
         match self {
-            Lend { .. } | Web { .. } | Doctor | Sessions(sessions::Action::List { .. }) => Place::Either,
+            Acp | Lend { .. } | Web { .. } | Doctor | Sessions(sessions::Action::List { .. }) => {
+                Place::Either
+            }
             Sessions(_)
             | Usage { .. }
             | Cron { .. }
@@ -275,6 +280,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         Command::Disconnect => connect::disconnect(&paths),
         Command::Lend { folders } => connect::lend(&paths, server()?, &folders).await,
         Command::Web { no_open } => web::run(&paths, server()?, !no_open).await,
+        Command::Acp => acp::run(&paths, cli.server.as_deref()).await,
         Command::ServeStdio => stdio::run(&paths).await,
         Command::Sessions(sessions::Action::List { json }) if let Some(server) = server()? => {
             sessions::list_on(&paths, server, json).await

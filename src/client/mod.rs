@@ -2,13 +2,15 @@
 
 mod status;
 
+use std::sync::Arc;
+
 use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use baton_api::{
-    Accepted, Attachment, AttachmentKind, Choice, Client, ClientError, Envelope, InputId, Op, Query,
-    QueryResult, SentFile, SessionChoice, SessionStatus,
+    Accepted, Attachment, AttachmentKind, Choice, Client, ClientError, ClientKind, Envelope, InputId,
+    ListedSession, McpCommand, Op, Query, QueryResult, SentFile, SessionChoice, SessionStatus,
 };
-use futures_util::stream::BoxStream;
+use futures_util::stream::{BoxStream, StreamExt};
 
 use crate::commands::{self, Caller, CommandResult, Taken};
 use crate::config::Settings;
@@ -17,6 +19,7 @@ use crate::misuse::{Misuse, misuse};
 use crate::session::queue::{Content, Queued};
 use crate::session::{SHARED_NOTICE, lookup, recap, sign_in};
 use crate::store::{self, Db, Session, StopKind, Store};
+use crate::tools::Mcp;
 use crate::{log, media, secrets, words};
 
 /// With this much waiting, a member can send no more.
@@ -35,6 +38,9 @@ pub struct LocalClient {
     pub remote: Option<Remote>,
     /// A person is there to read, to wait and to approve.
     pub interactive: bool,
+    pub kind: ClientKind,
+    /// This process's servers. `None` for a caller over a connection, who must not start programs here.
+    pub mcp: Option<Arc<Mcp>>,
 }
 
 #[async_trait]
@@ -61,8 +67,20 @@ impl Client for LocalClient {
             Query::Completions { command, typed } => {
                 self.complete(&command, &typed).map(QueryResult::Completions)
             }
+            Query::Sessions => self.list().await.map(QueryResult::Sessions),
+            Query::History { session } => self.read_log(SessionId(session)).await.map(QueryResult::History),
         }
         .map_err(client_error)
+    }
+
+    async fn set_mcp_servers(&self, session: &str, servers: Vec<McpCommand>) -> Vec<String> {
+        match (&self.mcp, self.cwd.as_ref().and_then(Folder::here)) {
+            (Some(mcp), Some(folder)) if self.person.is_owner() => {
+                let (config, session) = (self.settings.current(), SessionId(session.into()));
+                mcp.set_for_session(&config, &self.store, session, folder, servers).await
+            }
+            _ => not_connected(&servers),
+        }
     }
 }
 
@@ -72,6 +90,7 @@ impl LocalClient {
         let source = Source::Terminal {
             runner: self.store.me(),
             interactive: self.interactive,
+            kind: self.kind,
             input: Some(id.clone()),
             remote: self.remote.clone(),
         };
@@ -114,6 +133,26 @@ impl LocalClient {
             .read(|db| commands::complete(db, &self.settings.current(), &self.person, None, command, typed))
     }
 
+    async fn list(&self) -> Result<Vec<ListedSession>> {
+        let person = self.person.clone();
+        let listed = |session: Session| ListedSession {
+            is_elsewhere: session.cwd.as_ref().is_some_and(|folder| folder.here().is_none()),
+            folder: session.cwd.map(|folder| folder.path),
+            label: session.name.or(session.title),
+            updated_at: session.updated_at.timestamp(),
+            id: session.id.0,
+        };
+        let sessions = self.store.read_aside(move |db| db.sessions_of(&person, u32::MAX)).await?;
+        Ok(sessions.into_iter().map(listed).collect())
+    }
+
+    async fn read_log(&self, session: SessionId) -> Result<Vec<Envelope>> {
+        if self.store.read(|db| db.is_being_copied(&session))? {
+            self.store.finish_forks().await?;
+        }
+        Ok(log::replay(&self.store, session, Seq(0)).collect().await)
+    }
+
     pub async fn find_or_create(&self, choice: SessionChoice) -> Result<Session> {
         let name = match choice {
             SessionChoice::Existing(wanted) => {
@@ -127,7 +166,7 @@ impl LocalClient {
             SessionChoice::New => None,
         };
         let (person, cwd) = (self.person.clone(), self.cwd.clone());
-        let origin = self.remote.as_ref().map_or("terminal", |remote| &remote.label).to_owned();
+        let origin = self.remote.as_ref().map_or(self.kind.label(), |remote| &remote.label).to_owned();
         let named = |db: &Db, person: &Person, name: &Option<String>| {
             name.as_ref().map_or(Ok(None), |name| db.session_named(person, name))
         };
@@ -275,6 +314,19 @@ fn accepted(CommandResult { text, buttons, switched_to, started, .. }: CommandRe
         Some(turn) => Accepted::Queued { turn: turn.0, notice: Some(text) },
         None => Accepted::Answered { text, buttons, switched_to: switched_to.map(|session| session.0) },
     }
+}
+
+/// The answer to [`Client::set_mcp_servers`] where turns run on a server.
+pub fn not_connected(servers: &[McpCommand]) -> Vec<String> {
+    if servers.is_empty() {
+        return Vec::new();
+    }
+    let names: Vec<_> =
+        servers.iter().map(|server| words::code(&words::one_line(&server.name, 40))).collect();
+    vec![format!(
+        "These MCP servers are not connected, because turns run on the server: {}. Add them to its bot.toml.",
+        names.join(", ")
+    )]
 }
 
 /// Whether the person has to change something before another try can work.

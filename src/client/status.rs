@@ -15,10 +15,13 @@ pub fn read(db: &Db, settings: &Settings, person: &Person, session: Session) -> 
     let model = db.model_for(&session, person)?.or_else(|| settings.default_model());
     let front = db.front(&session.id)?;
     let window = model.as_ref().map(|model| recovery::window(db, &config, model)).transpose()?;
-    let context_percent = match window.flatten() {
-        Some(window) => Some((Context::load(db, &session.id)?.size(0) * 100 / window.max(1)) as u32),
+    let context_window = window.flatten();
+    let context_tokens = match context_window {
+        Some(_) => Some(Context::load(db, &session.id)?.size(0)),
         None => None,
     };
+    let context_percent =
+        context_tokens.zip(context_window).map(|(used, size)| (used * 100 / size.max(1)) as u32);
     let spent = db.totals(Selection::Session(&session.id), Grouping::All)?.pop().map(|total| total.usd);
     let processes = db.processes_of(&session.id, person)?;
     let is_running = |process: &&Process| process.is_running(db);
@@ -29,11 +32,14 @@ pub fn read(db: &Db, settings: &Settings, person: &Person, session: Session) -> 
         cost: spent.filter(|usd| *usd > Usd(0)).map(Usd::dollars),
         folder,
         machine,
+        in_default_folder: person.is_owner() && session.cwd.is_none(),
         name: session.name,
         title: session.title,
         shared: session.shared,
         model,
         context_percent,
+        context_tokens,
+        context_window,
         last_seq: db.last_seq(&session.id)?.0,
         turn: front.as_ref().map(|turn| turn.id.0),
         parked: front.is_some_and(|turn| turn.parked_since.is_some()),

@@ -1,6 +1,7 @@
 //! The settings of one MCP server.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use secrecy::SecretString;
@@ -26,6 +27,9 @@ pub struct McpSettings {
     pub only: Vec<String>,
     #[serde(deserialize_with = "values::some_duration")]
     pub timeout: Option<Duration>,
+    /// Set if a client gave the server. It runs there, and its words are not expanded.
+    #[serde(skip)]
+    pub clients_folder: Option<PathBuf>,
 }
 
 /// For a server whose sign-in needs more than it publishes.

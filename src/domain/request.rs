@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use baton_api::{Attachment, AttachmentKind, Event, Id, InputId};
+use baton_api::{Attachment, AttachmentKind, ClientKind, Event, Id, InputId};
 use serde::{Deserialize, Serialize};
 
 use super::{Address, LenderId, Person, RunnerId, UserMessage};
@@ -20,6 +20,8 @@ pub enum Source {
     Terminal {
         runner: RunnerId,
         interactive: bool,
+        #[serde(default)]
+        kind: ClientKind,
         #[serde(default)]
         input: Option<InputId>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -153,7 +155,7 @@ impl Source {
     pub fn label(&self) -> String {
         match self {
             Source::Terminal { remote: Some(remote), .. } => remote.label.clone(),
-            Source::Terminal { .. } => "terminal".into(),
+            Source::Terminal { kind, .. } => kind.label().into(),
             Source::Chat { chat, .. } => chat.platform.to_string(),
             Source::Job { webhook: None, .. } => "cron".into(),
             Source::Job { webhook: Some(_), .. } => Source::WEBHOOK_LABEL.into(),

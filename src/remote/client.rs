@@ -1,4 +1,4 @@
-//! The [`Client`] of a terminal whose sessions are on another machine.
+//! The [`Client`] of a terminal or an editor whose sessions are on another machine.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -6,32 +6,33 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use baton_api::{
-    Accepted, Client, ClientError, Envelope, InputId, Op, Query, QueryResult, SentFile, SessionChoice,
-    SessionStatus,
+    Accepted, Client, ClientError, ClientKind, Envelope, InputId, ListedSession, McpCommand, Op, Query,
+    QueryResult, SentFile, SessionChoice, SessionStatus,
 };
 use futures_util::stream::BoxStream;
 use serde::Serialize;
 
 use super::connection::Connection;
-use super::events::Subscription;
+use super::events::{self, Subscription};
 use super::lending::Lending;
 use super::transport::Request;
 use crate::config::Config;
 use crate::domain::{Folder, SessionId};
-use crate::server::wire::{MAX_BODY_BYTES, Open, Recap, Submission, Terminal};
+use crate::server::wire::{MAX_BODY_BYTES, Open, Recap, SessionSummary, Submission, Terminal};
 use crate::session::attachments::{read_mentioned, without_secrets};
-use crate::{commands, media, secrets, store};
+use crate::{client, commands, media, secrets, store};
 
 const COMPLETION_TIME: Duration = Duration::from_secs(1);
 
 pub struct RemoteClient {
     pub connection: Arc<Connection>,
-    /// `None` for anyone but the owner.
+    /// `None` for anyone but the owner, and where there is no folder.
     pub lending: Option<Arc<Lending>>,
     /// This machine's.
     pub config: Arc<Config>,
-    pub cwd: PathBuf,
+    pub cwd: Option<PathBuf>,
     pub interactive: bool,
+    pub kind: ClientKind,
 }
 
 #[async_trait]
@@ -87,7 +88,15 @@ impl Client for RemoteClient {
                 let offered = tokio::time::timeout(COMPLETION_TIME, self.connection.ask_once(&request)).await;
                 offered.unwrap_or(Ok(Vec::new())).map(QueryResult::Completions)
             }
+            Query::Sessions => self.list().await.map(QueryResult::Sessions),
+            Query::History { session } => {
+                events::history(&self.connection, &session).await.map(QueryResult::History)
+            }
         }
+    }
+
+    async fn set_mcp_servers(&self, _: &str, servers: Vec<McpCommand>) -> Vec<String> {
+        client::not_connected(&servers)
     }
 
     fn machine(&self) -> Option<&str> {
@@ -104,10 +113,29 @@ impl RemoteClient {
         Request::post(path, body).map_err(|fault| self.connection.transport.explain(fault))
     }
 
+    async fn list(&self) -> Result<Vec<ListedSession>, ClientError> {
+        let machine = self.connection.target().machine(&self.connection.about().await?);
+        let listed = |session: SessionSummary| {
+            let folder = session.cwd.map(Folder::from);
+            ListedSession {
+                id: session.id,
+                label: session.name.or(session.title),
+                is_elsewhere: folder.as_ref().is_some_and(|folder| folder.machine.as_ref() != Some(&machine)),
+                folder: folder.map(|folder| folder.path),
+                updated_at: session.updated_at,
+            }
+        };
+        Ok(self.connection.sessions().await?.into_iter().map(listed).collect())
+    }
+
     fn terminal(&self) -> Terminal {
         Terminal {
             interactive: self.interactive,
-            folder: self.machine().map(|machine| Folder::on(machine, &self.cwd).to_string()),
+            kind: self.kind,
+            folder: self
+                .machine()
+                .zip(self.cwd.as_ref())
+                .map(|(machine, cwd)| Folder::on(machine, cwd).to_string()),
             lender: self.lending.as_ref().map(|lending| lending.lender.id().0),
         }
     }
@@ -116,12 +144,16 @@ impl RemoteClient {
     async fn with_what_is_here(&self, session: &str, op: Op) -> anyhow::Result<Op> {
         match (op, &self.lending) {
             (Op::Send { text, piped, mut files }, _) => {
-                let mentioned = media::mentioned_files(&text, &self.cwd);
-                for path in mentioned.iter().filter(|_| commands::takes_material(&text)) {
-                    let file = read_mentioned(&self.config, path).await?;
-                    files.push(SentFile { content: without_secrets(file.content), ..file });
+                let mentioned = self.cwd.iter().flat_map(|cwd| media::mentioned_files(&text, cwd));
+                for path in mentioned.filter(|_| commands::takes_material(&text)).collect::<Vec<_>>() {
+                    files.push(read_mentioned(&self.config, &path).await?);
                 }
-                Ok(Op::Send { text, piped: secrets::mask(&piped), files })
+                let masked = |file: SentFile| SentFile { content: without_secrets(file.content), ..file };
+                Ok(Op::Send {
+                    text,
+                    piped: secrets::mask(&piped),
+                    files: files.into_iter().map(masked).collect(),
+                })
             }
             (Op::Run { command }, Some(lending)) => lending
                 .lender

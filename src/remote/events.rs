@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use baton_api::{Envelope, Event};
+use baton_api::{ClientError, Envelope, Event};
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, future};
 use sse_stream::SseStream;
@@ -84,7 +84,7 @@ impl Subscription {
         }
     }
 
-    async fn open(&self, after: i64) -> Result<Body, baton_api::ClientError> {
+    async fn open(&self, after: i64) -> Result<Body, ClientError> {
         let mut request = Request::get(&["sessions", &self.session, "events"]);
         request = request.with("after", after).with("interactive", self.interactive);
         if let Some(lending) = &self.lending {
@@ -98,6 +98,13 @@ impl Subscription {
         };
         self.connection.retrying(attempt).await
     }
+}
+
+/// The events on record, but for the kinds that this version lacks.
+pub async fn history(connection: &Connection, session: &str) -> Result<Vec<Envelope>, ClientError> {
+    let request = Request::get(&["sessions", session, "events"]).with("follow", false);
+    let body = connection.retrying(|| connection.transport.send(&request)).await?;
+    Ok(data_of(body).filter_map(|(_, data)| future::ready(serde_json::from_str(&data).ok())).collect().await)
 }
 
 /// The id and the data of each event, until the stream ends or breaks.

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use baton_api::{Op, SentFile, SessionChoice};
+use baton_api::{ClientKind, Op, SentFile, SessionChoice};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -102,6 +102,8 @@ pub enum Decision {
 pub struct Terminal {
     /// A person is there to read, to wait and to approve.
     pub interactive: bool,
+    #[serde(default)]
+    pub kind: ClientKind,
     /// Where new sessions work, as `machine:path`.
     pub folder: Option<String>,
     /// The id under which it lends that folder.

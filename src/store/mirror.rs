@@ -15,7 +15,13 @@ impl Db {
         self.set_cwd(session, folder)?;
         // A server that went back to a copy of its database uses numbers again.
         self.run("DELETE FROM checkpoints WHERE turn = ? AND session != ?", params![turn, session])?;
-        let source = Source::Terminal { runner: self.me, interactive: false, input: None, remote: None };
+        let source = Source::Terminal {
+            runner: self.me,
+            interactive: false,
+            kind: Default::default(),
+            input: None,
+            remote: None,
+        };
         let request = to_json(&Request { person: Person::owner(), source, work: Work::text("") })?;
         let sql = "INSERT OR REPLACE INTO inbox (id, session, request, runner) VALUES (?, ?, ?, ?)";
         self.run(sql, params![turn, session, request, self.me]).map(drop)

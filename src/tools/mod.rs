@@ -22,6 +22,6 @@ mod web_search;
 mod write_file;
 
 pub use instructions::{Instructions, instructions};
-pub use mcp::{Listing, McpServer, check_mcp, sign_out};
+pub use mcp::{Listing, Mcp, McpServer, check_mcp, sign_out};
 pub use tool::{Effect, Output, Role, Scope, Searcher, Tool, given};
 pub use toolbox::{Toolbox, fit};

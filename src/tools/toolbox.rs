@@ -22,7 +22,7 @@ const DETAIL_BYTES: usize = 4000;
 pub struct Toolbox {
     /// In the order that the model sees them.
     built_in: Vec<Arc<dyn AnyTool>>,
-    mcp: Mcp,
+    pub mcp: Arc<Mcp>,
 }
 
 /// A call that has been matched to its tool, and has not run yet.
@@ -36,7 +36,7 @@ pub struct Invocation {
 
 impl Toolbox {
     pub fn new() -> Toolbox {
-        Toolbox { built_in: Vec::new(), mcp: Mcp::default() }
+        Toolbox { built_in: Vec::new(), mcp: Arc::default() }
             .with(shell::Shell)
             .with(processes::Processes)
             .with(read_file::ReadFile)

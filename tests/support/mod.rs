@@ -5,6 +5,7 @@ pub mod browser;
 pub mod calls;
 pub mod chat;
 pub mod discord;
+pub mod editor;
 mod fill;
 pub mod hermes;
 pub mod provider;

@@ -1,4 +1,4 @@
-//! The core, as a terminal or a script sees it. It is the same whichever process runs a turn.
+//! The core, as a terminal, an editor or a script sees it. It is the same whichever process runs a turn.
 
 use std::path::PathBuf;
 
@@ -22,6 +22,10 @@ pub trait Client: Send + Sync {
 
     async fn query(&self, query: Query) -> Result<QueryResult, ClientError>;
 
+    /// Starts MCP servers for the turns of `session` that this process runs, in place of those given before.
+    /// Gives a line of Markdown for each that is not connected. It is no [`Op`], so no connection can carry it.
+    async fn set_mcp_servers(&self, session: &str, servers: Vec<McpCommand>) -> Vec<String>;
+
     /// What sessions call this machine, if the store is on another.
     fn machine(&self) -> Option<&str> {
         None
@@ -33,9 +37,55 @@ pub trait Client: Send + Sync {
     async fn status(&self, session: &str) -> Result<SessionStatus, ClientError> {
         match self.query(Query::Status { session: session.into() }).await? {
             QueryResult::Status(status) => Ok(*status),
-            _ => Err(ClientError::Failed("Baton answered another question than was asked.".into())),
+            _ => Err(wrong_answer()),
         }
     }
+
+    async fn sessions(&self) -> Result<Vec<ListedSession>, ClientError> {
+        match self.query(Query::Sessions).await? {
+            QueryResult::Sessions(sessions) => Ok(sessions),
+            _ => Err(wrong_answer()),
+        }
+    }
+
+    async fn history(&self, session: &str) -> Result<Vec<Envelope>, ClientError> {
+        match self.query(Query::History { session: session.into() }).await? {
+            QueryResult::History(log) => Ok(log),
+            _ => Err(wrong_answer()),
+        }
+    }
+}
+
+fn wrong_answer() -> ClientError {
+    ClientError::Failed("Baton answered another question than was asked.".into())
+}
+
+/// What a person uses as a client.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ClientKind {
+    #[default]
+    Terminal,
+    Editor,
+}
+
+impl ClientKind {
+    /// The `origin` of its messages.
+    pub fn label(self) -> &'static str {
+        match self {
+            ClientKind::Terminal => "terminal",
+            ClientKind::Editor => "editor",
+        }
+    }
+}
+
+/// An MCP server on standard input and output. No shell reads these words.
+#[derive(Clone)]
+pub struct McpCommand {
+    pub name: String,
+    pub program: String,
+    pub args: Vec<String>,
+    pub env: Vec<(String, String)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -122,6 +172,8 @@ pub enum Query {
     Status { session: String },
     Recap { session: String },
     Completions { command: String, typed: String },
+    Sessions,
+    History { session: String },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -130,6 +182,23 @@ pub enum QueryResult {
     /// Where the session left off, in Markdown, unless nothing has been said.
     Recap(Option<String>),
     Completions(Vec<Choice>),
+    /// Newest first.
+    Sessions(Vec<ListedSession>),
+    /// The log's events from its start. Subscribe after the last, since a lost connection may cut them short.
+    History(Vec<Envelope>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ListedSession {
+    pub id: String,
+    /// Its name, or else its title.
+    pub label: Option<String>,
+    /// `None` if it has none of its own, as when it began in a chat.
+    pub folder: Option<PathBuf>,
+    /// That folder is on another machine than the client.
+    pub is_elsewhere: bool,
+    /// In RFC 3339.
+    pub updated_at: String,
 }
 
 /// A session as it stood at the entry `last_seq`.
@@ -143,12 +212,19 @@ pub struct SessionStatus {
     /// `provider/model`, unless none is set or found.
     pub model: Option<String>,
     pub context_percent: Option<u32>,
+    /// How many tokens the context takes, if the model's window is known.
+    pub context_tokens: Option<u64>,
+    /// How many fit in that window.
+    pub context_window: Option<u64>,
     /// In dollars, unless nothing has been spent at a known price.
     pub cost: Option<f64>,
     /// Where its tools work. Empty for someone who has none.
     pub folder: PathBuf,
     /// The machine that lends the folder, unless it is the server's own.
     pub machine: Option<String>,
+    /// It has no folder of its own, and `/cd` can give it one.
+    #[serde(default)]
+    pub in_default_folder: bool,
     /// How many of its commands are running.
     pub processes: usize,
     pub last_seq: i64,

@@ -144,6 +144,11 @@ pub enum TurnOutcome {
 }
 
 impl Event {
+    /// How the `Notice` after a reply begins, if the model ran out of tokens.
+    pub const OUTPUT_LIMIT: &str = "The reply reached the output limit.";
+    /// How `Failed` begins, if the turn ran out of steps.
+    pub const STEP_LIMIT: &str = "Stopped at the limit of";
+
     pub fn notice(text: impl Into<String>) -> Event {
         Event::Notice { text: text.into(), buttons: Vec::new() }
     }

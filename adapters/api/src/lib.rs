@@ -22,8 +22,8 @@ pub use adapter::{Adapter, Health, Host, NotStored, Refusal};
 pub use approval::Approval;
 pub use chat::{Chat, Id, Origin};
 pub use client::{
-    Accepted, Aside, Choice, Client, ClientError, InputId, Op, Query, QueryResult, SentFile, SessionChoice,
-    SessionStatus,
+    Accepted, Aside, Choice, Client, ClientError, ClientKind, InputId, ListedSession, McpCommand, Op, Query,
+    QueryResult, SentFile, SessionChoice, SessionStatus,
 };
 pub use event::{Envelope, Event, FaultReport, TurnOutcome, Wait};
 pub use input::{Attachment, AttachmentKind, Input, Thread};

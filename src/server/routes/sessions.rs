@@ -54,10 +54,10 @@ impl Server {
     pub(super) fn client(&self, who: &Who, terminal: Option<Terminal>) -> LocalClient {
         let (label, terminal) = match terminal {
             _ if who.is_browser() => (Source::PAGE_LABEL, None),
-            Some(terminal) => ("terminal", Some(terminal)),
+            Some(terminal) => (terminal.kind.label(), Some(terminal)),
             None => ("API", None),
         };
-        let Terminal { interactive, folder, lender } =
+        let Terminal { interactive, kind, folder, lender } =
             terminal.unwrap_or(Terminal { interactive: true, ..Terminal::default() });
         LocalClient {
             store: self.store.clone(),
@@ -66,6 +66,8 @@ impl Server {
             cwd: folder.map(Folder::from).filter(|folder| folder.here().is_none() && who.person.is_owner()),
             remote: Some(Remote { label: label.into(), lender: lender.map(LenderId) }),
             interactive,
+            kind,
+            mcp: None,
         }
     }
 

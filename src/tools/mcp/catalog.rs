@@ -1,5 +1,6 @@
 //! What is remembered of a server between its starts.
 
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -11,6 +12,7 @@ use super::failure;
 use super::handshake::Handshake;
 use crate::domain::Moment;
 use crate::store::Store;
+use crate::sync::lock;
 
 const MOST_PAGES: usize = 50;
 const TRY_AGAIN: Duration = Duration::from_mins(5);
@@ -19,9 +21,16 @@ const LIST_AGAIN: Duration = Duration::from_hours(24);
 #[derive(Clone)]
 pub struct Catalog {
     pub store: Store,
-    key: String,
+    place: Place,
     /// Of the server's settings. What was learnt under others does not count.
     pub fingerprint: String,
+}
+
+#[derive(Clone)]
+enum Place {
+    /// In the store, under this key.
+    Fact(String),
+    Memory(Arc<Mutex<Option<String>>>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -35,7 +44,12 @@ struct Remembered {
 
 impl Catalog {
     pub fn new(store: &Store, server: &str, fingerprint: String) -> Catalog {
-        Catalog { store: store.clone(), key: format!("mcp:{server}"), fingerprint }
+        Catalog { store: store.clone(), place: Place::Fact(format!("mcp:{server}")), fingerprint }
+    }
+
+    /// For a server that no other process knows.
+    pub fn in_memory(store: &Store) -> Catalog {
+        Catalog { store: store.clone(), place: Place::Memory(Arc::default()), fingerprint: String::new() }
     }
 
     /// Hidden ones too. `None` until the server has answered once.
@@ -48,15 +62,22 @@ impl Catalog {
     }
 
     fn recall(&self) -> Option<Remembered> {
-        let text = self.store.read(|db| db.fact(&self.key)).ok()??;
+        let text = match &self.place {
+            Place::Fact(key) => self.store.read(|db| db.fact(key)).ok()??,
+            Place::Memory(text) => lock(text).clone()?,
+        };
         serde_json::from_str(&text).ok().filter(|known: &Remembered| known.fingerprint == self.fingerprint)
     }
 
     async fn remember(&self, tools: Option<Vec<Tool>>, handshake: Option<Handshake>) -> Result<()> {
         let fingerprint = self.fingerprint.clone();
         let remembered = Remembered { fingerprint, tried_at: Moment::now(), tools, handshake };
-        let (key, text) = (self.key.clone(), serde_json::to_string(&remembered)?);
-        self.store.write_lazily(move |db| db.set_fact(&key, Some(&text))).await
+        let text = serde_json::to_string(&remembered)?;
+        match self.place.clone() {
+            Place::Fact(key) => self.store.write_lazily(move |db| db.set_fact(&key, Some(&text))).await?,
+            Place::Memory(kept) => *lock(&kept) = Some(text),
+        }
+        Ok(())
     }
 
     /// If it is time to ask the server, notes the try and says whether it is the first.

@@ -4,6 +4,7 @@
 mod auth;
 mod catalog;
 mod failure;
+mod given;
 mod handshake;
 mod http;
 mod link;
@@ -27,12 +28,15 @@ pub use settings::check_mcp;
 
 use super::Scope;
 use super::tool::AnyTool;
+use crate::domain::SessionId;
 use crate::sync::lock;
 use on_demand::Index;
 
 #[derive(Default)]
 pub struct Mcp {
     servers: Mutex<HashMap<String, Arc<McpServer>>>,
+    /// Those that a client gave for one session.
+    given: Mutex<HashMap<SessionId, Vec<Arc<McpServer>>>>,
 }
 
 impl Mcp {
@@ -50,10 +54,11 @@ impl Mcp {
 
     pub async fn shut_down(&self) {
         let servers = std::mem::take(&mut *lock(&self.servers));
-        join_all(servers.values().map(|server| server.close())).await;
+        let given = std::mem::take(&mut *lock(&self.given));
+        join_all(servers.values().chain(given.values().flatten()).map(|server| server.close())).await;
     }
 
-    /// The servers as the settings now stand. Those that were changed or removed are ended.
+    /// The servers as the settings now stand, then the session's own. Those that were changed or removed are ended.
     fn servers_for(&self, scope: &Scope) -> Vec<Arc<McpServer>> {
         if !scope.may_use_mcp() {
             return Vec::new();
@@ -68,6 +73,8 @@ impl Mcp {
         }
         known.values().for_each(|old| old.retire());
         *known = current.iter().map(|server| (server.name.clone(), server.clone())).collect();
+        let given = lock(&self.given).get(&scope.session).cloned().unwrap_or_default();
+        current.extend(given.into_iter().filter(|server| !known.contains_key(&server.name)));
         current
     }
 }

@@ -1,4 +1,4 @@
-//! One configured server: started when it is needed, and again if it has died.
+//! One server: started when it is needed, and again if it has died.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -30,6 +30,8 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 pub struct McpServer {
     pub name: String,
     pub(super) catalog: Catalog,
+    /// Its settings, if a client gave them. Otherwise they are in bot.toml.
+    given: Option<McpSettings>,
     link: Mutex<Option<Arc<Link>>>,
     /// Ends a start in the background.
     retired: CancellationToken,
@@ -47,7 +49,24 @@ pub struct Listing {
 impl McpServer {
     pub(super) fn new(store: &Store, name: &str, fingerprint: String) -> McpServer {
         let catalog = Catalog::new(store, name, fingerprint);
-        McpServer { name: name.into(), catalog, link: None.into(), retired: CancellationToken::new() }
+        McpServer {
+            name: name.into(),
+            catalog,
+            given: None,
+            link: None.into(),
+            retired: CancellationToken::new(),
+        }
+    }
+
+    pub(super) fn given(store: &Store, name: String, settings: McpSettings) -> McpServer {
+        let catalog = Catalog::in_memory(store);
+        McpServer {
+            name,
+            catalog,
+            given: Some(settings),
+            link: None.into(),
+            retired: CancellationToken::new(),
+        }
     }
 
     /// For use outside a turn. The caller closes it.
@@ -112,8 +131,11 @@ impl McpServer {
         self.retired.cancel();
     }
 
-    pub(super) fn settings<'a>(&self, config: &'a Config) -> Result<&'a McpSettings> {
-        config.mcp.get(&self.name).context("The server is no longer in bot.toml")
+    pub(super) fn settings<'a>(&'a self, config: &'a Config) -> Result<&'a McpSettings> {
+        self.given
+            .as_ref()
+            .or_else(|| config.mcp.get(&self.name))
+            .context("The server is no longer in bot.toml")
     }
 
     pub(super) fn offers(&self, config: &Config) -> Vec<Offer> {
@@ -150,7 +172,11 @@ impl McpServer {
             if error.is::<Denied>() {
                 return error;
             }
-            error.context(format!("Cannot start the MCP server `{name}`. Check [mcp.{name}] in bot.toml"))
+            let place = match self.given {
+                Some(_) => "it in the editor's settings".into(),
+                None => format!("[mcp.{name}] in bot.toml"),
+            };
+            error.context(format!("Cannot start the MCP server `{name}`. Check {place}"))
         })
     }
 
@@ -191,8 +217,9 @@ impl McpServer {
 
     fn too_slow(&self, what: &str, limit: Duration) -> anyhow::Error {
         let (name, limit) = (&self.name, words::span(limit));
+        let needs = if self.given.is_some() { " once the server is in bot.toml" } else { "" };
         anyhow!(
-            "The MCP server `{name}` did not {what} within {limit}. `mcp.{name}.timeout` sets that limit."
+            "The MCP server `{name}` did not {what} within {limit}. `mcp.{name}.timeout` sets that limit{needs}."
         )
     }
 }

@@ -102,6 +102,9 @@ pub fn expand(config: &Config, text: &str) -> Result<String> {
 
 /// The program and its arguments. People often write the whole line in `command`.
 pub fn command_line(config: &Config, settings: &McpSettings, command: &str) -> Result<Vec<String>> {
+    if settings.clients_folder.is_some() {
+        return Ok([command.to_owned()].into_iter().chain(settings.args.clone()).collect());
+    }
     let is_a_file = expand_home(Path::new(command)).is_file();
     let words = shlex::split(command).filter(|words| !is_a_file && !words.is_empty());
     let words = words.unwrap_or_else(|| vec![command.to_owned()]);

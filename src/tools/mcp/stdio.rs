@@ -37,9 +37,12 @@ impl Process {
         let line = settings::command_line(config, settings, command)?;
         let mut command = process::command(config, &line[0]);
         for (name, value) in &settings.env {
-            command.env(name, settings::expand(config, value.expose_secret())?);
+            match settings.clients_folder {
+                Some(_) => command.env(name, value.expose_secret()),
+                None => command.env(name, settings::expand(config, value.expose_secret())?),
+            };
         }
-        let workspace = config.workspace();
+        let workspace = settings.clients_folder.clone().unwrap_or_else(|| config.workspace());
         std::fs::create_dir_all(&workspace)
             .with_context(|| format!("Cannot create {}", workspace.display()))?;
         command
