@@ -148,8 +148,24 @@ impl Editor {
         self.chunks("user_message_chunk")
     }
 
+    /// Chunks are joined as in an editor. A line break stands for a tool call, another speaker or a response.
     pub fn chunks(&self, kind: &str) -> String {
-        self.updates(kind).iter().map(|update| text(&update["content"]["text"])).collect()
+        let (mut joined, mut gap) = (String::new(), "");
+        for message in self.messages() {
+            let (update, is_own) =
+                (&message["params"]["update"], message["params"]["sessionId"] == *self.session);
+            match update["sessionUpdate"].as_str() {
+                Some(found) if is_own && found == kind => {
+                    joined += std::mem::take(&mut gap);
+                    joined += &text(&update["content"]["text"]);
+                }
+                _ if joined.is_empty() => {}
+                Some("tool_call" | "user_message_chunk" | "agent_message_chunk") if is_own => gap = "\n",
+                None if message.get("method").is_none() => gap = "\n",
+                _ => {}
+            }
+        }
+        joined
     }
 
     #[track_caller]

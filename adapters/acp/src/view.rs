@@ -23,6 +23,8 @@ pub struct View {
     /// What the editor has of this step. After a `Discard` it is longer than `draft`, which may come to repeat it.
     shown: String,
     last: Block,
+    /// Text has been sent since the last response, so it may have crossed a prompt on its way.
+    pub has_unasked_text: bool,
     wait: Option<String>,
     title: Option<String>,
     usage: Option<Value>,
@@ -36,6 +38,8 @@ enum Block {
     User,
     Answer,
     Notice,
+    /// A prompt, or text that crossed it.
+    Unknown,
 }
 
 impl View {
@@ -77,10 +81,7 @@ impl View {
                 self.say(text, &[])
             }
             Event::File { name, .. } => self.say(&format!("{name} is on the web page."), &[]),
-            Event::TurnEnded { .. } => {
-                self.end_step();
-                self.updates.extend(self.calls.end_all());
-            }
+            Event::TurnEnded { .. } => self.end_turn(),
             Event::Tool { .. }
             | Event::Waiting(_)
             | Event::TurnStarted
@@ -102,7 +103,7 @@ impl View {
 
     /// The editor has shown a prompt by itself.
     pub fn saw_prompt(&mut self) {
-        self.last = Block::User;
+        self.last = if self.has_unasked_text { Block::Unknown } else { Block::User };
     }
 
     pub fn push(&mut self, update: Value) {
@@ -112,9 +113,13 @@ impl View {
 
     /// Events from now on are this session's.
     pub fn turn_to(&mut self, session: &str) {
+        self.end_turn();
+        self.session = session.into();
+    }
+
+    pub fn end_turn(&mut self) {
         self.end_step();
         self.updates.extend(self.calls.end_all());
-        self.session = session.into();
     }
 
     /// Sends the title and the usage, if they have changed.
@@ -205,10 +210,16 @@ impl View {
     /// Begins a paragraph. An editor joins the chunks of one speaker.
     fn write(&mut self, block: Block, text: &str) {
         let is_user = block == Block::User;
-        let joins = self.last != Block::Other && is_user == (self.last == Block::User);
+        let joins = match self.last {
+            Block::Other => false,
+            Block::Unknown => true,
+            Block::User => is_user,
+            Block::Answer | Block::Notice => !is_user,
+        };
         let kind = if is_user { "user_message_chunk" } else { "agent_message_chunk" };
         self.updates.push(chunk(kind, &format!("{}{text}", if joins { "\n\n" } else { "" })));
         self.last = block;
+        self.has_unasked_text = true;
     }
 }
 

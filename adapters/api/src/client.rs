@@ -265,3 +265,16 @@ pub enum ClientError {
     #[error("{0}")]
     Failed(String),
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_status_from_an_older_server_is_read() {
+        let old =
+            r#"{"id": "a", "shared": false, "folder": "/p", "processes": 0, "last_seq": 0, "parked": false}"#;
+        let expected = SessionStatus { id: "a".into(), folder: "/p".into(), ..SessionStatus::default() };
+        assert_eq!(serde_json::from_str::<SessionStatus>(old).unwrap(), expected);
+    }
+}

@@ -166,6 +166,7 @@ impl Thread {
     /// After the updates that led to it.
     fn respond(&mut self, request: Value, outcome: Result<Value, Error>) {
         self.flush();
+        self.view.has_unasked_text = false;
         self.peer.respond(request, outcome);
     }
 

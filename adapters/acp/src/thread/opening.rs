@@ -69,6 +69,7 @@ impl Thread {
 
     pub(super) async fn close(mut self, request: Value) {
         self.cancel(None).await;
+        self.view.end_turn();
         self.leave().await;
         self.respond(request, Ok(json!({})));
     }
@@ -90,7 +91,7 @@ impl Thread {
         let text =
             format!("This session can no longer be followed. {}", why.unwrap_or("Load it again.".into()));
         self.withdraw_question(false);
-        self.view.turn_to(&self.status.id);
+        self.view.end_turn();
         self.view.say(&text, &[]);
         self.fail_prompts(&text);
     }
