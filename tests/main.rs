@@ -10,6 +10,7 @@ mod chats;
 mod config;
 mod cron;
 mod discord;
+mod editor;
 mod extensions;
 mod faults;
 mod goals;
