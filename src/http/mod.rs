@@ -29,7 +29,16 @@ pub fn proxy_for(url: &url::Url) -> Option<Proxy> {
 
 /// Sends everything through `proxy`, even to loopback and to the hosts of `NO_PROXY`.
 pub fn client_through(proxy: &Proxy) -> anyhow::Result<reqwest::Client> {
-    Ok(builder()?.no_proxy().proxy(reqwest::Proxy::all(proxy.expose().clone())?).build()?)
+    Ok(builder_through(proxy)?.build()?)
+}
+
+fn builder_through(proxy: &Proxy) -> anyhow::Result<reqwest::ClientBuilder> {
+    Ok(builder()?.no_proxy().proxy(reqwest::Proxy::all(proxy.expose().clone())?))
+}
+
+/// For a caller that checks each hop itself.
+pub fn client_without_redirects(proxy: Option<&Proxy>) -> anyhow::Result<reqwest::Client> {
+    Ok(proxy.map_or_else(builder, builder_through)?.redirect(Policy::none()).build()?)
 }
 
 /// Callers set their own time limit on each request.

@@ -113,6 +113,9 @@ pub struct Connection {
     /// Where a self-hosted server keeps the files that people send. Nothing else on disk may be read.
     pub files_dir: Option<PathBuf>,
     pub http: reqwest::Client,
+    /// For a request with a token that may be redirected. `http` drops the token on the way to another
+    /// host, but sends it if that host redirects to itself.
+    pub http_without_redirects: reqwest::Client,
 }
 
 /// A [`PlatformSpec::parse_account`] for platforms whose accounts are positive numbers.
