@@ -215,7 +215,7 @@ impl Command {
 }
 
 /// The one list of chat platforms.
-static PLATFORMS: &[&PlatformSpec] = &[&baton_telegram::SPEC, &baton_discord::SPEC];
+static PLATFORMS: &[&PlatformSpec] = &[&baton_telegram::SPEC, &baton_discord::SPEC, &baton_slack::SPEC];
 
 pub fn main() -> ExitCode {
     Platform::register(PLATFORMS);
