@@ -12,6 +12,7 @@ pub mod provider;
 pub mod proxy;
 pub mod pty;
 pub mod server;
+pub mod slack;
 pub mod ssh;
 pub mod telegram;
 pub mod wire;

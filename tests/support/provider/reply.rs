@@ -65,7 +65,7 @@ impl Gate {
         self.0.send_replace(true);
     }
 
-    pub(super) async fn opened(&self) {
+    pub async fn opened(&self) {
         self.0.subscribe().wait_for(|open| *open).await.unwrap();
     }
 }
