@@ -35,6 +35,7 @@ mod rollback;
 mod secrets;
 mod service;
 mod sessions;
+mod slack;
 mod snapshots;
 mod stopping;
 mod telegram;
