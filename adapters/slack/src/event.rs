@@ -92,3 +92,37 @@ fn press(payload: &Value, at: Ts) -> Option<Action> {
         at,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_change_of_the_text_is_an_edit() {
+        let change_to = |text: &str| {
+            let now = json!({ "ts": "1.000001", "text": text, "edited": { "ts": "2.000000" }, "attachments": [{}] });
+            let before = json!({ "text": "old" });
+            message(
+                &json!({ "type": "message", "subtype": "message_changed", "message": now, "previous_message": before }),
+            )
+        };
+        assert!(matches!(change_to("new"), Some(Event::Edit(_))));
+        assert!(change_to("old").is_none());
+    }
+
+    #[test]
+    fn a_press_is_in_the_chat_of_its_message_even_if_a_thread_began_there() {
+        let thread_of = |ts: &str| {
+            let payload = json!({
+                "user": { "id": "U1" },
+                "channel": { "id": "C1" },
+                "message": { "ts": ts, "thread_ts": "1.000000" },
+                "actions": [{ "action_ts": "3.000000", "value": "/stop" }],
+            });
+            press(&payload, Ts(0)).unwrap().thread
+        };
+        assert_eq!([thread_of("1.000000"), thread_of("2.000000")], [None, Ts::parse("1.000000")]);
+    }
+}

@@ -17,6 +17,7 @@ const APP_TOKEN_FIX: &str = "Under Basic Information at https://api.slack.com/ap
 pub struct Identity {
     pub user: String,
     pub team: String,
+    bot: String,
     introduction: String,
     /// Those of the manifest that the token lacks.
     missing_scopes: Vec<String>,
@@ -80,8 +81,9 @@ pub async fn identify(api: &Api) -> Result<Identity, NotConnected> {
     Ok(Identity {
         user: field("user_id"),
         team: field("team_id"),
+        bot: field("bot_id"),
         introduction: format!(
-            "@{} in {}. Write to it under Apps in Slack's sidebar",
+            "The bot is @{} in {}. Write to it under Apps in Slack's sidebar.",
             field("user"),
             field("team")
         ),
@@ -97,9 +99,19 @@ pub async fn socket_url(api: &Api) -> Result<String, NotConnected> {
     Ok(answer["url"].as_str().unwrap_or_default().into())
 }
 
+/// The socket would then open, and bring another app's events. The token reads `xapp-1-APP-…`.
+async fn is_of_another_app(api: &Api, me: &Identity) -> bool {
+    let Ok(info) = api.call("bots.info", json!({ "bot": me.bot })).await else { return false };
+    let named = api.app_token.expose_secret().split('-').nth(2).filter(|app| app.starts_with('A'));
+    named.zip(info["bot"]["app_id"].as_str()).is_some_and(|(named, own)| named != own)
+}
+
 pub async fn introduce(api: &Api) -> Result<String, Refusal> {
     let me = identify(api).await?;
     socket_url(api).await?;
+    if is_of_another_app(api, &me).await {
+        return Err(Refusal(format!("The two Slack tokens belong to different apps. {APP_TOKEN_FIX}")));
+    }
     match &me.missing_scopes[..] {
         [] => Ok(me.introduction),
         scopes => Err(Refusal(format!("The tokens work, but {}.", lacks_scope(&scopes.join(", "))))),
@@ -113,7 +125,10 @@ pub async fn sign_in(api: &Api, host: &dyn Host) -> Result<Identity, Refusal> {
         match identify(api).await {
             Ok(me) => break me,
             Err(NotConnected::Refused(refusal)) => return Err(refusal),
-            Err(NotConnected::Failed(error)) => host.report(Health::Trouble(error.to_string())),
+            Err(NotConnected::Failed(error)) => {
+                tracing::info!("signing in to Slack again in {:.1?}: {error}", backoff(failures));
+                host.report(Health::Trouble(error.to_string()));
+            }
         }
         tokio::time::sleep(backoff(failures)).await;
         failures += 1;

@@ -93,12 +93,14 @@ fn chat_kind(chat: &Chat) -> Option<ChatKind> {
 }
 
 fn connect(connection: Connection) -> Arc<dyn Adapter> {
-    Arc::new(Slack { mention_only: connection.mention_only, api: Arc::new(Api::new(connection)) })
+    let mention_only = connection.mention_only;
+    Arc::new(Slack { api: Arc::new(Api::new(connection)), mention_only, misses: send::Misses::default() })
 }
 
 struct Slack {
     api: Arc<Api>,
     mention_only: bool,
+    misses: send::Misses,
 }
 
 #[async_trait]
@@ -125,7 +127,7 @@ impl Adapter for Slack {
     }
 
     async fn send(&self, message: &Outgoing) -> Result<Id, SendError> {
-        send::send(&self.api, message).await
+        send::send(&self.api, &self.misses, message).await
     }
 
     async fn edit(&self, id: &Id, message: &Outgoing) -> Result<(), SendError> {

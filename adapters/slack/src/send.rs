@@ -1,7 +1,9 @@
 //! Sends each message once. Slack has no idempotency key, so a message carries its nonce, and history is
 //! searched for that before another attempt.
 
-use std::time::Duration;
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use baton_api::{Chat, Format, Id, Outgoing, SendError};
 use serde_json::{Value, json};
@@ -17,17 +19,41 @@ use crate::ts::Ts;
 
 /// Allows for a clock that is wrong.
 const MARGIN: Duration = Duration::from_mins(10);
-/// Slack checks a file before it shows it, so history has it only some seconds after the call.
-const FILE_SHOWS_WITHIN: Duration = Duration::from_secs(7);
+/// Slack may still be at work on a call whose response was lost.
+const TEXT_SHOWS_WITHIN: Duration = Duration::from_secs(1);
+/// It checks a file before it shows it, too.
+const FILE_SHOWS_WITHIN: Duration = Duration::from_secs(5);
 const THREAD_NONCE: &str = "thread:";
 
-pub async fn send(api: &Api, message: &Outgoing) -> Result<Id, SendError> {
+/// When each unsure file was first not found, by its nonce. The time of the attempt would not do, since
+/// the upload itself may have taken minutes.
+#[derive(Default)]
+pub struct Misses(Mutex<HashMap<String, Instant>>);
+
+impl Misses {
+    /// Whether a message that is not in history may yet show there.
+    fn is_too_soon(&self, message: &Outgoing, unsure_for: Duration) -> bool {
+        if message.file.is_none() {
+            return unsure_for < TEXT_SHOWS_WITHIN;
+        }
+        let mut misses = self.0.lock().unwrap();
+        misses.retain(|_, at| at.elapsed() < MARGIN);
+        let since = misses.remove(&message.nonce).unwrap_or_else(Instant::now);
+        let is_too_soon = since.elapsed() < FILE_SHOWS_WITHIN;
+        if is_too_soon {
+            misses.insert(message.nonce.clone(), since);
+        }
+        is_too_soon
+    }
+}
+
+pub async fn send(api: &Api, misses: &Misses, message: &Outgoing) -> Result<Id, SendError> {
     let mut maybe_repeat = message.maybe_repeat;
     if let Some(unsure_for) = message.unsure_for {
         match find(api, message, unsure_for).await {
             Ok(Some(found)) => return bring_up_to_date(api, &found, message).await,
-            Ok(None) if message.file.is_some() && unsure_for < FILE_SHOWS_WITHIN => {
-                return Err(SendError::Unsent("Slack may still be checking the file".into()));
+            Ok(None) if misses.is_too_soon(message, unsure_for) => {
+                return Err(SendError::Unsent("Slack may yet show the earlier attempt".into()));
             }
             Ok(None) => {}
             Err(failure) if failure.is_transient() => return Err(failure.before_sending()),
