@@ -24,6 +24,11 @@ macro_rules! on_every_platform {
             fn discord() {
                 super::$scenario::<crate::support::discord::Discord>();
             }
+
+            #[test]
+            fn slack() {
+                super::$scenario::<crate::support::slack::Slack>();
+            }
         })*
     };
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use regex::Regex;
 
-use super::{settle, start};
+use super::{saved, settle, start};
 use crate::support::calls::{assert_has, assert_lacks};
-use crate::support::slack::{APP_TOKEN, Failure, TOKEN, manifest, scopes_for};
+use crate::support::slack::{APP_TOKEN, Failure, GROUP, TOKEN, manifest, scopes_for};
 use crate::support::until;
 use crate::support::world::{OWNER, World};
 
@@ -17,7 +17,8 @@ fn doctor(world: &World) -> String {
 
 #[test]
 fn the_manifest_has_the_scopes_of_every_method_in_the_source_and_no_others() {
-    let method = Regex::new(r#""((?:apps|auth|chat|conversations|files|reactions|users)\.[\w.]+)""#).unwrap();
+    let method =
+        Regex::new(r#""((?:apps|auth|bots|chat|conversations|files|reactions|users)\.[\w.]+)""#).unwrap();
     let kinds = ["channels", "groups", "im", "mpim"];
     let mut needed = BTreeSet::from(["commands", "app_mentions:read"].map(String::from));
     for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/adapters/slack/src")).unwrap() {
@@ -45,8 +46,9 @@ fn doctor_names_the_bot_and_a_missing_scope_and_opens_no_socket() {
 fn doctor_says_which_token_is_wrong_and_shows_neither() {
     let world = World::new();
     let slack = world.add_slack();
-    slack.expect_refusals("invalid_auth");
+    slack.move_to_app("A0OTHER");
     for (token, app_token, cause) in [
+        (TOKEN, APP_TOKEN, "belong to different apps"),
         (APP_TOKEN, TOKEN, "are swapped"),
         ("xoxp-secret-user", APP_TOKEN, "a user's token"),
         (TOKEN, TOKEN, "not an app-level token"),
@@ -77,6 +79,7 @@ fn the_old_socket_is_served_until_the_next_is_open() {
 #[test]
 fn a_lost_socket_is_replaced_through_outages_and_what_it_missed_is_answered() {
     let (world, slack, _gateway) = start();
+    until("the first catch-up", || saved(&world, GROUP) == 1);
     slack.fail_next("apps.connections.open", Failure::Outage);
     slack.fail_next("apps.connections.open", Failure::Flood);
     slack.drop_sockets();

@@ -17,13 +17,13 @@ fn a_streamed_reply_pings_nobody_and_gets_no_preview_of_its_links() {
     let world = World::new();
     let (slack, gate) = (world.add_slack(), Gate::new());
     let _gateway = world.gateway();
-    let pings = "<!channel> @here <@U00001002> & **[docs](https://a.test)**";
+    let pings = "Hi <!channel> @here <@U00001002> & **[docs](https://a.test)**";
     world.provider.script([Reply::say(pings).then(&gate, " end")]);
     slack.mention(OWNER, &Place::Group, "ask1");
     slack.wait_to_show(&Place::Group, "docs");
     gate.open();
     settle(&world, &slack, GROUP, None, "end");
-    assert_eq!(slack.texts(&Place::Group), ["<!channel> @here <@U00001002> & docs end"]);
+    assert_eq!(slack.texts(&Place::Group), ["Hi <!channel> @here <@U00001002> & docs end"]);
     assert_eq!((slack.pings(), slack.messages(GROUP, None)[0].get("attachments")), (0, None));
 }
 

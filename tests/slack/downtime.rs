@@ -1,6 +1,7 @@
 //! Catching up from history, since Slack keeps no events for an app that is away.
 
 use super::{mention, saved, settle, start};
+use crate::support::chat::ChatPlatform;
 use crate::support::slack::{Failure, GROUP};
 use crate::support::world::{MEMBER, OWNER, World};
 use crate::support::{markers, until};
@@ -122,9 +123,9 @@ fn a_channel_that_the_bot_has_left_is_forgotten() {
 fn dozens_of_chats_lose_and_repeat_nothing_through_crashes_and_lost_sockets() {
     let world = World::new();
     let (slack, people) = (world.add_slack(), 2000..2024);
-    slack.lift_rate_limits();
+    slack.lift_limits(&world);
     for person in people.clone() {
-        world.configure(&format!("users.p{person}.slack = '{}'", crate::support::slack::account(person)));
+        world.configure(&format!("users.p{person}.slack = '{}'", slack.account(person)));
     }
     let mut gateway = world.gateway();
     for round in 0..6 {

@@ -93,3 +93,14 @@ fn a_file_arrives_once_whichever_step_fails_and_its_name_pings_nobody() {
     assert_eq!((slack.files(&DM), slack.pings()), (vec![(name.into(), b"figures".into())], 0));
     assert_eq!(slack.calls("files.completeUploadExternal"), 2);
 }
+
+#[test]
+fn a_file_that_shows_only_after_the_first_look_is_not_sent_again() {
+    let (world, slack, _gateway) = start();
+    world.put("a.txt", "figures");
+    slack.fail_next("files.completeUploadExternal", Failure::Late);
+    world.provider.script([Reply::call("send_file", json!({ "path": "a.txt" }))]);
+    slack.say(OWNER, &DM, "ask1");
+    settle(&world, &slack, &slack.dm(OWNER), None, "got1");
+    assert_eq!(slack.files(&DM).len(), 1);
+}

@@ -80,10 +80,6 @@ impl Slack {
         lock(&self.state)
     }
 
-    pub fn lift_rate_limits(&self) {
-        self.state().has_rate_limits = false;
-    }
-
     /// Calls that are refused with this error do not fail the test.
     pub fn expect_refusals(&self, error: &'static str) {
         self.state().expected.push(error);
@@ -96,6 +92,11 @@ impl Slack {
     /// The tokens now belong to a bot in another workspace.
     pub fn move_to_team(&self, team: &'static str) {
         self.state().team = team;
+    }
+
+    /// The bot token now belongs to another app than the app-level token.
+    pub fn move_to_app(&self, app: &'static str) {
+        self.state().app = app;
     }
 
     /// Befalls the next call of `method`.
@@ -176,6 +177,15 @@ impl ChatPlatform for Slack {
 
     fn key(&self) -> &'static str {
         "slack"
+    }
+
+    fn command_prefix(&self) -> char {
+        '!'
+    }
+
+    fn lift_limits(&self, world: &World) {
+        self.state().has_rate_limits = false;
+        world.configure("slack.sends_per_second = 1000");
     }
 
     fn account(&self, user: i64) -> String {

@@ -26,6 +26,8 @@ pub enum Failure {
     Outage,
     LostResponse,
     Held(Gate),
+    /// A 502, and the call takes effect only after the next read of a channel's history.
+    Late,
     /// An answer with this error.
     Error(&'static str),
 }
@@ -42,7 +44,7 @@ pub fn scopes_for(method: &str, kind: &str) -> Option<Vec<String>> {
         "files.getUploadURLExternal" | "files.completeUploadExternal" => "files:write".into(),
         "files.info" => "files:read".into(),
         "reactions.add" => "reactions:write".into(),
-        "users.info" => "users:read".into(),
+        "users.info" | "bots.info" => "users:read".into(),
         _ => return None,
     }])
 }
@@ -102,7 +104,9 @@ impl State {
         }
         let response = match &failure {
             Some(Failure::Flood) => too_many(1),
-            Some(Failure::Outage) => (StatusCode::BAD_GATEWAY, Html("<h1>Bad Gateway</h1>")).into_response(),
+            Some(Failure::Outage | Failure::Late) => {
+                (StatusCode::BAD_GATEWAY, Html("<h1>Bad Gateway</h1>")).into_response()
+            }
             Some(Failure::Error(error)) => Json(json!({ "ok": false, "error": error })).into_response(),
             _ => match self.wait_before(method, arguments) {
                 Some(wait) => too_many(wait.as_secs() + 1),
@@ -112,7 +116,16 @@ impl State {
                 }
             },
         };
+        if method == "conversations.history"
+            && let Some((method, arguments)) = self.late.take()
+        {
+            self.answer(&method, token, &arguments);
+        }
         match failure {
+            Some(Failure::Late) => {
+                self.late = Some((method.into(), arguments.clone()));
+                (response, None)
+            }
             Some(Failure::LostResponse) => {
                 let cut = futures_util::stream::iter([Err::<Bytes, _>(std::io::Error::other("cut"))]);
                 (Response::new(Body::from_stream(cut)), None)

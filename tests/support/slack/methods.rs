@@ -83,6 +83,7 @@ pub fn run(state: &mut State, method: &str, arguments: &Arguments) -> Outcome {
         "apps.connections.open" => {
             json!({ "url": format!("{}/link?{}", state.origin.replacen("http", "ws", 1), state.sockets.ticket()) })
         }
+        "bots.info" => json!({ "bot": { "id": call.need("bot")?, "app_id": state.app } }),
         "chat.postMessage" => post(state, &call)?,
         "chat.update" => update(state, &call)?,
         "chat.delete" => {

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
+use super::api::Arguments;
 use super::socket::Sockets;
 use super::{BOT, Failure, GROUP};
 
@@ -38,12 +39,15 @@ pub struct File {
 pub struct State {
     pub origin: String,
     pub team: &'static str,
+    pub app: &'static str,
     pub scopes: Vec<String>,
     subscriptions: Vec<String>,
     pub channels: BTreeMap<String, Channel>,
     pub files: HashMap<String, File>,
     pub sockets: Sockets,
     pub failures: HashMap<String, VecDeque<Failure>>,
+    /// A call that is yet to take effect.
+    pub late: Option<(String, Arguments)>,
     pub calls: HashMap<String, usize>,
     pub has_rate_limits: bool,
     /// When each rate limit's allowance is full again.
@@ -94,9 +98,12 @@ impl State {
     pub fn new() -> State {
         let mut state = State {
             team: "T0ACME",
+            app: "A0BATON",
             scopes: manifest("/oauth_config/scopes/bot"),
             subscriptions: manifest("/settings/event_subscriptions/bot_events"),
             has_rate_limits: true,
+            // A wrong token is the doing of the test.
+            expected: vec!["invalid_auth"],
             ..State::default()
         };
         state.add_channel(GROUP, Kind::Public, None);
