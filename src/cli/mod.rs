@@ -215,7 +215,8 @@ impl Command {
 }
 
 /// The one list of chat platforms.
-static PLATFORMS: &[&PlatformSpec] = &[&baton_telegram::SPEC, &baton_discord::SPEC, &baton_slack::SPEC];
+static PLATFORMS: &[&PlatformSpec] =
+    &[&baton_telegram::SPEC, &baton_discord::SPEC, &baton_matrix::SPEC, &baton_slack::SPEC];
 
 pub fn main() -> ExitCode {
     Platform::register(PLATFORMS);
