@@ -26,6 +26,11 @@ macro_rules! on_every_platform {
             }
 
             #[test]
+            fn matrix() {
+                super::$scenario::<crate::support::matrix::Matrix>();
+            }
+
+            #[test]
             fn slack() {
                 super::$scenario::<crate::support::slack::Slack>();
             }

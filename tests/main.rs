@@ -18,6 +18,7 @@ mod healing;
 mod import;
 mod layout;
 mod login;
+mod matrix;
 mod mcp;
 mod memory;
 mod models;

@@ -8,6 +8,7 @@ pub mod discord;
 pub mod editor;
 mod fill;
 pub mod hermes;
+pub mod matrix;
 pub mod provider;
 pub mod proxy;
 pub mod pty;
