@@ -39,20 +39,19 @@ fn a_gap_after_downtime_is_filled(world: &World, matrix: &Matrix) {
 }
 
 fn a_burst_meets_the_rate_limit_and_loses_nothing(world: &World, matrix: &Matrix) {
-    let people = 3000..3012;
+    let people = 3000..3004;
     for user in people.clone() {
         world.configure(&format!("users.member{user}.matrix = '{}'", matrix.id(user)));
     }
-    let rooms: Vec<_> = people.clone().map(|user| matrix.direct(user)).collect();
     let (gate, mut gateway) = (Gate::new(), world.gateway());
-    let held = gate.clone();
-    world.provider.answer(move |request| crate::support::provider::echo(request).after(&held));
-    people.clone().zip(&rooms).for_each(|(user, room)| _ = matrix.write(user, room, &format!("ask{user}")));
-    until("every message to be stored", || world.number("SELECT count(*) FROM inbox") == 12);
+    let three_parts: String = (0..400).map(|number| format!("got{number} {}\n", "x".repeat(90))).collect();
+    world.provider.script(people.clone().map(|_| Reply::say(&three_parts).after(&gate)));
+    people.clone().for_each(|user| _ = matrix.write(user, &matrix.direct(user), "hello"));
+    until("every request", || world.provider.count() == 4);
     gate.open();
     gateway.wait_for_log("asks for a wait");
     world.settle();
-    people.zip(&rooms).for_each(|(user, room)| assert_eq!(matrix.screen(room), format!("got{user}")));
+    people.for_each(|user| assert_eq!(answered(matrix, &matrix.direct(user)), Vec::from_iter(0..400)));
 }
 
 fn a_lost_response_repeats_nothing_even_across_a_crash(world: &World, matrix: &Matrix) {

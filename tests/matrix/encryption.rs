@@ -38,7 +38,7 @@ fn a_room_that_turns_encrypted_is_told_so_once(world: &World, matrix: &Matrix) {
     matrix.set_state(OWNER, &room, "m.room.encryption", json!({"algorithm": "m.megolm.v1.aes-sha2"}));
     let notice = matrix.wait_for(&room, "is encrypted");
     matrix.send_event(OWNER, &room, "m.room.encrypted", json!({"ciphertext": "AwgA"}));
-    let offered = matrix.direct_rooms(OWNER).pop().unwrap();
+    let offered = matrix.direct_rooms(OWNER).into_iter().find(|other| *other != room).unwrap();
     assert_has(&notice.text, &offered);
     matrix.join(OWNER, &offered);
     ask(world, matrix, &offered, 2);

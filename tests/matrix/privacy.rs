@@ -1,5 +1,7 @@
 //! A direct chat is whichever room only its person can read.
 
+use std::time::Duration;
+
 use serde_json::json;
 
 use super::{answered, ask, on_both_servers, saved, world};
@@ -15,8 +17,8 @@ on_both_servers!(
 );
 
 #[track_caller]
-fn second_room(matrix: &Matrix) -> String {
-    wait_for("a second room", || matrix.direct_rooms(OWNER).get(1).cloned())
+fn room_besides(matrix: &Matrix, first: &str) -> String {
+    wait_for("a second room", || matrix.direct_rooms(OWNER).into_iter().find(|room| room != first))
 }
 
 fn a_third_member_makes_a_direct_room_a_group(world: &World, matrix: &Matrix) {
@@ -29,7 +31,7 @@ fn a_third_member_makes_a_direct_room_a_group(world: &World, matrix: &Matrix) {
     matrix.invite(OWNER, &room, MEMBER);
     matrix.write(OWNER, &room, "ask3");
     let _gateway = world.gateway();
-    let private = second_room(matrix);
+    let private = room_besides(matrix, &room);
     matrix.wait_for(&private, "got2");
     ask(world, matrix, &room, 4);
     assert_eq!((answered(matrix, &room), answered(matrix, &private)), (vec![1, 4], vec![2]));
@@ -50,8 +52,8 @@ fn answers_go_to_the_room_that_the_person_last_wrote_in_or_to_a_new_one(world: &
     world.say("ask4");
     world.say("/handoff matrix");
     let new = wait_for("a new room", || matrix.bots_rooms().into_iter().find(|room| *room != matrix.group));
-    matrix.join(OWNER, &new);
     matrix.wait_for(&new, "got4");
+    matrix.join(OWNER, &new);
 }
 
 #[test]
@@ -81,7 +83,7 @@ fn nothing_private_goes_to_a_room_that_changed_before_any_sync_showed_it() {
         matrix.fake().hold_syncs(true);
         change(&matrix, &room);
         let _gateway = world.spawn(&["gateway"]);
-        matrix.wait_for(&second_room(&matrix), "got1");
+        matrix.wait_for(&room_besides(&matrix, &room), "got1");
         assert_lacks(&matrix.screen(&room), "got1");
     }
 }
@@ -92,14 +94,12 @@ fn a_preview_is_not_edited_once_a_third_member_could_read_it() {
     let (matrix, _gateway) = (world.add_matrix(), world.gateway());
     let (gate, room) = (Gate::new(), matrix.direct(OWNER));
     let more = format!(" secret{} got1", " word".repeat(60));
-    world
-        .provider
-        .script([Reply::say("So far").then(&gate, &more).paced(std::time::Duration::from_millis(100))]);
+    world.provider.script([Reply::say("So far").then(&gate, &more).paced(Duration::from_millis(100))]);
     matrix.write(OWNER, &room, "ask1");
     matrix.wait_for(&room, "So far");
     matrix.invite(OWNER, &room, MEMBER);
     gate.open();
-    matrix.wait_for(&second_room(&matrix), "got1");
+    matrix.wait_for(&room_besides(&matrix, &room), "got1");
     world.settle();
     assert_lacks(&json!(matrix.sent(&room)).to_string(), "secret");
     assert_eq!(matrix.screen(&room), "");

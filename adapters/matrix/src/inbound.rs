@@ -9,7 +9,7 @@ use crate::api::Failure;
 use crate::bot::Bot;
 use crate::event::{Event, Located, MESSAGE, REACTION};
 use crate::room::Room;
-use crate::{buttons, media, mention};
+use crate::{buttons, media, mention, threads};
 
 /// Clients send each of several files as a message of its own.
 const MORE_FILES_WITHIN: Duration = Duration::from_secs(1);
@@ -67,9 +67,10 @@ impl Scene<'_> {
             return Ok(None);
         }
         let me = &*self.bot.me;
-        let root = self.fetch(event.related("m.thread")).await?;
+        let thread = event.related("m.thread");
+        let root = self.fetch(thread).await?;
         let replied = self.fetch(event.replies_to()).await?;
-        let origin = self.origin(&event.sender, event.related("m.thread"));
+        let origin = self.origin(&event.sender, thread);
         let id = Located { room: self.id, event: &event.id }.id();
         let mut input = Input::text(origin, me, id, "");
 
@@ -101,19 +102,14 @@ impl Scene<'_> {
 
         let is_for_another =
             mention::opens_with_one(content) || replied.is_some_and(|replied| replied.sender != event.sender);
-        let is_followed = root.as_ref().is_some_and(|root| self.follows(root)) && !is_for_another;
+        let is_followed = !is_for_another
+            && thread.map_or(Ok(false), |id| threads::is_followed(self.bot, id, root.as_ref()))?;
         input.overheard = input.origin.space.is_some() && !is_addressed && !is_followed;
         input.thread = input.origin.chat.topic.is_some().then(|| Thread {
             parent: Chat::new(input.origin.chat.id.clone()),
             opening: root.and_then(|root| self.quoted(&root)),
         });
         Ok(Some(input))
-    }
-
-    /// The homeserver knows whether the bot has written in a thread, so nothing is saved.
-    fn follows(&self, root: &Event) -> bool {
-        let has_written = root.unsigned["m.relations"]["m.thread"]["current_user_participated"] == true;
-        !self.bot.mention_only && (has_written || root.sender == self.bot.me)
     }
 
     fn origin(&self, sender: &str, root: Option<&str>) -> Origin {

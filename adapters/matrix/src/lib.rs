@@ -15,6 +15,7 @@ mod mention;
 mod room;
 mod send;
 mod sync;
+mod threads;
 mod timeline;
 
 use std::sync::{Arc, OnceLock};

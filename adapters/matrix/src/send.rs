@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use crate::api::{Api, Failure};
 use crate::bot::Bot;
 use crate::event::{Event, Located, MESSAGE, REACTION};
-use crate::{buttons, direct, html, media};
+use crate::{buttons, direct, html, media, threads};
 
-pub const TYPING_LASTS: Duration = Duration::from_secs(10);
+pub const TYPING_LASTS: Duration = Duration::from_secs(5);
 /// Of an edit's text for clients that show no edits. All of it would double the event.
 const FALLBACK_CHARS: usize = 300;
 
@@ -53,6 +53,9 @@ pub async fn message(bot: &Bot, message: &Outgoing) -> Result<Id, SendError> {
     let place = place(bot, &message.chat).await.map_err(Failure::before_sending)?;
     if let Some(relation) = relation(&place, message) {
         content["m.relates_to"] = relation;
+    }
+    if let (Some(root), None) = (place.root, person_of(&message.chat)) {
+        threads::follow(bot, root).await.map_err(Failure::from)?;
     }
     let event = bot.api.send(&place.room, MESSAGE, &message.nonce, &content).await?;
     let sent = Located { room: &place.room, event: &event };

@@ -12,6 +12,8 @@ pub struct Rooms {
     rooms: BTreeMap<String, Room>,
     /// The events that relate to each.
     relations: HashMap<String, Vec<usize>>,
+    /// By a thread's root and an account.
+    participation: HashMap<(String, String), bool>,
 }
 
 #[derive(Default)]
@@ -129,22 +131,24 @@ impl Rooms {
         self.relations.get(id).into_iter().flatten().map(|at| &self.stream[*at])
     }
 
-    /// An event with its sender's last edit, and word of its thread.
-    pub fn with_relations(&self, room: &str, id: &str, user: &str) -> Option<Value> {
+    /// An event with its sender's last edit, and word of its thread. As in Synapse, whether the user has
+    /// written in the thread is cached from the first time that they ask.
+    pub fn with_relations(&mut self, room: &str, id: &str, user: &str) -> Option<Value> {
         let mut event = self.event(room, id)?.clone();
+        let mut has_written = None;
         for other in self.related(id) {
             match other["content"]["m.relates_to"]["rel_type"].as_str() {
                 Some("m.replace") if other["sender"] == event["sender"] => {
                     event["unsigned"]["m.relations"]["m.replace"] = other.clone();
                 }
-                Some("m.thread") => {
-                    let has_written = other["sender"] == user || event["sender"] == user;
-                    let known =
-                        &mut event["unsigned"]["m.relations"]["m.thread"]["current_user_participated"];
-                    *known = (*known == true || has_written).into();
-                }
+                Some("m.thread") => *has_written.get_or_insert(false) |= other["sender"] == user,
                 _ => {}
             }
+        }
+        if let Some(has_written) = has_written {
+            let cached = *self.participation.entry((id.into(), user.into())).or_insert(has_written);
+            event["unsigned"]["m.relations"]["m.thread"]["current_user_participated"] =
+                (cached || event["sender"] == user).into();
         }
         Some(event)
     }
