@@ -29,9 +29,16 @@ pub fn stamp(db: &Db, config: &Config, row: &Turn) -> Result<String> {
     Ok(format!("[{}]", parts.join("; ")))
 }
 
+/// The model advises commands too, so it is told how they are typed.
+fn of_chat(chat: &Address) -> String {
+    let place = format!("{} {}", chat.platform, if chat.direct { "direct chat" } else { "group" });
+    match chat.platform.spec().capabilities.command_prefix {
+        '/' => place,
+        prefix => format!("{place}, where commands start with {prefix}"),
+    }
+}
+
 fn surface(row: &Turn) -> String {
-    let of_chat =
-        |chat: &Address| format!("{} {}", chat.platform, if chat.direct { "direct chat" } else { "group" });
     let place = match (&row.handoff, &row.request.source) {
         (Some(chat), _) | (None, Source::Chat { chat, .. }) => of_chat(chat),
         (None, Source::Terminal { interactive: true, .. }) => row.request.source.label(),

@@ -1,12 +1,18 @@
 //! Files, pictures and voice messages.
 
+use axum::Router;
+use axum::http::HeaderMap;
+use axum::response::Redirect;
+use axum::routing::get;
 use serde_json::json;
 
 use super::{ask, on_both_servers};
 use crate::attachments::png;
 use crate::support::calls::assert_has;
+use crate::support::chat::ChatPlatform;
 use crate::support::matrix::Matrix;
 use crate::support::provider::{Reply, audio_of};
+use crate::support::server::Server;
 use crate::support::wait_for;
 use crate::support::world::{OWNER, World};
 
@@ -58,4 +64,18 @@ fn a_file_over_the_homeservers_limit_is_reported(world: &World, matrix: &Matrix)
     world.provider.script([Reply::call("send_file", json!({"path": "large.bin"}))]);
     ask(world, matrix, room, 1);
     matrix.wait_for(room, "takes files of up to 1048576 bytes");
+}
+
+#[test]
+fn a_redirected_download_arrives_and_the_token_stays_with_the_homeserver() {
+    let world = super::world();
+    let matrix = world.add_matrix();
+    let file = async |headers: HeaderMap| format!("Sent a token: {}.", headers.contains_key("authorization"));
+    let routes = Router::new().route("/first", get(async || Redirect::temporary("/second")));
+    let host = Server::start(routes.route("/second", get(file)));
+    matrix.fake().redirect_downloads(&format!("{}/first", host.url));
+    let _gateway = world.gateway();
+    matrix.send_file(OWNER, "notes.txt", b"not read", "ask1");
+    matrix.wait_for(&matrix.direct(OWNER), "got1");
+    assert_has(&world.provider.last().text(), "Sent a token: false.");
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use reqwest::{RequestBuilder, Response, Upgraded, Version};
+use reqwest::{RequestBuilder, Response, Upgraded, Url, Version};
 
 use crate::SendError;
 
@@ -39,6 +39,12 @@ pub async fn body_within(mut response: Response, max_bytes: u64) -> reqwest::Res
         bytes.extend_from_slice(&chunk);
     }
     Ok(Some(bytes))
+}
+
+/// Where a response sends its client on to, if it is a redirect.
+pub fn redirect_of(response: &Response) -> Option<Url> {
+    let target = response.headers().get("location")?.to_str().ok()?;
+    response.url().join(target).ok().filter(|_| response.status().is_redirection())
 }
 
 /// Opens a WebSocket through the HTTP client, which shares its certificates and proxy.

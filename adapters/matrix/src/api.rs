@@ -15,7 +15,7 @@ const MAX_WAIT: Duration = Duration::from_hours(1);
 
 #[derive(Clone)]
 pub struct Api {
-    http: reqwest::Client,
+    pub http: reqwest::Client,
     pub url: String,
     token: Option<SecretString>,
 }
@@ -27,6 +27,10 @@ impl Api {
 
     pub fn without_token(&self) -> Api {
         Api { token: None, ..self.clone() }
+    }
+
+    pub fn through(&self, http: &reqwest::Client) -> Api {
+        Api { http: http.clone(), ..self.clone() }
     }
 
     /// Each of `segments` is percent-encoded, since ids are opaque.
@@ -80,7 +84,10 @@ pub async fn json<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, Fai
 }
 
 pub async fn response(request: RequestBuilder) -> Result<Response, Failure> {
-    let response = request.send().await?;
+    check(request.send().await?).await
+}
+
+pub async fn check(response: Response) -> Result<Response, Failure> {
     let status = response.status();
     if status.is_success() {
         return Ok(response);
@@ -134,7 +141,7 @@ impl Failure {
     pub fn refusal(&self) -> Option<Refusal> {
         (self.status() == Some(401)).then(|| {
             Refusal(format!(
-                "The Matrix access token was refused: {self}. Run `baton setup` to sign the bot in again, or \
+                "The Matrix access token was refused: {self}. Run `baton setup matrix` to sign in again, or \
                  set matrix.token or MATRIX_ACCESS_TOKEN."
             ))
         })

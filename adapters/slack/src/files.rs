@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use baton_api::http::{body_within, unanswered};
+use baton_api::http::{body_within, redirect_of, unanswered};
 use baton_api::{Attachment, Id, Outgoing, SendError, Upload};
 use reqwest::{Response, StatusCode, Url};
 use secrecy::ExposeSecret;
@@ -68,9 +68,9 @@ async fn fetch(api: &Api, mut url: Url) -> Result<Response, SendError> {
         }
         let request = api.http.get(url.clone()).bearer_auth(api.token.expose_secret()).timeout(TIMEOUT);
         let response = request.send().await.map_err(|error| unanswered("Slack", error))?;
-        match header(response.headers(), "location").map(|target| url.join(target)) {
-            Some(Ok(target)) if response.status().is_redirection() => url = target,
-            _ => return Ok(response),
+        match redirect_of(&response) {
+            Some(target) => url = target,
+            None => return Ok(response),
         }
     }
     Err(SendError::Rejected("Slack redirects the download too often".into()))

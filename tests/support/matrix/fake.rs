@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use axum::body::{Body, Bytes};
 use axum::extract::State as Shared;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
-use axum::response::{IntoResponse, Response};
+use axum::response::{IntoResponse, Redirect, Response};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
@@ -35,6 +35,7 @@ pub struct State {
     failing_polls: usize,
     holds_syncs: bool,
     broken_rooms: HashSet<String>,
+    media_host: Option<String>,
     refusals: Vec<String>,
     changes: watch::Sender<()>,
 }
@@ -94,6 +95,11 @@ impl Fake {
     pub fn take_refusals(&self) -> Vec<String> {
         std::mem::take(&mut self.state().refusals)
     }
+
+    /// Downloads are sent on to this address, as to a content delivery network.
+    pub fn redirect_downloads(&self, url: &str) {
+        self.state.lock().unwrap().media_host = Some(url.into());
+    }
 }
 
 impl Drop for Fake {
@@ -141,6 +147,10 @@ impl State {
             return None;
         } else if call.path.iter().any(|segment| self.broken_rooms.contains(segment)) {
             return Some((StatusCode::INTERNAL_SERVER_ERROR, r#"{"errcode":"M_UNKNOWN"}"#).into_response());
+        } else if let Some(url) = &self.media_host
+            && call.path.iter().any(|segment| segment == "download")
+        {
+            return Some(Redirect::temporary(url).into_response());
         }
         let is_new_message =
             call.method == "PUT" && call.json["body"].is_string() && call.json["m.new_content"].is_null();
