@@ -2,6 +2,7 @@
 
 mod delivery;
 mod groups;
+mod journey;
 mod people;
 mod sessions;
 

@@ -16,14 +16,17 @@ use serde_json::{Value, json};
 use self::laptop::{Blow, Laptop};
 use self::model::LaptopCalls;
 use self::script::Script;
-use crate::support::discord::{self, Call, Discord};
+use crate::support::chat::{ChatPlatform, Fault, Place};
+use crate::support::discord::Discord;
+use crate::support::matrix::Matrix;
+use crate::support::slack::Slack;
 use crate::support::telegram::{self, Telegram};
 use crate::support::world::{OWNER, Process, World};
 use crate::support::{markers, until};
 
 #[test]
 fn nothing_is_lost_in_a_short_run() {
-    Storm::new(1, 4).run(120, 8);
+    Storm::new(1, 4).run(180, 8);
 }
 
 #[test]
@@ -39,7 +42,9 @@ enum Sender {
     /// A topic of that person's direct chat.
     Topic(i64),
     Discord(i64),
-    /// It writes to the session that both of the owner's chats are on.
+    Matrix(i64),
+    Slack(i64),
+    /// It writes to the session that all of the owner's chats are on.
     Terminal,
     /// `baton -p` on the laptop, which lends the folder too while it runs.
     LaptopTerminal,
@@ -63,6 +68,8 @@ struct Storm {
     world: World,
     telegram: Telegram,
     discord: Discord,
+    matrix: Matrix,
+    slack: Slack,
     senders: Vec<Sender>,
     written: HashMap<Sender, Vec<u32>>,
     /// The numbers of the messages that were edited, and of those that a forward followed.
@@ -79,19 +86,28 @@ impl Storm {
     fn new(seed: u64, members: i64) -> Storm {
         let world = World::new();
         let (telegram, discord) = (world.add_telegram(), world.add_discord());
-        world.configure("telegram.sends_per_second = 1000\ndiscord.sends_per_second = 1000");
-        discord.raise_global_limit(1250);
+        let (matrix, slack) = (world.add_matrix(), world.add_slack());
+        let platforms: [&dyn ChatPlatform; 4] = [&telegram, &discord, &matrix, &slack];
+        platforms.iter().for_each(|platform| platform.lift_limits(&world));
         // A kill can fall between the deletion of a preview and its record, and the next process deletes it again.
         discord.expect_refusals("Unknown Message");
+        slack.expect_refusals("message_not_found");
         let mut senders = vec![Sender::Terminal, Sender::Telegram(OWNER), Sender::Discord(OWNER)];
+        senders.extend([Sender::Matrix(OWNER), Sender::Slack(OWNER)]);
         senders.extend([PHONE, Sender::LaptopTerminal, Sender::Api("script")]);
         for id in 3000..3000 + members {
-            world.configure(&format!("users.member{id} = {{ telegram = {id}, discord = {id} }}"));
-            senders.extend([Sender::Telegram(id), Sender::Topic(id), Sender::Discord(id)]);
+            for platform in platforms {
+                world.configure(&format!("users.member{id}.{} = '{}'", platform.key(), platform.account(id)));
+            }
+            senders.extend(
+                [Sender::Telegram, Sender::Topic, Sender::Discord, Sender::Matrix, Sender::Slack]
+                    .map(|on| on(id)),
+            );
         }
         let (api, calls) = (world.add_api(), model::install(&world.provider, seed));
-        world.say("/handoff telegram");
-        world.say("/handoff discord");
+        for platform in platforms {
+            world.say(&format!("/handoff {}", platform.key()));
+        }
         let gateway = Some(world.gateway());
         let laptop = Laptop::new(&world, &api, seed);
         let script = Script::new(api, &laptop.wire, seed);
@@ -110,6 +126,8 @@ impl Storm {
             world,
             telegram,
             discord,
+            matrix,
+            slack,
             senders,
             written,
             edited,
@@ -185,7 +203,9 @@ impl Storm {
         }
         match sender {
             Sender::Telegram(id) | Sender::Topic(id) => self.write_on_telegram(sender, id, number),
-            Sender::Discord(id) => _ = self.discord.write(id, self.discord.dm(id), &format!("ask{number}")),
+            Sender::Discord(id) => self.discord.say(id, &Place::Direct(id), &format!("ask{number}")),
+            Sender::Matrix(id) => self.matrix.say(id, &Place::Direct(id), &format!("ask{number}")),
+            Sender::Slack(id) => self.slack.say(id, &Place::Direct(id), &format!("ask{number}")),
             Sender::Api(session) => self.script.write(session, number),
             Sender::Terminal | Sender::LaptopTerminal => {
                 self.finish_terminal(sender);
@@ -246,19 +266,18 @@ impl Storm {
     }
 
     fn maybe_break_a_platform(&mut self) {
-        match self.chance.u8(..120) {
-            0 => self.telegram.fail("sendMessage", [telegram::Fault::Flood(1)]),
-            1 => self.telegram.fail("sendMessage", [telegram::Fault::Error(502, "Bad Gateway")]),
-            2 => self.telegram.fail("sendMessage", [telegram::Fault::LostResponse]),
-            3 => self.telegram.fail("getUpdates", [telegram::Fault::Error(502, "Bad Gateway")]),
-            4 => self.discord.fail_next(Call::Send, discord::Fault::Flood(0.3)),
-            5 => self.discord.fail_next(Call::Send, discord::Fault::Status(502)),
-            6 => self.discord.fail_next(Call::Send, discord::Fault::LostResponse),
-            7 => self.discord.drop_connection(),
-            8 => self.telegram.lose_next_topic(),
-            9 => self.telegram.fail("sendMessageDraft", [telegram::Fault::Flood(1)]),
-            10 => self.telegram.fail("setMessageReaction", [telegram::Fault::LostResponse]),
-            11 => self.telegram.fail("getUpdates", [telegram::Fault::Error(401, "Unauthorized")]),
+        let platforms: [&dyn ChatPlatform; 4] = [&self.telegram, &self.discord, &self.matrix, &self.slack];
+        let faults = [Fault::Flood, Fault::Outage, Fault::LostResponse];
+        match self.chance.usize(..120) {
+            pick @ 0..12 => platforms[pick / 3].break_next_send(faults[pick % 3]),
+            12 => self.telegram.fail("getUpdates", [telegram::Fault::Error(502, "Bad Gateway")]),
+            13 => self.telegram.fail("getUpdates", [telegram::Fault::Error(401, "Unauthorized")]),
+            14 => self.telegram.lose_next_topic(),
+            15 => self.telegram.fail("sendMessageDraft", [telegram::Fault::Flood(1)]),
+            16 => self.telegram.fail("setMessageReaction", [telegram::Fault::LostResponse]),
+            17 => self.discord.drop_connection(),
+            18 => self.matrix.fake().fail_next_poll(),
+            19 => self.slack.drop_sockets(),
             _ => {}
         }
     }
@@ -307,9 +326,9 @@ impl Storm {
             Sender::Telegram(id) | Sender::Topic(id) => {
                 self.telegram.messages(id).into_iter().map(|message| message.text).collect()
             }
-            Sender::Discord(id) => {
-                self.discord.messages(self.discord.dm(id)).into_iter().map(|(_, text)| text).collect()
-            }
+            Sender::Discord(id) => self.discord.texts(&Place::Direct(id)),
+            Sender::Matrix(id) => self.matrix.texts(&Place::Direct(id)),
+            Sender::Slack(id) => self.slack.texts(&Place::Direct(id)),
             Sender::Api(session) => self.script.replies(session),
             Sender::Terminal | Sender::LaptopTerminal => Vec::new(),
         }

@@ -158,11 +158,11 @@ fn sessions_go_to_their_own_people() {
     hermes.session("sams-child", "telegram", None, "private");
     hermes.run("UPDATE sessions SET parent_session_id = 'sams' WHERE id = 'sams-child'");
     hermes.session("theirs", "telegram", Some(STRANGER), "ask2 private");
-    hermes.session("elsewhere", "slack", Some(OWNER), "private");
+    hermes.session("elsewhere", "signal", Some(OWNER), "private");
     hermes.session("nobodys", "discord", None, "private");
     let report = import(&world);
     for wanted in
-        ["4 sessions of the owner", "2 sessions of sam", "telegram:1666", "from slack", "no user id"]
+        ["4 sessions of the owner", "2 sessions of sam", "telegram:1666", "from signal", "no user id"]
     {
         assert!(report.contains(wanted), "{report}");
     }
@@ -217,6 +217,21 @@ fn later_messages_come_over_unless_the_session_was_used_here() {
     hermes.say("pay", &[("user", "ask4")]);
     assert!(import(&world).contains("since used in Baton"));
     assert_eq!(world.history(), [1, 2, 3]);
+}
+
+#[test]
+fn a_matrix_token_comes_over_only_with_its_own_homeserver() {
+    for (ours, comes_over) in [("", true), ("matrix.homeserver = 'http://127.0.0.1:8'", false)] {
+        let world = World::new();
+        world.configure(ours);
+        Hermes::new(&world)
+            .write(".env", "MATRIX_HOMESERVER=http://127.0.0.1:9\nMATRIX_ACCESS_TOKEN=token-1234\n");
+        import(&world);
+        let has = |file: &str, text| {
+            std::fs::read_to_string(world.home.join(file)).is_ok_and(|it| it.contains(text))
+        };
+        assert_eq!([has("bot.toml", "127.0.0.1:9\""), has(".env", "token-1234")], [comes_over; 2]);
+    }
 }
 
 #[test]

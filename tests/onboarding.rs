@@ -1,5 +1,7 @@
 //! From nothing to a paired phone: the first run, `baton setup` and `baton doctor`.
 
+mod one_platform;
+
 use std::fs::read_to_string;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
@@ -20,6 +22,9 @@ fn newcomer(settings: &str) -> World {
     world
 }
 
+/// The answers that skip the platforms after Discord.
+pub const LATER_PLATFORMS: [(&str, &str); 2] = [("Matrix homeserver", ""), ("Connect Slack?", "")];
+
 /// Waits until the last line has each question, and answers it.
 #[track_caller]
 pub fn answer(terminal: &Pty, dialogue: &[(&str, &str)]) {
@@ -38,7 +43,7 @@ fn code_for(terminal: &Pty, platform: &str) -> String {
         let screen = terminal.screen();
         let (instructions, _) =
             screen.split_once(&format!("direct chat on {platform}:"))?.1.split_once("Waiting")?;
-        Some(instructions.trim().strip_prefix("/pair ")?.to_owned())
+        Some(instructions.trim().strip_prefix(['/', '!'])?.strip_prefix("pair ")?.to_owned())
     })
 }
 
@@ -118,6 +123,7 @@ fn setup_goes_from_nothing_to_paired_accounts() {
             ("Discord bot", discord::TOKEN),
         ],
     );
+    answer(&terminal, &LATER_PLATFORMS);
     telegram.write(OWNER, &format!("/pair {}", code_for(&terminal, "Telegram")));
     telegram.wait_for(OWNER, "Paired as");
     let code = code_for(&terminal, "Discord");
@@ -164,6 +170,7 @@ fn setup_run_again_changes_only_what_was_answered() {
     std::fs::write(world.config_path(), &settings).unwrap();
     std::fs::write(world.home.join(".env"), &variables).unwrap();
     let rest = [("takes over", ""), ("Change the token? [y/N]", ""), ("Discord bot", "")];
+    let rest = [&rest[..], &LATER_PLATFORMS].concat();
 
     let mut terminal = Pty::spawn(&world.command(&["setup"]));
     answer(&terminal, &[("Change the model or its key? [y/N]", "")]);
@@ -201,6 +208,7 @@ fn setup_sets_keeps_changes_and_removes_the_daily_cap() {
         let mut terminal = Pty::spawn(&world.command(&["setup"]));
         answer(&terminal, &[("Change the model", ""), ("takes over", "")]);
         answer(&terminal, &[("Telegram bot", ""), ("Discord bot", "")]);
+        answer(&terminal, &LATER_PLATFORMS);
         answer(&terminal, dialogue);
         answer(&terminal, &[("Network", "")]);
         assert_eq!(terminal.exit_code(), 0);
@@ -220,7 +228,9 @@ fn setup_offers_to_restrict_the_network() {
     let network_after = |dialogue: &[(&str, &str)]| {
         let mut terminal = Pty::spawn(&world.command(&["setup"]));
         answer(&terminal, &[("Change the model", ""), ("takes over", "")]);
-        answer(&terminal, &[("Telegram bot", ""), ("Discord bot", ""), ("Daily cap", "")]);
+        answer(&terminal, &[("Telegram bot", ""), ("Discord bot", "")]);
+        answer(&terminal, &LATER_PLATFORMS);
+        answer(&terminal, &[("Daily cap", "")]);
         answer(&terminal, dialogue);
         assert_eq!(terminal.exit_code(), 0);
         let settings: toml::Table = read_to_string(world.config_path()).unwrap().parse().unwrap();

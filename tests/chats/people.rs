@@ -76,6 +76,8 @@ fn advice_can_be_typed_as_it_reads_and_the_models_words_stay<P: ChatPlatform>() 
     world.provider.script([Reply::say("got1 Try GET /status first.")]);
     chat.say(OWNER, DIRECT, "ask1 is /usage down?");
     chat.wait_to_show(DIRECT, "Try GET /status first.");
+    let stamp = world.provider.last().stamps().remove(0);
+    assert_eq!(stamp.contains('!'), chat.command_prefix() == '!', "{stamp}");
     chat.command(OWNER, DIRECT, "search down");
     chat.wait_to_show(DIRECT, "is /usage");
 

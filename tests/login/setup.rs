@@ -5,8 +5,15 @@ use crate::onboarding::answer;
 use crate::support::provider::Reply;
 use crate::support::pty::Pty;
 
-const REST: [(&str, &str); 5] =
-    [("takes over", ""), ("Telegram bot", ""), ("Discord bot", ""), ("Daily cap", ""), ("Network", "")];
+const REST: [(&str, &str); 7] = [
+    ("takes over", ""),
+    ("Telegram bot", ""),
+    ("Discord bot", ""),
+    ("Matrix homeserver", ""),
+    ("Connect Slack?", ""),
+    ("Daily cap", ""),
+    ("Network", ""),
+];
 
 /// Where the browser is sent by the sign-in page that is shown for the `nth` time.
 fn redirect(terminal: &Pty, nth: usize) -> Url {
