@@ -11,16 +11,16 @@ const PERMALINK: &str = "https://matrix.to/#/";
 
 /// `text` less its mention of `me`, whose display name is `name`. `None` if it has none outside a quote.
 pub fn without(text: &str, content: &Value, me: &str, name: &str, is_reply: bool) -> Option<String> {
-    let listed =
-        content["m.mentions"]["user_ids"].as_array().is_some_and(|all| all.iter().any(|id| id == me));
+    let ids = content["m.mentions"]["user_ids"].as_array().map_or(&[][..], Vec::as_slice);
+    let listed = ids.iter().any(|id| id == me);
     let markup = content["formatted_body"].as_str().unwrap_or_default();
     let pills = pills(markup, me);
     let typed = find(text, &format!("[{me}]({PERMALINK}{me})")).or_else(|| find(text, me));
     let found = match pills.iter().find(|pill| !pill.is_quoted) {
-        // A forward keeps its pills, and empties `m.mentions`.
-        Some(_) if !listed && content["m.mentions"].is_object() => return None,
-        Some(Pill { label, .. }) => {
-            find(text, &format!("[{label}]({PERMALINK}{me})")).or(typed).or_else(|| find(text, label))
+        // A forward may keep its pills and empty `m.mentions`. FluffyChat lists no name before a comma.
+        Some(_) if ids.is_empty() && content["m.mentions"].is_object() => return None,
+        Some(Pill { label, target, .. }) => {
+            find(text, &format!("[{label}]({PERMALINK}{target})")).or(typed).or_else(|| find(text, label))
         }
         None if typed.is_some() => typed,
         // A reply lists those whom the message that it answers listed.
@@ -36,7 +36,7 @@ pub fn without(text: &str, content: &Value, me: &str, name: &str, is_reply: bool
 pub fn opens_with_one(content: &Value) -> bool {
     let markup = content["formatted_body"].as_str().unwrap_or_default();
     let first = markup.trim_start_matches("<p>").split('>').next();
-    first.and_then(|tag| linked(tag.strip_prefix('<')?)).is_some_and(|id| id.starts_with('@'))
+    first.and_then(|tag| linked(tag.strip_prefix('<')?)).is_some_and(|id| decode(id).starts_with('@'))
 }
 
 /// The first place outside a quote where `word` is not a part of a longer name or address.
@@ -50,30 +50,40 @@ fn find(text: &str, word: &str) -> Option<Range<usize>> {
     })
 }
 
-struct Pill {
+struct Pill<'a> {
     label: String,
+    /// The id as the link has it.
+    target: &'a str,
     is_quoted: bool,
 }
 
-fn pills(markup: &str, account: &str) -> Vec<Pill> {
+fn pills<'a>(markup: &'a str, account: &str) -> Vec<Pill<'a>> {
     let (mut pills, mut depth) = (Vec::new(), 0_u32);
     for (tag, after) in markup.split('<').skip(1).filter_map(|piece| piece.split_once('>')) {
         match tag.split(' ').next() {
             Some("blockquote" | "mx-reply") => depth += 1,
             Some("/blockquote" | "/mx-reply") => depth = depth.saturating_sub(1),
-            _ if linked(tag).is_some_and(|id| id == account) => {
-                pills.push(Pill { label: html::unescape(after), is_quoted: depth > 0 });
+            _ => {
+                if let Some(target) = linked(tag).filter(|id| decode(id) == account) {
+                    pills.push(Pill { label: html::unescape(after), target, is_quoted: depth > 0 });
+                }
             }
-            _ => {}
         }
     }
     pills
 }
 
 /// The id that a tag links to.
-fn linked(tag: &str) -> Option<String> {
+fn linked(tag: &str) -> Option<&str> {
     let (_, rest) = tag.strip_prefix("a ")?.split_once(PERMALINK)?;
-    Some(rest.split(['"', '\'', '?']).next()?.replace("%40", "@").replace("%3A", ":"))
+    rest.split(['"', '\'', '?']).next()
+}
+
+/// Clients differ in which of an id's characters they percent-encode.
+fn decode(id: &str) -> String {
+    ["@", ":", "/", "+", "="].iter().fold(id.into(), |id: String, character| {
+        id.replace(&format!("%{:02X}", character.as_bytes()[0]), character)
+    })
 }
 
 #[cfg(test)]
@@ -99,6 +109,7 @@ mod tests {
             ("Bot: hi", "", listed, false, Some("hi")),
             ("a Bot story", "", listed, false, Some("a Bot story")),
             ("B & Co", PILL, listed, false, Some("")),
+            ("B & Co, why?", PILL, &json!({"user_ids": ["@sam:a.org"]}), true, Some("why?")),
             ("B & Co: forwarded", PILL, nobody, false, None),
             ("> B & Co: hi\n\nodd", quote, listed, false, None),
             ("> @bot:a.org hi\n\nodd", "", nobody, false, None),
@@ -109,6 +120,14 @@ mod tests {
             let content = json!({"formatted_body": markup, "m.mentions": mentions});
             assert_eq!(without(text, &content, ME, "Bot", is_reply).as_deref(), expected, "{text}");
         }
+    }
+
+    #[test]
+    fn a_link_to_an_encoded_id_is_removed_whole() {
+        let (me, link) = ("@a/b+c=:a.org", "https://matrix.to/#/@a%2Fb%2Bc%3D:a.org");
+        let content = json!({"formatted_body": format!("<a href=\"{link}\">{me}</a> !stop")});
+        let rest = without(&format!("[{me}]({link}) !stop"), &content, me, "Bot", false);
+        assert_eq!(rest.as_deref(), Some("!stop"));
     }
 
     proptest! {
