@@ -79,3 +79,14 @@ fn a_redirected_download_arrives_and_the_token_stays_with_the_homeserver() {
     matrix.wait_for(&matrix.direct(OWNER), "got1");
     assert_has(&world.provider.last().text(), "Sent a token: false.");
 }
+
+#[test]
+fn a_file_that_is_forwarded_from_an_encrypted_room_is_reported() {
+    let world = super::world();
+    let (matrix, _gateway) = (world.add_matrix(), world.gateway());
+    let room = &matrix.direct(OWNER);
+    let file = json!({"url": "mxc://localhost/0", "v": "v2"});
+    matrix.send(OWNER, room, json!({"msgtype": "m.image", "body": "photo.jpg", "file": file}));
+    matrix.wait_for(room, "cannot read this encrypted file");
+    assert_eq!(world.provider.count(), 0);
+}

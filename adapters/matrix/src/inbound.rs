@@ -141,7 +141,9 @@ fn text_of(content: &Value, is_reply: bool) -> String {
         Some("m.location") => {
             format!("Location: {body} ({})", content["geo_uri"].as_str().unwrap_or_default())
         }
-        _ if content["url"].is_string() && content["filename"].as_str().is_none_or(|name| name == body) => {
+        _ if media::attachment(content).is_some()
+            && content["filename"].as_str().is_none_or(|name| name == body) =>
+        {
             String::new()
         }
         _ => body.trim().into(),
@@ -165,7 +167,7 @@ mod tests {
 
     #[test]
     fn the_text_is_what_the_sender_typed() {
-        let file = |filename: Value| json!({"body": "a.txt", "url": "mxc://a/b", "filename": filename});
+        let file = |filename: Value| json!({"msgtype": "m.file", "body": "a.txt", "url": "mxc://a/b", "filename": filename});
         for (content, is_reply, expected) in [
             (json!({"body": "> <@sam:a.org> !stop\n> more\n\n> mine\nwhy?"}), true, "> mine\nwhy?"),
             (json!({"body": "> my own quote\n\nwhy?"}), true, "> my own quote\n\nwhy?"),

@@ -28,9 +28,12 @@ const TYPES: [(&str, &str); 11] = [
 ];
 
 pub fn attachment(content: &Value) -> Option<Attachment> {
-    let source = content["url"].as_str()?.to_owned();
+    // A forward from an encrypted room has `file` in place of `url`.
+    let is_encrypted = content["file"].is_object();
+    let source = if is_encrypted { "" } else { content["url"].as_str()? }.to_owned();
     let name = content["filename"].as_str().or(content["body"].as_str()).unwrap_or("file");
     let (kind, name) = match content["msgtype"].as_str()? {
+        _ if is_encrypted => (AttachmentKind::Unsupported, "encrypted file"),
         "m.image" => (AttachmentKind::Photo, name),
         "m.audio" => (AttachmentKind::Voice, name),
         "m.video" => (AttachmentKind::Unsupported, "video"),
