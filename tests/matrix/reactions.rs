@@ -21,14 +21,14 @@ fn an_approval_in_a_thread_is_given_by_a_thumb_and_loses_its_legend(world: &Worl
     let root = matrix.write(MEMBER, room, "The disk is full.");
     matrix.send(OWNER, room, in_thread(&root, matrix.mentioning("ask1")));
     let question = matrix.wait_for(room, "✅ Once · !approve ");
-    until("the bot's own reactions", || matrix.reactions(room, &question.id).len() >= 4);
-    assert_eq!(matrix.reactions(room, &question.id)[..4], ["✅", "❌", "🕒", "♾️"]);
+    until("the bot's own reactions", || matrix.reactions(room, &question.id).len() >= 3);
     assert!(world.text_of("build/old").is_some());
 
     matrix.react(OWNER, room, &question.id, "👍\u{fe0f}");
     assert_eq!(matrix.wait_for(room, "got1").thread(), Some(&*root));
     until("the legend to go", || !matrix.screen(room).contains("✅ Once"));
     assert_has(&matrix.screen(room), "rm -r build");
+    assert_eq!(matrix.reactions(room, &question.id), ["✅", "❌", "🕒"]);
     assert_eq!(world.text_of("build/old"), None);
 }
 

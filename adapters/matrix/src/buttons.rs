@@ -15,7 +15,7 @@ const SESSION: &str = "🕒";
 const ALWAYS: &str = "♾️";
 const PREFIX_SESSION: &str = "🧩";
 const PREFIX_ALWAYS: &str = "🔓";
-/// The most useful first. No key is a digit, since a typed number answers an approval in another order.
+/// No key is a digit, since a typed number answers an approval in another order.
 const ANSWERS: [&str; 6] = [YES, NO, SESSION, ALWAYS, PREFIX_SESSION, PREFIX_ALWAYS];
 /// For any other button. None is red or green, which could pass for an answer.
 const SHAPES: [&str; 12] = ["🔵", "🟣", "🟠", "🟡", "🟤", "⚪", "⚫", "🟦", "🟪", "🟧", "🟨", "🟫"];
@@ -62,10 +62,11 @@ pub fn commands(buttons: &[Button]) -> Value {
     keyed(buttons).into_iter().map(|(key, button)| (key, &*button.command)).collect()
 }
 
-/// The reactions that the bot adds itself, the most useful first.
+/// The reactions that the bot adds itself. None allows more than one command, or beyond the session.
 pub fn reactions(buttons: &[Button]) -> Vec<&'static str> {
     let keyed = keyed(buttons);
-    let used = ANSWERS.into_iter().chain(SHAPES).filter(|key| keyed.iter().any(|(used, _)| used == key));
+    let used =
+        [YES, NO, SESSION].into_iter().chain(SHAPES).filter(|key| keyed.iter().any(|(used, _)| used == key));
     used.take(MAX_REACTIONS).collect()
 }
 
@@ -115,7 +116,7 @@ mod tests {
         ] {
             assert_eq!(pressed(&approval.buttons(), reaction).as_deref(), expected, "{reaction}");
         }
-        assert_eq!(reactions(&full.buttons()), ANSWERS);
+        assert_eq!(reactions(&full.buttons()), [YES, NO, SESSION]);
     }
 
     #[test]
