@@ -162,6 +162,29 @@ fn a_group_that_has_removed_the_bot_keeps_its_answer_until_the_bot_is_back() {
     matrix.fake().take_refusals().iter().for_each(|refusal| assert_has(refusal, "not in room"));
 }
 
+#[test]
+fn a_message_that_a_spam_filter_refuses_blocks_no_other_and_a_muted_bot_keeps_its_answer() {
+    let world = world();
+    let (matrix, _gateway) = (world.add_matrix(), world.gateway());
+    let room = &matrix.group;
+    world.provider.script([Reply::say("buy-now")]);
+    matrix.send(OWNER, room, matrix.mentioning("ask1"));
+    matrix.wait_for(room, "rejected as probable spam");
+
+    let set_level = |level: i32| {
+        matrix.set_state(OWNER, room, "m.room.power_levels", json!({"users": {matrix.id(BOT): level}}))
+    };
+    set_level(-1);
+    matrix.send(OWNER, room, matrix.mentioning("ask2"));
+    until("the chat to be blocked", || {
+        world.number("SELECT count(*) FROM chats WHERE blocked NOT NULL") == 1
+    });
+    set_level(0);
+    ask(&world, &matrix, room, 3);
+    assert_eq!(answered(&matrix, room), [2, 3]);
+    assert_eq!(matrix.fake().take_refusals().len(), 2);
+}
+
 #[cfg(target_os = "linux")]
 mod full_disk {
     use super::*;

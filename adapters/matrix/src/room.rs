@@ -5,14 +5,15 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::api::{Api, Failure};
-use crate::event::{ENCRYPTION, Event, MEMBER};
+use crate::event::{ENCRYPTION, Event, MEMBER, MESSAGE};
 
 const HISTORY: &str = "m.room.history_visibility";
 const JOIN_RULES: &str = "m.room.join_rules";
 const CREATE: &str = "m.room.create";
 const TOMBSTONE: &str = "m.room.tombstone";
+const POWER_LEVELS: &str = "m.room.power_levels";
 /// The state that matters here, besides the members.
-pub const SETTINGS: [&str; 5] = [HISTORY, JOIN_RULES, ENCRYPTION, CREATE, TOMBSTONE];
+pub const SETTINGS: [&str; 6] = [HISTORY, JOIN_RULES, ENCRYPTION, CREATE, TOMBSTONE, POWER_LEVELS];
 
 #[derive(Default)]
 pub struct Room {
@@ -72,6 +73,14 @@ impl Room {
 
     pub fn has(&self, account: &str) -> bool {
         self.members.get(account).is_some_and(|member| member.is_present)
+    }
+
+    pub fn may_write(&self, account: &str) -> bool {
+        let levels = self.settings.get(POWER_LEVELS).unwrap_or(&Value::Null);
+        let level = |own: &Value, default: &str| own.as_i64().or(levels[default].as_i64()).unwrap_or(0);
+        self.has(account)
+            && level(&levels["users"][account], "users_default")
+                >= level(&levels["events"][MESSAGE], "events_default")
     }
 
     pub fn others(&self, me: &str) -> impl Iterator<Item = &str> {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::api::{Api, Failure};
 use crate::bot::Bot;
 use crate::event::{Event, Located, MESSAGE, REACTION};
+use crate::room::Room;
 use crate::{buttons, direct, html, media, threads};
 
 pub const TYPING_LASTS: Duration = Duration::from_secs(5);
@@ -57,7 +58,7 @@ pub async fn message(bot: &Bot, message: &Outgoing) -> Result<Id, SendError> {
     if let (Some(root), None) = (place.root, person_of(&message.chat)) {
         threads::follow(bot, root).await.map_err(Failure::from)?;
     }
-    let event = bot.api.send(&place.room, MESSAGE, &message.nonce, &content).await?;
+    let event = post(bot, &place.room, &message.nonce, &content).await?;
     let sent = Located { room: &place.room, event: &event };
     // The homeserver ignores the content of a repeated transaction, and a preview's may have changed.
     if message.unsure_for.is_some()
@@ -66,10 +67,23 @@ pub async fn message(bot: &Bot, message: &Outgoing) -> Result<Id, SendError> {
         && found.latest_content()["msgtype"] == "m.notice"
         && found.latest_content()["body"] != content["body"]
     {
-        replace(&bot.api, sent, message).await?;
+        replace(bot, sent, message).await?;
     }
     offer_reactions(&bot.api, sent, message);
     Ok(sent.id())
+}
+
+/// A spam filter refuses one message with the error of a closed room. That must not block the next ones.
+async fn post(bot: &Bot, room: &str, transaction: &str, content: &Value) -> Result<String, SendError> {
+    let sent = bot.api.send(room, MESSAGE, transaction, content).await;
+    if let Err(failure @ Failure::Status { status: 403, code, .. }) = &sent
+        && code == "M_FORBIDDEN"
+        && let Some(room) = Room::fetch(&bot.api, room).await.map_err(Failure::before_sending)?
+        && room.may_write(&bot.me)
+    {
+        return Err(SendError::Rejected(failure.to_string()));
+    }
+    Ok(sent?)
 }
 
 /// An empty `m.mentions` keeps names and `@room` in the text from pinging anyone.
@@ -108,14 +122,14 @@ pub async fn edit(bot: &Bot, id: &Id, message: &Outgoing) -> Result<(), SendErro
     {
         return Err(SendError::Rejected("the message's room is no longer private".into()));
     }
-    replace(&bot.api, target, message).await?;
+    replace(bot, target, message).await?;
     offer_reactions(&bot.api, target, message);
     Ok(())
 }
 
-async fn replace(api: &Api, target: Located<'_>, message: &Outgoing) -> Result<(), Failure> {
+async fn replace(bot: &Bot, target: Located<'_>, message: &Outgoing) -> Result<(), SendError> {
     let transaction = format!("edit-{:x}", fastrand::u128(..));
-    api.send(target.room, MESSAGE, &transaction, &replacement(target.event, message)).await.map(drop)
+    post(bot, target.room, &transaction, &replacement(target.event, message)).await.map(drop)
 }
 
 fn replacement(event: &str, message: &Outgoing) -> Value {

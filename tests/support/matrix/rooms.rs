@@ -110,6 +110,13 @@ impl Rooms {
         at.and_then(|at| self.stream[at]["content"]["membership"].as_str()).unwrap_or_default()
     }
 
+    pub fn is_muted(&self, room: &str, user: &str) -> bool {
+        let levels = self.rooms[room].state.get(&("m.room.power_levels".into(), String::new()));
+        levels
+            .and_then(|at| self.stream[*at]["content"]["users"][user].as_i64())
+            .is_some_and(|level| level < 0)
+    }
+
     pub fn has_ever_joined(&self, room: &str, user: &str) -> bool {
         self.rooms.get(room).is_some_and(|room| room.joins.contains_key(user))
     }

@@ -205,6 +205,9 @@ impl State {
         ensure(content.to_string().len() <= MAX_CONTENT_BYTES, 413, "M_TOO_LARGE", "event too large")?;
         let is_whole = content["body"].is_string() && content["msgtype"].is_string();
         ensure(kind != "m.room.message" || is_whole, 400, "M_UNKNOWN", "'body' or 'msgtype' not in content")?;
+        let is_spam = content["body"].as_str().is_some_and(|body| body.contains("buy-now"));
+        ensure(!is_spam, 403, "M_FORBIDDEN", "This message has been rejected as probable spam")?;
+        ensure(!self.rooms.is_muted(room, user), 403, "M_FORBIDDEN", "user_level < send_level")?;
         let relation = &content["m.relates_to"];
         let Some(id) = relation["event_id"].as_str() else { return Ok(()) };
         let target = self.rooms.event(room, id).ok_or(refusal(
