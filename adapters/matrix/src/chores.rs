@@ -12,9 +12,8 @@ use tokio::time::{Instant, sleep};
 
 use crate::api::Failure;
 use crate::bot::Bot;
-use crate::direct;
-use crate::event::MESSAGE;
 use crate::room::Room;
+use crate::{direct, send};
 
 const PREFIX: &str = "chore/";
 /// The host does not announce a new pairing code or a change to `[users]`.
@@ -22,7 +21,7 @@ const LOOK_EVERY: Duration = Duration::from_secs(1);
 const MAX_INVITATIONS: usize = 100;
 /// For so long after it came, a stranger's invitation may be meant for pairing.
 const FRESH_FOR: Duration = Duration::from_hours(1);
-const ENCRYPTED: &str = "This room is encrypted, and Baton cannot read encrypted messages.";
+const ENCRYPTED: &str = "This room is encrypted. Baton cannot read encrypted messages, so it leaves.";
 
 #[derive(Serialize, Deserialize)]
 pub struct Chore {
@@ -156,19 +155,22 @@ async fn leave_unless_served(bot: &Bot, id: &str) -> Result<(), Failure> {
     Ok(())
 }
 
+/// The bot leaves, or its jobs would go on writing in the clear where nobody can stop them.
 /// Doing this again repeats nothing: the direct room is found, and the transaction is the same.
 async fn explain_encryption(bot: &Bot, room: &str, person: &str) -> Result<(), Failure> {
     let text = match offer_room(bot, person).await {
         Ok(Some(offered)) => format!(
-            "{ENCRYPTED} {person} can write in a direct chat that is not encrypted: accept Baton's invitation \
-             to https://matrix.to/#/{offered}\nFor a group, create a room with encryption off and invite Baton."
+            "{ENCRYPTED} {person} can write in this direct chat, which is not encrypted: \
+             https://matrix.to/#/{offered}\nFor a group, create a room with encryption off and invite Baton."
         ),
         Ok(None) => format!("{ENCRYPTED} Create a room with encryption off, and invite Baton."),
         Err(failure) if failure.is_transient() => return Err(failure),
         Err(failure) => format!("{ENCRYPTED} No other room could be opened: {failure}."),
     };
-    let content = json!({"msgtype": "m.text", "body": text, "m.mentions": {}});
-    bot.api.send(room, MESSAGE, &format!("encrypted-{room}"), &content).await.map(drop)
+    match send::encryption_notice(&bot.api, room, &text).await {
+        Err(failure) if failure.is_transient() => Err(failure),
+        _ => bot.api.post(&["rooms", room, "leave"], &json!({})).await.map(drop),
+    }
 }
 
 async fn offer_room(bot: &Bot, person: &str) -> Result<Option<String>, Failure> {

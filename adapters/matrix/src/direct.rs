@@ -8,6 +8,7 @@ use serde_json::json;
 use crate::api::{self, Failure};
 use crate::bot::Bot;
 use crate::room::Room;
+use crate::send;
 
 const PREFIX: &str = "direct/";
 
@@ -58,14 +59,20 @@ async fn search(bot: &Bot, person: &str) -> Result<Option<String>, Failure> {
         joined_rooms: Vec<String>,
     }
     let mut unused = None;
+    let mut is_futile = false;
     for id in bot.api.get::<Joined>(&["joined_rooms"]).await?.joined_rooms {
         match Room::fetch(&bot.api, &id).await {
             Ok(Some(room)) if room.is_direct(&bot.me, person) => return Ok(Some(id)),
             Ok(Some(room)) if room.is_unused(&bot.me) => unused = Some(id),
+            Ok(Some(room)) if room.was_created_encrypted(&bot.me) && room.has(person) => is_futile = true,
             // One broken room must not keep everyone from getting theirs.
             Ok(_) | Err(Failure::Status { status: 500, .. } | Failure::Garbled) => {}
             Err(failure) => return Err(failure),
         }
+    }
+    // Each try would send one more invitation that leads nowhere.
+    if is_futile {
+        return Err(Failure::AlwaysEncrypted);
     }
     if let Some(room) = &unused {
         bot.api.post(&["rooms", room, "invite"], &json!({"user_id": person})).await?;
@@ -83,6 +90,8 @@ async fn create(bot: &Bot, person: &str) -> Result<String, Failure> {
     });
     let id = api::field(&bot.api.post(&["createRoom"], &room).await?, "room_id")?;
     if Room::fetch(&bot.api, &id).await?.is_some_and(|room| room.is_encrypted()) {
+        let why = format!("This chat is of no use: {}.", Failure::AlwaysEncrypted);
+        send::encryption_notice(&bot.api, &id, &why).await?;
         return Err(Failure::AlwaysEncrypted);
     }
     Ok(id)

@@ -20,6 +20,7 @@ pub struct Room {
     /// Everyone who has ever been joined or invited.
     members: BTreeMap<String, Member>,
     settings: BTreeMap<String, Value>,
+    encrypted_by: Option<String>,
 }
 
 struct Member {
@@ -45,6 +46,9 @@ impl Room {
 
     pub fn apply(&mut self, event: &Event) {
         self.set(event, Some(&event.content));
+        if event.kind == ENCRYPTION {
+            self.encrypted_by = Some(event.sender.clone());
+        }
     }
 
     pub fn undo(&mut self, event: &Event) {
@@ -120,6 +124,11 @@ impl Room {
 
     pub fn is_encrypted(&self) -> bool {
         self.settings.contains_key(ENCRYPTION)
+    }
+
+    /// The bot never turns encryption on, so its homeserver did that in its name.
+    pub fn was_created_encrypted(&self, me: &str) -> bool {
+        self.encrypted_by.as_deref() == Some(me)
     }
 
     pub fn predecessor(&self) -> Option<&str> {

@@ -188,6 +188,12 @@ fn offer_reactions(api: &Api, target: Located, message: &Outgoing) {
     });
 }
 
+/// A room shows only the first.
+pub async fn encryption_notice(api: &Api, room: &str, text: &str) -> Result<(), Failure> {
+    let content = json!({"msgtype": "m.text", "body": text, "m.mentions": {}});
+    api.send(room, MESSAGE, &format!("encrypted-{room}"), &content).await.map(drop)
+}
+
 /// A thread hangs from a message, so this sends one. The transaction follows from `input`.
 pub async fn open_thread(bot: &Bot, chat: &Chat, input: &str, name: &str) -> Result<Chat, SendError> {
     let Place { room, .. } = place(bot, chat).await.map_err(Failure::before_sending)?;

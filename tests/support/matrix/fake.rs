@@ -31,6 +31,7 @@ pub struct State {
     /// When the bot's allowance is full again.
     pub full_at: Option<Instant>,
     pub is_unlimited: bool,
+    pub encrypts_new_rooms: bool,
     faults: VecDeque<Fault>,
     failing_polls: usize,
     holds_syncs: bool,
@@ -69,6 +70,10 @@ impl Fake {
 
     pub fn lift_rate_limit(&self) {
         self.state().is_unlimited = true;
+    }
+
+    pub fn encrypt_new_rooms(&self) {
+        self.state().encrypts_new_rooms = true;
     }
 
     pub fn break_next_send(&self, fault: Fault) {

@@ -128,7 +128,11 @@ impl State {
                 Ok(self.rooms.sync(user()?, call.token("since")?, &call.filter()["room"]))
             }
             ("POST", ["_matrix", "client", "v3", "createRoom"]) => {
-                Ok(json!({"room_id": self.rooms.create(user()?, body)}))
+                let mut options = body.clone();
+                if self.encrypts_new_rooms {
+                    options["initial_state"] = json!([{"type": "m.room.encryption", "content": {}}]);
+                }
+                Ok(json!({"room_id": self.rooms.create(user()?, &options)}))
             }
             _ => Err(refusal(404, "M_UNRECOGNIZED", "Unrecognized request")),
         }
