@@ -72,3 +72,11 @@ fn a_domain_whose_homeserver_is_elsewhere_gets_no_secret_and_names_the_address_t
     [PASSWORD, "Bearer"].iter().for_each(|secret| assert_lacks(&seen.lock().unwrap(), secret));
     world.spawn(&["gateway"]).wait_for_log(&advice);
 }
+
+#[test]
+fn the_owners_own_token_is_explained() {
+    let world = world();
+    let matrix = world.add_matrix();
+    world.configure(&format!("matrix.token = '{}'", matrix.token(OWNER)));
+    world.spawn(&["gateway"]).wait_for_log("Register another account for the bot");
+}

@@ -115,6 +115,13 @@ impl Adapter for Matrix {
                 Err(failure) => sync::ride_out(&**host, &failure, &mut failures).await,
             }
         };
+        if bot.serves(&bot.me) {
+            return Refusal(format!(
+                "The Matrix bot is {}, who is also in [users], and it does not answer itself. Register another \
+                 account for the bot, and run `baton setup matrix`.",
+                bot.me
+            ));
+        }
         tracing::info!(bot = bot.me, "connected to Matrix");
         tokio::select! {
             refusal = sync::run(bot) => refusal,
