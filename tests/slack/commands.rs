@@ -55,8 +55,8 @@ fn a_press_removes_the_buttons_and_nothing_that_is_delivered_again_counts_twice(
     slack.wait_for(GROUP, None, "got1");
     slack.slash(OWNER, GROUP, "ask2");
     settle(&world, &slack, GROUP, None, "got2");
-    let has_blocks = |message: &serde_json::Value| !message["blocks"][0].is_null();
-    until("the buttons to go", || !slack.messages(GROUP, None).iter().any(has_blocks));
+    let has_buttons = |message: &serde_json::Value| message["blocks"][1]["type"] == "actions";
+    until("the buttons to go", || !slack.messages(GROUP, None).iter().any(has_buttons));
     slack.wait_for_acks();
 
     let before = slack.texts(&Place::Group);

@@ -38,6 +38,19 @@ fn a_long_reply_is_cut_by_its_bytes_once_escaped() {
 }
 
 #[test]
+fn paths_and_patterns_can_be_copied_as_they_are_and_many_styles_fit() {
+    let (world, slack, _gateway) = start();
+    let paths = "pkg/_util/_io.py, ~/a, ~/b, *.rs and *.md";
+    world.provider.script([Reply::say(paths), Reply::say("**a** b ".repeat(400) + "end")]);
+    slack.say(OWNER, &DM, "ask1");
+    settle(&world, &slack, &slack.dm(OWNER), None, "pkg/");
+    assert_eq!(slack.texts(&DM), [paths]);
+    slack.say(OWNER, &DM, "ask2");
+    slack.wait_to_show(&DM, "end");
+    assert_eq!(slack.shown(&DM).replace('\n', " ").matches("a b").count(), 400);
+}
+
+#[test]
 fn no_fault_repeats_or_loses_a_reply_in_a_chat_or_a_thread() {
     let (world, slack, _gateway) = start();
     let thread = Place::Thread(slack.write(MEMBER, GROUP, "a topic"));

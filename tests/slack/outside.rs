@@ -188,7 +188,7 @@ fn the_emulator_takes_batons_calls_with_the_manifests_scopes() {
     kim.wait_to_read(dm, "For this session");
     kim.write(dm, top, "!approve");
     kim.wait_to_read(dm, "got2");
-    until("the buttons to go", || kim.history(dm).iter().all(|message| message["blocks"][0].is_null()));
+    until("the buttons to go", || kim.history(dm).iter().all(|message| message["blocks"][1].is_null()));
     world.settle();
 
     // A file goes out, and comes back by its id.

@@ -9,13 +9,12 @@ const MAX_LABEL: usize = 75;
 const BUTTONS_A_BLOCK: usize = 25;
 const MAX_BLOCKS: usize = 50;
 
-/// The text's block has the nonce as its id. `verbatim` keeps Slack from making a mention of `@here`.
-pub fn blocks(text: &str, buttons: &[Button], nonce: &str) -> Vec<Value> {
-    let text = json!({ "type": "mrkdwn", "text": text, "verbatim": true });
-    let section = json!({ "type": "section", "block_id": block_id(nonce), "text": text, "expand": true });
+/// The text's block has the nonce as its id.
+pub fn blocks(sections: &[Value], buttons: &[Button], nonce: &str) -> Vec<Value> {
+    let text = json!({ "type": "rich_text", "block_id": block_id(nonce), "elements": sections });
     let buttons: Vec<_> = buttons.iter().enumerate().map(button).collect();
     let rows = buttons.chunks(BUTTONS_A_BLOCK).map(|row| json!({ "type": "actions", "elements": row }));
-    [section].into_iter().chain(rows).take(MAX_BLOCKS).collect()
+    [text].into_iter().chain(rows).take(MAX_BLOCKS).collect()
 }
 
 pub fn block_id(nonce: &str) -> String {
@@ -49,8 +48,8 @@ mod tests {
     fn labels_and_rows_keep_to_the_limits() {
         assert_eq!(label(&"&".repeat(40)), "&amp;".repeat(14) + "…");
         assert_eq!([label(" "), label("<!here>")], ["…", "&lt;!here&gt;"]);
-        let rows = blocks("pick", &vec![Button::new("a", "/a"); 26], "n");
+        let rows = blocks(&[], &vec![Button::new("a", "/a"); 26], "n");
         assert_eq!([1, 2].map(|row| rows[row]["elements"].as_array().unwrap().len()), [25, 1]);
-        assert_eq!(blocks("pick", &vec![Button::new("a", "/a"); 2000], "n").len(), MAX_BLOCKS);
+        assert_eq!(blocks(&[], &vec![Button::new("a", "/a"); 2000], "n").len(), MAX_BLOCKS);
     }
 }

@@ -6,7 +6,7 @@ use baton_api::http::{body_within, redirect_of, unanswered};
 use baton_api::{Attachment, Id, Outgoing, SendError, Upload};
 use reqwest::{Response, StatusCode, Url};
 use secrecy::ExposeSecret;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::api::{Api, header};
 use crate::blocks::blocks;
@@ -18,7 +18,12 @@ const MAX_REDIRECTS: u32 = 5;
 const DOMAINS: [&str; 4] = ["slack.com", "slack-files.com", "slack-edge.com", "slack-gov.com"];
 
 /// Nothing shows in the chat before the last of the three steps.
-pub async fn upload(api: &Api, message: &Outgoing, file: &Upload, caption: &str) -> Result<Id, SendError> {
+pub async fn upload(
+    api: &Api,
+    message: &Outgoing,
+    file: &Upload,
+    caption: &[Value],
+) -> Result<Id, SendError> {
     if file.bytes.is_empty() {
         return Err(SendError::Rejected("Slack takes no empty file".into()));
     }

@@ -1,113 +1,99 @@
-//! Writes text in Slack's own markup, which has no tables, headings or escapes.
+//! Writes text as Slack's rich text. Its older markup has no escapes, so a `_` or `*` in a path would need
+//! invisible characters around it, and those are copied with the path.
 
 use baton_api::markdown::{self, Block, Draft, Span, Style};
 use baton_api::{Format, Part};
+use reqwest::Url;
+use serde_json::{Map, Value, json};
 
 use crate::text::escape;
 
-/// A message with buttons has its text in a section, which takes 3,000. `chat.update` takes 4,000.
+/// Of the text that goes beside the blocks. `chat.update` takes 4,000, and Slack adds markup to links.
 const MAX_BYTES: usize = 3000;
-/// Slack reads a mark only at the edge of a word. This invisible character makes such an edge,
-const EDGE: char = '\u{200b}';
-/// and this one takes it away.
-const JOINER: char = '\u{ad}';
+/// Slack publishes no limit. Blocks of about 13,000 characters are reported to fail.
+const MAX_JSON_BYTES: usize = 12_000;
 
+/// Each part is the JSON of a rich text block's elements.
 pub fn render(text: &str, format: Format) -> Vec<Part> {
     markdown::render(text, format, MAX_BYTES, |spans| {
-        let mut markup = String::new();
-        for block in spans.chunk_by(|a, b| a.style.block == b.style.block) {
-            markup += &match &block[0].style.block {
-                Block::Prose => inline(block),
-                Block::Quote => format!("> {}", inline(block).replace('\n', "\n> ")),
-                Block::Code(_) => format!("```\n{}\n```", without_fences(&escape(block[0].text))),
-            };
-        }
-        Draft { length: markup.len(), markup, load: 0.0 }
+        let sections: Vec<_> =
+            spans.chunk_by(|a, b| a.style.block == b.style.block).filter_map(section).collect();
+        let markup = json!(sections).to_string();
+        Draft { length: fallback(&sections).len(), load: markup.len() as f64 / MAX_JSON_BYTES as f64, markup }
     })
 }
 
-fn without_fences(code: &str) -> String {
-    if code.contains("```") { code.replace('`', &format!("`{EDGE}")) } else { code.into() }
+/// The part that stands for a blank text is no JSON.
+pub fn sections(Part(markup): &Part) -> Vec<Value> {
+    serde_json::from_str(markup).unwrap_or_else(|_| vec![paragraph(markup)])
 }
 
-fn inline(spans: &[Span]) -> String {
-    let mut lines = vec![Vec::new()];
-    for span in spans {
-        for (number, text) in span.text.split('\n').enumerate() {
-            if number > 0 {
-                lines.push(Vec::new());
-            }
-            lines.last_mut().into_iter().for_each(|line| line.push(Span { text, style: span.style }));
-        }
-    }
-    lines.iter().map(|spans| line(spans)).collect::<Vec<_>>().join("\n")
+pub fn paragraph(text: &str) -> Value {
+    json!({ "type": "rich_text_section", "elements": [{ "type": "text", "text": text }] })
 }
 
-fn marks(style: &Style) -> impl Iterator<Item = char> {
-    let marks = [('`', style.code), ('_', style.italic), ('*', style.bold), ('~', style.strike)];
-    marks.into_iter().filter(|(_, is_on)| *is_on).map(|(mark, _)| mark)
-}
-
-/// No style goes on past the end of a line.
-fn line(spans: &[Span]) -> String {
-    let uses = |mark: char| -> usize {
-        let in_span = |span: &Span| {
-            span.text.matches(mark).count() + marks(span.style).filter(|it| *it == mark).count()
-        };
-        spans.iter().map(in_span).sum()
+/// The words alone, for notifications and screen readers.
+pub fn fallback(sections: &[Value]) -> String {
+    let words = |section: &Value| -> String {
+        let elements = section["elements"].as_array().into_iter().flatten();
+        elements.filter_map(|element| element["text"].as_str()).collect()
     };
-    let paired: Vec<_> = ['`', '_', '*', '~'].into_iter().filter(|mark| uses(*mark) > 1).collect();
-    let mut markup = String::new();
-    let mut follows_mark = false;
-    for Span { text, style } in spans.iter().filter(|span| !span.text.is_empty()) {
-        // Marks only count when they touch the text that they enclose.
-        let (indent, rest) = text.split_at(text.len() - text.trim_start().len());
-        let (words, trail) = rest.split_at(rest.trim_end().len());
-        markup += indent;
-        let is_marked = !words.is_empty() && marks(style).next().is_some();
-        let touches_word = markup.ends_with(|c: char| !c.is_whitespace() && !"([\"".contains(c))
-            && words.starts_with(|c: char| is_marked || !".,:;!?)]\"".contains(c));
-        if (is_marked || follows_mark) && touches_word {
-            markup.push(EDGE);
-        }
-        if !words.is_empty() {
-            markup += &styled(words, style, &paired);
-        }
-        markup += trail;
-        follows_mark = is_marked;
-    }
-    if markup.starts_with("&gt;") { format!("{JOINER}{markup}") } else { markup }
+    escape(&sections.iter().map(words).collect::<Vec<_>>().join("\n"))
 }
 
-fn styled(text: &str, style: &Style, paired: &[char]) -> String {
-    let piece = match style.link.as_deref() {
-        // Code cannot hold a backtick.
-        _ if style.code && text.contains('`') => return literal(text, &['`', '_', '*', '~']),
-        _ if style.code => escape(text),
-        Some(target) if target == text && !target.contains('|') => format!("<{}>", escape(target)),
-        Some(target) => format!("<{}|{}>", escape(target).replace('|', "%7C"), literal(text, paired)),
-        None => literal(text, paired),
+/// Slack refuses an empty one, and starts each on a line of its own.
+fn section(spans: &[Span]) -> Option<Value> {
+    let mut elements = Vec::new();
+    for (number, &Span { text, style }) in spans.iter().enumerate() {
+        let text = if number == 0 { text.trim_start_matches('\n') } else { text };
+        let text = if number + 1 == spans.len() { text.trim_end_matches('\n') } else { text };
+        let pieces = pieces(text, style).into_iter().filter(|(text, _)| !text.is_empty());
+        elements.extend(pieces.map(|(text, url)| element(text, url, style)));
+    }
+    let kind = match spans[0].style.block {
+        Block::Prose => "rich_text_section",
+        Block::Quote => "rich_text_quote",
+        Block::Code(_) => "rich_text_preformatted",
     };
-    marks(style).fold(piece, |piece, mark| format!("{mark}{piece}{mark}"))
+    (!elements.is_empty()).then(|| json!({ "type": kind, "elements": elements }))
 }
 
-/// Disarms the marks that could pair up, and no more, since what is added is copied with the text.
-fn literal(text: &str, paired: &[char]) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for word in text.split_inclusive(' ') {
-        let is_address = word.contains("://") && !word.contains('`');
-        for (at, c) in word.char_indices() {
-            let (before, after) = (&word[..at], &word[at + c.len_utf8()..]);
-            let is_inside_word = before.ends_with(|c: char| c.is_ascii_alphanumeric())
-                && after.starts_with(|c: char| c.is_ascii_alphanumeric());
-            let is_harmless = c != '`' && (is_inside_word || (is_address && before.contains("://")));
-            match paired.contains(&c) && !is_harmless {
-                true => shown.extend([JOINER, c, JOINER]),
-                false => shown.push(c),
-            }
-        }
+/// Each piece of a text with the address that it links to. Slack makes no link of a bare address here.
+fn pieces<'a>(mut text: &'a str, style: &'a Style) -> Vec<(&'a str, Option<&'a str>)> {
+    if style.link.is_some() || style.code || matches!(style.block, Block::Code(_)) {
+        return vec![(text, style.link.as_deref())];
     }
-    escape(&shown)
+    let is_address = |text: &str| text.starts_with("https://") || text.starts_with("http://");
+    let mut pieces = Vec::new();
+    while let Some((start, _)) = text.match_indices("http").find(|(at, _)| is_address(&text[*at..])) {
+        let address = address_at(&text[start..]);
+        pieces.extend([(&text[..start], None), (address, Url::parse(address).is_ok().then_some(address))]);
+        text = &text[start + address.len()..];
+    }
+    pieces.push((text, None));
+    pieces
+}
+
+/// Without the punctuation of the sentence around it.
+fn address_at(text: &str) -> &str {
+    let is_inside = |c: char| c.is_alphanumeric() || (c.is_ascii_graphic() && !"<>\"`".contains(c));
+    let word = text.split(|c| !is_inside(c)).next().unwrap_or(text);
+    word.trim_end_matches(|c| ".,:;!?']".contains(c) || (c == ')' && !word.contains('(')))
+}
+
+fn element(text: &str, url: Option<&str>, style: &Style) -> Value {
+    let mut element = match url {
+        Some(url) => json!({ "type": "link", "url": url, "text": text }),
+        None => json!({ "type": "text", "text": text }),
+    };
+    let styles =
+        [("bold", style.bold), ("italic", style.italic), ("strike", style.strike), ("code", style.code)];
+    let used: Map<_, _> =
+        styles.into_iter().filter(|(_, is_on)| *is_on).map(|(name, _)| (name.into(), true.into())).collect();
+    if !used.is_empty() {
+        element["style"] = used.into();
+    }
+    element
 }
 
 #[cfg(test)]
@@ -118,29 +104,41 @@ mod tests {
 
     use super::*;
 
-    fn one(text: &str, format: Format) -> String {
-        let [Part(markup)] = &render(text, format)[..] else { panic!("not one part") };
-        markup.replace(EDGE, "|").replace(JOINER, "^")
+    fn one(text: &str) -> Vec<Value> {
+        let [part] = &render(text, Format::Markdown)[..] else { panic!("not one part") };
+        sections(part)
     }
 
     #[test]
-    fn markdown_becomes_slacks_markup() {
-        for (text, expected) in [
-            ("**a** *b* ~~c~~ `d<e`, (**f**).", "*a* _b_ ~c~ `d&lt;e`, (*f*)."),
-            ("# Title\n\n> one\n> two", "*Title*\n\n> one\n> two"),
-            ("[the docs](https://a.test/?x=1&y=2)", "<https://a.test/?x=1&amp;y=2|the docs>"),
-            ("```rust\na && b\n```", "```\na &amp;&amp; b\n```"),
-            ("two `Vec`s", "two `Vec`|s"),
-            ("snake_case_name, 2 * 3", "snake_case_name, 2 * 3"),
-            ("<!channel> <@U1>", "&lt;!channel&gt; &lt;@U1&gt;"),
-        ] {
-            assert_eq!(one(text, Format::Markdown), expected);
-        }
+    fn markdown_becomes_rich_text() {
+        let expected = json!([
+            { "type": "rich_text_section", "elements": [
+                { "type": "link", "url": "https://a.test/?x=1&y=2", "text": "docs", "style": { "bold": true } },
+                { "type": "text", "text": " <!here> " },
+                { "type": "text", "text": "a`b", "style": { "code": true } },
+            ]},
+            { "type": "rich_text_quote", "elements": [{ "type": "text", "text": "one\ntwo" }] },
+            { "type": "rich_text_preformatted", "elements": [{ "type": "text", "text": "  curl https://a.test" }] },
+        ]);
+        let sections = one(
+            "**[docs](https://a.test/?x=1&y=2)** <!here> `` a`b ``\n\n> one\n> two\n\n```sh\n  curl https://a.test\n```",
+        );
+        assert_eq!(json!(sections), expected);
+        assert_eq!(fallback(&sections), "docs &lt;!here&gt; a`b\none\ntwo\n  curl https://a.test");
+        assert_eq!(one(" "), [paragraph("(empty)")]);
     }
 
     #[test]
-    fn plain_text_is_not_styled() {
-        assert_eq!(one("> *a* https://a.test/_b_", Format::Plain), "^&gt; ^*^a^*^ https://a.test/_b_");
+    fn a_bare_address_is_a_link_without_the_punctuation_around_it() {
+        let text =
+            "See https://a.test/x_y, (http://b.test:81/a). https://a.test/A_(b)。 Not https:// or httpd.";
+        let sections = one(text);
+        let urls = sections[0]["elements"].as_array().unwrap().iter().filter_map(|it| it["url"].as_str());
+        assert_eq!(
+            Vec::from_iter(urls),
+            ["https://a.test/x_y", "http://b.test:81/a", "https://a.test/A_(b)"]
+        );
+        assert_eq!(fallback(&sections), text);
     }
 
     proptest! {
@@ -149,20 +147,21 @@ mod tests {
         })]
 
         #[test]
-        fn parts_fit_ping_nobody_close_their_fences_and_keep_the_words(
-            text in r"x([α-ω]{1,60}|😀{1,40}|[ \n]{1,3}|[*_`~>&<|]{1,3}|<!here>|<@U1>|\n```rs\n|\[λ\]\(https://a\.bc\)|\[a\]\(!here\)){0,500}",
+        fn parts_fit_have_nothing_empty_and_keep_the_words(
+            text in r"x([α-ω]{1,60}|😀{1,40}|[ \n]{1,3}|[*_`~>&<|]{1,3}|http://|\n```rs\n|\[λ\]\(https://a\.bc\)|\[a\]\(!here\)){0,500}",
             format in prop_oneof![Just(Format::Markdown), Just(Format::Plain)],
         ) {
             // What follows an opening fence names a language, and is not shown.
             let text = text.replace("~~~", "~~~\n").replace("```", "```\n");
-            let parts = render(&text, format);
-            for Part(markup) in &parts {
-                prop_assert!(markup.len() + Outgoing::REPEAT_MARK.len() + 2 <= MAX_BYTES);
-                prop_assert!(markup.split('<').skip(1).all(|tag| tag.starts_with("https://")), "{markup}");
-                prop_assert!(markup.matches("```").count() % 2 == 0, "{markup}");
+            let mut shown = String::new();
+            for part in render(&text, format) {
+                let words = fallback(&sections(&part));
+                prop_assert!(words.len() + Outgoing::REPEAT_MARK.len() + 2 <= MAX_BYTES);
+                prop_assert!(part.0.len() <= MAX_JSON_BYTES && !part.0.contains(r#""text":"""#), "{}", part.0);
+                shown += &words;
             }
             let words = |text: &str| text.chars().filter(|c| ('α'..='ω').contains(c)).collect::<String>();
-            prop_assert_eq!(parts.iter().map(|part| words(&part.0)).collect::<String>(), words(&text));
+            prop_assert_eq!(words(&shown), words(&text));
         }
     }
 }

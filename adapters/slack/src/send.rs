@@ -14,7 +14,7 @@ use crate::failure::Failure;
 use crate::files;
 use crate::history::Reader;
 use crate::message::Message;
-use crate::render::render;
+use crate::render::{fallback, paragraph, render, sections};
 use crate::ts::Ts;
 
 /// Allows for a clock that is wrong.
@@ -60,8 +60,8 @@ pub async fn send(api: &Api, misses: &Misses, message: &Outgoing) -> Result<Id, 
             Err(_) => maybe_repeat = true,
         }
     }
-    let mark = if maybe_repeat { format!("\n\n{}", Outgoing::REPEAT_MARK) } else { String::new() };
-    let text = format!("{}{mark}", message.part.0);
+    let mut text = sections(&message.part);
+    text.extend(maybe_repeat.then(|| paragraph(&format!("\n{}", Outgoing::REPEAT_MARK))));
     match &message.file {
         Some(file) => files::upload(api, message, file, &text).await,
         None => post(api, message, &text).await,
@@ -87,7 +87,7 @@ async fn find(api: &Api, message: &Outgoing, unsure_for: Duration) -> Result<Opt
 }
 
 async fn bring_up_to_date(api: &Api, found: &Message, message: &Outgoing) -> Result<Id, SendError> {
-    if message.file.is_none() && found.text != message.part.0 {
+    if message.file.is_none() && found.blocks[0]["elements"] != json!(sections(&message.part)) {
         match edit(api, &found.ts.into(), message).await {
             Ok(()) | Err(SendError::Rejected(_)) => {}
             Err(error) => return Err(error),
@@ -96,12 +96,12 @@ async fn bring_up_to_date(api: &Api, found: &Message, message: &Outgoing) -> Res
     Ok(found.ts.into())
 }
 
-fn content(message: &Outgoing, text: &str) -> Value {
-    let blocks = (!message.buttons.is_empty()).then(|| blocks(text, &message.buttons, &message.nonce));
-    json!({ "channel": message.chat.id, "text": text, "blocks": blocks, "link_names": false })
+fn content(message: &Outgoing, text: &[Value]) -> Value {
+    let blocks = blocks(text, &message.buttons, &message.nonce);
+    json!({ "channel": message.chat.id, "text": fallback(text), "blocks": blocks, "link_names": false })
 }
 
-async fn post(api: &Api, message: &Outgoing, text: &str) -> Result<Id, SendError> {
+async fn post(api: &Api, message: &Outgoing, text: &[Value]) -> Result<Id, SendError> {
     let mut arguments = content(message, text);
     arguments["thread_ts"] = json!(message.chat.topic);
     arguments["metadata"] =
@@ -117,29 +117,25 @@ async fn post(api: &Api, message: &Outgoing, text: &str) -> Result<Id, SendError
 }
 
 pub async fn edit(api: &Api, id: &Id, message: &Outgoing) -> Result<(), SendError> {
-    let mut arguments = content(message, &message.part.0);
+    let mut arguments = content(message, &sections(&message.part));
     arguments["ts"] = json!(id);
     // Unlike a new message, an edit is parsed as if a person had typed it, unless it says otherwise.
     arguments["parse"] = "none".into();
-    if message.buttons.is_empty() {
-        arguments["blocks"] = json!([]);
-    }
     Ok(api.call("chat.update", arguments).await.map(drop)?)
 }
 
 /// A thread is the replies to a message, so this posts one with the thread's name.
 pub async fn open_thread(api: &Api, channel: &Id, input: &str, name: &str) -> Result<Chat, SendError> {
     let title = render(&format!("🧵 {name}"), Format::Plain).swap_remove(0);
+    let text = sections(&title);
     let nonce = format!("{THREAD_NONCE}{input}");
     let message = Outgoing { nonce, ..Outgoing::new(Chat::new(channel.clone()), title) };
     let first = match find(api, &message, Duration::ZERO).await {
         Ok(Some(found)) => found.ts.into(),
         Err(failure) if failure.is_transient() => return Err(failure.before_sending()),
-        Err(_) => post(api, &message, &message.part.0).await?,
+        Err(_) => post(api, &message, &text).await?,
         // Another attempt finds the message if this one sent it.
-        Ok(None) => {
-            post(api, &message, &message.part.0).await.map_err(|it| Failure::from(it).before_sending())?
-        }
+        Ok(None) => post(api, &message, &text).await.map_err(|it| Failure::from(it).before_sending())?,
     };
     Ok(Chat { id: channel.clone(), topic: Some(first) })
 }

@@ -1,22 +1,15 @@
-//! Slack's markup and blocks: what a reader sees, what pings, and what is refused.
+//! Slack's text and blocks: what a reader sees, what pings, and what is refused.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::Regex;
 use serde_json::Value;
 
 fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).unwrap()
 }
 
-static CODE: LazyLock<Regex> = LazyLock::new(|| regex(r"(?s)```\n?(.*?)\n?```|`([^`\n\u{ad}][^`\n]*)`"));
-static LINK: LazyLock<Regex> = LazyLock::new(|| regex(r"<(?:[^<>|]*\|)?([^<>]*)>"));
-static STYLES: LazyLock<[Regex; 3]> = LazyLock::new(|| {
-    let styled =
-        |mark| regex(&format!(r"(^|[^\w\u{{ad}}]){mark}([^\s{mark}](?:[^\n{mark}]*[^\s{mark}])?){mark}\B"));
-    [styled("~"), styled(r"\*"), regex(r"\b_([^\s_\u{ad}](?:[^\n]*?[^\s_])??)_\b()")]
-});
 static MENTION: LazyLock<Regex> = LazyLock::new(|| regex(r"<[@!][^>]*>"));
 static NAME: LazyLock<Regex> = LazyLock::new(|| regex(r"\B@\w"));
 static ADDRESS: LazyLock<Regex> = LazyLock::new(|| regex(r"https?://[^\s]+"));
@@ -28,21 +21,19 @@ pub fn typed(text: &str) -> String {
 }
 
 fn unescape(text: &str) -> String {
-    text.replace(['\u{200b}', '\u{ad}'], "").replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+    text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 }
 
-/// Blocks take the place of the text.
+/// Blocks take the place of the text. Slack's markup is not read, since Baton writes none.
 pub fn shown(message: &Value) -> String {
-    let markup = message["blocks"][0]["text"]["text"].as_str().or(message["text"].as_str()).unwrap();
-    let mut code = Vec::new();
-    let hide = |found: &Captures| {
-        code.push(found.get(1).or(found.get(2)).unwrap().as_str().to_owned());
-        "\0"
+    let block = &message["blocks"][0];
+    if block["type"] != "rich_text" {
+        return unescape(block["text"]["text"].as_str().or(message["text"].as_str()).unwrap());
+    }
+    let words = |section: &Value| -> String {
+        items(&section["elements"]).filter_map(|it| it["text"].as_str().or(it["url"].as_str())).collect()
     };
-    let prose = CODE.replace_all(markup, hide).into_owned();
-    let prose = STYLES.iter().fold(prose, |text, style| style.replace_all(&text, "$1$2").into());
-    let prose = LINK.replace_all(&prose, "$1").into_owned();
-    unescape(&code.iter().fold(prose, |text, code| text.replacen('\0', code, 1)))
+    items(&block["elements"]).map(words).collect::<Vec<_>>().join("\n")
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
@@ -50,7 +41,9 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 }
 
 pub fn buttons(message: &Value) -> impl Iterator<Item = &Value> {
-    items(&message["blocks"]).flat_map(|block| items(&block["elements"]))
+    items(&message["blocks"])
+        .filter(|block| block["type"] == "actions")
+        .flat_map(|block| items(&block["elements"]))
 }
 
 pub fn label(button: &Value) -> String {
@@ -67,6 +60,19 @@ pub fn pings_in_blocks(blocks: &Value) -> usize {
     texts.filter_map(|text| Some(pings(text["text"].as_str()?, text["verbatim"] != true))).sum()
 }
 
+/// Of its elements only these two are taken: the others are mentions, or of no use to Baton.
+fn is_rich_text(section: &Value) -> bool {
+    let is_filled = |text: &Value| text.as_str().is_some_and(|text| !text.is_empty());
+    let is_element = |it: &Value| match it["type"].as_str() {
+        Some("text") => is_filled(&it["text"]),
+        Some("link") => is_filled(&it["url"]) && it.get("text").is_none_or(is_filled),
+        _ => false,
+    };
+    ["rich_text_section", "rich_text_quote", "rich_text_preformatted"].iter().any(|it| section["type"] == *it)
+        && !section["elements"][0].is_null()
+        && items(&section["elements"]).all(is_element)
+}
+
 pub fn are_valid(blocks: &Value) -> bool {
     let fits = |text: &Value, most| text.as_str().is_some_and(|it| (1..=most).contains(&it.chars().count()));
     let is_button = |it: &Value| {
@@ -77,6 +83,11 @@ pub fn are_valid(blocks: &Value) -> bool {
     };
     let is_valid = |block: &Value| match block["type"].as_str() {
         Some("section") => fits(&block["text"]["text"], 3000),
+        Some("rich_text") => {
+            !block["elements"][0].is_null()
+                && items(&block["elements"]).all(is_rich_text)
+                && block.to_string().len() <= 13_000
+        }
         Some("actions") => {
             let ids: HashSet<_> = items(&block["elements"]).map(|it| it["action_id"].as_str()).collect();
             (1..=25).contains(&ids.len())

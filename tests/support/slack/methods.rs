@@ -173,7 +173,8 @@ fn post(state: &mut State, call: &Call) -> Outcome {
     let links_names = call.is_on("link_names") || call.get("parse") == Some("full");
     state.pings += markup::pings(text, links_names) + markup::pings_in_blocks(&message["blocks"]);
     let mut fields = json!({ "text": text, "metadata": call.json("metadata")? });
-    if text.contains("<http") && (call.is_on("unfurl_links") || call.get("unfurl_media") != Some("false")) {
+    let has_link = text.contains("http") || message["blocks"].to_string().contains("http");
+    if has_link && (call.is_on("unfurl_links") || call.get("unfurl_media") != Some("false")) {
         fields["attachments"] = json!([{ "title": "A preview" }]);
     }
     let message = state.add_message(channel, merged(message, fields));
