@@ -28,6 +28,22 @@ fn a_streamed_reply_pings_nobody_and_gets_no_preview_of_its_links() {
 }
 
 #[test]
+fn a_wait_for_edits_does_not_hold_up_the_answer() {
+    let world = World::new();
+    let (slack, gates) = (world.add_slack(), [Gate::new(), Gate::new()]);
+    let _gateway = world.gateway();
+    slack.fail_next("chat.update", Failure::LongFlood);
+    world.provider.script([Reply::say("So far").then(&gates[0], " so good").then(&gates[1], " got1")]);
+    slack.say(OWNER, &DM, "ask1");
+    slack.wait_to_show(&DM, "So far");
+    gates[0].open();
+    until("the edit", || slack.calls("chat.update") == 1);
+    gates[1].open();
+    settle(&world, &slack, &slack.dm(OWNER), None, "got1");
+    assert_eq!(slack.texts(&DM), ["So far so good got1"]);
+}
+
+#[test]
 fn a_long_reply_is_cut_by_its_bytes_once_escaped() {
     let (world, slack, _gateway) = start();
     let reply: String = (0..400).map(|number| format!("part{number} 日本 <&>\n")).collect();

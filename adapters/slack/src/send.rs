@@ -121,7 +121,7 @@ pub async fn edit(api: &Api, id: &Id, message: &Outgoing) -> Result<(), SendErro
     arguments["ts"] = json!(id);
     // Unlike a new message, an edit is parsed as if a person had typed it, unless it says otherwise.
     arguments["parse"] = "none".into();
-    Ok(api.call("chat.update", arguments).await.map(drop)?)
+    api.call("chat.update", arguments).await.map(drop).map_err(Failure::without_pausing_the_chat)
 }
 
 /// A thread is the replies to a message, so this posts one with the thread's name.

@@ -23,6 +23,8 @@ pub type Arguments = HashMap<String, String>;
 #[derive(Clone)]
 pub enum Failure {
     Flood,
+    /// A 429 that asks for an hour.
+    LongFlood,
     Outage,
     LostResponse,
     Held(Gate),
@@ -104,6 +106,7 @@ impl State {
         }
         let response = match &failure {
             Some(Failure::Flood) => too_many(1),
+            Some(Failure::LongFlood) => too_many(3600),
             Some(Failure::Outage | Failure::Late) => {
                 (StatusCode::BAD_GATEWAY, Html("<h1>Bad Gateway</h1>")).into_response()
             }
