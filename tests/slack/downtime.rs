@@ -82,6 +82,28 @@ fn old_threads_and_new_ones_under_recent_messages_are_caught_up() {
 }
 
 #[test]
+fn a_message_between_two_pages_of_history_is_not_skipped_while_there_is_no_socket() {
+    let (world, slack, _gateway) = start();
+    let old = slack.write(MEMBER, GROUP, "an old topic");
+    let last = (0..100).map(|_| slack.write(MEMBER, GROUP, "talk")).last().unwrap();
+    until("the cursor", || saved(&world, &last) == 1);
+    let (first_page, reads) =
+        (slack.hold_next("conversations.history"), slack.calls("conversations.history"));
+    slack.drop_sockets();
+    until("the first page", || slack.calls("conversations.history") > reads);
+
+    let next_socket = slack.hold_next("apps.connections.open");
+    slack.drop_sockets();
+    slack.write(OWNER, GROUP, &mention("ask1"));
+    slack.reply(OWNER, GROUP, &old, &mention("ask2"));
+    first_page.open();
+    slack.wait_for(GROUP, Some(&old), "got2");
+    next_socket.open();
+    settle(&world, &slack, GROUP, None, "got1");
+    assert_eq!(slack.screen(GROUP, Some(&old)), ["got2"]);
+}
+
+#[test]
 fn a_mention_that_was_edited_in_meanwhile_is_answered() {
     let (world, slack, gateway) = start();
     let message = slack.write(OWNER, GROUP, "ask1");

@@ -89,9 +89,11 @@ impl Reader<'_> {
     }
 
     pub async fn missed(self, me: &str, id: &str, channel: &Channel) -> Result<Missed, Failure> {
+        let began = self.api.now();
         let mut messages = self.channel(id, channel.cursor).await?;
+        // A later page may tell of a reply that is newer than a message which the first page lacked.
         let complete_to =
-            messages.iter().map(|it| it.latest_reply.unwrap_or(it.ts)).max().unwrap_or_default();
+            messages.iter().map(|it| it.latest_reply.unwrap_or(it.ts)).max().unwrap_or_default().min(began);
         for thread in threads_to_read(&messages, channel) {
             messages.extend(self.replies(id, thread, channel.cursor).await?);
         }
