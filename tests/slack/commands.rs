@@ -24,6 +24,14 @@ fn baton_takes_a_command_or_a_message_and_alone_is_help() {
 }
 
 #[test]
+fn advice_that_is_pasted_with_its_code_style_runs() {
+    let (world, slack, _gateway) = start();
+    slack.write(OWNER, &slack.dm(OWNER), "`!timezone Tokyo`");
+    slack.wait_for(&slack.dm(OWNER), None, "Asia/Tokyo");
+    assert_eq!(world.provider.count(), 0);
+}
+
+#[test]
 fn baton_does_nothing_where_the_bot_is_not_and_says_so_to_all_but_strangers() {
     let (world, slack, _gateway) = start();
     slack.expect_refusals("channel_not_found");

@@ -59,6 +59,16 @@ fn a_sign_in_page_in_place_of_a_file_names_the_scope() {
 }
 
 #[test]
+fn a_canvas_is_not_taken_for_the_sign_in_page() {
+    let (world, slack, _gateway) = start();
+    let mut canvas = slack.file("Plan", "text/html", b"<p>Pick the pears.</p>");
+    canvas["mimetype"] = "application/vnd.slack-docs".into();
+    share(&slack, "ask1", &[canvas]);
+    slack.wait_to_show(&DM, "got1");
+    assert_has(&world.provider.last().text(), "Pick the pears.");
+}
+
+#[test]
 fn no_other_host_is_asked_for_a_file_even_after_a_redirect() {
     let (_world, slack, _gateway) = start();
     let requests = Arc::new(AtomicUsize::new(0));

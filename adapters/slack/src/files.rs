@@ -94,7 +94,9 @@ pub async fn download(api: &Api, attachment: &Attachment, max_bytes: u64) -> Res
     check(response.status())?;
     let is_page =
         header(response.headers(), "content-type").is_some_and(|kind| kind.starts_with("text/html"));
-    if is_page && (attachment.mime.as_deref() != Some("text/html") || response.url().path() != url.path()) {
+    // A canvas is downloaded as HTML.
+    let is_html = matches!(attachment.mime.as_deref(), Some("text/html" | "application/vnd.slack-docs"));
+    if is_page && (!is_html || response.url().path() != url.path()) {
         return Err(SendError::Rejected(format!(
             "Slack sent its sign-in page, so {}",
             lacks_scope("files:read")

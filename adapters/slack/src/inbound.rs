@@ -50,12 +50,12 @@ fn written(message: &Message, context: &Context) -> Option<Input> {
     let user = message.person().filter(|user| *user != context.me)?;
     let addressed = text::without_mention(&message.text, context.me);
     let words = text::readable(addressed.as_ref().unwrap_or(&message.text), context.names);
-    let command = with_slash(words.trim());
+    let is_addressed = is_direct(context.channel) || addressed.is_some();
+    // Advice that is copied keeps its style. Among other people, that may be advice to them.
+    let pasted = in_backticks(words.trim()).filter(|_| is_addressed);
+    let command = with_slash(pasted.unwrap_or(words.trim()));
     let is_for_another = message.text.starts_with("<@");
-    let is_for_the_bot = is_direct(context.channel)
-        || addressed.is_some()
-        || command.is_some()
-        || (context.is_joined && !is_for_another);
+    let is_for_the_bot = is_addressed || command.is_some() || (context.is_joined && !is_for_another);
 
     let quotes: Vec<_> = message.shared().map(|shared| quote(shared, context.names)).collect();
     let text = command.as_deref().unwrap_or(words.trim());
@@ -69,6 +69,10 @@ fn written(message: &Message, context: &Context) -> Option<Input> {
         input.text = addressed.map(|_| Input::BARE_MENTION.into())?;
     }
     Some(input)
+}
+
+fn in_backticks(text: &str) -> Option<&str> {
+    text.strip_prefix('`')?.strip_suffix('`').filter(|code| !code.contains('`'))
 }
 
 fn quote(shared: &Value, names: &Names) -> String {
@@ -115,6 +119,9 @@ mod tests {
             ("<@UBOT> !title a &amp; b", false, "/title a & b", true),
             (" /stop", false, "/stop", true),
             ("<@UBOT>", false, Input::BARE_MENTION, true),
+            ("<@UBOT> `!resume pay`", false, "/resume pay", true),
+            ("<@UBOT> `!reset` or `!new`", false, "`!reset` or `!new`", true),
+            ("`!reset`", false, "`!reset`", false),
             ("!important", false, "!important", false),
             ("&gt; <@UBOT> !reset\nwhy?", false, "> @UBOT !reset\nwhy?", false),
             ("&gt; !reset", false, "> !reset", false),
