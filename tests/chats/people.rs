@@ -74,12 +74,14 @@ fn every_command_is_answered_without_the_model<P: ChatPlatform>() {
 fn advice_can_be_typed_as_it_reads_and_the_models_words_stay<P: ChatPlatform>() {
     let (world, chat, _gateway) = start::<P>();
     world.provider.script([Reply::say("got1 Try GET /status first.")]);
-    chat.say(OWNER, DIRECT, "ask1 is /usage down?");
+    chat.say(OWNER, DIRECT, "ask1 is /usage or /web_app down?");
     chat.wait_to_show(DIRECT, "Try GET /status first.");
     let stamp = world.provider.last().stamps().remove(0);
     assert_eq!(stamp.contains('!'), chat.command_prefix() == '!', "{stamp}");
     chat.command(OWNER, DIRECT, "search down");
-    chat.wait_to_show(DIRECT, "is /usage");
+    chat.wait_to_show(DIRECT, "is /usage or /web_app");
+    chat.command(OWNER, DIRECT, "resume ls /web");
+    chat.wait_to_show(DIRECT, "ls /web");
 
     chat.command(OWNER, DIRECT, "help");
     chat.wait_to_show(DIRECT, "timezone");

@@ -54,6 +54,20 @@ fn a_long_reply_is_cut_by_its_bytes_once_escaped() {
 }
 
 #[test]
+fn the_notice_of_a_stopped_reply_names_the_command_as_it_is_typed() {
+    let (world, slack, _gateway) = start();
+    let first_part = slack.hold_next("chat.postMessage");
+    world.provider.script([Reply::say("word ".repeat(4000))]);
+    slack.say(OWNER, &DM, "ask1");
+    slack.wait_to_show(&DM, "word");
+    slack.command(OWNER, &DM, "stop");
+    slack.wait_for_acks();
+    first_part.open();
+    slack.wait_to_show(&DM, "unsent");
+    assert_has(&slack.shown(&DM), "!stop left");
+}
+
+#[test]
 fn paths_and_patterns_can_be_copied_as_they_are_and_many_styles_fit() {
     let (world, slack, _gateway) = start();
     let paths = "pkg/_util/_io.py, ~/a, ~/b, *.rs and *.md";

@@ -1,5 +1,7 @@
 //! Commands on a platform whose clients keep `/` for themselves, where they are written `!name`.
 
+use std::ops::Range;
+
 use pulldown_cmark::{Event, Parser, Tag};
 
 use crate::commands::{command_in, find};
@@ -10,15 +12,20 @@ pub fn with_slash(text: &str) -> Option<String> {
     command_in(&command).map(|_| command)
 }
 
-/// Baton's own words, with `prefix` before each command that they name. Code blocks, block quotes and
-/// an escaped slash are someone else's text, and stay.
+/// Baton's own words, with `prefix` before each command that they name. Code blocks, block quotes, an
+/// escaped slash and all of a code span but its start are someone else's text, and stay.
 pub fn with_prefix(markdown: &str, prefix: char) -> String {
     if prefix == '/' {
         return markdown.into();
     }
-    let is_quoted = |event: &Event| matches!(event, Event::Start(Tag::CodeBlock(_) | Tag::BlockQuote(_)));
-    let events = Parser::new(markdown).into_offset_iter();
-    let quoted: Vec<_> = events.filter(|(event, _)| is_quoted(event)).map(|(_, range)| range).collect();
+    let quoted_in = |(event, range): (Event, Range<usize>)| match event {
+        Event::Start(Tag::CodeBlock(_) | Tag::BlockQuote(_)) => Some(range),
+        Event::Code(_) => {
+            Some(range.end - markdown[range.clone()].trim_start_matches(['`', ' ']).len() + 1..range.end)
+        }
+        _ => None,
+    };
+    let quoted: Vec<_> = Parser::new(markdown).into_offset_iter().filter_map(quoted_in).collect();
     let is_advice = |at| names_a_command(markdown, at) && !quoted.iter().any(|range| range.contains(&at));
     markdown.char_indices().map(|(at, c)| if is_advice(at) { prefix } else { c }).collect()
 }
@@ -32,8 +39,10 @@ pub fn names_a_command(text: &str, at: usize) -> bool {
 pub(crate) fn starts_with_a_command(text: &str) -> bool {
     let Some(rest) = text.strip_prefix('/') else { return false };
     let is_in_word = |c: char| c.is_alphanumeric() || "/._-".contains(c);
-    let word = rest.split(|c| !is_in_word(c)).next().unwrap_or(rest).trim_end_matches('.');
-    find(word).is_some_and(|spec| spec.name == word)
+    let (word, after) = rest.split_at(rest.find(|c| !is_in_word(c)).unwrap_or(rest.len()));
+    let name = word.trim_end_matches('.');
+    // In escaped text, `/web_app` goes on after a backslash.
+    !after.starts_with("\\_") && find(name).is_some_and(|spec| spec.name == name)
 }
 
 #[cfg(test)]
@@ -58,6 +67,7 @@ mod tests {
             "main/model, ~/web, /web/index.html, /status.json, /new-york, /Help and https://x.org/search",
             "```sh\nls /web\n```",
             "> GET /status",
+            "`ls /web` in /new\\_site",
             "GET \\/status",
         ] {
             assert_eq!(with_prefix(text, '!'), text);

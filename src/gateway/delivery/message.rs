@@ -115,7 +115,7 @@ impl ChatTask {
 
     async fn cut_short(&self, row: i64, unsent: u32) -> Result<()> {
         let (chat, unsent) = (self.address.clone(), words::count(unsent.into(), "part"));
-        let notice = OutboundMessage::plain(format!(
+        let notice = OutboundMessage::markdown(format!(
             "/stop left {unsent} of a long message unsent. The session's transcript has all of it."
         ));
         self.write(move |db| db.remove_outbox_row(row).and_then(|()| db.post(&chat, &notice))).await
