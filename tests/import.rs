@@ -348,6 +348,27 @@ fn jobs_keep_their_people_and_run() {
 }
 
 #[test]
+fn slack_jobs_reach_their_channel_and_the_direct_chat_they_were_made_in() {
+    let world = World::new();
+    let (slack, hermes) = (world.add_slack(), Hermes::new(&world));
+    let (dm, daily) = (slack.dm(OWNER), json!({"kind": "cron", "expr": "0 9 * * *"}));
+    let origin =
+        json!({"platform": "slack", "chat_id": dm, "user_id": crate::support::slack::account(OWNER)});
+    let jobs = json!({"jobs": [
+        {"id": "1", "name": "team", "prompt": "ask1", "deliver": "Slack:C0GENERAL", "schedule": daily},
+        {"id": "2", "name": "mine", "prompt": "ask2", "deliver": "origin", "origin": origin, "schedule": daily},
+    ]});
+    hermes.write("cron/jobs.json", jobs.to_string());
+    let report = import(&world);
+    assert_eq!(world.number("SELECT count(*) FROM jobs"), 2, "{report}");
+    let _gateway = world.gateway();
+    for (name, chat, answer) in [("team", "C0GENERAL", "got1"), ("mine", &dm, "got2")] {
+        world.say(&format!("/cron run {name}"));
+        slack.wait_for(chat, None, answer);
+    }
+}
+
+#[test]
 fn a_script_that_feeds_a_prompt_becomes_its_gate() {
     let world = World::new();
     let hermes = Hermes::new(&world);

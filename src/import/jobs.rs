@@ -153,7 +153,12 @@ fn targets(saved: &Value) -> Vec<String> {
         Value::Array(targets) => targets.iter().filter_map(text).collect(),
         one => text(one).into_iter().collect(),
     };
-    written.iter().flat_map(|list| list.split(',')).map(|target| target.trim().to_lowercase()).collect()
+    // A chat's id keeps its case.
+    let normal = |target: &str| match target.trim().split_once(':') {
+        Some((platform, chat)) => format!("{}:{chat}", platform.to_lowercase()),
+        None => target.trim().to_lowercase(),
+    };
+    written.iter().flat_map(|list| list.split(',')).map(normal).collect()
 }
 
 /// In the words of `deliver` in bot.toml.
@@ -171,6 +176,10 @@ fn destination(hermes: &Hermes, config: &Config, saved: &Value, person: &Person)
     let platform = Platform::named(&source).with_context(|| format!("it delivers to {source}"))?;
     let home = || hermes.variable(&format!("{}_HOME_CHANNEL", source.to_uppercase()));
     let Some(chat) = chat.or_else(home) else { return Ok(source) };
+    // Slack's id for a direct chat names nobody, but a job that was made there is its person's.
+    if target == "origin" && (platform.spec().chat_kind)(&Chat::new(&*chat)).is_none() {
+        return Ok(source);
+    }
     let is_direct = is_direct(platform, &chat);
     let own = config.account_of(&person.0, platform).map(|account| account.to_string());
     ensure!(
