@@ -4,7 +4,7 @@ use baton_api::Outgoing;
 use serde_json::json;
 
 use super::{DIRECT, GROUP, answered, ask, on_every_platform, start};
-use crate::support::calls::assert_has;
+use crate::support::calls::{assert_has, shell};
 use crate::support::chat::{ChatPlatform, Fault, Place};
 use crate::support::provider::{Gate, Reply};
 use crate::support::world::{MEMBER, OWNER, World};
@@ -23,14 +23,14 @@ on_every_platform!(
 fn a_slow_reply_streams_and_leaves_one_message<P: ChatPlatform>() {
     let (world, chat, _gateway) = start::<P>();
     let (first, second) = (Gate::new(), Gate::new());
-    world.provider.script([Reply::say("So far").then(&first, " so good").then(&second, " got1")]);
+    world.provider.script([shell("echo looking"), Reply::say("So far").after(&first).then(&second, " got1")]);
     chat.say(OWNER, DIRECT, "ask1");
-    chat.wait_to_show(DIRECT, "So far");
+    chat.wait_to_show(DIRECT, "echo looking");
     first.open();
-    chat.wait_to_show(DIRECT, "So far so good");
+    chat.wait_to_show(DIRECT, "So far");
     second.open();
     world.settle();
-    assert_eq!(chat.texts(DIRECT), ["So far so good got1"]);
+    assert_eq!(chat.texts(DIRECT), ["So far got1"]);
 }
 
 fn stop_ends_a_turn<P: ChatPlatform>() {

@@ -3,7 +3,7 @@
 use baton_api::Outgoing;
 
 use super::{mention, settle, start};
-use crate::support::calls::assert_has;
+use crate::support::calls::{assert_has, shell};
 use crate::support::chat::{ChatPlatform, Fault, Place};
 use crate::support::provider::{Gate, Reply};
 use crate::support::slack::{Failure, GROUP};
@@ -15,11 +15,13 @@ const DM: Place = Place::Direct(OWNER);
 #[test]
 fn a_streamed_reply_pings_nobody_and_gets_no_preview_of_its_links() {
     let world = World::new();
-    let (slack, gate) = (world.add_slack(), Gate::new());
+    let (slack, first, gate) = (world.add_slack(), Gate::new(), Gate::new());
     let _gateway = world.gateway();
     let pings = "Hi <!channel> @here <@U00001002> & **[docs](https://a.test)**";
-    world.provider.script([Reply::say(pings).then(&gate, " end")]);
+    world.provider.script([shell("echo looking"), Reply::say(pings).after(&first).then(&gate, " end")]);
     slack.mention(OWNER, &Place::Group, "ask1");
+    slack.wait_to_show(&Place::Group, "echo looking");
+    first.open();
     slack.wait_to_show(&Place::Group, "docs");
     gate.open();
     settle(&world, &slack, GROUP, None, "end");
@@ -33,14 +35,16 @@ fn a_wait_for_edits_does_not_hold_up_the_answer() {
     let (slack, gates) = (world.add_slack(), [Gate::new(), Gate::new()]);
     let _gateway = world.gateway();
     slack.fail_next("chat.update", Failure::LongFlood);
-    world.provider.script([Reply::say("So far").then(&gates[0], " so good").then(&gates[1], " got1")]);
+    world
+        .provider
+        .script([shell("echo looking"), Reply::say("So far").after(&gates[0]).then(&gates[1], " got1")]);
     slack.say(OWNER, &DM, "ask1");
-    slack.wait_to_show(&DM, "So far");
+    slack.wait_to_show(&DM, "echo looking");
     gates[0].open();
     until("the edit", || slack.calls("chat.update") == 1);
     gates[1].open();
     settle(&world, &slack, &slack.dm(OWNER), None, "got1");
-    assert_eq!(slack.texts(&DM), ["So far so good got1"]);
+    assert_eq!(slack.texts(&DM), ["So far got1"]);
 }
 
 #[test]
