@@ -59,7 +59,9 @@ impl baton_acp::Clients for Clients<'_> {
 
 impl Clients<'_> {
     async fn find_or_connect(&mut self, folder: Option<PathBuf>) -> Result<Arc<dyn Client>> {
-        if let Some(client) = self.by_folder.get(&folder) {
+        if let (Some(client), Some(backend)) = (self.by_folder.get(&folder), &self.backend) {
+            // Opening would wait for a lost server, and hold up every other request.
+            backend.check_connection().await?;
             return Ok(client.clone());
         }
         let backend = match &mut self.backend {

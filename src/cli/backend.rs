@@ -56,6 +56,14 @@ impl Backend {
         }
     }
 
+    /// Fails if the server cannot be reached now.
+    pub async fn check_connection(&self) -> Result<()> {
+        if let Backend::Remote { connection, .. } = self {
+            connection.about().await?;
+        }
+        Ok(())
+    }
+
     /// A server finds its own.
     pub async fn find_model(&self, may_ask: bool) -> Result<()> {
         match self {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::calls::{assert_has, wait_for_death};
+use crate::support::calls::{WAIT_FOR_GO, assert_has, wait_for_death};
 use crate::support::provider::Reply;
 use crate::support::world::World;
 
@@ -83,4 +83,21 @@ fn each_server_that_is_not_connected_gets_a_line() {
         assert_has(line, words);
     }
     assert!(offers_a_server(&world));
+}
+
+#[test]
+fn a_prompt_that_waits_for_a_server_to_start_is_cancelled_and_never_sent() {
+    let world = World::new();
+    let mut editor = world.editor();
+    editor.servers = json!([{"name": "slow", "command": "sh", "args": ["-c", WAIT_FOR_GO], "env": []}]);
+    editor.new_session();
+    let request = editor.start("ask1");
+    editor.cancel();
+    assert_eq!(
+        (&*editor.stop_reason(&request), editor.said().trim()),
+        ("cancelled", "That message was not sent.")
+    );
+    world.put("go", "");
+    editor.prompt("ask2");
+    assert_eq!(world.provider.last().asked(), [2]);
 }

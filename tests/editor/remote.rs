@@ -126,4 +126,31 @@ fn a_server_that_is_down_is_an_error_until_it_is_back() {
     two.wire.set_down(false);
     editor.new_session();
     assert_eq!(editor.prompt("ask1"), "got1");
+    two.wire.set_down(true);
+    let request = editor.request("session/new", json!({"cwd": two.laptop.workspace, "mcpServers": []}));
+    assert_has(&editor.error(&request).1, &two.wire.url());
+}
+
+#[test]
+fn a_cancel_is_answered_while_the_server_is_down_and_stops_the_turn_once_it_is_back() {
+    let two = Two::new();
+    let mut editor = two.laptop.editor();
+    editor.new_session();
+    two.server.provider.script([Reply::say("half ").then(&Gate::new(), "never")]);
+    let running = editor.start("ask1");
+    editor.wait_for("half");
+    two.wire.set_down(true);
+    editor.wait_for("Cannot reach");
+    editor.cancel();
+    assert_eq!(editor.stop_reason(&running), "cancelled");
+    let unsent = editor.start("ask2");
+    editor.cancel();
+    assert_eq!(editor.stop_reason(&unsent), "cancelled");
+
+    two.wire.set_down(false);
+    editor.wait_for("Stopped");
+    editor.prompt("ask3");
+    assert_eq!(two.server.provider.last().asked(), [1, 3]);
+    let answers = editor.messages().into_iter().filter(|message| message["id"] == running);
+    assert_eq!(answers.count(), 1);
 }

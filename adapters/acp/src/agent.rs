@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use baton_api::{Client, ClientError, McpCommand, SessionChoice};
 use serde::Deserialize;
@@ -10,9 +11,14 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::task::JoinSet;
 
+use crate::request::Request;
 use crate::rpc::{self, Error, Message, Peer, params};
 use crate::thread::{self, Folder, Input, Opening};
-use crate::{Clients, content, list};
+use crate::turn::stop;
+use crate::{Clients, content, list, view};
+
+/// How long a cancelled prompt waits for its turn to end. An editor sends no other prompt meanwhile.
+const STOP_TIME: Duration = Duration::from_secs(5);
 
 pub struct Agent<'a, C> {
     peer: Peer,
@@ -20,6 +26,8 @@ pub struct Agent<'a, C> {
     /// By the `sessionId` that the editor knows.
     threads: HashMap<String, Open>,
     tasks: JoinSet<()>,
+    /// One for each cancelled prompt. Leaving does not wait for them.
+    deadlines: JoinSet<()>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -32,6 +40,7 @@ enum Method {
 struct Open {
     inputs: UnboundedSender<Input>,
     client: Arc<dyn Client>,
+    prompts: Vec<Request>,
 }
 
 #[derive(Deserialize)]
@@ -80,10 +89,11 @@ struct List {
 
 impl<'a, C: Clients> Agent<'a, C> {
     pub fn new(peer: Peer, clients: &'a mut C) -> Self {
-        Agent { peer, clients, threads: HashMap::new(), tasks: JoinSet::new() }
+        Agent { peer, clients, threads: HashMap::new(), tasks: JoinSet::new(), deadlines: JoinSet::new() }
     }
 
     pub async fn hear(&mut self, message: Message) {
+        while self.tasks.try_join_next().or_else(|| self.deadlines.try_join_next()).is_some() {}
         match message {
             Message::Request { id, method, params } => {
                 if let Err(error) = self.take_request(id.clone(), &method, params).await {
@@ -92,11 +102,15 @@ impl<'a, C: Clients> Agent<'a, C> {
             }
             Message::Notification { method, params: given } => match &*method {
                 "session/cancel" => {
-                    params(given)
-                        .and_then(|Session { session_id }| self.pass_on(&session_id, Input::Cancel))
-                        .ok();
+                    if let Ok(Session { session_id }) = params(given) {
+                        self.ensure_answers(|session, _| session == session_id);
+                        self.pass_on(&session_id, Input::Cancel).ok();
+                    }
                 }
-                "$/cancel_request" => self.pass_to_all(|| Input::CancelRequest(given["requestId"].clone())),
+                "$/cancel_request" => {
+                    self.ensure_answers(|_, request| *request == given["requestId"]);
+                    self.pass_to_all(|| Input::CancelRequest(given["requestId"].clone()));
+                }
                 _ => {}
             },
             Message::Response { id, result } => {
@@ -126,10 +140,16 @@ impl<'a, C: Clients> Agent<'a, C> {
             "session/resume" => self.open(id, Method::Resume, given).await?,
             "session/prompt" => {
                 let Prompt { session_id, prompt } = params(given)?;
-                self.pass_on(&session_id, Input::Prompt(id, content::read(prompt)?))?;
+                let request = Request::new(id);
+                self.pass_on(&session_id, Input::Prompt(request.clone(), content::read(prompt)?))?;
+                if let Some(open) = self.threads.get_mut(&session_id) {
+                    open.prompts.retain(|earlier| !earlier.is_answered());
+                    open.prompts.push(request);
+                }
             }
             "session/close" => {
                 let Session { session_id } = params(given)?;
+                self.ensure_answers(|session, _| session == session_id);
                 self.pass_on(&session_id, Input::Close(id))?;
                 self.threads.remove(&session_id);
             }
@@ -169,8 +189,32 @@ impl<'a, C: Clients> Agent<'a, C> {
         } else {
             let (inputs, received) = mpsc::unbounded_channel();
             self.tasks.spawn(thread::run(self.peer.clone(), id.clone(), opening, received));
-            self.threads.insert(id, Open { inputs, client });
+            self.threads.insert(id, Open { inputs, client, prompts: Vec::new() });
             Ok(())
+        }
+    }
+
+    /// Answers cancelled prompts even if their thread is waiting for a lost server or a slow MCP server.
+    fn ensure_answers(&mut self, is_cancelled: impl Fn(&str, &Value) -> bool) {
+        for (session, open) in &mut self.threads {
+            for request in open.prompts.extract_if(.., |request| is_cancelled(session, &request.id)) {
+                let (peer, session) = (self.peer.clone(), session.clone());
+                let id = request.id.clone();
+                let answer = move |text: &str| {
+                    peer.update(&session, view::chunk("agent_message_chunk", text));
+                    peer.respond(id, stop("cancelled"));
+                };
+                if request.withdraw() {
+                    answer("\n\nThat message was not sent.");
+                    continue;
+                }
+                self.deadlines.spawn(async move {
+                    tokio::time::sleep(STOP_TIME).await;
+                    if request.claim() {
+                        answer("\n\nThe turn has not stopped yet. Baton keeps trying to stop it.");
+                    }
+                });
+            }
         }
     }
 

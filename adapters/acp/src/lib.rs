@@ -12,6 +12,7 @@ mod content;
 mod diff;
 mod history;
 mod list;
+mod request;
 mod rpc;
 mod thread;
 mod turn;

@@ -150,6 +150,10 @@ impl Peer {
         self.send(json!({"method": method, "params": params}));
     }
 
+    pub fn update(&self, session: &str, update: Value) {
+        self.notify("session/update", json!({"sessionId": session, "update": update}));
+    }
+
     /// Gives the id that the response will have.
     pub fn request(&self, method: &str, params: Value) -> Value {
         let id = json!(self.last_id.fetch_add(1, Ordering::Relaxed) + 1);

@@ -3,11 +3,12 @@
 use baton_api::{Envelope, Event, InputId, TurnOutcome};
 use serde_json::{Value, json};
 
+use crate::request::Request;
 use crate::rpc::{self, Error};
 
 /// A `session/prompt` that has not been answered.
 pub struct Prompt {
-    pub request: Value,
+    pub request: Request,
     input: InputId,
     /// Its place in the session's queue, or that of its goal's iteration.
     pub own: i64,
@@ -31,7 +32,7 @@ pub fn stop(reason: &str) -> Result<Value, Error> {
 }
 
 impl Prompt {
-    pub fn new(request: Value, input: InputId, turn: i64) -> Prompt {
+    pub fn new(request: Request, input: InputId, turn: i64) -> Prompt {
         let (has_begun, is_cancelled, has_reply, is_cut_short, failure) = Default::default();
         Prompt {
             request,
@@ -61,7 +62,7 @@ impl Prompt {
             Event::Notice { text, .. } => self.is_cut_short |= text.starts_with(Event::OUTPUT_LIMIT),
             Event::Failed { text } => self.failure = Some(text.clone()),
             Event::TurnEnded { next: Some(next), .. } if self.followed == self.own => {
-                let next = Prompt::new(self.request.take(), self.input.clone(), *next);
+                let next = Prompt::new(self.request.clone(), self.input.clone(), *next);
                 *self = Prompt { is_cancelled: self.is_cancelled, ..next };
                 return Step::NextIteration;
             }

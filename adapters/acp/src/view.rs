@@ -106,6 +106,11 @@ impl View {
         self.last = if self.has_unasked_text { Block::Unknown } else { Block::User };
     }
 
+    /// The editor has shown a prompt, and then that it was not sent.
+    pub fn saw_withdrawal(&mut self) {
+        self.last = Block::Notice;
+    }
+
     pub fn push(&mut self, update: Value) {
         self.last = Block::Other;
         self.updates.push(update);
@@ -223,7 +228,7 @@ impl View {
     }
 }
 
-fn chunk(kind: &str, text: &str) -> Value {
+pub fn chunk(kind: &str, text: &str) -> Value {
     json!({"sessionUpdate": kind, "content": {"type": "text", "text": text}})
 }
 

@@ -13,12 +13,13 @@ use baton_api::{
     Accepted, Approval, Client, ClientError, Envelope, Event, InputId, McpCommand, Op, SessionStatus,
 };
 use futures_util::stream::{self, BoxStream, StreamExt};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 pub use folder::Folder;
 
 use crate::content::Content;
+use crate::request::Request;
 use crate::rpc::{Error, Peer};
 use crate::turn::Prompt;
 use crate::view::View;
@@ -44,7 +45,7 @@ pub struct Opening {
 /// A `Value` alone is the id of the editor's request.
 pub enum Input {
     Open(Box<Opening>),
-    Prompt(Value, Content),
+    Prompt(Request, Content),
     Cancel,
     CancelRequest(Value),
     Response { id: Value, result: Value },
@@ -172,7 +173,7 @@ impl Thread {
 
     fn flush(&mut self) {
         for update in self.view.updates.drain(..) {
-            self.peer.notify("session/update", json!({"sessionId": self.id, "update": update}));
+            self.peer.update(&self.id, update);
         }
     }
 }

@@ -6,28 +6,32 @@ use serde_json::Value;
 
 use super::Thread;
 use crate::content::Content;
+use crate::request::Request;
 use crate::rpc::{self, Error};
 use crate::turn::{Prompt, Step, stop};
 
 impl Thread {
-    pub(super) async fn prompt(&mut self, request: Value, content: Content) {
+    pub(super) async fn prompt(&mut self, request: Request, content: Content) {
+        if !request.take() {
+            return self.view.saw_withdrawal();
+        }
         self.view.saw_prompt();
         let is_command = !matches!(command_in(&content.text), None | Some(Command::Ask));
         match self.send_prompt(&request, content).await {
             Ok(Some(prompt)) => self.prompts.push(prompt),
-            Ok(None) => self.respond(request, stop("end_turn")),
+            Ok(None) => self.answer(request, stop("end_turn")),
             Err(ClientError::Refused(why)) if is_command => {
                 self.view.say(&why, &[]);
-                self.respond(request, stop("end_turn"));
+                self.answer(request, stop("end_turn"));
             }
-            Err(error) => self.respond(request, Err(error.into())),
+            Err(error) => self.answer(request, Err(error.into())),
         }
     }
 
     /// `None` if it needed no turn.
     async fn send_prompt(
         &mut self,
-        request: &Value,
+        request: &Request,
         content: Content,
     ) -> Result<Option<Prompt>, ClientError> {
         let is_work = matches!(command_in(&content.text), None | Some(Command::Ask | Command::Goal));
@@ -58,10 +62,10 @@ impl Thread {
         for mut prompt in std::mem::take(&mut self.prompts) {
             match prompt.hear(envelope) {
                 Step::End(answer) => {
-                    self.respond(prompt.request, answer);
+                    self.answer(prompt.request, answer);
                     continue;
                 }
-                Step::NextIteration if prompt.is_cancelled => goes_on = Some(prompt.request.clone()),
+                Step::NextIteration if prompt.is_cancelled => goes_on = Some(prompt.request.id.clone()),
                 Step::NextIteration | Step::Wait => {}
             }
             self.prompts.push(prompt);
@@ -72,7 +76,8 @@ impl Thread {
     /// Stops the turn of one prompt, or of all. A turn from another surface goes on.
     pub(super) async fn cancel(&mut self, request: Option<&Value>) {
         let mut turns = Vec::new();
-        for prompt in self.prompts.iter_mut().filter(|prompt| request.is_none_or(|id| *id == prompt.request))
+        for prompt in
+            self.prompts.iter_mut().filter(|prompt| request.is_none_or(|id| *id == prompt.request.id))
         {
             prompt.is_cancelled = true;
             turns.push(prompt.own);
@@ -95,13 +100,19 @@ impl Thread {
     pub(super) fn end_prompts(&mut self, is_over: impl Fn(&Prompt) -> bool) {
         for prompt in self.prompts.extract_if(.., |prompt| is_over(prompt)).collect::<Vec<_>>() {
             let answer = prompt.answer(TurnOutcome::Done);
-            self.respond(prompt.request, answer);
+            self.answer(prompt.request, answer);
         }
     }
 
     pub(super) fn fail_prompts(&mut self, why: &str) {
         for prompt in std::mem::take(&mut self.prompts) {
-            self.respond(prompt.request, Err(Error(rpc::INTERNAL_ERROR, why.into())));
+            self.answer(prompt.request, Err(Error(rpc::INTERNAL_ERROR, why.into())));
+        }
+    }
+
+    fn answer(&mut self, request: Request, outcome: Result<Value, Error>) {
+        if request.claim() {
+            self.respond(request.id, outcome);
         }
     }
 }
