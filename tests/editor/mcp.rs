@@ -101,3 +101,19 @@ fn a_prompt_that_waits_for_a_server_to_start_is_cancelled_and_never_sent() {
     editor.prompt("ask2");
     assert_eq!(world.provider.last().asked(), [2]);
 }
+
+#[test]
+fn servers_last_until_the_last_thread_on_their_session_is_closed() {
+    let world = World::new();
+    let mut editor = world.editor();
+    editor.servers = json!([server(&world, "tools")]);
+    let first = editor.new_session();
+    editor.prompt("/new pay");
+    editor.load("pay");
+    editor.prompt("/status");
+    editor.call("session/close", json!({"sessionId": first}));
+    editor.prompt("go");
+    assert!(offers_a_server(&world));
+    editor.call("session/close", json!({"sessionId": editor.session}));
+    world.text_of("starts").unwrap().lines().for_each(|pid| wait_for_death(pid.parse().unwrap()));
+}

@@ -13,7 +13,7 @@ use tokio::task::JoinSet;
 
 use crate::request::Request;
 use crate::rpc::{self, Error, Message, Peer, params};
-use crate::thread::{self, Folder, Input, Opening};
+use crate::thread::{self, Folder, Followers, Input, Opening};
 use crate::turn::stop;
 use crate::{Clients, content, list, view};
 
@@ -25,6 +25,7 @@ pub struct Agent<'a, C> {
     clients: &'a mut C,
     /// By the `sessionId` that the editor knows.
     threads: HashMap<String, Open>,
+    followers: Followers,
     tasks: JoinSet<()>,
     /// One for each cancelled prompt. Leaving does not wait for them.
     deadlines: JoinSet<()>,
@@ -89,7 +90,14 @@ struct List {
 
 impl<'a, C: Clients> Agent<'a, C> {
     pub fn new(peer: Peer, clients: &'a mut C) -> Self {
-        Agent { peer, clients, threads: HashMap::new(), tasks: JoinSet::new(), deadlines: JoinSet::new() }
+        Agent {
+            peer,
+            clients,
+            threads: HashMap::new(),
+            followers: Followers::default(),
+            tasks: JoinSet::new(),
+            deadlines: JoinSet::new(),
+        }
     }
 
     pub async fn hear(&mut self, message: Message) {
@@ -188,7 +196,13 @@ impl<'a, C: Clients> Agent<'a, C> {
             self.pass_on(&id, Input::Open(Box::new(opening)))
         } else {
             let (inputs, received) = mpsc::unbounded_channel();
-            self.tasks.spawn(thread::run(self.peer.clone(), id.clone(), opening, received));
+            self.tasks.spawn(thread::run(
+                self.peer.clone(),
+                id.clone(),
+                self.followers.clone(),
+                opening,
+                received,
+            ));
             self.threads.insert(id, Open { inputs, client, prompts: Vec::new() });
             Ok(())
         }

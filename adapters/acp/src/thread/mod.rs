@@ -1,6 +1,7 @@
 //! One of the editor's threads: it follows a session, and sends it the editor's prompts and answers.
 
 mod folder;
+mod followers;
 mod opening;
 mod permission;
 mod prompts;
@@ -17,6 +18,7 @@ use serde_json::Value;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 pub use folder::Folder;
+pub use followers::Followers;
 
 use crate::content::Content;
 use crate::request::Request;
@@ -57,6 +59,7 @@ struct Thread {
     peer: Peer,
     /// The editor's `sessionId`. It stays the same when a command such as `/new` goes to another session.
     id: String,
+    followers: Followers,
     client: Arc<dyn Client>,
     folder: Folder,
     servers: Vec<McpCommand>,
@@ -71,10 +74,17 @@ struct Thread {
     question: Option<Question>,
 }
 
-pub async fn run(peer: Peer, id: String, opening: Opening, mut inputs: UnboundedReceiver<Input>) {
+pub async fn run(
+    peer: Peer,
+    id: String,
+    followers: Followers,
+    opening: Opening,
+    mut inputs: UnboundedReceiver<Input>,
+) {
     let mut thread = Thread {
         peer,
         id,
+        followers,
         client: opening.client.clone(),
         folder: Folder::default(),
         servers: Vec::new(),
@@ -86,6 +96,7 @@ pub async fn run(peer: Peer, id: String, opening: Opening, mut inputs: Unbounded
         prompts: Vec::new(),
         question: None,
     };
+    thread.followers.add(&thread.status.id).await;
     thread.open(opening).await;
     loop {
         thread.flush();

@@ -13,6 +13,7 @@ impl Thread {
         let Opening { request, result, client, folder, status, history, servers, problems } = opening;
         if status.id != self.status.id {
             self.leave().await;
+            self.followers.add(&status.id).await;
             self.seq = status.last_seq;
         }
         self.withdraw_question(false);
@@ -56,6 +57,7 @@ impl Thread {
     pub(super) async fn switch_to(&mut self, session: &str) -> Result<(), ClientError> {
         let status = self.client.status(session).await?;
         self.leave().await;
+        self.followers.add(&status.id).await;
         self.view.turn_to(session);
         self.view.say(
             "This thread now shows that session. To return to it later, open it from the list of sessions.",
@@ -80,8 +82,10 @@ impl Thread {
         self.withdraw_question(false);
         self.end_prompts(|prompt| prompt.is_cancelled);
         self.fail_prompts("This thread has left the session. The turn continues in it.");
-        self.client.submit(InputId::random(), &self.status.id, Op::Leave).await.ok();
-        self.client.set_mcp_servers(&self.status.id, Vec::new()).await;
+        if self.followers.remove(&self.status.id).await {
+            self.client.submit(InputId::random(), &self.status.id, Op::Leave).await.ok();
+            self.client.set_mcp_servers(&self.status.id, Vec::new()).await;
+        }
     }
 
     /// It was deleted, or the server has refused for good.
