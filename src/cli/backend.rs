@@ -95,13 +95,18 @@ impl Backend {
         if let Some(cwd) = &cwd
             && about.person == OWNER
         {
-            let kind = if interactive { LenderKind::Terminal } else { LenderKind::Script };
             if holds_home(cwd) {
-                tell(&format!(
+                let warning = format!(
                     "The server's sessions can reach all of {} while this runs. Start in a project to lend less.",
                     cwd.display()
-                ));
+                );
+                match kind {
+                    ClientKind::Terminal => tell(&warning),
+                    // An editor does not show standard error.
+                    ClientKind::Editor => connection.tell(Aside::Problem(warning)),
+                }
             }
+            let kind = if interactive { LenderKind::Terminal } else { LenderKind::Script };
             let machine = connection.target().machine(&about);
             let lender = Lender::open(&config, &about.identity, machine, kind, vec![cwd.clone()]).await?;
             lending = Some(Lending::start(connection.clone(), lender).await?);

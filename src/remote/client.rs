@@ -103,6 +103,10 @@ impl Client for RemoteClient {
         self.lending.as_ref().map(|lending| &*lending.lender.offer.machine)
     }
 
+    fn offers_folder(&self) -> bool {
+        self.lending.is_some()
+    }
+
     fn stop_reconnecting(&self) {
         self.connection.stop_reconnecting();
     }

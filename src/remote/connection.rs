@@ -84,7 +84,7 @@ impl Connection {
         self.stopping.cancel();
     }
 
-    fn tell(&self, aside: Aside) {
+    pub fn tell(&self, aside: Aside) {
         self.asides.send(aside).ok();
     }
 

@@ -154,3 +154,37 @@ fn a_cancel_is_answered_while_the_server_is_down_and_stops_the_turn_once_it_is_b
     let answers = editor.messages().into_iter().filter(|message| message["id"] == running);
     assert_eq!(answers.count(), 1);
 }
+
+#[test]
+fn an_operator_is_told_where_the_session_works_and_offered_no_move() {
+    let mut two = Two::new();
+    two.configure("users.sam.role = 'operator'");
+    let sam = World::new();
+    sam.set_env("BATON_TOKEN", two.server.run(&["token", "create", "sams", "--user", "sam"]).ok());
+    let mut editor = sam.editor_with(&["--server", &two.api.url(), "acp"]);
+    editor.new_session();
+    editor.wait_for("on the server, and not in this project");
+    assert_lacks(&editor.said(), "/cd");
+}
+
+#[test]
+fn lending_the_home_folder_is_told_in_the_thread() {
+    let two = Two::new();
+    let mut editor = two.laptop.editor();
+    editor.new_session_in(&two.laptop.root);
+    editor.wait_for("can reach all of");
+}
+
+#[test]
+fn a_folder_that_is_on_the_server_or_gone_is_not_listed_as_one_to_open() {
+    let two = Two::new();
+    two.server.say("ask1");
+    let mut editor = two.laptop.editor();
+    let gone = two.laptop.root.join("gone");
+    editor.new_session_in(&gone);
+    editor.prompt("ask2");
+    std::fs::remove_dir_all(gone).unwrap();
+    let listed = editor.call("session/list", json!({}))["sessions"].take();
+    // The folder that `baton acp` was started in.
+    assert_eq!([&listed[0]["cwd"], &listed[1]["cwd"]], ["/", "/"]);
+}

@@ -30,10 +30,11 @@ pub fn page(
         })?;
         sessions.retain(|session| place(session) < last);
     }
-    // Every session needs a `cwd`.
+    // Every session needs a `cwd`. Zed loads it with that one, which must then exist here, and is lent.
     let fallback = std::env::current_dir().unwrap_or_else(|_| "/".into());
     let describe = |session: &ListedSession| {
-        let cwd: &Path = wanted.map(|it| &it.given).or(session.folder.as_ref()).unwrap_or(&fallback);
+        let own = session.folder.as_ref().filter(|folder| !session.is_elsewhere && folder.is_dir());
+        let cwd: &Path = wanted.map(|it| &it.given).or(own).unwrap_or(&fallback);
         json!({
             "sessionId": session.id,
             "cwd": cwd.to_string_lossy(),

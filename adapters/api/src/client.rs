@@ -31,6 +31,11 @@ pub trait Client: Send + Sync {
         None
     }
 
+    /// Whether a session can be moved to this client's folder. Only the owner lends one to a server.
+    fn offers_folder(&self) -> bool {
+        true
+    }
+
     /// From now on, a call fails instead of waiting for a lost connection to come back.
     fn stop_reconnecting(&self) {}
 

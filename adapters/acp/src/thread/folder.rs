@@ -43,11 +43,14 @@ impl Thread {
         if self.works_here() || self.status.folder.as_os_str().is_empty() {
             return None;
         }
+        let folder = located(self.status.machine.as_deref(), &self.status.folder);
+        if !self.client.offers_folder() {
+            return Some(format!("This session works in `{folder}` on the server, and not in this project."));
+        }
         let how = match self.status.in_default_folder {
             true => "Your next message".into(),
             false => format!("`{}`", self.command_to_move()),
         };
-        let folder = located(self.status.machine.as_deref(), &self.status.folder);
         Some(format!("This session works in `{folder}`. {how} moves it to this project."))
     }
 
