@@ -1,5 +1,7 @@
 //! Opening a session in a thread, going to another, and leaving.
 
+use std::time::Duration;
+
 use baton_api::{ClientError, Envelope, InputId, Op};
 use futures_util::stream::{self, StreamExt};
 use serde_json::{Value, json};
@@ -7,6 +9,9 @@ use serde_json::{Value, json};
 use super::{Opening, Thread};
 use crate::history;
 use crate::view::View;
+
+/// Zed drops updates that come right behind the id of a new session, and then refuses every command as unknown.
+const NEW_SESSION_PAUSE: Duration = Duration::from_millis(200);
 
 impl Thread {
     pub(super) async fn open(&mut self, opening: Opening) {
@@ -27,7 +32,11 @@ impl Thread {
         if let Some(log) = history {
             self.replay(log);
         }
+        let is_new = result.get("sessionId").is_some();
         self.respond(request, Ok(result));
+        if is_new {
+            tokio::time::sleep(NEW_SESSION_PAUSE).await;
+        }
         self.view.show_commands();
         problems.iter().for_each(|problem| self.view.say(problem, &[]));
         self.follow().await;
