@@ -85,7 +85,8 @@ fn old_threads_and_new_ones_under_recent_messages_are_caught_up() {
 fn a_message_between_two_pages_of_history_is_not_skipped_while_there_is_no_socket() {
     let (world, slack, _gateway) = start();
     let old = slack.write(MEMBER, GROUP, "an old topic");
-    let last = (0..100).map(|_| slack.write(MEMBER, GROUP, "talk")).last().unwrap();
+    (0..99).for_each(|_| _ = slack.write(MEMBER, GROUP, "talk"));
+    let last = slack.write(MEMBER, GROUP, "talk");
     until("the cursor", || saved(&world, &last) == 1);
     let (first_page, reads) =
         (slack.hold_next("conversations.history"), slack.calls("conversations.history"));

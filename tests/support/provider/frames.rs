@@ -6,10 +6,12 @@ use super::reply::Said;
 use super::request::{Format, Request};
 
 const OUTPUT_TOKENS: usize = 5;
+/// The frame that waits for a gate.
+pub const PAUSE: &str = ": still here\n\n";
 
 #[derive(Default)]
 pub struct Frames {
-    /// What comes before a pause.
+    /// What comes before the first pause.
     pub opening: Vec<String>,
     pub rest: Vec<String>,
     /// What a cut stream lacks.
@@ -35,9 +37,14 @@ fn pieces(text: &str, length: usize) -> Vec<String> {
 
 impl Frames {
     fn text(&mut self, said: &Said, frame: impl Fn(String) -> String) {
-        let (first, second) = said.text.split_at(said.pause_at);
-        self.opening.extend(pieces(first, 24).into_iter().map(&frame));
-        self.rest.extend(pieces(second, 24).into_iter().map(&frame));
+        let frames = |text: &str| pieces(text, 24).into_iter().map(&frame);
+        let mut start = said.pauses.first().copied().unwrap_or(0);
+        self.opening.extend(frames(&said.text[..start]));
+        for &end in said.pauses.iter().skip(1) {
+            self.rest.extend(frames(&said.text[start..end]).chain([PAUSE.to_owned()]));
+            start = end;
+        }
+        self.rest.extend(frames(&said.text[start..]));
     }
 }
 

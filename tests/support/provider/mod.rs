@@ -221,21 +221,21 @@ async fn serve(state: &Shared, request: Request) -> Response {
     };
     let frames = frames::of(&request, &said);
     let closing = if reply.cut { Vec::new() } else { frames.closing };
-    let (pace, gate) = (reply.pace, reply.midway);
+    let (pace, mut gates) = (reply.pace, reply.midway.into_iter());
     let headers = [("content-type", "text/event-stream")];
-    if pace.is_zero() && gate.is_none() {
+    if pace.is_zero() && gates.len() == 0 {
         return (headers, [frames.opening, frames.rest, closing].concat().concat()).into_response();
     }
-    let pause = stream::once(async move {
-        if let Some(gate) = gate {
-            gate.opened().await;
+    let all = [frames.opening, vec![frames::PAUSE.into()], frames.rest, closing].concat();
+    let paced = stream::iter(all).then(move |frame| {
+        let gate = if frame == frames::PAUSE { gates.next() } else { None };
+        async move {
+            if let Some(gate) = gate {
+                gate.opened().await;
+            }
+            tokio::time::sleep(pace).await;
+            Ok::<_, std::convert::Infallible>(frame)
         }
-        ": still here\n\n".to_owned()
-    });
-    let all = stream::iter(frames.opening).chain(pause).chain(stream::iter([frames.rest, closing].concat()));
-    let paced = all.then(move |frame| async move {
-        tokio::time::sleep(pace).await;
-        Ok::<_, std::convert::Infallible>(frame)
     });
     (headers, Body::from_stream(paced)).into_response()
 }

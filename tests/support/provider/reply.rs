@@ -15,7 +15,7 @@ pub struct Reply {
     pub(super) delay: Duration,
     pub(super) pace: Duration,
     pub(super) before: Option<Gate>,
-    pub(super) midway: Option<Gate>,
+    pub(super) midway: Vec<Gate>,
     pub(super) cut: bool,
 }
 
@@ -31,8 +31,8 @@ pub(super) struct Said {
     pub thought: Option<String>,
     /// Id, name and arguments.
     pub calls: Vec<(String, String, String)>,
-    /// How much of `text` comes before a pause.
-    pub pause_at: usize,
+    /// How much of `text` comes before each pause.
+    pub pauses: Vec<usize>,
     pub empty_chunks: usize,
     pub at_limit: bool,
     /// Fields that outrank those of the usual `usage` object.
@@ -72,7 +72,14 @@ impl Gate {
 
 impl Reply {
     fn of(content: Content) -> Reply {
-        Reply { content, delay: Duration::ZERO, pace: Duration::ZERO, before: None, midway: None, cut: false }
+        Reply {
+            content,
+            delay: Duration::ZERO,
+            pace: Duration::ZERO,
+            before: None,
+            midway: Vec::new(),
+            cut: false,
+        }
     }
 
     pub fn say(text: impl Into<String>) -> Reply {
@@ -139,9 +146,10 @@ impl Reply {
     }
 
     /// Streams the text so far, waits for the gate, then streams `more`.
-    pub fn then(self, gate: &Gate, more: &str) -> Reply {
-        Reply { midway: Some(gate.clone()), ..self }.with(|said| {
-            said.pause_at = said.text.len();
+    pub fn then(mut self, gate: &Gate, more: &str) -> Reply {
+        self.midway.push(gate.clone());
+        self.with(|said| {
+            said.pauses.push(said.text.len());
             said.text.push_str(more);
         })
     }
