@@ -37,7 +37,7 @@ pub fn interrupt(db: &Db, caller: &Caller, turn: Option<TurnId>) -> Result<()> {
     let Some(target) = target(db, caller, turn)? else { return Ok(()) };
     db.stop(&target, StopKind::Interrupt)?;
     if turn.is_none() || target.request.work == Work::Goal {
-        pause_goal(db, caller, "stopped with Ctrl-C")?;
+        pause_goal(db, caller, "interrupted")?;
     }
     Ok(())
 }

@@ -58,8 +58,8 @@ pub static SPEC: PlatformSpec = PlatformSpec {
         direct_gap: Duration::from_secs(1),
         group_gap: Duration::from_secs(1),
         typing_lasts: Duration::ZERO,
-        // No message is silent, so with a preview a turn notifies twice.
-        preview_after: Duration::from_secs(10),
+        // No message is silent, so with a preview a turn notifies twice. But nothing else shows that the bot works.
+        preview_after: Duration::from_secs(3),
         draft_lasts: Duration::ZERO,
         // A nonce is looked up in history, which a workspace may keep for as little as a day.
         nonce_lasts: Duration::from_hours(24),

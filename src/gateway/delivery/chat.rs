@@ -86,6 +86,11 @@ impl ChatTask {
         } else if let Some(preview) = preview {
             return self.remove_preview(&*adapter, preview).await.map(Next::Within);
         } else if let Some(stale) = stale {
+            let [_, platform] = self.limits();
+            // Old buttons do no harm, and an answer may soon need the allowance.
+            if !self.delivery.paces.has_spare(&platform, Instant::now()) {
+                return Ok(Next::Within(Duration::from_secs(1)));
+            }
             self.remove_buttons(&*adapter, stale).await?;
         } else if let Some(turn) = turn.filter(|turn| turn.progress.has_changed().is_ok()) {
             return self.show_progress(&adapter, &turn).await.map(Next::Within);
