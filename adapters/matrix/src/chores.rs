@@ -158,6 +158,10 @@ async fn leave_unless_served(bot: &Bot, id: &str) -> Result<(), Failure> {
 /// The bot leaves, or its jobs would go on writing in the clear where nobody can stop them.
 /// Doing this again repeats nothing: the direct room is found, and the transaction is the same.
 async fn explain_encryption(bot: &Bot, room: &str, person: &str) -> Result<(), Failure> {
+    // A crash may have come between the leaving and its record.
+    if !Room::fetch(&bot.api, room).await?.is_some_and(|room| room.has(&bot.me)) {
+        return Ok(());
+    }
     let text = match offer_room(bot, person).await {
         Ok(Some(offered)) => format!(
             "{ENCRYPTED} {person} can write in this direct chat, which is not encrypted: \
