@@ -15,6 +15,7 @@ use crate::gateway::pairing;
 use crate::store::{self, GatewayLock, Store};
 
 const POLL: Duration = Duration::from_millis(100);
+const CONNECTING: Duration = Duration::from_secs(15);
 /// How long the bot's "Paired" may take to go out.
 const FAREWELL: Duration = Duration::from_secs(5);
 
@@ -39,7 +40,12 @@ async fn pair_without_gateway(paths: &Paths, platform: Platform) -> Result<()> {
     let _only_one = GatewayLock::take(paths)?;
     let (core, gateway) = Core::for_gateway(paths)?;
     let mut listener = JoinSet::new();
-    listener.spawn(gateway.serve(platform));
+    listener.spawn(gateway.clone().serve(platform));
+    // What is sent before a bot's first connection is old history, and gets no answer.
+    let deadline = Instant::now() + CONNECTING;
+    while gateway.health(platform).heard_at.is_none() && Instant::now() < deadline {
+        sleep(POLL).await;
+    }
     let outcome = await_code(paths, &core.store, platform).await;
     listener.shutdown().await;
     core.close().await;
