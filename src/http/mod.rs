@@ -56,10 +56,7 @@ pub fn same_origin_client() -> anyhow::Result<reqwest::Client> {
 }
 
 pub fn builder() -> anyhow::Result<reqwest::ClientBuilder> {
-    #[expect(
-        deprecated,
-        reason = "the post-quantum provider would add aws-lc beside the ring that serenity needs"
-    )]
+    #[expect(deprecated, reason = "the post-quantum provider is aws-lc, which takes minutes to build")]
     let crypto = Arc::new(crypto::ring::default_provider());
     let tls = rustls::ClientConfig::builder_with_provider(crypto.clone())
         .with_safe_default_protocol_versions()?

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use baton_api::{Event, Upload};
+use encoding_rs::Encoding;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -95,12 +96,25 @@ fn upload(path: &str, File { path: found, is_writable, bytes }: File) -> Result<
         "{path} is outside the workspace. The owner can allow it with /cd or tools.writable."
     );
     ensure!(!bytes.is_empty(), "{path} is empty, and chats refuse empty files.");
-    // Without its NULs, a key in UTF-16 is found too.
-    let text = if media::is_image(&bytes) {
-        String::new()
-    } else {
-        text::decode(&bytes, None).text.replace('\0', "")
-    };
-    ensure!(secrets::mask(&text) == text, "{path} holds a key or token, so it is not sent.");
-    Ok(Upload { name: found.file_name().unwrap_or_default().to_string_lossy().into_owned(), bytes })
+    ensure!(
+        media::is_image(&bytes) || !holds_secret(&bytes),
+        "{path} holds a key or token, so it is not sent."
+    );
+    Ok(Upload {
+        name: found.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+        bytes: bytes.into(),
+    })
+}
+
+/// Reads overlapping windows, since the text of a whole file can take three times its size.
+fn holds_secret(bytes: &[u8]) -> bool {
+    const STEP: usize = 1 << 20;
+    const OVERLAP: usize = 1 << 16;
+    let encoding = Encoding::for_bom(bytes).map(|(encoding, _)| encoding);
+    (0..bytes.len()).step_by(STEP).any(|start| {
+        let window = &bytes[start..bytes.len().min(start + STEP + OVERLAP)];
+        // Without its NULs, a key in UTF-16 with no byte order mark is found too.
+        let text = text::decode(window, encoding).text.replace('\0', "");
+        secrets::mask(&text) != text
+    })
 }

@@ -7,7 +7,6 @@ use std::time::{Duration, SystemTime};
 
 use baton_api::http::backoff;
 use baton_api::{Health, Host, Input, NotStored, Origin, Refusal};
-use serenity::http::Route;
 use serenity::model::prelude::{
     ApplicationFlags, ApplicationId, ChannelId, GuildId, Permissions, RoleId, UserId,
 };
@@ -15,7 +14,8 @@ use serenity::model::prelude::{
 use crate::failure::{Failure, confirming_refusal, retry};
 use crate::inbound::Me;
 use crate::model::{Application, Channel, User};
-use crate::rest::{Rest, get};
+use crate::request::Request;
+use crate::rest::Rest;
 
 pub(crate) const WITHOUT_CONTENT: &str = "The Message Content intent is off, so in servers the bot reads only slash \
     commands and messages that mention it. With the intent it also follows threads and replies that have no \
@@ -37,8 +37,8 @@ pub(crate) struct Profile {
 
 impl Profile {
     pub async fn fetch(rest: &Rest) -> Result<Profile, Failure> {
-        let user = confirming_refusal("sign in", || rest.fetch(get(Route::UserMe))).await?;
-        let application = || rest.fetch(get(Route::Oauth2ApplicationCurrent));
+        let user = confirming_refusal("sign in", || rest.fetch(Request::get("users/@me"))).await?;
+        let application = || rest.fetch(Request::get("oauth2/applications/@me"));
         Ok(Profile { user, application: confirming_refusal("sign in", application).await? })
     }
 
@@ -124,7 +124,7 @@ impl Bot {
         if let Some(channel) = self.known_channel(channel_id) {
             return Ok(channel);
         }
-        let channel = self.rest.fetch(get(Route::Channel { channel_id })).await?;
+        let channel = self.rest.fetch(Request::get(format!("channels/{channel_id}"))).await?;
         self.remember_channel(&channel, None);
         Ok(channel)
     }

@@ -10,7 +10,6 @@ use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use serenity::constants::{GATEWAY_VERSION, Opcode, USER_AGENT, close_codes};
-use serenity::http::Route;
 use serenity::model::prelude::GatewayIntents;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_tungstenite::WebSocketStream;
@@ -20,7 +19,7 @@ use crate::bot::{Bot, now};
 use crate::failure::{BAD_TOKEN, Failure, confirming_refusal};
 use crate::identify::Identifies;
 use crate::model::{self, Interaction, read};
-use crate::rest::get;
+use crate::request::Request;
 use crate::router::Arrival;
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(30);
@@ -98,7 +97,7 @@ impl Socket {
     }
 
     async fn send(&mut self, op: Opcode, data: Value) -> Result<(), End> {
-        let frame = Message::Text(json!({ "op": op, "d": data }).to_string());
+        let frame = Message::text(json!({ "op": op, "d": data }).to_string());
         timeout(HANDSHAKE_TIMEOUT, self.0.send(frame)).await.map_err(dropped)?.map_err(dropped)
     }
 
@@ -206,7 +205,7 @@ impl Gateway<'_> {
     /// Waits until a new session is allowed, and gives the address to start it at.
     async fn await_turn(&self) -> Result<String, End> {
         self.poll_for(self.identifies.wait(now()), "after many restarts").await;
-        let fetch = || self.bot.rest.fetch(get(Route::GatewayBot));
+        let fetch = || self.bot.rest.fetch(Request::get("gateway/bot"));
         let gateway: Address = confirming_refusal("find the gateway", fetch).await?;
         if let Some(limit) = gateway.session_start_limit
             && limit.remaining < SESSIONS_IN_RESERVE

@@ -8,7 +8,6 @@ use serenity::builder::{
     CreateAllowedMentions, CreateAutocompleteResponse, CreateInteractionResponse as Response,
     CreateInteractionResponseMessage,
 };
-use serenity::http::{LightMethod, Route};
 use serenity::model::prelude::{ChannelId, InteractionId, InteractionType, MessageId};
 use tokio::sync::{mpsc, watch};
 use tokio::time::timeout;
@@ -19,7 +18,8 @@ use crate::inbound::{is_pairing, origin};
 use crate::model::Interaction;
 use crate::outbound::shorten;
 use crate::pending::Thinking;
-use crate::rest::{Rest, id_of, snowflake, with_json};
+use crate::request::Request;
+use crate::rest::{Rest, id_of, snowflake};
 use crate::router::Arrival;
 
 /// An input is stored before it is acknowledged, unless that takes longer than this.
@@ -149,8 +149,8 @@ struct Callback {
 
 impl Callback {
     async fn respond(self, response: Response) {
-        let route = Route::InteractionResponse { interaction_id: self.id, token: &self.token };
-        let call = || self.rest.perform(with_json(LightMethod::Post, route, &response));
+        let path = format!("interactions/{}/{}/callback", self.id, self.token);
+        let call = || self.rest.perform(Request::post(&path, &response));
         match timeout(DEADLINE, patiently("respond to an interaction", call)).await {
             Ok(Ok(())) => {}
             Ok(Err(failure)) if failure.code == code::ALREADY_ACKNOWLEDGED => {}

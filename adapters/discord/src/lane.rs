@@ -8,7 +8,6 @@ use baton_api::commands::command_in;
 use baton_api::http::backoff;
 use baton_api::{Input, SendError};
 use serde_json::Value;
-use serenity::http::Route;
 use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 use tokio::time::{Instant, sleep_until};
 
@@ -18,7 +17,7 @@ use crate::failure::{Failure, code};
 use crate::interactions::Order;
 use crate::model::{Message, read};
 use crate::reader::Reader;
-use crate::rest::get;
+use crate::request::Request;
 
 const PAGE: usize = 100;
 /// After this many failed fetches in a row, what is live goes ahead of what was missed.
@@ -247,9 +246,9 @@ impl Lane {
             _ = is_live.wait_for(|&is_live| is_live) => None,
             turn = turn => Some(turn),
         };
-        let query = vec![("after", self.cursor.after.to_string()), ("limit", PAGE.to_string())];
-        let route = Route::ChannelMessages { channel_id: self.cursor.channel };
-        self.bot.rest.fetch(get(route).params(Some(query))).await
+        let path =
+            format!("channels/{}/messages?after={}&limit={PAGE}", self.cursor.channel, self.cursor.after);
+        self.bot.rest.fetch(Request::get(path)).await
     }
 
     /// Only a channel that is closed to the bot is given up on. Otherwise its next message tries again.

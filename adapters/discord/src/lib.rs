@@ -1,6 +1,6 @@
 //! Baton on Discord.
 //!
-//! serenity supplies the routes, builders, ids and flags. Its client is not used: that hands out events
+//! serenity supplies the builders, ids and flags. Its client is not used: that hands out events
 //! in no order, hides how long a 429 asks to wait, and falls back to discord.com unasked.
 //!
 //! Events flow `gateway` → `router` → one `lane` a channel → the host.
@@ -22,6 +22,7 @@ mod outbound;
 mod pending;
 mod reader;
 mod render;
+mod request;
 mod rest;
 mod router;
 mod server;
@@ -37,7 +38,8 @@ use baton_api::{
     Adapter, Attachment, Capabilities, Chat, ChatKind, Connection, Format, Host, Id, Outgoing, Part,
     PlatformSpec, Rate, Refusal, SecretSpec, SendError, UrlSpec, numeric_account,
 };
-use serenity::http::{LightMethod, Request, Route};
+use reqwest::Method;
+use serenity::model::prelude::ChannelId;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::bot::{Bot, Profile};
@@ -46,6 +48,7 @@ use crate::gateway::Event;
 use crate::interactions::{Desk, message_id};
 use crate::limiter::Limiter;
 use crate::pending::Thinking;
+use crate::request::{Request, message_path};
 use crate::rest::{Rest, id_of, snowflake};
 use crate::router::Arrival;
 
@@ -183,8 +186,8 @@ impl Adapter for Discord {
     }
 
     async fn delete(&self, chat: &Chat, id: &Id) -> Result<(), SendError> {
-        let route = Route::ChannelMessage { channel_id: snowflake(&chat.id)?, message_id: snowflake(id)? };
-        match self.rest.perform(Request::new(route, LightMethod::Delete)).await {
+        let path = message_path(snowflake(&chat.id)?, snowflake(id)?);
+        match self.rest.perform(Request::new(Method::DELETE, path)).await {
             Err(failure) if failure.code != code::UNKNOWN_MESSAGE => match self.route_wait(&failure.error) {
                 Some(wait) => Err(SendError::Unsent(rate_limited(wait))),
                 None => Err(failure.into()),
@@ -194,17 +197,16 @@ impl Adapter for Discord {
     }
 
     async fn typing(&self, chat: &Chat) -> Result<(), SendError> {
-        let route = Route::ChannelTyping { channel_id: snowflake(&chat.id)? };
-        Ok(self.rest.perform(Request::new(route, LightMethod::Post)).await?)
+        let path = format!("channels/{}/typing", snowflake::<ChannelId>(&chat.id)?);
+        Ok(self.rest.perform(Request::new(Method::POST, path)).await?)
     }
 
     async fn react(&self, chat: &Chat, input: &str) -> Result<(), SendError> {
         let Some(message_id) = message_id(input) else {
             return Err(SendError::Rejected("only a message takes a reaction".into()));
         };
-        let route =
-            Route::ChannelMessageReactionMe { channel_id: snowflake(&chat.id)?, message_id, reaction: SEEN };
-        let reacted = self.rest.perform(Request::new(route, LightMethod::Put)).await;
+        let path = format!("{}/reactions/{SEEN}/@me", message_path(snowflake(&chat.id)?, message_id));
+        let reacted = self.rest.perform(Request::new(Method::PUT, path)).await;
         reacted.map_err(|failure| match self.route_wait(&failure.error) {
             Some(wait) => SendError::Rejected(rate_limited(wait)),
             None => failure.needing("the Add Reactions permission"),

@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use serenity::http::LightMethod;
+use reqwest::Method;
 use tokio::sync::{OwnedMutexGuard, Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep_until};
 
@@ -27,8 +27,8 @@ pub(crate) struct Target {
 }
 
 impl Target {
-    pub fn of(method: LightMethod, url: &str) -> Target {
-        let path: Vec<_> = url.split('/').skip_while(|part| *part != "api").skip(2).collect();
+    pub fn of(method: &Method, path: &str) -> Target {
+        let path: Vec<_> = path.split_once('?').map_or(path, |(path, _query)| path).split('/').collect();
         let (resource, counts_globally) = match path[..] {
             ["channels" | "guilds", id, ..] => (id, true),
             ["interactions" | "webhooks", _, token, ..] => (token, false),
@@ -36,11 +36,7 @@ impl Target {
         };
         let is_name = |part: &&str| *part != resource && part.parse::<u64>().is_err();
         let names: Vec<_> = path.iter().map(|part| if is_name(part) { part } else { "*" }).collect();
-        Target {
-            route: format!("{method:?} {}", names.join("/")),
-            resource: resource.into(),
-            counts_globally,
-        }
+        Target { route: format!("{method} {}", names.join("/")), resource: resource.into(), counts_globally }
     }
 }
 
@@ -209,7 +205,7 @@ mod tests {
     const SECOND: Duration = Duration::from_secs(1);
 
     fn post(path: &str) -> Target {
-        Target::of(LightMethod::Post, &format!("https://discord.com/api/v10/{path}"))
+        Target::of(&Method::POST, path)
     }
 
     async fn answer(limiter: &Limiter, path: &str, limits: Limits) {

@@ -1,19 +1,19 @@
 //! The slash commands as Discord lists them.
 
 use baton_api::commands::{Spec, TABLE};
+use reqwest::Method;
 use serenity::builder::{CreateCommand, CreateCommandOption};
-use serenity::http::{LightMethod, Route};
 use serenity::model::prelude::{CommandOptionType, InstallationContext, InteractionContext};
 
 use crate::bot::Bot;
 use crate::failure::patiently;
-use crate::rest::with_json;
+use crate::request::Request;
 
 /// A failure is only logged: commands still work when typed as messages.
 pub(crate) async fn register(bot: &Bot) {
     let commands: Vec<_> = TABLE.iter().map(command).collect();
-    let route = Route::Commands { application_id: bot.application };
-    let put = || bot.rest.perform(with_json(LightMethod::Put, route, &commands));
+    let path = format!("applications/{}/commands", bot.application);
+    let put = || bot.rest.perform(Request::new(Method::PUT, &path).json(&commands));
     if let Err(failure) = patiently("register slash commands", put).await {
         tracing::warn!("could not register slash commands: {}", failure.error);
     }

@@ -2,12 +2,12 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use baton_api::{Button, Id, Outgoing, SendError, Upload};
+use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
 use serenity::builder::{
     CreateActionRow, CreateAllowedMentions, CreateAttachment, CreateButton, CreateMessage, EditMessage,
 };
-use serenity::http::{LightMethod, Multipart, MultipartUpload, Route};
 use serenity::model::prelude::{
     ButtonStyle, ChannelId, MessageFlags, MessageId, MessageReference, MessageReferenceKind, Nonce,
 };
@@ -15,7 +15,8 @@ use serenity::model::prelude::{
 use crate::failure::{Failure, code};
 use crate::interactions::message_id;
 use crate::model::Message;
-use crate::rest::{Rest, id_of, snowflake, with_json};
+use crate::request::{Request, message_path};
+use crate::rest::{Rest, id_of, snowflake};
 use crate::voice::{self, Voice};
 
 const BUTTONS_IN_A_ROW: usize = 5;
@@ -92,11 +93,13 @@ async fn create(rest: &Rest, mut attempt: Attempt<'_>) -> Result<Posted, SendErr
 impl Attempt<'_> {
     async fn make(self, rest: &Rest) -> Result<Posted, Failure> {
         let channel_id = snowflake(&self.message.chat.id)?;
-        let (route, body) = (Route::ChannelMessages { channel_id }, self.body(channel_id));
-        match &self.message.file {
-            Some(file) => rest.upload(route, self.form(body, file)).await,
-            None => rest.fetch(with_json(LightMethod::Post, route, &body)).await,
-        }
+        let path = format!("channels/{channel_id}/messages");
+        let body = self.body(channel_id);
+        let request = match &self.message.file {
+            Some(file) => self.with_file(path, body, file),
+            None => Request::post(path, &body),
+        };
+        rest.fetch(request).await
     }
 
     fn body(self, channel: ChannelId) -> CreateMessage {
@@ -113,7 +116,7 @@ impl Attempt<'_> {
             .allowed_mentions(CreateAllowedMentions::new().replied_user(!silent))
     }
 
-    fn form(self, body: CreateMessage, file: &Upload) -> Multipart {
+    fn with_file(self, path: String, body: CreateMessage, file: &Upload) -> Request {
         let name = if self.voice.is_some() { VOICE_FILE } else { &file.name };
         let mut payload = json!(body.add_file(CreateAttachment::bytes([], name)));
         // serenity writes a number, where Discord's spec has a string.
@@ -122,25 +125,20 @@ impl Attempt<'_> {
             payload["attachments"][0]["duration_secs"] = json!(seconds);
             payload["attachments"][0]["waveform"] = json!(BASE64_STANDARD.encode(waveform));
         }
-        Multipart {
-            upload: MultipartUpload::Attachments(vec![CreateAttachment::bytes(file.bytes.clone(), name)]),
-            fields: Vec::new(),
-            payload_json: Some(payload.to_string()),
-        }
+        Request::post(path, &payload).file(Upload { name: name.into(), bytes: file.bytes.clone() })
     }
 }
 
 pub(crate) async fn edit(rest: &Rest, message_id: MessageId, message: &Outgoing) -> Result<(), Failure> {
-    let route = Route::ChannelMessage { channel_id: snowflake(&message.chat.id)?, message_id };
-    rest.perform(with_json(LightMethod::Patch, route, &rewrite(message))).await
+    let path = message_path(snowflake(&message.chat.id)?, message_id);
+    rest.perform(Request::new(Method::PATCH, path).json(&rewrite(message))).await
 }
 
 /// The adapter's own few words about a message, which are not worth a retry.
 pub(crate) async fn remark(rest: &Rest, about: &Message, text: &str) -> Result<(), Failure> {
     // A catch-up may read the message a second time.
     let body = quiet_message(text, false).nonce(Nonce::String(about.id.to_string())).enforce_nonce(true);
-    let route = Route::ChannelMessages { channel_id: about.channel_id };
-    rest.perform(with_json(LightMethod::Post, route, &body)).await
+    rest.perform(Request::post(format!("channels/{}/messages", about.channel_id), &body)).await
 }
 
 /// No link is unfurled either: Discord would fetch whatever address the model was led to write.

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use baton_api::commands::{self, Command};
 use baton_api::{Format, Host, Id, Input, Outgoing, SendError};
+use reqwest::Method;
 use serde::{Deserialize, Serialize};
 use serenity::builder::EditMessage;
-use serenity::http::{LightMethod, Route};
 use serenity::model::prelude::{ApplicationId, MessageFlags};
 use tokio::sync::OwnedMutexGuard;
 use tokio::time::{sleep, timeout};
@@ -21,7 +21,8 @@ use crate::interactions::whisper;
 use crate::model::Interaction;
 use crate::outbound::{Posted, quiet_edit, rewrite, shorten};
 use crate::render::render;
-use crate::rest::{Rest, get, id_of, with_json};
+use crate::request::Request;
+use crate::rest::{Rest, id_of};
 
 const PREFIX: &str = "interaction/";
 const TOKEN_LASTS: Duration = Duration::from_secs(15 * 60);
@@ -48,8 +49,8 @@ impl Record {
         self.expires.saturating_sub(now() + TOKEN_LASTS - PATIENCE).min(PATIENCE)
     }
 
-    fn route(&self) -> Route<'_> {
-        Route::WebhookOriginalInteractionResponse { application_id: self.application, token: &self.token }
+    fn response_path(&self) -> String {
+        format!("webhooks/{}/{}/messages/@original", self.application, self.token)
     }
 }
 
@@ -166,11 +167,10 @@ impl Thinking {
     pub async fn explain_silence(&self, message: &Outgoing, why: &str) {
         let Some((_, shared)) = self.answered_by(message) else { return };
         let record = shared.lock().await;
-        let route =
-            Route::WebhookFollowupMessages { application_id: record.application, token: &record.token };
+        let path = format!("webhooks/{}/{}", record.application, record.token);
         let text =
             format!("I cannot post here ({why}). Allow me View Channel and Send Messages, then `/retry`.");
-        drop(self.rest.perform(with_json(LightMethod::Post, route, &whisper(&text))).await);
+        drop(self.rest.perform(Request::post(path, &whisper(&text))).await);
     }
 
     fn answered_by<'a>(&self, message: &'a Outgoing) -> Option<(&'a str, Shared)> {
@@ -214,14 +214,14 @@ impl Thinking {
             Slot::Answer(_) if record.is_shown => false,
             // An answer that failed may not come again for a long time, or ever.
             Slot::Answer(_) => {
-                let original: Posted = self.rest.fetch(get(record.route())).await?;
+                let original: Posted = self.rest.fetch(Request::get(record.response_path())).await?;
                 original.flags.contains(MessageFlags::LOADING)
             }
         })
     }
 
     async fn show(&self, record: &Record, body: &EditMessage) -> Result<Posted, Failure> {
-        self.rest.fetch(with_json(LightMethod::Patch, record.route(), body)).await
+        self.rest.fetch(Request::new(Method::PATCH, record.response_path()).json(body)).await
     }
 
     /// One attempt is enough: the record only matters if a crash follows within minutes.

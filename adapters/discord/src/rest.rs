@@ -6,16 +6,16 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use baton_api::{Id, SendError, http};
-use reqwest::header::{HeaderMap, RETRY_AFTER};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue, RETRY_AFTER, USER_AGENT};
 use secrecy::{ExposeSecret, SecretString};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use serenity::http::{LightMethod, Multipart, Request, Route};
+use serenity::constants;
 
 use crate::failure::{BAD_TOKEN, Failure, REFUSALS_TO_CONFIRM, classify, wait_of};
 use crate::limiter::{Limiter, Limits, Target};
 use crate::model::{self, Channel};
+use crate::request::Request;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(20);
 const TRANSFER_TIMEOUT: Duration = Duration::from_secs(180);
@@ -48,14 +48,6 @@ pub(crate) fn id_of(snowflake: impl Into<i64>) -> Id {
     snowflake.into().into()
 }
 
-pub(crate) fn get(route: Route<'_>) -> Request<'_> {
-    Request::new(route, LightMethod::Get)
-}
-
-pub(crate) fn with_json<'a>(method: LightMethod, route: Route<'a>, body: &impl Serialize) -> Request<'a> {
-    Request::new(route, method).body(serde_json::to_vec(body).ok())
-}
-
 #[derive(Clone)]
 pub(crate) struct Rest {
     pub http: reqwest::Client,
@@ -73,24 +65,19 @@ impl Rest {
         Rest { http, token, limiter: Arc::new(limiter), base, unauthorized: Arc::default() }
     }
 
-    pub async fn fetch<T: DeserializeOwned>(&self, request: Request<'_>) -> Result<T, Failure> {
-        parse(self.exchange(request, CALL_TIMEOUT).await?)
-    }
-
-    pub async fn upload<T: DeserializeOwned>(&self, route: Route<'_>, form: Multipart) -> Result<T, Failure> {
-        let request = Request::new(route, LightMethod::Post).multipart(Some(form));
-        parse(self.exchange(request, TRANSFER_TIMEOUT).await?)
+    pub async fn fetch<T: DeserializeOwned>(&self, request: Request) -> Result<T, Failure> {
+        parse(self.exchange(request).await?)
     }
 
     /// For a call whose answer says nothing more than that it worked.
-    pub async fn perform(&self, request: Request<'_>) -> Result<(), Failure> {
-        self.exchange(request, CALL_TIMEOUT).await.map(drop)
+    pub async fn perform(&self, request: Request) -> Result<(), Failure> {
+        self.exchange(request).await.map(drop)
     }
 
-    async fn exchange(&self, request: Request<'_>, timeout: Duration) -> Result<Value, Failure> {
-        let target = Target::of(*request.method_ref(), &request.route_ref().path());
+    async fn exchange(&self, request: Request) -> Result<Value, Failure> {
+        let target = Target::of(&request.method, &request.path);
         let route = target.route.clone();
-        let mut result = self.call(request, target, timeout).await;
+        let mut result = self.call(request, target).await;
         let mut unauthorized = self.unauthorized.lock().unwrap();
         match &mut result {
             Ok(_) => unauthorized.clear(),
@@ -107,15 +94,13 @@ impl Rest {
         result
     }
 
-    async fn call(&self, request: Request<'_>, target: Target, timeout: Duration) -> Result<Value, Failure> {
-        let authorization = format!("Bot {}", self.token.expose_secret());
-        let request =
-            request.build(&self.http, &authorization, Some(&self.base)).map_err(|error| match error {
-                serenity::Error::Http(serenity::http::HttpError::InvalidHeader(_)) => {
-                    classify(401, None, &Value::Null)
-                }
-                _ => SendError::Rejected("discord.api_url is not a valid URL".into()).into(),
-            })?;
+    async fn call(&self, request: Request, target: Target) -> Result<Value, Failure> {
+        let Ok(authorization) = HeaderValue::try_from(format!("Bot {}", self.token.expose_secret())) else {
+            return Err(classify(401, None, &Value::Null));
+        };
+        let timeout = if request.has_file() { TRANSFER_TIMEOUT } else { CALL_TIMEOUT };
+        let request = request.build(&self.http, &self.base)?;
+        let request = request.header(AUTHORIZATION, authorization).header(USER_AGENT, constants::USER_AGENT);
         let permit = self.limiter.admit(target).await.map_err(SendError::Flood)?;
         let response = request.timeout(timeout).send().await?;
         let (status, headers) = (response.status(), response.headers().clone());
@@ -140,7 +125,7 @@ impl Rest {
 
     pub async fn direct_channel(&self, user: &Id) -> Result<Channel, Failure> {
         let body = json!({ "recipient_id": user.to_string() });
-        self.fetch(with_json(LightMethod::Post, Route::UserMeDmChannels, &body)).await
+        self.fetch(Request::post("users/@me/channels", &body)).await
     }
 
     /// Attachment links are signed and outside the API, so this needs neither the token nor the limiter.

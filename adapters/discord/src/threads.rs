@@ -7,7 +7,6 @@ use baton_api::{Chat, Id, SendError, Thread};
 use serde::Deserialize;
 use serde_json::json;
 use serenity::builder::CreateThread;
-use serenity::http::{LightMethod, Route};
 use serenity::model::prelude::{ChannelId, ChannelType, GuildId, MessageId};
 use tokio::time::{Instant, timeout};
 
@@ -17,7 +16,8 @@ use crate::failure::{Failure, code, patiently};
 use crate::interactions::{message_id, snowflake_of_input};
 use crate::model::{Channel, Message, readable};
 use crate::outbound::{quiet_edit, shorten};
-use crate::rest::{get, id_of, snowflake, with_json};
+use crate::request::{Request, message_path};
+use crate::rest::{id_of, snowflake};
 
 /// How long an input may wait for what its thread began from.
 const LOOK_UP_WITHIN: Duration = Duration::from_secs(4);
@@ -62,9 +62,9 @@ impl Ancestry {
         thread.opening = in_forum.then(|| title(&channel));
 
         let channel_id = if in_forum { id } else { parent };
-        let route = Route::ChannelMessage { channel_id, message_id: MessageId::new(id.get()) };
+        let path = message_path(channel_id, MessageId::new(id.get()));
         let first: Message =
-            patiently("fetch a thread's first message", || bot.rest.fetch(get(route))).await.ok()?;
+            patiently("fetch a thread's first message", || bot.rest.fetch(Request::get(&path))).await.ok()?;
         let me = bot.me_in(channel.guild_id.map(i64::from));
         // A thread that `/thread` opened begins from that command.
         if commands::command_in(&me.removed_from(&first.body.content)).is_none() {
@@ -124,8 +124,8 @@ async fn open_on_message(
     message_id: MessageId,
     name: &str,
 ) -> Result<ChannelId, Failure> {
-    let route = Route::ChannelMessageThreads { channel_id, message_id };
-    match bot.rest.perform(with_json(LightMethod::Post, route, &CreateThread::new(name))).await {
+    let path = format!("{}/threads", message_path(channel_id, message_id));
+    match bot.rest.perform(Request::post(path, &CreateThread::new(name))).await {
         Err(failure) if failure.code != code::THREAD_EXISTS => Err(failure),
         _ => Ok(ChannelId::new(message_id.get())),
     }
@@ -148,7 +148,7 @@ async fn open_once(
                 && Some(thread.id.get()) > snowflake_of_input(input)
         };
         let active: ActiveThreads =
-            bot.rest.fetch(get(Route::GuildThreadsActive { guild_id: server })).await?;
+            bot.rest.fetch(Request::get(format!("guilds/{server}/threads/active"))).await?;
         if let Some(thread) = active.threads.into_iter().find(is_it) {
             return Ok(thread.id);
         }
@@ -160,8 +160,8 @@ async fn open_once(
         // A post needs a first message, which takes only the fields that an edit does.
         _ => json!({ "name": name, "message": quiet_edit(name) }),
     };
-    let route = Route::ChannelThreads { channel_id: parent.id };
-    Ok(bot.rest.fetch::<Channel>(with_json(LightMethod::Post, route, &body)).await?.id)
+    let path = format!("channels/{}/threads", parent.id);
+    Ok(bot.rest.fetch::<Channel>(Request::post(path, &body)).await?.id)
 }
 
 #[derive(Deserialize)]

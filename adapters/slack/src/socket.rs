@@ -89,7 +89,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Socket<S> {
         loop {
             let outgoing = tokio::select! {
                 biased;
-                Some(ack) = self.acks.1.recv() => Message::Text(ack.to_string()),
+                Some(ack) = self.acks.1.recv() => Message::text(ack.to_string()),
                 incoming = self.stream.next() => {
                     match incoming {
                         Some(Ok(Message::Text(text))) => if let Some(end) = self.receive(&text) {
@@ -107,7 +107,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Socket<S> {
                 () = sleep_until(heard_at + MAX_SILENCE) => return End::Lost("the connection went silent"),
                 () = sleep_until(ping_at) => {
                     ping_at = Instant::now() + PING_EVERY;
-                    Message::Ping(Vec::new())
+                    Message::Ping(Default::default())
                 }
             };
             if !matches!(timeout(MAX_SILENCE, self.stream.send(outgoing)).await, Ok(Ok(()))) {

@@ -55,5 +55,5 @@ fn captioned(message: &SendMessage) -> Form {
 }
 
 fn content(file: &Upload) -> Part {
-    Part::bytes(file.bytes.clone()).file_name(file.name.replace(char::is_control, " "))
+    Part::stream(file.bytes.clone()).file_name(file.name.replace(char::is_control, " "))
 }

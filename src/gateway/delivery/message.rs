@@ -73,7 +73,7 @@ impl ChatTask {
         let Some(caption) = adapter.render(&caption, Format::Plain).pop() else { return Ok(false) };
         let name = if message.format == Format::Markdown { "reply.md" } else { "reply.txt" };
         let outgoing = Outgoing {
-            file: Some(Upload { name: name.into(), bytes: message.text.clone().into_bytes() }),
+            file: Some(Upload { name: name.into(), bytes: message.text.clone().into() }),
             buttons: if message.footer.is_none() { message.buttons.clone() } else { Vec::new() },
             nonce: format!("{}file", row.nonce),
             answers: message.answers.clone(),
@@ -138,7 +138,11 @@ impl ChatTask {
         });
         let outgoing = Outgoing {
             buttons: if is_last { message.buttons.clone() } else { Vec::new() },
-            file: message.file_name.clone().zip(row.file.take()).map(|(name, bytes)| Upload { name, bytes }),
+            file: message
+                .file_name
+                .clone()
+                .zip(row.file.take())
+                .map(|(name, bytes)| Upload { name, bytes: bytes.into() }),
             nonce: format!("{}{}", row.nonce, row.parts_sent),
             answers: message.answers.clone(),
             as_reply: is_first && !self.address.direct,
