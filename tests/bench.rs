@@ -1,6 +1,7 @@
 //! The benchmarks that `scripts/bench` runs on a release build. They print figures, and fail only
 //! on a wrong answer. They read /proc, so they need Linux.
 
+mod large_file;
 mod long_task;
 mod page;
 mod remote;

@@ -22,6 +22,8 @@ struct Bot<'a> {
 #[ignore = "a benchmark"]
 fn latency_and_memory() {
     let (world, telegram, users) = new_world();
+    // Hermes Agent does not pace its sends either.
+    world.configure("telegram.sends_per_second = 10000");
     let baton = Bot { command: &|arguments| world.command(arguments), one_shot: "-p", gateway: &["gateway"] };
     println!("\nBaton: {}", measure(&baton, &world, &telegram, users));
 
@@ -52,7 +54,7 @@ fn measure(bot: &Bot, world: &World, telegram: &Telegram, mut users: Range<i64>)
     std::thread::sleep(Duration::from_secs(3));
     let idle = mib(&gateway, "VmRSS");
     let reply = median_ms(21, || {
-        // Leaves the platform's allowance full.
+        // Lets the last turn's work end.
         std::thread::sleep(Duration::from_millis(200));
         let user = users.next().unwrap();
         answer_all(telegram, user..user + 1, 1)

@@ -101,10 +101,17 @@ fn a_workspace_file_is_sent_to_the_chat_that_asked() {
 
     world.put("empty", "");
     world.put("keys", "secret-key-main");
+    // A large file is searched a mebibyte at a time, and this key lies across the first one's end.
+    let text = format!("\u{FEFF}{} secret-key-main", "x".repeat((1 << 19) - 8));
+    world.put("wide", text.encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>());
     world.put("../diary", "mine");
-    for (path, why) in
-        [("empty", "empty"), ("keys", "holds a key"), ("../diary", "outside"), ("out", "folder")]
-    {
+    for (path, why) in [
+        ("empty", "empty"),
+        ("keys", "holds a key"),
+        ("wide", "holds a key"),
+        ("../diary", "outside"),
+        ("out", "folder"),
+    ] {
         assert_has(&world.call_from(&telegram, OWNER, OWNER, send(path)), why);
     }
     assert_eq!(telegram.calls("sendDocument"), 1);
