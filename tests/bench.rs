@@ -6,6 +6,7 @@ mod long_task;
 mod page;
 mod remote;
 mod side_by_side;
+mod storage;
 mod streams;
 
 use std::ops::Range;
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
+use crate::support::fill::PAGE;
 use crate::support::provider::{Reply, echo};
 use crate::support::telegram::Telegram;
 use crate::support::world::{Process, World};
@@ -117,9 +119,6 @@ fn fifty_thousand_turns() {
 
 /// SQL for the text of message `i`.
 const LINE: &str = "'message ' || i || ' of ' || id || ', about as long as a line of chat tends to be'";
-/// 500 words out of 16,384, a few of them common and most rare, as in prose.
-const PAGE: &str = "(SELECT group_concat('word' || (abs(random()) % (2 << abs(random()) % 14)), ' ')
-                     FROM n AS word WHERE word.i <= 500 AND n.i > 0)";
 
 #[test]
 #[ignore = "a benchmark"]

@@ -39,6 +39,7 @@ mod sessions;
 mod slack;
 mod snapshots;
 mod stopping;
+mod storage;
 mod telegram;
 mod terminal;
 mod thinking;

@@ -30,12 +30,29 @@ fn release_1() -> World {
     world
 }
 
+const AS_FORMAT_9: &str = "
+    INSERT INTO search (rowid, words) SELECT id, body ->> 'text' FROM entries
+    WHERE id > (SELECT through FROM search_marks) AND body ->> 'kind' IN ('user', 'assistant');
+    DROP TABLE search_marks; ALTER TABLE seen DROP at; ALTER TABLE strangers DROP at; ALTER TABLE requests DROP times;
+    CREATE INDEX chat_messages_by_session ON chat_messages (session);
+    PRAGMA user_version = 9; PRAGMA wal_checkpoint(TRUNCATE)";
+
+/// Applies the released migrations up to `format`, as the releases in between would have.
+fn migrate_to(world: &World, format: i64) {
+    let database = world.database();
+    for number in format_of(world) + 1..=format {
+        let file = format!("{}/src/store/migrations/{number}.sql", env!("CARGO_MANIFEST_DIR"));
+        let sql = std::fs::read_to_string(file).unwrap();
+        database.execute_batch(&format!("BEGIN; {sql} PRAGMA user_version = {number}; COMMIT")).unwrap();
+    }
+}
+
 fn format_of(world: &World) -> i64 {
     world.number("PRAGMA user_version")
 }
 
 /// Overwrites a table that nothing is rescued from.
-fn damage(world: &World) {
+pub fn damage(world: &World) {
     let page = world.number("SELECT rootpage FROM sqlite_schema WHERE name = 'strangers'") as usize;
     let (file, size) = (world.home.join("state.db"), world.number("PRAGMA page_size") as usize);
     let mut bytes = std::fs::read(&file).unwrap();
@@ -116,15 +133,15 @@ fn a_snapshot_in_the_old_format_is_taken_first() {
     let world = release_1();
     let entries = world.number("SELECT count(*) FROM entries");
     world.run(&["snapshot", "create"]).ok();
-    assert_eq!(world.run(&["snapshot", "list"]).ok().matches("before-format-9").count(), 1);
+    assert_eq!(world.run(&["snapshot", "list"]).ok().matches("before-format-10").count(), 1);
     let snapshots = world.home.join("snapshots").read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let is_it = |about: String| about.contains("before-format-9");
+    let is_it = |about: String| about.contains("before-format-10");
     let mut taken =
         snapshots.filter(|folder| std::fs::read_to_string(folder.join("about.json")).is_ok_and(is_it));
     let copy = rusqlite::Connection::open(taken.next().unwrap().join("state.db")).unwrap();
     let sql = "SELECT user_version, (SELECT count(*) FROM entries) FROM pragma_user_version";
     assert_eq!(copy.query_row(sql, [], |row| <(i64, i64)>::try_from(row)), Ok((1, entries)));
-    assert_eq!(format_of(&world), 9);
+    assert_eq!(format_of(&world), 10);
 }
 
 #[test]
@@ -193,6 +210,7 @@ fn a_token_from_before_browsers_works_after_the_migration_and_after_a_rescue() {
         let world = World::new();
         let api = world.add_api();
         world.run(&["snapshot", "create"]).ok();
+        world.database().execute_batch(AS_FORMAT_9).unwrap();
         let as_format_8 =
             "ALTER TABLE tokens DROP cookie_hash; ALTER TABLE tokens DROP parent; ALTER TABLE tokens DROP chat;
              DROP TABLE sign_in_codes;
@@ -205,4 +223,47 @@ fn a_token_from_before_browsers_works_after_the_migration_and_after_a_rescue() {
         let _gateway = world.gateway();
         assert_eq!(api.browser().get("/v1/about").json(200)["person"], "owner");
     }
+}
+
+#[test]
+fn every_earlier_format_keeps_its_words_and_inputs_and_gets_small_pages() {
+    for format in 1..=9 {
+        let world = release_1();
+        migrate_to(&world, format);
+        let seen = world.number("SELECT count(*) FROM seen");
+        assert_has(&world.run(&["sessions", "search", "zurich"]).ok(), "pay");
+        assert_eq!((format_of(&world), world.number("PRAGMA page_size")), (10, 1024), "from {format}");
+        assert_eq!(world.number("SELECT count(*) FROM seen WHERE at > 0"), seen);
+        assert_eq!(world.number("SELECT integrity_check = 'ok' FROM pragma_integrity_check"), 1);
+    }
+}
+
+#[test]
+fn deleting_shrinks_a_database_of_release_1_even_if_another_program_had_it_open_for_the_upgrade() {
+    for is_open_elsewhere in [false, true] {
+        let world = release_1();
+        let other = world.database();
+        let pictures =
+            "INSERT INTO blobs SELECT id, 'picture', zeroblob(3000000) FROM sessions WHERE name = 'copy'";
+        assert_eq!(other.execute(pictures, []), Ok(1));
+        let _other = is_open_elsewhere.then_some(other);
+        world.run(&["sessions", "list"]).ok();
+        assert!(world.database_bytes() > 3_000_000);
+        world.run(&["sessions", "delete", "copy"]).ok();
+        assert!(world.database_bytes() < 500_000, "{}", world.database_bytes());
+        assert_eq!(world.history(), [1, 2, 5]);
+    }
+}
+
+#[test]
+fn the_ledger_and_the_inputs_are_rescued_from_a_damaged_database_in_format_9() {
+    let world = World::new();
+    world.say("ask1");
+    world.run(&["snapshot", "create"]).ok();
+    world.say("ask2");
+    let counts = "SELECT (SELECT count(*) FROM seen) * 100 + (SELECT count(*) FROM requests)";
+    world.database().execute_batch(AS_FORMAT_9).unwrap();
+    damage(&world);
+    world.run(&["snapshot", "restore"]).ok();
+    assert_eq!(world.number(counts), 202);
 }

@@ -13,6 +13,7 @@ use super::core::Core;
 use super::{model, monitor};
 use crate::config::Paths;
 use crate::domain::{OWNER, Platform};
+use crate::gateway::housekeeping::keep_house;
 use crate::gateway::snapshots::take_daily_snapshots;
 use crate::media::uploads;
 use crate::runner::Runner;
@@ -45,6 +46,7 @@ pub async fn run(paths: &Paths) -> Result<ExitCode> {
     parts.spawn(gateway.follow_settings());
     parts.spawn(finish_long_work(core.store.clone()));
     parts.spawn(clear_old_uploads(core.store.clone()));
+    parts.spawn(keep_house(core.store.clone()));
     parts.spawn(take_daily_snapshots(core.store.clone(), core.settings.clone()));
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "the gateway is running");
     tokio::spawn(advise(core.runner.clone()));

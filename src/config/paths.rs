@@ -15,6 +15,8 @@ pub struct Paths {
 }
 
 impl Paths {
+    pub const LOG: &str = "gateway.log";
+
     pub fn find(config: Option<&Path>) -> Result<Paths> {
         let home = match std::env::var_os("BATON_HOME").filter(|home| !home.is_empty()) {
             Some(home) => std::path::absolute(expand_home(Path::new(&home)))?,
@@ -59,6 +61,11 @@ impl Paths {
     /// The lines typed in the terminal.
     pub fn history(&self) -> PathBuf {
         self.home.join("history")
+    }
+
+    /// Where launchd puts the gateway's standard error.
+    pub fn log(&self) -> PathBuf {
+        self.home.join(Paths::LOG)
     }
 
     pub fn snapshots(&self) -> PathBuf {

@@ -2,6 +2,7 @@
 
 mod delivery;
 mod host;
+pub mod housekeeping;
 mod intake;
 pub mod pairing;
 mod rates;

@@ -84,11 +84,22 @@ impl Runner {
             match wakes.next().await {
                 Wake::Session(session) => self.wake(session),
                 Wake::Stop(session, turn, kind) => {
+                    self.forget_stops_of_ended_turns();
                     self.stops.insert(turn, kind);
                     self.wake(session);
                 }
                 Wake::Everything => self.wake_all(),
                 Wake::Log(_) | Wake::Chat(_) | Wake::Jobs | Wake::Tokens | Wake::Lenders | Wake::Purge => {}
+            }
+        }
+    }
+
+    /// Every process hears of a stop, and only the one that runs the turn removes it.
+    fn forget_stops_of_ended_turns(&self) {
+        let turns: Vec<_> = self.stops.iter().map(|stop| *stop.key()).collect();
+        for turn in turns {
+            if let Ok(None) = self.store.read(|db| db.turn(turn)) {
+                self.stops.remove(&turn);
             }
         }
     }
@@ -151,13 +162,15 @@ impl SessionTask {
     async fn step(&mut self, changes: &watch::Receiver<()>) -> Result<Step> {
         let runner = self.runner.clone();
         let store = &runner.store;
-        let Some(front) = store.read(|db| runner.front_if_ours(db, &self.session))? else {
+        let read =
+            |db: &Db| Ok((runner.front_if_ours(db, &self.session)?, db.is_being_copied(&self.session)?));
+        let (Some(front), is_being_copied) = store.read(read)? else {
             return Ok(Step::Idle);
         };
         if front.runner != store.me() && store.is_alive(front.runner) && !self.is_overdue(&front) {
             return Ok(Step::Wait(LIVENESS_POLL));
         }
-        if store.read(|db| db.is_being_copied(&self.session))? {
+        if is_being_copied {
             store.finish_forks().await?;
         }
         let config = runner.services.settings.current();

@@ -101,6 +101,10 @@ impl Deleted {
              next starts",
         )?;
         removed?;
+        // There may be no gateway to do it.
+        if let Err(error) = store.expire_records().await {
+            tracing::warn!("cannot remove old records: {error:#}");
+        }
         store.scrub().await
     }
 

@@ -7,7 +7,7 @@ use baton_api::Id;
 use rusqlite::params;
 
 use super::{Db, blob_hash};
-use crate::domain::{Address, Moment, Person, Platform};
+use crate::domain::{Address, Moment, Person, Platform, Time};
 
 impl Db {
     pub fn is_open(&self, platform: Platform, space: &Id) -> Result<bool> {
@@ -44,17 +44,18 @@ impl Db {
     /// Counts a try at pairing, and gives the number in the current window.
     pub fn count_pair_try(&self, account: &Address, window: Duration) -> Result<u64> {
         self.count(
-            "INSERT INTO strangers (account, tries, tries_since) VALUES (?1, 1, ?2) ON CONFLICT DO UPDATE SET
+            "INSERT INTO strangers (account, tries, tries_since, at) VALUES (?1, 1, ?2, ?4) ON CONFLICT DO UPDATE SET
              tries = iif(tries_since + ?3 < ?2, 1, tries + 1), tries_since = iif(tries_since + ?3 < ?2, ?2, tries_since)
              RETURNING tries",
-            params![account, Moment::now(), window.as_millis() as i64],
+            params![account, Moment::now(), window.as_millis() as i64, Time::now()],
         )
     }
 
     /// `true` only the first time for each account.
     pub fn take_hint(&self, account: &Address) -> Result<bool> {
-        let sql = "INSERT INTO strangers (account, hinted) VALUES (?, 1) ON CONFLICT DO UPDATE SET hinted = 1 WHERE NOT hinted";
-        Ok(self.run(sql, [account])? == 1)
+        let sql = "INSERT INTO strangers (account, hinted, at) VALUES (?, 1, ?)
+                   ON CONFLICT DO UPDATE SET hinted = 1 WHERE NOT hinted";
+        Ok(self.run(sql, params![account, Time::now()])? == 1)
     }
 }
 

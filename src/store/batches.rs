@@ -7,7 +7,7 @@ use anyhow::Result;
 use rusqlite::params;
 
 use super::log::{COLUMNS, entry};
-use super::sessions::DELETED;
+use super::sessions::{DELETED, UNINDEXED};
 use super::{Db, Session, Store, Wake};
 use crate::domain::{Body, Entry, Seq, SessionId};
 
@@ -45,7 +45,7 @@ impl Store {
         .await
     }
 
-    /// Overwrites the text of deleted sessions. [`Store::scrub`] removes the last copies.
+    /// Overwrites the text of deleted sessions, and gives their space back. [`Store::scrub`] removes the last copies.
     pub async fn purge_deleted(&self) -> Result<()> {
         self.finish_forks().await?;
         if self.read(Db::next_to_purge)?.is_none() {
@@ -53,10 +53,16 @@ impl Store {
         }
         // Two processes would fill each other's pauses, and leave no room for a third.
         let _only_purger = self.0.process.exclusive("purge").await?;
-        self.in_batches(|db| {
-            db.next_to_purge()?.map_or(Ok(false), |session| db.purge_batch(&session).map(|()| true))
-        })
-        .await
+        loop {
+            self.finish_forks().await?;
+            self.in_batches(Db::continue_index_rebuild).await?;
+            let Some(session) = self.read(Db::next_to_purge)? else { return Ok(()) };
+            if self.read_aside(Db::is_worth_rebuilding_index).await? {
+                self.write_lazily(Db::begin_index_rebuild).await?;
+            } else {
+                self.in_batches(move |db| db.purge_batch(&session)).await?;
+            }
+        }
     }
 }
 
@@ -139,8 +145,8 @@ impl Db {
         self.set_members_model(id, None)?;
         self.run("UPDATE processes SET report = NULL WHERE session = ?", [id])?;
         self.run("UPDATE chats SET session = NULL WHERE session = ?", [id])?;
-        let sql = "UPDATE sessions SET owner = ?, name = NULL, folded_name = NULL, title = NULL WHERE id = ?";
-        self.run(sql, params![DELETED, id])?;
+        let sql = "UPDATE sessions SET owner = ?, name = NULL, folded_name = NULL, title = NULL WHERE id = ? AND owner != ?";
+        self.run(sql, params![DELETED, id, UNINDEXED])?;
         [Wake::Session(id.clone()), Wake::Log(id.clone()), Wake::Purge, Wake::Lenders, Wake::Jobs]
             .into_iter()
             .for_each(|wake| self.wake(wake));
@@ -153,26 +159,31 @@ impl Db {
             self.copy_batch(&fork)?;
         }
         self.delete_session(id)?;
-        while self.exists("SELECT 1 FROM sessions WHERE id = ?", [id])? {
-            self.purge_batch(id)?;
-        }
+        while self.continue_index_rebuild()? || self.purge_batch(id)? {}
         Ok(())
     }
 
     /// Not one that a fork is still being copied from.
     fn next_to_purge(&self) -> Result<Option<SessionId>> {
         self.value(
-            "SELECT id FROM sessions WHERE owner = ? AND id NOT IN (SELECT source FROM forks) LIMIT 1",
-            [DELETED],
+            "SELECT id FROM sessions WHERE owner IN (?, ?) AND id NOT IN (SELECT source FROM forks) LIMIT 1",
+            [DELETED, UNINDEXED],
         )
     }
 
-    fn purge_batch(&self, session: &SessionId) -> Result<()> {
+    /// `false` if it is gone. No rebuild of the index may be under way.
+    fn purge_batch(&self, session: &SessionId) -> Result<bool> {
+        let sql = "SELECT owner = ?2 FROM sessions WHERE id = ?1 AND owner IN (?2, ?3)";
+        let Some(is_indexed) = self.value(sql, params![session, DELETED, UNINDEXED])? else {
+            return Ok(false);
+        };
         let sql = format!("SELECT {COLUMNS}, id FROM entries WHERE session = ? ORDER BY seq LIMIT 1");
         let mut bytes = 0;
-        while bytes < PURGED {
+        while bytes < if is_indexed { PURGED } else { COPIED } {
             if let Some((entry, id)) = self.one(&sql, [session], |row| Ok((entry(row)?, row.get("id")?)))? {
-                self.unindex_entry(id, &entry.body)?;
+                if is_indexed {
+                    self.unindex_entry(id, &entry.body)?;
+                }
                 self.run("DELETE FROM entries WHERE id = ?", [id])?;
                 bytes += weight(&entry);
             } else {
@@ -184,7 +195,7 @@ impl Db {
                 break;
             }
         }
-        Ok(())
+        Ok(true)
     }
 }
 

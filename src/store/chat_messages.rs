@@ -50,11 +50,21 @@ impl Db {
         turn: Option<TurnId>,
     ) -> Result<()> {
         let ChatMessage { chat, person, .. } = message;
-        let answered = "DELETE FROM chat_messages WHERE chat = ? AND person = ? AND held_until IS NULL
-                        AND NOT EXISTS (SELECT 1 FROM inbox WHERE inbox.id = turn)";
-        self.run(answered, params![chat, person])?;
-        let sql = "INSERT INTO chat_messages (chat, person, message, session, turn) VALUES (?, ?, ?, ?, ?)";
-        self.run(sql, params![chat, person, to_json(message)?, session, turn]).map(drop)
+        let values = params![chat, person, to_json(message)?, session, turn];
+        let answered = "chat = ?1 AND person = ?2 AND held_until IS NULL
+                        AND NOT EXISTS (SELECT 1 FROM inbox WHERE inbox.id = chat_messages.turn)";
+        // Reusing the row writes one page, where deleting and inserting write up to four.
+        let reuse = format!(
+            "UPDATE chat_messages SET message = ?3, session = ?4, turn = ?5
+             WHERE {answered} AND (SELECT count(*) FROM chat_messages WHERE chat = ?1 AND person = ?2) = 1"
+        );
+        if self.run(&reuse, values)? == 0 {
+            self.run(&format!("DELETE FROM chat_messages WHERE {answered}"), params![chat, person])?;
+            let sql =
+                "INSERT INTO chat_messages (chat, person, message, session, turn) VALUES (?, ?, ?, ?, ?)";
+            self.run(sql, values)?;
+        }
+        Ok(())
     }
 
     pub fn rewrite_message(&self, id: i64, message: &ChatMessage) -> Result<()> {

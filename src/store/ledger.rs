@@ -54,6 +54,9 @@ pub struct LastOutcomes {
 
 /// `?1` is a period.
 const IN_PERIOD: &str = "day BETWEEN ?1 AND ?1 || '-31'";
+const HAS_NO_SESSION: &str = "NOT EXISTS (SELECT 1 FROM sessions WHERE sessions.id = session)";
+/// All that a report can tell apart.
+const ALIKE: &str = "day, person, job, model, basis";
 
 impl Db {
     pub fn add_request(&self, payer: &Payer, model: &str, charge: Charge) -> Result<i64> {
@@ -113,12 +116,52 @@ impl Db {
         })
     }
 
-    pub(super) fn recount_spending(&self) -> Result<()> {
+    fn recount_spending(&self) -> Result<()> {
         let sql = "INSERT OR REPLACE INTO daily_spending
                    SELECT day, person, sum(usd), sum(tokens), sum(unpriced) FROM requests GROUP BY day, person
                    UNION ALL
                    SELECT day, '', sum(usd), sum(tokens), sum(unpriced) FROM requests GROUP BY day";
         self.run(sql, []).map(drop)
+    }
+
+    /// The days before `day` that have requests to sum.
+    pub(super) fn days_to_sum(&self, day: &str) -> Result<Vec<String>> {
+        let sql = format!(
+            "SELECT DISTINCT day FROM requests WHERE day < ? AND {HAS_NO_SESSION} GROUP BY {ALIKE} HAVING count(*) > 1"
+        );
+        self.column(&sql, [day])
+    }
+
+    /// Replaces the rows that are alike with their sum, under the last of their ids. `false` if there were none.
+    pub(super) fn sum_requests_of_deleted_sessions(&self, day: &str) -> Result<bool> {
+        let rows = format!("FROM requests WHERE day = ?1 AND {HAS_NO_SESSION}");
+        // An update would be charged to `daily_spending` again.
+        let sum = format!(
+            "INSERT OR REPLACE INTO requests (id, at, {ALIKE}, times, input, cached, cache_writes, output, reasoning,
+                                              usd, tokens, unpriced)
+             SELECT max(id), max(at), {ALIKE}, sum(times), sum(input), sum(cached), sum(cache_writes), sum(output),
+                    sum(reasoning), sum(usd), sum(tokens), sum(unpriced)
+             {rows} GROUP BY {ALIKE} HAVING count(*) > 1"
+        );
+        self.run(&sum, [day])?;
+        Ok(self
+            .run(&format!("DELETE {rows} AND id NOT IN (SELECT max(id) {rows} GROUP BY {ALIKE})"), [day])?
+            > 0)
+    }
+
+    /// Carries over what can be read of a newer ledger.
+    pub(super) fn rescue_ledger(&self, newer: &Db) -> Result<()> {
+        // This ledger may still have the parts of a sum, so such a day is replaced whole or not at all.
+        let summed = newer.column::<String>("SELECT DISTINCT day FROM requests WHERE times > 1", []);
+        for day in summed.unwrap_or_default() {
+            let replace = |db: &Db| {
+                db.run("DELETE FROM requests WHERE day = ?", [&day])?;
+                db.copy_rows_where(newer, "requests", "day = ?", [&day])
+            };
+            self.atomically(replace).ok();
+        }
+        self.copy_rows_where(newer, "requests", "times = 1", []).ok();
+        self.recount_spending()
     }
 
     pub fn reserve(
@@ -164,7 +207,7 @@ impl Db {
     /// The dearest first.
     pub fn totals(&self, selection: Selection, grouping: Grouping) -> Result<Vec<Total>> {
         const COLUMNS: &str =
-            "model, person, job, day, 1 AS n, input, cached, cache_writes, output, reasoning, usd, basis";
+            "model, person, job, day, times AS n, input, cached, cache_writes, output, reasoning, usd, basis";
         const BEFORE_THE_LEDGER: &str = "SELECT model, NULL, NULL, NULL, requests, input, cached, 0, output, 0, 0, 'unknown' FROM usage WHERE session = ?1";
         let name = match grouping {
             Grouping::All => "''",

@@ -8,6 +8,7 @@ mod chats;
 mod checkpoints;
 mod clock;
 mod columns;
+mod expiry;
 mod facts;
 mod gateway_lock;
 mod goals;
@@ -32,6 +33,7 @@ mod raises;
 mod rescue;
 mod restore;
 mod search;
+mod search_index;
 mod seen;
 mod sent_files;
 mod sessions;
@@ -113,16 +115,20 @@ impl Store {
     pub fn open(paths: &Paths) -> Result<Store> {
         paths.create_home()?;
         open::check_not_emptied(paths)?;
-        upgrade::upgrade(paths)?;
-        Store::open_copy(paths)
+        match open::unless_outdated(&paths.database())? {
+            Some(writing) => Store::start(paths, writing),
+            None => upgrade::upgrade(paths).and_then(|()| Store::open_copy(paths)),
+        }
     }
 
     /// For a working copy, which is migrated without a snapshot.
     fn open_copy(paths: &Paths) -> Result<Store> {
-        let path = paths.database();
-        let writing = open::for_writing(&path)?;
+        Store::start(paths, open::for_writing(&paths.database())?)
+    }
+
+    fn start(paths: &Paths, writing: Connection) -> Result<Store> {
         let process = Arc::new(ProcessLock::take(paths.run())?);
-        let reading = Db::new(open::for_reading(&path)?, &process);
+        let reading = Db::new(open::for_reading(&paths.database())?, &process);
         reading.clock()?.inspect(|saved| saved.resume());
         let announcer = Announcer::new(process.clone());
         let writer = Writer::start(Db::new(writing, &process), announcer.clone())?;
@@ -160,9 +166,7 @@ impl Store {
     /// Runs at once on a consistent view, and never waits for a writer. Calls must not nest.
     pub fn read<T>(&self, read: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
         let reader = lock(&self.0.reader);
-        let db = reader.as_ref().ok_or_else(writer::closed)?;
-        let _view = db.connection.unchecked_transaction()?;
-        read(db)
+        reader.as_ref().ok_or_else(writer::closed)?.in_one_view(read)
     }
 
     /// A `read` that may take long. It has a thread and a connection of its own, and so delays nobody.
@@ -171,11 +175,8 @@ impl Store {
         read: impl FnOnce(&Db) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let shared = self.0.clone();
-        let read = move || {
-            let db = Db::new(open::for_reading(&shared.paths.database())?, &shared.process);
-            let _view = db.connection.unchecked_transaction()?;
-            read(&db)
-        };
+        let read =
+            move || Db::new(open::for_reading(&shared.paths.database())?, &shared.process).in_one_view(read);
         tokio::task::spawn_blocking(read).await?
     }
 
@@ -359,6 +360,19 @@ impl Db {
 
     pub fn wake(&self, wake: Wake) {
         self.wakes.borrow_mut().push(wake);
+    }
+
+    /// A turn reads some twenty times, and rusqlite's transactions prepare their statements anew each time.
+    fn in_one_view<T>(&self, read: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
+        struct View<'a>(&'a Db);
+        impl Drop for View<'_> {
+            fn drop(&mut self) {
+                self.0.run("ROLLBACK", []).ok();
+            }
+        }
+        self.run("BEGIN", [])?;
+        let _view = View(self);
+        read(self)
     }
 
     /// The number of rows changed.

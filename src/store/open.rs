@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, TransactionBehavior, ffi};
 
@@ -22,11 +22,18 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/7.sql"),
     include_str!("migrations/8.sql"),
     include_str!("migrations/9.sql"),
+    include_str!("migrations/10.sql"),
 ];
 
 pub const FORMAT: usize = MIGRATIONS.len();
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// A commit writes each page that it touches whole, and a turn changes a few bytes in each of some thirty.
+/// With `auto_vacuum`, a commit also gives back the pages that it frees.
+const LAYOUT: &str = "PRAGMA page_size = 1024; PRAGMA auto_vacuum = FULL;";
+/// Those before it have larger pages, and never shrink.
+const FIRST_FORMAT_WITH_LAYOUT: usize = 10;
 
 /// SQLite takes an empty file for a new database. Beside a snapshot, it is one that lost everything.
 pub fn check_not_emptied(paths: &Paths) -> Result<()> {
@@ -45,7 +52,16 @@ pub fn is_outdated(path: &Path) -> Result<bool> {
 }
 
 pub fn for_writing(path: &Path) -> Result<Connection> {
-    retrying(path, || prepare(path))
+    retrying(path, || prepare(untouched(path)?, path))
+}
+
+/// The same, but `None` for a database in an older format, which it leaves untouched.
+pub fn unless_outdated(path: &Path) -> Result<Option<Connection>> {
+    retrying(path, || {
+        let connection = untouched(path)?;
+        let is_outdated = (1..FORMAT).contains(&version(&connection, path)?);
+        (!is_outdated).then(|| prepare(connection, path)).transpose()
+    })
 }
 
 fn retrying<T>(path: &Path, open: impl Fn() -> Result<T>) -> Result<T> {
@@ -74,6 +90,8 @@ fn connect(path: &Path) -> Result<Connection> {
     let connection = Connection::open(path)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
     connection.set_prepared_statement_cache_capacity(96);
+    // Otherwise a statement such as `LIMIT ?` is prepared again for each value.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     Ok(connection)
 }
 
@@ -85,12 +103,20 @@ fn untouched(path: &Path) -> Result<Connection> {
 }
 
 /// All migrations share one transaction, so a kill leaves the old format whole.
-fn prepare(path: &Path) -> Result<Connection> {
-    let mut connection = untouched(path)?;
+fn prepare(mut connection: Connection, path: &Path) -> Result<Connection> {
     let applied = version(&connection, path)?;
+    if applied == 0 {
+        connection.execute_batch(LAYOUT)?;
+    } else if applied < FIRST_FORMAT_WITH_LAYOUT {
+        rewrite(&connection).context(
+            "state.db was not upgraded, because it could not be rewritten. That takes as much free space as it \
+             fills, both beside it and in the folder that TMPDIR names",
+        )?;
+    }
     connection.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
-         PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 8388608;",
+         PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 8388608;
+         PRAGMA wal_autocheckpoint = 7500;",
     )?;
     if applied < FORMAT {
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
@@ -102,6 +128,13 @@ fn prepare(path: &Path) -> Result<Connection> {
     }
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
     Ok(connection)
+}
+
+/// Gives a database today's layout, in one transaction.
+fn rewrite(connection: &Connection) -> Result<()> {
+    // This fails while another program has the file open. Its pages then keep their size, and it still shrinks.
+    connection.execute_batch("PRAGMA journal_mode = DELETE").ok();
+    Ok(connection.execute_batch(&format!("{LAYOUT} VACUUM;"))?)
 }
 
 fn version(connection: &Connection, path: &Path) -> Result<usize> {

@@ -36,6 +36,9 @@ const SELECT: &str = "SELECT id, setting, period, nullif(person, ''), amount, gr
 const OF_CAP: &str = "setting = ?1 AND period = ?2 AND person = coalesce(?3, '')";
 const OF_PERSON: &str = "session = ?1 AND request ->> 'person' = ?2";
 const KIND: &str = "request ->> '$.work.kind'";
+/// Offers that nobody took and no work waits for, from the months before that of the day `?1`.
+const LAPSED: &str =
+    "FROM raises WHERE NOT granted AND period < substr(?1, 1, 7) AND id NOT IN (SELECT raise_id FROM holds)";
 
 fn raise(row: &Row) -> rusqlite::Result<Raise> {
     let (id, setting, period, person, amount, granted): (_, _, _, _, i64, _) = row.try_into()?;
@@ -71,6 +74,14 @@ impl Db {
     pub fn open_raise(&self, session: &SessionId) -> Result<Option<Raise>> {
         let order = "id IN (SELECT raise_id FROM holds WHERE session = ?) DESC, id DESC";
         self.one(&format!("{SELECT} WHERE NOT granted ORDER BY {order} LIMIT 1"), [session], raise)
+    }
+
+    pub(super) fn has_lapsed_offers(&self, day: &str) -> Result<bool> {
+        self.exists(&format!("SELECT 1 {LAPSED}"), [day])
+    }
+
+    pub(super) fn forget_lapsed_offers(&self, day: &str) -> Result<()> {
+        self.run(&format!("DELETE {LAPSED}"), [day]).map(drop)
     }
 
     /// `false` if the owner's chat was told of this offer before.

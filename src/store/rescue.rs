@@ -14,9 +14,12 @@ const FORMAT_1_AS_2: &str = "
     CREATE TEMP VIEW outbox AS SELECT id, chat, letter, file, nonce, created_at FROM main.outbox;
     CREATE TEMP VIEW outbox_progress AS SELECT id, parts_sent, unsure_since, 0 FROM main.outbox;";
 const FORMAT_4_AS_5: &str = "
-    CREATE TEMP VIEW seen AS SELECT *, NULL AS digest FROM main.seen;
+    CREATE TEMP VIEW seen AS SELECT *, NULL AS digest, unixepoch() * 1000 AS at FROM main.seen;
     CREATE TEMP VIEW chats AS SELECT *, 0 AS listens, 0 AS speaks FROM main.chats;";
 const FORMAT_8_AS_9: &str = "CREATE TEMP VIEW tokens AS SELECT *, NULL AS cookie_hash, NULL AS parent, NULL AS chat FROM main.tokens;";
+const FORMAT_9_AS_10: &str = "
+    CREATE TEMP VIEW IF NOT EXISTS seen AS SELECT *, unixepoch() * 1000 AS at FROM main.seen;
+    CREATE TEMP VIEW requests AS SELECT *, 1 AS times FROM main.requests;";
 
 impl Db {
     /// Readies a snapshot's copy to take the place of a damaged database. Nothing that was in hand
@@ -61,7 +64,9 @@ impl Db {
         if let Ok(connection) = open_read_only(damaged) {
             let damaged = Db::new(connection, &self.process);
             let format: Option<u32> = damaged.value("PRAGMA user_version", []).ok().flatten();
-            for (last_format, views) in [(1, FORMAT_1_AS_2), (4, FORMAT_4_AS_5), (8, FORMAT_8_AS_9)] {
+            for (last_format, views) in
+                [(1, FORMAT_1_AS_2), (4, FORMAT_4_AS_5), (8, FORMAT_8_AS_9), (9, FORMAT_9_AS_10)]
+            {
                 if format.is_some_and(|format| format <= last_format) {
                     damaged.connection.execute_batch(views).ok();
                 }
@@ -72,13 +77,13 @@ impl Db {
                         u64::from(self.atomically(|db| db.revive(&damaged, &damaged.session(&id)?)).is_ok());
                 }
             }
-            for table in ["seen", "facts", "outbox", "outbox_progress", "open_spaces", "chats", "requests"] {
+            for table in ["seen", "facts", "outbox", "outbox_progress", "open_spaces", "chats"] {
                 self.copy_rows(&damaged, table, None).ok();
             }
             self.copy_rows(&damaged, "shares", None).ok();
             self.copy_rows(&damaged, "timezones", None).ok();
             self.copy_rows(&damaged, "tokens", None).ok();
-            self.recount_spending()?;
+            self.rescue_ledger(&damaged)?;
         }
         self.unbind_unshared()?;
         for id in self.sessions_with_goals()? {

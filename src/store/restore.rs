@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use baton_api::Event;
 use rusqlite::types::Value;
-use rusqlite::{Connection, OpenFlags, params, params_from_iter};
+use rusqlite::{Connection, OpenFlags, Params, params, params_from_iter};
 use serde::{Deserialize, Serialize};
 
 use super::batches::{COPIED, weight};
@@ -264,11 +264,21 @@ impl Db {
         table: &'static str,
         session: Option<&SessionId>,
     ) -> Result<()> {
-        let filter = if session.is_some() { "WHERE session = ?" } else { "" };
-        let mut select = from.connection.prepare(&format!("SELECT * FROM {table} {filter}"))?;
+        let filter = if session.is_some() { "session = ?" } else { "true" };
+        self.copy_rows_where(from, table, filter, params_from_iter(session))
+    }
+
+    pub(super) fn copy_rows_where(
+        &self,
+        from: &Db,
+        table: &'static str,
+        filter: &str,
+        values: impl Params,
+    ) -> Result<()> {
+        let mut select = from.connection.prepare(&format!("SELECT * FROM {table} WHERE {filter}"))?;
         let width = select.column_count();
         let insert = format!("INSERT OR REPLACE INTO {table} VALUES ({})", vec!["?"; width].join(", "));
-        let mut rows = select.query(params_from_iter(session))?;
+        let mut rows = select.query(values)?;
         while let Some(row) = rows.next()? {
             let values = (0..width).map(|column| row.get::<_, Value>(column));
             self.run(&insert, params_from_iter(values.collect::<Result<Vec<_>, _>>()?))?;

@@ -14,7 +14,7 @@ const RECEIPTS_KEPT_FOR: Duration = Duration::from_hours(24);
 impl Db {
     /// `false` if this input has come before. `digest` stands for what it says.
     pub fn first_sight(&self, input: &str, digest: Option<i64>) -> Result<bool> {
-        Ok(self.run("INSERT OR IGNORE INTO seen VALUES (?, ?)", params![input, digest])? == 1)
+        Ok(self.run("INSERT OR IGNORE INTO seen VALUES (?, ?, ?)", params![input, digest, Time::now()])? == 1)
     }
 
     pub fn keep_receipt(&self, input: &str, accepted: &Accepted) -> Result<()> {

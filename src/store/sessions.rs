@@ -90,6 +90,8 @@ impl Session {
 /// person's name starts with a colon, so nobody finds these.
 pub(super) const DELETED: &str = ":deleted";
 pub(super) const STAGED: &str = ":staged";
+/// In place of `DELETED`, once a search index without the session's words has been begun.
+pub(super) const UNINDEXED: &str = ":unindexed";
 
 const SELECT: &str = "SELECT id, owner, name, title, cwd, model, head, forked_from, listed, origin, created_at, \
                       updated_at, EXISTS (SELECT 1 FROM shares WHERE session = sessions.id) FROM sessions";

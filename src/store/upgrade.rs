@@ -8,11 +8,7 @@ use crate::config::Paths;
 use crate::misuse::misuse;
 
 pub fn upgrade(paths: &Paths) -> Result<()> {
-    if open::is_outdated(&paths.database())? {
-        upgrade_with(&SnapshotDir::open(paths)?, paths)
-    } else {
-        Ok(())
-    }
+    upgrade_with(&SnapshotDir::open(paths)?, paths)
 }
 
 /// Holding the snapshots' folder keeps two new processes from doing this at once.

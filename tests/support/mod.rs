@@ -6,7 +6,7 @@ pub mod calls;
 pub mod chat;
 pub mod discord;
 pub mod editor;
-mod fill;
+pub mod fill;
 pub mod hermes;
 pub mod matrix;
 pub mod provider;

@@ -9,7 +9,7 @@ use super::{Launch, MARK, Manager, consult, order};
 use crate::config::expand_home;
 
 const LABEL: &str = "baton.gateway";
-const LOG: &str = "gateway.log";
+const LOG: &str = crate::config::Paths::LOG;
 
 pub struct Launchd;
 

@@ -21,6 +21,8 @@ use crate::tasks::Tasks;
 use chat::ChatTask;
 use pace::Paces;
 
+const MAX_DIRECT_CHANNELS: usize = 20_000;
+
 pub struct Delivery {
     store: Store,
     settings: Settings,
@@ -63,6 +65,10 @@ impl Delivery {
     /// Saves asking the platform for a direct chat that has just spoken.
     pub fn learn(&self, platform: Platform, origin: &Origin) {
         if origin.space.is_none() && origin.chat.id != origin.user {
+            // Strangers add to it too.
+            if self.direct_channels.len() >= MAX_DIRECT_CHANNELS {
+                self.direct_channels.clear();
+            }
             self.direct_channels.insert((platform, origin.user.clone()), origin.chat.id.clone());
         }
     }
