@@ -122,6 +122,8 @@ fn a_delivery_that_cannot_be_stored_is_not_acknowledged() {
     let world = World::new();
     let sender = add_hook(&world, "standard", "");
     let gateway = world.gateway();
+    // Takes the write-ahead log past the limit that stands in for a full disk.
+    world.database().execute("INSERT INTO facts VALUES ('filler', hex(zeroblob(20000)))", []).unwrap();
     gateway.set_disk_full(true);
     sender.ask(1).text(503);
     gateway.set_disk_full(false);
