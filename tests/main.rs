@@ -15,6 +15,7 @@ mod extensions;
 mod faults;
 mod goals;
 mod healing;
+mod hot_functions;
 mod import;
 mod layout;
 mod login;

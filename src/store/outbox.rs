@@ -2,7 +2,9 @@
 
 use anyhow::Result;
 use baton_api::{Approval, Button, Format, Upload};
-use rusqlite::params;
+use bytes::Bytes;
+use rusqlite::blob::{Blob, ZeroBlob};
+use rusqlite::{MAIN_DB, params};
 use serde::{Deserialize, Serialize};
 
 use super::approvals::IS_CLOSED;
@@ -108,7 +110,7 @@ impl OutboundMessage {
 pub struct OutboxRow {
     pub id: i64,
     pub message: OutboundMessage,
-    pub file: Option<Vec<u8>>,
+    pub file: Option<Bytes>,
     pub nonce: String,
     pub parts_sent: u32,
     /// Set from just before the next part is first sent until its fate is known.
@@ -126,18 +128,34 @@ impl Db {
 
     pub fn post_with(&self, chat: &Address, message: &OutboundMessage, file: Option<&[u8]>) -> Result<()> {
         let sql = "INSERT INTO outbox (chat, message, file, nonce, created_at) VALUES (?, ?, ?, ?, ?)";
-        self.run(sql, params![chat, to_json(message)?, file, random_hex(16), Moment::now()])?;
+        // Bound as a value, a large file would be copied twice.
+        let room = file.map(|file| file.len().try_into().map(ZeroBlob)).transpose()?;
+        self.run(sql, params![chat, to_json(message)?, room, random_hex(16), Moment::now()])?;
+        if let Some(file) = file {
+            self.outbox_file(self.connection.last_insert_rowid(), false)?.write_at(file, 0)?;
+        }
         self.wake(Wake::Chat(chat.clone()));
         Ok(())
     }
 
     pub fn next_outbox_row(&self, chat: &Address) -> Result<Option<OutboxRow>> {
-        let sql = "SELECT id, file, nonce, coalesce(parts_sent, 0), unsure_since, message
+        let sql = "SELECT id, length(file), nonce, coalesce(parts_sent, 0), unsure_since, message
                    FROM outbox LEFT JOIN outbox_progress USING (id) WHERE chat = ? ORDER BY id LIMIT 1";
         self.one(sql, [chat], |row| {
-            let (id, file, nonce, parts_sent, unsure_since) = row.try_into()?;
+            let (id, length, nonce, parts_sent, unsure_since) = row.try_into()?;
+            let file = Option::map(length, |length| self.read_outbox_file(id, length)).transpose()?;
             Ok(OutboxRow { id, message: from_json(row, 5)?, file, nonce, parts_sent, unsure_since })
         })
+    }
+
+    fn outbox_file(&self, row: i64, read_only: bool) -> rusqlite::Result<Blob<'_>> {
+        self.connection.blob_open(MAIN_DB, "outbox", "file", row, read_only)
+    }
+
+    fn read_outbox_file(&self, row: i64, length: u32) -> rusqlite::Result<Bytes> {
+        let mut file = vec![0; length as usize];
+        self.outbox_file(row, true)?.read_at_exact(&mut file, 0)?;
+        Ok(file.into())
     }
 
     pub fn record_progress(&self, row: i64, parts_sent: u32, unsure_since: Option<Moment>) -> Result<()> {

@@ -11,7 +11,7 @@ use crate::domain::Time;
 /// A damaged file cannot be migrated, so these views show what is rescued from it in today's shape.
 const FORMAT_1_AS_2: &str = "
     CREATE TEMP VIEW entries AS SELECT *, NULL AS turn FROM main.entries;
-    CREATE TEMP VIEW outbox AS SELECT id, chat, letter, file, nonce, created_at FROM main.outbox;
+    CREATE TEMP VIEW outbox AS SELECT id, chat, letter, nonce, created_at, file FROM main.outbox;
     CREATE TEMP VIEW outbox_progress AS SELECT id, parts_sent, unsure_since, 0 FROM main.outbox;";
 const FORMAT_4_AS_5: &str = "
     CREATE TEMP VIEW seen AS SELECT *, NULL AS digest, unixepoch() * 1000 AS at FROM main.seen;
@@ -19,6 +19,7 @@ const FORMAT_4_AS_5: &str = "
 const FORMAT_8_AS_9: &str = "CREATE TEMP VIEW tokens AS SELECT *, NULL AS cookie_hash, NULL AS parent, NULL AS chat FROM main.tokens;";
 const FORMAT_9_AS_10: &str = "
     CREATE TEMP VIEW IF NOT EXISTS seen AS SELECT *, unixepoch() * 1000 AS at FROM main.seen;
+    CREATE TEMP VIEW IF NOT EXISTS outbox AS SELECT id, chat, message, nonce, created_at, file FROM main.outbox;
     CREATE TEMP VIEW requests AS SELECT *, 1 AS times FROM main.requests;";
 
 impl Db {

@@ -138,11 +138,7 @@ impl ChatTask {
         });
         let outgoing = Outgoing {
             buttons: if is_last { message.buttons.clone() } else { Vec::new() },
-            file: message
-                .file_name
-                .clone()
-                .zip(row.file.take())
-                .map(|(name, bytes)| Upload { name, bytes: bytes.into() }),
+            file: message.file_name.clone().zip(row.file.take()).map(|(name, bytes)| Upload { name, bytes }),
             nonce: format!("{}{}", row.nonce, row.parts_sent),
             answers: message.answers.clone(),
             as_reply: is_first && !self.address.direct,

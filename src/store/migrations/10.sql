@@ -16,3 +16,9 @@ ALTER TABLE requests ADD COLUMN times INTEGER NOT NULL DEFAULT 1;
 
 -- Every message wrote to it, and only a deletion read it.
 DROP INDEX chat_messages_by_session;
+
+-- `file` becomes the last column. Only there can SQLite make room for it without holding a copy in memory.
+ALTER TABLE outbox RENAME COLUMN file TO old_file;
+ALTER TABLE outbox ADD COLUMN file BLOB;
+UPDATE outbox SET file = old_file WHERE old_file NOT NULL;
+ALTER TABLE outbox DROP COLUMN old_file;
