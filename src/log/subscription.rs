@@ -93,7 +93,11 @@ impl Subscription {
     async fn next(&mut self) -> Option<Envelope> {
         while self.ready.is_empty() && !self.ended {
             match self.store.read(|db| read_page(db, &self.session, self.cursor)) {
-                Ok(Some((_, cursor))) if cursor == self.cursor => self.wakes.next().await,
+                Ok(Some((_, cursor))) if cursor == self.cursor => {
+                    // An idle stream keeps no room for a page.
+                    self.ready = VecDeque::new();
+                    self.wakes.next().await
+                }
                 Ok(Some((page, cursor))) => (self.ready, self.cursor) = (page, cursor),
                 Ok(None) => self.ended = true,
                 Err(error) if store::is_transient(&error) => tokio::time::sleep(Duration::from_secs(1)).await,

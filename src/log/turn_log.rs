@@ -14,8 +14,8 @@ use crate::domain::{Body, Moment};
 use crate::store::{Db, Store, Turn};
 use crate::sync::lock;
 
-/// Tokens that arrive within this time share one write.
-const PACE: Duration = Duration::from_millis(40);
+/// A token is written at once, and those that follow within this time share the next write.
+const PACE: Duration = Duration::from_millis(10);
 
 #[derive(Debug, thiserror::Error)]
 #[error("Stopped.")]

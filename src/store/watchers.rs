@@ -76,11 +76,17 @@ impl Db {
 
     /// Those that are newer than the one numbered `id`.
     pub fn passing_events(&self, session: &SessionId, id: i64) -> Result<Vec<PassingEvent>> {
-        let sql =
-            "SELECT id, turn, after, event FROM passing_events WHERE session = ? AND id > ? ORDER BY id";
-        self.all(sql, params![session, id], |row| {
+        // Newest first, in the order of the index, so that a long draft is not read again for each token.
+        let sql = "SELECT id, turn, after, event FROM passing_events WHERE session = ? ORDER BY after DESC, id DESC";
+        let mut statement = self.connection.prepare_cached(sql)?;
+        let (mut rows, mut newer) = (statement.query([session])?, Vec::new());
+        while let Some(row) = rows.next()?
+            && row.get::<_, i64>(0)? > id
+        {
             let (id, turn, after) = row.try_into()?;
-            Ok(PassingEvent { id, turn, after, event: from_json(row, 3)? })
-        })
+            newer.push(PassingEvent { id, turn, after, event: from_json(row, 3)? });
+        }
+        newer.reverse();
+        Ok(newer)
     }
 }

@@ -4,6 +4,7 @@ mod complete;
 mod keys;
 mod pastes;
 mod prompt;
+mod wait;
 
 use std::fs::{OpenOptions, Permissions};
 use std::io;
@@ -25,10 +26,9 @@ use crate::screen;
 use crate::text::{Line, paint};
 use crate::view::{self, Entered, Update, View};
 use pastes::{ExpandedHistory, Pastes};
+use wait::Waiter;
 
 const HISTORY_LINES: usize = 2000;
-/// How often the editor looks for news while no key is pressed. It cannot be woken in any other way.
-const FRAME: Duration = Duration::from_millis(50);
 
 pub fn run(console: Console, events: Receiver<Update>, history_file: &Path) -> io::Result<()> {
     let mut view = View::new(screen::size().columns);
@@ -45,9 +45,11 @@ pub fn run(console: Console, events: Receiver<Update>, history_file: &Path) -> i
         }
     }
     let colour = screen::has_colour();
+    let (waiter, events) = Waiter::watching(events)?;
     let state = State {
         view,
         events,
+        waiter,
         colour,
         live: Vec::new(),
         repaint: editor.repaint_signal(),
@@ -59,7 +61,8 @@ pub fn run(console: Console, events: Receiver<Update>, history_file: &Path) -> i
     let mut editor = editor
         .use_bracketed_paste(true)
         .with_ansi_colors(colour)
-        .with_poll_interval(FRAME)
+        // Its own wait ends only for a key, so `drain` waits instead.
+        .with_poll_interval(Duration::ZERO)
         .with_history_exclusion_prefix(Some(" ".into()))
         .with_external_printer(chat.clone())
         .with_status_line(Box::new(chat.clone()))
@@ -120,6 +123,7 @@ struct Chat {
 struct State {
     view: View,
     events: Receiver<Update>,
+    waiter: Waiter,
     /// The core has hung up.
     ended: bool,
     colour: bool,
@@ -167,12 +171,17 @@ impl ExternalOutput for Chat {
         if state.ended && output.is_empty() {
             return Err(io::ErrorKind::BrokenPipe.into());
         }
+        let mut has_changed = news;
         if news || state.view.is_busy() || !state.live.is_empty() {
             let live = state.view.live(screen::size(), view::now());
-            if news || live != state.live {
-                state.repaint.request_repaint();
-            }
+            has_changed |= live != state.live;
             state.live = live;
+        }
+        // The editor repaints by itself after it has printed.
+        match (output.is_empty(), has_changed) {
+            (true, true) => state.repaint.request_repaint(),
+            (true, false) => state.waiter.wait()?,
+            (false, _) => {}
         }
         Ok(output.chunks(1).map(|row| paint(row, state.colour) + "\n").collect())
     }
