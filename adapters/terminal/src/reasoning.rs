@@ -1,10 +1,12 @@
 //! The model's reasoning, which is hidden until the user asks for it.
 
-use crate::text::{Line, paragraphs};
+use crate::text::{Line, paint, paragraphs};
 use crate::theme::{FAINT, PLAIN};
 
 /// Of the line that is being written.
 const LIVE_ROWS: usize = 4;
+/// A longer line is printed before it is complete, so that it is not wrapped again for each token.
+const LONG_LINE_BYTES: usize = 1024;
 
 #[derive(Default)]
 pub struct Reasoning {
@@ -38,7 +40,14 @@ impl Reasoning {
         }
         let text = &mut self.unprinted;
         let complete = if self.is_open { text.rfind('\n').map_or(0, |end| end + 1) } else { text.len() };
-        rows(text.drain(..complete).as_str(), width)
+        let mut printed = rows(text.drain(..complete).as_str(), width);
+        if text.len() > LONG_LINE_BYTES {
+            let wrapped = Line::new(text, PLAIN).fit(width.saturating_sub(2));
+            let (settled, last) = wrapped.split_at(wrapped.len() - 1);
+            printed.extend(rows(&paint(settled, false), width));
+            *text = paint(last, false).trim_end().to_owned() + &text[text.trim_end().len()..];
+        }
+        printed
     }
 
     pub fn live(&self, width: usize) -> Vec<Line> {
@@ -53,4 +62,24 @@ fn rows(text: &str, width: usize) -> Vec<Line> {
         .filter(|row| !row.is_empty())
         .map(|row| Line::new("┆", FAINT).with(" ", PLAIN).then(row))
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_line_is_printed_as_it_grows() {
+        let text: String = (0..1000).map(|number| format!("word{number} ")).collect();
+        let mut reasoning = Reasoning { is_shown: true, ..Reasoning::default() };
+        let mut printed = Vec::new();
+        for piece in text.as_bytes().chunks(7) {
+            reasoning.push(str::from_utf8(piece).unwrap());
+            printed.extend(reasoning.take_rows(40));
+            assert!(reasoning.unprinted.len() <= LONG_LINE_BYTES);
+        }
+        reasoning.close();
+        printed.extend(reasoning.take_rows(40));
+        assert_eq!(printed, rows(&text, 40));
+    }
 }

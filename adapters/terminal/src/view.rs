@@ -236,7 +236,7 @@ impl View {
 
     /// The rows that are ready to be printed for good.
     pub fn take_output(&mut self) -> Vec<Line> {
-        if std::mem::take(&mut self.answer_grew) {
+        if self.answer.is_due() && std::mem::take(&mut self.answer_grew) {
             let rows = self.answer.advance(self.width);
             self.print(Kind::Answer, rows);
         }

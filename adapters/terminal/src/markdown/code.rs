@@ -6,11 +6,12 @@ use crate::text::Line;
 use crate::{screen, theme};
 
 /// Remembers its work, because a block that is being streamed is laid out again as it grows.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Highlighter {
     blocks: Vec<Block>,
 }
 
+#[derive(Clone)]
 struct Block {
     language: String,
     /// The whole lines so far, their rows, and the lexer's state after them.
@@ -33,6 +34,14 @@ impl Highlighter {
         rows.extend((!unfinished.is_empty()).then(|| row(block.lexer.clone().as_mut(), unfinished)));
         self.blocks.push(block);
         rows
+    }
+
+    /// The latest block will come without its first lines, which still decide the colours of the rest.
+    pub fn forget_lines(&mut self, count: usize) {
+        if let Some(Block { code, rows, .. }) = self.blocks.last_mut() {
+            *code = code.split_inclusive('\n').skip(count).collect();
+            rows.drain(..count.min(rows.len()));
+        }
     }
 }
 
