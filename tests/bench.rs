@@ -1,7 +1,10 @@
 //! The benchmarks that `scripts/bench` runs on a release build. They print figures, and fail only
 //! on a wrong answer. They read /proc, so they need Linux.
 
+mod crowd;
+mod drafts;
 mod large_file;
+mod latency;
 mod long_task;
 mod page;
 mod remote;
@@ -56,7 +59,11 @@ fn mib(process: &Process, field: &str) -> f64 {
 }
 
 fn cpu_time(process: &Process) -> Duration {
-    let threads = std::fs::read_dir(format!("/proc/{}/task", process.pid())).unwrap();
+    cpu_time_of(process.pid())
+}
+
+fn cpu_time_of(pid: u32) -> Duration {
+    let threads = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap();
     let stats =
         threads.filter_map(|thread| std::fs::read_to_string(thread.ok()?.path().join("schedstat")).ok());
     stats.map(|stat| Duration::from_nanos(stat.split(' ').next().unwrap().parse().unwrap())).sum()

@@ -29,6 +29,8 @@ pub struct Pty {
 struct Display {
     parser: vt100::Parser<CursorReports>,
     received: Vec<u8>,
+    /// For each read, when it came and how much had come by then.
+    reads: Vec<(Instant, usize)>,
 }
 
 /// Answers "where is the cursor?", which a line editor asks before it draws.
@@ -64,7 +66,7 @@ impl Pty {
             SCROLLBACK,
             CursorReports::default(),
         );
-        let display = Arc::new(Mutex::new(Display { parser, received: Vec::new() }));
+        let display = Arc::new(Mutex::new(Display { parser, received: Vec::new(), reads: Vec::new() }));
         let output = pair.master.try_clone_reader().unwrap();
         let shared = (display.clone(), keyboard.clone());
         std::thread::spawn(move || emulate(output, &shared.0, &shared.1));
@@ -108,6 +110,19 @@ impl Pty {
         String::from_utf8_lossy(&self.display().received).into_owned()
     }
 
+    /// When the child first wrote `text`.
+    #[track_caller]
+    pub fn time_of(&self, text: &str) -> Instant {
+        let display = self.display();
+        let start = regex::bytes::Regex::new(&regex::escape(text)).unwrap().find(&display.received);
+        let end = start.expect("it was never written").end();
+        display.reads[display.reads.partition_point(|(_, received)| *received < end)].0
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.process_id().unwrap()
+    }
+
     /// Returns the screen once it shows `text`.
     #[track_caller]
     pub fn wait_for(&self, text: &str) -> String {
@@ -134,7 +149,7 @@ impl Pty {
     }
 
     pub fn signal(&self, signal: Signal) {
-        let pid = Pid::from_raw(self.child.process_id().unwrap().try_into().unwrap()).unwrap();
+        let pid = Pid::from_raw(self.pid().try_into().unwrap()).unwrap();
         kill_process(pid, signal).unwrap();
     }
 
@@ -184,8 +199,11 @@ fn builder(command: &Command) -> CommandBuilder {
 fn emulate(mut output: impl Read, display: &Mutex<Display>, keyboard: &Keyboard) {
     let mut buffer = [0; 16 * 1024];
     while let Ok(count @ 1..) = output.read(&mut buffer) {
+        let now = Instant::now();
         let mut display = display.lock().unwrap();
         display.received.extend(&buffer[..count]);
+        let received = display.received.len();
+        display.reads.push((now, received));
         display.parser.process(&buffer[..count]);
         let reports = std::mem::take(&mut display.parser.callbacks_mut().0);
         drop(display);

@@ -200,6 +200,13 @@ async fn serve(state: &Shared, request: Request) -> Response {
     }
     let said = match reply.content {
         Content::Raw(raw) => return raw.into_response(),
+        Content::Fed(frames) => {
+            let frames = stream::unfold(frames, async |frames| {
+                let frame = frames.lock().await.recv().await?;
+                Some((Ok::<_, std::convert::Infallible>(frame), frames))
+            });
+            return ([("content-type", "text/event-stream")], Body::from_stream(frames)).into_response();
+        }
         Content::Said(said) if request.format == Format::Transcription => {
             return Json(json!({"text": said.text})).into_response();
         }

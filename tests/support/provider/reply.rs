@@ -7,7 +7,8 @@ use std::time::Duration;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
-use tokio::sync::watch;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::{Mutex, watch};
 
 #[derive(Clone)]
 pub struct Reply {
@@ -23,6 +24,21 @@ pub struct Reply {
 pub(super) enum Content {
     Said(Said),
     Raw(Raw),
+    Fed(Arc<Mutex<UnboundedReceiver<String>>>),
+}
+
+/// Writes a Chat stream by hand, an event at a time.
+pub struct Feed(UnboundedSender<String>);
+
+impl Feed {
+    pub fn send(&self, delta: Value) {
+        self.0.send(format!("data: {}\n\n", json!({"choices": [{"index": 0, "delta": delta}]}))).unwrap();
+    }
+
+    pub fn end(self, reason: &str) {
+        let last = json!({"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]});
+        self.0.send(format!("data: {last}\n\ndata: [DONE]\n\n")).unwrap();
+    }
 }
 
 #[derive(Clone, Default)]
@@ -84,6 +100,11 @@ impl Reply {
 
     pub fn say(text: impl Into<String>) -> Reply {
         Reply::of(Content::Said(Said { text: text.into(), ..Said::default() }))
+    }
+
+    pub fn fed() -> (Reply, Feed) {
+        let (feed, frames) = unbounded_channel();
+        (Reply::of(Content::Fed(Arc::new(Mutex::new(frames)))), Feed(feed))
     }
 
     /// A JSON string as `arguments` is sent as it is, so it may be malformed.
