@@ -7,7 +7,7 @@ use regex::Regex;
 /// A module imports only those that come after it.
 const ORDER: &str = "cli import remote server gateway client runner commands goal webhook cron budget session agent log \
                      tools workspace \
-                     recovery provider oauth media store config domain http tasks metrics secrets misuse text words sync";
+                     recovery provider oauth media store config trace domain http open_files tasks metrics secrets misuse text words sync";
 
 /// Each file of `src` with its top module, and its code without tests and comments.
 fn sources() -> Vec<(String, PathBuf, String)> {

@@ -19,6 +19,7 @@ mod hot_functions;
 mod import;
 mod layout;
 mod login;
+mod logs;
 mod matrix;
 mod mcp;
 mod memory;

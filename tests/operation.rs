@@ -4,7 +4,7 @@ use rustix::process::Signal;
 
 use crate::support::provider::{Gate, Reply};
 use crate::support::server::RUNTIME;
-use crate::support::telegram::{Fault, TOKEN};
+use crate::support::telegram::Fault;
 use crate::support::until;
 use crate::support::world::{MEMBER, OWNER, Process, World};
 
@@ -93,17 +93,29 @@ fn each_limit_gives_a_clear_refusal() {
 }
 
 #[test]
-fn logs_name_the_session_and_turn_but_hold_no_text_or_secret() {
+#[cfg(target_os = "linux")]
+fn the_gateway_raises_its_limit_of_open_files_and_commands_keep_the_old_one() {
+    use std::os::unix::process::CommandExt;
+
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+    const LOW: u64 = 100;
     let world = World::new();
-    world.set_env("BATON_LOG", "trace");
-    let telegram = world.add_telegram();
-    world.provider.script([Reply::error(500, "bad key secret-key-main"), Reply::say("PRIVATE-REPLY")]);
-    let mut gateway = world.gateway();
-    telegram.write(OWNER, "PRIVATE-QUESTION");
-    gateway.wait_for_log("turn ended");
-    let log = gateway.log();
-    assert!(log.lines().any(|line| line.contains("session=") && line.contains("turn=1")), "{log}");
-    assert!(["PRIVATE", "secret-key", TOKEN].iter().all(|text| !log.contains(text)), "{log}");
+    let (api, telegram) = (world.add_api(), world.add_telegram());
+    let mut command = world.command(&["gateway"]);
+    let low = Rlimit { current: Some(LOW), ..getrlimit(Resource::Nofile) };
+    // SAFETY: between fork and exec the closure only makes a system call.
+    unsafe { command.pre_exec(move || Ok(setrlimit(Resource::Nofile, low)?)) };
+    let mut gateway = Process::start(command);
+    gateway.wait_for_log("Telegram is connected");
+
+    api.send("idle", "1", "ask1");
+    let streams: Vec<_> = (0..LOW).map(|_| api.get("/v1/sessions/idle/events")).collect();
+    assert!(streams.iter().all(|stream| stream.status == 200));
+    world.settle();
+    let printed =
+        world.call_from(&telegram, OWNER, OWNER, crate::support::calls::shell("echo limit=$(ulimit -n)."));
+    assert!(printed.contains(&format!("limit={LOW}.")), "{printed}");
 }
 
 fn get(gateway: &Process, path: &str) -> (u16, String) {

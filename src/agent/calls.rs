@@ -1,6 +1,8 @@
 //! Running the tool calls of one step. Those that read, or that delegate, run together with their
 //! neighbours of the same kind. Results are kept in the order of the calls.
 
+use std::time::Instant;
+
 use anyhow::Result;
 use baton_api::Event;
 use futures_util::StreamExt;
@@ -13,7 +15,7 @@ use super::runaway::Runaway;
 use super::subagent::Delegation;
 use crate::domain::ToolCall;
 use crate::tools::{Effect, Output, Role, Scope};
-use crate::words;
+use crate::trace::ms;
 use crate::workspace::LiveOutput;
 
 const READS_AT_ONCE: usize = 8;
@@ -83,6 +85,10 @@ impl Agent<'_> {
 
     pub(super) async fn invoke(&self, scope: &Scope, call: &ToolCall) -> Result<Output> {
         let invocation = self.services.toolbox.prepare(scope, call).await;
+        // A name that the model made up could be any text.
+        let tool = if self.services.toolbox.offers(scope, call) { &call.name } else { "(unknown)" };
+        let began = Instant::now();
+        tracing::debug!(%tool, argument_bytes = call.arguments.len(), "tool called");
         self.show_call(scope.role, call, invocation.summary.clone(), invocation.detail.clone());
         self.log.flush().await?;
         let run = |live| async move { invocation.run(&Scope { live, ..scope.clone() }).await };
@@ -90,7 +96,8 @@ impl Agent<'_> {
         if let Some(task) = output.task.take() {
             output = self.delegate(call, task).await?;
         }
-        tracing::info!(tool = %words::one_line(&call.name, 64), ok = !output.failed, "tool ran");
+        let (ok, output_bytes) = (!output.failed, output.text.len());
+        tracing::info!(%tool, ok, output_bytes, ms = ms(began.elapsed()), "tool ran");
         Ok(output)
     }
 
@@ -113,6 +120,7 @@ impl Agent<'_> {
     }
 
     fn skip(&self, role: Role, call: &ToolCall, why: &str) -> Output {
+        tracing::debug!("a repeated tool call was not run");
         self.show_call(role, call, "(a repeat)".into(), None);
         Output::failure(why)
     }

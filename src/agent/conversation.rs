@@ -1,6 +1,7 @@
 //! A session's history as the loop's transcript: something to add to, to fit to a window, and to repair.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -70,9 +71,9 @@ impl Agent<'_> {
     pub async fn answer(&self) -> Result<Said> {
         let task =
             if matches!(self.turn().request.source, Source::Job { .. }) { Task::Cron } else { Task::Chat };
-        let mut conversation = Conversation::new(self, tools::instructions(&self.scope()).await?);
+        let mut conversation = Conversation::new(self, Box::pin(tools::instructions(&self.scope())).await?);
         if self.turn().logged && !self.scope.is_subagent {
-            self.continue_subagents(&mut conversation).await?;
+            Box::pin(self.continue_subagents(&mut conversation)).await?;
         }
         let completion = self.run(&mut conversation, task, self.scope().config.tools.max_steps.get()).await?;
         Ok(conversation.said(completion))
@@ -91,7 +92,7 @@ struct Conversation<'a> {
     first_briefing: Briefing,
     /// How the briefing has changed since that.
     news: HashMap<Seq, String>,
-    tools: Vec<ToolSchema>,
+    tools: Vec<Arc<ToolSchema>>,
     /// Whether the latest route got the tools.
     offers_tools: bool,
     /// The tokens of the system prompt, the news and those tools.
@@ -129,12 +130,12 @@ impl<'a> Conversation<'a> {
 
     fn offer_tools(&mut self, offered: bool) {
         self.offers_tools = offered && !self.tools.is_empty();
-        let tools = self.offered_tools().iter().map(ToolSchema::estimate_tokens);
+        let tools = self.offered_tools().iter().map(|tool| tool.estimate_tokens());
         let news = self.news.values().map(|news| estimate_tokens(news));
         self.overhead = estimate_tokens(&self.system_prompt()) + tools.chain(news).sum::<u64>();
     }
 
-    fn offered_tools(&self) -> &[ToolSchema] {
+    fn offered_tools(&self) -> &[Arc<ToolSchema>] {
         if self.offers_tools { &self.tools } else { &[] }
     }
 
@@ -322,7 +323,7 @@ impl Subject for Conversation<'_> {
 
 #[async_trait]
 impl Transcript for Conversation<'_> {
-    fn begin_step(&mut self, tools: Vec<ToolSchema>) -> Result<()> {
+    fn begin_step(&mut self, tools: Vec<Arc<ToolSchema>>) -> Result<()> {
         self.tools = tools;
         self.offers_tools = true;
         self.refresh()

@@ -1,5 +1,7 @@
 //! The judge of a goal: a separate model call that sees the evidence, and none of the chat.
 
+use std::sync::Arc;
+
 use anyhow::{Context as _, Result, bail};
 use async_trait::async_trait;
 use serde_json::Value;
@@ -121,7 +123,7 @@ impl Subject for Review<'_> {
 
 #[async_trait]
 impl Transcript for Review<'_> {
-    fn begin_step(&mut self, tools: Vec<ToolSchema>) -> Result<()> {
+    fn begin_step(&mut self, tools: Vec<Arc<ToolSchema>>) -> Result<()> {
         self.prompt.tools = tools;
         Ok(())
     }

@@ -37,6 +37,7 @@ impl Agent<'_> {
                 }
                 outdated = self.outdated(&plan) => outdated?,
             }
+            tracing::debug!("request begun again, since the model or the settings changed");
             emit(Event::Discard);
         }
     }

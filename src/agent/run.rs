@@ -1,5 +1,7 @@
 //! The one loop. It serves chats, scheduled jobs, goals, subagents and the judge, which differ in their transcript.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use async_trait::async_trait;
 
@@ -13,7 +15,7 @@ use crate::tools::{Effect, Output, Role, Scope};
 #[async_trait]
 pub trait Transcript: Subject {
     /// Called before each request, with the tools that are on offer by then.
-    fn begin_step(&mut self, tools: Vec<ToolSchema>) -> Result<()>;
+    fn begin_step(&mut self, tools: Vec<Arc<ToolSchema>>) -> Result<()>;
 
     /// Keeps an answer that calls tools. None of them has run yet.
     async fn add_calls(&mut self, completion: &Completion) -> Result<()>;
@@ -28,6 +30,8 @@ pub trait Transcript: Subject {
 
 impl Agent<'_> {
     /// Gives the first answer that calls no tool. The caller keeps it.
+    ///
+    /// Tools' work is boxed, so that a turn stays small while it waits for the model.
     pub(super) async fn run(
         &self,
         transcript: &mut impl Transcript,
@@ -41,7 +45,7 @@ impl Agent<'_> {
             drop(self.services.steps.read().await);
             let scope = Scope { role, ..self.scope() };
             let tools = if scope.config.model.tools {
-                self.services.toolbox.schemas(&scope).await
+                Box::pin(self.services.toolbox.schemas(&scope)).await
             } else {
                 Vec::new()
             };
@@ -59,10 +63,10 @@ impl Agent<'_> {
                 if batch.effect == Effect::Delegates {
                     // Subagents are handed over between their own steps.
                     drop(step);
-                    self.run_batch(batch, role, &mut runaway, transcript).await?;
+                    Box::pin(self.run_batch(batch, role, &mut runaway, transcript)).await?;
                     step = self.services.steps.read().await;
                 } else {
-                    self.run_batch(batch, role, &mut runaway, transcript).await?;
+                    Box::pin(self.run_batch(batch, role, &mut runaway, transcript)).await?;
                 }
             }
             runaway.end_of_step()?;

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 
 use anyhow::Result;
 use futures_util::future::BoxFuture;
+use tracing::Instrument;
 
 use super::Agent;
 use super::open_calls::{self, OpenCalls};
@@ -54,7 +55,7 @@ impl Agent<'_> {
                 changes: self.changes.clone(),
                 ..*self
             };
-            match subagent.report().await {
+            match subagent.report().instrument(tracing::error_span!("subagent", number)).await {
                 Ok(report) => Ok(Output::text(tools::fit(&report))),
                 Err(error) if error.is::<Stopped>() => Err(error),
                 Err(error) => {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 
@@ -16,6 +15,7 @@ use crate::domain::{OWNER, Platform};
 use crate::gateway::housekeeping::keep_house;
 use crate::gateway::snapshots::take_daily_snapshots;
 use crate::media::uploads;
+use crate::open_files;
 use crate::runner::Runner;
 use crate::server::{self, Server};
 use crate::store::{Db, GatewayLock, Store, Wake};
@@ -26,7 +26,7 @@ pub async fn run(paths: &Paths) -> Result<ExitCode> {
     // Past a limit on file sizes a write must fail, as on a full disk, rather than end the process.
     let _survived = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
     let _only_one = GatewayLock::take(paths)?;
-    allow_many_connections();
+    open_files::raise_limit();
     let (core, gateway) = Core::for_gateway(paths)?;
     let mut parts = JoinSet::new();
     if let Some(address) = core.settings.current().monitor.listen {
@@ -102,14 +102,5 @@ async fn advise(runner: Arc<Runner>) {
     }
     if let Err(error) = model::find(&runner.services, false).await {
         tracing::warn!("{error:#}");
-    }
-}
-
-/// Each running turn holds a connection, and the usual soft limit is 1,024.
-fn allow_many_connections() {
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let wanted = maximum.unwrap_or(u64::MAX).min(10_240);
-    if current.is_some_and(|current| current < wanted) {
-        setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum }).ok();
     }
 }

@@ -10,7 +10,11 @@ use crate::secrets;
 
 /// Only the gateway logs unasked: in a terminal, log lines would break up the chat.
 pub fn start(by_default: bool) {
-    let asked = std::env::var("BATON_LOG").ok().and_then(|level| level.parse().ok());
+    let written = std::env::var("BATON_LOG").ok();
+    let asked = written.as_ref().and_then(|level| level.parse().ok());
+    if written.is_some() && asked.is_none() {
+        super::tell("BATON_LOG is ignored. Set it to off, error, warn, info, debug or trace.");
+    }
     let level = asked.unwrap_or(if by_default { LevelFilter::INFO } else { LevelFilter::OFF });
     if level != LevelFilter::OFF {
         // Libraries stay silent at any level: theirs can hold tokens and message text.
@@ -20,12 +24,9 @@ pub fn start(by_default: bool) {
             .with(ours)
             .init();
     }
-    std::panic::set_hook(Box::new(move |panic| {
-        // Its message may quote what someone wrote.
-        let message = panic
-            .payload_as_str()
-            .filter(|_| level >= LevelFilter::DEBUG)
-            .unwrap_or("BATON_LOG=debug shows more");
+    std::panic::set_hook(Box::new(|panic| {
+        // A message that is not a constant may quote what someone wrote.
+        let message = panic.payload().downcast_ref::<&str>().unwrap_or(&"please report it");
         let place = panic.location().map(ToString::to_string).unwrap_or_default();
         super::tell(&format!("baton: a bug at {place}: {message}"));
     }));

@@ -1,5 +1,7 @@
 //! A conversation as plain data, the same for every provider.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -9,7 +11,7 @@ pub struct Prompt {
     /// Starts with a user message, and never has two user messages or two answers side by side.
     /// Every call is followed by exactly one result.
     pub messages: Vec<Message>,
-    pub tools: Vec<ToolSchema>,
+    pub tools: Vec<Arc<ToolSchema>>,
     /// The same for requests that share a prefix.
     pub cache_key: Option<String>,
 }
@@ -113,7 +115,7 @@ impl ToolSchema {
 impl Prompt {
     pub fn estimate_tokens(&self) -> u64 {
         estimate_tokens(&self.system)
-            + self.tools.iter().map(ToolSchema::estimate_tokens).sum::<u64>()
+            + self.tools.iter().map(|tool| tool.estimate_tokens()).sum::<u64>()
             + self.messages.iter().map(Message::estimate_tokens).sum::<u64>()
     }
 }

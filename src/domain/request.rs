@@ -122,6 +122,18 @@ impl Request {
 }
 
 impl Work {
+    /// For the log, which must not hold its text.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Work::Message { .. } => "message",
+            Work::Command { .. } => "command",
+            Work::Goal => "goal",
+            Work::Note { .. } => "note",
+            Work::Speech { .. } => "speech",
+            Work::ProcessEnded => "process_ended",
+        }
+    }
+
     /// The text of a message that came with nothing else.
     pub fn plain_text(&self) -> Option<&str> {
         match self {

@@ -37,6 +37,10 @@ impl Progress {
         }
     }
 
+    pub fn is_blank(&self) -> bool {
+        self.steps.is_empty() && self.draft.is_empty() && self.waiting.is_none()
+    }
+
     /// The passing events that bring a newcomer up to date.
     pub fn catch_up(&self) -> Vec<Event> {
         let mut events = Vec::new();

@@ -30,7 +30,7 @@ pub fn body(prompt: &Prompt, target: &Target) -> Value {
         body["system"] = system.into();
     }
     if !prompt.tools.is_empty() {
-        body["tools"] = prompt.tools.iter().map(tool).collect();
+        body["tools"] = prompt.tools.iter().map(|schema| tool(schema)).collect();
     }
     match target.thinking() {
         Some(Thinking::Adaptive) => body["thinking"] = json!({"type": "adaptive"}),

@@ -16,7 +16,7 @@ pub fn body(prompt: &Prompt, target: &Target) -> Value {
     }
     body["messages"] = messages.into();
     if !prompt.tools.is_empty() {
-        body["tools"] = prompt.tools.iter().map(tool).collect();
+        body["tools"] = prompt.tools.iter().map(|schema| tool(schema)).collect();
     }
     if let Some(cap) = target.max_tokens {
         let renamed = target.has(Quirk::CompletionTokens) && !target.has(Quirk::PlainMaxTokens);
@@ -183,7 +183,11 @@ impl Reader {
         let more = arguments(&fragment["function"]["arguments"]);
         let latest = self.indexes.iter().rposition(|known| index.is_none() || *known == index);
         let continues = |call: &ToolCall| {
-            let is_whole = || serde_json::from_str::<serde::de::IgnoredAny>(&call.arguments).is_ok();
+            // Some servers repeat the name with each fragment, and parsing each time would be quadratic.
+            let may_be_a_seam =
+                call.arguments.trim_end().ends_with('}') && !more.trim_start().starts_with(|c| c != '{');
+            let is_whole =
+                || may_be_a_seam && serde_json::from_str::<serde::de::IgnoredAny>(&call.arguments).is_ok();
             let other_id = !id.is_empty() && !call.id.is_empty() && id != call.id;
             let starts_again = !name.is_empty() && !more.is_empty() && is_whole();
             name.is_empty() || call.name.is_empty() || !(other_id || starts_again)

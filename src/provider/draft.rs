@@ -34,6 +34,7 @@ pub struct Metered {
     pub seconds: Option<f64>,
     /// How much the model has written, reasoning included.
     pub bytes: usize,
+    pub request_bytes: usize,
 }
 
 impl Metered {

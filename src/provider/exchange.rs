@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::time::Duration;
 
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::multipart::{Form, Part};
 use reqwest::{Client, RequestBuilder, Response};
 use serde_json::Value;
@@ -42,6 +42,23 @@ pub enum ProviderError {
     Unusable(Flaw),
 }
 
+impl ProviderError {
+    /// Without the provider's own words, which may quote the prompt.
+    pub fn for_the_log(&self) -> String {
+        match self {
+            ProviderError::Refused { status: 200..300, .. } => "an error within the response".into(),
+            ProviderError::Refused { status, .. } => format!("HTTP {status}"),
+            ProviderError::Unreachable(cause) | ProviderError::Dropped(cause) => cause.clone(),
+            ProviderError::Stalled(time) => format!("no progress for {time:?}"),
+            ProviderError::Oversized => "over limits.response_bytes".into(),
+            ProviderError::NoKey(_) => "no usable key".into(),
+            ProviderError::Filtered => "stopped by a content filter".into(),
+            ProviderError::WindowFull => "the context window is full".into(),
+            ProviderError::Unusable(flaw) => format!("an unusable reply: {flaw:?}"),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flaw {
     Empty,
@@ -75,7 +92,7 @@ impl Line<'_> {
         output: &mut (dyn FnMut(Output) + Send),
         metered: &mut Metered,
     ) -> Result<Reply, ProviderError> {
-        let (request, mut decoder) = self.compose(target, prompt);
+        let (request, mut decoder) = self.compose(target, prompt, metered);
         self.exchange(target, request, &mut *decoder, output, metered).await
     }
 
@@ -95,7 +112,12 @@ impl Line<'_> {
         draft.into_reply(target.name())
     }
 
-    fn compose(self, target: &Target, prompt: Prompt) -> (RequestBuilder, Box<dyn Decoder>) {
+    fn compose(
+        self,
+        target: &Target,
+        prompt: Prompt,
+        metered: &mut Metered,
+    ) -> (RequestBuilder, Box<dyn Decoder>) {
         let prompt = history::adapt(prompt, target);
         let (path, body, decoder): (_, _, Box<dyn Decoder>) = match target.api() {
             Api::Openai => ("chat/completions", chat::body(&prompt, target), Box::<chat::Reader>::default()),
@@ -106,7 +128,11 @@ impl Line<'_> {
                 ("messages", anthropic::body(&prompt, target), Box::<anthropic::Reader>::default())
             }
         };
-        (self.http.post(target.endpoint.url(path)).json(&body), decoder)
+        // The body is held until the response begins, so it gives back its spare room.
+        let body = Box::<str>::from(body.to_string()).into_string();
+        metered.request_bytes = body.len();
+        let request = self.http.post(target.endpoint.url(path)).header(CONTENT_TYPE, "application/json");
+        (request.body(body), decoder)
     }
 
     pub async fn transcribe(
@@ -119,6 +145,7 @@ impl Line<'_> {
         // Telegram calls its voice notes `.oga`, which servers know only as `.ogg`.
         let extension = name.rsplit_once('.').map_or("ogg".into(), |(_, end)| end.to_ascii_lowercase());
         let extension = if matches!(&*extension, "oga" | "opus") { "ogg" } else { &extension };
+        metered.request_bytes = audio.len();
         let file = Part::bytes(audio.to_vec()).file_name(format!("audio.{extension}"));
         let form = Form::new().text("model", target.model.clone()).part("file", file);
         let request = self.http.post(target.endpoint.url("audio/transcriptions")).multipart(form);
@@ -224,6 +251,9 @@ impl Line<'_> {
             for event in splitter.push(&chunk) {
                 if let Event::Json(json) = &event {
                     let written = bytes_written(json);
+                    if written > 0 && draft.metered.bytes == 0 {
+                        tracing::debug!("first token received");
+                    }
                     draft.metered.bytes += written;
                     if written > 0 || opens_block(json) {
                         deadline = Instant::now() + self.stall;

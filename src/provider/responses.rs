@@ -15,7 +15,7 @@ pub fn body(prompt: &Prompt, target: &Target) -> Value {
         body["instructions"] = json!(prompt.system);
     }
     if !prompt.tools.is_empty() {
-        body["tools"] = prompt.tools.iter().map(tool).collect();
+        body["tools"] = prompt.tools.iter().map(|schema| tool(schema)).collect();
     }
     if let Some(cap) = target.max_tokens.filter(|_| target.takes_cap()) {
         body["max_output_tokens"] = cap.into();

@@ -107,6 +107,7 @@ impl Keyring {
 
 async fn run(command: &str) -> Result<Key, String> {
     let mut shell = tokio::process::Command::new("/bin/sh");
+    crate::open_files::restore_limit(&mut shell);
     let running = shell.args(["-c", command]).stdin(Stdio::null()).kill_on_drop(true).output();
     let output = tokio::time::timeout(COMMAND_TIME, running).await;
     let output = output.map_err(|_| format!("took over {}", words::span(COMMAND_TIME)))?;

@@ -59,7 +59,7 @@ impl Recovery {
 
     /// Dropping the future cancels the request or the wait.
     pub async fn complete(&self, call: Call<'_>, subject: &mut dyn Subject) -> Result<Completion, Failure> {
-        let models = self.chain(call).await?;
+        let models = Box::pin(self.chain(call)).await?;
         let run = Run::new(self, call, subject, &models, call.config.model.discover)?;
         let request = Generate { emit: call.emit, whole_text: call.task.is_aside() };
         let Success { output: Reply { answer, cut_short }, model, fell_back, usage } =

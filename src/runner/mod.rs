@@ -171,12 +171,12 @@ impl SessionTask {
             return Ok(Step::Wait(LIVENESS_POLL));
         }
         if is_being_copied {
-            store.finish_forks().await?;
+            Box::pin(store.finish_forks()).await?;
         }
         let config = runner.services.settings.current();
         if let Some(claimed) = store.write_lazily_retrying(move |db| goal::claim(db, &config, &front)).await?
         {
-            let span = tracing::info_span!("turn", session = %self.session, turn = %claimed.id);
+            let span = crate::trace::turn(Some(&self.session), Some(claimed.id));
             Box::pin(turn::run(&runner, claimed, changes.clone())).instrument(span).await?;
         }
         Ok(Step::Again)

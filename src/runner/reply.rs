@@ -153,6 +153,8 @@ impl Reply<'_> {
                 ..message
             };
             self.db.post(&chat, &message)?;
+            crate::trace::turn(Some(&turn.session), Some(turn.id))
+                .in_scope(|| tracing::debug!(%chat, bytes = message.text.len(), "reply queued"));
             self.told.push(chat);
         }
         Ok(())

@@ -15,7 +15,7 @@ use super::{ChatTurn, Mode, Runner, process_end, speech};
 use crate::agent::Agent;
 use crate::budget::TurnMeter;
 use crate::commands::{self, InTurn};
-use crate::domain::{Attached, Source, UserMessage, Work};
+use crate::domain::{Attached, Source, Time, UserMessage, Work};
 use crate::log::{Stopped, TurnLog};
 use crate::metrics::METRICS;
 use crate::session::approvals::Approvals;
@@ -24,6 +24,7 @@ use crate::session::audience::TurnAudience;
 use crate::session::{self, access, attachments};
 use crate::store::{StopKind, Turn};
 use crate::tools::{Role, Scope};
+use crate::trace::ms;
 use crate::workspace::lending::Lent;
 use crate::workspace::{Local, Workspace, process};
 use crate::{goal, words};
@@ -34,6 +35,8 @@ pub async fn run(runner: &Runner, turn: Turn, changes: watch::Receiver<()>) -> R
     let (store, began) = (&runner.store, Instant::now());
     let log = Arc::new(TurnLog::new(store.clone(), turn));
     let turn = &log.turn;
+    let queued_ms = turn.queued_at.map(|at| ms(Time::now().since(at)));
+    tracing::debug!(attempt = turn.attempts, queued_ms, "turn claimed");
     if let (Mode::Gateway(chats), Source::Chat { chat, input, .. }) = (&runner.mode, &turn.request.source) {
         chats
             .send(ChatTurn {
@@ -58,7 +61,7 @@ pub async fn run(runner: &Runner, turn: Turn, changes: watch::Receiver<()>) -> R
             stop = Some(kind);
             Err(Stopped.into())
         }
-        outcome = without_panics(work(runner, &log, &meter, scope, changes.clone())) => outcome,
+        outcome = without_panics(Box::pin(work(runner, &log, &meter, scope, changes.clone()))) => outcome,
         refusal = meter.refused() => Err(refusal.into()),
         error = log.keep_flushing(changes.clone()) => Err(error),
     };
@@ -79,15 +82,16 @@ pub async fn run(runner: &Runner, turn: Turn, changes: watch::Receiver<()>) -> R
         Some(workspace) => workspace.end_turn().await,
         None => None,
     };
-    let outcome = finish::finish(&log, config, outcome, notice).await?;
+    let outcome = Box::pin(finish::finish(&log, config, outcome, notice)).await?;
     runner.stops.remove(&turn.id);
 
     let failed = !matches!(outcome, TurnOutcome::Done | TurnOutcome::NotDone);
-    tracing::info!(origin = %turn.request.source.label(), failed, ms = began.elapsed().as_millis() as u64, "turn ended");
+    tracing::info!(origin = %turn.request.source.label(), ?outcome, failed, ms = ms(began.elapsed()), "turn ended");
     METRICS.turn_ended(failed, began.elapsed());
     Ok(())
 }
 
+/// The rarer kinds of work are boxed, or each turn would be as large as the largest.
 async fn work(
     runner: &Runner,
     log: &Arc<TurnLog>,
@@ -103,18 +107,18 @@ async fn work(
     let agent = Agent::new(&runner.services, log, meter, &audience, scope?, changes);
     ensure!(turn.attempts <= MAX_ATTEMPTS, SetAside);
     if turn.logged {
-        agent.pick_up_crashed_calls().await?;
+        Box::pin(agent.pick_up_crashed_calls()).await?;
     }
     Ok(match &turn.request.work {
         Work::Message { text, attachments, files, .. } => {
             if !turn.logged
                 && let Some(attached) = Attached::new(&turn.request.source, attachments, files)
             {
-                log_with_attachments(&agent, text, &attached).await?;
+                Box::pin(log_with_attachments(&agent, text, &attached)).await?;
             }
             Completed::Answer(agent.answer().await?)
         }
-        Work::Command { line } => match commands::run_in_turn(&agent, line).await? {
+        Work::Command { line } => match Box::pin(commands::run_in_turn(&agent, line)).await? {
             InTurn::AnswerAgain => Completed::Answer(agent.answer().await?),
             InTurn::Change(change) => Completed::Command(change),
         },
@@ -124,9 +128,9 @@ async fn work(
             }
             Completed::Answer(agent.answer().await?)
         }
-        Work::Goal => Completed::Round(goal::iterate(&agent).await?),
+        Work::Goal => Completed::Round(Box::pin(goal::iterate(&agent)).await?),
         Work::Note { text } => Completed::Note(text.clone()),
-        Work::Speech { text } => Completed::Speech(speech::record(&agent, text).await?),
+        Work::Speech { text } => Completed::Speech(Box::pin(speech::record(&agent, text)).await?),
     })
 }
 

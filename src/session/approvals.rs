@@ -51,12 +51,14 @@ const NOBODY_TO_ASK: &str =
 impl Approver for Approvals {
     async fn approve(&self, permission: Permission) -> Result<()> {
         if self.is_granted(&permission)? {
+            tracing::debug!("approval given by a grant");
             return Ok(());
         }
         let turn = &self.log.turn;
         if matches!(turn.request.source, Source::Job { .. })
             || self.log.store.read(|db| db.is_one_shot(turn))?
         {
+            tracing::debug!("approval denied, with nobody to ask");
             bail!(NOBODY_TO_ASK);
         }
         let _asking = self.asking.lock().await;
@@ -104,6 +106,7 @@ impl Approvals {
         let (approval, in_a_chat) =
             self.log.write_durably(move |db, turn| ask(db, &config, turn, &permission)).await?;
         let id = approval.id;
+        tracing::debug!(id, in_a_chat, "approval asked");
         let unanswered = tokio::select! {
             decision = self.decision(id) => return permit(decision?),
             Err(error) = self.ask_chat_once_unwatched(approval), if !in_a_chat => return Err(error),
@@ -113,6 +116,7 @@ impl Approvals {
             () = self.leaving.cancelled() => OWNER_LEFT.into(),
         };
         if self.log.write_durably(move |db, _| db.decide(id, &Decision::Denied { reason: None })).await? {
+            tracing::debug!(id, "approval not answered");
             bail!(unanswered);
         }
         permit(self.decision(id).await?)
@@ -140,7 +144,10 @@ impl Approvals {
         let mut changes = self.changes.clone();
         loop {
             match self.log.store.read(|db| db.decision(id))? {
-                Some(decision) => return Ok(decision),
+                Some(decision) => {
+                    tracing::debug!(id, allowed = decision == Decision::Allowed, "approval answered");
+                    return Ok(decision);
+                }
                 None => changes.changed().await?,
             }
         }

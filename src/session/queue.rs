@@ -87,10 +87,12 @@ pub fn add(db: &Db, config: &Config, session: &SessionId, request: &Request) -> 
         "This session already has {} waiting (`limits.queue_length`). Send this one again when they are answered.",
         words::count(ahead, "message")
     );
+    let most = limits.concurrent_turns.get() as u64;
     ensure!(
-        ahead > 0 || db.busy_session_count()? < limits.concurrent_turns.get() as u64,
+        // Rows are counted far faster than sessions.
+        ahead > 0 || db.inbox_length()? < most || db.busy_session_count()? < most,
         "Baton is running {} at once already (`limits.concurrent_turns`). Send this again in a moment.",
-        words::count(limits.concurrent_turns.get() as u64, "turn")
+        words::count(most, "turn")
     );
     Ok(Queued { turn: db.enqueue(session, request)?, ahead })
 }

@@ -83,7 +83,12 @@ impl Db {
         let sql = "INSERT INTO inbox (session, request, runner, queued_at) VALUES (?, ?, ?, ?)";
         self.run(sql, params![session, to_json(request)?, runner, Time::now()])?;
         self.wake(Wake::Session(session.clone()));
-        Ok(TurnId(self.connection.last_insert_rowid()))
+        let id = TurnId(self.connection.last_insert_rowid());
+        let Request { person, source, work } = request;
+        crate::trace::turn(Some(session), Some(id)).in_scope(|| {
+            tracing::debug!(origin = %source.label(), chat = source.chat().map(display), %person, work = %work.kind(), "accepted")
+        });
+        Ok(id)
     }
 
     pub fn replace_request(&self, id: TurnId, request: &Request) -> Result<()> {

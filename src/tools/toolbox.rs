@@ -1,6 +1,6 @@
 //! Which tools are offered, and what all of their calls and results have in common.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, json};
@@ -22,6 +22,8 @@ const DETAIL_BYTES: usize = 4000;
 pub struct Toolbox {
     /// In the order that the model sees them.
     built_in: Vec<Arc<dyn AnyTool>>,
+    /// Theirs, which all turns share: a copy is larger than the rest of a waiting turn.
+    schemas: OnceLock<Vec<Arc<ToolSchema>>>,
     pub mcp: Arc<Mcp>,
 }
 
@@ -36,7 +38,7 @@ pub struct Invocation {
 
 impl Toolbox {
     pub fn new() -> Toolbox {
-        Toolbox { built_in: Vec::new(), mcp: Arc::default() }
+        Toolbox { built_in: Vec::new(), schemas: OnceLock::new(), mcp: Arc::default() }
             .with(shell::Shell)
             .with(processes::Processes)
             .with(read_file::ReadFile)
@@ -58,10 +60,13 @@ impl Toolbox {
         self
     }
 
-    pub async fn schemas(&self, scope: &Scope) -> Vec<ToolSchema> {
+    pub async fn schemas(&self, scope: &Scope) -> Vec<Arc<ToolSchema>> {
         let of_servers = self.mcp.tools(scope).await;
-        let offered = self.built_in.iter().chain(&of_servers).filter(|tool| tool.is_offered(scope));
-        offered.map(|tool| tool.schema()).collect()
+        let of_servers = of_servers.iter().map(|tool| (tool, Arc::new(tool.schema())));
+        let shared =
+            self.schemas.get_or_init(|| self.built_in.iter().map(|tool| tool.schema().into()).collect());
+        let all = self.built_in.iter().zip(shared.iter().cloned()).chain(of_servers);
+        all.filter(|(tool, _)| tool.is_offered(scope)).map(|(_, schema)| schema).collect()
     }
 
     pub async fn prepare(&self, scope: &Scope, call: &ToolCall) -> Invocation {
@@ -81,6 +86,10 @@ impl Toolbox {
         self.offered(scope, &call.name).map_or(Effect::Changes, |tool| tool.has_effect())
     }
 
+    pub fn offers(&self, scope: &Scope, call: &ToolCall) -> bool {
+        self.offered(scope, &call.name).is_some()
+    }
+
     /// Whether a workspace that kept the call's result can give the tool's.
     pub fn can_pick_up(&self, scope: &Scope, call: &ToolCall) -> bool {
         self.offered(scope, &call.name).is_some_and(|tool| tool.can_be_picked_up())
@@ -95,7 +104,7 @@ impl Toolbox {
         if let Some(tool) = self.offered(scope, name) {
             return Ok(tool);
         }
-        let names: Vec<_> = self.schemas(scope).await.into_iter().map(|schema| schema.name).collect();
+        let names: Vec<_> = self.schemas(scope).await.iter().map(|schema| schema.name.clone()).collect();
         Err(anyhow!(
             "There is no tool `{}` here. The tools are: {}.",
             words::clip(name, 80),

@@ -108,3 +108,17 @@ pub enum SendError {
     #[error("{0}")]
     Rejected(String),
 }
+
+impl SendError {
+    /// For the log. The platform's own words may quote the message that it rejects.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            SendError::Flood(_) => "flood",
+            SendError::Unsent(_) => "unsent",
+            SendError::Unknown(_) => "unknown",
+            SendError::Blocked(_) => "blocked",
+            SendError::Moved(_) => "moved",
+            SendError::Rejected(_) => "rejected",
+        }
+    }
+}

@@ -6,15 +6,18 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use baton_api::{Adapter, Chat, Outgoing, SendError};
 use tokio::sync::watch;
+use tracing::Instrument;
 
 use super::Delivery;
 use super::pace::Limit;
 use super::progress::Shown;
 use crate::domain::{Address, Moment};
+use crate::log::Progress;
 use crate::metrics::METRICS;
 use crate::runner::ChatTurn;
 use crate::store::{ApprovalMessage, Db};
 use crate::tasks::Worker;
+use crate::trace;
 
 pub struct ChatTask {
     pub delivery: Arc<Delivery>,
@@ -25,10 +28,12 @@ pub struct ChatTask {
     pub failed_removals: u32,
 }
 
-enum Next {
+pub enum Next {
     Again,
     /// Sooner if woken.
     Within(Duration),
+    /// Sooner if woken, or once the turn has something to show or has ended.
+    OnProgress(watch::Receiver<Progress>, Duration),
     /// No sooner.
     After(Duration),
     Done,
@@ -40,15 +45,21 @@ impl Worker<Option<ChatTurn>> for ChatTask {
         let closing = self.delivery.tasks.closing().clone();
         while !closing.is_cancelled() {
             let turn = wakes.borrow_and_update().clone();
-            let next = match self.step(turn).await {
+            // Boxed, so that a chat which only waits stays small.
+            let next = match Box::pin(self.step(turn)).await {
                 Ok(next) => next,
-                Err(error) => self.recover(error).await,
+                Err(error) => Box::pin(self.recover(error)).await,
             };
             match next {
                 Next::Again => {}
                 Next::Within(pause) => {
                     _ = closing.run_until_cancelled(tokio::time::timeout(pause, wakes.changed())).await
                 }
+                Next::OnProgress(mut progress, pause) => tokio::select! {
+                    _ = progress.wait_for(|progress| !progress.is_blank()) => {}
+                    _ = tokio::time::timeout(pause, wakes.changed()) => {}
+                    () = closing.cancelled() => {}
+                },
                 Next::After(pause) => _ = closing.run_until_cancelled(tokio::time::sleep(pause)).await,
                 Next::Done => return,
             }
@@ -82,7 +93,8 @@ impl ChatTask {
             return Ok(Next::After(flood_until.remaining()));
         }
         if let Some(row) = row {
-            self.deliver(&*adapter, row).await?;
+            let span = trace::turn(row.message.session.as_ref(), row.message.ends);
+            self.deliver(&*adapter, row).instrument(span).await?;
         } else if let Some(preview) = preview {
             return self.remove_preview(&*adapter, preview).await.map(Next::Within);
         } else if let Some(stale) = stale {
@@ -93,7 +105,7 @@ impl ChatTask {
             }
             self.remove_buttons(&*adapter, stale).await?;
         } else if let Some(turn) = turn.filter(|turn| turn.progress.has_changed().is_ok()) {
-            return self.show_progress(&adapter, &turn).await.map(Next::Within);
+            return self.show_progress(&adapter, &turn).await;
         } else {
             return Ok(Next::Done);
         }

@@ -1,5 +1,7 @@
 //! Getting one message of the outbox into its chat, a part at a time.
 
+use std::time::Instant;
+
 use anyhow::Result;
 use baton_api::{Adapter, Format, Id, Outgoing, Part, SendError, Upload};
 
@@ -199,7 +201,16 @@ impl ChatTask {
             db.record_progress(id, sent, unsure_since.or(Some(Moment::now())))
         };
         store.write(announce).await?;
+        let began = Instant::now();
         let outcome = counted(adapter.send(&outgoing).await);
+        let (chat, ms) = (&self.address, crate::trace::ms(began.elapsed()));
+        let (what, part) = (kind(&row.message), sent + 1);
+        match &outcome {
+            Ok(_) => tracing::debug!(%chat, %what, part, ms, "delivered"),
+            Err(error) => {
+                tracing::debug!(%chat, %what, part, ms, error = %error.kind(), "not delivered")
+            }
+        }
         if surely_failed(&outcome) {
             self.write(move |db| {
                 db.forget_approval_message(id).and_then(|()| db.record_progress(id, sent, unsure_since))
@@ -210,6 +221,15 @@ impl ChatTask {
         self.failures = 0;
         self.shown.note_message();
         Ok(sent)
+    }
+}
+
+fn kind(message: &OutboundMessage) -> &'static str {
+    match message {
+        OutboundMessage { approval: Some(_), .. } => "approval",
+        OutboundMessage { file_name: Some(_), .. } => "file",
+        OutboundMessage { person: Some(_), .. } => "reply",
+        _ => "notice",
     }
 }
 

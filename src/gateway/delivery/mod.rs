@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use baton_api::{Adapter, Id, Origin};
 use dashmap::DashMap;
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
 
 use crate::config::Settings;
 use crate::domain::{Address, Platform};
@@ -22,6 +22,8 @@ use chat::ChatTask;
 use pace::Paces;
 
 const MAX_DIRECT_CHANNELS: usize = 20_000;
+/// Over all chats. One that finds no slot goes without until its next renewal.
+const TYPING_CALLS_A_SECOND: usize = 64;
 
 pub struct Delivery {
     store: Store,
@@ -31,6 +33,8 @@ pub struct Delivery {
     /// Each holds the turn to show in its chat.
     tasks: Tasks<Address, Option<ChatTurn>>,
     paces: Paces,
+    /// A call holds its slot for at least a second.
+    typing_slots: Arc<Semaphore>,
     /// The channel of each account's direct chat.
     direct_channels: DashMap<(Platform, Id), Id>,
 }
@@ -43,8 +47,16 @@ impl Delivery {
     ) -> Arc<Delivery> {
         let wakes = store.wakes();
         let (adapters, paces, direct_channels) = Default::default();
-        let delivery =
-            Arc::new(Delivery { store, settings, adapters, tasks: Tasks::new(), paces, direct_channels });
+        let typing_slots = Arc::new(Semaphore::new(TYPING_CALLS_A_SECOND));
+        let delivery = Arc::new(Delivery {
+            store,
+            settings,
+            adapters,
+            tasks: Tasks::new(),
+            paces,
+            typing_slots,
+            direct_channels,
+        });
         tokio::spawn(delivery.clone().dispatch(wakes, turns));
         delivery
     }

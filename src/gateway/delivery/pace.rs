@@ -90,9 +90,12 @@ impl Paces {
 
     /// Whether at least half of the allowance is unused, which cosmetic traffic may then draw on.
     pub fn has_spare(&self, limit: &Limit, now: Instant) -> bool {
-        self.full_at
-            .get(&limit.key)
-            .is_none_or(|full_at| full_at.duration_since(now) <= limit.rate.gap * (limit.rate.burst / 2))
+        self.until_spare(limit, now).is_zero()
+    }
+
+    pub fn until_spare(&self, limit: &Limit, now: Instant) -> Duration {
+        let until_full = self.full_at.get(&limit.key).map(|full_at| full_at.duration_since(now));
+        until_full.unwrap_or_default().saturating_sub(limit.rate.gap * (limit.rate.burst / 2))
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use baton_api::{Adapter, Capabilities, Format, Part, SendError};
 
-use super::chat::{ChatTask, counted};
+use super::chat::{ChatTask, Next, counted};
 use crate::domain::{Platform, Time, TurnId};
 use crate::log::Progress;
 use crate::runner::ChatTurn;
@@ -53,18 +53,14 @@ impl Shown {
 }
 
 impl ChatTask {
-    /// Says how soon to look again.
-    pub async fn show_progress(
-        &mut self,
-        adapter: &Arc<dyn Adapter>,
-        running: &ChatTurn,
-    ) -> Result<Duration> {
+    /// Says when to look again.
+    pub async fn show_progress(&mut self, adapter: &Arc<dyn Adapter>, running: &ChatTurn) -> Result<Next> {
         if self.shown.turn != Some(running.id) {
             self.shown = Shown { turn: Some(running.id), ..Shown::default() };
         }
-        let spare = self.limits().iter().all(|limit| self.delivery.paces.has_spare(limit, Instant::now()));
-        if !spare || running.began.elapsed() < TYPING_AFTER {
-            return Ok(LOOK_EVERY);
+        let [chat, all] = self.limits().map(|limit| self.delivery.paces.until_spare(&limit, Instant::now()));
+        if !chat.max(all).is_zero() || running.began.elapsed() < TYPING_AFTER {
+            return Ok(Next::Within(chat.max(all).max(LOOK_EVERY)));
         }
         let platform = self.address.platform;
         let previews_off = self.delivery.settings.current().platform(platform).previews_off;
@@ -81,12 +77,23 @@ impl ChatTask {
             self.update(&**adapter, running, &text, waiting).await?;
         }
         let shows_typing = !waiting && !typing_lasts.is_zero();
-        if shows_typing && self.shown.typed_at.is_none_or(|at| at.elapsed() > typing_lasts * 9 / 10) {
+        let typing_gap = typing_lasts * 9 / 10;
+        if shows_typing && self.shown.typed_at.is_none_or(|at| at.elapsed() >= typing_gap) {
             self.shown.typed_at = Some(Instant::now());
             let (adapter, chat) = (adapter.clone(), self.chat(&**adapter).await?);
-            tokio::spawn(async move { adapter.typing(&chat).await });
+            if let Ok(slot) = self.delivery.typing_slots.clone().try_acquire_owned() {
+                tokio::spawn(async move {
+                    let _slot = slot;
+                    tokio::join!(adapter.typing(&chat), tokio::time::sleep(Duration::from_secs(1)))
+                });
+            }
         }
-        Ok(if waiting { LOOK_EVERY * 4 } else { LOOK_EVERY })
+        // Thousands of chats may be waiting for their first token.
+        if self.shown.current.is_none() && running.progress.borrow().is_blank() {
+            let renewal = self.shown.typed_at.map(|at| typing_gap.saturating_sub(at.elapsed()));
+            return Ok(Next::OnProgress(running.progress.clone(), renewal.unwrap_or(Duration::MAX)));
+        }
+        Ok(Next::Within(if waiting { LOOK_EVERY * 4 } else { LOOK_EVERY }))
     }
 
     async fn update(
@@ -121,6 +128,7 @@ impl ChatTask {
         }
         let Some(part) = adapter.render(text, Format::Markdown).into_iter().next() else { return Ok(()) };
         if current.is_some_and(|current| current.part == part) {
+            self.shown.current = Some(Current { medium, text: text.into(), part });
             return Ok(());
         }
         for limit in limits {
@@ -166,10 +174,13 @@ fn describe(progress: &Progress, platform: Platform, now: Time) -> String {
             coarse(elapsed)
         )
     });
+    // Each is cut first, so that a long draft is not copied at each look.
+    let written = [progress.remarks.as_str(), progress.draft.trim()]
+        .map(|text| words::clip(text, SHOWN_CHARACTERS + 1));
     let parts = [
         steps.join("\n"),
         platform.with_prefix(&waiting.unwrap_or_default()),
-        words::clip(format!("{}{}", progress.remarks, progress.draft.trim()).trim(), SHOWN_CHARACTERS),
+        words::clip(written.concat().trim(), SHOWN_CHARACTERS),
     ];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }

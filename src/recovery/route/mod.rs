@@ -4,6 +4,7 @@ mod cap;
 mod tools;
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -55,7 +56,7 @@ pub struct Sent {
     pub tokens: u64,
     pub reply_tokens: u64,
     images: bool,
-    tools: Vec<ToolSchema>,
+    tools: Vec<Arc<ToolSchema>>,
 }
 
 impl Route {

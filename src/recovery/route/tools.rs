@@ -1,6 +1,7 @@
 //! Mending, or leaving out, just the tool whose schema a provider refuses.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use super::Route;
 use crate::domain::ToolSchema;
@@ -10,11 +11,11 @@ use crate::store::ToolFix;
 use crate::words;
 
 impl Route {
-    pub(super) fn apply_tool_fixes(&self, tools: &mut Vec<ToolSchema>) {
+    pub(super) fn apply_tool_fixes(&self, tools: &mut Vec<Arc<ToolSchema>>) {
         tools.retain(|tool| self.tool_fixes.get(&tool.name) != Some(&ToolFix::Omit));
         tools.retain(|tool| !self.left_out_on_a_guess().contains(&tool.name));
         for tool in tools.iter_mut().filter(|tool| self.tool_fixes.contains_key(&tool.name)) {
-            tool.parameters = plain_schema(&tool.parameters);
+            Arc::make_mut(tool).parameters = plain_schema(&tool.parameters);
         }
     }
 
@@ -54,15 +55,15 @@ impl Route {
 }
 
 /// Each MCP tool alone, and then all of them. A refusal costs nothing, and there are a few dozen at most.
-fn suspects_among(tools: &[ToolSchema]) -> VecDeque<Vec<String>> {
+fn suspects_among(tools: &[Arc<ToolSchema>]) -> VecDeque<Vec<String>> {
     let names: Vec<_> =
         tools.iter().map(|tool| tool.name.clone()).filter(|name| name.starts_with("mcp_")).collect();
     let alone = names.iter().map(|name| vec![name.clone()]);
     alone.chain((names.len() > 1).then(|| names.clone())).collect()
 }
 
-fn blamed<'a>(fault: &Fault, tools: &'a [ToolSchema]) -> Option<&'a ToolSchema> {
-    let is_quoted = |tool: &&ToolSchema| {
+fn blamed<'a>(fault: &Fault, tools: &'a [Arc<ToolSchema>]) -> Option<&'a Arc<ToolSchema>> {
+    let is_quoted = |tool: &&Arc<ToolSchema>| {
         ["function", "tool"].iter().any(|kind| fault.message.contains(&format!("{kind} '{}'", tool.name)))
     };
     match fault.cause {

@@ -20,6 +20,7 @@ use crate::domain::{ModelInfo, Moment, Time, Usage};
 use crate::metrics::METRICS;
 use crate::provider::{self, Flaw, ProviderError};
 use crate::store::Cooldown;
+use crate::trace::ms;
 
 /// A smaller prompt fits any window, so the server is not asked for its own.
 const SURELY_FITS: u64 = 1200;
@@ -90,21 +91,22 @@ impl<'a> Run<'a> {
         Run { fix, ..self }
     }
 
+    /// All but the request is boxed, so that a turn stays small while it waits for the model.
     pub async fn finish<E: ModelRequest>(mut self, request: &E) -> Result<Success<E::Output>, Failure> {
         let first_choice = self.routes.first().map(|route| route.target.name());
-        let mut next = self.choose().await;
+        let mut next = Box::pin(self.choose()).await;
         while let Some(mut lane) = next {
-            if !self.wait(&mut lane).await {
+            if !Box::pin(self.wait(&mut lane)).await {
                 break;
             }
             next = match self.attempt(&lane, request).await? {
                 Ok((output, usage)) => {
-                    self.succeeded(&lane).await?;
+                    Box::pin(self.succeeded(&lane)).await?;
                     let model = self.routes[lane.route].target.name();
                     let fell_back = first_choice.as_ref() != Some(&model);
                     return Ok(Success { output, model, fell_back, usage });
                 }
-                Err(fault) => self.recover(lane, fault).await?,
+                Err(fault) => Box::pin(self.recover(lane, fault)).await?,
             };
         }
         Err(self.failure())
@@ -129,7 +131,7 @@ impl<'a> Run<'a> {
         request: &E,
     ) -> Result<Result<(E::Output, Usage), Fault>, Failure> {
         let config = self.call.config;
-        self.ask_for_list(lane).await;
+        Box::pin(self.ask_for_list(lane)).await;
         let route = &mut self.routes[lane.route];
         let prompt = self.subject.prompt(route.fit(config)).await?;
         let prompt = route.prepare(prompt, config);
@@ -140,10 +142,21 @@ impl<'a> Run<'a> {
         }
         let mut tally = Tally::begin(self.call.meter, &route.target, route.info(), route.sent.tokens).await?;
         let line = self.recovery.line(config, &lane.key);
+        let (began, model) = (Instant::now(), route.target.name());
+        tracing::debug!(
+            %model,
+            task = ?self.call.task,
+            messages = prompt.messages.len(),
+            tools = prompt.tools.len(),
+            estimated_tokens = route.sent.tokens,
+            "request sent"
+        );
         let attempt =
             Attempt { line, target: &route.target, prompt, hint: route.hint, metered: &mut tally.metered };
         let outcome = request.send(attempt).await;
+        let request_bytes = tally.metered.request_bytes;
         let usage = tally.end(outcome.as_ref().err());
+        log_outcome(&model, request_bytes, ms(began.elapsed()), outcome.as_ref().map(|_| usage));
         route.sent.reply_tokens = usage.output;
         Ok(outcome.map(|output| (output, usage)).map_err(|error| classify(&error, Time::now())))
     }
@@ -239,7 +252,8 @@ impl<'a> Run<'a> {
     /// Reports a fault with the first action taken on it.
     fn announce(&self, report: &mut Option<FaultReport>, action: &str) {
         if let Some(report) = report.take() {
-            tracing::warn!(report.reason, report.provider, report.model, action, "provider fault");
+            let FaultReport { reason, provider, model, .. } = &report;
+            tracing::warn!(model = %format_args!("{provider}/{model}"), %reason, %action, "provider fault");
             METRICS.fault(&report.reason);
             (self.call.emit)(Event::Fault(FaultReport { action: action.into(), ..report }));
         }
@@ -252,7 +266,8 @@ impl<'a> Run<'a> {
             self.deadline().filter(|_| wait.parked).map_or(wait.until, |deadline| deadline.min(wait.until));
         if until > self.now() {
             let text = self.status(lane, &wait);
-
+            let model = self.routes[lane.route].target.name();
+            tracing::debug!(%model, reason = %wait.reason, ms = ms(until.since(self.now())), "waiting to retry");
             (self.call.emit)(Event::Waiting(baton_api::Wait {
                 text,
                 since: self.began.0.on_wall_clock().0,
@@ -339,5 +354,22 @@ impl<'a> Run<'a> {
             lines.insert(0, "No model answered within `recovery.patience`.".into());
         }
         Failure { advice: lines.join("\n\n") }
+    }
+}
+
+fn log_outcome(model: &str, request_bytes: usize, ms: u64, outcome: Result<Usage, &ProviderError>) {
+    match outcome {
+        Ok(Usage { input, cached, output, .. }) => tracing::debug!(
+            %model,
+            request_bytes,
+            ms,
+            input_tokens = input,
+            cached_tokens = cached,
+            output_tokens = output,
+            "request answered"
+        ),
+        Err(error) => {
+            tracing::debug!(%model, request_bytes, ms, error = error.for_the_log(), "request failed")
+        }
     }
 }

@@ -25,6 +25,7 @@ impl Run<'_> {
             if remedy == Remedy::Shrink {
                 self.announce(report, "compress");
             }
+            tracing::debug!(?remedy, "trying a remedy");
             if !self.apply(remedy, lane.route, fault).await? {
                 continue;
             }

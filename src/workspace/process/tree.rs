@@ -39,6 +39,7 @@ impl Tree {
         let id = store.write_lazily(move |db| db.add_process(tag, session.as_ref(), &person, &label)).await?;
         let tree = Tree { id, tag, store: store.clone(), ended: false };
         process_scan::mark(&mut command, tag);
+        crate::open_files::restore_limit(&mut command);
         let child = command.spawn();
         Ok((
             tree,
