@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use baton_api::{Adapter, Format, Id, Outgoing, Part, SendError, Upload};
 
 use super::chat::{ChatTask, counted, surely_failed};
@@ -194,6 +194,10 @@ impl ChatTask {
         outgoing.maybe_repeat = outgoing.unsure_for.is_some_and(|time| time >= nonce_lasts)
             || preview.is_some_and(|preview| self.is_untraceable(&preview));
         self.wait_for_pace().await?;
+        let delivery = self.delivery.clone();
+        let slot = delivery.send_slots[&self.address.platform].acquire();
+        let _slot =
+            delivery.tasks.closing().run_until_cancelled(slot).await.context("Baton is shutting down")??;
         let chat = self.address.clone();
         let announce = move |db: &Db| {
             // An answer can arrive before the platform has confirmed the question.

@@ -7,6 +7,7 @@ mod preview;
 mod progress;
 mod thread;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use baton_api::{Adapter, Id, Origin};
@@ -24,6 +25,8 @@ use pace::Paces;
 const MAX_DIRECT_CHANNELS: usize = 20_000;
 /// Over all chats. One that finds no slot goes without until its next renewal.
 const TYPING_CALLS_A_SECOND: usize = 64;
+/// Messages and drafts on their way to one platform. Each holds a connection.
+const SENDS_AT_ONCE: usize = 256;
 
 pub struct Delivery {
     store: Store,
@@ -35,6 +38,7 @@ pub struct Delivery {
     paces: Paces,
     /// A call holds its slot for at least a second.
     typing_slots: Arc<Semaphore>,
+    send_slots: HashMap<Platform, Semaphore>,
     /// The channel of each account's direct chat.
     direct_channels: DashMap<(Platform, Id), Id>,
 }
@@ -48,6 +52,7 @@ impl Delivery {
         let wakes = store.wakes();
         let (adapters, paces, direct_channels) = Default::default();
         let typing_slots = Arc::new(Semaphore::new(TYPING_CALLS_A_SECOND));
+        let send_slots = Platform::all().map(|platform| (platform, Semaphore::new(SENDS_AT_ONCE))).collect();
         let delivery = Arc::new(Delivery {
             store,
             settings,
@@ -55,6 +60,7 @@ impl Delivery {
             tasks: Tasks::new(),
             paces,
             typing_slots,
+            send_slots,
             direct_channels,
         });
         tokio::spawn(delivery.clone().dispatch(wakes, turns));

@@ -131,6 +131,8 @@ impl ChatTask {
             self.shown.current = Some(Current { medium, text: text.into(), part });
             return Ok(());
         }
+        let delivery = self.delivery.clone();
+        let Ok(_slot) = delivery.send_slots[&self.address.platform].try_acquire() else { return Ok(()) };
         for limit in limits {
             self.delivery.paces.book(&limit, Instant::now());
         }
