@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::credentials::credentials;
-use super::links::{follow, real};
+use super::links::{all_real, follow, real};
 use super::{git, process};
 use crate::config::{Approval, Config, Paths, expand_home};
 use crate::domain::{OWNER, Person};
@@ -44,10 +44,10 @@ impl Bounds {
             own.iter().filter_map(|file| file.metadata().ok()).map(|file| identity(&file)).collect();
 
         let state = real(&config.paths.home);
-        let mut hidden: Vec<_> =
-            own.iter().map(|file| real(file)).chain(state_folder(config, &state)).collect();
+        let mut hidden = all_real(own.into_iter());
+        hidden.extend(state_folder(config, &state));
         if config.approval_for(person) != Approval::Off {
-            hidden.extend(credentials().map(|path| real(&path)).filter(|path| *path != state));
+            hidden.extend(all_real(credentials()).into_iter().filter(|path| *path != state));
         }
         let workspace = real(cwd);
         let (writable, checkout, scratch, lent, instructions) = Default::default();
@@ -63,7 +63,7 @@ impl Bounds {
             writable = vec![self.workspace.clone(), std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
             writable.extend(config.tools.writable.iter().map(|path| config.resolve(path)));
         }
-        let mut writable: Vec<_> = writable.iter().map(|path| real(path)).collect();
+        let mut writable = all_real(writable.into_iter());
         let (git_dir, checkout) = git::repository_to_write(&self.workspace, &writable).unzip();
         writable.extend(git_dir);
         let checkout = checkout.filter(|checkout| *checkout != self.workspace);
@@ -72,7 +72,7 @@ impl Bounds {
 
     /// Nothing that they write is shared, since the owner's commands run what is in temp folders and caches.
     fn for_operator(mut self, config: &Config, person: &Person) -> Bounds {
-        let scratch_of = |name: &str| real(&expand_home(Path::new("~/.cache/baton-operators")).join(name));
+        let scratch_of = |name: &str| real(&operators_scratch(name));
         let others = config.users.keys().filter(|name| **name != person.0);
         let theirs = others.flat_map(|name| [real(&config.workspace_of(name)), scratch_of(name)]);
         let theirs = theirs.chain([real(&config.workspace())]);
@@ -188,6 +188,10 @@ impl Bounds {
 /// Whether even the owner's tools may not read this file.
 pub fn is_off_limits(config: &Config, file: &Path) -> bool {
     Bounds::new(config, &Person::owner(), file).hides(&real(file))
+}
+
+pub fn operators_scratch(name: &str) -> PathBuf {
+    expand_home(Path::new("~/.cache/baton-operators")).join(name)
 }
 
 /// `SOUL.md` and the folder of skills, in the real state folder.

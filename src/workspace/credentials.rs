@@ -1,5 +1,6 @@
 //! Where people keep what no tool may read.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::disk;
@@ -66,22 +67,41 @@ fn present() -> Vec<PathBuf> {
     for line in WHERE_PRESENT.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
         match line.strip_prefix('[').and_then(|line| line.strip_suffix(']')) {
             Some(heading) => folders = folders_for(heading),
-            None => {
-                let paths = folders.iter().flat_map(|folder| line.split(", ").map(|name| folder.join(name)));
-                found.extend(paths.filter(|path| path.exists()));
-            }
+            None => found.extend(folders.iter().flat_map(|folder| folder.existing(line))),
         }
     }
     found
 }
 
-fn folders_for(heading: &str) -> Vec<PathBuf> {
+/// Listing it once costs less than asking for each of a hundred names.
+struct Folder {
+    path: PathBuf,
+    /// In lower case, which some file systems do not tell apart. `None` if it cannot be listed.
+    names: Option<BTreeSet<String>>,
+}
+
+impl Folder {
+    fn list(path: PathBuf) -> Folder {
+        let name = |entry: std::fs::DirEntry| entry.file_name().to_string_lossy().to_lowercase();
+        let names = path.read_dir().and_then(|entries| entries.map(|entry| entry.map(name)).collect());
+        Folder { path, names: names.ok() }
+    }
+
+    fn existing(&self, line: &str) -> impl Iterator<Item = PathBuf> {
+        let may_exist = |path: &&str| {
+            let first = path.split_once('/').map_or(*path, |(first, _)| first);
+            self.names.as_ref().is_none_or(|names| names.contains(&first.to_ascii_lowercase()))
+        };
+        line.split(", ").filter(may_exist).map(|path| self.path.join(path)).filter(|path| path.exists())
+    }
+}
+
+fn folders_for(heading: &str) -> Vec<Folder> {
     let mut folders = heading.strip_prefix('$').map_or_else(|| vec![at_home(heading)], paths_in);
     let moved = MOVABLE.iter().filter(|(usual, _)| *usual == heading);
     folders.extend(moved.flat_map(|(_, variable)| paths_in(variable)));
     folders.dedup();
-    folders.retain(|folder| folder.is_dir());
-    folders
+    folders.into_iter().filter(|folder| folder.is_dir()).map(Folder::list).collect()
 }
 
 /// Some take a list, as `KUBECONFIG` does.
@@ -97,6 +117,9 @@ fn is_narrow(path: &Path) -> bool {
 }
 
 fn holds_any(file: &Path, signs: &[&str]) -> bool {
+    if !file.exists() {
+        return false;
+    }
     let bytes = disk::read(&real(file), disk::MAX_FILE_BYTES).unwrap_or_default();
     let text = String::from_utf8_lossy(&bytes).to_lowercase();
     signs.iter().any(|sign| text.contains(sign))

@@ -1,6 +1,7 @@
 //! Having the model call a tool, and seeing what came of it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 
@@ -71,6 +72,35 @@ impl World {
     pub fn pid_in(&self, path: &str) -> u32 {
         wait_for(&format!("a process id in {path}"), || self.text_of(path)?.strip_suffix('\n')?.parse().ok())
     }
+}
+
+/// Processes that have nothing to do with Baton. They end when this is dropped, or the test dies.
+pub struct Bystanders(Vec<Child>, Option<std::io::PipeWriter>);
+
+impl Bystanders {
+    pub fn start(count: usize) -> Bystanders {
+        let (reader, writer) = std::io::pipe().unwrap();
+        let start = |_| Command::new("cat").stdin(reader.try_clone().unwrap()).stdout(Stdio::null()).spawn();
+        Bystanders((0..count).map(start).map(Result::unwrap).collect(), Some(writer))
+    }
+}
+
+impl Drop for Bystanders {
+    fn drop(&mut self) {
+        self.1.take();
+        self.0.iter_mut().for_each(|child| drop(child.wait()));
+    }
+}
+
+/// A figure from the text of `/proc/PID/io`.
+pub fn io_count(io: &str, name: &str) -> u64 {
+    io.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": ")).unwrap().parse().unwrap()
+}
+
+/// The lengths of all the files in a folder.
+pub fn bytes_in(folder: &Path) -> u64 {
+    let entries = ignore::WalkBuilder::new(folder).standard_filters(false).build().flatten();
+    entries.flat_map(|entry| entry.metadata()).filter(|file| file.is_file()).map(|file| file.len()).sum()
 }
 
 pub fn is_alive(pid: u32) -> bool {

@@ -24,6 +24,49 @@ fn both_streams_and_the_status_come_back_and_nothing_waits_for_input() {
 }
 
 #[test]
+fn a_child_that_detaches_at_once_is_found_and_stopped() {
+    let world = World::new();
+    let detach = "(setsid env -i /bin/sh -c 'sleep 120 & echo $! > stray' &) > /dev/null 2>&1";
+    assert_has(&world.shell(&format!("{detach}; until [ -s stray ]; do :; done")), "left running is job");
+    wait_for_death(world.pid_in("stray"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_short_command_does_not_look_at_other_processes() {
+    use crate::support::calls::{Bystanders, io_count};
+    let world = World::new();
+    let telegram = world.add_telegram();
+    let gateway = world.gateway();
+    let reads =
+        || io_count(&std::fs::read_to_string(format!("/proc/{}/io", gateway.pid())).unwrap(), "syscr");
+    let reads_of_a_turn = |_| {
+        let before = reads();
+        world.call_from(&telegram, OWNER, OWNER, shell("true"));
+        reads() - before
+    };
+    let _bystanders = Bystanders::start(300);
+    // A look at a process takes four reads. Whatever starts during the command does get one.
+    let fewest = (0..5).map(reads_of_a_turn).min().unwrap();
+    assert!(fewest < 900, "{fewest} reads");
+}
+
+#[test]
+fn runs_that_leave_a_process_behind_do_not_pile_up_records() {
+    let world = World::new();
+    world.say("ask1");
+    let old = "WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 60)
+               INSERT INTO processes (tag, session, runner, command, started_at, ending)
+               SELECT i, id, 1, 'old', 0, 'stopped' FROM n, sessions";
+    world.configure("checkpoints.enabled = false");
+    world.database().execute(old, []).unwrap();
+    let output = world.put("../state/output/1", "old");
+    world.provider.script([in_background("sleep 120")]);
+    world.say("go");
+    assert!(world.number("SELECT count(*) FROM processes") <= 50 && !output.exists());
+}
+
+#[test]
 fn a_time_out_kills_the_whole_tree_and_keeps_the_output() {
     let world = World::new();
     let result = world.call("shell", json!({"command": format!("echo begun; {TREE}"), "timeout_s": 2}));

@@ -45,6 +45,23 @@ fn state_and_credentials_stay_hidden_even_when_the_workspace_is_the_home_folder(
 }
 
 #[test]
+fn a_credential_that_appears_while_a_question_is_open_is_hidden_too() {
+    let world = World::new();
+    let telegram = world.add_telegram();
+    world.configure("tools.approval = 'ask'");
+    world.put("../.config/editor", "harmless");
+    let _gateway = world.gateway();
+    world.provider.script([shell("cat ~/.config/doctl/token ~/.config/editor")]);
+    telegram.write(OWNER, "ask1");
+    telegram.wait_for(OWNER, "Allow this");
+    world.put("../.config/doctl/token", "PRIVATE");
+    telegram.write(OWNER, "/approve");
+    telegram.wait_for(OWNER, "got1");
+    assert_has(&world.tool_result(), "harmless");
+    assert_lacks(&world.tool_result(), "PRIVATE");
+}
+
+#[test]
 fn keys_are_taken_from_the_environment_and_masked_in_output() {
     let world = World::new();
     world.configure("tools.keep_env = ['NPM_TOKEN']");

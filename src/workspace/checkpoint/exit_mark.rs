@@ -19,6 +19,8 @@ impl ExitMark {
 
     pub fn disarm(mut self) {
         self.0.stdin.as_mut().map(|pipe| pipe.write_all(b"over\n"));
+        // The turn need not wait for the shell to exit.
+        tokio::task::spawn_blocking(move || drop(self));
     }
 }
 

@@ -40,8 +40,7 @@ struct Held {
 
 impl<'a> Guard<'a> {
     /// For the repositories around the workspace and `workdir`.
-    pub fn new(local: &'a Local, workdir: Option<&Path>) -> Guard<'a> {
-        let bounds = local.bounds();
+    pub fn new(local: &'a Local, bounds: Bounds, workdir: Option<&Path>) -> Guard<'a> {
         let folders = [Some(&*bounds.workspace), workdir].into_iter().flatten();
         let mut repositories: Vec<_> = folders.filter_map(Repository::around).collect();
         repositories.dedup();

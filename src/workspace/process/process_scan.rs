@@ -4,6 +4,8 @@
 //! limit on file locks, which the kernel has not enforced since 2.4: unlike a variable, it
 //! survives `env -i` and servers that rewrite their title. Elsewhere it is a variable.
 
+use std::io::Read;
+use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -46,8 +48,50 @@ pub fn mark(command: &mut Command, tag: i64) {
     unsafe { command.pre_exec(prepare) };
 }
 
-pub fn any_alive(tag: i64) -> bool {
-    !find(&[tag]).is_empty()
+/// How far Linux had come in starting processes and threads.
+#[derive(Clone, Copy)]
+pub struct Forks {
+    count: u64,
+    last_pid: i32,
+}
+
+impl Forks {
+    /// `None` where the system does not say.
+    pub fn now() -> Option<Forks> {
+        let last_pid = read("/proc/sys/kernel/ns_last_pid")?.trim().parse().ok()?;
+        let count = read("/proc/stat")?.lines().find_map(|line| line.strip_prefix("processes "))?.parse();
+        Some(Forks { count: count.ok()?, last_pid })
+    }
+
+    /// The ids that were given out between the two. `None` if they are many, or may have wrapped around.
+    fn pids_until(self, later: Forks) -> Option<RangeInclusive<i32>> {
+        const FEW: u16 = 1000;
+        let is_few = (1..=FEW.into()).contains(&later.count.checked_sub(self.count)?)
+            && (1..=FEW.into()).contains(&(later.last_pid - self.last_pid));
+        is_few.then(|| self.last_pid + 1..=later.last_pid)
+    }
+}
+
+/// `before` is from before the command started. Ids are given out in order, so after a short command only
+/// a few need a look, however many processes there are.
+pub fn any_alive(tag: i64, before: Option<Forks>) -> bool {
+    before.and_then(|before| any_started_since(tag, before)).unwrap_or_else(|| !find(&[tag]).is_empty())
+}
+
+fn any_started_since(tag: i64, before: Forks) -> Option<bool> {
+    let tags = [tag.to_string()];
+    let mut looked_at = before.last_pid;
+    // One may start another and exit before it is looked at, so this goes on until no id is new.
+    loop {
+        let pids = before.pids_until(Forks::now()?)?;
+        let mut new = looked_at + 1..=*pids.end();
+        if new.is_empty() {
+            return Some(false);
+        } else if new.any(|pid| look_at(pid, &tags).is_some_and(|seen| seen.tagged)) {
+            return Some(true);
+        }
+        looked_at = *pids.end();
+    }
 }
 
 /// Blocks until they are gone, which takes a few milliseconds unless one ignores the first signal.
@@ -92,27 +136,35 @@ fn family(mut rest: Vec<Seen>) -> Vec<i32> {
 }
 
 fn from_proc(tags: &[String]) -> Vec<Seen> {
-    let look = |entry: std::fs::DirEntry| {
-        let pid = entry.file_name().to_str()?.parse().ok()?;
-        let read =
-            |name| Some(String::from_utf8_lossy(&std::fs::read(entry.path().join(name)).ok()?).into_owned());
-        let stat = read("stat")?;
-        let fields: Vec<_> = stat.rsplit_once(") ")?.1.splitn(5, ' ').collect();
-        let [state, parent, _group, session, _] = fields[..] else { return None };
-        let limits = read("limits").unwrap_or_default();
-        let locks = limits.lines().find_map(|line| line.strip_prefix("Max file locks")).unwrap_or_default();
-        let tagged = match locks.split_whitespace().collect::<Vec<_>>()[..] {
-            [soft, "unlimited", ..] => tags.iter().any(|tag| tag == soft),
-            _ => names_a_tag(&read("environ").unwrap_or_default(), tags),
-        };
-        (state != "Z").then_some(Seen {
-            pid,
-            parent: parent.parse().ok()?,
-            session: session.parse().ok()?,
-            tagged,
-        })
-    };
+    let look = |entry: std::fs::DirEntry| look_at(entry.file_name().to_str()?.parse().ok()?, tags);
     std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(look).collect()
+}
+
+/// `None` if it has exited.
+fn look_at(pid: i32, tags: &[String]) -> Option<Seen> {
+    let read = |name| read(&format!("/proc/{pid}/{name}"));
+    let stat = read("stat")?;
+    let fields: Vec<_> = stat.rsplit_once(") ")?.1.splitn(5, ' ').collect();
+    let [state, parent, _group, session, _] = fields[..] else { return None };
+    let limits = read("limits").unwrap_or_default();
+    let locks = limits.lines().find_map(|line| line.strip_prefix("Max file locks")).unwrap_or_default();
+    let tagged = match locks.split_whitespace().collect::<Vec<_>>()[..] {
+        [soft, "unlimited", ..] => tags.iter().any(|tag| tag == soft),
+        _ => names_a_tag(&read("environ").unwrap_or_default(), tags),
+    };
+    (state != "Z").then_some(Seen {
+        pid,
+        parent: parent.parse().ok()?,
+        session: session.parse().ok()?,
+        tagged,
+    })
+}
+
+/// Files in /proc give no size, so `fs::read` would take them in many small pieces.
+fn read(path: &str) -> Option<String> {
+    let mut bytes = Vec::with_capacity(4096);
+    std::fs::File::open(path).ok()?.take(u64::MAX).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 fn from_ps(tags: &[String]) -> Vec<Seen> {
@@ -137,6 +189,16 @@ fn names_a_tag(environment: &str, tags: &[String]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn ids_count_only_while_they_cannot_have_wrapped_around() {
+        let until =
+            |count, last_pid| Forks { count: 100, last_pid: 500 }.pids_until(Forks { count, last_pid });
+        assert_eq!(until(103, 504), Some(501..=504));
+        assert_eq!(until(103, 300), None);
+        assert_eq!(until(32_870, 504), None, "all the way round");
+        assert_eq!(until(100, 504), None, "a system that does not count");
+    }
 
     #[test]
     fn a_family_holds_descendants_and_no_bystander() {

@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 use tokio::process::{Child, Command};
 use tokio::task::spawn_blocking;
 
-use super::{ExitStatus, process_scan};
+use super::ExitStatus;
+use super::process_scan::{self, Forks};
 use crate::domain::{Person, SessionId, Source};
 use crate::store::{Process, Store};
 use crate::{secrets, words};
@@ -20,6 +21,7 @@ const WRITE_PATIENCE: Duration = Duration::from_secs(1);
 pub struct Tree {
     pub id: i64,
     tag: i64,
+    forks_before: Option<Forks>,
     store: Store,
     ended: bool,
 }
@@ -37,7 +39,7 @@ impl Tree {
         let session = started_for.map(|(session, _)| session.clone());
         let person = started_for.map_or_else(Person::owner, |(_, person)| person.clone());
         let id = store.write_lazily(move |db| db.add_process(tag, session.as_ref(), &person, &label)).await?;
-        let tree = Tree { id, tag, store: store.clone(), ended: false };
+        let tree = Tree { id, tag, forks_before: Forks::now(), store: store.clone(), ended: false };
         process_scan::mark(&mut command, tag);
         crate::open_files::restore_limit(&mut command);
         let child = command.spawn();
@@ -61,8 +63,8 @@ impl Tree {
     }
 
     pub async fn is_alive(&self) -> bool {
-        let tag = self.tag;
-        spawn_blocking(move || process_scan::any_alive(tag)).await.unwrap_or(true)
+        let Tree { tag, forks_before, .. } = *self;
+        spawn_blocking(move || process_scan::any_alive(tag, forks_before)).await.unwrap_or(true)
     }
 
     /// For a tree that is no longer alive. Without a status to remember, it leaves no record.
@@ -85,6 +87,7 @@ impl Drop for Tree {
         // At once, so that whoever dropped it can count on the files holding still.
         process_scan::kill(&[self.tag]);
         let (id, store) = (self.id, self.store.clone());
+        std::fs::remove_file(store.paths().output().join(id.to_string())).ok();
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             runtime.spawn(async move { store.write_lazily(move |db| db.forget_process(id)).await });
         }
@@ -145,7 +148,10 @@ async fn stop_orphans(store: &Store, processes: Vec<Process>, status: &'static s
         matches!(source, Some(Source::Terminal { runner, .. }) if *runner == process.runner)
     };
     cancel_reports(store, processes.iter().filter(is_a_terminals)).await;
-    stop(store, processes, status).await.map(drop)
+    if stop(store, processes, status).await? > 0 {
+        prune(store).await?;
+    }
+    Ok(())
 }
 
 /// Comes before a kill, whose end would be reported at once. A failure must not hold up the kill.

@@ -123,12 +123,18 @@ fn rules(
 
 /// A rule holds for all that is below it, so to leave something out, its siblings are named instead.
 fn around(path: &Path, left_out: &[PathBuf]) -> Vec<PathBuf> {
-    if left_out.iter().any(|other| other == path) {
-        Vec::new()
-    } else if left_out.iter().any(|other| other.starts_with(path)) {
-        children(path).flat_map(|child| around(&child, left_out)).collect()
-    } else {
+    let within = |other: &&PathBuf| {
+        // Far cheaper than comparing components, and it rules out nearly all.
+        other.as_os_str().as_encoded_bytes().starts_with(path.as_os_str().as_encoded_bytes())
+            && other.starts_with(path)
+    };
+    let left_out: Vec<_> = left_out.iter().filter(within).cloned().collect();
+    if left_out.is_empty() {
         vec![path.to_owned()]
+    } else if left_out.iter().any(|other| other == path) {
+        Vec::new()
+    } else {
+        children(path).flat_map(|child| around(&child, &left_out)).collect()
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod checkout;
 mod exposure;
+mod launch;
 mod plan;
 mod prefix;
 mod question;
@@ -11,7 +12,7 @@ mod running;
 mod script;
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -21,17 +22,20 @@ pub use script::Script;
 
 use super::bounds::Bounds;
 use super::git::Guard;
-use super::network::Link;
-use super::{CallId, LiveOutput, Local, Workspace, process, sandbox, unconfined};
+use super::{CallId, LiveOutput, Local, Workspace, process, sandbox};
 use crate::config::{Approval, Network};
 use checkout::Checkout;
 use exposure::Exposure;
+use launch::Launch;
 use plan::Plan;
 use reach::Reach;
 use risk::Risk;
 use running::Running;
 
 const MAX_PROCESSES: usize = 16;
+/// The sandbox is set up while the folder is scanned. After a long scan it is set up again, since a credential
+/// may have appeared.
+const BOUNDS_HOLD_FOR: Duration = Duration::from_millis(20);
 const HOOKS_ARE_CONFINED: &str = "Git's hooks run in the sandbox even now. If one could not write a folder, the \
     owner can add that to tools.writable. Do not skip the hook.";
 
@@ -64,15 +68,16 @@ pub enum Ran {
 }
 
 pub async fn run(local: &Local, call: CallId, wanted: ShellCommand, live: &LiveOutput) -> Result<Ran> {
-    let (config, bounds) = (local.config(), local.bounds());
     process::check_script(&wanted.script)?;
-    let workdir = other_folder(&bounds, wanted.workdir.as_deref())?;
-    let line = ShellCommand::line(&wanted.script, workdir.as_deref());
     let running = local.own_processes().await?.iter().filter(|process| process.status.is_none()).count();
     ensure!(
         !wanted.background || running < MAX_PROCESSES,
         "{MAX_PROCESSES} jobs are running already. Kill one first."
     );
+    let (config, bounds) = (local.config(), local.bounds());
+    let bounds_taken = Instant::now();
+    let workdir = other_folder(&bounds, wanted.workdir.as_deref())?;
+    let line = ShellCommand::line(&wanted.script, workdir.as_deref());
 
     let cwd = workdir.as_ref().unwrap_or(&bounds.workspace);
     let (plan, checkout) = plan(local, &bounds, &wanted, &line, cwd).await?;
@@ -87,8 +92,15 @@ pub async fn run(local: &Local, call: CallId, wanted: ShellCommand, live: &LiveO
         }
         local.approver.approve(permission.clone()).await?;
     }
-    // After any question, since what is saved while one is open is not the command's work.
-    local.begin_call(call).await;
+    let was_asked = permission.is_some();
+    let are_fresh = || !was_asked && bounds_taken.elapsed() < BOUNDS_HOLD_FOR;
+    let folder = workdir.as_ref().unwrap_or(&local.folder);
+    let launch =
+        Launch { local, config: &config, script: &wanted.script, folder, plan: &plan, checkout, is_exposed };
+    // The scan comes after any question, since what is saved while one is open is not the command's work.
+    let ((), early) = tokio::join!(biased; local.begin_call(call), async {
+        if are_fresh() { Some(launch.prepare(bounds.clone()).await) } else { None }
+    });
     if is_exposed {
         ensure!(
             Exposure::git_setup(&bounds, &wanted.script, cwd).await? == exposure.git,
@@ -102,26 +114,15 @@ pub async fn run(local: &Local, call: CallId, wanted: ShellCommand, live: &LiveO
         );
     }
 
-    let folder = workdir.as_ref().unwrap_or(&local.folder);
-    let mut command = if is_exposed && unconfined::needs_guard(&config) {
-        unconfined::shell(&config, &local.bounds(), &wanted.script, folder)?
-    } else {
-        process::shell(&config, &wanted.script, folder)?
+    let prepared = match early {
+        Some(prepared) if are_fresh() => prepared?,
+        _ => launch.prepare(local.bounds()).await?,
     };
-    if !local.person.is_owner() {
-        config.tools.keep_env.iter().for_each(|name| _ = command.env_remove(name));
-    }
-    let link = Link::for_command(local, &mut command, plan.confined).await?;
-    if plan.confined {
-        let bounds = local.bounds();
-        let bounds = if checkout == Checkout::NotNeeded { bounds } else { bounds.with_checkout() };
-        sandbox::confine(&mut command, &bounds, config.tools.network)?;
-    }
     let is_guarded =
         plan.confined && !wanted.background && !is_approved_git_setup(&plan, &bounds, &wanted.script, cwd);
     // Before the process, so that it is dropped after the process is killed.
-    let guard = is_guarded.then(|| Guard::new(local, workdir.as_deref()));
-    let started = Running::start(local, &line, command, link).await?;
+    let guard = is_guarded.then(|| Guard::new(local, prepared.bounds, workdir.as_deref()));
+    let started = Running::start(local, &line, prepared.command, prepared.link).await?;
     if wanted.background {
         return Ok(Ran::Started(started.leave(wanted.timeout)));
     }
