@@ -5,6 +5,7 @@ mod exactness;
 mod interrupted;
 mod limits;
 mod mixed;
+mod size;
 
 use std::path::PathBuf;
 

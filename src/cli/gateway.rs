@@ -19,7 +19,7 @@ use crate::open_files;
 use crate::runner::Runner;
 use crate::server::{self, Server};
 use crate::store::{Db, GatewayLock, Store, Wake};
-use crate::workspace::process;
+use crate::workspace::{self, process};
 
 pub async fn run(paths: &Paths) -> Result<ExitCode> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
@@ -43,6 +43,7 @@ pub async fn run(paths: &Paths) -> Result<ExitCode> {
     }
     parts.spawn(core.scheduler().serve());
     parts.spawn(gateway.clone().keep_time());
+    parts.spawn(workspace::keep_tidy(core.store.clone(), core.settings.clone()));
     parts.spawn(gateway.follow_settings());
     parts.spawn(finish_long_work(core.store.clone()));
     parts.spawn(clear_old_uploads(core.store.clone()));

@@ -10,7 +10,7 @@ use crate::config::Config;
 use crate::domain::{Body, GoalStatus, Person, Seq};
 use crate::media::uploads;
 use crate::store::{Db, Record, RecordKind, Session, Store};
-use crate::workspace::process;
+use crate::workspace::{self, process};
 
 const LONG_ENTRIES: usize = 1000;
 
@@ -96,6 +96,7 @@ impl Deleted {
     pub async fn finish(&self, store: &Store) -> Result<bool> {
         // Uploads go first: after a restart, only the purge is taken up again.
         let removed = self.remove_uploads(store).await;
+        let freed = workspace::free_deleted(store).await;
         store.purge_deleted().await.context(
             "The session is deleted, but some of its text is not overwritten yet. The gateway does that when it \
              next starts",
@@ -105,6 +106,8 @@ impl Deleted {
         if let Err(error) = store.expire_records().await {
             tracing::warn!("cannot remove old records: {error:#}");
         }
+        freed
+            .context("The session is deleted, but its checkpoints' files stay until the next daily sweep")?;
         store.scrub().await
     }
 

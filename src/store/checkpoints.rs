@@ -157,6 +157,17 @@ impl Db {
         self.run("DELETE FROM checkpoint_scans WHERE folder = ?", [bytes(folder)]).map(drop)
     }
 
+    /// Every scan leaves a record, so these are of folders where only deleted sessions have worked.
+    pub fn forget_unused_scans(&self) -> Result<()> {
+        self.run("DELETE FROM checkpoint_scans WHERE folder NOT IN (SELECT folder FROM checkpoints)", [])
+            .map(drop)
+    }
+
+    /// The ids of those whose call is not over.
+    pub fn open_records(&self) -> Result<Vec<i64>> {
+        self.all("SELECT id FROM checkpoints WHERE ended IS NULL", [], |row| row.get(0))
+    }
+
     pub fn forget_checkpoint(&self, turn: TurnId) -> Result<()> {
         self.run("DELETE FROM checkpoints WHERE turn = ?", [turn]).map(drop)
     }
@@ -170,6 +181,10 @@ impl Db {
     pub fn last_sweep(&self) -> Result<(Time, u64)> {
         let sql = "SELECT at, written_since FROM checkpoint_sweep";
         Ok(self.one(sql, [], |row| Ok((row.get(0)?, row.get::<_, i64>(1)? as u64)))?.unwrap_or_default())
+    }
+
+    pub fn make_sweep_due(&self) -> Result<()> {
+        self.run("UPDATE checkpoint_sweep SET at = 0", []).map(drop)
     }
 
     pub fn record_sweep(&self) -> Result<()> {

@@ -5,7 +5,7 @@ use anyhow::Result;
 use rusqlite::params;
 
 use super::{Db, Session, to_json};
-use crate::domain::{Folder, Person, Request, SessionId, Source, TurnId, Work};
+use crate::domain::{Folder, Person, Request, SessionId, Source, Time, TurnId, Work};
 
 impl Db {
     pub fn mirror_turn(&self, session: &SessionId, turn: TurnId, folder: &Folder) -> Result<()> {
@@ -28,6 +28,13 @@ impl Db {
     }
 
     pub fn forget_mirrored_turn(&self, turn: TurnId) -> Result<()> {
-        self.run("DELETE FROM inbox WHERE id = ? AND runner = ?", params![turn, self.me]).map(drop)
+        const A_DAY_IN_MS: i64 = 24 * 60 * 60 * 1000;
+        self.run("DELETE FROM inbox WHERE id = ? AND runner = ?", params![turn, self.me])?;
+        // The server does not say when it deletes a session. One that is needed again is made again.
+        let sql = "DELETE FROM sessions WHERE created_at < ?
+                   AND NOT EXISTS (SELECT 1 FROM checkpoints WHERE session = sessions.id)
+                   AND NOT EXISTS (SELECT 1 FROM processes WHERE session = sessions.id)
+                   AND NOT EXISTS (SELECT 1 FROM inbox WHERE session = sessions.id)";
+        self.run(sql, [Time::now().0 - A_DAY_IN_MS]).map(drop)
     }
 }

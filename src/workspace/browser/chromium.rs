@@ -15,7 +15,7 @@ use url::Url;
 use crate::words;
 use crate::workspace::network::Link;
 use crate::workspace::process::{self, ExitStatus, Spool, Tree};
-use crate::workspace::{Local, unconfined};
+use crate::workspace::{Local, temp, unconfined};
 
 /// Each takes hundreds of megabytes, and one reply may ask for many pages.
 static BROWSERS: Semaphore = Semaphore::const_new(2);
@@ -115,9 +115,13 @@ pub async fn load(
     product: Product,
     proxied: Option<Proxied<'_>>,
 ) -> Result<Vec<u8>> {
+    const PREFIX: &str = "baton-browser-";
     let _slot = BROWSERS.acquire().await?;
+    // A crash leaves a profile behind.
+    let tidy = || temp::remove_unused(&std::env::temp_dir(), PREFIX, Duration::from_hours(24));
+    tokio::task::spawn_blocking(tidy).await?;
     for (wait, limit) in WAYS_TO_WAIT {
-        let scratch = tempfile::Builder::new().prefix("baton-browser-").tempdir()?;
+        let scratch = tempfile::Builder::new().prefix(PREFIX).tempdir()?;
         let mut command = command(local, scratch.path())?;
         if let Some(proxied) = &proxied {
             proxied.link.admit(local, command.args(proxied.flags(product)))?;

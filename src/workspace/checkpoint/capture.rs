@@ -28,6 +28,10 @@ impl OffLimits {
     pub fn holds(&self, metadata: &Metadata) -> bool {
         self.0.contains(&identity(metadata))
     }
+
+    pub fn holds_inode(&self, device: u64, inode: u64) -> bool {
+        self.0.contains(&(device, inode))
+    }
 }
 
 fn identity(metadata: &Metadata) -> (u64, u64) {

@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use super::ignores::is_repository;
+use super::index::Rescan;
 use super::tree::{Item, Node, Stamp, Tree, Why, parents};
 
 pub type Changes = BTreeMap<OsString, Change>;
@@ -27,25 +28,25 @@ pub struct Comparison {
     pub renamed: Vec<(OsString, OsString)>,
 }
 
-pub fn compare(before: &Tree, after: &Tree) -> Comparison {
-    let skipped_before: HashMap<_, _> = before
-        .iter()
+/// `skipped` is what the index now skips.
+pub fn compare(scan: &Rescan, skipped: &Tree) -> Comparison {
+    let (before, after) = (|path: &OsStr| scan.before(path), |path: &OsStr| scan.after(path));
+    let skipped_before: HashMap<_, _> = (skipped.keys().chain(scan.replaced.keys()))
+        .filter_map(|path| Some((path, before(path)?)))
         .filter(|(_, item)| item.node.skipped().is_some() && item.stamp != Stamp::default())
         .map(|(path, item)| (item.stamp.identity, path))
         .collect();
     // What was skipped and then renamed looks new, but a rollback must not delete the only copy.
     let old_name = |path: &OsStr| {
-        let item = after.get(path).filter(|_| !before.contains_key(path))?;
+        let item = after(path).filter(|_| before(path).is_none())?;
         skipped_before.get(&item.stamp.identity).copied()
     };
     let was_moved_here = |path: &OsStr| old_name(path).is_some();
-    let gone = before.iter().filter(|(path, _)| !after.contains_key(*path));
-    let pairs = (after.iter().map(|(path, new)| (path, before.get(path), Some(new))))
-        .chain(gone.map(|(path, old)| (path, Some(old), None)));
 
     let mut comparison = Comparison::default();
-    for (path, old, new) in pairs.filter(|(_, old, new)| old != new) {
-        let from = old_name(path).filter(|from| !after.contains_key(*from));
+    for path in scan.replaced.keys().filter(|path| !path.is_empty()) {
+        let (old, new) = (before(path), after(path));
+        let from = old_name(path).filter(|from| after(from).is_none());
         comparison.renamed.extend(from.map(|from| (from.clone(), path.clone())));
         let change = Change { before: node(old), after: node(new) };
         let undoable = match (&change.before, &change.after) {
@@ -73,15 +74,12 @@ pub fn compare(before: &Tree, after: &Tree) -> Comparison {
 }
 
 /// Whether both scans could see a path, and found the same there.
-pub fn is_known_unchanged(before: &Tree, after: &Tree, path: &OsStr) -> bool {
-    let is_skipped = |tree: &Tree| {
-        let mut items = Path::new(path).ancestors().filter_map(|path| tree.get(path.as_os_str()));
-        items.any(|item| item.node.skipped().is_some())
-    };
+pub fn is_known_unchanged(scan: &Rescan, path: &OsStr) -> bool {
+    let in_both = |path: &Path| [scan.before(path.as_os_str()), scan.after(path.as_os_str())];
+    let mut items = Path::new(path).ancestors().flat_map(in_both).flatten();
     Path::new(path).is_relative()
-        && !is_skipped(before)
-        && !is_skipped(after)
-        && node(before.get(path)) == node(after.get(path))
+        && !items.any(|item| item.node.skipped().is_some())
+        && node(scan.before(path)) == node(scan.after(path))
 }
 
 fn node(item: Option<&Item>) -> Option<Node> {
@@ -89,8 +87,8 @@ fn node(item: Option<&Item>) -> Option<Node> {
 }
 
 /// Whether a path lies in a folder that the scan did not enter.
-fn is_hidden(tree: &Tree, path: &OsStr) -> bool {
-    parents(path).find_map(|parent| tree.get(parent)).is_some_and(|item| item.node.skipped().is_some())
+fn is_hidden<'a>(item_at: impl Fn(&OsStr) -> Option<&'a Item>, path: &OsStr) -> bool {
+    parents(path).find_map(item_at).is_some_and(|item| item.node.skipped().is_some())
 }
 
 /// Changes are kept as two trees that hold the changed paths alone.

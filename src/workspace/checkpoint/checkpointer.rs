@@ -9,9 +9,9 @@ use anyhow::Result;
 use super::TurnFacts;
 use super::capture::{OffLimits, resolve};
 use super::changes::{self, Changes, Sum};
+use super::index::Index;
 use super::objects::Objects;
 use super::scan::Limits;
-use super::tree::Tree;
 use crate::config::Approval;
 use crate::domain::{Moment, SessionId, Time, TurnId};
 use crate::store::{Record, RecordKind, Store};
@@ -32,7 +32,6 @@ pub struct Checkpointer {
     /// Inside what is off limits, the places that the file tools can change for the owner.
     pub instructions: Vec<PathBuf>,
     pub limits: Limits,
-    pub store_bytes: u64,
     /// An operator's. They neither see nor undo what the owner changed outside these.
     pub bounds: Option<Bounds>,
     pub loan: Option<Arc<Loan>>,
@@ -43,7 +42,7 @@ impl Checkpointer {
         let config = local.config();
         let sizes = [config.checkpoints.max_file_mib, config.checkpoints.max_store_mib];
         let [file_bytes, store_bytes] = sizes.map(|mib| mib.saturating_mul(1 << 20));
-        let time = Duration::from_secs(5);
+        let time = Duration::from_secs(15);
         // What the tools may not read must not reach the judge or a chat by way of a diff.
         let hidden: Vec<_> = match local.approval() {
             Approval::Off => Vec::new(),
@@ -57,17 +56,16 @@ impl Checkpointer {
             objects: Objects::open(local.store.paths())?,
             off_limits: OffLimits::new(&config.paths, &hidden),
             instructions: bounds::instructions(&config.paths),
-            limits: Limits { file_bytes, bytes: store_bytes / 2, entries: 50_000, time, time_to_grow: time },
-            store_bytes,
+            limits: Limits { file_bytes, bytes: store_bytes / 2, entries: 200_000, time, time_to_grow: time },
             bounds: (!local.person.is_owner()).then(|| local.bounds()),
             loan: local.loan.clone(),
         })
     }
 
-    /// The name and content of the folder's latest scan.
-    pub fn last_scan(&self) -> Result<Option<(String, Tree)>> {
+    /// The folder's latest scan. Empty if there is none, or it is damaged.
+    pub fn last_scan(&self) -> Result<Index> {
         let name = self.store.read(|db| db.last_scan(&self.root))?;
-        Ok(name.and_then(|name| self.objects.tree(&name).ok().map(|tree| (name, tree))))
+        Ok(name.and_then(|name| Index::load(&self.objects, &name).ok()).unwrap_or_default())
     }
 
     pub fn own_records(&self) -> Result<Vec<Record>> {
@@ -103,11 +101,15 @@ impl Checkpointer {
         Ok(Record { before: before?, after: Some(after?), ..record })
     }
 
-    /// Safe from a crash once it returns, and from a power cut once the turn's next step is.
+    /// Safe from a crash once it returns, and from a power cut once the turn's next step is. A running
+    /// command's scan becomes the folder's latest.
     pub fn save(&self, record: Record) -> Result<Record> {
         let written = self.objects.take_written();
         wait(self.store.write_lazily(move |db| {
             db.count_written(written)?;
+            if record.after.is_none() {
+                db.save_scan(&record.folder, &record.before)?;
+            }
             Ok(Record { id: db.save_record(&record)?, ..record })
         }))
     }

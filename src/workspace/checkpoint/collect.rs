@@ -10,17 +10,20 @@ use blake3::Hash;
 
 use super::checkpointer::Checkpointer;
 use super::history::Checkpoint;
+use super::index::Index;
 use super::objects::Objects;
+use crate::config::Config;
 use crate::domain::{Time, TurnId};
-use crate::store::{Db, Record, RecordKind};
+use crate::store::{Db, Record, RecordKind, Store};
 use crate::sync::wait;
+use crate::workspace::Local;
 
 const KEPT_FOR: Duration = Duration::from_hours(90 * 24);
 /// What a rollback removed may exist nowhere else, so for this long it stays whatever its size.
 const ROLLBACKS_KEPT_FOR: Duration = Duration::from_hours(7 * 24);
 const SWEPT_EVERY: Duration = Duration::from_hours(24);
-/// A reply waits for the sweep, and some disks take milliseconds over each removal.
-const TIDYING: Duration = Duration::from_millis(300);
+/// How long a deletion waits for scans to end, before it leaves its work to the next sweep.
+const DELETION_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Something that keeps objects in the store.
 struct Holding {
@@ -37,63 +40,93 @@ enum Holder {
     Scan(PathBuf),
 }
 
-impl Checkpointer {
-    /// A turn whose changes cancel out, as with a scratch file, keeps one record that says so.
-    pub fn fold_if_unchanged(&self) -> Result<()> {
-        let records = self.own_records()?;
-        if records.len() < 2
-            || records.iter().any(|it| it.notice.is_some())
-            || !self.sum(&records)?.is_empty()
-        {
+/// A turn whose changes cancel out, as with a scratch file, keeps one record that says so.
+pub fn fold_if_unchanged(local: &Local) -> Result<()> {
+    let records = local.store.read(|db| db.records_of(local.turn))?;
+    if records.len() < 2 || records.iter().any(|it| it.notice.is_some()) {
+        return Ok(());
+    }
+    let checkpointer = Checkpointer::open(local)?;
+    if !checkpointer.sum(&records)?.is_empty() {
+        return Ok(());
+    }
+    let folded = Record { ended: records[0].ended, ..checkpointer.new_record(RecordKind::Unchanged)? };
+    wait(local.store.write_lazily(move |db| {
+        db.forget_checkpoint(folded.turn)?;
+        db.save_record(&folded).map(drop)
+    }))
+}
+
+/// Sweeps daily, and once enough was written, unless the store is in use elsewhere. Says whether it did.
+pub fn sweep_if_due(store: &Store, config: &Config, patience: Duration) -> Result<bool> {
+    let store_bytes = config.checkpoints.max_store_mib.saturating_mul(1 << 20);
+    let margin = store_bytes / 16;
+    let (swept_at, written_since) = store.read(|db| db.last_sweep())?;
+    if written_since <= margin && swept_at.elapsed() < SWEPT_EVERY {
+        return Ok(false);
+    } else if !Objects::exist(store.paths()) {
+        return Ok(true);
+    }
+    let Some(sole) = Objects::open(store.paths())?.into_sole()? else { return Ok(false) };
+    let (sizes, room) = (sole.sizes()?, store_bytes - margin);
+    wait(store.write_lazily(Db::forget_unused_scans))?;
+    let mut holdings = wait(store.read_aside(holdings))?;
+    let is_of_a_lost_folder = |holding: &mut Holding| match &holding.holder {
+        Holder::Scan(folder) => folder.try_exists().is_ok_and(|exists| !exists),
+        Holder::Checkpoint(_) => false,
+    };
+    let mut dropped: Vec<_> = holdings.extract_if(.., is_of_a_lost_folder).map(|it| it.holder).collect();
+    let (kept, left_out) = choose(&sole.0, holdings, &sizes, room);
+    dropped.extend(left_out);
+    let open = wait(store.write(move |db| {
+        dropped.iter().try_for_each(|holder| match holder {
+            Holder::Checkpoint(turn) => db.forget_checkpoint(*turn),
+            Holder::Scan(folder) => db.forget_scan(folder),
+        })?;
+        db.record_sweep()?;
+        db.open_records()
+    }))?;
+
+    let mut garbage: Vec<_> = sizes.iter().filter(|(hash, _)| !kept.contains(*hash)).collect();
+    garbage.sort_unstable_by_key(|(_, size)| Reverse(**size));
+    let (mut used, started) = (sizes.values().sum::<u64>(), Instant::now());
+    for (hash, size) in garbage {
+        if used <= room && started.elapsed() > patience {
+            break;
+        }
+        sole.remove(*hash);
+        used -= size;
+    }
+    sole.remove_leftovers(&open);
+    Ok(true)
+}
+
+/// Removes every object that nothing names. It writes nothing, since the disk may be full. `false` if the
+/// store is in use elsewhere.
+pub fn give_room_back(store: &Store) -> Result<bool> {
+    let Some(sole) = Objects::open(store.paths())?.into_sole()? else { return Ok(false) };
+    let (holdings, open) = wait(store.read_aside(|db| Ok((holdings(db)?, db.open_records()?))))?;
+    let kept: HashSet<_> = holdings.iter().flat_map(|holding| named_by(&sole.0, &holding.trees)).collect();
+    sole.sizes()?.into_keys().filter(|hash| !kept.contains(hash)).for_each(|hash| sole.remove(hash));
+    sole.remove_leftovers(&open);
+    Ok(true)
+}
+
+/// Removes the copies of files that only deleted sessions had a use for.
+pub async fn free_deleted(store: &Store) -> Result<()> {
+    if !Objects::exist(store.paths()) {
+        return Ok(());
+    }
+    store.write(Db::forget_unused_scans).await?;
+    let began = Instant::now();
+    while began.elapsed() < DELETION_PATIENCE {
+        let store = store.clone();
+        if tokio::task::spawn_blocking(move || give_room_back(&store)).await?? {
             return Ok(());
         }
-        let folded = Record { ended: records[0].ended, ..self.new_record(RecordKind::Unchanged)? };
-        wait(self.store.write_lazily(move |db| {
-            db.forget_checkpoint(folded.turn)?;
-            db.save_record(&folded).map(drop)
-        }))
+        tokio::time::sleep(Duration::from_millis(50)).await;
     }
-
-    /// Sweeps once enough was written since the last time, unless the store is in use elsewhere.
-    pub fn collect_garbage(self) -> Result<()> {
-        let margin = self.store_bytes / 16;
-        let (swept_at, written_since) = self.store.read(|db| db.last_sweep())?;
-        if written_since <= margin && swept_at.elapsed() < SWEPT_EVERY {
-            return Ok(());
-        }
-        let Some(sole) = self.objects.into_sole()? else { return Ok(()) };
-        let (sizes, room) = (sole.sizes()?, self.store_bytes - margin);
-        let (kept, dropped) = choose(&sole.0, self.store.read(holdings)?, &sizes, room);
-        wait(self.store.write(move |db| {
-            dropped.iter().try_for_each(|holder| match holder {
-                Holder::Checkpoint(turn) => db.forget_checkpoint(*turn),
-                Holder::Scan(folder) => db.forget_scan(folder),
-            })?;
-            db.record_sweep()
-        }))?;
-
-        let mut garbage: Vec<_> = sizes.iter().filter(|(hash, _)| !kept.contains(*hash)).collect();
-        garbage.sort_unstable_by_key(|(_, size)| Reverse(**size));
-        let (mut used, started) = (sizes.values().sum::<u64>(), Instant::now());
-        for (hash, size) in garbage {
-            if used <= room && started.elapsed() > TIDYING {
-                break;
-            }
-            sole.remove(*hash);
-            used -= size;
-        }
-        Ok(())
-    }
-
-    /// Removes every object that nothing names. It writes nothing, since the disk may be full.
-    pub fn give_room_back(self) -> Result<()> {
-        let Some(sole) = self.objects.into_sole()? else { return Ok(()) };
-        let holdings = self.store.read(holdings)?;
-        let kept: HashSet<_> =
-            holdings.iter().flat_map(|holding| named_by(&sole.0, &holding.trees)).collect();
-        sole.sizes()?.into_keys().filter(|hash| !kept.contains(hash)).for_each(|hash| sole.remove(hash));
-        Ok(())
-    }
+    store.write(Db::make_sweep_due).await
 }
 
 /// In order of worth: the pinned, then the rest from the newest down.
@@ -104,7 +137,8 @@ fn holdings(db: &Db) -> Result<Vec<Holding>> {
     for Checkpoint(records) in checkpoints {
         let Record { turn, at, kind, .. } = records[0];
         let is_recent_rollback = kind.is_rollback() && at.elapsed() < ROLLBACKS_KEPT_FOR;
-        let is_pinned = Some(turn) == newest || is_recent_rollback || db.turn(turn)?.is_some();
+        let is_newest = Some(turn) == newest && at.elapsed() < KEPT_FOR;
+        let is_pinned = is_newest || is_recent_rollback || db.turn(turn)?.is_some();
         let trees = records.into_iter().flat_map(|record| [record.before].into_iter().chain(record.after));
         holdings.push(Holding { holder: Holder::Checkpoint(turn), at, trees: trees.collect(), is_pinned });
     }
@@ -149,8 +183,12 @@ fn choose(
     (kept, dropped)
 }
 
-/// Some trees, and the contents of their files.
-fn named_by(objects: &Objects, trees: &[String]) -> impl Iterator<Item = Hash> {
-    let items = trees.iter().flat_map(|name| objects.tree(name).unwrap_or_default().into_values());
-    items.filter_map(|item| item.node.content()).chain(trees.iter().flat_map(Hash::from_hex))
+/// Some trees and indexes, their parts, and the contents of their files.
+fn named_by(objects: &Objects, names: &[String]) -> impl Iterator<Item = Hash> {
+    let with_parts =
+        |name: &String| Index::outline(objects, name).1.into_iter().chain(Hash::from_hex(name).ok());
+    names.iter().flat_map(with_parts).flat_map(|hash| {
+        let items = objects.tree(&hash.to_hex()).unwrap_or_default().into_values();
+        items.filter_map(|item| item.node.content()).chain([hash])
+    })
 }

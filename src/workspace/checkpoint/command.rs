@@ -11,6 +11,7 @@ use super::attribution::{self, Claim};
 use super::changes::{self, Change, Changes};
 use super::checkpointer::Checkpointer;
 use super::exit_mark::ExitMark;
+use super::index::{Index, Rescan};
 use super::merge::merge;
 use super::report;
 use super::scan::Scan;
@@ -25,6 +26,8 @@ use crate::workspace::git::{Refs, Repository};
 /// A command that this process is watching.
 pub struct OpenCommand {
     pub record: Record,
+    /// The scan from before it.
+    index: Index,
     began: Moment,
     began_on_disk: ChangeTime,
     repositories: Vec<(Repository, Refs)>,
@@ -33,8 +36,9 @@ pub struct OpenCommand {
 
 /// What is known of a command when it is over.
 struct Findings {
-    /// The scan from before it.
-    before: Tree,
+    scan: Rescan,
+    /// What the scan after it left out.
+    skipped: Tree,
     own: Changes,
     doubtful: Changes,
     /// Changed paths of which there is no copy.
@@ -50,26 +54,29 @@ impl Checkpointer {
     /// A turn's later commands keep the cover of its first, so that a new ignore rule takes none away.
     pub fn begin_command(&self, is_first: bool, notices: &mut Vec<String>) -> Result<OpenCommand> {
         let began = Moment::now();
-        let (name, earlier) = self.last_scan()?.unwrap_or_default();
-        let mut scan = self.scan(&earlier, !is_first);
+        let earlier = self.last_scan()?;
+        let was_partial = report::is_partial(&earlier.skipped());
+        let mut scan = self.scan();
         // A folder that is known to be too large must not cost every turn the whole allowance.
-        if report::is_partial(&earlier) {
+        if was_partial {
             scan.limits.time_to_grow = Duration::from_millis(500);
         }
-        let tree = scan.run()?;
-        if report::is_partial(&tree) && !report::is_partial(&earlier) {
+        let mut index =
+            if is_first { scan.with_fresh_cover(earlier)? } else { scan.with_same_cover(earlier)?.index };
+        let skipped = index.skipped();
+        if report::is_partial(&skipped) && !was_partial {
             notices.push(format!(
                 "{} is too large for checkpoints to cover all of it. /rollback lists what is left out, and \
                  /cd moves to a smaller folder.",
                 report::names([&self.root], 1)
             ));
         }
-        let before = self.keep_scan(&tree, name, &earlier)?;
+        let before = index.store(&self.objects)?;
         let record = self.save(Record { before, after: None, ..self.new_record(RecordKind::Command)? })?;
         let repositories =
-            self.repositories(&tree).into_iter().map(|it| (it.clone(), Refs::of(&it))).collect();
+            self.repositories(&skipped).into_iter().map(|it| (it.clone(), Refs::of(&it))).collect();
         let mark = ExitMark::arm(&self.objects.exit_mark(record.id))?;
-        Ok(OpenCommand { record, began, began_on_disk: self.objects.clock()?, repositories, mark })
+        Ok(OpenCommand { record, index, began, began_on_disk: self.objects.clock()?, repositories, mark })
     }
 
     pub fn end_command(
@@ -78,13 +85,19 @@ impl Checkpointer {
         waits: &[Range<SystemTime>],
         notices: &mut Vec<String>,
     ) -> Result<()> {
-        let OpenCommand { record, began, began_on_disk, repositories, mark } = open;
-        let (mut findings, after) = self.look_back(&record)?;
-        findings.ignored.extend(unscanned::changed(&self.root, &after, Why::Ignored, began_on_disk));
-        let unseen = unscanned::changed(&self.root, &after, Why::OverBudget, began_on_disk);
+        let OpenCommand { record, index, began, began_on_disk, repositories, mark } = open;
+        // Its session has been deleted, and with it perhaps the contents that the index names.
+        if self.own_records()?.iter().all(|own| own.id != record.id) {
+            mark.disarm();
+            return Ok(());
+        }
+        let mut findings = self.look_back(&record, index)?;
+        let changed = |why| unscanned::changed(&self.root, &findings.skipped, why, began_on_disk);
+        findings.ignored.extend(changed(Why::Ignored));
+        let unseen = changed(Why::OverBudget);
         // A new file needs no copy to be taken back.
         findings.beyond_undo.extend(unseen.into_iter().filter(|path| !findings.own.contains_key(path)));
-        findings.moves = self.moves(repositories, &after, &findings.renamed);
+        findings.moves = self.moves(repositories, &findings.skipped, &findings.renamed);
         let is_in_a_wait = |path: &OsString| {
             let changed = || unscanned::last_change(&self.root.join(path)).unwrap_or_default();
             waits
@@ -92,7 +105,7 @@ impl Checkpointer {
                 .any(|wait| (as_change_time(wait.start)..as_change_time(wait.end)).contains(&changed()))
         };
         findings.doubtful = findings.own.extract_if(.., |path, _| is_in_a_wait(path)).collect();
-        self.conclude(record, began, findings, &after, notices)?;
+        self.conclude(record, began, findings, notices)?;
         mark.disarm();
         Ok(())
     }
@@ -101,51 +114,37 @@ impl Checkpointer {
     pub fn end_abandoned(&self, record: Record, notices: &mut Vec<String>) -> Result<()> {
         let mark = self.objects.exit_mark(record.id);
         let died = mark.metadata().ok().as_ref().map(unscanned::change_time);
-        let (mut findings, after) = self.look_back(&record)?;
+        let mut findings = self.look_back(&record, Index::load(&self.objects, &record.before)?)?;
         // The file clock moves in ticks, so the command's last write may have the same time as the mark.
         let is_later = |path: &OsString| unscanned::last_change(&self.root.join(path)) > died;
         findings.doubtful = findings.own.extract_if(.., |path, _| is_later(path)).collect();
         findings.beyond_undo.retain(|path| !is_later(path));
         findings.ignored.retain(|path| !is_later(path));
         let began = Moment(record.at.0);
-        self.conclude(record, began, findings, &after, notices)?;
+        self.conclude(record, began, findings, notices)?;
         std::fs::remove_file(mark).ok();
         Ok(())
     }
 
-    fn scan<'a>(&'a self, earlier: &'a Tree, same_cover: bool) -> Scan<'a> {
+    fn scan(&self) -> Scan<'_> {
         let Checkpointer { root, objects, off_limits, limits, .. } = self;
-        Scan { root, objects, off_limits, limits: *limits, earlier, same_cover }
+        Scan { root, objects, off_limits, limits: *limits }
     }
 
-    /// Makes `tree` the folder's latest scan, and gives its name.
-    fn keep_scan(&self, tree: &Tree, earlier_name: String, earlier: &Tree) -> Result<String> {
-        let name = if tree == earlier { earlier_name } else { self.objects.put_tree(tree)? };
-        let root = self.root.clone();
-        wait(self.store.write_lazily(move |db| db.save_scan(&root, &name).map(|()| name)))
-    }
-
-    fn look_back(&self, record: &Record) -> Result<(Findings, Tree)> {
-        let before = self.objects.tree(&record.before)?;
-        let mut scan = self.scan(&before, true);
+    fn look_back(&self, record: &Record, before: Index) -> Result<Findings> {
+        let mut scan = self.scan();
         // Undoing takes only the old content, so new content that does not fit is left out.
         scan.limits.bytes = scan.limits.bytes.min(self.objects.room() / 2);
-        let after = scan.run()?;
-        self.keep_scan(&after, record.before.clone(), &before)?;
-        let changes::Comparison { changes, beyond_undo, ignored, renamed } =
-            changes::compare(&before, &after);
-        Ok((
-            Findings {
-                before,
-                own: changes,
-                doubtful: Changes::new(),
-                beyond_undo,
-                ignored,
-                renamed,
-                moves: Vec::new(),
-            },
-            after,
-        ))
+        let mut scan = scan.with_same_cover(before)?;
+        let (root, name) = (self.root.clone(), scan.index.store(&self.objects)?);
+        if name != record.before {
+            wait(self.store.write_lazily(move |db| db.save_scan(&root, &name)))?;
+        }
+        let skipped = scan.index.skipped();
+        let changes::Comparison { changes: own, beyond_undo, ignored, renamed } =
+            changes::compare(&scan, &skipped);
+        let (doubtful, moves) = Default::default();
+        Ok(Findings { scan, skipped, own, doubtful, beyond_undo, ignored, renamed, moves })
     }
 
     fn conclude(
@@ -153,7 +152,6 @@ impl Checkpointer {
         record: Record,
         began: Moment,
         mut found: Findings,
-        after: &Tree,
         notices: &mut Vec<String>,
     ) -> Result<()> {
         let mut others = self.store.read(|db| db.records_beside(&self.session, began))?;
@@ -191,7 +189,7 @@ impl Checkpointer {
         let (id, notice) = (record.id, Some(notice).filter(|notice| !notice.is_empty()));
         self.close(self.with_changes(Record { kind, notice, ..record }, &found.own)?)?;
         self.forget_writes_within(id, |path| {
-            found.own.contains_key(path) || changes::is_known_unchanged(&found.before, after, path)
+            found.own.contains_key(path) || changes::is_known_unchanged(&found.scan, path)
         })
     }
 
@@ -229,8 +227,9 @@ impl Checkpointer {
     }
 
     /// The one that the folder is in, and those inside it.
-    fn repositories(&self, tree: &Tree) -> Vec<Repository> {
-        let inner = tree.keys().map(Path::new).filter(|path| path.ends_with(".git")).filter_map(Path::parent);
+    fn repositories(&self, skipped: &Tree) -> Vec<Repository> {
+        let inner =
+            skipped.keys().map(Path::new).filter(|path| path.ends_with(".git")).filter_map(Path::parent);
         let inner = inner.filter(|folder| !folder.as_os_str().is_empty());
         let inner = inner.filter_map(|folder| Repository::at(&self.root.join(folder)));
         Repository::around(&self.root).into_iter().chain(inner).collect()
@@ -239,10 +238,10 @@ impl Checkpointer {
     fn moves(
         &self,
         mut repositories: Vec<(Repository, Refs)>,
-        after: &Tree,
+        skipped: &Tree,
         renamed: &[(OsString, OsString)],
     ) -> Vec<String> {
-        for repository in self.repositories(after) {
+        for repository in self.repositories(skipped) {
             if !repositories.iter().any(|(known, _)| *known == repository) {
                 repositories.push((repository, Refs::default()));
             }

@@ -38,7 +38,7 @@ pub fn list(history: &History) -> Result<String> {
 /// Paragraphs on what the folder's checkpoints do not reach.
 pub fn not_covered(history: &History) -> Result<Vec<String>> {
     let mut parts = Vec::from_iter(history.elsewhere(0));
-    let skipped = report::skipped(&history.checkpointer.last_scan()?.unwrap_or_default().1);
+    let skipped = report::skipped(&history.checkpointer.last_scan()?.skipped());
     if !skipped.is_empty() {
         parts.push(format!("Skipped, and so not covered against commands:\n{}", skipped.join("\n")));
     }

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -13,6 +14,9 @@ use tempfile::NamedTempFile;
 use super::tree::{self, Tree};
 use super::unscanned::{ChangeTime, change_time};
 use crate::config::Paths;
+
+const HOME: &str = "checkpoints";
+const EXIT_MARK: &str = "exit-";
 
 /// The most free space that checkpoints leave alone. On a fuller disk they leave half of what is free.
 const RESERVE: u64 = 256 << 20;
@@ -27,12 +31,16 @@ pub struct Objects {
 }
 
 impl Objects {
+    pub fn exist(paths: &Paths) -> bool {
+        paths.home.join(HOME).exists()
+    }
+
     pub fn open(paths: &Paths) -> Result<Objects> {
-        let home = paths.home.join("checkpoints");
+        let home = paths.home.join(HOME);
         let folder = home.join("objects");
-        let lock = fs::create_dir_all(&folder)
+        let lock = fs::create_dir_all(&home)
             .and_then(|()| File::create(home.join("lock")))
-            .and_then(|lock| lock.lock_shared().map(|()| lock))
+            .and_then(|lock| lock.lock_shared().and_then(|()| fs::create_dir_all(&folder)).map(|()| lock))
             .with_context(|| format!("Cannot open {}", home.display()))?;
         let disk = rustix::fs::fstatvfs(&lock)?;
         // Some network file systems report no size at all.
@@ -50,7 +58,7 @@ impl Objects {
 
     /// The file that says when Baton died under the command with this record.
     pub fn exit_mark(&self, record: i64) -> PathBuf {
-        self.folder.with_file_name(format!("exit-{record}"))
+        self.folder.with_file_name(format!("{EXIT_MARK}{record}"))
     }
 
     /// The time that a file would get if it changed now, which lags behind the system's clock.
@@ -92,36 +100,40 @@ impl Objects {
 
     pub fn put(&self, bytes: &[u8]) -> Result<Hash> {
         let hash = blake3::hash(bytes);
-        // A power cut can leave an object short.
-        if !self.path(hash).metadata().is_ok_and(|kept| kept.len() == bytes.len() as u64) {
-            self.add(bytes.len() as u64, |file| file.write_all(bytes).map(|()| hash))?;
+        let (path, size) = (self.path(hash), bytes.len() as u64);
+        // A crash can leave an object short. Two that write one at once write the same bytes, so it needs no
+        // other name meanwhile.
+        let kept = path.metadata().map(|kept| kept.len()).ok();
+        if kept != Some(size) {
+            self.add(size, || {
+                let mut options = File::options();
+                options.write(true).create(true).truncate(kept > Some(size)).mode(0o600);
+                options.open(&path)?.write_all(bytes).map(|()| hash)
+            })?;
         }
         Ok(hash)
     }
 
     /// For content too large to hold in memory.
-    pub fn put_stream(&self, mut source: impl io::Read, size: u64) -> Result<Hash> {
-        self.add(size, |file| {
+    pub fn put_stream(&self, mut source: impl Read, size: u64) -> Result<Hash> {
+        self.add(size, || {
+            let mut file = NamedTempFile::new_in(&self.folder)?;
             io::copy(&mut source, file.as_file_mut())?;
-            hash_of(file.reopen()?)
+            let hash = hash_of(file.reopen()?)?;
+            file.persist(self.path(hash))?;
+            Ok(hash)
         })
     }
 
-    fn add(&self, size: u64, fill: impl FnOnce(&mut NamedTempFile) -> io::Result<Hash>) -> Result<Hash> {
+    fn add(&self, size: u64, write: impl FnOnce() -> io::Result<Hash>) -> Result<Hash> {
         let take = |room: u64| room.checked_sub(on_disk(size));
         ensure!(
             self.room.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).is_ok(),
             "The disk that holds {} has no room for it. Free some space, or /cd to a smaller folder.",
             self.folder.display()
         );
-        let add = || -> io::Result<Hash> {
-            let mut file = NamedTempFile::new_in(&self.folder)?;
-            let hash = fill(&mut file)?;
-            file.persist(self.path(hash))?;
-            self.written.fetch_add(on_disk(size), Ordering::Relaxed);
-            Ok(hash)
-        };
-        add().with_context(|| format!("Cannot save a checkpoint in {}", self.folder.display()))
+        self.written.fetch_add(on_disk(size), Ordering::Relaxed);
+        write().with_context(|| format!("Cannot save a checkpoint in {}", self.folder.display()))
     }
 
     pub fn reader(&self, hash: Hash) -> io::Result<File> {
@@ -134,9 +146,11 @@ impl Objects {
 
     /// `None` if it is missing, damaged or larger than `limit`.
     pub fn get(&self, hash: Hash, limit: u64) -> Option<Vec<u8>> {
-        let path = self.path(hash);
-        path.metadata().ok().filter(|kept| kept.len() <= limit)?;
-        fs::read(path).ok().filter(|bytes| blake3::hash(bytes) == hash)
+        let mut file = self.reader(hash).ok()?;
+        let size = file.metadata().ok().map(|kept| kept.len()).filter(|size| *size <= limit)?;
+        let mut bytes = vec![0; size.try_into().ok()?];
+        file.read_exact(&mut bytes).ok()?;
+        (blake3::hash(&bytes) == hash).then_some(bytes)
     }
 
     /// The same, and also `None` if it is not text.
@@ -181,6 +195,17 @@ impl SoleObjects {
 
     pub fn remove(&self, hash: Hash) {
         remove(&self.0.path(hash));
+    }
+
+    /// Exit marks but those of the `open` records, and the folder if it is empty: it keeps its largest size.
+    pub fn remove_leftovers(&self, open: &[i64]) {
+        let record_of = |name: &str| name.strip_prefix(EXIT_MARK)?.parse::<i64>().ok();
+        for file in self.0.folder.parent().into_iter().flat_map(Path::read_dir).flatten().flatten() {
+            if file.file_name().to_str().and_then(record_of).is_some_and(|record| !open.contains(&record)) {
+                remove(&file.path());
+            }
+        }
+        fs::remove_dir(&self.0.folder).ok();
     }
 }
 

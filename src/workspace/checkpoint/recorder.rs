@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -11,13 +12,13 @@ use tokio::sync::Mutex;
 use super::checkpointer::Checkpointer;
 use super::command::OpenCommand;
 use super::history::History;
-use super::{CheckpointRef, Order, diff, listing, report, rollback};
+use super::{CheckpointRef, Order, collect, diff, listing, report, rollback};
 use crate::domain::TurnId;
 use crate::store::{Record, RecordKind};
 use crate::sync::wait;
 use crate::words;
 use crate::workspace::waits::Waits;
-use crate::workspace::{Local, MAX_FILE_BYTES, disk};
+use crate::workspace::{Local, MAX_FILE_BYTES, disk, housekeeping};
 
 /// Tells apart the calls of a turn, which overlap when its subagents make them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -210,7 +211,7 @@ impl State {
         let note = |it: Checkpointer| {
             it.close(Record { notice: Some(notice.clone()), ..it.new_record(RecordKind::Command)? })
         };
-        let freed = Checkpointer::open(local).and_then(Checkpointer::give_room_back);
+        let freed = collect::give_room_back(&local.store);
         if let Err(error) = freed.and(Checkpointer::open(local).and_then(note)) {
             tracing::warn!("cannot clean up after a checkpoint that failed: {error:#}");
         }
@@ -220,8 +221,13 @@ impl State {
 }
 
 fn tidy(local: &Local, has_failed: bool) -> Result<()> {
-    let checkpointer = Checkpointer::open(local)?;
-    checkpointer.fold_if_unchanged()?;
+    // A reply waits for this, and some disks take milliseconds over each removal.
+    const PATIENCE: Duration = Duration::from_millis(300);
+    collect::fold_if_unchanged(local)?;
     // At the time of the failure, another session may have had the store open.
-    if has_failed { checkpointer.give_room_back() } else { checkpointer.collect_garbage() }
+    if has_failed {
+        collect::give_room_back(&local.store).map(drop)
+    } else {
+        housekeeping::tidy_if_due(&local.store, &local.config(), PATIENCE)
+    }
 }

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use blake3::Hash;
+use rustix::fs::Stat;
 
 /// Keyed by relative path. In byte order, a folder comes before all that it holds.
 pub type Tree = BTreeMap<OsString, Item>;
@@ -78,17 +79,32 @@ fn nanoseconds(time: SystemTime) -> u64 {
     time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as u64)
 }
 
+fn time(seconds: i64, nanos: i64) -> u64 {
+    (seconds as u64).wrapping_mul(SECOND).wrapping_add(nanos as u64)
+}
+
 impl Stamp {
     pub fn of(metadata: &Metadata) -> Stamp {
-        let time =
-            |seconds: i64, nanos: i64| (seconds as u64).wrapping_mul(SECOND).wrapping_add(nanos as u64);
         let modified = time(metadata.mtime(), metadata.mtime_nsec());
         let identity = (metadata.ino(), metadata.created().map_or(modified, nanoseconds));
-        if metadata.is_dir() {
-            return Stamp { identity, ..Stamp::default() };
-        }
         let changed = time(metadata.ctime(), metadata.ctime_nsec());
         Stamp { identity, size: metadata.len(), modified, changed }
+    }
+
+    /// For a folder whose times mean nothing, or are not followed.
+    pub fn identity_alone(self) -> Stamp {
+        Stamp { identity: self.identity, ..Stamp::default() }
+    }
+
+    pub fn is_trusted(self) -> bool {
+        self.changed != 0
+    }
+
+    pub fn matches(self, stat: &Stat) -> bool {
+        self.is_trusted()
+            && self.changed == time(stat.st_ctime as _, stat.st_ctime_nsec as _)
+            && self.modified == time(stat.st_mtime as _, stat.st_mtime_nsec as _)
+            && (self.identity.0, self.size) == (stat.st_ino as _, stat.st_size as _)
     }
 
     /// A file that was written just before `now` can be written again within the same tick of the

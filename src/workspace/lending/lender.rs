@@ -1,6 +1,6 @@
 //! The process that lends folders. It outlasts its connections, and knows nothing of how they are made.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -22,6 +22,8 @@ use crate::workspace::{Local, browser, process};
 
 /// How often the commands in the background are looked at.
 const PROCESS_POLL: Duration = Duration::from_millis(250);
+/// How many calls stay known after the server is done with them, in case a copy is still on its way.
+const SETTLED_KEPT: usize = 1000;
 
 pub struct Lender {
     pub offer: Offer,
@@ -40,14 +42,29 @@ pub struct Lender {
 struct State {
     visits: HashMap<Id, OpenVisit>,
     sessions: HashMap<SessionId, Arc<tokio::sync::Mutex<()>>>,
-    /// Every call with effects that this process has begun, after its visit.
+    /// The calls with effects that this process has begun, each after its visit.
     begun: HashSet<(Id, Id)>,
+    /// Those of them that the server is done with, oldest first.
+    settled: VecDeque<(Id, Id)>,
     /// `None` between connections. The server asks again for all that it missed.
     outbox: Option<Vec<(Id, FromVisit)>>,
     /// The tags of the processes whose end the server has yet to hear of.
     tracked: Vec<i64>,
     /// What it has heard of them on this connection.
     reported: Vec<LentProcess>,
+}
+
+impl State {
+    fn settle(&mut self, call: (Id, Id)) {
+        if self.begun.contains(&call) {
+            self.settled.push_back(call);
+        }
+        if self.settled.len() > SETTLED_KEPT
+            && let Some(oldest) = self.settled.pop_front()
+        {
+            self.begun.remove(&oldest);
+        }
+    }
 }
 
 struct OpenVisit {
@@ -143,7 +160,11 @@ impl Lender {
             Instruction::ToVisit(id, frame) => (id, *frame),
             Instruction::Stop(tags) => return drop(tokio::spawn(self.clone().stop(tags))),
         };
-        let visits = &mut lock(&self.state).visits;
+        let mut state = lock(&self.state);
+        if let ToVisit::Forget(call) = frame {
+            state.settle((id, call));
+        }
+        let visits = &mut state.visits;
         match &frame {
             ToVisit::End => _ = visits.remove(&id),
             ToVisit::Look { turn, look } => {
@@ -173,7 +194,11 @@ impl Lender {
     }
 
     pub(super) async fn lock_session(&self, session: &SessionId) -> OwnedMutexGuard<()> {
-        let session = lock(&self.state).sessions.entry(session.clone()).or_default().clone();
+        let session = {
+            let sessions = &mut lock(&self.state).sessions;
+            sessions.retain(|_, session| Arc::strong_count(session) > 1);
+            sessions.entry(session.clone()).or_default().clone()
+        };
         session.lock_owned().await
     }
 
@@ -237,6 +262,7 @@ impl Lender {
                 .filter_map(|tag| db.process_tagged(*tag).transpose())
                 .collect::<Result<Vec<_>>>()
         })?;
+        state.tracked = tracked.iter().map(|process| process.tag).collect();
         let describe = |Process { tag, session, command, status, outcome, .. }| {
             Some(LentProcess { tag, session: session?, command, status, outcome })
         };

@@ -16,9 +16,10 @@ mod seccomp;
 mod unsupported;
 
 #[cfg(not(target_os = "linux"))]
-pub use unsupported::{Namespace, confine, guards_signals, isolate, why_no_sandbox};
+pub use unsupported::{Namespace, confine, guards_signals, isolate, remove_unused_caches, why_no_sandbox};
 #[cfg(target_os = "linux")]
 pub use {
+    caches::remove_unused_caches,
     isolate::isolate,
     linux::{confine, guards_signals, why_no_sandbox},
     namespace::Namespace,

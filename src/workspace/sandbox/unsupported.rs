@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use tokio::net::TcpSocket;
 use tokio::process::Command;
 
-use crate::config::Network;
+use crate::config::{Config, Network};
 use crate::workspace::bounds::Bounds;
 
 pub fn why_no_sandbox() -> Option<&'static str> {
@@ -28,6 +28,8 @@ pub fn isolate(_: &mut Command, _: Option<Arc<Namespace>>, _: &Bounds, _: bool) 
          The owner can set tools.approval to \"auto\", which asks before each command."
     )
 }
+
+pub fn remove_unused_caches(_: &Config) {}
 
 pub struct Namespace;
 

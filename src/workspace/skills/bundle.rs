@@ -9,11 +9,12 @@ use anyhow::{Result, ensure};
 use crate::store::blob_hash;
 use crate::workspace::bounds::Bounds;
 use crate::workspace::links::real;
-use crate::workspace::{Local, text};
+use crate::workspace::{Local, temp, text};
 
 pub const MAIN_FILE: &str = "SKILL.md";
 const MOST_FILES: usize = 2000;
 const LARGEST_COPY: u64 = 100 << 20;
+const COPY_PREFIX: &str = "baton-skill-";
 
 pub struct Reader {
     bounds: Bounds,
@@ -67,15 +68,18 @@ impl Reader {
             "The skill is over 100 MiB. The owner can move it to a folder named in tools.skills."
         );
         let copy = std::env::temp_dir()
-            .join(format!("baton-skill-{}", &blob_hash(format!("{stamps:?}").as_bytes())[..12]));
+            .join(format!("{COPY_PREFIX}{}", &blob_hash(format!("{stamps:?}").as_bytes())[..12]));
         let is_ours = copy
             .symlink_metadata()
             .is_ok_and(|copy| copy.is_dir() && copy.uid() == rustix::process::geteuid().as_raw());
         if is_ours && sources.iter().all(|(file, _)| copy.join(file).exists()) {
+            temp::mark_as_used(&copy);
             return Ok(copy);
         }
+        // Each edit of a skill leaves the copy before it behind.
+        temp::remove_unused(&std::env::temp_dir(), COPY_PREFIX, temp::CACHES_KEPT_FOR);
         let fresh = tempfile::Builder::new()
-            .prefix("baton-skill-")
+            .prefix(COPY_PREFIX)
             .permissions(PermissionsExt::from_mode(0o700))
             .tempdir()?;
         for (file, source) in sources {
