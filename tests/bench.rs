@@ -1,6 +1,7 @@
 //! The benchmarks that `scripts/bench` runs on a release build. They print figures, and fail only
 //! on a wrong answer. They read /proc, so they need Linux.
 
+mod checkpoints;
 mod crowd;
 mod drafts;
 mod large_file;
@@ -8,6 +9,7 @@ mod latency;
 mod long_task;
 mod page;
 mod remote;
+mod shell;
 mod side_by_side;
 mod storage;
 mod streams;
@@ -166,37 +168,4 @@ fn a_long_session() {
         let took = work.join().unwrap();
         println!("{arguments:?} on 6,000 messages: {took:.2?}; the slowest turn beside it: {slowest:.0?}");
     }
-}
-
-#[test]
-#[ignore = "a benchmark"]
-fn a_checkpoint() {
-    let world = World::new();
-    for number in 0..10_000 {
-        let folder = world.workspace.join(format!("part{}/unit{}", number / 1000, number / 20));
-        std::fs::create_dir_all(&folder).unwrap();
-        std::fs::write(folder.join(format!("file{number}.txt")), number.to_string().repeat(200)).unwrap();
-    }
-    let git = |arguments: &str| {
-        let mut git = Command::new("git");
-        git.args(["-c", "user.name=bench", "-c", "user.email=bench@example.com", "-c", "gc.auto=0"]);
-        git.args(arguments.split(' ')).current_dir(&world.workspace);
-        time(git)
-    };
-    // Both tools read a file again while it is as new as their last look at it.
-    std::thread::sleep(Duration::from_secs(3));
-    for arguments in ["init", "add .", "commit -qm files"] {
-        git(arguments);
-    }
-    world.provider.answer(|request| {
-        if request.after_tool() { echo(request) } else { Reply::call("shell", json!({"command": "true"})) }
-    });
-    let [without, with] = [false, true].map(|enabled| {
-        world.configure(&format!("checkpoints.enabled = {enabled}"));
-        median_ms(21, || time(world.command(&["-p", "ask1"])))
-    });
-    // The folder is scanned before the command and after it.
-    let scan = (with - without) / 2.0;
-    let status = median_ms(21, || git("status --porcelain"));
-    println!("10,000 unchanged files: {scan:.1} ms a scan, {status:.1} ms for git status");
 }
