@@ -38,5 +38,7 @@ mod workspace;
 fn main() -> std::process::ExitCode {
     media::run_if_reader();
     workspace::run_if_git_hook();
+    #[cfg(target_os = "linux")]
+    cli::init::run_if_process_1();
     cli::main()
 }

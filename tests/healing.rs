@@ -4,7 +4,7 @@ mod compression;
 mod formats;
 mod keys;
 mod outages;
-mod reasons;
+pub mod reasons;
 
 use serde_json::Value;
 

@@ -1,6 +1,9 @@
 //! Tests with other programs: Chromium, libfaketime, a published MCP server and everyday build tools.
 //! `.ci/run` installs them and runs these.
 
+#[cfg(target_os = "linux")]
+mod container;
+
 use std::path::PathBuf;
 
 use axum::Router;

@@ -11,8 +11,8 @@ use futures_util::future::join_all;
 use reqwest::Client;
 
 use super::core::load_settings;
-use super::{say, wrap};
-use crate::config::{Approval, Config, Network, Paths, SearchProvider};
+use super::{say, system, wrap};
+use crate::config::{Approval, Config, Network, Paths, SearchProvider, can_write};
 use crate::domain::{OWNER, Platform};
 use crate::recovery::{self, Backend, Check, Recovery, Refused};
 use crate::remote::{Connection, Target};
@@ -63,6 +63,8 @@ pub async fn run(paths: &Paths, server: Option<Target>) -> Result<ExitCode> {
     let (mut findings, http) = (Findings::default(), crate::http::client()?);
     let config = settings(&mut findings, paths);
     disk(&mut findings, &paths.home);
+    let gaps = system::gaps().into_iter().chain(system::missing_certificates());
+    gaps.for_each(|gap| findings.add(Verdict::Warning, "System", &gap));
     let store = if server.is_none() { database(&mut findings, paths) } else { None };
     if let (Some(config), Some(server)) = (&config, server) {
         connection(&mut findings, server).await;
@@ -310,9 +312,7 @@ fn sandbox(findings: &mut Findings, config: &Config) {
         ),
     }
     let workspace = config.workspace();
-    let nearest = workspace.ancestors().find(|folder| folder.exists());
-    if !nearest.is_some_and(|at| at.is_dir() && rustix::fs::access(at, rustix::fs::Access::WRITE_OK).is_ok())
-    {
+    if can_write(&workspace).is_err() {
         let text =
             format!("{} is not a folder that you can write. Change tools.workspace.", workspace.display());
         findings.add(Verdict::Failure, "Workspace", &text);

@@ -9,7 +9,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 
 use super::core::Core;
-use super::{model, monitor};
+use super::{model, monitor, system};
 use crate::config::Paths;
 use crate::domain::{OWNER, Platform};
 use crate::gateway::housekeeping::keep_house;
@@ -86,6 +86,7 @@ async fn clear_old_uploads(store: Store) {
 
 async fn advise(runner: Arc<Runner>) {
     let config = runner.services.settings.current();
+    system::gaps().iter().for_each(|gap| tracing::warn!("{gap}"));
     let served = config.served_platforms();
     if served.is_empty() && config.server.listen.is_none() {
         tracing::warn!("no chat platform has a token, so only scheduled jobs run; `baton setup` adds one");

@@ -9,6 +9,8 @@ mod cron;
 mod doctor;
 mod gateway;
 mod import;
+#[cfg(target_os = "linux")]
+pub mod init;
 mod logging;
 mod login;
 mod mcp;
@@ -22,6 +24,7 @@ mod setup;
 mod signals;
 mod snapshot;
 mod stdio;
+mod system;
 mod table;
 mod token;
 #[cfg(test)]

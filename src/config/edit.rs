@@ -1,12 +1,9 @@
 //! Changing `bot.toml` and `.env` while keeping the user's comments and layout.
 
-use std::io::Write;
-use std::path::Path;
-
 use anyhow::{Context, Result};
 use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
-use super::{Config, Paths, env_file, pasted, read_text};
+use super::{Config, Paths, env_file, pasted, read_text, write_private};
 
 /// Settings and variables that can be tried out before they are saved.
 #[derive(Clone, Default)]
@@ -97,20 +94,4 @@ pub fn table_at<'a>(document: &'a mut DocumentMut, path: &[&str]) -> Result<&'a 
         table = inner.with_context(|| format!("`{key}` in bot.toml is not a table"))?;
     }
     Ok(table)
-}
-
-/// Replaces a file in one step, through a link if it is one, with mode 0600.
-pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
-    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let write = || -> std::io::Result<()> {
-        let folder = path.parent().unwrap_or(Path::new("."));
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(bytes)?;
-        file.as_file().sync_all()?;
-        file.persist(&path)?;
-        // Or a power cut could bring back the old file. Not every file system can sync a folder.
-        std::fs::File::open(folder).and_then(|folder| folder.sync_all()).ok();
-        Ok(())
-    };
-    write().with_context(|| format!("Cannot write {}", path.display()))
 }

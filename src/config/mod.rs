@@ -17,6 +17,7 @@ mod settings;
 mod users;
 mod values;
 mod webhook;
+mod write;
 mod zones;
 
 use std::collections::BTreeMap;
@@ -28,11 +29,11 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
 pub use budget::BudgetSettings;
-pub use edit::{Changes, edit, set, table_at, write_private};
+pub use edit::{Changes, edit, set, table_at};
 pub use live::Settings;
 pub use mcp::McpSettings;
 pub use models::ModelOverrides;
-pub use paths::{Paths, cargo_home, expand_home};
+pub use paths::{Paths, can_write, cargo_home, expand_home};
 pub use platforms::PlatformSettings;
 pub use search::{SearchProvider, SearchSettings};
 pub use server::{LendSettings, ServerSettings};
@@ -40,6 +41,7 @@ pub use settings::*;
 pub use users::{User, check_user_name};
 pub use values::is_web_address;
 pub use webhook::{STANDARD_SECRET_PREFIX, ToolGroup, WebhookKind, WebhookSettings};
+pub use write::write_private;
 pub use zones::ZoneSource;
 
 use crate::misuse::misuse;
@@ -165,6 +167,12 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
     let bytes = match std::fs::read(path) {
         Ok(bytes) => bytes,
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        Err(error) if error.kind() == ErrorKind::IsADirectory => {
+            return Err(misuse!(
+                "{} is a folder, not a file. Check the path: Docker makes a folder when a file to mount is missing.",
+                path.display()
+            ));
+        }
         Err(error) => return Err(misuse!("Cannot read {}: {error}. Check its permissions.", path.display())),
     };
     let text = text::decode(&bytes, Some(settings_encoding(&bytes))).text;

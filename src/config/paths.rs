@@ -1,5 +1,6 @@
 //! Where Baton keeps things.
 
+use std::io;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -37,7 +38,13 @@ impl Paths {
         if mode & 0o077 != 0 && mode & 0o1000 == 0 {
             std::fs::set_permissions(&self.home, PermissionsExt::from_mode(0o700)).ok();
         }
-        Ok(())
+        can_write(&self.home).map_err(|error| {
+            misuse!(
+                "Cannot write in {}: {error}. Make it a writable folder of user {}, or point BATON_HOME at one.",
+                self.home.display(),
+                rustix::process::geteuid().as_raw()
+            )
+        })
     }
 
     pub fn env_file(&self) -> PathBuf {
@@ -107,11 +114,19 @@ impl Paths {
     }
 }
 
+/// For a user with no home, `~` is `/`, as in Bash. Left as it is, it would become a folder named `~`.
 pub fn expand_home(path: &Path) -> PathBuf {
-    match (path.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest).components().collect(),
-        _ => path.to_owned(),
+    let Ok(rest) = path.strip_prefix("~") else { return path.to_owned() };
+    std::env::home_dir().unwrap_or_else(|| "/".into()).join(rest).components().collect()
+}
+
+/// Whether this user can write in a folder, or else create it.
+pub fn can_write(folder: &Path) -> io::Result<()> {
+    let nearest = folder.ancestors().find(|folder| folder.exists()).unwrap_or(folder);
+    if !nearest.is_dir() {
+        return Err(io::ErrorKind::NotADirectory.into());
     }
+    Ok(rustix::fs::access(nearest, rustix::fs::Access::WRITE_OK)?)
 }
 
 pub fn cargo_home() -> PathBuf {

@@ -69,12 +69,14 @@ fn link(settings: &Settings, Address { platform, id, .. }: &Address, person: &Pe
     let written = id
         .number()
         .filter(|number| number.to_string() == id.0)
-        .map_or_else(|| id.0.as_str().into(), Into::into);
+        .map_or_else(|| toml_edit::Value::from(id.0.as_str()), Into::into);
+    let by_hand = format!("Add `{} = {written}` under `[users.{}]` yourself", platform.key(), person.0);
     config::edit(&current.paths, |document| {
         if let Some(former) = current.person_with(*platform, id).filter(|former| *former != person.0) {
             config::table_at(document, &["users", former])?.remove(platform.key());
         }
         config::set(document, &["users", &person.0, platform.key()], written)
-    })?;
+    })
+    .map_err(|error| anyhow::anyhow!("{error:#}\n\n{by_hand}, or fix that and send the code again."))?;
     settings.reload()
 }

@@ -10,11 +10,14 @@ use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{self, CryptoProvider};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use rustls::{DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
 pub use proxy::{Proxies, Proxy};
 
 use crate::sync::lock;
+
+pub const NO_ROOTS: &str = "This system has no CA certificates, so HTTPS cannot work. Install the package \
+    ca-certificates, or point SSL_CERT_FILE at a bundle";
 
 /// For the whole process, as the variables are. Clients consult it for each new connection.
 static PROXIES: Mutex<Option<Proxies>> = Mutex::new(None);
@@ -72,6 +75,11 @@ pub fn builder() -> anyhow::Result<reqwest::ClientBuilder> {
         .pool_max_idle_per_host(16))
 }
 
+/// It reads the whole certificate store, so it is for explaining a failure.
+pub fn has_no_roots() -> bool {
+    rustls_native_certs::load_native_certs().certs.is_empty()
+}
+
 /// The standard verifier, built at the first handshake: reading the store takes longer than a
 /// whole turn with a local model.
 #[derive(Debug)]
@@ -94,7 +102,7 @@ impl ServerCertVerifier for SystemRoots {
         });
         verifier
             .as_ref()
-            .ok_or(CertificateError::UnknownIssuer)?
+            .ok_or_else(|| Error::General(NO_ROOTS.into()))?
             .verify_server_cert(leaf, chain, name, ocsp, now)
     }
 

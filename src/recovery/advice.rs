@@ -132,6 +132,9 @@ pub fn fix_outside_a_chat(fault: &Fault, endpoint: &Endpoint, config: &Config) -
             }
             None => format!("Check the key under `[providers.{name}]` in bot.toml, or run `baton setup`."),
         },
+        (_, Reason::SslCertVerification) if crate::http::has_no_roots() => {
+            format!("{}.", crate::http::NO_ROOTS)
+        }
         (_, Reason::SslCertVerification) => format!(
             "The TLS certificate of {host} could not be verified. If it is your own server or your network's proxy, add its CA certificate to the system's store or point `SSL_CERT_FILE` at it. Otherwise check this machine's clock."
         ),

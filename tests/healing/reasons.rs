@@ -103,7 +103,7 @@ fn content_policy_blocked_goes_nowhere_else_and_is_not_sent_again() {
 }
 
 /// Answers every request with one reply, over TLS. Gives its port, its certificate and its handshakes.
-fn self_signed_server() -> (u16, String, Arc<std::sync::Mutex<usize>>) {
+pub fn self_signed_server() -> (u16, String, Arc<std::sync::Mutex<usize>>) {
     let made = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
     let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
     #[expect(deprecated, reason = "ring is the only provider that is built in")]

@@ -5,7 +5,7 @@ mod rebuild;
 mod settings;
 mod snapshot_dir;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::config::Paths;
 use crate::misuse::misuse;
@@ -130,7 +130,8 @@ impl Command {
                 (safety, restored.as_ref().map(describe).unwrap_or_default())
             }
         };
-        lines.push(settings::restore(&self.paths, &snapshot, &self.snapshot_dir.list()?)?.into());
+        let settings = settings::restore(&self.paths, &snapshot, &self.snapshot_dir.list()?);
+        lines.push(settings.context("The database is restored, but the settings are not")?.into());
         lines.extend(settings::restore_soul(&self.paths, &snapshot)?.map(String::from));
         let (title, lines) = (snapshot.title(), lines.join("\n- "));
         Ok(format!(

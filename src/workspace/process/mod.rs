@@ -69,6 +69,7 @@ pub fn shell_from(folders: &[PathBuf], config: &Config, script: &str, cwd: &Path
     std::fs::create_dir_all(cwd)
         .with_context(|| format!("Cannot use {} as the working directory", cwd.display()))?;
     let bash = folders.iter().map(|folder| folder.join("bash")).find(|bash| bash.is_file());
+    ensure!(bash.is_some() || Path::new("/bin/sh").exists(), "This system has no shell. Install bash.");
     let mut shell = command(config, bash.unwrap_or_else(|| "/bin/sh".into()));
     shell.args(["-c", "--", script]).current_dir(cwd).env("PWD", cwd);
     Ok(shell)

@@ -36,6 +36,11 @@ pub fn scratch(bounds: &Bounds) -> Result<PathBuf> {
     let scratch = bounds.scratch.clone().unwrap_or_else(owners_scratch);
     std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&scratch).ok();
     ensure!(
+        scratch.symlink_metadata().is_ok(),
+        "Cannot create {}. Point TMPDIR at a folder that you can write.",
+        scratch.display()
+    );
+    ensure!(
         scratch.symlink_metadata().is_ok_and(|found| found.is_dir() && found.uid() == user),
         "The sandbox needs {} to be a folder of this user's. Remove it, or set TMPDIR.",
         scratch.display()
