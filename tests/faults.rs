@@ -3,25 +3,27 @@
 //! The seed fixes the plan. Where each kill lands within the gateway's work varies from run to run.
 
 mod audit;
+mod clients;
 mod laptop;
 mod model;
 mod script;
 
-use std::collections::HashMap;
-use std::time::Duration;
+use std::collections::{HashMap, HashSet};
+use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use serde_json::{Value, json};
 
+use self::clients::Client;
 use self::laptop::{Blow, Laptop};
-use self::model::LaptopCalls;
+use self::model::Model;
 use self::script::Script;
 use crate::support::chat::{ChatPlatform, Fault, Place};
 use crate::support::discord::Discord;
 use crate::support::matrix::Matrix;
 use crate::support::slack::Slack;
 use crate::support::telegram::{self, Telegram};
-use crate::support::world::{OWNER, Process, World};
+use crate::support::world::{OWNER, Process, SESSION, World};
 use crate::support::{markers, until};
 
 #[test]
@@ -30,10 +32,11 @@ fn nothing_is_lost_in_a_short_run() {
 }
 
 #[test]
-#[ignore = "takes minutes; SEED, MESSAGES and KILLS change its plan"]
+#[ignore = "takes minutes; SEED, MEMBERS, MESSAGES and KILLS change its plan"]
 fn nothing_is_lost_in_a_long_run() {
     let setting = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
-    Storm::new(setting("SEED", 1).into(), 25).run(setting("MESSAGES", 10_000), setting("KILLS", 500));
+    let storm = Storm::new(setting("SEED", 1).into(), setting("MEMBERS", 25).into());
+    storm.run(setting("MESSAGES", 10_000), setting("KILLS", 500));
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -44,8 +47,11 @@ enum Sender {
     Discord(i64),
     Matrix(i64),
     Slack(i64),
-    /// It writes to the session that all of the owner's chats are on.
+    /// `baton -p`, in the session that all of the owner's chats are on.
     Terminal,
+    /// The web page's requests, to that session too.
+    Page,
+    Client(clients::Kind),
     /// `baton -p` on the laptop, which lends the folder too while it runs.
     LaptopTerminal,
     /// A script on the laptop that posts to the session of this name.
@@ -73,13 +79,15 @@ struct Storm {
     senders: Vec<Sender>,
     written: HashMap<Sender, Vec<u32>>,
     /// The numbers of the messages that were edited, and of those that a forward followed.
-    edited: Vec<(Sender, u32)>,
+    edited: Vec<u32>,
     forwarded: Vec<u32>,
     terminals: HashMap<Sender, (u32, Process)>,
     gateway: Option<Process>,
     laptop: Laptop,
     script: Script,
-    calls: LaptopCalls,
+    page: Script,
+    clients: HashMap<clients::Kind, Client>,
+    model: Model,
 }
 
 impl Storm {
@@ -94,7 +102,8 @@ impl Storm {
         slack.expect_refusals("message_not_found");
         let mut senders = vec![Sender::Terminal, Sender::Telegram(OWNER), Sender::Discord(OWNER)];
         senders.extend([Sender::Matrix(OWNER), Sender::Slack(OWNER)]);
-        senders.extend([PHONE, Sender::LaptopTerminal, Sender::Api("script")]);
+        senders.extend([PHONE, Sender::LaptopTerminal, Sender::Api("script"), Sender::Page]);
+        senders.extend(clients::Kind::ALL.map(Sender::Client));
         for id in 3000..3000 + members {
             for platform in platforms {
                 world.configure(&format!("users.member{id}.{} = '{}'", platform.key(), platform.account(id)));
@@ -104,12 +113,16 @@ impl Storm {
                     .map(|on| on(id)),
             );
         }
-        let (api, calls) = (world.add_api(), model::install(&world.provider, seed));
+        let (api, model) = (world.add_api(), Model::install(&world, seed));
         for platform in platforms {
             world.say(&format!("/handoff {}", platform.key()));
         }
+        for kind in clients::Kind::ALL {
+            world.run(&["-s", kind.session(), "-p", "hello"]).ok();
+        }
         let gateway = Some(world.gateway());
         let laptop = Laptop::new(&world, &api, seed);
+        let page = Script::new(api.browser(), &laptop.wire, !seed);
         let script = Script::new(api, &laptop.wire, seed);
         for session in ["script", "target"] {
             laptop.world.run(&["-s", session, "-p", "hello"]).ok();
@@ -136,13 +149,20 @@ impl Storm {
             gateway,
             laptop,
             script,
-            calls,
+            page,
+            clients: clients::Kind::ALL.map(|kind| (kind, Client::new(kind))).into(),
+            model,
         }
     }
 
     fn run(mut self, messages: u32, kills: u32) {
+        let began = Instant::now();
+        let sent_before = |kill: u32| (u64::from(messages) * u64::from(kill) / u64::from(kills)) as u32;
         for kill in 0..kills {
-            let mut numbers = messages * kill / kills..messages * (kill + 1) / kills;
+            if kill > 0 && kill % 20 == 0 {
+                self.print_progress(sent_before(kill), kill, began);
+            }
+            let mut numbers = sent_before(kill)..sent_before(kill + 1);
             // Only every other time, since the gateway catches up with its work meanwhile.
             if kill % 2 == 0
                 && let Some(number) = numbers.next()
@@ -155,7 +175,9 @@ impl Storm {
                 self.maybe_break_a_platform();
                 self.laptop.maybe_break();
                 self.script.keep_trying();
-                if self.chance.u8(..4) == 0 {
+                self.page.keep_trying();
+                // Five pauses between two kills, however many messages there are.
+                if self.chance.u32(..messages.div_ceil(kills)) < 5 {
                     std::thread::sleep(Duration::from_millis(self.chance.u64(..40)));
                 }
             }
@@ -170,10 +192,28 @@ impl Storm {
         }
         self.finish_terminal(Sender::Terminal);
         self.finish_laptops_input();
-        until("every reply", || self.written.keys().all(|sender| self.lost_replies(*sender).is_empty()));
+        self.clients.values_mut().for_each(|client| client.finish(&self.world));
+        // A chat takes about one message a second, so its backlog may outlast one wait.
+        let backlog = || self.world.number("SELECT count(*) FROM outbox");
+        while let before @ 1.. = backlog() {
+            until("the outbox to shrink", || backlog() < before);
+        }
+        for sender in self.written.keys() {
+            until("every reply", || self.lost_replies(*sender).is_empty());
+        }
         until("every update to be taken", || self.telegram.unacknowledged() == 0);
         self.world.settle();
+        self.print_progress(messages, kills, began);
         self.audit(messages, kills);
+    }
+
+    fn print_progress(&self, messages: u32, kills: u32, began: Instant) {
+        let [inbox, outbox] =
+            ["inbox", "outbox"].map(|table| self.world.number(&format!("SELECT count(*) FROM {table}")));
+        let seconds = began.elapsed().as_secs();
+        println!(
+            "{seconds} s: {messages} messages, {kills} kills; {inbox} in the inbox, {outbox} in the outbox"
+        );
     }
 
     /// Random faults seldom fall within a command, so this one waits for its fault.
@@ -191,7 +231,7 @@ impl Storm {
     fn finish_held_call(&mut self) {
         self.laptop.release();
         if let Some(number) = self.laptop.held.take() {
-            until("the result of the held call", || self.calls.lock().unwrap()[&number].result.is_some());
+            until("the result of the held call", || self.model.memory().calls[&number].result.is_some());
         }
     }
 
@@ -199,7 +239,7 @@ impl Storm {
         self.written.entry(sender).or_default().push(number);
         if sender.works_on_laptop() {
             let call = self.laptop.prepare_call(number);
-            self.calls.lock().unwrap().insert(number, call);
+            self.model.memory().calls.insert(number, call);
         }
         match sender {
             Sender::Telegram(id) | Sender::Topic(id) => self.write_on_telegram(sender, id, number),
@@ -207,6 +247,16 @@ impl Storm {
             Sender::Matrix(id) => self.matrix.say(id, &Place::Direct(id), &format!("ask{number}")),
             Sender::Slack(id) => self.slack.say(id, &Place::Direct(id), &format!("ask{number}")),
             Sender::Api(session) => self.script.write(session, number),
+            Sender::Page => self.page.write(SESSION, number),
+            Sender::Client(kind) => {
+                let client = self.clients.get_mut(&kind).unwrap();
+                client.write(&self.world, number);
+                if client.is_due_a_kill() {
+                    // Before that, nothing shows that the message has been stored.
+                    until("the model to be asked", || self.model.memory().asked.contains(&number));
+                    client.kill();
+                }
+            }
             Sender::Terminal | Sender::LaptopTerminal => {
                 self.finish_terminal(sender);
                 self.terminals.insert(sender, (number, self.start_terminal(sender, number)));
@@ -227,7 +277,7 @@ impl Storm {
         }
         if sequel == 0 {
             self.telegram.edit(id, sent, &format!("ask{number} fix{number}"));
-            self.edited.push((sender, number));
+            self.edited.push(number);
         } else if sequel == 1 {
             let mut forward = message(format!("news{number}"));
             forward["forward_origin"] = json!({"type": "hidden_user", "sender_user_name": "Someone"});
@@ -240,6 +290,7 @@ impl Storm {
         self.laptop.end_outage();
         self.finish_terminal(Sender::LaptopTerminal);
         until("the script's messages to be accepted", || self.script.send_pending());
+        until("the page's messages to be accepted", || self.page.send_pending());
     }
 
     fn start_terminal(&self, sender: Sender, number: u32) -> Process {
@@ -317,7 +368,7 @@ impl Storm {
         until("turns that were cut twice", || {
             database.query_row(sql, [&cut_twice], |row| row.get(0)) == Ok(0)
         });
-        self.world.provider.take_requests();
+        self.model.forget_requests(&self.world);
         gateway
     }
 
@@ -330,12 +381,14 @@ impl Storm {
             Sender::Matrix(id) => self.matrix.texts(&Place::Direct(id)),
             Sender::Slack(id) => self.slack.texts(&Place::Direct(id)),
             Sender::Api(session) => self.script.replies(session),
+            Sender::Page => self.page.replies(SESSION),
+            Sender::Client(kind) => self.script.replies(kind.session()),
             Sender::Terminal | Sender::LaptopTerminal => Vec::new(),
         }
     }
 
     fn lost_replies(&self, sender: Sender) -> Vec<u32> {
-        let answered = markers(&self.messages_to(sender).join("\n"), "got");
+        let answered = HashSet::<_>::from_iter(markers(&self.messages_to(sender).join("\n"), "got"));
         let asked = self
             .written
             .get(&sender)
@@ -353,7 +406,9 @@ impl Drop for Storm {
         for sender in self.written.keys().copied() {
             let lost = self.lost_replies(sender);
             if !lost.is_empty() {
-                eprintln!("{sender:?} has no reply to {lost:?} among {:?}", self.messages_to(sender));
+                let messages = self.messages_to(sender);
+                let latest = &messages[messages.len().saturating_sub(50)..];
+                eprintln!("{sender:?} has no reply to {lost:?}. Its latest messages are {latest:?}");
             }
         }
         let copy = format!("{}/faults-{}.db", env!("CARGO_TARGET_TMPDIR"), std::process::id());

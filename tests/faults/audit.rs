@@ -1,5 +1,7 @@
 //! What must hold after the storm.
 
+use std::collections::{HashMap, HashSet};
+
 use baton_api::Outgoing;
 
 use super::laptop::Blow;
@@ -23,11 +25,9 @@ impl Storm {
 
         let history = text_of(HISTORIES);
         self.audit_sequels(&history);
-        let (logged, mut repeats) = (markers(&history, "ask"), 0);
+        let (logged, mut repeats) = (self.by_sender(markers(&history, "ask")), 0);
         for (sender, written) in &self.written {
-            let theirs: Vec<_> =
-                logged.iter().copied().filter(|number| written.binary_search(number).is_ok()).collect();
-            assert_eq!(&theirs, written, "the history of {sender:?}");
+            assert_eq!(logged.get(sender), Some(written), "the history of {sender:?}");
 
             let (marked, plain): (Vec<_>, Vec<_>) =
                 self.messages_to(*sender).into_iter().partition(|text| text.contains(Outgoing::REPEAT_MARK));
@@ -43,15 +43,34 @@ impl Storm {
         let ledger = std::fs::read_to_string(self.world.workspace.join("ledger")).unwrap();
         assert_eq!(repeats_in(&ledger, "paid"), 0, "a tool ran twice");
         let tools = ledger.lines().count() + self.audit_laptop(&ledger);
+        for (kind, client) in &self.clients {
+            assert!(client.kills > 0, "the {} was never killed", kind.session());
+            println!("{} kills of the {}", client.kills, kind.session());
+        }
+        println!(
+            "{} summaries",
+            self.world.number("SELECT count(*) FROM entries WHERE body ->> 'kind' = 'summary'")
+        );
         let lost: usize = self.written.keys().map(|sender| self.lost_replies(*sender).len()).sum();
         println!(
             "{messages} messages, {kills} kills, {tools} tool runs: {lost} replies lost, {repeats} repeated with a mark"
         );
     }
 
+    fn by_sender(&self, numbers: Vec<u32>) -> HashMap<Sender, Vec<u32>> {
+        let senders: HashMap<_, _> = self
+            .written
+            .iter()
+            .flat_map(|(sender, all)| all.iter().map(|number| (*number, *sender)))
+            .collect();
+        let mut grouped = HashMap::<_, Vec<_>>::new();
+        numbers.into_iter().for_each(|number| grouped.entry(senders[&number]).or_default().push(number));
+        grouped
+    }
+
     /// Compares what the model was told of each call with what it did. Gives how many ran.
     fn audit_laptop(&self, servers_ledger: &str) -> usize {
-        let (calls, laptop) = (self.calls.lock().unwrap(), &self.laptop);
+        let (calls, laptop) = (&self.model.memory().calls, &self.laptop);
         let strays: Vec<_> =
             markers(servers_ledger, "paid").into_iter().filter(|it| calls.contains_key(it)).collect();
         assert!(strays.is_empty(), "{strays:?} ran in the server's folder");
@@ -60,10 +79,11 @@ impl Storm {
         assert!(ledger.lines().all(|line| line.ends_with(" laptop")), "the server ran some of:\n{ledger}");
 
         let pages = calls.keys().filter_map(|number| laptop.world.text_of(&format!("page{number}")));
-        let paid = markers(&pages.fold(ledger, |all, page| all + &page), "paid");
+        let mut paid = markers(&pages.fold(ledger, |all, page| all + &page), "paid");
+        paid.sort();
         let (mut succeeded, mut unknown, mut refused) = (0, 0, 0);
-        for (number, call) in calls.iter() {
-            let runs = paid.iter().filter(|paid| *paid == number).count();
+        for (number, call) in calls {
+            let runs = paid.partition_point(|it| it <= number) - paid.partition_point(|it| it < number);
             assert!(runs <= 1, "the call for ask{number} ran {runs} times");
             let told = call.result.as_ref().unwrap_or_else(|| panic!("ask{number} has no result"));
             let outcome = Outcome::of(*number, told);
@@ -98,13 +118,10 @@ impl Storm {
         let mut forwards = markers(history, "news");
         forwards.sort();
         assert_eq!(forwards, self.forwarded);
-        let taken = markers(history, "fix");
-        for sender in &self.senders {
-            let late = self
-                .edited
-                .iter()
-                .filter(|(editor, number)| editor == sender && !taken.contains(number))
-                .count();
+        let taken = HashSet::<_>::from_iter(markers(history, "fix"));
+        let late = self.by_sender(self.edited.iter().copied().filter(|it| !taken.contains(it)).collect());
+        for (sender, numbers) in &late {
+            let late = numbers.len();
             let offers =
                 self.messages_to(*sender).iter().filter(|text| text.contains("you edited it")).count();
             assert!(offers >= late, "{sender:?} got {offers} offers for {late} late edits");

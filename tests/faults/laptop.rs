@@ -5,9 +5,9 @@ use serde_json::json;
 
 use super::model::{LaptopCall, Outcome};
 use crate::support::api::Api;
+use crate::support::until;
 use crate::support::wire::Wire;
 use crate::support::world::{Process, World};
-use crate::support::{markers, until};
 
 /// A fault that hits a command while it runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -124,8 +124,9 @@ impl Laptop {
 
     /// The gateway is the storm's to kill.
     pub fn strike(&mut self, number: u32, blow: Blow) {
+        let payment = format!("paid{number} ");
         until("the held command", || {
-            markers(&self.world.text_of("ledger").unwrap_or_default(), "paid").contains(&number)
+            self.world.text_of("ledger").is_some_and(|text| text.contains(&payment))
         });
         match blow {
             Blow::Cut => self.cut(),

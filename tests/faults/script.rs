@@ -1,4 +1,4 @@
-//! A script on the laptop. It posts each message until it is accepted, and some again long after that.
+//! A script or the web page, on the laptop. It posts each message until it is accepted, and some again long after that.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -20,6 +20,7 @@ pub struct Script {
 }
 
 impl Script {
+    /// With a browser's sign-in in `api`, it makes the page's requests.
     pub fn new(api: Api, wire: &Wire, seed: u64) -> Script {
         let chance = Rng::with_seed(seed.rotate_left(32));
         Script { api, wire_port: wire.port(), chance, messages: Vec::new(), accepted: 0 }
@@ -45,8 +46,13 @@ impl Script {
     }
 
     fn post(&self, (session, number): (&str, u32)) -> bool {
-        let body = json!({"id": format!("m{number}"), "text": format!("ask{number}")}).to_string();
-        let answer = self.exchange(self.wire_port, &format!("POST /v1/sessions/{session}/messages"), &body);
+        let (id, text) = (format!("m{number}"), format!("ask{number}"));
+        let (route, body) = match self.api.cookie {
+            Some(_) => ("ops", json!({"id": id, "op": {"type": "send", "text": text, "files": []}})),
+            None => ("messages", json!({"id": id, "text": text})),
+        };
+        let line = format!("POST /v1/sessions/{session}/{route}");
+        let answer = self.exchange(self.wire_port, &line, &body.to_string());
         answer.is_some_and(|answer| {
             assert!(answer.starts_with("HTTP/1.0 202"), "{answer}");
             true
@@ -64,9 +70,14 @@ impl Script {
 
     /// `None` if the connection breaks, which would be a failure to [`Api::request`].
     fn exchange(&self, port: u16, line: &str, body: &str) -> Option<String> {
+        let credentials = match &self.api {
+            Api { cookie: Some(cookie), key: Some(key), .. } => {
+                format!("Origin: http://localhost\r\nCookie: {cookie}\r\nBaton-Key: {key}")
+            }
+            Api { token, .. } => format!("Authorization: Bearer {}", token.as_ref().unwrap()),
+        };
         let request = format!(
-            "{line} HTTP/1.0\r\nHost: localhost\r\nAuthorization: Bearer {}\r\nContent-Length: {}\r\n\r\n{body}",
-            self.api.token.as_ref()?,
+            "{line} HTTP/1.0\r\nHost: localhost\r\n{credentials}\r\nContent-Length: {}\r\n\r\n{body}",
             body.len()
         );
         let (mut stream, mut answer) = (TcpStream::connect(("127.0.0.1", port)).ok()?, String::new());

@@ -162,7 +162,8 @@ impl State {
                 "flags": if self.content_withheld { 0 } else { 1 << 19 },
             })),
             ("GET", ["gateway", "bot"]) => {
-                let remaining = 1000usize.saturating_sub(self.identifies);
+                let used = if self.identifies_are_free { 0 } else { self.identifies };
+                let remaining = 1000usize.saturating_sub(used);
                 let limit = json!({ "total": 1000, "remaining": remaining, "reset_after": 86_400_000, "max_concurrency": 1 });
                 Ok(json!({ "url": self.gateway_url(), "shards": 1, "session_start_limit": limit }))
             }

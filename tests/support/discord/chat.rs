@@ -26,6 +26,7 @@ impl ChatPlatform for Discord {
     fn lift_limits(&self, world: &World) {
         world.configure("discord.sends_per_second = 1000");
         self.raise_global_limit(1250);
+        self.state().identifies_are_free = true;
     }
 
     fn account(&self, user: i64) -> String {

@@ -19,14 +19,16 @@ impl State {
         if !self.may(channel, permission::READ_HISTORY) {
             return Ok(json!([]));
         }
-        let newer = self.in_channel(channel).filter(|message| id(&message["id"]) > after);
-        let page: Vec<_> = newer.take(limit as usize).collect();
+        let page: Vec<_> = self.since(channel, after + 1).take(limit as usize).collect();
         Ok(page.iter().rev().map(|message| self.as_seen(message, !self.content_withheld)).collect())
     }
 
     pub fn message(&self, channel: i64, message: i64) -> Result<Value, Refused> {
-        let found =
-            self.in_channel(channel).find(|found| id(&found["id"]) == message).ok_or(UNKNOWN_MESSAGE)?;
+        let found = self
+            .since(channel, message)
+            .next()
+            .filter(|found| id(&found["id"]) == message)
+            .ok_or(UNKNOWN_MESSAGE)?;
         Ok(self.as_seen(found, !self.content_withheld))
     }
 

@@ -1,6 +1,6 @@
 //! What the fake Discord remembers, in the shapes that the real one sends.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::Instant;
 
 use chrono::Utc;
@@ -61,6 +61,8 @@ pub struct State {
     pub notifications: Vec<(i64, String)>,
     pub session: Option<Session>,
     pub identifies: usize,
+    /// As if each came on a new day.
+    pub identifies_are_free: bool,
     /// With the method and path of each.
     pub calls: Vec<(Call, String)>,
     pub planned_faults: Vec<(Call, Fault)>,
@@ -71,7 +73,7 @@ pub struct State {
     pub expected_refusals: Vec<&'static str>,
     latest_id: i64,
     /// The ids of each channel's messages, deleted ones too.
-    history: HashMap<i64, Vec<i64>>,
+    history: HashMap<i64, BTreeSet<i64>>,
 }
 
 /// With fields that Discord's spec allows and that stricter libraries refuse.
@@ -140,7 +142,13 @@ impl State {
     }
 
     pub fn in_channel(&self, channel: i64) -> impl DoubleEndedIterator<Item = &Value> {
-        self.history.get(&channel).into_iter().flatten().filter_map(|id| self.messages.get(id))
+        self.since(channel, 0)
+    }
+
+    /// The channel's messages from this id on.
+    pub fn since(&self, channel: i64, first: i64) -> impl DoubleEndedIterator<Item = &Value> {
+        let ids = self.history.get(&channel).into_iter().flat_map(move |ids| ids.range(first..));
+        ids.filter_map(|id| self.messages.get(id))
     }
 
     pub fn by_bot(&self, channel: i64) -> impl DoubleEndedIterator<Item = &Value> {
@@ -169,7 +177,7 @@ impl State {
             "timestamp": Utc::now().to_rfc3339(),
         });
         let message = merged(merged(defaults, mentions_in(text(&fields["content"]))), fields);
-        self.history.entry(channel).or_default().push(id);
+        self.history.entry(channel).or_default().insert(id);
         self.messages.insert(id, message.clone());
         self.announce("MESSAGE_CREATE", &message);
         id

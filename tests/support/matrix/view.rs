@@ -72,7 +72,10 @@ impl Matrix {
         for event in self.sent(room) {
             let (content, relation) = (&event["content"], &event["content"]["m.relates_to"]);
             if event["type"] == "m.room.redaction" {
-                messages.retain(|message| event["redacts"] != message.id && content["redacts"] != message.id);
+                let is_target = |it: &Message| event["redacts"] == it.id || content["redacts"] == it.id;
+                if let Some(place) = messages.iter().rposition(is_target) {
+                    messages.remove(place);
+                }
             } else if relation["rel_type"] == "m.replace" {
                 if let Some(message) = messages.iter_mut().rfind(|message| relation["event_id"] == message.id)
                 {

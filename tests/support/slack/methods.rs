@@ -96,7 +96,8 @@ pub fn run(state: &mut State, method: &str, arguments: &Arguments) -> Outcome {
         }
         "conversations.history" => {
             let messages = joined(state, call.need("channel")?)?.messages.values().rev();
-            call.page("messages", "ts", messages.filter(|it| thread_of(it).is_none() && call.is_in_range(it)))
+            let newer = messages.take_while(|it| call.is_in_range(it));
+            call.page("messages", "ts", newer.filter(|it| thread_of(it).is_none()))
         }
         "conversations.replies" => {
             let (messages, ts) = (&joined(state, call.need("channel")?)?.messages, call.need("ts")?);
