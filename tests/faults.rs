@@ -341,7 +341,7 @@ impl Storm {
             if let Sender::Discord(id) = sender
                 && database.query_row(sql, [format!("discord:@{id}")], |row| row.get(0)) == Ok(0)
             {
-                self.discord.end_flood(self.discord.dm(*id));
+                self.discord.end_flood_at_sign_in(self.discord.dm(*id));
             }
         }
     }

@@ -215,8 +215,9 @@ impl Discord {
         self.state().planned_faults.clear();
     }
 
-    pub fn end_flood(&self, channel: i64) {
-        self.state().limits.floods.remove(&messages_route("POST", channel));
+    /// Not at once, since a killed process's last call may still be on its way.
+    pub fn end_flood_at_sign_in(&self, channel: i64) {
+        self.state().limits.unsaved_floods.push(messages_route("POST", channel));
     }
 
     /// Fetches of the channel's history get no answer until [`Discord::end_stalls`].

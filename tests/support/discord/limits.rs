@@ -15,6 +15,8 @@ const CALLS_A_SECOND: usize = 50;
 pub struct Limits {
     /// When each flooded route opens again.
     pub floods: HashMap<String, Instant>,
+    /// Routes whose flood the next process to sign in cannot know of.
+    pub unsaved_floods: Vec<String>,
     pub global_flood: Option<Instant>,
     /// Discord raises the global limit for large bots.
     pub raised_limit: Option<usize>,
@@ -37,6 +39,9 @@ impl Limits {
     /// A process that has just started cannot know what the last one used.
     pub fn forget_recent_calls(&mut self) {
         self.last_second.clear();
+        for route in self.unsaved_floods.drain(..) {
+            self.floods.remove(&route);
+        }
     }
 
     /// Counts a call. Gives the rule that it broke, if any, with the answer.
