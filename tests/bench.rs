@@ -18,10 +18,8 @@ use std::ops::Range;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use serde_json::json;
-
 use crate::support::fill::PAGE;
-use crate::support::provider::{Reply, echo};
+use crate::support::provider::echo;
 use crate::support::telegram::Telegram;
 use crate::support::world::{Process, World};
 
