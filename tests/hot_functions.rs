@@ -1,28 +1,36 @@
-//! The work from which `scripts/link/update` learns which functions a usual day runs.
+//! The work from which `scripts/link/update` learns which functions a usual day runs, the most usual first.
+
+use std::time::Duration;
 
 use rustix::process::Signal;
 
 use crate::support::world::{OWNER, World};
 
-#[test]
-#[ignore = "a workload for a profiler"]
-fn starting_idling_and_a_plain_turn() {
-    let world = World::new();
-    let telegram = world.add_telegram();
+/// The profiler writes nothing for a process that is killed.
+fn with_gateway(world: &World, work: impl FnOnce()) {
     let gateway = world.gateway();
-    telegram.write(OWNER, "ask1");
-    telegram.wait_for(OWNER, "got1");
-    // The checks that a gateway makes every few seconds belong to it too.
-    std::thread::sleep(std::time::Duration::from_secs(6));
+    work();
     gateway.signal(Signal::TERM);
     gateway.finish().ok();
+}
 
+#[test]
+#[ignore = "a workload for a profiler"]
+fn idling_and_plain_turns() {
+    let world = World::new();
+    let telegram = world.add_telegram();
+    // Long enough for the checks that a gateway makes every few seconds.
+    with_gateway(&world, || std::thread::sleep(Duration::from_secs(6)));
+    with_gateway(&world, || {
+        telegram.write(OWNER, "ask1");
+        telegram.wait_for(OWNER, "got1");
+    });
     assert_eq!(world.say("ask2").trim(), "got2");
 
     let discord = world.add_discord();
-    let (gateway, chat) = (world.gateway(), discord.dm(OWNER));
-    discord.write(OWNER, chat, "ask3");
-    discord.wait_for(chat, "got3");
-    gateway.signal(Signal::TERM);
-    gateway.finish().ok();
+    let chat = discord.dm(OWNER);
+    with_gateway(&world, || {
+        discord.write(OWNER, chat, "ask3");
+        discord.wait_for(chat, "got3");
+    });
 }

@@ -98,8 +98,11 @@ fn a_hundred_thousand_files() {
     for kind in ["a git repository", "a plain folder"] {
         let (first, _) = one_shot(&world, "true");
         // On a slow disk the first runs out of time.
-        let is_partial = |_: &usize| world.say("/rollback").contains("past the limits");
-        let more = (0..100).take_while(is_partial).map(|_| one_shot(&world, "true")).count();
+        let mut more = 0;
+        while more < 100 && world.say("/rollback").contains("past the limits") {
+            one_shot(&world, "true");
+            more += 1;
+        }
         let kept = bytes_in(&world.home.join("checkpoints")) / 1_000_000;
         println!(
             "{kind}: the first turn takes {first:.1?}, {more} more cover the rest, and {kept} MB are kept"

@@ -27,7 +27,7 @@ impl Kind {
 
 enum Program {
     /// With the id of its latest prompt.
-    Editor(Editor, Value),
+    Editor(Box<Editor>, Value),
     Terminal(Pty),
 }
 
@@ -97,7 +97,7 @@ fn start(world: &World, kind: Kind) -> Program {
             let mut editor = world.editor();
             // Unlike `load`, this does not replay the whole history.
             editor.resume(kind.session());
-            Program::Editor(editor, Value::Null)
+            Program::Editor(Box::new(editor), Value::Null)
         }
         Kind::Terminal => {
             let terminal = Pty::spawn(&world.command(&["-s", kind.session()]));
