@@ -162,17 +162,17 @@ impl Config {
     /// `None` unless Baton [serves](Config::serves) the platform.
     pub fn connection(&self, platform: Platform, http: &reqwest::Client) -> Option<Connection> {
         let (settings, secrets) = (self.platform(platform), self.secrets(platform)?);
-        let usable = |client: anyhow::Result<reqwest::Client>| {
-            client.inspect_err(|error| tracing::error!("cannot make a client for {platform}: {error:#}")).ok()
-        };
+        let http = self.client_for(platform, http);
+        let http = http
+            .inspect_err(|error| tracing::error!("cannot make a client for {platform}: {error:#}"))
+            .ok()?;
         Some(Connection {
             secrets,
             url: self.url(platform)?.into(),
             mention_only: settings.mention_only,
             rate: self.rate(platform),
             files_dir: self.files_dir(platform),
-            http: usable(self.client_for(platform, http))?,
-            http_without_redirects: usable(http::client_without_redirects(settings.proxy.as_ref()))?,
+            http,
         })
     }
 

@@ -11,10 +11,13 @@ use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, Server
 use rustls::crypto::{self, CryptoProvider};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use url::Url;
 
 pub use proxy::{Proxies, Proxy};
 
 use crate::sync::lock;
+
+const MAX_REDIRECTS: usize = 10;
 
 pub const NO_ROOTS: &str = "This system has no CA certificates, so HTTPS cannot work. Install the package \
     ca-certificates, or point SSL_CERT_FILE at a bundle";
@@ -26,36 +29,18 @@ pub fn set_proxies(proxies: Proxies) {
     *lock(&PROXIES) = Some(proxies);
 }
 
-pub fn proxy_for(url: &url::Url) -> Option<Proxy> {
+pub fn proxy_for(url: &Url) -> Option<Proxy> {
     lock(&PROXIES).as_ref()?.for_url(url).cloned()
 }
 
 /// Sends everything through `proxy`, even to loopback and to the hosts of `NO_PROXY`.
 pub fn client_through(proxy: &Proxy) -> anyhow::Result<reqwest::Client> {
-    Ok(builder_through(proxy)?.build()?)
+    Ok(builder()?.no_proxy().proxy(reqwest::Proxy::all(proxy.expose().clone())?).build()?)
 }
 
-fn builder_through(proxy: &Proxy) -> anyhow::Result<reqwest::ClientBuilder> {
-    Ok(builder()?.no_proxy().proxy(reqwest::Proxy::all(proxy.expose().clone())?))
-}
-
-/// For a caller that checks each hop itself.
-pub fn client_without_redirects(proxy: Option<&Proxy>) -> anyhow::Result<reqwest::Client> {
-    Ok(proxy.map_or_else(builder, builder_through)?.redirect(Policy::none()).build()?)
-}
-
-/// Callers set their own time limit on each request.
+/// Callers set their own time limit on each request. A redirect to another server comes back as the response.
 pub fn client() -> anyhow::Result<reqwest::Client> {
     Ok(builder()?.build()?)
-}
-
-/// For requests whose body or headers hold a key: they are redirected to no other host.
-pub fn same_origin_client() -> anyhow::Result<reqwest::Client> {
-    let same_origin = Policy::custom(|hop| match hop.previous() {
-        [first, rest @ ..] if rest.len() < 5 && first.origin() == hop.url().origin() => hop.follow(),
-        _ => hop.stop(),
-    });
-    Ok(builder()?.redirect(same_origin).build()?)
 }
 
 pub fn builder() -> anyhow::Result<reqwest::ClientBuilder> {
@@ -68,11 +53,23 @@ pub fn builder() -> anyhow::Result<reqwest::ClientBuilder> {
         .with_no_client_auth();
     Ok(reqwest::Client::builder()
         .use_preconfigured_tls(tls)
+        .redirect(Policy::custom(|hop| match hop.previous() {
+            [first, rest @ ..] if rest.len() < MAX_REDIRECTS && is_same_server(first, hop.url()) => {
+                hop.follow()
+            }
+            _ => hop.stop(),
+        }))
         .proxy(reqwest::Proxy::custom(|url| proxy_for(url).map(|proxy| proxy.expose().clone())))
         .user_agent(concat!("baton/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(Duration::from_secs(20))
         .tcp_keepalive(Duration::from_secs(30))
         .pool_max_idle_per_host(16))
+}
+
+/// A key may be in any header, in the body or in the path, and reqwest would pass each of those on.
+fn is_same_server(from: &Url, to: &Url) -> bool {
+    let adds_tls = (from.scheme(), from.port(), to.scheme(), to.port()) == ("http", None, "https", None);
+    from.origin() == to.origin() || (adds_tls && from.host() == to.host())
 }
 
 /// It reads the whole certificate store, so it is for explaining a failure.
@@ -136,5 +133,19 @@ impl ServerCertVerifier for SystemRoots {
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.0.signature_verification_algorithms.supported_schemes()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_redirect_may_add_tls_and_change_nothing_else_of_the_origin() {
+        let follows = |from: &str, to: &str| is_same_server(&from.parse().unwrap(), &to.parse().unwrap());
+        assert!(follows("http://a.test/v1", "https://a.test/v2"));
+        assert!(!follows("https://a.test", "http://a.test"));
+        assert!(!follows("http://a.test", "https://b.test"));
+        assert!(!follows("http://a.test:8080", "https://a.test"));
     }
 }

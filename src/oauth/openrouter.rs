@@ -6,7 +6,7 @@ use url::Url;
 
 use super::{Callback, Pkce, Secret, post, random_text};
 use crate::config::Config;
-use crate::http::same_origin_client;
+use crate::http;
 
 /// The preset that the key is for.
 pub const PROVIDER: &str = "openrouter";
@@ -28,7 +28,7 @@ pub async fn sign_in(config: &Config, say: impl Fn(&str)) -> Result<Secret> {
     });
     let failed =
         |cause: &str| anyhow!("OpenRouter gave no key: {cause}. Run `baton login openrouter` again.");
-    let answer = post(same_origin_client()?.post(format!("{root}/api/v1/auth/keys")).json(&proof)).await;
+    let answer = post(http::client()?.post(format!("{root}/api/v1/auth/keys")).json(&proof)).await;
     let answer = answer.map_err(|error| failed(&error.to_string()))?;
     let key = answer["key"].as_str().map(str::trim).filter(|key| !key.is_empty());
     Ok(key.ok_or_else(|| failed("its answer has none"))?.to_owned().into())

@@ -190,7 +190,13 @@ impl Line<'_> {
         if response.status().is_success() {
             return Ok(response);
         }
-        let body = self.read_up_to(&mut response, 64 << 10).await;
+        let body = match baton_api::http::redirect_of(&response) {
+            Some(url) => format!(
+                "The request was redirected to {}. No redirect is followed to another server, or in a loop.",
+                url.origin().ascii_serialization()
+            ),
+            None => self.read_up_to(&mut response, 64 << 10).await,
+        };
         Err(refused(&response, body))
     }
 

@@ -1,7 +1,8 @@
-//! Refreshing and rotating keys, and the rests that all processes share.
+//! Refreshing and rotating keys, and the cooldowns that all processes share.
 
 use super::{add_spare, healed};
-use crate::support::provider::{Reply, echo};
+use crate::support::calls::assert_has;
+use crate::support::provider::{Provider, Reply, echo};
 use crate::support::until;
 use crate::support::world::{OWNER, World};
 
@@ -100,4 +101,24 @@ fn a_key_in_the_base_url_is_masked_too() {
     ));
     world.provider.script([Reply::error(400, "Malformed request to /v1?api-key=secret-in-the-url")]);
     assert!(world.start("ask1").finish().failed(1).contains("api-key=[secret]"));
+}
+
+#[test]
+fn a_redirect_to_another_server_gets_no_key_and_is_named() {
+    let world = World::new();
+    let other = Provider::start();
+    let moved = format!("{}/chat/completions", other.url());
+    world.provider.answer(move |_| Reply::raw(307, "").header("location", &moved));
+    let advice = world.run(&["-p", "ask1"]).failed(1);
+    assert_has(&advice, &format!("redirected to {}", other.url().trim_end_matches("/v1")));
+    assert_has(&advice, "base_url");
+    assert_eq!(other.count(), 0);
+}
+
+#[test]
+fn a_redirect_within_the_server_is_followed_with_the_key() {
+    let world = World::new();
+    world.provider.script([Reply::raw(307, "").header("location", "/v1/chat/completions")]);
+    assert!(healed(&world, 1).is_empty());
+    assert_eq!(keys_used(&world), ["secret-key-main"; 2]);
 }

@@ -47,6 +47,19 @@ pub fn redirect_of(response: &Response) -> Option<Url> {
     response.url().join(target).ok().filter(|_| response.status().is_redirection())
 }
 
+/// Goes on with a download that was redirected to another server, which gets nothing of the first request.
+pub async fn follow_redirects(
+    http: &reqwest::Client,
+    mut response: Response,
+    timeout: Duration,
+) -> reqwest::Result<Response> {
+    for _ in 0..10 {
+        let Some(url) = redirect_of(&response) else { break };
+        response = http.get(url).timeout(timeout).send().await?;
+    }
+    Ok(response)
+}
+
 /// Opens a WebSocket through the HTTP client, which shares its certificates and proxy.
 pub async fn upgrade_to_websocket(request: RequestBuilder) -> reqwest::Result<Upgraded> {
     let request = request

@@ -112,10 +112,8 @@ pub struct Connection {
     pub rate: Rate,
     /// Where a self-hosted server keeps the files that people send. Nothing else on disk may be read.
     pub files_dir: Option<PathBuf>,
+    /// It follows no redirect to another server. For a download, [`crate::http::follow_redirects`] does.
     pub http: reqwest::Client,
-    /// For a request with a token that may be redirected. `http` drops the token on the way to another
-    /// host, but sends it if that host redirects to itself.
-    pub http_without_redirects: reqwest::Client,
 }
 
 /// A [`PlatformSpec::parse_account`] for platforms whose accounts are positive numbers.

@@ -132,6 +132,8 @@ impl Rest {
     pub async fn download(&self, url: &str, max_bytes: u64) -> Result<Vec<u8>, SendError> {
         let too_large = || SendError::Rejected(format!("the file is larger than {max_bytes} bytes"));
         let response = self.http.get(url).timeout(TRANSFER_TIMEOUT).send().await.map_err(Failure::from)?;
+        let response =
+            http::follow_redirects(&self.http, response, TRANSFER_TIMEOUT).await.map_err(Failure::from)?;
         match response.status().as_u16() {
             200 => {}
             403 | 404 | 410 => return Err(SendError::Rejected("Discord no longer has the file".into())),

@@ -29,10 +29,6 @@ impl Api {
         Api { token: None, ..self.clone() }
     }
 
-    pub fn through(&self, http: &reqwest::Client) -> Api {
-        Api { http: http.clone(), ..self.clone() }
-    }
-
     /// Each of `segments` is percent-encoded, since ids are opaque.
     pub fn request(&self, method: Method, prefix: &str, segments: &[&str]) -> RequestBuilder {
         let mut address = format!("{}/{prefix}", self.url);

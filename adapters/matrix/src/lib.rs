@@ -69,20 +69,13 @@ fn chat_kind(chat: &Chat) -> Option<ChatKind> {
 }
 
 fn connect(connection: Connection) -> Arc<dyn Adapter> {
-    let Connection { secrets, url, mention_only, http, http_without_redirects, .. } = connection;
+    let Connection { secrets, url, mention_only, http, .. } = connection;
     let api = Api::new(http, &url, secrets.into_iter().next());
-    Arc::new(Matrix {
-        api,
-        http_without_redirects,
-        mention_only,
-        host: OnceLock::new(),
-        bot: OnceCell::new(),
-    })
+    Arc::new(Matrix { api, mention_only, host: OnceLock::new(), bot: OnceCell::new() })
 }
 
 struct Matrix {
     api: Api,
-    http_without_redirects: reqwest::Client,
     mention_only: bool,
     host: OnceLock<Arc<dyn Host>>,
     bot: OnceCell<Bot>,
@@ -163,6 +156,6 @@ impl Adapter for Matrix {
     }
 
     async fn download(&self, attachment: &Attachment, max_bytes: u64) -> Result<Vec<u8>, SendError> {
-        media::download(&self.api, &self.http_without_redirects, &attachment.source, max_bytes).await
+        media::download(&self.api, &attachment.source, max_bytes).await
     }
 }

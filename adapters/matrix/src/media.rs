@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use baton_api::{Attachment, AttachmentKind, SendError, Upload, http};
-use reqwest::{Client, Method};
+use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::api::{self, Api, Failure};
@@ -44,21 +44,14 @@ pub fn attachment(content: &Value) -> Option<Attachment> {
 }
 
 /// Always from the bot's own homeserver, whichever server `source` names. A redirect is followed without the token.
-pub async fn download(
-    api: &Api,
-    without_redirects: &Client,
-    source: &str,
-    max_bytes: u64,
-) -> Result<Vec<u8>, SendError> {
+pub async fn download(api: &Api, source: &str, max_bytes: u64) -> Result<Vec<u8>, SendError> {
     let Some((server, id)) = source.strip_prefix("mxc://").and_then(|rest| rest.split_once('/')) else {
         return Err(SendError::Rejected("the file's address is not an mxc:// one".into()));
     };
-    let request = api.through(without_redirects).request(Method::GET, MEDIA, &["download", server, id]);
+    let request = api.request(Method::GET, MEDIA, &["download", server, id]);
     let response = request.timeout(TIMEOUT).send().await.map_err(Failure::from)?;
-    let response = match http::redirect_of(&response) {
-        Some(url) => api::response(api.http.get(url).timeout(TIMEOUT)).await?,
-        None => api::check(response).await?,
-    };
+    let response = http::follow_redirects(&api.http, response, TIMEOUT).await.map_err(Failure::from)?;
+    let response = api::check(response).await?;
     let bytes = http::body_within(response, max_bytes).await.map_err(Failure::from)?;
     bytes.ok_or_else(|| SendError::Rejected(format!("the file is larger than {max_bytes} bytes")))
 }

@@ -35,7 +35,7 @@ pub struct Api {
 impl Api {
     pub fn new(connection: Connection) -> Api {
         Api {
-            http: connection.http_without_redirects,
+            http: connection.http,
             url: connection.url.trim_end_matches('/').into(),
             token: connection.secrets[0].clone(),
             app_token: connection.secrets[1].clone(),

@@ -64,6 +64,8 @@ impl Api {
     pub async fn file(&self, path: &str, max_bytes: u64) -> Result<Option<Vec<u8>>, Failure> {
         let url = format!("{}/file/bot{}/{path}", self.url, self.token.expose_secret());
         let response = self.start(self.http.get(url).timeout(FILE_TIMEOUT)).await?;
+        let response = http::follow_redirects(&self.http, response, FILE_TIMEOUT).await;
+        let response = response.map_err(|error| self.network(error))?;
         if !response.status().is_success() {
             return Err(Failure::Garbled(response.status().as_u16()));
         }

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{Account, RESOURCE, credential, route};
 use crate::config::Config;
 use crate::domain::Time;
-use crate::http::same_origin_client;
+use crate::http;
 use crate::oauth::{Locked, Secret, TokenError, Tokens, request_tokens};
 
 const NOT_SIGNED_IN: &str = "Baton is not signed in to ChatGPT";
@@ -69,7 +69,7 @@ async fn refresh(locked: Locked, url: String, seen: Tokens) -> Result<Refresh> {
         ("refresh_token", refresh_token.expose()),
         ("resource", RESOURCE),
     ];
-    let outcome = match request_tokens(same_origin_client()?.post(url), &form).await {
+    let outcome = match request_tokens(http::client()?.post(url), &form).await {
         Ok(new) => Refresh::Done(account.tokens.insert(new.after(old)).access_token.clone()),
         Err(error) if error.needs_sign_in() => {
             account.tokens = None;

@@ -5,7 +5,7 @@ use url::Url;
 
 use super::{Account, RESOURCE, credential, route};
 use crate::config::Config;
-use crate::http::same_origin_client;
+use crate::http;
 use crate::oauth::pkce::random_bytes;
 use crate::oauth::{Callback, Locked, Pkce, SignOut, TokenError, post, random_text, request_tokens};
 
@@ -37,7 +37,7 @@ pub async fn sign_in(config: &Config, say: impl Fn(&str)) -> Result<()> {
         ("redirect_uri", callback.redirect_uri().as_str()),
         ("resource", RESOURCE),
     ];
-    let tokens = request_tokens(same_origin_client()?.post(route(config, "oauth/token")), &form).await;
+    let tokens = request_tokens(http::client()?.post(route(config, "oauth/token")), &form).await;
     let tokens = tokens.map_err(|error| anyhow!("OpenAI gave no token: {error}. {AGAIN}"))?;
     let granted = tokens.scope.as_deref().or(redirect.get("scope"));
     if granted.is_some_and(|granted| !granted.split_whitespace().any(|scope| scope == PLAN_SCOPE)) {
@@ -65,7 +65,7 @@ pub async fn sign_out(config: &Config) -> Result<SignOut> {
         None => ("access_token", &tokens.access_token),
     };
     let form = [("client_id", client_id.as_str()), ("token", token.expose()), ("token_type_hint", kind)];
-    match post(same_origin_client()?.post(route(config, "oauth/revoke")).form(&form)).await {
+    match post(http::client()?.post(route(config, "oauth/revoke")).form(&form)).await {
         // A success needs no body (RFC 7009).
         Ok(_) | Err(TokenError::Malformed(_)) => Ok(SignOut::Revoked),
         Err(error) => Ok(SignOut::NotRevoked(error.to_string())),

@@ -104,7 +104,7 @@ pub(super) async fn ask_service(
         Usd(0) => Cost::Exact(Usd(0)),
         usd => Cost::Computed(usd),
     };
-    let http = http::same_origin_client()?;
+    let http = http::client()?;
     let mut fee = Fee::begin(meter, &service.name.to_lowercase(), price).await?;
     let mut tries = 1;
     loop {

@@ -48,7 +48,7 @@ pub fn transport(
         headers.insert(name.try_into()?, value);
     }
     let url = settings::url(config, settings)?;
-    let client = crate::http::same_origin_client()?;
+    let client = crate::http::client()?;
     let signs_in = !settings::has_own_authorization(settings);
     let bearer = signs_in.then(|| Bearer::new(&config.paths, server, &url, client.clone()));
     let options = StreamableHttpClientTransportConfig::with_uri(url).custom_headers(headers);

@@ -39,7 +39,7 @@ pub async fn sign_in(config: &Config, name: &str, say: impl Fn(&str)) -> Result<
     let url = settings::url(config, settings)?;
     let file = AccountFile::new(&config.paths, name, &url);
     let account = file.read()?;
-    let http = http::same_origin_client()?;
+    let http = http::client()?;
     let server = Url::parse(&url).with_context(|| format!("`mcp.{name}.url` is not a URL"))?;
     let (resource, authority) =
         discover(&http, &server, account.challenge.resource_metadata.as_deref()).await?;
@@ -161,7 +161,7 @@ pub async fn sign_out(config: &Config, name: &str) -> Result<SignOut> {
         return Ok(SignOut::NotRevoked("the server offers no revocation".into()));
     };
     let token = tokens.refresh_token.unwrap_or(tokens.access_token);
-    Ok(match client.revoke(http::same_origin_client()?.post(endpoint), &token).await {
+    Ok(match client.revoke(http::client()?.post(endpoint), &token).await {
         Ok(()) => SignOut::Revoked,
         Err(error) => SignOut::NotRevoked(error.to_string()),
     })
