@@ -8,18 +8,20 @@ use crate::secrets;
 /// Masked in all output from the moment that it is made or read.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "String")]
-pub struct Secret(SecretString);
+pub struct Secret {
+    text: SecretString,
+    _masked: secrets::Hold,
+}
 
 impl Secret {
     pub fn expose(&self) -> &str {
-        self.0.expose_secret()
+        self.text.expose_secret()
     }
 }
 
 impl From<String> for Secret {
     fn from(text: String) -> Secret {
-        secrets::remember(&text);
-        Secret(text.into())
+        Secret { _masked: secrets::hold(&text), text: text.into() }
     }
 }
 

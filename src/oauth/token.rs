@@ -96,13 +96,8 @@ impl TokenError {
 }
 
 /// Sends `form` with `request`, which is a POST to the token endpoint with any client authentication.
+/// An error may quote the form, so each secret in it must be masked already, as a [`Secret`] is.
 pub async fn request_tokens(request: RequestBuilder, form: &[(&str, &str)]) -> Result<Tokens, TokenError> {
-    // An error may quote the request.
-    for (name, value) in form {
-        if ["code", "code_verifier", "refresh_token", "client_secret"].contains(name) {
-            secrets::remember(value);
-        }
-    }
     let now = Time::now();
     Tokens::read(&post(request.form(form)).await?, now).ok_or(TokenError::Malformed("has no access token"))
 }

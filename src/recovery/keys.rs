@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dashmap::DashMap;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::ExposeSecret;
 
 use crate::config::{self, Config};
+use crate::oauth::Secret;
 use crate::oauth::chatgpt::{self, NoToken};
 use crate::provider::{Endpoint, Trait};
 use crate::{secrets, words};
@@ -16,7 +17,7 @@ const COMMAND_TIME: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug)]
 pub struct Key {
-    secret: SecretString,
+    secret: Secret,
     /// Stands for the key in the store, which never holds the key itself.
     pub fingerprint: String,
 }
@@ -38,13 +39,19 @@ pub struct Keyring {
 
 impl Key {
     pub fn new(secret: &str) -> Key {
-        let secret = secret.trim();
         secrets::remember(secret);
-        Key { secret: secret.into(), fingerprint: blake3::hash(secret.as_bytes()).to_hex()[..16].to_owned() }
+        Key::refreshable(secret)
+    }
+
+    /// One that a sign-in or a command replaces now and then, and that need not be masked for ever.
+    fn refreshable(secret: &str) -> Key {
+        let secret = secret.trim();
+        let fingerprint = blake3::hash(secret.as_bytes()).to_hex()[..16].to_owned();
+        Key { secret: secret.to_owned().into(), fingerprint }
     }
 
     pub fn expose(&self) -> &str {
-        self.secret.expose_secret()
+        self.secret.expose()
     }
 }
 
@@ -88,7 +95,7 @@ impl Keyring {
             // 401 that follows leads to another refresh.
             Err(NoToken { problem, stale }) => (stale, Some(problem)),
         };
-        let key = Key::new(token.as_ref().map_or("", |token| token.expose()));
+        let key = Key::refreshable(token.as_ref().map_or("", |token| token.expose()));
         Keys { pool: vec![key], may_change: true, problem }
     }
 
@@ -118,5 +125,9 @@ async fn run(command: &str) -> Result<Key, String> {
     }
     // Password managers print the secret first, and notes after it.
     let printed = String::from_utf8_lossy(&output.stdout);
-    printed.lines().find(|line| !line.trim().is_empty()).map(Key::new).ok_or_else(|| "printed nothing".into())
+    printed
+        .lines()
+        .find(|line| !line.trim().is_empty())
+        .map(Key::refreshable)
+        .ok_or_else(|| "printed nothing".into())
 }
