@@ -59,6 +59,8 @@ pub struct ToolSchema {
     pub name: String,
     pub description: String,
     pub parameters: Value,
+    /// A guess, made once, since each request is measured several times.
+    tokens: u64,
 }
 
 /// A guess for when no provider has counted: four ASCII characters a token, or one of any other.
@@ -107,8 +109,13 @@ impl Message {
 }
 
 impl ToolSchema {
+    pub fn new(name: String, description: String, parameters: Value) -> ToolSchema {
+        let tokens = estimate_tokens(&description) + estimate_tokens(&parameters.to_string()) + 16;
+        ToolSchema { name, description, parameters, tokens }
+    }
+
     pub fn estimate_tokens(&self) -> u64 {
-        estimate_tokens(&self.description) + estimate_tokens(&self.parameters.to_string()) + 16
+        self.tokens
     }
 }
 

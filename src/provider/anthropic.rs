@@ -1,5 +1,6 @@
 //! Anthropic Messages, with prompt caching and thinking.
 
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::Target;
@@ -12,6 +13,7 @@ use crate::domain::{Answer, Image, Message, Prompt, Quirk, ToolCall, ToolSchema}
 pub const VERSION: &str = "2023-06-01";
 const SMALLEST_BUDGET: u64 = 1024;
 
+/// All of a request but its tools.
 pub fn body(prompt: &Prompt, target: &Target) -> Value {
     let mut system = vec![json!({"type": "text", "text": prompt.system})];
     let mut turns = turns(&prompt.messages);
@@ -28,9 +30,6 @@ pub fn body(prompt: &Prompt, target: &Target) -> Value {
         turns.into_iter().map(|(role, blocks)| json!({"role": role, "content": blocks})).collect();
     if !prompt.system.is_empty() {
         body["system"] = system.into();
-    }
-    if !prompt.tools.is_empty() {
-        body["tools"] = prompt.tools.iter().map(|schema| tool(schema)).collect();
     }
     match target.thinking() {
         Some(Thinking::Adaptive) => body["thinking"] = json!({"type": "adaptive"}),
@@ -59,8 +58,14 @@ fn continues_without_thinking(messages: &[Message]) -> bool {
     opening.is_some_and(|answer| state(answer, "blocks").is_null())
 }
 
-fn tool(tool: &ToolSchema) -> Value {
-    json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters})
+pub fn tool(ToolSchema { name, description, parameters, .. }: &ToolSchema) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Tool<'a> {
+        name: &'a str,
+        description: &'a str,
+        input_schema: &'a Value,
+    }
+    Tool { name, description, input_schema: parameters }
 }
 
 /// All the results of a step, and any text after them, make one user turn.

@@ -1,5 +1,6 @@
 //! OpenAI Chat Completions, and the many servers that nearly speak it.
 
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::Target;
@@ -8,6 +9,7 @@ use super::history::{data_url, state};
 use crate::config::Thinking;
 use crate::domain::{Answer, Image, Message, Prompt, Quirk, ToolCall, ToolSchema, Usage, Usd};
 
+/// All of a request but its tools.
 pub fn body(prompt: &Prompt, target: &Target) -> Value {
     let mut body = json!({"model": target.model, "stream": true});
     let mut messages = messages(prompt, target);
@@ -15,9 +17,6 @@ pub fn body(prompt: &Prompt, target: &Target) -> Value {
         mark_for_cache(&mut messages);
     }
     body["messages"] = messages.into();
-    if !prompt.tools.is_empty() {
-        body["tools"] = prompt.tools.iter().map(|schema| tool(schema)).collect();
-    }
     if let Some(cap) = target.max_tokens {
         let renamed = target.has(Quirk::CompletionTokens) && !target.has(Quirk::PlainMaxTokens);
         body[if renamed { "max_completion_tokens" } else { "max_tokens" }] = cap.into();
@@ -54,9 +53,13 @@ fn mark_for_cache(messages: &mut [Value]) {
     }
 }
 
-fn tool(tool: &ToolSchema) -> Value {
-    let function = json!({"name": tool.name, "description": tool.description, "parameters": tool.parameters});
-    json!({"type": "function", "function": function})
+pub fn tool(ToolSchema { name, description, parameters, .. }: &ToolSchema) -> impl Serialize {
+    #[derive(Serialize)]
+    #[serde(tag = "type", content = "function", rename_all = "lowercase")]
+    enum Tool<'a> {
+        Function { name: &'a str, description: &'a str, parameters: &'a Value },
+    }
+    Tool::Function { name, description, parameters }
 }
 
 fn messages(prompt: &Prompt, target: &Target) -> Vec<Value> {

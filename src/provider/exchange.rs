@@ -1,11 +1,13 @@
 //! One HTTP exchange with a provider, within limits of time and size.
 
 use std::error::Error;
+use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::multipart::{Form, Part};
 use reqwest::{Client, RequestBuilder, Response};
+use serde::Serialize;
 use serde_json::Value;
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -119,17 +121,21 @@ impl Line<'_> {
         metered: &mut Metered,
     ) -> (RequestBuilder, Box<dyn Decoder>) {
         let prompt = history::adapt(prompt, target);
+        let tools = prompt.tools.iter().map(Arc::as_ref);
         let (path, body, decoder): (_, _, Box<dyn Decoder>) = match target.api() {
-            Api::Openai => ("chat/completions", chat::body(&prompt, target), Box::<chat::Reader>::default()),
+            Api::Openai => {
+                let body = encode(chat::body(&prompt, target), tools.map(chat::tool).collect());
+                ("chat/completions", body, Box::<chat::Reader>::default())
+            }
             Api::Responses => {
-                ("responses", responses::body(&prompt, target), Box::<responses::Reader>::default())
+                let body = encode(responses::body(&prompt, target), tools.map(responses::tool).collect());
+                ("responses", body, Box::<responses::Reader>::default())
             }
             Api::Anthropic => {
-                ("messages", anthropic::body(&prompt, target), Box::<anthropic::Reader>::default())
+                let body = encode(anthropic::body(&prompt, target), tools.map(anthropic::tool).collect());
+                ("messages", body, Box::<anthropic::Reader>::default())
             }
         };
-        // The body is held until the response begins, so it gives back its spare room.
-        let body = Box::<str>::from(body.to_string()).into_string();
         metered.request_bytes = body.len();
         let request = self.http.post(target.endpoint.url(path)).header(CONTENT_TYPE, "application/json");
         (request.body(body), decoder)
@@ -272,6 +278,21 @@ impl Line<'_> {
         tokio::spawn(async move { timeout(Duration::from_secs(2), response.chunk()).await.map(drop) });
         Ok(())
     }
+}
+
+/// The tools are most of a short request, so they are written without being copied into `fields`.
+fn encode(fields: Value, tools: Vec<impl Serialize>) -> Vec<u8> {
+    #[derive(Serialize)]
+    struct Body<T> {
+        #[serde(flatten)]
+        fields: Value,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        tools: Vec<T>,
+    }
+    let mut body = serde_json::to_vec(&Body { fields, tools }).expect("the fields are a JSON object");
+    // The body is held until the response begins.
+    body.shrink_to_fit();
+    body
 }
 
 /// A model that hides its reasoning shows no other sign of it.

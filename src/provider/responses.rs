@@ -1,5 +1,6 @@
 //! OpenAI Responses, with nothing stored on the server.
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Target;
@@ -8,14 +9,12 @@ use super::history::{data_url, interleave, state};
 use crate::config::Thinking;
 use crate::domain::{Answer, Image, Message, Prompt, Quirk, ToolCall, ToolSchema, Usage};
 
+/// All of a request but its tools.
 pub fn body(prompt: &Prompt, target: &Target) -> Value {
     let mut body = json!({"model": target.model, "stream": true, "store": false});
     body["input"] = prompt.messages.iter().flat_map(input).collect();
     if !prompt.system.is_empty() {
         body["instructions"] = json!(prompt.system);
-    }
-    if !prompt.tools.is_empty() {
-        body["tools"] = prompt.tools.iter().map(|schema| tool(schema)).collect();
     }
     if let Some(cap) = target.max_tokens.filter(|_| target.takes_cap()) {
         body["max_output_tokens"] = cap.into();
@@ -32,8 +31,16 @@ pub fn body(prompt: &Prompt, target: &Target) -> Value {
     body
 }
 
-fn tool(ToolSchema { name, description, parameters }: &ToolSchema) -> Value {
-    json!({"type": "function", "name": name, "description": description, "parameters": parameters, "strict": false})
+pub fn tool(ToolSchema { name, description, parameters, .. }: &ToolSchema) -> impl Serialize {
+    #[derive(Serialize)]
+    #[serde(tag = "type", rename = "function")]
+    struct Tool<'a> {
+        name: &'a str,
+        description: &'a str,
+        parameters: &'a Value,
+        strict: bool,
+    }
+    Tool { name, description, parameters, strict: false }
 }
 
 fn parts(text: &str, images: &[Image]) -> Value {

@@ -91,11 +91,7 @@ impl<T: Tool> AnyTool for T {
     }
 
     fn schema(&self) -> ToolSchema {
-        ToolSchema {
-            name: self.name().into(),
-            description: self.description().into(),
-            parameters: self.parameters(),
-        }
+        ToolSchema::new(self.name().into(), self.description().into(), self.parameters())
     }
 
     fn is_offered(&self, scope: &Scope) -> bool {

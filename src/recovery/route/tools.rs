@@ -15,7 +15,8 @@ impl Route {
         tools.retain(|tool| self.tool_fixes.get(&tool.name) != Some(&ToolFix::Omit));
         tools.retain(|tool| !self.left_out_on_a_guess().contains(&tool.name));
         for tool in tools.iter_mut().filter(|tool| self.tool_fixes.contains_key(&tool.name)) {
-            Arc::make_mut(tool).parameters = plain_schema(&tool.parameters);
+            let parameters = plain_schema(&tool.parameters);
+            *tool = Arc::new(ToolSchema::new(tool.name.clone(), tool.description.clone(), parameters));
         }
     }
 

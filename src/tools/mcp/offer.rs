@@ -30,11 +30,11 @@ impl Offer {
 
     /// Stands in for a server that was too slow to list its tools, or failed to.
     pub fn starter(server: &str) -> Offer {
-        let schema = ToolSchema {
-            name: format!("mcp__{server}"),
-            description: format!("Start the MCP server \"{server}\" to get its tools."),
-            parameters: json!({"type": "object", "properties": {}}),
-        };
+        let schema = ToolSchema::new(
+            format!("mcp__{server}"),
+            format!("Start the MCP server \"{server}\" to get its tools."),
+            json!({"type": "object", "properties": {}}),
+        );
         Offer { schema, tool: None, read_only: true }
     }
 
@@ -43,11 +43,11 @@ impl Offer {
         parameters.remove("$schema");
         parameters.insert("type".into(), "object".into());
         parameters.entry("properties").or_insert_with(|| json!({}));
-        let schema = ToolSchema {
-            name: offered_name(server, &tool.name),
-            description: words::clip(tool.description.as_deref().unwrap_or(&tool.name), 1024),
-            parameters: Value::Object(parameters),
-        };
+        let schema = ToolSchema::new(
+            offered_name(server, &tool.name),
+            words::clip(tool.description.as_deref().unwrap_or(&tool.name), 1024),
+            Value::Object(parameters),
+        );
         let read_only = tool.annotations.is_some_and(|hints| hints.read_only_hint == Some(true));
         Offer { schema, tool: Some(tool.name.into_owned()), read_only }
     }

@@ -126,7 +126,7 @@ mod tests {
     use super::*;
 
     fn tool(name: &str, description: &str) -> ToolSchema {
-        ToolSchema { name: name.into(), description: description.into(), parameters: json!({}) }
+        ToolSchema::new(name.into(), description.into(), json!({}))
     }
 
     #[test]
