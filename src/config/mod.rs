@@ -68,7 +68,7 @@ impl Config {
         let file = paths.config.display();
         let mut config = Config::deserialize_file(text)
             .map_err(|problem| misuse!("{file}, {}", explain::explain(&problem, text)))?;
-        config.check_users().map_err(|problem| misuse!("{file}: {problem}"))?;
+        config.index_users().map_err(|problem| misuse!("{file}: {problem}"))?;
         config.paths = paths.clone();
         config.env_file = read_env_file(paths)?;
         config.remember_secrets();

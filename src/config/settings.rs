@@ -6,6 +6,7 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use baton_api::Id;
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 
@@ -42,6 +43,8 @@ pub struct Config {
     /// Has every platform.
     #[serde(skip)]
     pub(super) platforms: HashMap<Platform, PlatformSettings>,
+    #[serde(skip)]
+    pub(super) user_by_account: HashMap<(Platform, Id), String>,
     #[serde(skip)]
     pub paths: Paths,
     #[serde(skip)]

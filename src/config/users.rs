@@ -1,6 +1,6 @@
 //! `[users]`: who is served, on which accounts, and with what rights.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use baton_api::Id;
@@ -120,10 +120,7 @@ impl Config {
     }
 
     pub fn person_with(&self, platform: Platform, account: &Id) -> Option<&str> {
-        self.users
-            .iter()
-            .find(|(_, accounts)| accounts.on(platform) == Some(account))
-            .map(|(name, _)| &**name)
+        self.user_by_account.get(&(platform, account.clone())).map(String::as_str)
     }
 
     /// The owner and operators.
@@ -145,14 +142,14 @@ impl Config {
         self.resolve(&named.unwrap_or_else(|| Path::new("~/baton-operators").join(name)))
     }
 
-    pub(super) fn check_users(&self) -> Result<(), String> {
-        let mut holders = BTreeMap::new();
+    /// Checks `[users]`, and notes whose each account is.
+    pub(super) fn index_users(&mut self) -> Result<(), String> {
         for (name, user) in &self.users {
             check_user_name(name)?;
             check_role(name, user)?;
             for platform in Platform::all() {
                 let Some(account) = user.on(platform) else { continue };
-                if let Some(other) = holders.insert((platform.key(), account), name) {
+                if let Some(other) = self.user_by_account.insert((platform, account.clone()), name.clone()) {
                     return Err(format!(
                         "users.{other} and users.{name} have the same {platform} id. Remove it from one of them."
                     ));

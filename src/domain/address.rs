@@ -1,5 +1,6 @@
 //! A chat's name across platforms, and its form as text.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
@@ -45,11 +46,17 @@ impl Address {
 }
 
 /// Ids are opaque, so the characters that mean something in an address are percent-encoded.
-fn encode(id: &Id) -> String {
-    id.0.replace('%', "%25").replace('/', "%2F").replace('@', "%40")
+fn encode(Id(id): &Id) -> Cow<'_, str> {
+    if !id.contains(['%', '/', '@']) {
+        return id.into();
+    }
+    id.replace('%', "%25").replace('/', "%2F").replace('@', "%40").into()
 }
 
 fn decode(text: &str) -> Id {
+    if !text.contains('%') {
+        return Id(text.into());
+    }
     Id(text.replace("%40", "@").replace("%2F", "/").replace("%25", "%"))
 }
 

@@ -200,9 +200,10 @@ pub const PRESETS: &[Preset] = &[
 impl Preset {
     /// Case and punctuation do not count, so `llama.cpp` and `Z.AI` are names too.
     pub fn named(name: &str) -> Option<&'static Preset> {
-        let bare = |name: &str| name.to_lowercase().replace(['.', '-', '_', ' '], "");
-        let name = bare(name);
-        PRESETS.iter().find(|preset| bare(preset.name) == name)
+        fn bare(name: &str) -> impl Iterator<Item = u8> {
+            name.bytes().filter(|c| !matches!(c, b'.' | b'-' | b'_' | b' ')).map(|c| c.to_ascii_lowercase())
+        }
+        PRESETS.iter().find(|preset| bare(preset.name).eq(bare(name)))
     }
 
     /// The name that its models have in the catalogue.

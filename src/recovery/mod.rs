@@ -119,8 +119,8 @@ impl Recovery {
             Err(_) if task.model.is_some() => None,
             own => Some(own?),
         };
-        let first = task.model.clone().or(own.clone());
-        let chain = first.into_iter().chain(task.fallback_chain.clone()).chain(own);
+        let (first, later) = if task.model.is_some() { (task.model.clone(), own) } else { (own, None) };
+        let chain = first.into_iter().chain(task.fallback_chain.clone()).chain(later);
         Ok(chain.chain(config.model.fallback_chain.clone()).collect())
     }
 

@@ -35,7 +35,7 @@ impl Db {
         at: Time,
     ) -> Result<()> {
         let seq = Seq(self.last_seq(session)?.0 + 1);
-        let entry = Entry { seq, parent: self.session(session)?.head, at, origin: origin.into(), turn, body };
+        let entry = Entry { seq, parent: self.head(session)?, at, origin: origin.into(), turn, body };
         self.insert_entry_at(None, session, &entry)?;
         self.wake(Wake::Log(session.clone()));
         match entry.body {
@@ -70,7 +70,7 @@ impl Db {
         session: &SessionId,
         mut visit: impl FnMut(Entry) -> ControlFlow<()>,
     ) -> Result<()> {
-        let mut next = self.session(session)?.head;
+        let mut next = self.head(session)?;
         while let Some(seq) = next
             && let Some(found) = self.parent_in_history(session, seq)?
         {

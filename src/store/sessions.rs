@@ -93,6 +93,7 @@ pub(super) const STAGED: &str = ":staged";
 /// In place of `DELETED`, once a search index without the session's words has been begun.
 pub(super) const UNINDEXED: &str = ":unindexed";
 
+const WAS_DELETED: &str = "This session was deleted. Start another with /new.";
 const SELECT: &str = "SELECT id, owner, name, title, cwd, model, head, forked_from, listed, origin, created_at, \
                       updated_at, EXISTS (SELECT 1 FROM shares WHERE session = sessions.id) FROM sessions";
 
@@ -143,7 +144,13 @@ impl Db {
     }
 
     pub fn session(&self, id: &SessionId) -> Result<Session> {
-        self.find_session(id)?.ok_or_else(|| misuse!("This session was deleted. Start another with /new."))
+        self.find_session(id)?.ok_or_else(|| misuse!("{WAS_DELETED}"))
+    }
+
+    /// As [`Db::session`], for the head alone.
+    pub(super) fn head(&self, id: &SessionId) -> Result<Option<Seq>> {
+        let sql = "SELECT head FROM sessions WHERE id = ? AND owner NOT LIKE ':%'";
+        self.one(sql, [id], |row| row.get(0))?.ok_or_else(|| misuse!("{WAS_DELETED}"))
     }
 
     pub fn session_named(&self, owner: &Person, name: &str) -> Result<Option<Session>> {
