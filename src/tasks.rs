@@ -35,8 +35,9 @@ impl<K: Clone + Eq + Hash + Send + Sync + 'static, V: Default + Send + Sync + 's
 
     fn spawn(&self, key: K, mut worker: impl Worker<V>) -> watch::Sender<V> {
         let (sender, mut wakes) = watch::channel(V::default());
-        let (active, closing, running) =
-            (self.active.clone(), self.closing.clone(), self.running.subscribe());
+        let active = self.active.clone();
+        let closing = self.closing.clone();
+        let running = self.running.subscribe();
         tokio::spawn(async move {
             let _running = running;
             loop {

@@ -72,7 +72,8 @@ fn backticks_around(text: &str, at_least: usize) -> String {
 
 /// A Markdown code span.
 pub fn code(text: &str) -> String {
-    let (ticks, text) = (backticks_around(text, 1), text.replace(['\n', '\r'], " "));
+    let ticks = backticks_around(text, 1);
+    let text = text.replace(['\n', '\r'], " ");
     let pad = if ticks.len() > 1 { " " } else { "" };
     format!("{ticks}{pad}{text}{pad}{ticks}")
 }
@@ -130,7 +131,8 @@ pub fn first_word(text: &str) -> (String, &str) {
 
 /// Pieces of Markdown as one text. A code block that one of them leaves open does not swallow the next.
 pub fn paragraphs(pieces: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let (mut joined, mut in_open_fence) = (String::new(), false);
+    let mut joined = String::new();
+    let mut in_open_fence = false;
     for piece in pieces.into_iter().filter(|piece| !piece.as_ref().trim().is_empty()) {
         if !joined.is_empty() {
             joined.truncate(joined.trim_end().len());

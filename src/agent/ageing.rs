@@ -7,9 +7,9 @@ use std::collections::VecDeque;
 use crate::domain::{Body, Entry, Seq};
 
 /// People's images and tools' images each have this limit, so screenshots cannot push out a photo.
-const MOST_IMAGES: u64 = 8;
-const MOST_REPORT_TOKENS: u64 = 8000;
-const MOST_TURNS: usize = 20;
+const MAX_IMAGES: u64 = 8;
+const MAX_REPORT_TOKENS: u64 = 8000;
+const MAX_TURNS: usize = 20;
 /// Entries that stay, however large they are.
 const FEWEST_KEPT: usize = 2;
 
@@ -26,8 +26,9 @@ pub struct Old {
 /// It replays the history, so what was old for one request is old for every later one.
 pub fn old_entries(entries: &[Entry]) -> Old {
     let mut old = Old::default();
-    let [mut peoples, mut tools, mut reports] = [MOST_IMAGES, MOST_IMAGES, MOST_REPORT_TOKENS].map(Pool::new);
-    let (mut turn, mut answered_to) = (0, 0);
+    let [mut peoples, mut tools, mut reports] = [MAX_IMAGES, MAX_IMAGES, MAX_REPORT_TOKENS].map(Pool::new);
+    let mut turn = 0;
+    let mut answered_to = 0;
     for (place, Entry { seq, body, origin, .. }) in entries.iter().enumerate() {
         turn += usize::from(body.starts_turn());
         let images = body.images().len() as u64;
@@ -82,8 +83,8 @@ impl Pool {
     /// Once a limit is passed, takes out items before the place `before` until half the limit is left.
     fn evict(&mut self, turn: usize, before: usize) -> Vec<usize> {
         let mut evicted = Vec::new();
-        if self.is_over(self.limit, MOST_TURNS, turn) {
-            while self.is_over(self.limit / 2, MOST_TURNS / 2, turn)
+        if self.is_over(self.limit, MAX_TURNS, turn) {
+            while self.is_over(self.limit / 2, MAX_TURNS / 2, turn)
                 && let Some(item) = self.items.pop_front_if(|item| item.place < before)
             {
                 self.size -= item.size;

@@ -96,7 +96,8 @@ impl Agent<'_> {
         if let Some(task) = output.task.take() {
             output = self.delegate(call, task).await?;
         }
-        let (ok, output_bytes) = (!output.failed, output.text.len());
+        let ok = !output.failed;
+        let output_bytes = output.text.len();
         tracing::info!(%tool, ok, output_bytes, ms = ms(began.elapsed()), "tool ran");
         Ok(output)
     }

@@ -19,7 +19,8 @@ const STALE: Duration = Duration::from_mins(10);
 
 /// Such as `[Monday 2027-03-08 09:00 +09:00 Asia/Tokyo; terminal]`, for a row's message that is logged now.
 pub fn stamp(db: &Db, config: &Config, row: &Turn) -> Result<String> {
-    let (now, zone) = (Time::now(), db.zone_of(config, &row.request.person)?);
+    let now = Time::now();
+    let zone = db.zone_of(config, &row.request.person)?;
     let mut parts = vec![zone.show_in_full(now), surface(row)];
     if let (Work::Message { .. }, Some(queued)) = (&row.request.work, row.queued_at)
         && now.since(queued) >= LONG_WAIT

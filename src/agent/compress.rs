@@ -44,7 +44,8 @@ impl Agent<'_> {
     /// Summarises all but `keep` in at most `tokens`, and says how many entries that replaced.
     /// Nothing changes unless the whole summary is written.
     pub async fn compress(&self, keep: Keep, focus: Option<&str>, tokens: u64) -> Result<Option<usize>> {
-        let (store, session) = (&self.log.store, &self.history.turn.session);
+        let store = &self.log.store;
+        let session = &self.history.turn.session;
         let context = store.read(|db| Context::load(db, session))?;
         let (older, kept) = context.entries.split_at(first_kept(&context.entries, keep));
         if older.is_empty() {

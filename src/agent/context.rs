@@ -10,7 +10,7 @@ use crate::store::Db;
 use crate::words;
 
 /// What is kept of a tool's output once it is old.
-pub const TRIMMED_OUTPUT_BYTES: usize = 400;
+const TRIMMED_OUTPUT_BYTES: usize = 400;
 
 #[derive(Debug, Default)]
 pub struct Context {
@@ -29,7 +29,8 @@ impl Context {
     /// Reads back only as far as the last summary or reset, however long the log is.
     pub fn load(db: &Db, session: &SessionId) -> Result<Context> {
         let mut context = Context::default();
-        let (mut trims, mut oldest_kept) = (Vec::new(), None);
+        let mut trims = Vec::new();
+        let mut oldest_kept = None;
         let mut clock = None;
         db.walk_back(session, |mut entry| {
             if oldest_kept.is_some_and(|oldest| entry.seq < oldest) {
@@ -150,7 +151,8 @@ pub fn is_worth_trimming(output: &str) -> bool {
 /// together with its sender's next.
 fn without_unanswered(entries: Vec<Entry>) -> Vec<Entry> {
     let mut kept: Vec<Entry> = Vec::with_capacity(entries.len());
-    let (mut sender, mut held_at) = (None, None);
+    let mut sender = None;
+    let mut held_at = None;
     for entry in entries {
         let unanswered = kept.last().is_none_or(|last| last.body.starts_turn());
         match &entry.body {

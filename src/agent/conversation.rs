@@ -21,7 +21,7 @@ use crate::tools::{self, Instructions, Output, Role};
 use crate::words;
 
 /// Old reports are read from the store at each step until a summary comes after them.
-const MOST_OLD_REPORTS: usize = 5000;
+const MAX_OLD_REPORTS: usize = 5000;
 
 /// A model's answer that is not yet in the log.
 pub struct Said {
@@ -144,7 +144,8 @@ impl<'a> Conversation<'a> {
     }
 
     fn refresh(&mut self) -> Result<()> {
-        let (store, session) = (&self.agent.history.store, &self.agent.history.turn.session);
+        let store = &self.agent.history.store;
+        let session = &self.agent.history.turn.session;
         self.context = store.read(|db| Context::load(db, session))?;
         store.read(|db| self.earlier_briefings.load(db, session, &self.context.entries))?;
         let (first, news) = self.earlier_briefings.tell(&self.context.entries, &self.briefing);
@@ -155,7 +156,8 @@ impl<'a> Conversation<'a> {
 
     /// Fits the briefing to a window. `true` if that made it smaller.
     fn fit_briefing(&mut self, room: Option<u64>) -> Result<bool> {
-        let (fitted, before) = (self.instructions.briefing(room.or(self.guessed_room)), self.overhead);
+        let fitted = self.instructions.briefing(room.or(self.guessed_room));
+        let before = self.overhead;
         if fitted != self.briefing {
             self.briefing = fitted;
             self.refresh()?;
@@ -277,7 +279,7 @@ impl Subject for Conversation<'_> {
         if offered != self.offers_tools {
             self.offer_tools(offered);
         }
-        if self.context.old_reports > MOST_OLD_REPORTS {
+        if self.context.old_reports > MAX_OLD_REPORTS {
             self.summarise(Keep::Exchanges(2), fit.compress_at).await?;
         }
         if fit.room.is_none_or(|room| room > fit.compress_at) {
@@ -292,7 +294,8 @@ impl Subject for Conversation<'_> {
         if self.agent.retell_time(&self.context).await? {
             self.refresh()?;
         }
-        let (store, session) = (&self.agent.history.store, &self.agent.history.turn.session);
+        let store = &self.agent.history.store;
+        let session = &self.agent.history.turn.session;
         let mut images = HashMap::new();
         for image in self.context.images() {
             let bytes = store.read(|db| db.blob(session, &image.hash))?;

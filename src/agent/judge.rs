@@ -62,8 +62,8 @@ impl Verdict {
 
 impl Case {
     fn within(&self, bytes: usize) -> Message {
-        let (result, evidence) =
-            (words::head_and_tail(&self.result, bytes / 3), words::head_and_tail(&self.evidence, bytes));
+        let result = words::head_and_tail(&self.result, bytes / 3);
+        let evidence = words::head_and_tail(&self.evidence, bytes);
         let earlier = self.earlier_result.as_ref().map_or_else(String::new, |earlier| {
             format!("\n\n# An earlier report, only to compare\n{}", words::head_and_tail(earlier, bytes / 6))
         });
@@ -152,7 +152,8 @@ fn verdict_in(text: &str) -> Option<Verdict> {
     // Models break lines inside strings, which JSON forbids.
     let text =
         text[text.ceil_char_boundary(text.len().saturating_sub(64_000))..].replace(char::is_control, " ");
-    let (mut rest, mut last) = (&*text, None::<Verdict>);
+    let mut rest = &*text;
+    let mut last = None::<Verdict>;
     while let Some(start) = rest.find('{') {
         let mut values = serde_json::Deserializer::from_str(&rest[start..]).into_iter::<Value>();
         let Some(Ok(value)) = values.next() else {

@@ -34,7 +34,7 @@ pub fn of(
             Body::Assistant { answer, system: written_under, .. } => {
                 // Some models sign their reasoning together with everything before it.
                 let intact = written_under == system && context.is_unedited_since(entry.seq);
-                let reasoning = answer.reasoning.clone().filter(|_| intact);
+                let reasoning = if intact { answer.reasoning.clone() } else { None };
                 messages.assistant(Answer {
                     reasoning,
                     text: answer.text.clone(),
@@ -104,8 +104,8 @@ impl Alternating {
 
     fn result(&mut self, call_id: &str, text: &str, ok: bool, images: Vec<Image>) {
         if let Some(place) = self.awaited.iter().position(|id| id == call_id) {
-            let (call_id, text) =
-                (self.awaited.remove(place), if text.trim().is_empty() { "(no output)" } else { text });
+            let call_id = self.awaited.remove(place);
+            let text = if text.trim().is_empty() { "(no output)" } else { text };
             self.messages.push(Message::ToolResult { call_id, text: text.into(), ok, images });
         }
     }

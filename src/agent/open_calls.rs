@@ -100,6 +100,7 @@ fn outcome_unknown(why: &str) -> Output {
 }
 
 pub fn close(db: &Db, turn: &Turn, call: &ToolCall, Output { text, failed, diff, .. }: Output) -> Result<()> {
-    let (call_id, name) = (call.id.clone(), call.name.clone());
+    let call_id = call.id.clone();
+    let name = call.name.clone();
     db.append_to(turn, Body::ToolResult { call_id, name, text, ok: !failed, images: Vec::new(), diff })
 }

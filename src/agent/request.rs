@@ -77,7 +77,8 @@ impl Agent<'_> {
     }
 
     fn plan(&self) -> Result<Plan> {
-        let (store, model) = (&self.log.store, self.session_model()?);
+        let store = &self.log.store;
+        let model = self.session_model()?;
         let knows_model =
             |config: &Config| model.as_ref().is_none_or(|model| provider::check_model(config, model).is_ok());
         let config = self.services.settings.current_with(knows_model);

@@ -61,7 +61,8 @@ impl Runaway {
         if was_run && (self.outcomes.insert(fingerprint(call, result)) || waits(call, result)) {
             self.forget_repeats();
         }
-        let (streak, call) = (&mut self.streak, fingerprint(call, ""));
+        let streak = &mut self.streak;
+        let call = fingerprint(call, "");
         *streak.repeats_in_reply.entry(call).or_default() += 1;
         let repeats = streak.repeats.entry(call).or_default();
         *repeats += 1;

@@ -71,7 +71,7 @@ impl Agent<'_> {
             let open = OpenCalls::load(db, &self.history.turn.session)?;
             open.first_with_subagent(db).map(|first| (open.calls, first))
         })?;
-        let Some(batch) = self.first_batch(Role::Worker, &open).filter(|_| first == Some(0)) else {
+        let (Some(0), Some(batch)) = (first, self.first_batch(Role::Worker, &open)) else {
             return Ok(());
         };
         let rest = open[batch.calls.len()..].to_vec();
@@ -120,7 +120,8 @@ pub(super) fn result_so_far(db: &Db, child: &SessionId, why: &str) -> Result<Out
     if let Some(report) = db.final_answer(child)? {
         return Ok(Output::text(tools::fit(&report)));
     }
-    let (mut calls, mut last_words) = (Vec::new(), String::new());
+    let mut calls = Vec::new();
+    let mut last_words = String::new();
     for entry in db.history_after(child, Seq(0))? {
         let Body::Assistant { answer, .. } = entry.body else { continue };
         let line = |call: &ToolCall| words::one_line(&format!("{} {}", call.name, call.arguments), 200);

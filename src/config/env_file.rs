@@ -12,10 +12,13 @@ pub struct Assignment {
 
 /// Fails with the byte offset of the first line that is no assignment, and the fix.
 pub fn parse(text: &str) -> Result<Vec<Assignment>, (usize, &'static str)> {
-    let (mut assignments, mut known, mut rest) = (Vec::new(), BTreeMap::new(), text);
+    let mut assignments = Vec::new();
+    let mut known = BTreeMap::new();
+    let mut rest = text;
     loop {
         rest = rest.trim_start_matches(is_blank);
-        let (start, line) = (text.len() - rest.len(), rest.lines().next().unwrap_or_default());
+        let start = text.len() - rest.len();
+        let line = rest.lines().next().unwrap_or_default();
         if rest.is_empty() {
             return Ok(assignments);
         } else if line.starts_with('#') {

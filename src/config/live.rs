@@ -56,7 +56,8 @@ impl Settings {
 
     /// Reads the files if they have changed. After an error the old settings stay in force.
     pub fn reload(&self) -> Result<()> {
-        let (paths, mut loaded) = (self.current().paths.clone(), lock(&self.loaded));
+        let paths = self.current().paths.clone();
+        let mut loaded = lock(&self.loaded);
         let now = stamps(&paths);
         if now != *loaded {
             self.current.send_replace(Arc::new((self.load)(&paths)?));

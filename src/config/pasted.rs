@@ -16,7 +16,8 @@ pub fn repair(text: String) -> String {
 }
 
 fn plain_spaces(line: &str) -> String {
-    let (mut open, mut escaped) = (None, false);
+    let mut open = None;
+    let mut escaped = false;
     let plain = |c: char| {
         match (open, c) {
             (None, '"' | '\'') => open = Some(c),

@@ -54,13 +54,15 @@ pub fn take_tables(file: &mut DeTable) -> Result<HashMap<Platform, PlatformSetti
 }
 
 fn read_table(platform: Platform, table: Spanned<DeValue>) -> Result<PlatformSettings, Problem> {
-    let (spec, at) = (platform.spec(), table.span().start);
+    let spec = platform.spec();
+    let at = table.span().start;
     let DeValue::Table(table) = table.into_inner() else {
         return Err(Problem { at, message: "invalid type, expected a map".into() });
     };
     let mut settings = PlatformSettings::default();
     for (key, value) in table {
-        let (at, value) = (key.span().start, value.into_deserializer());
+        let at = key.span().start;
+        let value = value.into_deserializer();
         let secret = spec.secrets.iter().find(|secret| secret.key == key.get_ref());
         let read = match (&**key.get_ref(), secret) {
             (_, Some(secret)) => {
@@ -161,7 +163,8 @@ impl Config {
 
     /// `None` unless Baton [serves](Config::serves) the platform.
     pub fn connection(&self, platform: Platform, http: &reqwest::Client) -> Option<Connection> {
-        let (settings, secrets) = (self.platform(platform), self.secrets(platform)?);
+        let settings = self.platform(platform);
+        let secrets = self.secrets(platform)?;
         let http = self.client_for(platform, http);
         let http = http
             .inspect_err(|error| tracing::error!("cannot make a client for {platform}: {error:#}"))
@@ -178,7 +181,8 @@ impl Config {
 
     /// Changes whenever [`Config::connection`] would give another connection.
     pub fn connection_fingerprint(&self, platform: Platform) -> Option<blake3::Hash> {
-        let (settings, secrets) = (self.platform(platform), self.secrets(platform)?);
+        let settings = self.platform(platform);
+        let secrets = self.secrets(platform)?;
         let parts = (
             secrets.iter().map(ExposeSecret::expose_secret).collect::<Vec<_>>(),
             self.url(platform)?,

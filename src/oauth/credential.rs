@@ -59,7 +59,8 @@ impl Credential {
         T: Send + 'static,
         F: Future<Output = Result<T>> + Send + 'static,
     {
-        let (work, under_way) = (work(self.lock().await?), UPDATES.read().await);
+        let work = work(self.lock().await?);
+        let under_way = UPDATES.read().await;
         let task = tokio::spawn(async move {
             let _under_way = under_way;
             work.await

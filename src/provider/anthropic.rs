@@ -77,7 +77,8 @@ fn turns(messages: &[Message]) -> Vec<(&'static str, Vec<Value>)> {
             Message::Assistant(answer) => ("assistant", answer_blocks(answer)),
             Message::ToolResult { call_id, text, ok, images } => {
                 // An error result may hold only text.
-                let (content, failed) = (content(text, images), !ok && images.is_empty());
+                let content = content(text, images);
+                let failed = !ok && images.is_empty();
                 let result = json!({"type": "tool_result", "tool_use_id": call_id, "content": content, "is_error": failed});
                 ("user", vec![result])
             }
@@ -123,7 +124,8 @@ impl Reader {
             }
             "tool_use" => {
                 let given = Some(arguments(&block["input"])).filter(|input| input != "{}");
-                let (id, name) = (text(&block["id"]).into(), text(&block["name"]).into());
+                let id = text(&block["id"]).into();
+                let name = text(&block["name"]).into();
                 draft.calls.push(ToolCall { id, name, arguments: given.unwrap_or_default() });
                 self.call_blocks.push(index.clone());
                 self.layout.push("call".into());

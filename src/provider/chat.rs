@@ -181,8 +181,9 @@ impl Reader {
 
     /// Servers omit indexes and ids, repeat them, or number every call 0.
     fn call(&mut self, fragment: &Value, calls: &mut Vec<ToolCall>) {
-        let (index, id, name) =
-            (fragment["index"].as_u64(), text(&fragment["id"]), text(&fragment["function"]["name"]));
+        let index = fragment["index"].as_u64();
+        let id = text(&fragment["id"]);
+        let name = text(&fragment["function"]["name"]);
         let more = arguments(&fragment["function"]["arguments"]);
         let latest = self.indexes.iter().rposition(|known| index.is_none() || *known == index);
         let continues = |call: &ToolCall| {
@@ -215,7 +216,8 @@ impl Reader {
 }
 
 fn read_usage(usage: &Value) -> Usage {
-    let (input, details) = (count(&usage["prompt_tokens"]), &usage["prompt_tokens_details"]);
+    let input = count(&usage["prompt_tokens"]);
+    let details = &usage["prompt_tokens_details"];
     let cached = [&details["cached_tokens"], &usage["prompt_cache_hit_tokens"], &usage["cached_tokens"]];
     Usage {
         input,
@@ -270,7 +272,8 @@ mod tests {
     use super::*;
 
     fn calls_from(fragments: Value) -> Vec<String> {
-        let (mut reader, mut calls) = (Reader::default(), Vec::new());
+        let mut reader = Reader::default();
+        let mut calls = Vec::new();
         items(&fragments).iter().for_each(|fragment| reader.call(fragment, &mut calls));
         calls.iter().map(|call| format!("{} {}", call.name, call.arguments)).collect()
     }

@@ -61,7 +61,7 @@ impl Endpoint {
         if !settings.tools.unwrap_or(true) || !config.model.tools {
             quirks.insert(Quirk::NoTools);
         }
-        let usual_variable = preset.and_then(|preset| preset.key_variable).filter(|_| !has_keys);
+        let usual_variable = if has_keys { None } else { preset.and_then(|preset| preset.key_variable) };
         Ok(Endpoint {
             name: name.to_owned(),
             api,

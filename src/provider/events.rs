@@ -86,7 +86,8 @@ impl Splitter {
     /// A proxy that cuts text by UTF-16 units may put each half of an emoji in its own event.
     fn join_halves(&mut self) {
         static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-            let (first, second) = (r"\\u[dD][89abAB]..", r"\\u[dD][c-fC-F]..");
+            let first = r"\\u[dD][89abAB]..";
+            let second = r"\\u[dD][c-fC-F]..";
             Regex::new(&format!(r"\\\\|{first}{second}|({first})|({second})")).expect("the pattern is valid")
         });
         let joined = ESCAPE.replace_all(&self.data, |found: &Captures| {
@@ -104,7 +105,8 @@ impl Splitter {
 
     fn end_event(&mut self) -> Option<Event> {
         let parsed = self.parse();
-        let (name, data) = (std::mem::take(&mut self.name), std::mem::take(&mut self.data));
+        let name = std::mem::take(&mut self.name);
+        let data = std::mem::take(&mut self.data);
         let garbled = data.starts_with('{').then_some(Event::Garbled);
         parsed.or((name == "error").then_some(Event::Error(data))).or(garbled)
     }

@@ -208,7 +208,7 @@ impl Line<'_> {
 
     fn credentials(self, endpoint: &Endpoint) -> Result<HeaderMap, ProviderError> {
         let secret = |text: &str| {
-            let value = HeaderValue::from_str(text).ok().filter(|_| text.is_ascii());
+            let value = HeaderValue::from_str(text).ok().filter(|value| value.as_bytes().is_ascii());
             let mut value = value
                 .ok_or(ProviderError::NoKey("The key holds a line break or a stray character.".into()))?;
             value.set_sensitive(true);
@@ -232,7 +232,8 @@ impl Line<'_> {
 
     /// As much of a body as arrives in time.
     async fn read_up_to(self, response: &mut Response, limit: usize) -> String {
-        let (mut body, deadline) = (Vec::new(), Instant::now() + self.stall);
+        let mut body = Vec::new();
+        let deadline = Instant::now() + self.stall;
         while body.len() < limit
             && let Ok(Ok(Some(chunk))) = timeout_at(deadline, response.chunk()).await
         {
@@ -247,7 +248,9 @@ impl Line<'_> {
         decoder: &mut dyn Decoder,
         draft: &mut Draft<'_>,
     ) -> Result<(), ProviderError> {
-        let (mut splitter, mut size, mut deadline) = (Splitter::default(), 0, Instant::now() + self.stall);
+        let mut splitter = Splitter::default();
+        let mut size = 0;
+        let mut deadline = Instant::now() + self.stall;
         while !draft.closed {
             let chunk = match timeout_at(deadline, response.chunk()).await {
                 Ok(Ok(Some(chunk))) => chunk,

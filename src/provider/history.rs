@@ -105,7 +105,8 @@ fn rename_calls(messages: &mut [Message], strict: bool) {
         true => id.len() == 9 && id.chars().all(|c| c.is_ascii_alphanumeric()),
         false => (1..=40).contains(&id.len()) && id.chars().all(is_name_char),
     };
-    let (mut taken, mut waiting) = (HashSet::new(), VecDeque::new());
+    let mut taken = HashSet::new();
+    let mut waiting = VecDeque::new();
     for message in messages {
         match message {
             Message::Assistant(answer) => {

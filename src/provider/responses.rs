@@ -16,7 +16,9 @@ pub fn body(prompt: &Prompt, target: &Target) -> Value {
     if !prompt.system.is_empty() {
         body["instructions"] = json!(prompt.system);
     }
-    if let Some(cap) = target.max_tokens.filter(|_| target.takes_cap()) {
+    if let Some(cap) = target.max_tokens
+        && target.takes_cap()
+    {
         body["max_output_tokens"] = cap.into();
     }
     if let Some(Thinking::Effort(effort)) = target.thinking() {
@@ -104,8 +106,9 @@ impl Reader {
             }
             // Without its encrypted content an item is only a pointer to what the server did not store.
             "reasoning" if !text(&item["encrypted_content"]).is_empty() => {
-                let (id, summary, content) =
-                    (&item["id"], items(&item["summary"]), &item["encrypted_content"]);
+                let id = &item["id"];
+                let summary = items(&item["summary"]);
+                let content = &item["encrypted_content"];
                 self.layout.push(
                     json!({"type": "reasoning", "id": id, "summary": summary, "encrypted_content": content}),
                 );
@@ -122,7 +125,8 @@ impl Reader {
 }
 
 fn call_in(item: &Value) -> ToolCall {
-    let (id, name) = (text(&item["call_id"]).into(), text(&item["name"]).into());
+    let id = text(&item["call_id"]).into();
+    let name = text(&item["name"]).into();
     ToolCall { id, name, arguments: arguments(&item["arguments"]) }
 }
 

@@ -74,7 +74,7 @@ impl Target {
     }
 
     pub fn thinking(&self) -> Option<&Thinking> {
-        self.endpoint.thinking.as_ref().filter(|_| !self.has(Quirk::NoThinking))
+        if self.has(Quirk::NoThinking) { None } else { self.endpoint.thinking.as_ref() }
     }
 
     /// Leaves Anthropic's million-token beta out of later requests.

@@ -144,7 +144,8 @@ mod tests {
     #[track_caller]
     fn assert_every_split_gives(text: &str, expected: &str) {
         for size in 1..=text.len() {
-            let (mut filter, mut screen) = (ThinkFilter::default(), String::new());
+            let mut filter = ThinkFilter::default();
+            let mut screen = String::new();
             let mut show = |output: Output| match output {
                 Output::Text(text) => screen.push_str(text),
                 Output::Retract => screen.clear(),

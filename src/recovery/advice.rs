@@ -15,7 +15,8 @@ pub type Fix = fn(&Fault, &Target, &Config) -> String;
 
 /// In Markdown.
 pub fn explain(fault: &Fault, target: &Target, config: &Config, fix: Fix) -> String {
-    let (model, reason) = (words::code(&target.name()), words::code(fault.reason.name()));
+    let model = words::code(&target.name());
+    let reason = words::code(fault.reason.name());
     let mut said = words::escape(&quote(fault));
     if !said.ends_with(['.', '!', '?', '…', '。']) {
         said.push('.');
@@ -26,7 +27,8 @@ pub fn explain(fault: &Fault, target: &Target, config: &Config, fix: Fix) -> Str
 /// For others than the owner. It quotes nothing, since any of a provider's errors may name the account,
 /// its balance or a key.
 pub fn explain_in_public(fault: &Fault, target: &Target, config: &Config, fix: Fix) -> String {
-    let (model, reason) = (words::code(&target.name()), words::code(fault.reason.name()));
+    let model = words::code(&target.name());
+    let reason = words::code(fault.reason.name());
     if fault.concerns_the_account() {
         format!("{model} is unavailable. {ASK_THE_OWNER}")
     } else if fix_outside_a_chat(fault, &target.endpoint, config).is_some() {
@@ -105,8 +107,9 @@ pub fn fix_for_transcription(fault: &Fault, target: &Target, config: &Config) ->
 }
 
 /// The fixes that name no slash command.
-pub fn fix_outside_a_chat(fault: &Fault, endpoint: &Endpoint, config: &Config) -> Option<String> {
-    let (name, host) = (&endpoint.name, endpoint.host());
+fn fix_outside_a_chat(fault: &Fault, endpoint: &Endpoint, config: &Config) -> Option<String> {
+    let name = &endpoint.name;
+    let host = endpoint.host();
     Some(match (fault.cause, fault.reason) {
         (Some(Cause::Region), _) => {
             "That model is not served in this machine's region. Choose another.".into()

@@ -54,7 +54,8 @@ impl Check<'_> {
         let keys = self.keys(&target.endpoint).await?;
         for (index, key) in keys.iter().enumerate() {
             let prompt = Prompt { messages: vec![Message::user("Say OK.")], ..Prompt::default() };
-            let (meter, info) = (CheckMeter(ledger), target.configured.or(target.catalogued));
+            let meter = CheckMeter(ledger);
+            let info = target.configured.or(target.catalogued);
             let mut tally = Tally::begin(&meter, &target, info, prompt.estimate_tokens()).await?;
             let outcome =
                 self.line(key, REPLY_TIME).generate(&target, prompt, &mut |_| {}, &mut tally.metered).await;
@@ -78,7 +79,8 @@ impl Check<'_> {
     pub async fn speech(&self, model: &str, ledger: Option<&Store>) -> Result<()> {
         let target = Target::named(self.config, model)?;
         let keys = self.keys(&target.endpoint).await?;
-        let (meter, info) = (CheckMeter(ledger), target.configured.or(target.catalogued));
+        let meter = CheckMeter(ledger);
+        let info = target.configured.or(target.catalogued);
         let mut tally = Tally::begin(&meter, &target, info, 0).await?;
         let voice = &self.config.tasks.speak.voice;
         let outcome = self.line(&keys[0], REPLY_TIME).speak(&target, voice, "OK.", &mut tally.metered).await;

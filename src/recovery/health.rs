@@ -31,7 +31,8 @@ pub fn limitations(db: &Db, config: &Config, model: &str) -> Result<Vec<String>>
         return Ok(Vec::new());
     }
     let route = Route::open(db, config, model)?;
-    let (target, mut lines) = (&route.target, Vec::new());
+    let target = &route.target;
+    let mut lines = Vec::new();
     if target.endpoint.quirks.contains(&Quirk::NoTools) || target.configured.tools == Some(false) {
         lines.push("It runs without tools, because bot.toml says `tools = false`.".into());
     } else if !route.takes_tools() {

@@ -1,4 +1,4 @@
-//! What each request costs, told to whoever keeps the books.
+//! What each request costs, for the ledger.
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -73,7 +73,8 @@ impl<'a> Tally<'a> {
 
     /// Estimated where the server gave no count.
     fn usage(&self) -> Usage {
-        let (mut usage, written) = (self.metered.usage, self.metered.bytes.div_ceil(4) as u64);
+        let mut usage = self.metered.usage;
+        let written = self.metered.bytes.div_ceil(4) as u64;
         if usage.input == 0 {
             usage.input = self.prompt_tokens;
         }

@@ -101,7 +101,8 @@ impl Recovery {
 
     /// The task's model, the task's chain, the session's model, then the global chain.
     async fn chain(&self, call: Call<'_>) -> Result<Vec<String>> {
-        let (config, none) = (call.config, TaskSettings::default());
+        let config = call.config;
+        let none = TaskSettings::default();
         let task = match call.task {
             Task::Chat => &none,
             Task::Judge => &config.tasks.judge,
@@ -115,7 +116,8 @@ impl Recovery {
                 crate::words::code(model)
             )));
         }
-        let own = match self.first_choice(config, call.model.filter(|_| gone.is_none())).await {
+        let named = if gone.is_some() { None } else { call.model };
+        let own = match self.first_choice(config, named).await {
             Err(_) if task.model.is_some() => None,
             own => Some(own?),
         };
@@ -125,7 +127,8 @@ impl Recovery {
     }
 
     fn line<'a>(&'a self, config: &Config, key: &'a Key) -> Line<'a> {
-        let (stall, max_bytes) = (config.recovery.stall_timeout, config.limits.response_bytes);
+        let stall = config.recovery.stall_timeout;
+        let max_bytes = config.limits.response_bytes;
         Line { http: &self.http, key: key.expose(), stall, max_bytes }
     }
 

@@ -19,7 +19,8 @@ impl Expected {
     }
 
     pub fn flaw_in(&self, Reply { answer, cut_short }: &Reply) -> Option<Flaw> {
-        let (has_calls, is_blank) = (!answer.calls.is_empty(), answer.text.trim().is_empty());
+        let has_calls = !answer.calls.is_empty();
+        let is_blank = answer.text.trim().is_empty();
         let has_markup = !has_calls && provider::holds_call(&answer.text, &self.tools);
         match () {
             _ if *cut_short && (has_calls || has_markup) => Some(Flaw::CutCall),

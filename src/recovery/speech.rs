@@ -60,7 +60,8 @@ impl Recovery {
         {
             return Err(explain(call, target, &classify(&ProviderError::NoKey(problem), Time::now())));
         }
-        let (mut index, mut may_retry) = (0, true);
+        let mut index = 0;
+        let mut may_retry = true;
         loop {
             let line = self.line(config, &keys.pool[index]);
             let line = Line { stall: line.stall.min(STALL), ..line };
@@ -94,7 +95,8 @@ pub(super) fn may_pass_at_once(fault: &Fault) -> bool {
 
 /// A provider's own words are for the owner alone, since they may name the account.
 fn explain(call: Call<'_>, target: &Target, fault: &Fault) -> Failure {
-    let (model, reason) = (words::code(&target.name()), fault.reason.name());
+    let model = words::code(&target.name());
+    let reason = fault.reason.name();
     let said = words::escape(advice::quote(fault).trim_end_matches('.'));
     let fix = fix(fault, &target.endpoint, call.config);
     let text = format!("{model} could not speak ({}): {said}. {fix}", words::code(reason));

@@ -109,9 +109,11 @@ pub fn known_in(text: &str) -> Vec<String> {
 }
 
 fn mask_whole_word(text: &str, word: &str) -> String {
-    let (mut masked, mut copied) = (String::new(), 0);
+    let mut masked = String::new();
+    let mut copied = 0;
     for (start, _) in text.match_indices(word) {
-        let (before, after) = (&text[..start], &text[start + word.len()..]);
+        let before = &text[..start];
+        let after = &text[start + word.len()..];
         if !ends_in_a_word(before) && !after.starts_with(|c: char| c.is_ascii_alphanumeric()) {
             masked.extend([&text[copied..start], MASK]);
             copied = start + word.len();

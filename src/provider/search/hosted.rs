@@ -187,7 +187,8 @@ impl Decoder for Recorder<'_> {
 
 /// Every object at any depth, in order. A citation looks the same in a delta, an item and a whole reply.
 fn objects(events: &[Value]) -> Vec<&Value> {
-    let (mut found, mut pending) = (Vec::new(), events.iter().rev().collect::<Vec<_>>());
+    let mut found = Vec::new();
+    let mut pending = events.iter().rev().collect::<Vec<_>>();
     while let Some(value) = pending.pop() {
         match value {
             Value::Array(items) => pending.extend(items.iter().rev()),
@@ -224,7 +225,8 @@ fn searches_in(objects: &[&Value]) -> u64 {
 
 /// A reply's content as Anthropic wants it back: each block whole.
 fn anthropic_blocks(events: &[Value]) -> Vec<Value> {
-    let (mut blocks, mut input) = (Vec::new(), String::new());
+    let mut blocks = Vec::new();
+    let mut input = String::new();
     for event in events {
         let delta = &event["delta"];
         match (text(&event["type"]), blocks.last_mut().and_then(Value::as_object_mut)) {

@@ -86,7 +86,9 @@ impl Service {
         {
             body.extend_from_slice(&chunk);
         }
-        if let Some(next) = response.headers().get(LOCATION).filter(|_| response.status().is_redirection()) {
+        if let Some(next) = response.headers().get(LOCATION)
+            && response.status().is_redirection()
+        {
             let next = words::code(&words::clip(&String::from_utf8_lossy(next.as_bytes()), 200));
             return Err(self.fault(
                 &format!("redirects to {next}"),
@@ -127,7 +129,8 @@ impl Service {
             };
         };
         secrets::remember(&key);
-        let value = HeaderValue::from_str(&format!("{scheme}{key}")).ok().filter(|_| key.is_ascii());
+        let value =
+            HeaderValue::from_str(&format!("{scheme}{key}")).ok().filter(|value| value.as_bytes().is_ascii());
         let mut value = value
             .ok_or_else(|| self.fault("was given a key with a stray character", &self.key_fix(config)))?;
         value.set_sensitive(true);

@@ -140,7 +140,8 @@ fn as_words(written: &str) -> String {
     static THOUSANDS: Pattern = pattern!("[0-9]{1,3}(?:,[0-9]{3})+(?:[^0-9]|$)");
     let text = URL.replace_all(written, " ");
     let text = THOUSANDS.replace_all(&text, |found: &regex::Captures| found[0].replace(',', ""));
-    let (mut words, mut last) = (String::with_capacity(text.len()), ' ');
+    let mut words = String::with_capacity(text.len());
+    let mut last = ' ';
     for c in text.chars().filter(|c| !"`'\"’\\*".contains(*c)) {
         let c = if c == '_' || c == '-' || c.is_whitespace() { ' ' } else { c };
         if last.is_ascii_lowercase() && c.is_ascii_uppercase() {

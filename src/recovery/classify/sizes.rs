@@ -78,7 +78,8 @@ fn stated_limit(text: &str) -> Option<u64> {
     );
     static BOUND: Pattern = pattern!("^ (?:tokens? )?(?:maximum|context|limit)");
     NUMBER.captures_iter(text).find_map(|found| {
-        let (before, after) = (&text[..found.get(1)?.start()], &text[found.get(0)?.end()..]);
+        let before = &text[..found.get(1)?.start()];
+        let after = &text[found.get(0)?.end()..];
         let clause = &before[before.rfind(". ").max(before.rfind("; ")).unwrap_or(0)..];
         let cued = CUE.captures_iter(clause).last().is_some_and(|cue| cue.get(1).is_some());
         let value = found[1].parse::<u32>().ok()?.checked_mul(if found[2].is_empty() { 1 } else { 1000 })?;
@@ -104,8 +105,8 @@ impl Sizes {
         .iter()
         .any(|word| text.contains(word));
         let find = |pattern| counts_tokens.then(|| number(pattern, text)).flatten();
-        let (input, output) =
-            (find(&INPUT).map(|input| input + find(&TOOL_INPUT).unwrap_or(0)), find(&OUTPUT));
+        let input = find(&INPUT).map(|input| input + find(&TOOL_INPUT).unwrap_or(0));
+        let output = find(&OUTPUT);
         let counts_tokens = counts_tokens && !report.says(&OTHER_BOUND);
         let blames_prompt = counts_tokens && report.says(&ABOUT_THE_PROMPT);
         let about_cap = counts_tokens && input.is_none() && !blames_prompt && report.says(&CAP_REFUSED);
@@ -115,7 +116,7 @@ impl Sizes {
             .filter(|window| *window >= 256);
         let limit = field.map(u64::from).or_else(|| counts_tokens.then(|| stated_limit(text)).flatten());
         Sizes {
-            window: limit.filter(|_| !about_cap),
+            window: if about_cap { None } else { limit },
             input: input.map(|input| if text.contains("characters") { input / 4 } else { input }),
             output,
             input_is_floor: text.contains("at least") || text.contains("characters"),

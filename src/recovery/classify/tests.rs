@@ -18,7 +18,8 @@ fn fault(status: u16, headers: &[(&'static str, &str)], body: &str) -> Fault {
 
 #[test]
 fn each_recorded_wording_gets_its_reason_and_figure() {
-    let (mut reason, mut misread) = ("", Vec::new());
+    let mut reason = "";
+    let mut misread = Vec::new();
     for line in include_str!("errors.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
         let [status, figure, body] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else {
             reason = line.trim_matches(['[', ']']);

@@ -24,7 +24,7 @@ const COMPRESS_AT: u64 = 200_000;
 /// A server may be restarted with another window, and a model may gain abilities.
 const WINDOW_HOLDS: Duration = Duration::from_hours(1);
 const QUIRKS_HOLD: Duration = Duration::from_hours(24);
-const MOST_RESAMPLES: usize = 3;
+const MAX_RESAMPLES: usize = 3;
 
 pub struct Route {
     pub target: Target,
@@ -178,7 +178,7 @@ impl Route {
             {
                 false
             }
-            Remedy::Hint(_) | Remedy::RaiseCap if resamples >= MOST_RESAMPLES => false,
+            Remedy::Hint(_) | Remedy::RaiseCap if resamples >= MAX_RESAMPLES => false,
             Remedy::HideImages => self.sent.images,
             Remedy::Adopt(quirk) => !self.target.has(quirk) && self.would_change(quirk),
             Remedy::DropNewImages => self.sent.images && times < 4,
@@ -187,7 +187,7 @@ impl Route {
             Remedy::LowerCap => config.model.max_tokens.is_none() && times < 4,
             Remedy::AffordCap => config.model.max_tokens.is_none() && times == 0,
             Remedy::RaiseCap => config.model.max_tokens.is_none(),
-            // A sample that filled the output limit is a dear one.
+            // A sample that filled the output limit is an expensive one.
             Remedy::Hint(_) => times < 2 || fault.reason != Reason::OutputCap,
             // This refusal has been seen on short prompts, which no shrinking would have saved.
             Remedy::Shrink if fault.reason == Reason::LongContextTier => {
@@ -199,7 +199,8 @@ impl Route {
     }
 
     fn would_change(&self, quirk: Quirk) -> bool {
-        let (target, is_chat) = (&self.target, self.target.api() == Api::Openai);
+        let target = &self.target;
+        let is_chat = self.target.api() == Api::Openai;
         match quirk {
             Quirk::NoTools => !self.sent.tools.is_empty(),
             Quirk::NoImages => self.sent.images,

@@ -1,4 +1,4 @@
-//! Mending, or leaving out, just the tool whose schema a provider refuses.
+//! Simplifying, or leaving out, just the tool whose schema a provider refuses.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -24,10 +24,10 @@ impl Route {
     pub fn fix_tool(&mut self, fault: &Fault) -> bool {
         let blamed = blamed(fault, &self.sent.tools);
         let candidates = blamed.map_or(&self.sent.tools[..], std::slice::from_ref);
-        let intricate: Vec<_> =
+        let complex: Vec<_> =
             candidates.iter().filter(|tool| plain_schema(&tool.parameters) != tool.parameters).collect();
-        if !intricate.is_empty() {
-            self.tool_fixes.extend(intricate.iter().map(|tool| (tool.name.clone(), ToolFix::Simplify)));
+        if !complex.is_empty() {
+            self.tool_fixes.extend(complex.iter().map(|tool| (tool.name.clone(), ToolFix::Simplify)));
         } else if let Some(tool) = blamed {
             self.tool_fixes.insert(tool.name.clone(), ToolFix::Omit);
         } else if let Some(suspects) = &mut self.suspects {
@@ -43,7 +43,8 @@ impl Route {
         let guessed = self.left_out_on_a_guess().iter().map(|tool| (tool.clone(), ToolFix::Omit));
         for (tool, fix) in self.tool_fixes.clone().into_iter().chain(guessed).collect::<Vec<_>>() {
             if self.facts.tool_fixes.insert(tool.clone(), fix) != Some(fix) && fix == ToolFix::Omit {
-                let (model, tool) = (words::code(&self.target.name()), words::code(&tool));
+                let model = words::code(&self.target.name());
+                let tool = words::code(&tool);
                 self.notices
                     .push(format!("{model} refuses the schema of the tool {tool}, so that is left out."));
             }

@@ -137,12 +137,15 @@ impl<'a> Run<'a> {
         let prompt = route.prepare(prompt, config);
         route.notices.drain(..).for_each(|notice| (self.call.emit)(Event::notice(notice)));
         let problem = route.keys.as_ref().and_then(|keys| keys.problem.clone());
-        if let Some(problem) = problem.filter(|_| lane.key.expose().is_empty()) {
+        if let Some(problem) = problem
+            && lane.key.expose().is_empty()
+        {
             return Ok(Err(classify(&ProviderError::NoKey(problem), Time::now())));
         }
         let mut tally = Tally::begin(self.call.meter, &route.target, route.info(), route.sent.tokens).await?;
         let line = self.recovery.line(config, &lane.key);
-        let (began, model) = (Instant::now(), route.target.name());
+        let began = Instant::now();
+        let model = route.target.name();
         tracing::debug!(
             %model,
             task = ?self.call.task,
@@ -175,7 +178,7 @@ impl<'a> Run<'a> {
         };
         let window = listed.and_then(|listed| listed.window);
         if window.is_some() || !endpoint.loads_on_demand() {
-            let window = window.filter(|_| route.target.configured.window.is_none());
+            let window = if route.target.configured.window.is_some() { None } else { window };
             route.facts.listed =
                 listed.map_or(route.facts.listed, |listed| ModelInfo { window: None, ..listed });
             route.learn_window(window);
@@ -262,8 +265,10 @@ impl<'a> Run<'a> {
     /// `false` if the caller's patience ran out first.
     async fn wait(&mut self, lane: &mut Lane) -> bool {
         let Some(wait) = lane.wait.take() else { return true };
-        let until =
-            self.deadline().filter(|_| wait.parked).map_or(wait.until, |deadline| deadline.min(wait.until));
+        let until = match self.deadline() {
+            Some(deadline) if wait.parked => deadline.min(wait.until),
+            _ => wait.until,
+        };
         if until > self.now() {
             let text = self.status(lane, &wait);
             let model = self.routes[lane.route].target.name();
@@ -332,7 +337,8 @@ impl<'a> Run<'a> {
     }
 
     async fn save_facts(&mut self, route: usize) {
-        let (name, facts) = (self.routes[route].target.name(), self.routes[route].facts.clone());
+        let name = self.routes[route].target.name();
+        let facts = self.routes[route].facts.clone();
         self.recovery.record(move |db| db.set_model_facts(&name, &facts)).await;
     }
 

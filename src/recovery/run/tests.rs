@@ -71,7 +71,8 @@ async fn schedule(error: ProviderError, models: &[&str], patience: Option<Durati
         emit: &|_| {},
     };
     let models: Vec<_> = models.iter().map(|model| format!("p/{model}")).collect();
-    let (request, mut prompt) = (Failing { error, seen: Mutex::default() }, Prompt::default());
+    let request = Failing { error, seen: Mutex::default() };
+    let mut prompt = Prompt::default();
     let run = Run::new(&recovery, call, &mut prompt, &models, false).unwrap();
     assert!(run.finish(&request).await.is_err());
     let seen = request.seen.into_inner().unwrap();

@@ -46,7 +46,9 @@ impl Recovery {
             return Err(explain(config, target, &classify(&ProviderError::NoKey(problem), Time::now())));
         }
         let mut search = HostedSearch::new(tool, query);
-        let (mut index, mut pauses, mut may_retry) = (0, 0, true);
+        let mut index = 0;
+        let mut pauses = 0;
+        let mut may_retry = true;
         loop {
             let Some(fault) = self.attempt(call, target, &keys.pool[index], &mut search).await? else {
                 if search.is_paused() && pauses < MAX_PAUSES {
