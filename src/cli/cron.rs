@@ -9,19 +9,39 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::core::{Core, current_folder};
 use super::{say, show, tell};
 use crate::config::Paths;
-use crate::cron::{Draft, Edit, JobManager};
+use crate::cron::{JobFields, JobManager};
 use crate::domain::Person;
 use crate::store::{self, Db, RunState};
+
+const EDIT_HELP: &str = "A prompt replaces a script, and the reverse. `none` removes a gate, and puts --grace or \
+    --timeout back to its default.\nWords such as \"tomorrow\" count from now. In a new zone, the job keeps its times of day.";
 
 #[derive(Subcommand)]
 pub enum Action {
     /// Add a job, and print its next runs
-    Add(Box<NewJob>),
+    #[command(
+        group(ArgGroup::new("action").args(["prompt", "script"]).required(true)),
+        mut_arg("schedule", |flag| flag.required(true)),
+        mut_arg("gate", |flag| flag.conflicts_with("script"))
+    )]
+    Add {
+        name: String,
+        #[command(flatten)]
+        flags: Box<Flags>,
+    },
     /// Change what is given of a job, and keep its history
-    Edit(Box<Changes>),
+    #[command(after_help = EDIT_HELP)]
+    Edit {
+        name: String,
+        #[command(flatten)]
+        flags: Box<Flags>,
+        /// A new name for the job
+        #[arg(long, value_name = "NAME")]
+        rename: Option<String>,
+    },
     /// Show a job with its whole prompt or script
     Show { name: String },
-    /// List everyone's jobs; someone else's is named PERSON/NAME
+    /// List everyone's jobs; someone else's is named PERSON/NAME (the default)
     List,
     /// Run a job now, in this terminal, and print its result
     Run { name: String },
@@ -36,92 +56,38 @@ pub enum Action {
 }
 
 #[derive(Args)]
-#[command(group(ArgGroup::new("action").required(true)))]
-pub struct NewJob {
-    name: String,
+pub struct Flags {
     /// Such as "every 30m", "weekdays at 18:30", "in 20m", "2030-01-31 09:00" or "0 9 * * MON"
     #[arg(long)]
-    schedule: String,
-    /// What to ask the model, in a fresh session
-    #[arg(long, group = "action", allow_hyphen_values = true)]
-    prompt: Option<String>,
-    /// A shell command to run in this folder with no model; its standard output is delivered
-    #[arg(long, group = "action", value_name = "COMMAND")]
-    script: Option<String>,
-    /// A shell command to run first; the model is asked only if it prints, and gets what it printed
-    #[arg(long, conflicts_with = "script", value_name = "COMMAND")]
-    gate: Option<String>,
-    /// A platform such as slack, a chat such as telegram:-100123, or none [default: your direct chat]
-    #[arg(long, value_name = "WHERE")]
-    deliver: Option<String>,
-    /// Such as Europe/Berlin [default: yours; see /timezone]
-    #[arg(long, value_name = "ZONE")]
-    timezone: Option<String>,
-    /// How late a missed run may still start [default: 1h]
-    #[arg(long, value_name = "LENGTH")]
-    grace: Option<String>,
-    /// How long a run may take [default for a script or a gate: 10m]
-    #[arg(long, value_name = "LENGTH")]
-    timeout: Option<String>,
-}
-
-impl NewJob {
-    fn draft(self) -> Result<Draft> {
-        let NewJob { name, schedule, prompt, script, gate, deliver, timezone, grace, timeout } = self;
-        let length = |text: Option<String>| text.as_deref().map(Draft::duration).transpose();
-        Ok(Draft {
-            name,
-            schedule,
-            prompt,
-            script,
-            gate,
-            deliver,
-            timezone,
-            grace: length(grace)?,
-            timeout: length(timeout)?,
-            is_from_model: false,
-        })
-    }
-}
-
-#[derive(Args)]
-pub struct Changes {
-    name: String,
-    /// Such as "weekdays at 18:30"; words such as "tomorrow" count from now
-    #[arg(long)]
     schedule: Option<String>,
-    /// What to ask the model, in place of the old prompt or script
+    /// What to ask the model, in a fresh session
     #[arg(long, allow_hyphen_values = true)]
     prompt: Option<String>,
-    /// A shell command to run, in place of the old prompt or script
+    /// A shell command to run with no model, in the folder where the job is added; its standard output is delivered
     #[arg(long, conflicts_with = "prompt", value_name = "COMMAND")]
     script: Option<String>,
-    /// A shell command to run before the prompt, or none
+    /// A shell command to run first; the model is asked only if it prints, and gets what it printed
     #[arg(long, value_name = "COMMAND")]
     gate: Option<String>,
-    /// A platform such as slack, a chat such as telegram:-100123, or none
+    /// A platform such as slack, a chat such as telegram:-100123, or none; a new job goes to your direct chat
     #[arg(long, value_name = "WHERE")]
     deliver: Option<String>,
-    /// Such as Europe/Berlin; the job keeps its times of day
+    /// Such as Europe/Berlin; a new job gets yours, which /timezone shows
     #[arg(long, value_name = "ZONE")]
     timezone: Option<String>,
-    /// How late a missed run may still start, or none for the default
+    /// How late a missed run may still start; by default 1h
     #[arg(long, value_name = "LENGTH")]
     grace: Option<String>,
-    /// How long a run may take, or none for the default
+    /// How long a run may take; by default 10m for a script or a gate
     #[arg(long, value_name = "LENGTH")]
     timeout: Option<String>,
-    /// A new name for the job
-    #[arg(long, value_name = "NAME")]
-    rename: Option<String>,
 }
 
-impl Changes {
-    fn apply(self, manager: &JobManager) -> Result<String> {
-        let Changes { name, schedule, prompt, script, gate, deliver, timezone, grace, timeout, rename } =
-            self;
-        let edit = Edit {
-            rename,
+impl Flags {
+    fn with_name(self, name: Option<String>) -> JobFields {
+        let Flags { schedule, prompt, script, gate, deliver, timezone, grace, timeout } = self;
+        JobFields {
+            name,
             schedule,
             prompt,
             script,
@@ -131,18 +97,20 @@ impl Changes {
             grace,
             timeout,
             is_from_model: false,
-        };
-        manager.edit(&name, &edit)
+        }
     }
 }
 
 pub async fn run(paths: &Paths, action: Option<Action>) -> Result<ExitCode> {
     let core = Core::for_terminal(paths)?;
     let outcome = match action.unwrap_or(Action::List) {
-        Action::Add(job) => {
-            manage(&core, |manager| manager.add(job.draft()?, Some(current_folder()?.into()))).await
+        Action::Add { name, flags } => {
+            let fields = flags.with_name(Some(name));
+            manage(&core, |manager| manager.add(fields.into_spec()?, Some(current_folder()?.into()))).await
         }
-        Action::Edit(changes) => manage(&core, |manager| changes.apply(&manager)).await,
+        Action::Edit { name, flags, rename } => {
+            manage(&core, move |manager| manager.edit(&name, &flags.with_name(rename))).await
+        }
         Action::Show { name } => manage(&core, move |manager| manager.show(&name)).await,
         Action::List => manage(&core, |manager| manager.list()).await,
         Action::Run { name } => run_here(&core, name).await,

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use chrono::Weekday;
 
-use super::{Draft, Edit, JobManager};
+use super::{JobFields, JobManager, JobSpec};
 use crate::config::Config;
 use crate::domain::{Folder, Person, Source};
 use crate::misuse::misuse;
@@ -35,7 +35,7 @@ pub fn command(
         ("", _) => Ok(format!("{}\n\n{USAGE}", manager.list()?)),
         ("list" | "ls", _) => manager.list(),
         ("history", _) => manager.history(name),
-        ("add" | "create", Some(_)) => manager.add(draft(rest, quote)?, Some(cwd.to_owned())),
+        ("add" | "create", Some(_)) => manager.add(spec(rest, quote)?, Some(cwd.to_owned())),
         ("edit" | "update", Some(_)) => {
             let (name, mut edit) = fields(rest, &OPTIONS)?;
             edit.prompt = edit.prompt.map(|prompt| words::paragraphs([&*prompt, quote.unwrap_or_default()]));
@@ -52,38 +52,25 @@ pub fn command(
 }
 
 /// A message that the command replied to becomes part of the prompt.
-fn draft(text: &str, quote: Option<&str>) -> Result<Draft> {
+fn spec(text: &str, quote: Option<&str>) -> Result<JobSpec> {
     let options = &OPTIONS[..OPTIONS.len() - 1];
     if starts_with_schedule(&text[..end_of_value(text, options)]) {
         return Err(misuse!("Give the job a name before its schedule. {USAGE}"));
     }
-    let (name, given) = fields(text, options)?;
-    let Edit { schedule, mut prompt, script, gate, deliver, timezone, grace, timeout, .. } = given;
-    if let (Some(quote), None) = (quote, &script) {
-        prompt = Some(words::paragraphs([prompt.as_deref().unwrap_or_default(), quote]));
+    let (name, mut given) = fields(text, options)?;
+    if let (Some(quote), None) = (quote, &given.script) {
+        given.prompt = Some(words::paragraphs([given.prompt.as_deref().unwrap_or_default(), quote]));
     }
-    let schedule = schedule.unwrap_or_default();
-    if schedule.is_empty() || (prompt.is_none() && script.is_none()) {
+    if given.schedule.as_ref().is_none_or(String::is_empty)
+        || (given.prompt.is_none() && given.script.is_none())
+    {
         return Err(misuse!("A job needs a name, a schedule and a prompt or script. {USAGE}"));
     }
-    let length = |text: Option<String>| text.as_deref().map(Draft::duration).transpose();
-    let (grace, timeout) = (length(grace)?, length(timeout)?);
-    Ok(Draft {
-        name: name.into(),
-        schedule,
-        prompt,
-        script,
-        gate,
-        deliver,
-        timezone,
-        grace,
-        timeout,
-        is_from_model: false,
-    })
+    JobFields { name: Some(name.into()), ..given }.into_spec()
 }
 
 /// The job's name, and whatever is given after it.
-fn fields<'a>(text: &'a str, options: &[&'static str]) -> Result<(&'a str, Edit)> {
+fn fields<'a>(text: &'a str, options: &[&'static str]) -> Result<(&'a str, JobFields)> {
     let (head, mut rest) = text.split_at(end_of_value(text, options));
     let (name, head) = first_item(head);
     let (schedule, prompt) = match head.split_once('|') {
@@ -93,7 +80,7 @@ fn fields<'a>(text: &'a str, options: &[&'static str]) -> Result<(&'a str, Edit)
     };
     let filled = |text: &str| (!text.is_empty()).then(|| text.to_owned());
     let prompt = filled(unquoted(prompt.trim_start_matches('|')));
-    let mut given = Edit { schedule: filled(schedule.trim()), prompt, ..Edit::default() };
+    let mut given = JobFields { schedule: filled(schedule.trim()), prompt, ..JobFields::default() };
     while let Some((option, after)) = option_at(rest, options) {
         let (value, more) = after.split_at(end_of_value(after, options));
         let field = match option {
@@ -108,7 +95,7 @@ fn fields<'a>(text: &'a str, options: &[&'static str]) -> Result<(&'a str, Edit)
             "timezone" => &mut given.timezone,
             "grace" => &mut given.grace,
             "timeout" => &mut given.timeout,
-            _ => &mut given.rename,
+            _ => &mut given.name,
         };
         *field = Some(unquoted(value).to_owned());
         rest = more;
@@ -191,7 +178,7 @@ mod tests {
     fn a_job_can_be_typed_in_many_ways() {
         let prompt = Some("Say what's new".to_owned());
         let expected =
-            Draft { name: "news".into(), schedule: "every day at 9".into(), prompt, ..Draft::default() };
+            JobSpec { name: "news".into(), schedule: "every day at 9".into(), prompt, ..JobSpec::default() };
         for text in [
             "news every day at 9 | Say what's new",
             "news \"every day at 9\" Say what's new",
@@ -200,7 +187,7 @@ mod tests {
             "news --prompt Say what's new\n--schedule=every day at 9",
             "'news' every day at 9 --prompt Say what's new",
         ] {
-            assert_eq!(draft(text, None).unwrap(), expected, "{text}");
+            assert_eq!(spec(text, None).unwrap(), expected, "{text}");
         }
     }
 
@@ -215,18 +202,18 @@ mod tests {
             "Mon 9:30 | x",
             "next monday 9am | x",
         ] {
-            assert!(draft(text, None).unwrap_err().to_string().starts_with("Give the job a name"), "{text}");
+            assert!(spec(text, None).unwrap_err().to_string().starts_with("Give the job a name"), "{text}");
         }
-        assert_eq!(draft("friday 0 9 * * FRI | x", None).unwrap().name, "friday");
+        assert_eq!(spec("friday 0 9 * * FRI | x", None).unwrap().name, "friday");
         for text in ["daily every day at 9 | x", "daily --schedule @daily --prompt x", "'daily' at 9 | x"] {
-            assert_eq!(draft(text, None).unwrap().name, "daily");
+            assert_eq!(spec(text, None).unwrap().name, "daily");
         }
     }
 
     #[test]
     fn a_script_keeps_its_own_quotes_and_options() {
         let script = |text: &str| {
-            draft(&format!("a --schedule @daily --script {text} --deliver none"), None)
+            spec(&format!("a --schedule @daily --script {text} --deliver none"), None)
                 .unwrap()
                 .script
                 .unwrap()

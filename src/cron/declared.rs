@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::doubt::DoubtKind;
 use super::schedule::{self, Schedule};
-use super::{Draft, webhook};
+use super::{JobSpec, webhook};
 use crate::config::{Config, CronSettings};
 use crate::domain::{Person, Time, Zone};
 use crate::misuse::misuse;
@@ -52,7 +52,7 @@ fn job(entry: &CronSettings, zone: Zone, now: Time) -> Result<Job> {
         }
         _ => {}
     }
-    let draft = Draft {
+    let spec = JobSpec {
         name: entry.name.clone(),
         schedule: entry.schedule.clone(),
         prompt: entry.prompt.clone(),
@@ -64,7 +64,7 @@ fn job(entry: &CronSettings, zone: Zone, now: Time) -> Result<Job> {
         timeout: entry.timeout,
         is_from_model: false,
     };
-    let job = draft.into_job(&Person::owner(), zone, now)?;
+    let job = spec.into_job(&Person::owner(), zone, now)?;
     let job = Job { id: format!("declared:{}", job.name.to_lowercase()), created_at: Time(0), ..job };
     let declared = Some(blob_hash(&serde_json::to_vec(&job)?));
     let declares_zone = entry.timezone.is_some() || schedule::split_zone(&entry.schedule).1.is_some();

@@ -81,9 +81,7 @@ pub fn has_access(db: &Db, config: &Config, job: &Job) -> Result<bool> {
         return Ok(true);
     }
     match (&job.destination, &job.space) {
-        (Destination::Chat(chat), Some(space)) if job.person.0.starts_with("guest:") => {
-            db.is_open(chat.platform, space)
-        }
+        (Destination::Chat(chat), Some(space)) if job.person.is_guest() => db.is_open(chat.platform, space),
         _ => Ok(false),
     }
 }

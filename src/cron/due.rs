@@ -295,7 +295,7 @@ fn brief(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cron::Draft;
+    use crate::cron::JobSpec;
     use crate::domain::Person;
 
     fn hours(hours: u64) -> Time {
@@ -303,13 +303,13 @@ mod tests {
     }
 
     fn step(schedule: &str, clock: Option<Time>, now: Time) -> Option<(Time, Step)> {
-        let draft = Draft {
+        let spec = JobSpec {
             name: "a".into(),
             schedule: schedule.into(),
             prompt: Some("b".into()),
-            ..Draft::default()
+            ..JobSpec::default()
         };
-        let job = draft.into_job(&Person::owner(), Zone::UTC, hours(0)).unwrap();
+        let job = spec.into_job(&Person::owner(), Zone::UTC, hours(0)).unwrap();
         next_step(&job, &Schedule::of(&job).unwrap(), Time(0), clock, now)
     }
 

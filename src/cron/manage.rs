@@ -7,7 +7,7 @@ use baton_api::Id;
 
 use super::report::Reader;
 use super::schedule::Schedule;
-use super::{Draft, Edit, JobSummary, declared, destination, draft, due, guests, names, report};
+use super::{JobFields, JobSpec, JobSummary, declared, destination, due, guests, names, report, spec};
 use crate::config::Config;
 use crate::domain::{Address, Folder, Person, Source, Time};
 use crate::misuse::misuse;
@@ -141,10 +141,10 @@ impl<'a> JobManager<'a> {
     }
 
     /// The job that `add` would save. `cwd` is where the owner's job will run.
-    pub fn prepare(&self, draft: Draft, cwd: Option<Folder>) -> Result<Job> {
-        let (now, written) = (Time::now(), draft.schedule.clone());
-        let mut job = draft.into_job(self.person, self.db.zone_of(self.config, self.person)?, now)?;
-        draft::refuse_unclear_schedule(&job, &written, job.is_from_model)?;
+    pub fn prepare(&self, spec: JobSpec, cwd: Option<Folder>) -> Result<Job> {
+        let (now, written) = (Time::now(), spec.schedule.clone());
+        let mut job = spec.into_job(self.person, self.db.zone_of(self.config, self.person)?, now)?;
+        spec::refuse_unclear_schedule(&job, &written, job.is_from_model)?;
         self.default_to_this_chat(&mut job);
         job.cwd = cwd.filter(|_| self.person.is_owner());
         self.check_schedule(&job, now)?;
@@ -155,7 +155,7 @@ impl<'a> JobManager<'a> {
     }
 
     /// A job as it is, and as `edit` would save it.
-    pub fn prepare_edit(&self, name: &str, edit: &Edit) -> Result<(Job, Job)> {
+    pub fn prepare_edit(&self, name: &str, edit: &JobFields) -> Result<(Job, Job)> {
         let (now, old) = (Time::now(), self.find(name)?);
         let label = self.label(&old);
         if old.person != *self.person {
@@ -165,7 +165,7 @@ impl<'a> JobManager<'a> {
         }
         let mut job = edit.applied_to(&old, now)?;
         if let Some(written) = edit.schedule.as_ref().filter(|_| job.created_at != old.created_at) {
-            draft::refuse_unclear_schedule(&job, written, edit.is_from_model)?;
+            spec::refuse_unclear_schedule(&job, written, edit.is_from_model)?;
         }
         if edit.deliver.is_some() {
             self.default_to_this_chat(&mut job);
@@ -251,8 +251,8 @@ impl<'a> JobManager<'a> {
         }
     }
 
-    pub fn add(&self, draft: Draft, cwd: Option<Folder>) -> Result<String> {
-        self.add_prepared(&self.prepare(draft, cwd)?)
+    pub fn add(&self, spec: JobSpec, cwd: Option<Folder>) -> Result<String> {
+        self.add_prepared(&self.prepare(spec, cwd)?)
     }
 
     pub fn add_prepared(&self, job: &Job) -> Result<String> {
@@ -260,7 +260,7 @@ impl<'a> JobManager<'a> {
     }
 
     /// The job keeps its history, its folder and its pause.
-    pub fn edit(&self, name: &str, edit: &Edit) -> Result<String> {
+    pub fn edit(&self, name: &str, edit: &JobFields) -> Result<String> {
         let (old, job) = self.prepare_edit(name, edit)?;
         // A new schedule has missed nothing.
         if let Some(now) = job.edited_at.filter(|_| is_rescheduled(&old, &job)) {

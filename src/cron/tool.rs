@@ -5,8 +5,8 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::edit::is_none;
-use super::{Draft, Edit, JobManager, schedule};
+use super::fields::is_none;
+use super::{JobFields, JobManager, JobSpec, schedule};
 use crate::config::Approval;
 use crate::domain::{Source, Zone, random_hex};
 use crate::store::{Action, Db, Job};
@@ -80,11 +80,11 @@ impl Tool for ScheduleTool {
         refuse_unused(&args)?;
         let mut edited = None;
         if args.action == Verb::Add && (args.script.is_some() || args.gate.is_some()) {
-            let job = scope.store.read(|db| manager(db, scope).prepare(draft(&args)?, None))?;
+            let job = scope.store.read(|db| manager(db, scope).prepare(spec(&args)?, None))?;
             approve(scope, &job, None).await?;
         } else if args.action == Verb::Edit {
             let (old, job) =
-                scope.store.read(|db| manager(db, scope).prepare_edit(name(&args)?, &edit(&args)?))?;
+                scope.store.read(|db| manager(db, scope).prepare_edit(name(&args)?, &fields(&args)?))?;
             approve(scope, &job, Some(&old)).await?;
             edited = Some(old);
         }
@@ -139,9 +139,9 @@ fn act(db: &Db, scope: &Scope, args: Args, edited: Option<Job>) -> Result<String
     let manager = manager(db, scope);
     manager.follow_settings()?;
     match args.action {
-        Verb::Add => manager.add(draft(&args)?, Some(scope.workspace.folder())),
+        Verb::Add => manager.add(spec(&args)?, Some(scope.workspace.folder())),
         Verb::Edit => {
-            let (name, edit) = (name(&args)?, edit(&args)?);
+            let (name, edit) = (name(&args)?, fields(&args)?);
             ensure!(
                 Some(manager.prepare_edit(name, &edit)?.0) == edited,
                 "The job was changed meanwhile, so nothing was done. Look at it again."
@@ -157,7 +157,7 @@ fn act(db: &Db, scope: &Scope, args: Args, edited: Option<Job>) -> Result<String
     }
 }
 
-fn edit(args: &Args) -> Result<Edit> {
+fn fields(args: &Args) -> Result<JobFields> {
     let (schedule, timezone) = (filled(&args.schedule), filled(&args.timezone));
     let written = schedule.as_deref().and_then(|schedule| schedule::split_zone(schedule).1);
     if let (Some(given), Some(written)) = (timezone.as_deref().map(Zone::chosen).transpose()?, written)
@@ -169,8 +169,8 @@ fn edit(args: &Args) -> Result<Edit> {
             given.name()
         );
     }
-    Ok(Edit {
-        rename: filled(&args.rename),
+    Ok(JobFields {
+        name: filled(&args.rename),
         schedule,
         prompt: filled(&args.prompt),
         script: filled(&args.script),
@@ -178,23 +178,16 @@ fn edit(args: &Args) -> Result<Edit> {
         deliver: filled(&args.deliver),
         timezone,
         is_from_model: true,
-        ..Edit::default()
+        ..JobFields::default()
     })
 }
 
-fn draft(args: &Args) -> Result<Draft> {
-    let Edit { schedule, prompt, script, gate, timezone, deliver, .. } = edit(args)?;
-    Ok(Draft {
-        name: name(args).map_or_else(|_| format!("job-{}", random_hex(4)), str::to_owned),
-        schedule: schedule.context("Give a `schedule`")?,
-        prompt,
-        script,
-        gate: gate.filter(|gate| !is_none(gate)),
-        timezone,
-        deliver,
-        is_from_model: true,
-        ..Draft::default()
-    })
+fn spec(args: &Args) -> Result<JobSpec> {
+    let mut given = fields(args)?;
+    ensure!(given.schedule.is_some(), "Give a `schedule`");
+    given.name = Some(name(args).map_or_else(|_| format!("job-{}", random_hex(4)), str::to_owned));
+    given.gate.take_if(|gate| is_none(gate));
+    given.into_spec()
 }
 
 /// `job` has passed its checks, so nobody is asked about one that would be refused. `old` is what it was

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::outcome::SILENT;
-use super::{destination, draft, gate};
+use super::{destination, gate, spec};
 use crate::config::{Config, WebhookSettings};
 use crate::domain::{Person, Time, Zone};
 use crate::misuse::misuse;
@@ -24,9 +24,8 @@ pub fn job(hook: &WebhookSettings, now: Time) -> Result<Job> {
         return Err(misuse!("Its `timeout` must be above zero."));
     }
     let person = Person::owner();
-    let action = draft::action(Some(hook.prompt.clone()), None, &person)?;
-    let gate =
-        draft::filled(hook.gate.clone()).map(|gate| draft::gate(gate, &action, &person)).transpose()?;
+    let action = spec::action(Some(hook.prompt.clone()), None, &person)?;
+    let gate = spec::filled(hook.gate.clone()).map(|gate| spec::gate(gate, &action, &person)).transpose()?;
     let job = Job {
         id: format!("webhook:{}", hook.name.to_lowercase()),
         person,

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::{Hermes, Report, people, text};
 use crate::config::{Config, expand_home};
-use crate::cron::Draft;
+use crate::cron::JobSpec;
 use crate::domain::{Person, Platform, Time};
 use crate::store::{Action, Db, Job, Store, blob_hash};
 use crate::words;
@@ -74,7 +74,7 @@ fn translate(hermes: &Hermes, config: &Config, saved: &Value, name: &str) -> Res
     // Hermes also gives a script's output to the prompt, and asks no model when there is none.
     let gate = if !is_script && person.is_owner() { script(hermes, saved).ok() } else { None };
     let script = is_script.then(|| script(hermes, saved)).transpose()?;
-    let draft = Draft {
+    let spec = JobSpec {
         name: name.to_owned(),
         schedule,
         prompt: text(&saved["prompt"]).filter(|_| script.is_none()),
@@ -82,10 +82,10 @@ fn translate(hermes: &Hermes, config: &Config, saved: &Value, name: &str) -> Res
         gate,
         deliver: Some(destination(hermes, config, saved, &person)?),
         timezone: hermes.variable("HERMES_TIMEZONE").or(text(&hermes.settings["timezone"])),
-        ..Draft::default()
+        ..JobSpec::default()
     };
     let cwd = text(&saved["workdir"]).map(PathBuf::from).filter(|_| person.is_owner()).map(Into::into);
-    Ok(Job { cwd, ..draft.into_job(&person, config.default_zone().0, Time::now())? })
+    Ok(Job { cwd, ..spec.into_job(&person, config.default_zone().0, Time::now())? })
 }
 
 fn schedule(schedule: &Value) -> Result<String> {

@@ -4,8 +4,8 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::cron::Draft;
-use crate::cron::draft::refuse_unclear_schedule;
+use crate::cron::JobSpec;
+use crate::cron::spec::refuse_unclear_schedule;
 use crate::domain::Person;
 
 /// A Wednesday.
@@ -101,9 +101,9 @@ fn one_time_schedules() {
 
 /// The schedule of a new job, or why it is refused.
 fn accepted(text: &str, now: Time) -> Result<Schedule> {
-    let draft =
-        Draft { name: "a".into(), schedule: text.into(), prompt: Some("b".into()), ..Draft::default() };
-    let job = draft.into_job(&Person::owner(), new_york(), now)?;
+    let spec =
+        JobSpec { name: "a".into(), schedule: text.into(), prompt: Some("b".into()), ..JobSpec::default() };
+    let job = spec.into_job(&Person::owner(), new_york(), now)?;
     refuse_unclear_schedule(&job, text, false)?;
     Schedule::of(&job)
 }

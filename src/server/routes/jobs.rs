@@ -8,12 +8,13 @@ use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::{Extension, Json};
 use baton_api::markdown::without_markup;
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::Answer;
 use crate::config::Config;
-use crate::cron::{Draft, Edit, JobManager, JobSummary, NoSuchJob};
+use crate::cron::{JobFields, JobManager, JobSummary, NoSuchJob};
 use crate::domain::{Person, Zone};
 use crate::server::Server;
 use crate::server::access::Who;
@@ -90,45 +91,22 @@ struct RunView {
 
 /// It needs a prompt or a script. A blank field counts as left out.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct NewJob {
-    // Left out, these two get the same advice as blank ones.
-    #[serde(default)]
-    #[schemars(!default)]
-    name: String,
-    /// Such as `weekdays at 8`, `in 2 hours` or `0 9 * * MON`.
-    #[serde(default)]
-    #[schemars(!default)]
-    schedule: String,
-    prompt: Option<String>,
-    /// A shell command that runs in `tools.workspace` with no model. For the owner.
-    script: Option<String>,
-    /// A shell command that runs before the prompt, which is asked only if it prints. For the owner.
-    gate: Option<String>,
-    /// A platform for your direct chat there, `PLATFORM:ID` for another chat, or `none`.
-    deliver: Option<String>,
-    timezone: Option<String>,
-    /// How late a missed run may still start, such as `2h`.
-    grace: Option<String>,
-    /// How long a run may take, such as `10m`.
-    timeout: Option<String>,
+#[schemars(transform = require_name_and_schedule)]
+struct NewJob(JobFields);
+
+/// In the schema alone: left out, they get the same advice as blank ones.
+fn require_name_and_schedule(schema: &mut Schema) {
+    let required = ["name", "schedule"];
+    for field in required {
+        schema.ensure_object()["properties"][field]["type"] = json!("string");
+    }
+    schema.insert("required".into(), json!(required));
 }
 
 /// The fields of `NewJob`. One that is left out or null stays as it is. A blank removes the `gate`, and puts
 /// `deliver`, `timezone`, `grace` or `timeout` back to its default. A prompt replaces a script, and the reverse.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct JobEdit {
-    name: Option<String>,
-    schedule: Option<String>,
-    prompt: Option<String>,
-    script: Option<String>,
-    gate: Option<String>,
-    deliver: Option<String>,
-    timezone: Option<String>,
-    grace: Option<String>,
-    timeout: Option<String>,
-}
+struct JobEdit(JobFields);
 
 #[derive(Serialize, JsonSchema)]
 struct JobChanged {
@@ -194,7 +172,7 @@ async fn add(
     JsonBody(new): JsonBody<NewJob, MAX_JOB_BYTES>,
 ) -> Answer<JobChanged> {
     change(&server, who, |jobs| {
-        let job = jobs.prepare(new.into_draft()?, None)?;
+        let job = jobs.prepare(new.into_fields().into_spec()?, None)?;
         Ok(JobChanged { text: jobs.add_prepared(&job)?, id: job.id })
     })
     .await
@@ -206,7 +184,8 @@ async fn edit(
     Path(id): Path<String>,
     JsonBody(given): JsonBody<JobEdit, MAX_JOB_BYTES>,
 ) -> Answer<JobChanged> {
-    let edit = given.into_edit(server.store.read(|db| db.zone_of(&server.settings.current(), &who.person))?);
+    let edit =
+        given.into_fields(server.store.read(|db| db.zone_of(&server.settings.current(), &who.person))?);
     change(&server, who, move |jobs| Ok(JobChanged { text: jobs.edit(&id, &edit)?, id })).await
 }
 
@@ -292,43 +271,29 @@ impl RunView {
 }
 
 impl NewJob {
-    fn into_draft(self) -> Result<Draft> {
-        let NewJob { name, schedule, prompt, script, gate, deliver, timezone, grace, timeout } = self;
-        let length = |text: Option<String>| {
-            text.filter(|text| !text.trim().is_empty()).as_deref().map(Draft::duration).transpose()
-        };
-        Ok(Draft {
-            name,
-            schedule,
-            prompt,
-            script,
-            gate,
-            deliver,
-            timezone,
-            grace: length(grace)?,
-            timeout: length(timeout)?,
-            is_from_model: false,
-        })
+    fn into_fields(self) -> JobFields {
+        let NewJob(mut fields) = self;
+        for length in [&mut fields.grace, &mut fields.timeout] {
+            length.take_if(|text| text.trim().is_empty());
+        }
+        fields
     }
 }
 
 impl JobEdit {
     /// A form's field that was emptied means the default, for which `/cron edit` has a word.
-    fn into_edit(self, own_zone: Zone) -> Edit {
+    fn into_fields(self, own_zone: Zone) -> JobFields {
+        let JobEdit(fields) = self;
         let blank_as = |word: &str, given: Option<String>| {
             given.map(|text| if text.trim().is_empty() { word.into() } else { text })
         };
-        Edit {
-            rename: self.name,
-            schedule: self.schedule,
-            prompt: self.prompt,
-            script: self.script,
-            gate: blank_as("none", self.gate),
-            deliver: blank_as("here", self.deliver),
-            timezone: blank_as(own_zone.name(), self.timezone),
-            grace: blank_as("none", self.grace),
-            timeout: blank_as("none", self.timeout),
-            is_from_model: false,
+        JobFields {
+            gate: blank_as("none", fields.gate),
+            deliver: blank_as("here", fields.deliver),
+            timezone: blank_as(own_zone.name(), fields.timezone),
+            grace: blank_as("none", fields.grace),
+            timeout: blank_as("none", fields.timeout),
+            ..fields
         }
     }
 }

@@ -16,7 +16,7 @@ const LONGEST_NAME: usize = 80;
 const LARGEST_ACTION: usize = 64 << 10;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Draft {
+pub struct JobSpec {
     pub name: String,
     pub schedule: String,
     pub prompt: Option<String>,
@@ -29,8 +29,8 @@ pub struct Draft {
     pub is_from_model: bool,
 }
 
-impl Draft {
-    /// Words such as "tomorrow" count from `now`. `zone` holds unless the draft names one.
+impl JobSpec {
+    /// Words such as "tomorrow" count from `now`. `zone` holds unless the spec names one.
     pub fn into_job(self, person: &Person, zone: Zone, now: Time) -> Result<Job> {
         let name = self.name.trim();
         if name.is_empty() || name.chars().count() > LONGEST_NAME || name.contains(char::is_control) {
@@ -70,18 +70,6 @@ impl Draft {
             declares_zone: false,
             is_webhook: false,
         })
-    }
-
-    /// Reads the value of `--grace` or `--timeout`.
-    pub fn duration(text: &str) -> Result<Duration> {
-        let seconds = text.trim().parse().map(Duration::from_secs);
-        let duration = seconds.or_else(|_| humantime::parse_duration(text.trim())).map_err(|_| {
-            misuse!(
-                "{} is not a length of time, such as 90s, 15m or 6h.",
-                words::code(&words::clip(text, 40))
-            )
-        })?;
-        Ok(duration.min(Duration::from_hours(10 * 365 * 24)))
     }
 }
 

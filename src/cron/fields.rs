@@ -1,33 +1,63 @@
-//! A change to a job, and the checks that it passes as a new job would.
+//! A job's fields as they are typed, for a new job or for a change to one.
+
+use std::time::Duration;
 
 use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use super::Draft;
+use super::JobSpec;
 use super::schedule::{self, Schedule};
 use crate::domain::{Time, Zone};
 use crate::misuse::misuse;
 use crate::store::{Action, Job};
+use crate::words;
 
-/// What is `None` stays as it is.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Edit {
-    pub rename: Option<String>,
+/// In an edit, what is `None` stays as it is, and the word `none` takes off `gate`, `grace` or `timeout`.
+// The fields' comments are descriptions in `/openapi.json`.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(inline)]
+pub struct JobFields {
+    pub name: Option<String>,
+    /// Such as `weekdays at 8`, `in 2 hours` or `0 9 * * MON`.
     pub schedule: Option<String>,
     pub prompt: Option<String>,
+    /// A shell command that runs in `tools.workspace` with no model. For the owner.
     pub script: Option<String>,
-    /// This, `grace` and `timeout` are taken off by the word `none`.
+    /// A shell command that runs before the prompt, which is asked only if it prints. For the owner.
     pub gate: Option<String>,
+    /// A platform for your direct chat there, `PLATFORM:ID` for another chat, or `none`.
     pub deliver: Option<String>,
     pub timezone: Option<String>,
+    /// How late a missed run may still start, such as `2h`.
     pub grace: Option<String>,
+    /// How long a run may take, such as `10m`.
     pub timeout: Option<String>,
+    #[serde(skip)]
     pub is_from_model: bool,
 }
 
-impl Edit {
+impl JobFields {
+    /// For a new job. A missing name or schedule is refused later, as a blank one is.
+    pub fn into_spec(self) -> Result<JobSpec> {
+        Ok(JobSpec {
+            name: self.name.unwrap_or_default(),
+            schedule: self.schedule.unwrap_or_default(),
+            prompt: self.prompt,
+            script: self.script,
+            gate: self.gate,
+            deliver: self.deliver,
+            timezone: self.timezone,
+            grace: self.grace.as_deref().map(duration).transpose()?,
+            timeout: self.timeout.as_deref().map(duration).transpose()?,
+            is_from_model: self.is_from_model,
+        })
+    }
+
     /// The job as it would be. Its `created_at` is `now` if its schedule counts afresh.
     pub fn applied_to(&self, old: &Job, now: Time) -> Result<Job> {
-        if *self == (Edit { is_from_model: self.is_from_model, ..Edit::default() }) {
+        if *self == (JobFields { is_from_model: self.is_from_model, ..JobFields::default() }) {
             return Err(misuse!("Say what to change, such as the schedule or the prompt."));
         }
         // A blank would take the gate off, or move the job's results, without having been asked to.
@@ -42,7 +72,7 @@ impl Edit {
         let repeats = Schedule::of(old)?.once().is_none();
         let is_same = |text: &String| repeats && schedule::split_zone(text).0 == old.schedule;
         let start = if self.schedule.as_ref().is_none_or(is_same) { old.created_at } else { now };
-        let new = self.draft(old)?.into_job(&old.person, Zone::named(&old.zone)?, start)?;
+        let new = self.merged_with(old)?.into_job(&old.person, Zone::named(&old.zone)?, start)?;
         let (destination, space) = match self.deliver {
             Some(_) => (new.destination.clone(), None),
             None => (old.destination.clone(), old.space.clone()),
@@ -60,8 +90,8 @@ impl Edit {
         })
     }
 
-    fn draft(&self, old: &Job) -> Result<Draft> {
-        let Edit { rename, schedule, prompt, script, gate, deliver, timezone, grace, timeout, .. } =
+    fn merged_with(&self, old: &Job) -> Result<JobSpec> {
+        let JobFields { name, schedule, prompt, script, gate, deliver, timezone, grace, timeout, .. } =
             self.clone();
         let (prompt, script) = match (prompt, script, old.action.clone()) {
             (None, None, Action::Prompt(prompt)) => (Some(prompt), None),
@@ -70,11 +100,11 @@ impl Edit {
         };
         let length = |given: Option<String>, old| match given {
             Some(text) if is_none(&text) => Ok(None),
-            Some(text) => Draft::duration(&text).map(Some),
+            Some(text) => duration(&text).map(Some),
             None => Ok(old),
         };
-        Ok(Draft {
-            name: rename.unwrap_or_else(|| old.name.clone()),
+        Ok(JobSpec {
+            name: name.unwrap_or_else(|| old.name.clone()),
             schedule: schedule.unwrap_or_else(|| old.schedule.clone()),
             prompt,
             script,
@@ -90,4 +120,13 @@ impl Edit {
 
 pub fn is_none(text: &str) -> bool {
     text.trim().eq_ignore_ascii_case("none")
+}
+
+/// Reads the value of `--grace` or `--timeout`.
+fn duration(text: &str) -> Result<Duration> {
+    let seconds = text.trim().parse().map(Duration::from_secs);
+    let duration = seconds.or_else(|_| humantime::parse_duration(text.trim())).map_err(|_| {
+        misuse!("{} is not a length of time, such as 90s, 15m or 6h.", words::code(&words::clip(text, 40)))
+    })?;
+    Ok(duration.min(Duration::from_hours(10 * 365 * 24)))
 }
