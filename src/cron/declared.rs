@@ -10,7 +10,7 @@ use super::{JobSpec, webhook};
 use crate::config::{Config, CronSettings};
 use crate::domain::{Person, Time, Zone};
 use crate::misuse::misuse;
-use crate::store::{Db, Job, blob_hash};
+use crate::store::{self, Db, Job, blob_hash};
 use crate::words;
 
 pub fn check(config: &Config) -> Result<()> {
@@ -95,6 +95,17 @@ pub fn changes(db: &Db, stored: &[Job], config: &Config, now: Time) -> Result<(V
         old => Some(Job { paused: old.is_some_and(|old| old.paused), ..new }),
     });
     Ok((changed.collect(), gone))
+}
+
+/// Whether [`follow_settings`] has anything to write.
+pub fn lags_settings(db: &Db, config: &Config) -> Result<bool> {
+    Ok(!store::gateway_is_running(&config.paths)
+        && changes(db, &db.jobs()?, config, Time::now())? != Default::default())
+}
+
+/// Does what a running gateway would have done. With none, nothing else brings these jobs into the store.
+pub fn follow_settings(db: &Db, config: &Config) -> Result<()> {
+    if store::gateway_is_running(&config.paths) { Ok(()) } else { mirror_declared(db, config) }
 }
 
 pub fn mirror_declared(db: &Db, config: &Config) -> Result<()> {

@@ -68,15 +68,8 @@ impl<'a> JobManager<'a> {
         person: &'a Person,
         source: Option<&'a Source>,
     ) -> Result<JobManager<'a>> {
-        let manager = JobManager::new(db, config, person, source);
-        manager.follow_settings().map(|()| manager)
-    }
-
-    pub fn follow_settings(&self) -> Result<()> {
-        if !store::gateway_is_running(&self.config.paths) {
-            declared::mirror_declared(self.db, self.config)?;
-        }
-        Ok(())
+        declared::follow_settings(db, config)?;
+        Ok(JobManager::new(db, config, person, source))
     }
 
     pub fn overheard(self, overheard: bool) -> JobManager<'a> {

@@ -22,7 +22,7 @@ mod tool;
 pub mod webhook;
 
 pub use command::command;
-pub use declared::{check, warnings};
+pub use declared::{check, follow_settings, lags_settings, warnings};
 pub use fields::JobFields;
 pub use manage::{JobManager, NoSuchJob};
 pub use outcome::finish_agent_run;

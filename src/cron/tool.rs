@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::fields::is_none;
-use super::{JobFields, JobManager, JobSpec, schedule};
+use super::{JobFields, JobManager, JobSpec, declared, schedule};
 use crate::config::Approval;
 use crate::domain::{Source, Zone, random_hex};
 use crate::store::{Action, Db, Job};
@@ -136,8 +136,8 @@ fn name(args: &Args) -> Result<&str> {
 
 /// `edited` is the job as it was when its edit was allowed.
 fn act(db: &Db, scope: &Scope, args: Args, edited: Option<Job>) -> Result<String> {
+    declared::follow_settings(db, &scope.config)?;
     let manager = manager(db, scope);
-    manager.follow_settings()?;
     match args.action {
         Verb::Add => manager.add(spec(&args)?, Some(scope.workspace.folder())),
         Verb::Edit => {

@@ -14,7 +14,7 @@ use serde_json::json;
 
 use super::Answer;
 use crate::config::Config;
-use crate::cron::{JobFields, JobManager, JobSummary, NoSuchJob};
+use crate::cron::{self, JobFields, JobManager, JobSummary, NoSuchJob};
 use crate::domain::{Person, Zone};
 use crate::server::Server;
 use crate::server::access::Who;
@@ -195,13 +195,9 @@ async fn read<T: Send + 'static>(
     read: impl FnOnce(&Db, &Config, &Person) -> Result<T> + Send + 'static,
 ) -> Answer<T> {
     let config = server.settings.current();
-    // With no gateway, nothing else brings the jobs of bot.toml into the store.
-    if !store::gateway_is_running(&config.paths) {
-        let (config, person) = (config.clone(), person.clone());
-        server
-            .store
-            .write_lazily(move |db| JobManager::new(db, &config, &person, None).follow_settings())
-            .await?;
+    if server.store.read(|db| cron::lags_settings(db, &config))? {
+        let config = config.clone();
+        server.store.write_lazily(move |db| cron::follow_settings(db, &config)).await?;
     }
     server.store.read_aside(move |db| read(db, &config, &person)).await.map(Json).map_err(failure)
 }

@@ -136,6 +136,20 @@ fn what_the_settings_declare_can_be_paused_but_not_edited() {
 }
 
 #[test]
+fn with_no_gateway_declared_jobs_are_listed_and_a_poll_needs_no_write_lock() {
+    let world = World::new();
+    world.configure("cron = [{ name = 'tea', schedule = '@yearly', script = 'true' }]");
+    let mut web = world.spawn(&["web", "--no-open"]);
+    web.wait_for_log("until Ctrl-C");
+    let browser = Api::from_link(web.stdout().trim());
+    assert_eq!(column(&listed(&browser), "name"), ["tea"]);
+
+    let lock = world.database();
+    lock.execute_batch("BEGIN IMMEDIATE").unwrap();
+    assert_eq!(column(&listed(&browser), "name"), ["tea"]);
+}
+
+#[test]
 fn a_member_reaches_only_their_own_jobs_and_no_shell() {
     let world = World::new();
     let owner = world.add_api();
