@@ -166,3 +166,21 @@ fn a_bad_address_is_refused_in_a_setting_and_warned_of_in_a_variable() {
         }
     }
 }
+
+#[test]
+fn every_command_of_a_connected_machine_reaches_its_server_through_the_proxy() {
+    let (server, laptop, proxy) = (World::new(), World::new(), Proxy::start("http"));
+    server.configure("server.hosts = ['remote.test']");
+    let api = server.add_api();
+    let _gateway = server.gateway();
+    let (url, token) = (behind_a_proxy(&api.url()), server.run(&["token", "create", "laptop"]).ok());
+    std::fs::write(laptop.home.join(".env"), format!("http_proxy={}\nBATON_TOKEN={token}", proxy.url()))
+        .unwrap();
+
+    laptop.run(&["--server", &url, "sessions", "list"]).ok();
+    laptop.run(&["connect", &url]).ok();
+    assert!(laptop.run(&["web", "--no-open"]).ok().starts_with(&url));
+    for path in ["/v1/sessions", "/v1/about", "/v1/sign-in-links"] {
+        assert!(proxy.carried(path), "{path}");
+    }
+}

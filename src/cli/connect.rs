@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -41,7 +42,7 @@ pub async fn connect(paths: &Paths, url: &str, name: Option<String>) -> Result<E
         }
     };
     let target = Target { url, token, name };
-    let about = Connection::new(target.clone(), Duration::ZERO, tell_asides()).about().await?;
+    let about = without_retries(paths, target.clone())?.about().await?;
     target.save(paths)?;
     say(&format!(
         "Connected to {}, which runs Baton {}. `baton` now opens its sessions.",
@@ -54,6 +55,13 @@ pub async fn connect(paths: &Paths, url: &str, name: Option<String>) -> Result<E
         ));
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// A connection for a command that asks the server something and exits.
+pub fn without_retries(paths: &Paths, target: Target) -> Result<Arc<Connection>> {
+    // Loading the settings puts their proxies into effect.
+    Config::load(paths)?;
+    Ok(Connection::new(target, Duration::ZERO, tell_asides()))
 }
 
 pub fn disconnect(paths: &Paths) -> Result<ExitCode> {

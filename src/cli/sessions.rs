@@ -1,7 +1,6 @@
 //! `baton sessions`: the owner's sessions, without opening one.
 
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::Result;
 use chrono::DateTime;
@@ -14,7 +13,7 @@ use crate::commands::search_results;
 use crate::config::{Config, Paths};
 use crate::domain::{Person, Seq, SessionId, Time};
 use crate::log;
-use crate::remote::{Connection, Target};
+use crate::remote::Target;
 use crate::server::wire::SessionSummary;
 use crate::session::export::Export;
 use crate::session::{delete, lookup};
@@ -107,9 +106,7 @@ async fn events(store: &Store, session: SessionId, after: Seq, follow: bool) -> 
 }
 
 pub async fn list_on(paths: &Paths, server: Target, json: bool) -> Result<ExitCode> {
-    // Its proxies are needed.
-    Config::load(paths)?;
-    list(Connection::new(server, Duration::ZERO, super::tell_asides()).sessions().await?, json);
+    list(super::connect::without_retries(paths, server)?.sessions().await?, json);
     Ok(ExitCode::SUCCESS)
 }
 

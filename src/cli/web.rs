@@ -10,11 +10,11 @@ use tokio::net::TcpListener;
 
 use super::core::Core;
 use super::signals::Signals;
-use super::{model, say, tell, tell_asides};
+use super::{connect, model, say, tell};
 use crate::config::Paths;
 use crate::domain::Person;
 use crate::oauth::browser;
-use crate::remote::{Connection, Target};
+use crate::remote::Target;
 use crate::server::{self, Server};
 use crate::session::sign_in::{self, AskedBy};
 use crate::store::{self, Db};
@@ -24,7 +24,7 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub async fn run(paths: &Paths, server: Option<Target>, open: bool) -> Result<ExitCode> {
     match server {
-        Some(target) => link_to_server(target, open).await?,
+        Some(target) => link_to_server(paths, target, open).await?,
         None => link_to_this_machine(paths, open).await?,
     }
     Ok(ExitCode::SUCCESS)
@@ -124,10 +124,10 @@ async fn listen(usual: Option<u16>, reserved: &[u16]) -> Result<TcpListener> {
     }
 }
 
-async fn link_to_server(target: Target, open: bool) -> Result<()> {
+async fn link_to_server(paths: &Paths, target: Target, open: bool) -> Result<()> {
     let url = target.url.clone();
     url.warning().inspect(|warning| tell(warning));
-    let connection = Connection::new(target, Duration::ZERO, tell_asides());
+    let connection = connect::without_retries(paths, target)?;
     let code = connection.sign_in_link().await?.code;
     if !url.is_ssh() {
         present(&url.to_string(), &code, open);

@@ -102,7 +102,8 @@ impl Target {
     }
 
     pub fn token_in_environment(paths: &Paths) -> Result<Option<Secret>> {
-        Ok(config::Config::load(paths)?.env(TOKEN_VARIABLE).map(Secret::from))
+        // Empty settings still have `.env`, which is all that this needs.
+        Ok(config::Config::parse("", paths)?.env(TOKEN_VARIABLE).map(Secret::from))
     }
 
     fn saved(paths: &Paths) -> Result<Option<Target>> {
