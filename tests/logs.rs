@@ -117,3 +117,10 @@ fn a_one_shot_run_logs_when_asked_and_explains_a_wrong_level() {
     world.set_env("BATON_LOG", "loud");
     assert!(world.run(&["-p", "ask1"]).stderr.contains("BATON_LOG is ignored"));
 }
+
+#[test]
+fn a_blank_level_counts_as_unset() {
+    let world = World::new();
+    world.set_env("BATON_LOG", "");
+    world.spawn(&["gateway"]).wait_for_log("the gateway is running");
+}

@@ -10,7 +10,7 @@ use crate::secrets;
 
 /// Only the gateway logs unasked: in a terminal, log lines would break up the chat.
 pub fn start(by_default: bool) {
-    let written = std::env::var("BATON_LOG").ok();
+    let written = std::env::var("BATON_LOG").ok().filter(|level| !level.trim().is_empty());
     let asked = written.as_ref().and_then(|level| level.parse().ok());
     if written.is_some() && asked.is_none() {
         super::tell("BATON_LOG is ignored. Set it to off, error, warn, info, debug or trace.");
