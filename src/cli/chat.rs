@@ -10,14 +10,14 @@ use tokio::sync::mpsc;
 
 use super::backend::Backend;
 use super::signals::Signals;
-use super::{Talk, tell};
+use super::{ChatFlags, tell};
 use crate::config::Paths;
 use crate::remote::Target;
 
-pub async fn run(paths: &Paths, server: Option<Target>, talk: &Talk) -> Result<ExitCode> {
+pub async fn run(paths: &Paths, server: Option<Target>, flags: &ChatFlags) -> Result<ExitCode> {
     let (report, asides) = mpsc::unbounded_channel();
     let mut backend = Backend::start(paths, server, true, report)?;
-    let (client, session, mut signals) = match open(&mut backend, talk).await {
+    let (client, session, mut signals) = match open(&mut backend, flags).await {
         Ok(opened) => opened,
         Err(error) => {
             backend.close().await;
@@ -54,9 +54,9 @@ pub async fn run(paths: &Paths, server: Option<Target>, talk: &Talk) -> Result<E
     Ok(ExitCode::SUCCESS)
 }
 
-async fn open(backend: &mut Backend, talk: &Talk) -> Result<(Arc<dyn Client>, SessionStatus, Signals)> {
+async fn open(backend: &mut Backend, flags: &ChatFlags) -> Result<(Arc<dyn Client>, SessionStatus, Signals)> {
     backend.find_model(true).await?;
     let client = backend.client(true).await?;
-    let session = client.open(talk.session_choice()).await?;
+    let session = client.open(flags.session_choice()).await?;
     Ok((client, session, Signals::catch()?))
 }

@@ -1,6 +1,7 @@
-//! The command line: arguments, and wiring the parts together for each.
+//! The command line: wiring the parts together for each subcommand.
 
 mod acp;
+mod args;
 mod backend;
 mod chat;
 mod connect;
@@ -16,6 +17,7 @@ mod login;
 mod mcp;
 mod model;
 mod monitor;
+mod output;
 mod pair;
 mod print;
 mod service;
@@ -33,189 +35,20 @@ mod usage;
 mod web;
 mod wrap;
 
-use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
+use std::io::{self, IsTerminal};
 use std::process::ExitCode;
-use std::sync::OnceLock;
 
 use anyhow::Result;
-use baton_api::{Aside, PlatformSpec, SessionChoice};
-use clap::{Args, CommandFactory, Parser, Subcommand};
-use tokio::sync::mpsc::{self, UnboundedSender};
+use baton_api::PlatformSpec;
+use clap::{CommandFactory, Parser};
 
+use self::args::{ChatFlags, Cli, Command, Place};
+use self::output::{nobody_reads, say, show, tell, tell_asides};
 use crate::config::Paths;
-use crate::domain::{OWNER, Platform};
+use crate::domain::Platform;
 use crate::misuse::misuse;
-use crate::remote::{self, Target};
-use crate::{client, secrets, store};
-
-/// An LLM agent with one conversation across the terminal, editors, Telegram, Discord, Matrix and Slack.
-#[derive(Parser)]
-#[command(name = "baton", version)]
-struct Cli {
-    #[command(flatten)]
-    talk: Talk,
-    /// Read this file instead of bot.toml in $BATON_HOME (by default ~/.baton)
-    #[arg(long, value_name = "PATH", global = true)]
-    config: Option<PathBuf>,
-    /// Use this server for one run, with the token in $BATON_TOKEN
-    #[arg(long, value_name = "URL", global = true)]
-    server: Option<String>,
-    #[command(subcommand)]
-    command: Option<Command>,
-}
-
-#[derive(Args, Default, PartialEq)]
-struct Talk {
-    /// Resume the latest session, or the named one
-    #[arg(short = 'c', long = "continue", value_name = "NAME", group = "which")]
-    latest: Option<Option<String>>,
-    /// Resume that session
-    #[arg(short, long, value_name = "ID_OR_NAME", group = "which")]
-    resume: Option<String>,
-    /// Use that session, creating it if needed
-    #[arg(short, long, value_name = "NAME", group = "which")]
-    session: Option<String>,
-    /// Send one message or slash command, print the reply and exit; piped input is appended
-    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true, value_parser = not_a_flag)]
-    print: Option<String>,
-    /// With -p, print one JSON event a line
-    #[arg(long)]
-    json: bool,
-}
-
-impl Talk {
-    fn session_choice(&self) -> SessionChoice {
-        match (&self.resume, &self.latest, &self.session) {
-            (Some(wanted), ..) | (_, Some(Some(wanted)), _) => SessionChoice::Existing(wanted.clone()),
-            (_, Some(None), _) => SessionChoice::Latest,
-            (.., Some(name)) => SessionChoice::Named(name.clone()),
-            _ => SessionChoice::New,
-        }
-    }
-}
-
-/// A message may start with a hyphen, but `-p --json` has left the message out.
-fn not_a_flag(text: &str) -> Result<String, &'static str> {
-    let is_it = |flag: &clap::Arg| {
-        flag.get_long().is_some_and(|long| text == format!("--{long}"))
-            || flag.get_short().is_some_and(|short| text == format!("-{short}"))
-    };
-    if text.starts_with('-') && Cli::command().get_arguments().any(is_it) {
-        return Err("that is a flag. Put the message right after -p, or leave -p out if it is piped in");
-    }
-    Ok(text.into())
-}
-
-#[derive(Subcommand)]
-enum Command {
-    /// Choose a model, connect chat platforms, and link your accounts
-    Setup {
-        /// Set up only this: telegram, discord, matrix or slack
-        platform: Option<String>,
-    },
-    /// Sign in to OpenRouter, or to OpenAI with a ChatGPT plan
-    Login(login::Arguments),
-    /// List the MCP servers' tools, or sign in to a server
-    #[command(subcommand)]
-    Mcp(mcp::Action),
-    /// Check the settings, providers, platforms, database, sandbox and gateway
-    Doctor,
-    /// Keep the gateway running, or `baton lend` on a connected machine, with systemd or launchd
-    #[command(subcommand)]
-    Service(service::Action),
-    /// Serve the chat platforms, the API and scheduled jobs
-    Gateway,
-    /// List, search, follow, export or delete your sessions
-    #[command(subcommand)]
-    Sessions(sessions::Action),
-    /// Show what a session, today and this month have cost, by model, person and job
-    Usage {
-        /// By default, the latest
-        session: Option<String>,
-    },
-    /// Add, list and run scheduled jobs
-    Cron {
-        #[command(subcommand)]
-        action: Option<cron::Action>,
-    },
-    /// List, create, restore or prune snapshots of the settings and the database
-    Snapshot {
-        #[command(subcommand)]
-        action: Option<snapshot::Action>,
-    },
-    /// Print a code that links a chat account, with a link and a QR code for Telegram
-    Pair {
-        /// Whom the code is for; any name but `owner` is a member
-        #[arg(default_value = OWNER)]
-        user: String,
-    },
-    /// Open the web page with a single-use sign-in link, and serve it if no gateway does
-    Web {
-        /// Only print the link
-        #[arg(long)]
-        no_open: bool,
-    },
-    /// Serve an editor over the Agent Client Protocol, on standard input and output
-    Acp,
-    /// Create, list or revoke the tokens of the API
-    #[command(subcommand)]
-    Token(token::Action),
-    /// Make this machine a client of a server: https://…, http://… or ssh://host
-    Connect {
-        url: String,
-        /// What sessions call this machine. By default the token's name or, over SSH, the host name
-        #[arg(long)]
-        name: Option<String>,
-    },
-    /// Go back to this machine's own sessions
-    Disconnect,
-    /// Keep folders, by default this one, available to the server's sessions
-    Lend { folders: Vec<PathBuf> },
-    #[command(name = remote::SUBCOMMAND, hide = true)]
-    ServeStdio,
-    /// Move in from another agent
-    #[command(subcommand)]
-    Import(import::Source),
-    /// Print a completion script for a shell
-    Completions { shell: clap_complete::Shell },
-}
-
-/// What a command acts on.
-enum Place {
-    /// `state.db`, which a connected machine does not use.
-    Store,
-    Here,
-    /// The server, if there is one.
-    Either,
-}
-
-impl Command {
-    fn place(&self) -> Place {
-        use Command::*;
-        match self {
-            Acp | Lend { .. } | Web { .. } | Doctor | Sessions(sessions::Action::List { .. }) => {
-                Place::Either
-            }
-            Sessions(_)
-            | Usage { .. }
-            | Cron { .. }
-            | Snapshot { .. }
-            | Pair { .. }
-            | Token(_)
-            | Import(_) => Place::Store,
-            Setup { .. }
-            | Login(_)
-            | Mcp(_)
-            | Service(_)
-            | Gateway
-            | Connect { .. }
-            | Disconnect
-            | ServeStdio
-            | Completions { .. } => Place::Here,
-        }
-    }
-}
+use crate::remote::Target;
+use crate::{client, store};
 
 /// The one list of chat platforms.
 static PLATFORMS: &[&PlatformSpec] =
@@ -239,13 +72,7 @@ pub fn main() -> ExitCode {
             outcome
         },
     );
-    let outcome = outcome.and_then(|status| match OUTPUT_LOST.get() {
-        Some(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(anyhow::anyhow!("The output is incomplete, because it could not be written: {error}"))
-        }
-        _ => Ok(status),
-    });
-    outcome.unwrap_or_else(|error| {
+    outcome.and_then(|status| output::check_written().map(|()| status)).unwrap_or_else(|error| {
         tell(&format!("baton: {}", store::explain(&error)));
         ExitCode::from(if client::is_refusal(&error) { 2 } else { 1 })
     })
@@ -255,14 +82,14 @@ async fn run(cli: Cli) -> Result<ExitCode> {
     let paths = Paths::find(cli.config.as_deref())?;
     let server = || Target::find(&paths, cli.server.as_deref());
     let Some(command) = cli.command else {
-        let one_shot = cli.talk.print.is_some() || cli.talk.json || !at_a_terminal();
+        let one_shot = cli.chat.print.is_some() || cli.chat.json || !at_a_terminal();
         return if one_shot {
-            print::run(&paths, server()?, &cli.talk).await
+            print::run(&paths, server()?, &cli.chat).await
         } else {
-            chat::run(&paths, server()?, &cli.talk).await
+            chat::run(&paths, server()?, &cli.chat).await
         };
     };
-    if cli.talk != Talk::default() {
+    if cli.chat != ChatFlags::default() {
         return Err(misuse!(
             "-c, -r, -s, -p and --json are for chatting. Leave them out before a subcommand."
         ));
@@ -313,45 +140,4 @@ async fn run(cli: Cli) -> Result<ExitCode> {
 
 fn at_a_terminal() -> bool {
     io::stdin().is_terminal() && io::stdout().is_terminal()
-}
-
-/// Why standard output was cut short. The work goes on, and ends in a success only if the reader has left.
-static OUTPUT_LOST: OnceLock<io::Error> = OnceLock::new();
-
-/// A line on standard output. A reader that has gone, such as `head`, is no error.
-pub fn say(text: &str) {
-    let mut out = io::stdout().lock();
-    let safe = out.is_terminal().then(|| baton_terminal::printable(text));
-    if let Err(error) = writeln!(out, "{}", safe.as_deref().unwrap_or(text)).and_then(|()| out.flush()) {
-        OUTPUT_LOST.set(error).ok();
-    }
-}
-
-fn nobody_reads() -> bool {
-    OUTPUT_LOST.get().is_some()
-}
-
-/// Markdown on standard output: styled for a terminal, and as it is for a pipe.
-pub fn show(markdown: &str) {
-    if io::stdout().is_terminal() {
-        writeln!(io::stdout(), "{}", baton_terminal::for_stdout(markdown).trim_end()).ok();
-    } else {
-        say(markdown);
-    }
-}
-
-/// Status and advice, on standard error.
-pub fn tell(text: &str) {
-    writeln!(io::stderr(), "{}", baton_terminal::printable(&secrets::mask(text))).ok();
-}
-
-/// Whatever is sent to it goes to standard error.
-fn tell_asides() -> UnboundedSender<Aside> {
-    let (sender, mut asides) = mpsc::unbounded_channel();
-    tokio::spawn(async move {
-        while let Some(Aside::Problem(text) | Aside::News(text)) = asides.recv().await {
-            tell(&text);
-        }
-    });
-    sender
 }

@@ -13,7 +13,7 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 
 use super::backend::Backend;
 use super::signals::Signals;
-use super::{Talk, at_a_terminal, say, tell};
+use super::{ChatFlags, at_a_terminal, say, tell};
 use crate::config::{Config, Paths};
 use crate::media::Document;
 use crate::misuse::misuse;
@@ -23,28 +23,28 @@ use crate::{store, text};
 
 use output::{FinalOutput, Output};
 
-pub async fn run(paths: &Paths, server: Option<Target>, talk: &Talk) -> Result<ExitCode> {
-    let output = Output::start(talk.json);
-    let last = converse(paths, server, talk, &output).await;
+pub async fn run(paths: &Paths, server: Option<Target>, flags: &ChatFlags) -> Result<ExitCode> {
+    let output = Output::start(flags.json);
+    let last = converse(paths, server, flags, &output).await;
     Signals::restore_defaults();
     output.finish();
     if let Err(error) = &last
-        && talk.json
+        && flags.json
     {
         say(&serde_json::to_string(&Event::Failed { text: store::explain(error) })?);
     }
-    last.map(|last| output::print_last(last, talk.json))
+    last.map(|last| output::print_last(last, flags.json))
 }
 
 async fn converse(
     paths: &Paths,
     server: Option<Target>,
-    talk: &Talk,
+    flags: &ChatFlags,
     output: &Output,
 ) -> Result<FinalOutput> {
     let mut backend = Backend::start(paths, server, false, super::tell_asides())?;
     let mut signals = None;
-    let last = exchange(&mut backend, talk, output, &mut signals).await;
+    let last = exchange(&mut backend, flags, output, &mut signals).await;
     match (&last, signals) {
         (Ok(FinalOutput { hung_up: true, .. }), Some(mut signals)) => backend.hand_over(&mut signals).await,
         // Another session's command may be running in this folder.
@@ -59,11 +59,11 @@ async fn converse(
 /// Signals are caught only once there is something to stop.
 async fn exchange(
     backend: &mut Backend,
-    talk: &Talk,
+    flags: &ChatFlags,
     output: &Output,
     signals: &mut Option<Signals>,
 ) -> Result<FinalOutput> {
-    let text = talk.print.clone().unwrap_or_default();
+    let text = flags.print.clone().unwrap_or_default();
     let command = commands::command_in(&text);
     let is_message = matches!(command, None | Some(Command::Ask));
     let piped = match is_message || command == Some(Command::Goal) {
@@ -71,12 +71,12 @@ async fn exchange(
         false => String::new(),
     };
     let client = backend.client(false).await?;
-    let session = client.open(talk.session_choice()).await?;
+    let session = client.open(flags.session_choice()).await?;
     let last = async {
         if is_message && session.model.is_none() {
-            backend.find_model(!talk.json && at_a_terminal()).await?;
+            backend.find_model(!flags.json && at_a_terminal()).await?;
         }
-        if talk.print.is_none() && piped.trim().is_empty() {
+        if flags.print.is_none() && piped.trim().is_empty() {
             return Err(misuse!(
                 "There is no terminal to chat in. Send one message with -p TEXT, or pipe it in."
             ));
