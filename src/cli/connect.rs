@@ -14,13 +14,13 @@ use super::{say, tell, tell_asides};
 use crate::config::{Config, Paths, expand_home};
 use crate::domain::{Folder, OWNER, SERVER, is_lender_name};
 use crate::misuse::misuse;
-use crate::remote::{Address, Connection, Lending, TOKEN_VARIABLE, Target};
+use crate::remote::{Connection, Lending, ServerUrl, TOKEN_VARIABLE, Target};
 use crate::store::LenderKind;
 use crate::workspace::lending::{Lender, may_leave_sandbox};
 use crate::workspace::{is_off_limits, why_no_sandbox};
 
 pub async fn connect(paths: &Paths, url: &str, name: Option<String>) -> Result<ExitCode> {
-    let url = Address::parse(url)?;
+    let url = ServerUrl::parse(url)?;
     if name.as_ref().is_some_and(|name| !is_lender_name(name)) {
         return Err(misuse!(
             "A machine's name is up to 64 letters, digits, dots, hyphens and underscores, and is not `{SERVER}`."

@@ -19,9 +19,7 @@ pub fn may_change(caller: &Caller, goal: &Goal) -> bool {
 }
 
 fn own_goal(db: &Db, caller: &Caller) -> Result<Goal> {
-    let goal = db
-        .goal(&caller.session)?
-        .ok_or_else(|| misuse!("This session has no goal. `/goal TEXT` sets one."))?;
+    let goal = db.goal(&caller.session)?.ok_or_else(|| misuse!("{NO_GOAL}"))?;
     if may_change(caller, &goal) { Ok(goal) } else { Err(misuse!("This goal is someone else's.")) }
 }
 
@@ -204,7 +202,7 @@ fn criteria(goal: &Goal) -> String {
     }
 }
 
-pub fn standing(goal: &Goal) -> String {
+pub fn status_text(goal: &Goal) -> String {
     match &goal.status {
         GoalStatus::Active => "active".into(),
         GoalStatus::Paused(why) => format!("paused ({why})"),
@@ -222,7 +220,7 @@ fn describe(db: &Db, caller: &Caller, mut goal: Goal) -> Result<String> {
     let mut parts = vec![format!(
         "**Goal:** {}\n**Status:** {}, after {iterations} and {tokens}",
         words::escape(&words::clip(&goal.text, 1000)),
-        standing(&goal)
+        status_text(&goal)
     )];
     parts.extend((!goal.subgoals.is_empty()).then(|| criteria(&goal)));
     parts.extend(

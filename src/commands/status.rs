@@ -35,7 +35,7 @@ pub fn status(db: &Db, caller: &Caller) -> Result<CommandResult> {
     );
     lines.push(format!("**State:** {}", activity(db, caller)?));
     lines.extend(processes(db, caller)?);
-    lines.extend(db.goal(&session.id)?.map(|goal| format!("**Goal:** {}", goals::standing(&goal))));
+    lines.extend(db.goal(&session.id)?.map(|goal| format!("**Goal:** {}", goals::status_text(&goal))));
     if caller.person.is_owner() && caller.in_private() {
         lines.push(format!("**Folder:** {}", folder::describe(db, caller)?));
         lines.extend(gateway(db, caller)?);

@@ -61,7 +61,7 @@ impl Scheduler {
         let settings = self.settings.clone();
         let advance = move |db: &Db| due::advance(db, &settings.current(), up_since);
         for script in self.store.write(advance).await? {
-            scripts.spawn(self.clone().see_through(script, std::future::pending()));
+            scripts.spawn(self.clone().run_script(script, std::future::pending()));
         }
         Ok(Duration::ZERO)
     }
@@ -79,7 +79,7 @@ impl Scheduler {
         let (script, timeout, run) = self.store.write(begin).await?;
         tokio::pin!(stop);
         if let Some(script) = script {
-            self.clone().see_through(script, &mut stop).await;
+            self.clone().run_script(script, &mut stop).await;
         }
         if let Some(Run { session: Some(_), timer, .. }) = self.store.read(|db| db.job_run(run))? {
             let time_left = timeout.unwrap_or(Duration::MAX).saturating_sub(timer.elapsed());
@@ -113,7 +113,7 @@ impl Scheduler {
         }
     }
 
-    async fn see_through(self, script: ScriptRun, stop: impl Future<Output = ()>) {
+    async fn run_script(self, script: ScriptRun, stop: impl Future<Output = ()>) {
         let outcome = tokio::select! {
             biased;
             // Closing kills the script, which is no failure of the job. The next gateway records it.

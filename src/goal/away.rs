@@ -3,8 +3,8 @@
 use anyhow::Result;
 use baton_api::{Event, TurnOutcome};
 
-use super::standing::keep_evidence;
-use crate::domain::{Body, Folder, Goal, GoalStatus, Request, Work};
+use super::standing::{active, keep_evidence, next_iteration, reactivate};
+use crate::domain::{Body, Folder, Goal, GoalStatus};
 use crate::session::TurnEnd;
 use crate::store::{Db, Turn};
 use crate::workspace::lending::is_lent;
@@ -15,7 +15,7 @@ const AWAY: &str = "its folder is away";
 pub fn wait_for_folder(db: &Db, turn: &Turn, folder: &Folder) -> Result<TurnEnd> {
     keep_evidence(db, turn)?;
     let mut end = TurnEnd { entries: Vec::new(), outcome: TurnOutcome::NotDone, next: None };
-    let Some(mut goal) = db.goal(&turn.session)?.filter(|goal| goal.status == GoalStatus::Active) else {
+    let Some(mut goal) = active(db, &turn.session)? else {
         return Ok(end);
     };
     goal.count_tokens(db.tokens_used(&turn.session)?);
@@ -43,13 +43,8 @@ pub fn resume_waiting(db: &Db) -> Result<()> {
             && is_lent(db, &folder)?
         {
             db.enqueue(&session, &next_iteration(&goal))?;
-            let session_tokens = db.tokens_used(&session)?;
-            db.save_goal(&session, &Goal { status: GoalStatus::Active, session_tokens, ..goal })?;
+            reactivate(db, &session, goal)?;
         }
     }
     Ok(())
-}
-
-fn next_iteration(goal: &Goal) -> Request {
-    Request { person: goal.person.clone(), source: goal.source.clone(), work: Work::Goal }
 }

@@ -76,7 +76,7 @@ fn made_progress(goal: &Goal, round: &Round, outcome: &str) -> bool {
 /// An iteration that was stopped or failed. `for_good` says that another try would fail too.
 pub fn interrupted(db: &Db, config: &Config, turn: &Turn, stopped: bool, for_good: bool) -> Result<TurnEnd> {
     keep_evidence(db, turn)?;
-    match db.goal(&turn.session)?.filter(|goal| goal.status == GoalStatus::Active) {
+    match active(db, &turn.session)? {
         Some(mut goal) if !stopped && !turn.is_stopped() => {
             goal.errors_in_a_row = if for_good { MAX_ERRORS } else { goal.errors_in_a_row + 1 };
             return advance(db, config, turn, goal, "", None);
@@ -92,7 +92,7 @@ pub fn interrupted(db: &Db, config: &Config, turn: &Turn, stopped: bool, for_goo
 /// An iteration whose request a spending cap refused. It does not count as one.
 pub fn pause_at_cap(db: &Db, turn: &Turn) -> Result<TurnEnd> {
     keep_evidence(db, turn)?;
-    if let Some(mut goal) = db.goal(&turn.session)?.filter(|goal| goal.status == GoalStatus::Active) {
+    if let Some(mut goal) = active(db, &turn.session)? {
         goal.count_tokens(db.tokens_used(&turn.session)?);
         goal.status = GoalStatus::Paused(AT_CAP.into());
         if turn.logged {
@@ -113,8 +113,23 @@ pub fn pause_at_cap(db: &Db, turn: &Turn) -> Result<TurnEnd> {
 pub fn resume_after_cap(db: &Db, session: &SessionId, person: &Person) -> Result<bool> {
     let waits = |goal: &Goal| goal.person == *person && goal.status == GoalStatus::Paused(AT_CAP.into());
     let Some(goal) = db.goal(session)?.filter(waits) else { return Ok(false) };
-    let resumed = Goal { status: GoalStatus::Active, session_tokens: db.tokens_used(session)?, ..goal };
-    db.save_goal(session, &resumed).map(|()| true)
+    reactivate(db, session, goal).map(|()| true)
+}
+
+/// What the session spent during the pause does not count against the goal.
+pub(super) fn reactivate(db: &Db, session: &SessionId, goal: Goal) -> Result<()> {
+    db.save_goal(
+        session,
+        &Goal { status: GoalStatus::Active, session_tokens: db.tokens_used(session)?, ..goal },
+    )
+}
+
+pub(super) fn active(db: &Db, session: &SessionId) -> Result<Option<Goal>> {
+    Ok(db.goal(session)?.filter(|goal| goal.status == GoalStatus::Active))
+}
+
+pub(super) fn next_iteration(goal: &Goal) -> Request {
+    Request { person: goal.person.clone(), source: goal.source.clone(), work: Work::Goal }
 }
 
 /// Work that no judge ruled on is not done again, so the next judge must see it.
@@ -164,11 +179,7 @@ fn advance(
             (text, TurnOutcome::NotDone)
         }
     };
-    let next = (goal.status == GoalStatus::Active).then_some(Request {
-        person: goal.person,
-        source: goal.source,
-        work: Work::Goal,
-    });
+    let next = (goal.status == GoalStatus::Active).then(|| next_iteration(&goal));
     Ok(TurnEnd { entries: vec![Body::shown(Event::Verdict { text: text.trim().into() })], outcome, next })
 }
 

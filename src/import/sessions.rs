@@ -66,7 +66,7 @@ pub async fn import(source: &HermesDb, config: &Config, store: &Store, report: &
             format!("import/hermes/session/{}", session.id),
             (rows.last().map_or(0, |row| row.id), rows.len()),
         );
-        let what = match store.write_lazily(move |db| bring(db, &key, new, log, rows)).await? {
+        let what = match store.write_lazily(move |db| save(db, &key, new, log, rows)).await? {
             Outcome::Added => format!("of {who}"),
             Outcome::Updated => format!("of {who}, brought up to date"),
             Outcome::HandedOver => format!("handed over to {who}"),
@@ -149,7 +149,7 @@ fn header(session: &HermesSession, owner: Person, log: &[Line]) -> Session {
     }
 }
 
-fn bring(db: &Db, key: &str, new: Session, log: Vec<Line>, rows: (i64, usize)) -> Result<Outcome> {
+fn save(db: &Db, key: &str, new: Session, log: Vec<Line>, rows: (i64, usize)) -> Result<Outcome> {
     let Some(receipt) = db.fact(key)?.map(|json| serde_json::from_str::<Receipt>(&json)).transpose()? else {
         return create(db, key, new, log, rows).map(|()| Outcome::Added);
     };

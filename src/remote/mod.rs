@@ -13,4 +13,4 @@ pub use client::RemoteClient;
 pub use connection::Connection;
 pub use lending::Lending;
 pub use ssh::{GREETING, SUBCOMMAND};
-pub use target::{Address, TOKEN_VARIABLE, Target};
+pub use target::{ServerUrl, TOKEN_VARIABLE, Target};

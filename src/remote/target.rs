@@ -19,19 +19,19 @@ pub const TOKEN_VARIABLE: &str = "BATON_TOKEN";
 /// An `http`, `https` or `ssh` URL with a host, and with no password.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
-pub struct Address(Url);
+pub struct ServerUrl(Url);
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Target {
-    pub url: Address,
+    pub url: ServerUrl,
     pub token: Option<Secret>,
     /// For this machine.
     pub name: Option<String>,
 }
 
-impl Address {
-    pub fn parse(text: &str) -> Result<Address> {
+impl ServerUrl {
+    pub fn parse(text: &str) -> Result<ServerUrl> {
         let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https" | "ssh"));
         let url = url.filter(|url| url.host_str().is_some_and(|host| !host.is_empty())).ok_or_else(|| {
             misuse!(
@@ -42,7 +42,7 @@ impl Address {
         if has_login || url.query().is_some() || url.fragment().is_some() {
             return Err(misuse!("Give the server's address alone. A token goes in {TOKEN_VARIABLE}."));
         }
-        Ok(Address(url))
+        Ok(ServerUrl(url))
     }
 
     pub fn url(&self) -> &Url {
@@ -66,30 +66,30 @@ impl Address {
     }
 }
 
-impl fmt::Display for Address {
+impl fmt::Display for ServerUrl {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.0.as_str().trim_end_matches('/').fmt(f)
     }
 }
 
-impl From<Address> for String {
-    fn from(address: Address) -> String {
+impl From<ServerUrl> for String {
+    fn from(address: ServerUrl) -> String {
         address.to_string()
     }
 }
 
-impl TryFrom<String> for Address {
+impl TryFrom<String> for ServerUrl {
     type Error = anyhow::Error;
 
-    fn try_from(text: String) -> Result<Address> {
-        Address::parse(&text)
+    fn try_from(text: String) -> Result<ServerUrl> {
+        ServerUrl::parse(&text)
     }
 }
 
 impl Target {
     /// The server of `--server`, or else of `baton connect`, if there is one.
     pub fn find(paths: &Paths, flag: Option<&str>) -> Result<Option<Target>> {
-        let Some(url) = flag.map(Address::parse).transpose()? else { return Target::saved(paths) };
+        let Some(url) = flag.map(ServerUrl::parse).transpose()? else { return Target::saved(paths) };
         let saved = Target::saved(paths)?.filter(|saved| saved.url == url);
         let (token, name) = saved.map(|saved| (saved.token, saved.name)).unwrap_or_default();
         let token = Target::token_in_environment(paths)?.or(token);

@@ -87,7 +87,7 @@ pub async fn serve_on(server: &Arc<Server>, listener: TcpListener) {
             }
             Ok((stream, address)) => {
                 tune(&stream);
-                connections.spawn(converse(router.clone(), stream, address));
+                connections.spawn(serve_connection(router.clone(), stream, address));
             }
             Err(error) => {
                 tracing::warn!("cannot accept a connection: {error}");
@@ -111,7 +111,7 @@ fn tune(stream: &TcpStream) {
     rustix::net::sockopt::set_tcp_user_timeout(stream, HEAD_TIMEOUT.as_millis() as u32).ok();
 }
 
-async fn converse(router: Router, stream: impl AsyncRead + AsyncWrite + Unpin, address: SocketAddr) {
+async fn serve_connection(router: Router, stream: impl AsyncRead + AsyncWrite + Unpin, address: SocketAddr) {
     let router = TowerToHyperService::new(router);
     let service = hyper::service::service_fn(move |mut request: hyper::Request<_>| {
         request.extensions_mut().insert(Peer::Network(address));
@@ -141,7 +141,7 @@ async fn take_forwarded(State(router): State<Router>, request: Request, next: Ne
     }
     tokio::spawn(async move {
         if let Ok(stream) = hyper::upgrade::on(request).await {
-            converse(router, TokioIo::new(stream), (Ipv4Addr::LOCALHOST, 0).into()).await;
+            serve_connection(router, TokioIo::new(stream), (Ipv4Addr::LOCALHOST, 0).into()).await;
         }
     });
     Response::default()

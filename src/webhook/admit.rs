@@ -17,7 +17,7 @@ pub const MAX_QUEUE: u64 = 100;
 
 /// A webhook's state when a delivery comes.
 #[derive(Default)]
-struct Standing {
+struct State {
     has_seen_it: bool,
     is_paused: bool,
     queued: u64,
@@ -29,13 +29,13 @@ pub fn admit(db: &Db, config: &Config, hook: &WebhookSettings, incoming: &Incomi
     let (Incoming { identities, delivery }, now) = (incoming, Moment::now());
     let job = cron::webhook::stored_job(db, hook)?;
     let keys: Vec<_> = identities.iter().map(|identity| format!("{}:{identity}", job.id)).collect();
-    let standing = Standing {
+    let state = State {
         has_seen_it: keys.iter().map(|key| db.has_seen(key)).collect::<Result<Vec<_>>>()?.contains(&true),
         is_paused: job.paused,
         queued: db.open_webhook_deliveries(&job.id)?,
         recent: db.recent_webhook_deliveries(&job.id, now)?,
     };
-    let answer = decide(hook, &delivery.event, &standing, now);
+    let answer = decide(hook, &delivery.event, &state, now);
     // A filtered one too: GitHub does not sign the event's name, so its body could come back under another.
     if answer.status().is_success() {
         keys.iter().try_for_each(|key| db.first_sight(key, None).map(drop))?;
@@ -50,18 +50,18 @@ pub fn admit(db: &Db, config: &Config, hook: &WebhookSettings, incoming: &Incomi
     Ok(answer)
 }
 
-fn decide(hook: &WebhookSettings, event: &str, standing: &Standing, now: Moment) -> Answer {
+fn decide(hook: &WebhookSettings, event: &str, state: &State, now: Moment) -> Answer {
     if hook.kind == WebhookKind::Github && event == "ping" {
         Answer::Ping
-    } else if standing.has_seen_it {
+    } else if state.has_seen_it {
         Answer::Repeated
     } else if !is_wanted(&hook.events, event) {
         Answer::Filtered
-    } else if standing.is_paused {
+    } else if state.is_paused {
         Answer::Paused
-    } else if let Some(wait) = wait_for_rate(&standing.recent, hook.max_per_hour.get() as usize, now) {
+    } else if let Some(wait) = wait_for_rate(&state.recent, hook.max_per_hour.get() as usize, now) {
         Answer::OverRate { wait }
-    } else if standing.queued >= MAX_QUEUE {
+    } else if state.queued >= MAX_QUEUE {
         Answer::QueueFull
     } else {
         Answer::Accepted
@@ -107,7 +107,7 @@ mod tests {
     #[test]
     fn a_filter_covers_whole_parts_of_an_events_name() {
         let hook = hook("events = ['pull_request', 'issues.opened']");
-        let answer = |event| decide(&hook, event, &Standing::default(), Moment(0));
+        let answer = |event| decide(&hook, event, &State::default(), Moment(0));
         for event in ["pull_request", "pull_request.closed", "issues.opened"] {
             assert_eq!(answer(event), Answer::Accepted, "{event}");
         }
@@ -127,8 +127,7 @@ mod tests {
 
     #[test]
     fn a_delivery_that_is_stored_is_acknowledged_past_every_bound() {
-        let full =
-            Standing { has_seen_it: true, is_paused: true, queued: MAX_QUEUE, recent: vec![Moment(0)] };
+        let full = State { has_seen_it: true, is_paused: true, queued: MAX_QUEUE, recent: vec![Moment(0)] };
         assert_eq!(decide(&hook("max_per_hour = 1"), "push", &full, Moment(0)), Answer::Repeated);
     }
 }

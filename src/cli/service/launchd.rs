@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Launch, MARK, Manager, consult, order};
+use super::{Launch, MARK, Manager, output_of, run_checked};
 use crate::config::expand_home;
 
 const LABEL: &str = "baton.gateway";
@@ -46,7 +46,7 @@ impl Manager for Launchd {
     fn start(&self) -> Result<()> {
         unload()?;
         let fix = "An agent needs a desktop session: log in on the Mac itself, and try again.";
-        order("launchctl", &["bootstrap", &domain(), &self.file().to_string_lossy()], fix)
+        run_checked("launchctl", &["bootstrap", &domain(), &self.file().to_string_lossy()], fix)
     }
 
     fn remove(&self) -> Result<()> {
@@ -55,7 +55,7 @@ impl Manager for Launchd {
     }
 
     fn status(&self) -> Result<(bool, String)> {
-        let (_, said) = consult("launchctl", &["print", &target()])?;
+        let (_, said) = output_of("launchctl", &["print", &target()])?;
         let is_telling = |line: &&str| {
             ["state =", "pid =", "last exit", "stderr path"].iter().any(|key| line.starts_with(key))
         };
@@ -70,9 +70,9 @@ impl Manager for Launchd {
 
 /// `bootout` returns before the agent has gone, and fails if it was not loaded.
 fn unload() -> Result<()> {
-    consult("launchctl", &["bootout", &target()])?;
+    output_of("launchctl", &["bootout", &target()])?;
     for _ in 0..100 {
-        if !consult("launchctl", &["print", &target()])?.0 {
+        if !output_of("launchctl", &["print", &target()])?.0 {
             return Ok(());
         }
         std::thread::sleep(Duration::from_millis(100));

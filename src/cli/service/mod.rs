@@ -226,7 +226,7 @@ fn only_in_shell(config: &Config) -> Vec<String> {
 }
 
 /// Whether the program succeeded, and all that it printed.
-fn consult(program: &str, arguments: &[&str]) -> Result<(bool, String)> {
+fn output_of(program: &str, arguments: &[&str]) -> Result<(bool, String)> {
     let output = Command::new(program).args(arguments).stdin(Stdio::null()).output().map_err(|error| {
         anyhow!(
             "Cannot run {program}: {error}. Without it, run `baton gateway` or `baton lend` under a supervisor of your own."
@@ -235,8 +235,8 @@ fn consult(program: &str, arguments: &[&str]) -> Result<(bool, String)> {
     Ok((output.status.success(), String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into()))
 }
 
-fn order(program: &str, arguments: &[&str], fix: &str) -> Result<()> {
-    match consult(program, arguments)? {
+fn run_checked(program: &str, arguments: &[&str], fix: &str) -> Result<()> {
+    match output_of(program, arguments)? {
         (true, _) => Ok(()),
         (false, said) => Err(anyhow!("`{program} {}` failed: {}\n{fix}", arguments.join(" "), said.trim())),
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Launch, MARK, Manager, consult, order};
+use super::{Launch, MARK, Manager, output_of, run_checked};
 use crate::config::expand_home;
 use crate::misuse::misuse;
 
@@ -63,7 +63,7 @@ impl Manager for Systemd {
     }
 
     fn status(&self) -> Result<(bool, String)> {
-        consult("systemctl", &["--user", "status", "--no-pager", "--full", UNIT])
+        output_of("systemctl", &["--user", "status", "--no-pager", "--full", UNIT])
     }
 
     fn advice(&self, _: &Launch) -> String {
@@ -76,7 +76,7 @@ impl Manager for Systemd {
 fn systemctl(arguments: &[&str]) -> Result<()> {
     let fix = "A user service needs a login session: log in as this user, over SSH if need be, not with su or sudo. \
                 Without systemd, run `baton gateway` or `baton lend` under a supervisor of your own.";
-    order("systemctl", &[&["--user"], arguments].concat(), fix)
+    run_checked("systemctl", &[&["--user"], arguments].concat(), fix)
 }
 
 fn variable(name: &str, value: &str) -> String {

@@ -17,7 +17,7 @@ use crate::store::{self, GatewayLock, Store};
 const POLL: Duration = Duration::from_millis(100);
 const CONNECTING: Duration = Duration::from_secs(15);
 /// How long the bot's "Paired" may take to go out.
-const FAREWELL: Duration = Duration::from_secs(5);
+const REPLY_TIME: Duration = Duration::from_secs(5);
 
 pub async fn pair(paths: &Paths, working: &[Platform]) -> Result<()> {
     if working.is_empty() {
@@ -65,7 +65,7 @@ async fn await_code(paths: &Paths, store: &Store, platform: Platform) -> Result<
             Config::load(paths).ok().and_then(|config| config.account_of(OWNER, platform).cloned())
         {
             say(&format!("✓ The {platform} account {account} is linked as the owner."));
-            let deadline = Instant::now() + FAREWELL;
+            let deadline = Instant::now() + REPLY_TIME;
             loop {
                 sleep(POLL).await;
                 if Instant::now() > deadline || store.read(|db| db.backlog())?.0 == 0 {

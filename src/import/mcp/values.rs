@@ -21,7 +21,7 @@ pub struct Values<'a> {
 impl<'a> Values<'a> {
     pub fn new(hermes: &'a Hermes, config: &'a Config, server: &str) -> Values<'a> {
         let (variables, lacking) = Default::default();
-        Values { hermes, config, server: shouted(server), variables, lacking }
+        Values { hermes, config, server: variable_name(server), variables, lacking }
     }
 
     /// `label` is the name of the variable, header or option that has this value.
@@ -97,7 +97,7 @@ impl<'a> Values<'a> {
 
     /// The name is the server's own, since one such as `OPENAI_API_KEY` would change what Baton itself does.
     fn store(&mut self, label: &str, value: &str) -> String {
-        let (label, prefix) = (shouted(label), format!("{}_", self.server));
+        let (label, prefix) = (variable_name(label), format!("{}_", self.server));
         let label = label.strip_prefix("MCP_").unwrap_or(&label);
         let stem = format!("MCP_{prefix}{}", label.strip_prefix(&prefix).unwrap_or(label));
         let held = |name: &str| self.variables.get(name).cloned().or_else(|| self.config.env(name));
@@ -111,7 +111,7 @@ impl<'a> Values<'a> {
     }
 }
 
-fn shouted(name: &str) -> String {
+fn variable_name(name: &str) -> String {
     name.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_").trim_matches('_').into()
 }
 

@@ -22,7 +22,7 @@ use crate::workspace::{self, CheckpointDiff, CheckpointList, CheckpointRef, Revi
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct RollbackRequest {
+struct RollbackRequest {
     /// As for a message.
     #[schemars(length(min = 1, max = 200))]
     id: String,

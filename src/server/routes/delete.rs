@@ -15,7 +15,7 @@ use crate::session::delete;
 use crate::words;
 
 #[derive(Serialize, JsonSchema)]
-pub struct SessionDeleted {
+struct SessionDeleted {
     /// What was done, and where copies may be left. In Markdown.
     text: String,
 }

@@ -24,7 +24,7 @@ use crate::server::wire::HEARTBEAT;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Wanted {
+struct Wanted {
     /// Start after the event with this `seq`.
     #[schemars(range(max = u32::MAX))]
     after: u32,

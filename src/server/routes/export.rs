@@ -19,7 +19,7 @@ use crate::session::export::Export;
 use crate::store::Db;
 
 #[derive(Deserialize, JsonSchema)]
-pub struct ExportQuery {
+struct ExportQuery {
     /// By default, `markdown`.
     #[serde(default)]
     format: ExportFormat,
@@ -28,7 +28,7 @@ pub struct ExportQuery {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[schemars(inline)]
-pub enum ExportFormat {
+enum ExportFormat {
     #[default]
     Markdown,
     Json,

@@ -17,7 +17,7 @@ use crate::store::Db;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct OverviewQuery {
+struct OverviewQuery {
     /// Only the sessions that have all of these words in their name and title, or in one message.
     search: String,
     /// Sessions that are not idle are given even beyond it.
@@ -32,7 +32,7 @@ impl Default for OverviewQuery {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct SessionOverview {
+struct SessionOverview {
     /// Those that wait come first, then those that run, then the idle. Each kind is newest first.
     sessions: Vec<SessionRow>,
     /// A higher `limit` gives more.
@@ -42,7 +42,7 @@ pub struct SessionOverview {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct SessionRow {
+struct SessionRow {
     id: String,
     name: Option<String>,
     /// The start of its first message. Plain text.
@@ -82,13 +82,13 @@ impl From<Row> for SessionRow {
 
 pub fn routes() -> Vec<Route> {
     vec![
-        Route::get("/v1/overview", survey, "Your sessions, with what runs and what waits for you")
+        Route::get("/v1/overview", list, "Your sessions, with what runs and what waits for you")
             .query::<OverviewQuery>()
             .gives::<SessionOverview>(),
     ]
 }
 
-async fn survey(
+async fn list(
     State(server): State<Arc<Server>>,
     Extension(who): Extension<Who>,
     Query(OverviewQuery { search, limit }): Query<OverviewQuery>,
