@@ -16,10 +16,10 @@ pub struct Cli {
     #[command(flatten)]
     pub chat: ChatFlags,
     /// Read this file instead of bot.toml in $BATON_HOME (by default ~/.baton)
-    #[arg(long, value_name = "PATH", global = true)]
+    #[arg(long, value_name = "PATH", global = true, display_order = 100)]
     pub config: Option<PathBuf>,
     /// Use this server for one run, with the token in $BATON_TOKEN
-    #[arg(long, value_name = "URL", global = true)]
+    #[arg(long, value_name = "URL", global = true, display_order = 100)]
     pub server: Option<String>,
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -30,10 +30,10 @@ pub struct ChatFlags {
     /// Resume the latest session, or the named one
     #[arg(short = 'c', long = "continue", value_name = "NAME", group = "which")]
     latest: Option<Option<String>>,
-    /// Resume that session
+    /// Resume the session with this id or name
     #[arg(short, long, value_name = "ID_OR_NAME", group = "which")]
     resume: Option<String>,
-    /// Use that session, creating it if needed
+    /// Use the session of this name, creating it if needed
     #[arg(short, long, value_name = "NAME", group = "which")]
     session: Option<String>,
     /// Send one message or slash command, print the reply and exit; piped input is appended
@@ -76,7 +76,7 @@ pub enum Command {
     },
     /// Sign in to OpenRouter, or to OpenAI with a ChatGPT plan
     Login(login::Arguments),
-    /// List the MCP servers' tools, or sign in to a server
+    /// List or call the MCP servers' tools, or sign in to a server
     #[command(subcommand)]
     Mcp(mcp::Action),
     /// Check the settings, providers, platforms, database, sandbox and gateway
@@ -91,10 +91,10 @@ pub enum Command {
     Sessions(sessions::Action),
     /// Show what a session, today and this month have cost, by model, person and job
     Usage {
-        /// By default, the latest
+        /// A name or an id; by default the latest session
         session: Option<String>,
     },
-    /// Add, list and run scheduled jobs
+    /// List, add, change or run scheduled jobs
     Cron {
         #[command(subcommand)]
         action: Option<cron::Action>,
@@ -123,8 +123,9 @@ pub enum Command {
     Token(token::Action),
     /// Make this machine a client of a server: https://…, http://… or ssh://host
     Connect {
+        /// Such as ssh://kim@example.org. Over HTTP, the token comes from $BATON_TOKEN or is asked for
         url: String,
-        /// What sessions call this machine. By default the token's name or, over SSH, the host name
+        /// What sessions call this machine; by default the token's name or, over SSH, the host name
         #[arg(long)]
         name: Option<String>,
     },
@@ -134,7 +135,7 @@ pub enum Command {
     Lend { folders: Vec<PathBuf> },
     #[command(name = remote::SUBCOMMAND, hide = true)]
     ServeStdio,
-    /// Move in from another agent
+    /// Import sessions, notes, settings and jobs from another agent
     #[command(subcommand)]
     Import(import::Source),
     /// Print a completion script for a shell

@@ -18,6 +18,7 @@ pub enum Source {
     /// Sessions, memories, settings and jobs from a Hermes Agent home, which is left as it is
     Hermes {
         /// By default $HERMES_HOME, or ~/.hermes
+        #[arg(value_name = "FOLDER")]
         dir: Option<PathBuf>,
         /// Say what would be imported, and change nothing
         #[arg(long)]

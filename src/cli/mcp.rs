@@ -26,7 +26,9 @@ pub enum Action {
     },
     /// Call one tool without a model, and print its result
     Call {
+        /// The server, as in [mcp.NAME]
         name: String,
+        /// As `baton mcp list` shows it
         tool: String,
         /// A JSON object
         #[arg(default_value = "{}")]

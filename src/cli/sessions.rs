@@ -21,8 +21,9 @@ use crate::store::{Session, Store};
 
 #[derive(Subcommand)]
 pub enum Action {
-    /// List them, newest first
+    /// List your sessions, newest first
     List {
+        /// Print one JSON array
         #[arg(long)]
         json: bool,
     },
@@ -33,12 +34,15 @@ pub enum Action {
     },
     /// Print a whole transcript as Markdown
     Export {
+        #[arg(value_name = "ID_OR_NAME")]
         name: String,
+        /// Print JSON instead
         #[arg(long)]
         json: bool,
     },
     /// Print all that happened in a session, as one JSON event a line
     Events {
+        #[arg(value_name = "ID_OR_NAME")]
         name: String,
         /// Start after the event with this `seq`
         #[arg(long, value_name = "SEQ", default_value_t = 0)]
@@ -48,7 +52,10 @@ pub enum Action {
         follow: bool,
     },
     /// Delete a session and its text for good
-    Delete { name: String },
+    Delete {
+        #[arg(value_name = "ID_OR_NAME")]
+        name: String,
+    },
 }
 
 pub async fn run(paths: &Paths, action: Action) -> Result<ExitCode> {

@@ -13,11 +13,11 @@ use crate::store::snapshot::snapshot_offline;
 
 #[derive(Subcommand)]
 pub enum Action {
-    /// List them, newest first (the default)
+    /// List the snapshots, newest first (the default)
     List,
     /// Save the settings and a consistent copy of the database
     Create { label: Vec<String> },
-    /// Go back to one, or rebuild a damaged state.db from it
+    /// Go back to a snapshot, or rebuild a damaged state.db from it
     Restore {
         /// May be left out when state.db is damaged, to take the newest
         #[arg(value_name = "ID_OR_LABEL")]

@@ -28,7 +28,7 @@ pub fn gaps() -> Vec<String> {
     gaps
 }
 
-/// Apart from [`gaps`], since it is slow and costs memory.
+/// Not among [`gaps`], which the gateway logs, because loading the certificates is slow and costs memory.
 pub fn missing_certificates() -> Option<String> {
     http::has_no_roots().then(|| format!("{}.", http::NO_ROOTS))
 }

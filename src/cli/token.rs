@@ -23,9 +23,9 @@ pub enum Action {
         #[arg(long, default_value = OWNER)]
         user: String,
     },
-    /// List their names, with the browsers that are signed in
+    /// List the tokens, and the browsers that are signed in
     List,
-    /// Make one stop working, on open connections too
+    /// Make a token stop working, on open connections too
     Revoke { name: String },
 }
 

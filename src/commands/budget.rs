@@ -115,7 +115,7 @@ fn work_for(db: &Db, Hold { session, request, logged }: &Hold) -> Result<Option<
     Ok(match turns_since_hold(db, session, &request.person)? {
         None => None,
         Some(0) if messages.next().is_none() => Some(Work::Command { line: "/retry".into() }),
-        Some(_) => Some(Work::text("Go on with my last message, which a spending cap held back.")),
+        Some(_) => Some(Work::text("Continue with my last message, which a spending cap held back.")),
     })
 }
 

@@ -1,4 +1,4 @@
-//! Setting and changing work that goes on by itself.
+//! `/goal` and `/subgoal`.
 
 use anyhow::Result;
 use baton_api::commands::Command;

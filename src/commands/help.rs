@@ -14,7 +14,7 @@ const GROUPS: [(&str, &[&str]); 7] = [
     ),
     ("What the model knows", &["soul", "memory"]),
     ("Sessions", &["sessions", "search", "resume", "new", "thread", "title", "fork", "handoff"]),
-    ("Work that goes on by itself", &["goal", "subgoal", "cron", "timezone"]),
+    ("Goals and scheduled jobs", &["goal", "subgoal", "cron", "timezone"]),
     ("Files and approvals", &["diff", "cd", "approvals", "approve", "deny", "rollback", "snapshot"]),
     ("Models and costs", &["usage", "cost", "model", "budget"]),
     ("Chats and people", &["voice", "listen", "mirror", "unshare", "pair", "web", "open"]),

@@ -21,7 +21,7 @@ pub fn open(db: &Db, caller: &Caller, argument: &str) -> Result<CommandResult> {
     let open = switch(argument, Command::Open)?.unwrap_or(true);
     db.set_open(chat.platform, space, open)?;
     Ok(match open {
-        true => "Everyone here is now served, as a member: no commands or files on the host. `/open off` ends that.",
+        true => "Everyone here is now served, as a guest: no commands or files on the host. `/open off` ends that.",
         false => "Only those in `[users]` are served here.",
     }
     .into())
