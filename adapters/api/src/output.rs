@@ -110,6 +110,19 @@ pub enum SendError {
 }
 
 impl SendError {
+    /// Whether another try could help.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, SendError::Flood(_) | SendError::Unsent(_) | SendError::Unknown(_))
+    }
+
+    /// For a call that cannot have delivered the message, or that is safe to repeat if it did.
+    pub fn before_sending(error: impl Into<SendError>) -> SendError {
+        match error.into() {
+            SendError::Unknown(why) => SendError::Unsent(why),
+            error => error,
+        }
+    }
+
     /// For the log. The platform's own words may quote the message that it rejects.
     pub fn kind(&self) -> &'static str {
         match self {

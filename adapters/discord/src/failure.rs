@@ -39,11 +39,6 @@ pub(crate) struct Failure {
 }
 
 impl Failure {
-    /// Whether another try could help.
-    pub fn is_transient(&self) -> bool {
-        matches!(self.error, SendError::Flood(_) | SendError::Unsent(_) | SendError::Unknown(_))
-    }
-
     /// For a call with a permission of its own, whose refusal does not close the chat to messages.
     pub fn needing(self, permission: &str) -> SendError {
         match self.error {
@@ -141,7 +136,7 @@ where
             Ok(value) => return Ok(value),
             Err(failure) => failure,
         };
-        if !failure.is_transient() || !continues(&failure, failures + 1) {
+        if !failure.error.is_transient() || !continues(&failure, failures + 1) {
             return Err(failure);
         }
         let pause = match failure.error {

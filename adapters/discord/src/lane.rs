@@ -191,7 +191,7 @@ impl Lane {
         while self.is_behind {
             let page = match self.next_page().await {
                 Ok(page) => page,
-                Err(failure) if failure.is_transient() => return self.retry_later(failure.error),
+                Err(failure) if failure.error.is_transient() => return self.retry_later(failure.error),
                 Err(failure) => return self.give_up(failure).await,
             };
             self.failures = 0;

@@ -216,15 +216,12 @@ impl Adapter for Discord {
     async fn open_thread(&self, chat: &Chat, input: &str, name: &str) -> Result<Chat, SendError> {
         let offline = || SendError::Unsent("the bot is not signed in to Discord".into());
         let SignedIn { bot, router } = self.signed_in.lock().unwrap().clone().ok_or_else(offline)?;
-        let (thread, server) =
-            threads::open(&bot, &chat.id, input, name).await.map_err(|error| match error {
-                // Another attempt finds the thread if this one made it.
-                SendError::Unknown(why) => SendError::Unsent(why),
-                error => match self.route_wait(&error) {
-                    Some(wait) if wait > THREAD_WAIT => SendError::Rejected(rate_limited(wait)),
-                    _ => error,
-                },
-            })?;
+        let opened = threads::open(&bot, &chat.id, input, name).await;
+        let (thread, server) = opened.map_err(|error| match self.route_wait(&error) {
+            Some(wait) if wait > THREAD_WAIT => SendError::Rejected(rate_limited(wait)),
+            // Another attempt finds the thread if this one made it.
+            _ => SendError::before_sending(error),
+        })?;
         let (saved, is_saved) = oneshot::channel();
         router.send(Arrival::Opened { thread, server, saved }).map_err(|_| offline())?;
         is_saved.await.map_err(|_| offline())?;

@@ -79,7 +79,7 @@ async fn create(rest: &Rest, mut attempt: Attempt<'_>) -> Result<Posted, SendErr
         };
         if failure.code == code::REPLY_NEEDS_HISTORY && attempt.replies_to.is_some() {
             attempt.replies_to = None;
-        } else if !failure.is_transient() && attempt.voice.is_some() {
+        } else if !failure.error.is_transient() && attempt.voice.is_some() {
             attempt.voice = None;
         } else if attempt.message.file.is_some() {
             // A channel that takes no files may well take text.

@@ -154,7 +154,7 @@ impl Thinking {
                 record.is_shown = true;
                 Ok(Some(id_of(posted.id)))
             }
-            Err(failure) if failure.is_transient() => Err(failure.into()),
+            Err(failure) if failure.error.is_transient() => Err(failure.into()),
             // The token has died, or the deferral came too late. The channel is still there.
             Err(_) => {
                 record.slot = Slot::EchoDue;

@@ -142,14 +142,6 @@ impl Failure {
             ))
         })
     }
-
-    /// For a call that comes before the message's own, and so cannot have delivered it.
-    pub fn before_sending(self) -> SendError {
-        match self.into() {
-            SendError::Unknown(why) => SendError::Unsent(why),
-            other => other,
-        }
-    }
 }
 
 impl fmt::Display for Failure {

@@ -60,7 +60,7 @@ pub async fn download(api: &Api, source: &str, max_bytes: u64) -> Result<Vec<u8>
 pub async fn upload(api: &Api, file: &Upload, is_voice: bool) -> Result<Value, SendError> {
     // Synapse drops the connection of an upload that is too large, which would be tried again for ever.
     let config: Value = match api::json(api.request(Method::GET, MEDIA, &["config"])).await {
-        Err(failure) if failure.is_transient() => return Err(failure.before_sending()),
+        Err(failure) if failure.is_transient() => return Err(SendError::before_sending(failure)),
         config => config.unwrap_or_default(),
     };
     if let Some(limit) = config["m.upload.size"].as_u64().filter(|limit| file.bytes.len() as u64 > *limit) {
@@ -74,7 +74,7 @@ pub async fn upload(api: &Api, file: &Upload, is_voice: bool) -> Result<Value, S
         .header("content-type", mime)
         .body(file.bytes.clone());
     let address = api::json(request).await.and_then(|answer| api::field(&answer, "content_uri"));
-    let address = address.map_err(|failure| match failure.before_sending() {
+    let address = address.map_err(|failure| match SendError::before_sending(failure) {
         // A used-up quota is no reason to hold back the chat's texts.
         SendError::Blocked(why) => SendError::Rejected(why),
         other => other,

@@ -51,7 +51,7 @@ pub async fn message(bot: &Bot, message: &Outgoing) -> Result<Id, SendError> {
         fields.as_object().into_iter().flatten().for_each(|(key, value)| content[key] = value.clone());
     }
     // After the upload, so that the room is checked at the last moment.
-    let place = place(bot, &message.chat).await.map_err(Failure::before_sending)?;
+    let place = place(bot, &message.chat).await.map_err(SendError::before_sending)?;
     if let Some(relation) = relation(&place, message) {
         content["m.relates_to"] = relation;
     }
@@ -78,7 +78,7 @@ async fn post(bot: &Bot, room: &str, transaction: &str, content: &Value) -> Resu
     let sent = bot.api.send(room, MESSAGE, transaction, content).await;
     if let Err(failure @ Failure::Status { status: 403, code, .. }) = &sent
         && code == "M_FORBIDDEN"
-        && let Some(room) = Room::fetch(&bot.api, room).await.map_err(Failure::before_sending)?
+        && let Some(room) = Room::fetch(&bot.api, room).await.map_err(SendError::before_sending)?
         && room.may_write(&bot.me)
     {
         return Err(SendError::Rejected(failure.to_string()));
@@ -118,7 +118,7 @@ fn relation(place: &Place, message: &Outgoing) -> Option<Value> {
 pub async fn edit(bot: &Bot, id: &Id, message: &Outgoing) -> Result<(), SendError> {
     let target = located(&id.0)?;
     if let Some(person) = person_of(&message.chat)
-        && !direct::is_direct(bot, target.room, person).await.map_err(Failure::before_sending)?
+        && !direct::is_direct(bot, target.room, person).await.map_err(SendError::before_sending)?
     {
         return Err(SendError::Rejected("the message's room is no longer private".into()));
     }
@@ -196,12 +196,12 @@ pub async fn encryption_notice(api: &Api, room: &str, text: &str) -> Result<(), 
 
 /// A thread hangs from a message, so this sends one. The transaction follows from `input`.
 pub async fn open_thread(bot: &Bot, chat: &Chat, input: &str, name: &str) -> Result<Chat, SendError> {
-    let Place { room, .. } = place(bot, chat).await.map_err(Failure::before_sending)?;
+    let Place { room, .. } = place(bot, chat).await.map_err(SendError::before_sending)?;
     let content = json!({"msgtype": "m.notice", "body": format!("🧵 {name}"), "m.mentions": {}});
     let transaction = format!("thread-{}", Located::parse(input).map_or(input, |input| input.event));
     // Trying again is safe, so the outcome is never left as unknown.
     let event =
-        bot.api.send(&room, MESSAGE, &transaction, &content).await.map_err(Failure::before_sending)?;
+        bot.api.send(&room, MESSAGE, &transaction, &content).await.map_err(SendError::before_sending)?;
     let topic =
         if person_of(chat).is_some() { Located { room: &room, event: &event }.id() } else { Id(event) };
     Ok(Chat { id: chat.id.clone(), topic: Some(topic) })

@@ -68,18 +68,6 @@ impl Failure {
         BAD_TOKEN.contains(&&*self.code)
     }
 
-    pub fn is_transient(&self) -> bool {
-        matches!(self.error, SendError::Flood(_) | SendError::Unsent(_) | SendError::Unknown(_))
-    }
-
-    /// For a call that shows nothing in the chat, whatever became of it.
-    pub fn before_sending(self) -> SendError {
-        match self.error {
-            SendError::Unknown(why) => SendError::Unsent(why),
-            error => error,
-        }
-    }
-
     /// Each method has a limit of its own, and a `Flood` would hold up the chat's answers too.
     pub fn without_pausing_the_chat(self) -> SendError {
         match self.error {

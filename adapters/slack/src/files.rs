@@ -27,7 +27,7 @@ pub async fn upload(
     if file.bytes.is_empty() {
         return Err(SendError::Rejected("Slack takes no empty file".into()));
     }
-    let id = store(api, file).await.map_err(Failure::before_sending)?;
+    let id = store(api, file).await.map_err(SendError::before_sending)?;
     let arguments = json!({
         "files": [{ "id": id, "title": escape(&file.name) }],
         "channel_id": message.chat.id,

@@ -31,7 +31,7 @@ pub enum NotConnected {
 
 impl NotConnected {
     fn of(failure: Failure, token: &str, fix: &str) -> NotConnected {
-        match failure.is_transient() && !failure.is_bad_token() {
+        match failure.error.is_transient() && !failure.is_bad_token() {
             true => NotConnected::Failed(failure.error),
             false => {
                 NotConnected::Refused(Refusal(format!("Slack refuses the {token} ({}). {fix}", failure.code)))

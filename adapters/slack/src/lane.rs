@@ -148,9 +148,9 @@ impl Lane {
                 Err(failure) => failure,
             };
             _turn = None;
-            if !failure.is_transient() || failures == ATTEMPTS {
+            if !failure.error.is_transient() || failures == ATTEMPTS {
                 tracing::warn!("cannot read what was missed in Slack's {}: {}", self.id, failure.error);
-                self.retry_at = failure.is_transient().then(|| Instant::now() + RETRY_AFTER);
+                self.retry_at = failure.error.is_transient().then(|| Instant::now() + RETRY_AFTER);
                 return;
             }
             sleep(backoff(failures)).await;

@@ -161,7 +161,7 @@ impl Adapter for Slack {
 
     async fn direct_chat(&self, user: &Id) -> Result<Chat, SendError> {
         let opened = self.api.call("conversations.open", json!({ "users": user })).await;
-        let opened = opened.map_err(|failure| failure.before_sending())?;
+        let opened = opened.map_err(SendError::before_sending)?;
         let id = opened["channel"]["id"].as_str();
         id.map(Chat::new).ok_or(SendError::Unsent("Slack did not name the direct chat".into()))
     }

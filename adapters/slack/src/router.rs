@@ -215,7 +215,7 @@ async fn list(api: Arc<Api>) -> Listing {
                 Ok(chats) => listing.chats.extend(chats),
                 Err(failure) => {
                     tracing::warn!("cannot list the bot's chats on Slack: {}", failure.error);
-                    if failure.is_transient() {
+                    if failure.error.is_transient() {
                         sleep(backoff(failures)).await;
                         continue;
                     }

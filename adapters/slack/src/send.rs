@@ -56,7 +56,7 @@ pub async fn send(api: &Api, misses: &Misses, message: &Outgoing) -> Result<Id, 
                 return Err(SendError::Unsent("Slack may yet show the earlier attempt".into()));
             }
             Ok(None) => {}
-            Err(failure) if failure.is_transient() => return Err(failure.before_sending()),
+            Err(failure) if failure.error.is_transient() => return Err(SendError::before_sending(failure)),
             Err(_) => maybe_repeat = true,
         }
     }
@@ -132,10 +132,10 @@ pub async fn open_thread(api: &Api, channel: &Id, input: &str, name: &str) -> Re
     let message = Outgoing { nonce, ..Outgoing::new(Chat::new(channel.clone()), title) };
     let first = match find(api, &message, Duration::ZERO).await {
         Ok(Some(found)) => found.ts.into(),
-        Err(failure) if failure.is_transient() => return Err(failure.before_sending()),
+        Err(failure) if failure.error.is_transient() => return Err(SendError::before_sending(failure)),
         Err(_) => post(api, &message, &text).await?,
         // Another attempt finds the message if this one sent it.
-        Ok(None) => post(api, &message, &text).await.map_err(|it| Failure::from(it).before_sending())?,
+        Ok(None) => post(api, &message, &text).await.map_err(SendError::before_sending)?,
     };
     Ok(Chat { id: channel.clone(), topic: Some(first) })
 }
