@@ -9,6 +9,7 @@ pub mod bytes;
 mod chat;
 mod client;
 pub mod commands;
+pub mod entities;
 mod event;
 pub mod highlight;
 pub mod http;

@@ -2,9 +2,8 @@
 
 use baton_api::Button;
 use baton_api::commands::{self, Command, Line};
+use baton_api::entities::escape;
 use serde_json::Value;
-
-use crate::html::escape;
 
 /// The field of an event's content that maps its reactions to their commands.
 pub const FIELD: &str = "baton.buttons";

@@ -1,5 +1,6 @@
 //! Writes text in the HTML that Matrix clients show, and in the plain form that goes with it.
 
+use baton_api::entities::{self, escape};
 use baton_api::markdown::{self, Block, Draft, Span};
 use baton_api::{Format, Part};
 use serde_json::Value;
@@ -52,14 +53,8 @@ fn inline(Span { text, style }: &Span) -> String {
     }
 }
 
-pub fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
-}
-
 pub fn unescape(html: &str) -> String {
-    let entities =
-        [("&lt;", "<"), ("&gt;", ">"), ("&nbsp;", " "), ("&quot;", "\""), ("&#39;", "'"), ("&amp;", "&")];
-    entities.iter().fold(html.into(), |text: String, (entity, character)| text.replace(entity, character))
+    entities::unescape(&html.replace("&nbsp;", " ").replace("&quot;", "\"").replace("&#39;", "'"))
 }
 
 /// This crate's own HTML without its tags, and with its links spelled out.

@@ -1,9 +1,8 @@
 //! Block Kit: a text with its buttons.
 
 use baton_api::Button;
+use baton_api::entities::escape;
 use serde_json::{Value, json};
-
-use crate::text::escape;
 
 const MAX_LABEL: usize = 75;
 const BUTTONS_A_BLOCK: usize = 25;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use baton_api::entities::escape;
 use baton_api::http::{body_within, redirect_of, unanswered};
 use baton_api::{Attachment, Id, Outgoing, SendError, Upload};
 use reqwest::{Response, StatusCode, Url};
@@ -11,7 +12,6 @@ use serde_json::{Value, json};
 use crate::api::{Api, header};
 use crate::blocks::blocks;
 use crate::failure::{Failure, lacks_scope};
-use crate::text::escape;
 
 const TIMEOUT: Duration = Duration::from_mins(5);
 const MAX_REDIRECTS: u32 = 5;

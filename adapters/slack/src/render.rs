@@ -1,12 +1,11 @@
 //! Writes text as Slack's rich text. Its older markup has no escapes, so a `_` or `*` in a path would need
 //! invisible characters around it, and those are copied with the path.
 
+use baton_api::entities::escape;
 use baton_api::markdown::{self, Block, Draft, Span, Style};
 use baton_api::{Format, Part};
 use reqwest::Url;
 use serde_json::{Map, Value, json};
-
-use crate::text::escape;
 
 /// Of the text that goes beside the blocks. `chat.update` takes 4,000, and Slack adds markup to links.
 const MAX_BYTES: usize = 3000;

@@ -2,16 +2,10 @@
 
 use std::collections::HashMap;
 
+use baton_api::entities::unescape;
+
 /// People's names, by account.
 pub type Names = HashMap<String, String>;
-
-pub fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
-}
-
-fn unescape(text: &str) -> String {
-    text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
-}
 
 enum Piece<'a> {
     Text(&'a str),
@@ -94,6 +88,7 @@ fn tag(target: &str, label: Option<String>, names: &Names) -> String {
 
 #[cfg(test)]
 mod tests {
+    use baton_api::entities::escape;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 

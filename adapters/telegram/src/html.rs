@@ -1,5 +1,6 @@
 //! Writes text in the HTML that Telegram takes.
 
+use baton_api::entities::{escape, unescape};
 use baton_api::markdown::{self, Block, Draft, Span, utf16_len};
 use baton_api::{Format, Part};
 
@@ -79,10 +80,6 @@ impl Html {
     }
 }
 
-fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
-}
-
 /// A part without its tags, for when Telegram refuses them. Links are spelled out if there is room.
 pub fn to_plain(html: &str) -> String {
     let spelled_out = strip_tags(html, true);
@@ -101,7 +98,7 @@ fn strip_tags(html: &str, spell_out_links: bool) -> String {
         }
         text += after;
     }
-    text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+    unescape(&text)
 }
 
 #[cfg(test)]
