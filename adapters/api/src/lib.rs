@@ -18,6 +18,7 @@ pub mod markdown;
 mod output;
 mod platform;
 mod prefix;
+mod store;
 
 pub use adapter::{Adapter, Health, Host, NotStored, Refusal};
 pub use approval::Approval;
@@ -33,3 +34,4 @@ pub use platform::{
     Capabilities, ChatKind, Connection, Login, PlatformSpec, Rate, SecretSpec, SignIn, UrlSpec,
     numeric_account,
 };
+pub use store::{Store, until_stored};

@@ -1,12 +1,13 @@
 //! Who the bot is, and what the parts of a running adapter share.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
-use baton_api::http::backoff;
-use baton_api::{Health, Host, Input, NotStored, Origin, Refusal};
+use baton_api::{Health, Host, Input, Origin, Refusal, Store, until_stored};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serenity::model::prelude::{
     ApplicationFlags, ApplicationId, ChannelId, GuildId, Permissions, RoleId, UserId,
 };
@@ -69,6 +70,7 @@ impl Profile {
 pub(crate) struct Bot {
     pub rest: Rest,
     pub host: Arc<dyn Host>,
+    pub store: Store,
     pub id: UserId,
     pub application: ApplicationId,
     pub mention_only: bool,
@@ -86,6 +88,8 @@ impl Bot {
         let profile = profile.map_err(|failure| failure.refusal())?;
         let bot = Bot {
             rest,
+            // Keys are kept by bot, so that another token starts afresh.
+            store: Store::new(host.clone(), format!("{}/", profile.user.id)),
             host,
             id: profile.user.id,
             application: profile.application.id,
@@ -144,40 +148,16 @@ impl Bot {
         }
     }
 
-    /// Keys are kept by bot, so that another token starts afresh.
-    pub async fn save(&self, key: &str, value: Option<String>) {
-        let key = format!("{}/{key}", self.id);
-        until_stored(&*self.host, || self.host.save(&key, value.clone())).await;
+    pub async fn save(&self, key: &str, value: &impl Serialize) {
+        until_stored(&*self.host, || self.store.save(key, value)).await;
     }
 
-    /// What was saved under `prefix`, by the rest of each key.
-    pub async fn recall(&self, prefix: &str) -> Vec<(String, String)> {
-        recall(&*self.host, &format!("{}/{prefix}", self.id)).await
+    pub async fn recall<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        until_stored(&*self.host, || async { self.store.recall(key) }).await
     }
 
-    pub async fn recall_id(&self, key: &str) -> Option<u64> {
-        self.recall(key).await.pop()?.1.parse().ok()
-    }
-}
-
-pub(crate) async fn recall(host: &dyn Host, prefix: &str) -> Vec<(String, String)> {
-    let saved = until_stored(host, || async { host.recall(prefix) }).await;
-    saved.into_iter().filter_map(|(key, value)| Some((key.strip_prefix(prefix)?.into(), value))).collect()
-}
-
-/// Rides out a locked or full database.
-async fn until_stored<T, F>(host: &dyn Host, attempt: impl Fn() -> F) -> T
-where
-    F: Future<Output = Result<T, NotStored>>,
-{
-    let mut failures = 0;
-    loop {
-        match attempt().await {
-            Ok(value) => return value,
-            Err(error) => host.report(Health::Trouble(format!("messages wait for the database: {error}"))),
-        }
-        tokio::time::sleep(backoff(failures.min(3))).await;
-        failures += 1;
+    pub async fn recall_all<T: DeserializeOwned>(&self, prefix: &str) -> BTreeMap<String, T> {
+        until_stored(&*self.host, || async { self.store.recall_all(prefix) }).await
     }
 }
 

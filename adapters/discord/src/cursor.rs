@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use baton_api::{Chat, Id, Origin};
+use baton_api::{Chat, Id, Origin, until_stored};
 use serde::{Deserialize, Serialize};
 use serenity::model::prelude::ChannelId;
 
@@ -91,15 +91,20 @@ impl Cursor {
     }
 
     pub async fn recall_all(bot: &Bot) -> Vec<Cursor> {
-        bot.recall(PREFIX).await.iter().filter_map(|(_, value)| serde_json::from_str(value).ok()).collect()
+        bot.recall_all(PREFIX).await.into_values().collect()
     }
 
     pub async fn save(&self, bot: &Bot) {
-        bot.save(&format!("{PREFIX}{}", self.channel), serde_json::to_string(self).ok()).await;
+        bot.save(&self.key(), self).await;
     }
 
     pub async fn forget(&self, bot: &Bot) {
-        bot.save(&format!("{PREFIX}{}", self.channel), None).await;
+        let key = self.key();
+        until_stored(&*bot.host, || bot.store.forget(&key)).await;
+    }
+
+    fn key(&self) -> String {
+        format!("{PREFIX}{}", self.channel)
     }
 }
 

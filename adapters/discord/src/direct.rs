@@ -19,8 +19,8 @@ const GAP: Duration = Duration::from_secs(1);
 
 /// Saved before connecting, so that a first session which ends before it has opened the direct chats loses nothing.
 pub(crate) async fn mark_first_start(bot: &Bot) {
-    if bot.recall(KEY).await.is_empty() {
-        bot.save(KEY, Some(id_at(now()).to_string())).await;
+    if bot.recall::<u64>(KEY).await.is_none() {
+        bot.save(KEY, &id_at(now())).await;
     }
 }
 
@@ -39,7 +39,7 @@ pub(crate) struct Opener {
 impl Opener {
     pub async fn start(bot: &Arc<Bot>, users: VecDeque<i64>) -> Opener {
         let connected = id_at(now());
-        let read_until = bot.recall_id(KEY).await.unwrap_or(connected);
+        let read_until = bot.recall(KEY).await.unwrap_or(connected);
         let mut opener = Opener { users, connected, read_until, ..Opener::default() };
         opener.proceed(bot).await;
         opener
@@ -60,7 +60,7 @@ impl Opener {
 
     pub async fn proceed(&mut self, bot: &Arc<Bot>) {
         let Some(user) = self.users.pop_front() else {
-            return bot.save(KEY, Some(self.connected.to_string())).await;
+            return bot.save(KEY, &self.connected).await;
         };
         self.begun += 1;
         let pause = if self.begun > BURST { GAP } else { Duration::ZERO };

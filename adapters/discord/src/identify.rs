@@ -22,14 +22,13 @@ pub(crate) struct Identifies {
 
 impl Identifies {
     pub async fn recall(bot: &Bot) -> Identifies {
-        let saved = bot.recall(KEY).await.pop();
-        saved.and_then(|(_, value)| serde_json::from_str(&value).ok()).unwrap_or_default()
+        bot.recall(KEY).await.unwrap_or_default()
     }
 
     /// Comes before the Identify itself, so that no crash can hide one.
     pub async fn record(&mut self, bot: &Bot) {
         *self = self.and_one_at(now());
-        bot.save(KEY, serde_json::to_string(self).ok()).await;
+        bot.save(KEY, self).await;
     }
 
     pub fn wait(&self, now: Duration) -> Duration {

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use baton_api::commands::{self, Command};
-use baton_api::{Format, Host, Id, Input, Outgoing, SendError};
+use baton_api::{Format, Host, Id, Input, Outgoing, SendError, Store, until_stored};
 use reqwest::Method;
 use serde::{Deserialize, Serialize};
 use serenity::builder::EditMessage;
@@ -15,7 +15,7 @@ use serenity::model::prelude::{ApplicationId, MessageFlags};
 use tokio::sync::OwnedMutexGuard;
 use tokio::time::{sleep, timeout};
 
-use crate::bot::{now, recall};
+use crate::bot::now;
 use crate::failure::{Failure, patiently};
 use crate::interactions::whisper;
 use crate::model::Interaction;
@@ -69,7 +69,7 @@ type Shared = Arc<tokio::sync::Mutex<Record>>;
 
 pub(crate) struct Thinking {
     rest: Rest,
-    host: Arc<dyn Host>,
+    store: Store,
     by_id: Mutex<HashMap<String, Shared>>,
 }
 
@@ -97,10 +97,10 @@ impl Pending {
 
 impl Thinking {
     pub async fn restore(rest: Rest, host: Arc<dyn Host>) -> Arc<Thinking> {
-        let saved = recall(&*host, PREFIX).await;
-        let thinking = Arc::new(Thinking { rest, host, by_id: Mutex::default() });
-        for (id, value) in saved {
-            let Ok(record) = serde_json::from_str(&value) else { continue };
+        let store = Store::new(host.clone(), PREFIX.into());
+        let saved = until_stored(&*host, || async { store.recall_all::<Record>("") }).await;
+        let thinking = Arc::new(Thinking { rest, store, by_id: Mutex::default() });
+        for (id, record) in saved {
             let shared = Arc::new(tokio::sync::Mutex::new(record));
             thinking.by_id.lock().unwrap().insert(id.clone(), shared.clone());
             tokio::spawn(thinking.clone().see_through(id, shared, None));
@@ -194,7 +194,7 @@ impl Thinking {
             drop(timeout(left, life).await);
         }
         self.by_id.lock().unwrap().remove(&id);
-        drop(self.host.save(&format!("{PREFIX}{id}"), None).await);
+        drop(self.store.forget(&id).await);
     }
 
     async fn echo(&self, id: &str, record: &mut Record, question: Option<&str>) -> Result<(), Failure> {
@@ -226,8 +226,7 @@ impl Thinking {
 
     /// One attempt is enough: the record only matters if a crash follows within minutes.
     async fn save(&self, id: &str, record: &Record) {
-        if let Err(error) = self.host.save(&format!("{PREFIX}{id}"), serde_json::to_string(record).ok()).await
-        {
+        if let Err(error) = self.store.save(id, record).await {
             tracing::warn!("could not save a slash command's state: {error}");
         }
     }

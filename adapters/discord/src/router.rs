@@ -103,8 +103,8 @@ async fn show_to_host(
 
 async fn route_all(bot: Arc<Bot>, mut arrivals: mpsc::UnboundedReceiver<Arrival>) {
     // Catching up may begin before Discord has described the servers.
-    let roles = bot.recall(ROLE_PREFIX).await;
-    let roles = roles.iter().filter_map(|(server, role)| Some((server.parse().ok()?, role.parse().ok()?)));
+    let roles = bot.recall_all(ROLE_PREFIX).await;
+    let roles = roles.into_iter().filter_map(|(server, role)| Some((server.parse().ok()?, role)));
     *bot.roles.lock().unwrap() = roles.collect();
     let cursors = Cursor::recall_all(&bot).await;
     let mut router = Router {
@@ -153,7 +153,7 @@ impl Router {
                     let settled = server.settling.heartbeat();
                     if settled > server.after {
                         server.after = settled;
-                        self.bot.save(&server_key(*id), Some(settled.to_string())).await;
+                        self.bot.save(&server_key(*id), &settled).await;
                     }
                 }
             }
@@ -243,7 +243,7 @@ impl Router {
         match place {
             Place::Direct { .. } => self.opener.unread_after(),
             Place::Server { id } if self.is_described(id) => None,
-            Place::Server { id } => self.bot.recall_id(&server_key(id)).await,
+            Place::Server { id } => self.bot.recall(&server_key(id)).await,
         }
     }
 
@@ -255,7 +255,7 @@ impl Router {
         let Some(role) = role else { return };
         let known = self.bot.roles.lock().unwrap().insert(server.into(), role);
         if known != Some(role) {
-            self.bot.save(&format!("{ROLE_PREFIX}{server}"), Some(role.to_string())).await;
+            self.bot.save(&format!("{ROLE_PREFIX}{server}"), &role.get()).await;
         }
     }
 
@@ -263,7 +263,7 @@ impl Router {
     async fn survey(&mut self, server: Server) {
         self.learn_role(server.id, server.role_of(self.bot.id)).await;
         let (key, place) = (server_key(server.id), Place::Server { id: server.id.into() });
-        let heard = self.bot.recall_id(&key).await;
+        let heard = self.bot.recall(&key).await;
         let mut unlisted: HashSet<_> = self.channels_where(|found| found == place).collect();
         let (mut newest, mut changed) = (heard.unwrap_or(0), Vec::new());
         for channel in server.channels_and_threads() {
@@ -286,7 +286,7 @@ impl Router {
         // `newest` may be a message that is yet to be dispatched, so it settles like any other.
         let after = heard.unwrap_or(newest);
         if heard.is_none() {
-            self.bot.save(&key, Some(after.to_string())).await;
+            self.bot.save(&key, &after).await;
         }
         let mut settling = Settling::default();
         settling.see(newest);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use baton_api::commands;
-use baton_api::{Chat, Id, SendError, Thread};
+use baton_api::{Chat, Id, SendError, Thread, until_stored};
 use serde::Deserialize;
 use serde_json::json;
 use serenity::builder::CreateThread;
@@ -23,7 +23,7 @@ use crate::rest::{id_of, snowflake};
 const LOOK_UP_WITHIN: Duration = Duration::from_secs(4);
 const COOLDOWN: Duration = Duration::from_secs(30);
 const NAME_LENGTH: usize = 100;
-/// Under this, by channel: the latest input for which a thread was asked without a message.
+/// Under this, by channel: the latest input for which a thread was asked without a message. It is not JSON.
 const ATTEMPT_PREFIX: &str = "thread-attempt/";
 
 /// Finds out once what a channel branched off from, if anything.
@@ -139,8 +139,13 @@ async fn open_once(
     input: &str,
     name: &str,
 ) -> Result<ChannelId, Failure> {
-    let key = format!("{ATTEMPT_PREFIX}{}/", parent.id);
-    if bot.recall(&key).await.iter().any(|(_, attempted)| attempted == input) {
+    let host = &*bot.host;
+    let key = bot.store.key(&format!("{ATTEMPT_PREFIX}{}/", parent.id));
+    if until_stored(host, || async { host.recall(&key) })
+        .await
+        .iter()
+        .any(|(_, attempted)| attempted == input)
+    {
         let is_it = |thread: &Channel| {
             thread.owner_id == Some(bot.id)
                 && thread.thread_parent() == Some(parent.id)
@@ -153,7 +158,7 @@ async fn open_once(
             return Ok(thread.id);
         }
     }
-    bot.save(&key, Some(input.into())).await;
+    until_stored(host, || host.save(&key, Some(input.into()))).await;
     let body = match parent.kind {
         ChannelType::Text => json!(CreateThread::new(name).kind(ChannelType::PublicThread)),
         ChannelType::News => json!(CreateThread::new(name).kind(ChannelType::NewsThread)),

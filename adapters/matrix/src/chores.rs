@@ -68,7 +68,7 @@ impl Chore {
 
 pub async fn add(bot: &Bot, room: &str, task: Task) -> Result<(), NotStored> {
     let chore = Chore { room: room.into(), task };
-    bot.save(&chore.key(), &chore).await?;
+    bot.store.save(&chore.key(), &chore).await?;
     bot.new_chore.notify_one();
     Ok(())
 }
@@ -76,13 +76,13 @@ pub async fn add(bot: &Bot, room: &str, task: Task) -> Result<(), NotStored> {
 /// For a room that the bot is out of, or whose invitation was withdrawn.
 pub async fn cancel(bot: &Bot, room: &str) -> Result<(), NotStored> {
     for chore in all(bot)?.iter().filter(|chore| chore.room == room) {
-        bot.forget(&chore.key()).await?;
+        bot.store.forget(&chore.key()).await?;
     }
     Ok(())
 }
 
 fn all(bot: &Bot) -> Result<Vec<Chore>, NotStored> {
-    Ok(bot.recall_all(PREFIX)?.into_iter().map(|(_, chore)| chore).collect())
+    Ok(bot.store.recall_all(PREFIX)?.into_values().collect())
 }
 
 pub async fn run(bot: &Bot) -> Infallible {
@@ -106,7 +106,7 @@ pub async fn run(bot: &Bot) -> Infallible {
             }
         }
         for chore in surplus(waiting) {
-            bot.forget(&chore.key()).await.ok();
+            bot.store.forget(&chore.key()).await.ok();
         }
         tokio::select! {
             () = bot.new_chore.notified() => {}
@@ -135,7 +135,7 @@ async fn finish(bot: &Bot, chore: &Chore) -> Result<(), Failure> {
         Err(failure) if failure.is_transient() => return Err(failure),
         Err(failure) => tracing::warn!(room = chore.room, "Matrix: {failure}; this is not tried again"),
     }
-    Ok(bot.forget(&chore.key()).await?)
+    Ok(bot.store.forget(&chore.key()).await?)
 }
 
 async fn join(bot: &Bot, room: &str, inviter: &str) -> Result<(), Failure> {

@@ -14,19 +14,19 @@ const PREFIX: &str = "direct/";
 
 /// The room that `person` last wrote in, or was invited to. It may be direct no more.
 pub fn last_room(bot: &Bot, person: &str) -> Result<Option<String>, NotStored> {
-    bot.recall(&format!("{PREFIX}{person}"))
+    bot.store.recall(&format!("{PREFIX}{person}"))
 }
 
 pub async fn remember(bot: &Bot, person: &str, room: &str) -> Result<(), NotStored> {
     match last_room(bot, person)? {
         Some(last) if last == room => Ok(()),
-        _ => bot.save(&format!("{PREFIX}{person}"), &room).await,
+        _ => bot.store.save(&format!("{PREFIX}{person}"), &room).await,
     }
 }
 
 pub async fn forget(bot: &Bot, room: &str) -> Result<(), NotStored> {
-    for (person, _) in bot.recall_all::<String>(PREFIX)?.iter().filter(|(_, last)| last == room) {
-        bot.forget(&format!("{PREFIX}{person}")).await?;
+    for (person, _) in bot.store.recall_all::<String>(PREFIX)?.iter().filter(|(_, last)| *last == room) {
+        bot.store.forget(&format!("{PREFIX}{person}")).await?;
     }
     Ok(())
 }

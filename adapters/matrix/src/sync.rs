@@ -77,7 +77,7 @@ struct Events {
 pub async fn run(bot: &Bot) -> Refusal {
     let mut failures = 0;
     let position = loop {
-        match bot.recall(POSITION) {
+        match bot.store.recall(POSITION) {
             Ok(position) => break position.unwrap_or_default(),
             Err(cause) => ride_out(&*bot.host, &cause.into(), &mut failures).await,
         }
@@ -155,7 +155,7 @@ impl Reader<'_> {
                 chores::add(self.bot, room, task).await?;
             }
         }
-        self.bot.save(POSITION, &next).await?;
+        self.bot.store.save(POSITION, &next).await?;
         self.position = next;
         Ok(())
     }

@@ -20,17 +20,17 @@ pub fn is_followed(bot: &Bot, id: &str, root: Option<&Event>) -> Result<bool, No
 }
 
 fn is_saved(bot: &Bot, root: &str) -> Result<bool, NotStored> {
-    Ok(bot.recall::<SystemTime>(&format!("{PREFIX}{root}"))?.is_some())
+    Ok(bot.store.recall::<SystemTime>(&format!("{PREFIX}{root}"))?.is_some())
 }
 
 pub async fn follow(bot: &Bot, root: &str) -> Result<(), NotStored> {
     if is_saved(bot, root)? {
         return Ok(());
     }
-    let mut saved = bot.recall_all::<SystemTime>(PREFIX)?;
+    let mut saved = Vec::from_iter(bot.store.recall_all::<SystemTime>(PREFIX)?);
     saved.sort_by_key(|(_, since)| *since);
     for (old, _) in saved.iter().rev().skip(MAX_KEPT - 1) {
-        bot.forget(&format!("{PREFIX}{old}")).await?;
+        bot.store.forget(&format!("{PREFIX}{old}")).await?;
     }
-    bot.save(&format!("{PREFIX}{root}"), &SystemTime::now()).await
+    bot.store.save(&format!("{PREFIX}{root}"), &SystemTime::now()).await
 }

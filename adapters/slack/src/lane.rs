@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use baton_api::http::backoff;
-use baton_api::{Input, SendError};
+use baton_api::{Input, SendError, until_stored};
 use serde_json::json;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::sync::oneshot;
@@ -18,7 +18,7 @@ use crate::inbound::{self, Context};
 use crate::names::LOOKUP_TIMEOUT;
 use crate::router::Shared;
 use crate::send::is_thread_title;
-use crate::state::{CHANNEL, Channel, retrying};
+use crate::state::{CHANNEL, Channel};
 use crate::text::Names;
 use crate::ts::Ts;
 
@@ -114,7 +114,7 @@ impl Lane {
             Job::Forget => {
                 self.read_after = self.shared.connections.load(Ordering::SeqCst);
                 (self.is_member, self.saved, self.retry_at) = (false, None, None);
-                self.shared.store.forget(CHANNEL, &self.id).await;
+                self.shared.store.forget(&format!("{CHANNEL}{}", self.id)).await.ok();
             }
         }
     }
@@ -122,7 +122,7 @@ impl Lane {
     /// If it fails, the same messages are read again, and the core drops them.
     async fn save(&mut self) {
         if self.is_member && self.saved.as_ref() != Some(&self.state) {
-            let saved = self.shared.store.save(CHANNEL, &self.id, &self.state).await;
+            let saved = self.shared.store.save(&format!("{CHANNEL}{}", self.id), &self.state).await;
             self.saved = saved.ok().map(|()| self.state.clone());
         }
     }
@@ -177,7 +177,7 @@ impl Lane {
             && let Some(input) = self.input(&event).await
         {
             let host = &*self.shared.host;
-            retrying(host, || host.accept(vec![input.clone()])).await;
+            until_stored(host, || host.accept(vec![input.clone()])).await;
         }
         if let Event::Message(message) = &event
             && moves_cursor

@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use baton_api::http::backoff;
-use baton_api::{Host, Id};
+use baton_api::{Host, Id, Store, until_stored};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::{Semaphore, oneshot};
@@ -22,7 +23,7 @@ use crate::inbound::{self, Context};
 use crate::lane::{Job, Lane};
 use crate::names::NameCache;
 use crate::socket::{Ack, Arrival};
-use crate::state::{ACTION, CHANNEL, Channel, LISTED, Store, retrying};
+use crate::state::{self, ACTION, CHANNEL, Channel, LISTED};
 use crate::text::Names;
 use crate::ts::Ts;
 
@@ -41,6 +42,12 @@ pub struct Shared {
     pub connections: AtomicU64,
     /// Turns to read the history of a channel in which nobody waits.
     pub readers: Semaphore,
+}
+
+impl Shared {
+    async fn recall_all<T: DeserializeOwned>(&self, prefix: &str) -> BTreeMap<String, T> {
+        until_stored(&*self.host, || async { self.store.recall_all(prefix) }).await
+    }
 }
 
 type Outcome = oneshot::Receiver<Option<&'static str>>;
@@ -65,25 +72,25 @@ pub struct Router {
 
 impl Router {
     pub async fn start(api: Arc<Api>, host: Arc<dyn Host>, me: Identity, mention_only: bool) -> Router {
-        let store = Store::open(host.clone(), &me).await;
-        let listed = match store.recall(LISTED).await.into_values().next() {
+        let store = state::open(host.clone(), &me).await;
+        let listed = match until_stored(&*host, || async { store.recall(LISTED) }).await {
             Some(listed) => listed,
             None => {
                 let first_start = api.now();
-                retrying(&*host, || store.save(LISTED, "", &first_start)).await;
+                until_stored(&*host, || store.save(LISTED, &first_start)).await;
                 first_start
             }
         };
-        let saved = store.recall(CHANNEL).await;
         let (names, connections, lanes, known, listing, tasks) = Default::default();
         let readers = Semaphore::new(READERS);
         let shared =
             Arc::new(Shared { api, host, store, me: me.user, mention_only, names, connections, readers });
+        let saved = shared.recall_all(CHANNEL).await;
         Router { shared, lanes, saved, listed, known, listing, tasks }
     }
 
     pub async fn run(mut self, mut arrivals: UnboundedReceiver<Arrival>) -> Infallible {
-        let mut actions = self.shared.store.recall::<Action>(ACTION).await;
+        let mut actions = self.shared.recall_all::<Action>(ACTION).await;
         loop {
             tokio::select! {
                 Some(arrival) = arrivals.recv() => match arrival {
@@ -153,7 +160,7 @@ impl Router {
         let outcome = self.queue(&action.channel, Event::Action(action.clone()));
         self.tasks.spawn(async move {
             if outcome.await.is_ok() {
-                shared.store.forget(ACTION, &action.id).await;
+                shared.store.forget(&action_key(&action)).await.ok();
             }
         });
     }
@@ -178,23 +185,27 @@ impl Router {
             self.give(gone, Job::Forget);
         }
         wanted.iter().for_each(|id| self.give(id, Job::Wake));
-        let saved = shared.store.recall::<Channel>(CHANNEL).await;
+        let saved = shared.recall_all::<Channel>(CHANNEL).await;
         // The time moves on only when no chat needs it any more, since each has a cursor of its own.
         if is_whole && wanted.iter().all(|id| saved.contains_key(*id)) {
             self.listed = began;
-            self.tasks.spawn(async move { shared.store.save(LISTED, "", &began).await.unwrap_or_default() });
+            self.tasks.spawn(async move { shared.store.save(LISTED, &began).await.unwrap_or_default() });
         }
     }
+}
+
+fn action_key(action: &Action) -> String {
+    format!("{ACTION}{}", action.id)
 }
 
 /// Slack sends no command or press again, so one that has to wait is saved and then acknowledged.
 async fn acknowledge_in_time(shared: Arc<Shared>, action: Action, mut outcome: Outcome, ack: Ack) {
     let outcome = match timeout(ACTION_WAIT, &mut outcome).await {
         Ok(outcome) => outcome,
-        Err(_) if shared.store.save(ACTION, &action.id, &action).await.is_ok() => {
+        Err(_) if shared.store.save(&action_key(&action), &action).await.is_ok() => {
             ack.send(None);
             if outcome.await.is_ok() {
-                shared.store.forget(ACTION, &action.id).await;
+                shared.store.forget(&action_key(&action)).await.ok();
             }
             return;
         }

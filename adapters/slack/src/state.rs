@@ -3,9 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use baton_api::http::backoff;
-use baton_api::{Health, Host, NotStored};
-use serde::de::DeserializeOwned;
+use baton_api::{Host, Store};
 use serde::{Deserialize, Serialize};
 
 use crate::identity::Identity;
@@ -49,60 +47,15 @@ impl Channel {
     }
 }
 
-pub struct Store {
-    host: Arc<dyn Host>,
-    prefix: String,
-}
-
-impl Store {
-    /// Forgets what another bot has left.
-    pub async fn open(host: Arc<dyn Host>, me: &Identity) -> Store {
-        let prefix = format!("{}/{}/", me.team, me.user);
-        for (key, _) in host.recall("").unwrap_or_default() {
-            if !key.starts_with(&prefix) {
-                host.save(&key, None).await.ok();
-            }
+/// Forgets what another bot has left.
+pub async fn open(host: Arc<dyn Host>, me: &Identity) -> Store {
+    let prefix = format!("{}/{}/", me.team, me.user);
+    for (key, _) in host.recall("").unwrap_or_default() {
+        if !key.starts_with(&prefix) {
+            host.save(&key, None).await.ok();
         }
-        Store { host, prefix }
     }
-
-    /// The values whose keys start with `kind`, each with the rest of its key.
-    pub async fn recall<T: DeserializeOwned>(&self, kind: &str) -> BTreeMap<String, T> {
-        let prefix = format!("{}{kind}", self.prefix);
-        let saved = retrying(&*self.host, || async { self.host.recall(&prefix) }).await;
-        let read = |(key, value): (String, String)| {
-            Some((key.strip_prefix(&prefix)?.to_owned(), serde_json::from_str(&value).ok()?))
-        };
-        saved.into_iter().filter_map(read).collect()
-    }
-
-    pub async fn save(&self, kind: &str, id: &str, value: &impl Serialize) -> Result<(), NotStored> {
-        self.host.save(&format!("{}{kind}{id}", self.prefix), serde_json::to_string(value).ok()).await
-    }
-
-    /// What cannot be deleted now is found again after a restart.
-    pub async fn forget(&self, kind: &str, id: &str) {
-        self.host.save(&format!("{}{kind}{id}", self.prefix), None).await.ok();
-    }
-}
-
-pub async fn retrying<T, F: Future<Output = Result<T, NotStored>>>(
-    host: &dyn Host,
-    attempt: impl Fn() -> F,
-) -> T {
-    let mut failures = 0;
-    loop {
-        match attempt().await {
-            Ok(value) => return value,
-            Err(error) if failures == 0 => {
-                tracing::warn!("Slack's messages wait until they can be stored: {error}");
-                host.report(Health::Trouble(error.to_string()));
-            }
-            Err(error) => host.report(Health::Trouble(error.to_string())),
-        }
-        tokio::time::sleep(backoff(failures)).await;
-        failures = (failures + 1).min(3);
-    }
+    Store::new(host, prefix)
 }
 
 #[cfg(test)]
