@@ -6,8 +6,13 @@ use std::time::Duration;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use reqwest::{RequestBuilder, Response, Upgraded, Url, Version};
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 
 use crate::SendError;
+
+/// tungstenite fills its whole buffer with zeros before each read, and by default that is 128 KiB.
+const WEBSOCKET_READ_BYTES: usize = 8192;
 
 /// The innermost cause alone, since the outer ones quote the URL, which may hold a secret.
 pub fn root_cause(error: reqwest::Error) -> String {
@@ -61,14 +66,16 @@ pub async fn follow_redirects(
 }
 
 /// Opens a WebSocket through the HTTP client, which shares its certificates and proxy.
-pub async fn upgrade_to_websocket(request: RequestBuilder) -> reqwest::Result<Upgraded> {
+pub async fn open_websocket(request: RequestBuilder) -> reqwest::Result<WebSocketStream<Upgraded>> {
     let request = request
         .version(Version::HTTP_11)
         .header("connection", "Upgrade")
         .header("upgrade", "websocket")
         .header("sec-websocket-version", "13")
         .header("sec-websocket-key", BASE64_STANDARD.encode(fastrand::u128(..).to_le_bytes()));
-    request.send().await?.error_for_status()?.upgrade().await
+    let stream = request.send().await?.error_for_status()?.upgrade().await?;
+    let config = WebSocketConfig::default().read_buffer_size(WEBSOCKET_READ_BYTES);
+    Ok(WebSocketStream::from_raw_socket(stream, Role::Client, Some(config)).await)
 }
 
 /// The wait after this many failures in a row: from a quarter of a second, doubling up to a minute.

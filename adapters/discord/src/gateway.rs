@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use baton_api::http::{backoff, upgrade_to_websocket};
+use baton_api::http::{backoff, open_websocket};
 use baton_api::{Health, Refusal};
 use futures_util::{SinkExt, StreamExt};
 use secrecy::ExposeSecret;
@@ -13,7 +13,7 @@ use serenity::constants::{GATEWAY_VERSION, Opcode, USER_AGENT, close_codes};
 use serenity::model::prelude::GatewayIntents;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_tungstenite::WebSocketStream;
-use tokio_tungstenite::tungstenite::protocol::{Message, Role};
+use tokio_tungstenite::tungstenite::Message;
 
 use crate::bot::{Bot, now};
 use crate::failure::{BAD_TOKEN, Failure, confirming_refusal};
@@ -92,8 +92,7 @@ impl Socket {
             .get(url.replacen("ws", "http", 1))
             .query(&[("v", GATEWAY_VERSION.to_string().as_str()), ("encoding", "json")])
             .header("user-agent", USER_AGENT);
-        let stream = upgrade_to_websocket(request).await?;
-        Ok(Socket(WebSocketStream::from_raw_socket(stream, Role::Client, None).await))
+        Ok(Socket(open_websocket(request).await?))
     }
 
     async fn send(&mut self, op: Opcode, data: Value) -> Result<(), End> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use baton_api::http::{backoff, root_cause, upgrade_to_websocket};
+use baton_api::http::{backoff, open_websocket, root_cause};
 use baton_api::{Health, Host, Refusal, SendError};
 use futures_util::{SinkExt, StreamExt};
 use serde::Deserialize;
@@ -13,7 +13,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_tungstenite::WebSocketStream;
-use tokio_tungstenite::tungstenite::protocol::{Message, Role};
+use tokio_tungstenite::tungstenite::Message;
 
 use crate::api::Api;
 use crate::identity::{self, NotConnected};
@@ -78,8 +78,7 @@ struct Socket<S> {
 }
 
 impl<S: AsyncRead + AsyncWrite + Unpin> Socket<S> {
-    async fn new(stream: S, arrivals: UnboundedSender<Arrival>) -> Socket<S> {
-        let stream = WebSocketStream::from_raw_socket(stream, Role::Client, None).await;
+    fn new(stream: WebSocketStream<S>, arrivals: UnboundedSender<Arrival>) -> Socket<S> {
         Socket { stream, arrivals, acks: unbounded_channel(), is_greeted: false }
     }
 
@@ -139,12 +138,11 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Socket<S> {
     }
 }
 
-async fn open(api: &Api) -> Result<reqwest::Upgraded, NotConnected> {
+async fn open(api: &Api) -> Result<WebSocketStream<reqwest::Upgraded>, NotConnected> {
     let url = identity::socket_url(api).await?;
     let failed = |why: String| NotConnected::Failed(SendError::Unsent(format!("no socket opened ({why})")));
-    let upgraded =
-        timeout(MAX_SILENCE, upgrade_to_websocket(api.http.get(url.replacen("ws", "http", 1)))).await;
-    upgraded.map_err(|late| failed(late.to_string()))?.map_err(|error| failed(root_cause(error)))
+    let opened = timeout(MAX_SILENCE, open_websocket(api.http.get(url.replacen("ws", "http", 1)))).await;
+    opened.map_err(|late| failed(late.to_string()))?.map_err(|error| failed(root_cause(error)))
 }
 
 /// Stays connected until Slack refuses the bot for good.
@@ -157,7 +155,7 @@ pub async fn run(api: &Api, host: Arc<dyn Host>, arrivals: UnboundedSender<Arriv
             Err(NotConnected::Refused(refusal)) => return refusal,
             Err(NotConnected::Failed(error)) => error.to_string(),
             Ok(stream) => {
-                let mut socket = Socket::new(stream, arrivals.clone()).await;
+                let mut socket = Socket::new(stream, arrivals.clone());
                 match socket.serve(|| host.report(Health::Connected)).await {
                     End::Disconnect(reason) if reason == "link_disabled" => {
                         return Refusal(LINK_DISABLED.into());
@@ -193,6 +191,8 @@ pub async fn run(api: &Api, host: Arc<dyn Host>, arrivals: UnboundedSender<Arriv
 
 #[cfg(test)]
 mod tests {
+    use tokio_tungstenite::tungstenite::protocol::Role;
+
     use super::*;
 
     #[tokio::test(start_paused = true)]
@@ -202,7 +202,8 @@ mod tests {
         for frame in [r#"{"type":"hello"}"#, "not json", r#"{"type":7}"#] {
             slack.send(Message::Text(frame.into())).await.unwrap();
         }
-        let mut socket = Socket::new(near, unbounded_channel().0).await;
+        let near = WebSocketStream::from_raw_socket(near, Role::Client, None).await;
+        let mut socket = Socket::new(near, unbounded_channel().0);
         let (began, answers_for) = (Instant::now(), Duration::from_secs(95));
         let answering = timeout(answers_for, async { while slack.next().await.is_some() {} });
         let (end, _) = tokio::join!(socket.serve(|| {}), answering);
