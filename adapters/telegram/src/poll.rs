@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use baton_api::http::backoff;
 use baton_api::{Health, Host, NotStored, Refusal, commands};
 use serde_json::Value;
 use teloxide::payloads::{AnswerCallbackQuery, DeleteWebhook, GetUpdates, SetMyCommands};
@@ -16,7 +17,6 @@ use crate::update::{self, Chains};
 const POLL_SECONDS: u32 = 25;
 /// Keeps the loop from spinning on a server that does not hold a poll open.
 const MIN_EMPTY_POLL: Duration = Duration::from_secs(1);
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const MAX_PAUSE: Duration = Duration::from_secs(30);
 /// While nothing can be stored, `/stop` must still be seen soon.
 const MAX_PAUSE_UNSTORED: Duration = Duration::from_secs(2);
@@ -24,7 +24,7 @@ const PRIVACY_MODE: &str = "The Telegram bot is in privacy mode, so in groups it
     For mentions too, make it an admin, or send /setprivacy to @BotFather and add it to the group again.";
 
 pub async fn listen(api: &Arc<Api>, host: &dyn Host) -> Refusal {
-    let mut poller = Poller { api, host, chains: Chains::default(), pause: FIRST_PAUSE };
+    let mut poller = Poller { api, host, chains: Chains::default(), failures: 0 };
     let bot = loop {
         match api.identity().await {
             Ok(bot) => break bot,
@@ -47,8 +47,8 @@ struct Poller<'a> {
     api: &'a Arc<Api>,
     host: &'a dyn Host,
     chains: Chains,
-    /// The wait after the next fault.
-    pause: Duration,
+    /// In a row.
+    failures: u32,
 }
 
 impl Poller<'_> {
@@ -68,13 +68,12 @@ impl Poller<'_> {
                 },
             };
             if let Err(cause) = self.store(&updates, bot).await {
-                self.pause = self.pause.min(MAX_PAUSE_UNSTORED);
-                self.back_off(format!("messages wait at Telegram until they can be stored: {cause}"), None)
-                    .await;
+                let trouble = format!("messages wait at Telegram until they can be stored: {cause}");
+                self.back_off(trouble, backoff(self.failures).min(MAX_PAUSE_UNSTORED)).await;
                 continue;
             }
             self.host.report(Health::Connected);
-            self.pause = FIRST_PAUSE;
+            self.failures = 0;
             offset = updates.last().and_then(|update| (update["update_id"].as_i64()? + 1).try_into().ok());
             if offset.is_none() {
                 sleep_until(started + MIN_EMPTY_POLL).await;
@@ -127,14 +126,14 @@ impl Poller<'_> {
             }
             _ => failure.to_string(),
         };
-        self.back_off(trouble, failure.flood_wait()).await;
+        let pause = backoff(self.failures).min(MAX_PAUSE);
+        self.back_off(trouble, pause.max(failure.flood_wait().unwrap_or_default())).await;
     }
 
-    async fn back_off(&mut self, trouble: String, at_least: Option<Duration>) {
-        let pause = self.pause.max(at_least.unwrap_or_default());
+    async fn back_off(&mut self, trouble: String, pause: Duration) {
         tracing::warn!(retry_in = ?pause, "Telegram: {trouble}");
         self.host.report(Health::Trouble(trouble));
-        self.pause = (self.pause * 2).min(MAX_PAUSE);
+        self.failures += 1;
         sleep(pause).await;
     }
 }
