@@ -5,13 +5,17 @@
 use std::sync::LazyLock;
 
 use pulldown_cmark::CodeBlockKind;
+use schemars::JsonSchema;
+use serde::Serialize;
 use syntect::easy::ScopeRangeIterator;
 use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxSet};
 
 /// Longer lines, such as minified code, are slow to parse and gain nothing from colour.
 const MAX_LINE_BYTES: usize = 600;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
 pub enum Kind {
     Comment,
     String,

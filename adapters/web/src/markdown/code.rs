@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use baton_api::highlight::{Kind, Lexer};
 
-use super::node::{MarkdownElement, MarkdownNode, MarkdownTag};
+use super::node::{MarkdownClass, MarkdownElement, MarkdownNode, MarkdownTag};
 
 const MAX_HIGHLIGHTED_BYTES: usize = 200_000;
 /// Some input makes a grammar far slower than its size suggests.
@@ -58,7 +58,8 @@ fn node((text, kind): Run) -> MarkdownNode {
     let text = MarkdownNode::Text(text);
     match kind {
         Some(kind) => {
-            MarkdownElement { class: Some(kind.into()), ..MarkdownTag::Span.with(vec![text]) }.into()
+            MarkdownElement { class: Some(MarkdownClass::Code(kind)), ..MarkdownTag::Span.with(vec![text]) }
+                .into()
         }
         None => text,
     }

@@ -69,15 +69,8 @@ pub enum MarkdownClass {
     Center,
     Right,
     Typed,
-    Comment,
-    String,
-    Constant,
-    Keyword,
-    Function,
-    Type,
-    Inserted,
-    Deleted,
-    Heading,
+    #[serde(untagged)]
+    Code(Kind),
 }
 
 impl MarkdownTag {
@@ -95,22 +88,6 @@ impl From<MarkdownElement> for MarkdownNode {
 impl From<&str> for MarkdownNode {
     fn from(text: &str) -> MarkdownNode {
         MarkdownNode::Text(text.into())
-    }
-}
-
-impl From<Kind> for MarkdownClass {
-    fn from(kind: Kind) -> MarkdownClass {
-        match kind {
-            Kind::Comment => MarkdownClass::Comment,
-            Kind::String => MarkdownClass::String,
-            Kind::Constant => MarkdownClass::Constant,
-            Kind::Keyword => MarkdownClass::Keyword,
-            Kind::Function => MarkdownClass::Function,
-            Kind::Type => MarkdownClass::Type,
-            Kind::Inserted => MarkdownClass::Inserted,
-            Kind::Deleted => MarkdownClass::Deleted,
-            Kind::Heading => MarkdownClass::Heading,
-        }
     }
 }
 
