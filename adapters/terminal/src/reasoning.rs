@@ -42,7 +42,12 @@ impl Reasoning {
         let complete = if self.is_open { text.rfind('\n').map_or(0, |end| end + 1) } else { text.len() };
         let mut printed = rows(text.drain(..complete).as_str(), width);
         if text.len() > LONG_LINE_BYTES {
-            let wrapped = Line::new(text, PLAIN).fit(width.saturating_sub(2));
+            let line = Line::new(text, PLAIN);
+            let mut wrapped = line.wrap(width.saturating_sub(2));
+            // A link stays whole, but a word that is the whole of a long line must be broken.
+            if wrapped.len() == 1 {
+                wrapped = line.chop(width.saturating_sub(2));
+            }
             let (settled, last) = wrapped.split_at(wrapped.len() - 1);
             printed.extend(rows(&paint(settled, false), width));
             *text = paint(last, false).trim_end().to_owned() + &text[text.trim_end().len()..];
@@ -69,8 +74,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_long_line_is_printed_as_it_grows() {
-        let text: String = (0..1000).map(|number| format!("word{number} ")).collect();
+    fn a_long_line_is_printed_as_it_grows_and_its_links_stay_whole() {
+        let words: String = (0..500).map(|number| format!("word{number} ")).collect();
+        let text = format!("{words}https://example.com/{} {words}", "a".repeat(60));
+        assert_eq!(streamed(&text), rows(&text, 40));
+    }
+
+    #[test]
+    fn a_word_that_never_ends_is_broken() {
+        assert_eq!(paint(&streamed(&"a".repeat(3000)), false).matches('a').count(), 3000);
+    }
+
+    fn streamed(text: &str) -> Vec<Line> {
         let mut reasoning = Reasoning { is_shown: true, ..Reasoning::default() };
         let mut printed = Vec::new();
         for piece in text.as_bytes().chunks(7) {
@@ -80,6 +95,6 @@ mod tests {
         }
         reasoning.close();
         printed.extend(reasoning.take_rows(40));
-        assert_eq!(printed, rows(&text, 40));
+        printed
     }
 }

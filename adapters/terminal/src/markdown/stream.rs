@@ -167,8 +167,10 @@ fn cuts(block: &str) -> Vec<Cut> {
         let breaks = block[middle..].match_indices(is_break).take(CUTS_TRIED);
         breaks.map(move |(offset, found)| middle + offset + found.len())
     };
-    let is_fenced = block.trim_start().starts_with("```") || block.trim_start().starts_with("~~~");
-    let fence = block[..middle].find('\n').filter(|_| is_fenced).map(|end| end + 1);
+    // An answer may begin with blank lines.
+    let text = block[..middle].trim_start();
+    let is_fenced = text.starts_with("```") || text.starts_with("~~~");
+    let fence = text.split_once('\n').filter(|_| is_fenced).map(|(_, code)| middle - code.len());
     let in_code = fence.zip(after(|c| c == '\n').next()).map(|(fence, at)| Cut { fence, at });
     // Chinese and Japanese have no spaces.
     let in_text = after(|c| c == '\n').chain(after(|c| c == ' ' || c.width() > Some(1)));
@@ -281,6 +283,17 @@ mod tests {
             assert_eq!(paint(&rows, true), paint(&render(&markdown, 50), true));
             assert_eq!(most_open <= LONG_BLOCK_BYTES * 2, can_be_cut, "{most_open} bytes of {block:.40}");
         }
+    }
+
+    #[test]
+    fn long_code_is_cut_even_if_blank_lines_come_before_it() {
+        let markdown = format!("\n\n```\n{}", "a line of code\n".repeat(200));
+        let mut stream = Stream::default();
+        stream.push(&markdown);
+        let mut rows = stream.advance(50);
+        assert!(stream.open.len() < LONG_BLOCK_BYTES);
+        rows.extend(stream.finish(50));
+        assert_eq!(rows, render(&markdown, 50));
     }
 
     #[test]
