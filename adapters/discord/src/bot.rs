@@ -12,6 +12,7 @@ use serenity::model::prelude::{
     ApplicationFlags, ApplicationId, ChannelId, GuildId, Permissions, RoleId, UserId,
 };
 
+use crate::channels::Channels;
 use crate::failure::{Failure, confirming_refusal, retry};
 use crate::inbound::Me;
 use crate::model::{Application, Channel, User};
@@ -76,7 +77,7 @@ pub(crate) struct Bot {
     pub mention_only: bool,
     /// The role that Discord made for the bot in each server.
     pub roles: Mutex<HashMap<i64, RoleId>>,
-    channels: Mutex<HashMap<ChannelId, Channel>>,
+    channels: Mutex<Channels>,
     reads_content: AtomicBool,
 }
 
@@ -116,11 +117,11 @@ impl Bot {
     pub fn remember_channel(&self, channel: &Channel, server: Option<GuildId>) {
         let mut channel = channel.clone();
         channel.guild_id = channel.guild_id.or(server);
-        self.channels.lock().unwrap().insert(channel.id, channel);
+        self.channels.lock().unwrap().insert(channel);
     }
 
     pub fn known_channel(&self, id: ChannelId) -> Option<Channel> {
-        self.channels.lock().unwrap().get(&id).cloned()
+        self.channels.lock().unwrap().get(id)
     }
 
     /// As it was last described, which is good for its kind and its parent.

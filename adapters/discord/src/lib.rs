@@ -6,6 +6,7 @@
 //! Events flow `gateway` → `router` → one `lane` a channel → the host.
 
 mod bot;
+mod channels;
 mod content;
 mod cursor;
 mod direct;
