@@ -8,8 +8,6 @@ use serde_json::{Value, json};
 
 use crate::calls::Calls;
 
-const CUT_SHORT: &str = "↻ That was cut short, and is not part of the answer.";
-
 #[derive(Default)]
 pub struct View {
     /// Not yet sent.
@@ -68,9 +66,8 @@ impl View {
                 }
                 self.updates.extend(self.calls.end(id, *ok, diff.as_deref(), output, &self.root));
             }
-            Event::Fault(FaultReport { reason, provider, model, action, .. }) => {
-                let what = format!("{reason} → {action}").replace('_', " ");
-                self.say(&format!("⚠️ `{provider}/{model}`: {what}"), &[]);
+            Event::Fault(report @ FaultReport { provider, model, .. }) => {
+                self.say(&format!("⚠️ `{provider}/{model}`: {}", report.summary()), &[]);
             }
             Event::Waiting(wait) if self.wait.as_ref() != Some(&wait.text) => {
                 self.say(&format!("⏳ {}", wait.text), &[]);
@@ -209,7 +206,7 @@ impl View {
         if fences % 2 == 1 && self.last == Block::Answer {
             self.updates.push(chunk("agent_message_chunk", "\n```"));
         }
-        self.write(Block::Notice, CUT_SHORT);
+        self.write(Block::Notice, Event::CUT_SHORT);
     }
 
     /// Begins a paragraph. An editor joins the chunks of one speaker.

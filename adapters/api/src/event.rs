@@ -148,6 +148,8 @@ impl Event {
     pub const OUTPUT_LIMIT: &str = "The reply reached the output limit.";
     /// How `Failed` begins, if the turn ran out of steps.
     pub const STEP_LIMIT: &str = "Stopped at the limit of";
+    /// What a client says after a `Discard`, if it cannot take back what it has shown.
+    pub const CUT_SHORT: &str = "↻ That was cut short, and is not part of the answer.";
 
     pub fn notice(text: impl Into<String>) -> Event {
         Event::Notice { text: text.into(), buttons: Vec::new() }
@@ -170,6 +172,13 @@ pub struct FaultReport {
     pub retry_after_s: Option<serde_json::Number>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub context_limit: Option<u64>,
+}
+
+impl FaultReport {
+    /// The fault and what is done about it, in words.
+    pub fn summary(&self) -> String {
+        format!("{} → {}", self.reason, self.action).replace('_', " ")
+    }
 }
 
 /// A turn's wait for a provider. Times are Unix milliseconds, so that each surface keeps its own clock running.

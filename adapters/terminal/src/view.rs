@@ -321,10 +321,7 @@ impl View {
 
     fn discard_answer(&mut self) {
         if std::mem::take(&mut self.answer).has_printed() {
-            self.print(
-                Kind::Other,
-                Line::new("↻ That was cut short, and is not part of the answer.", WARNING).wrap(self.width),
-            );
+            self.print(Kind::Other, Line::new(Event::CUT_SHORT, WARNING).wrap(self.width));
         }
     }
 
@@ -393,6 +390,19 @@ mod tests {
     fn a_cut_answer_that_was_partly_printed_is_marked() {
         let shown = printed([delta("one\n\ntwo\n"), Event::Discard, reply("three")]);
         assert_eq!(shown, "one\n\n↻ That was cut short, and is not part of the answer.\n\nthree");
+    }
+
+    #[test]
+    fn a_fault_names_its_model_as_it_is_typed() {
+        let report = baton_api::FaultReport {
+            reason: "rate_limit".into(),
+            provider: "my_box".into(),
+            model: "llama:q4_0".into(),
+            action: "retry".into(),
+            retry_after_s: None,
+            context_limit: None,
+        };
+        assert_eq!(printed([Event::Fault(report)]), "! my_box/llama:q4_0: rate limit → retry");
     }
 
     #[test]

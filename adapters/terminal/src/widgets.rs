@@ -37,8 +37,7 @@ pub fn aside(markdown: &str, style: Style, width: usize) -> Vec<Line> {
 }
 
 pub fn fault(report: &FaultReport, width: usize) -> Vec<Line> {
-    let FaultReport { reason, provider, model, action, .. } = report;
-    let text = format!("{provider}/{model}: {reason} → {action}").replace('_', " ");
+    let text = format!("{}/{}: {}", report.provider, report.model, report.summary());
     hang(&Line::new("! ", WARNING), &Line::new(&text, FAINT).wrap(width.saturating_sub(2)))
 }
 
