@@ -38,6 +38,11 @@ impl Target {
         let names: Vec<_> = path.iter().map(|part| if is_name(part) { part } else { "*" }).collect();
         Target { route: format!("{method} {}", names.join("/")), resource: resource.into(), counts_globally }
     }
+
+    /// The interaction's token, if the path has one.
+    pub fn token(&self) -> Option<String> {
+        (!self.counts_globally).then(|| self.resource.clone())
+    }
 }
 
 /// What a response said about the limits.

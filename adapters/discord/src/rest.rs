@@ -101,14 +101,19 @@ impl Rest {
         let timeout = if request.has_file() { TRANSFER_TIMEOUT } else { CALL_TIMEOUT };
         let request = request.build(&self.http, &self.base)?;
         let request = request.header(AUTHORIZATION, authorization).header(USER_AGENT, constants::USER_AGENT);
+        let interaction_token = target.token();
         let permit = self.limiter.admit(target).await.map_err(SendError::Flood)?;
         let response = request.timeout(timeout).send().await?;
         let (status, headers) = (response.status(), response.headers().clone());
         let mut limits = limits_in(&headers);
         permit.learn(&limits);
-        let body: Value = serde_json::from_slice(&response.bytes().await?).unwrap_or_default();
+        let mut body: Value = serde_json::from_slice(&response.bytes().await?).unwrap_or_default();
         if status.is_success() {
             return Ok(body);
+        }
+        // A proxy may echo the path of the request.
+        if let (Some(token), Some(Value::String(message))) = (interaction_token, body.get_mut("message")) {
+            *message = message.replace(&token, "[token]");
         }
         let failure = classify(status.as_u16(), header(&headers, RETRY_AFTER.as_str()), &body);
         if let SendError::Flood(wait) = failure.error {
@@ -140,5 +145,31 @@ impl Rest {
             status => return Err(classify(status, None, &Value::Null).into()),
         }
         http::body_within(response, max_bytes).await.map_err(Failure::from)?.ok_or_else(too_large)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn an_error_that_echoes_the_path_does_not_quote_the_interactions_token() {
+        let proxy = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", proxy.local_addr().unwrap());
+        let echo = async {
+            let mut lines = BufReader::new(proxy.accept().await.unwrap().0).lines();
+            let body = json!({ "message": lines.next_line().await.unwrap() });
+            while lines.next_line().await.unwrap().is_some_and(|line| !line.is_empty()) {}
+            let response = format!("HTTP/1.1 404 Not Found\r\n\r\n{body}");
+            lines.get_mut().write_all(response.as_bytes()).await.unwrap();
+        };
+        let http = reqwest::Client::builder().no_proxy().build().unwrap();
+        let rest = Rest::new(&"bot".into(), &url, http, Limiter::new(1));
+        let (result, ()) = tokio::join!(rest.perform(Request::get("webhooks/7/secret/messages")), echo);
+        let expected = "Discord answered 404: GET /api/v10/webhooks/7/[token]/messages HTTP/1.1";
+        assert_eq!(result.unwrap_err().error.to_string(), expected);
     }
 }
