@@ -110,6 +110,11 @@ pub enum SendError {
 }
 
 impl SendError {
+    /// For a download.
+    pub fn too_large(max_bytes: u64) -> SendError {
+        SendError::Rejected(format!("it is larger than the limit of {} MB", max_bytes.div_ceil(1 << 20)))
+    }
+
     /// Whether another try could help.
     pub fn is_transient(&self) -> bool {
         matches!(self, SendError::Flood(_) | SendError::Unsent(_) | SendError::Unknown(_))

@@ -135,7 +135,6 @@ impl Rest {
 
     /// Attachment links are signed and outside the API, so this needs neither the token nor the limiter.
     pub async fn download(&self, url: &str, max_bytes: u64) -> Result<Vec<u8>, SendError> {
-        let too_large = || SendError::Rejected(format!("the file is larger than {max_bytes} bytes"));
         let response = self.http.get(url).timeout(TRANSFER_TIMEOUT).send().await.map_err(Failure::from)?;
         let response =
             http::follow_redirects(&self.http, response, TRANSFER_TIMEOUT).await.map_err(Failure::from)?;
@@ -144,7 +143,8 @@ impl Rest {
             403 | 404 | 410 => return Err(SendError::Rejected("Discord no longer has the file".into())),
             status => return Err(classify(status, None, &Value::Null).into()),
         }
-        http::body_within(response, max_bytes).await.map_err(Failure::from)?.ok_or_else(too_large)
+        let body = http::body_within(response, max_bytes).await.map_err(Failure::from)?;
+        body.ok_or(SendError::too_large(max_bytes))
     }
 }
 

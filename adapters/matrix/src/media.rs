@@ -53,7 +53,7 @@ pub async fn download(api: &Api, source: &str, max_bytes: u64) -> Result<Vec<u8>
     let response = http::follow_redirects(&api.http, response, TIMEOUT).await.map_err(Failure::from)?;
     let response = api::check(response).await?;
     let bytes = http::body_within(response, max_bytes).await.map_err(Failure::from)?;
-    bytes.ok_or_else(|| SendError::Rejected(format!("the file is larger than {max_bytes} bytes")))
+    bytes.ok_or_else(|| SendError::too_large(max_bytes))
 }
 
 /// Gives the fields that make a message of the file.

@@ -103,7 +103,7 @@ pub async fn download(api: &Api, attachment: &Attachment, max_bytes: u64) -> Res
         )));
     }
     let body = body_within(response, max_bytes).await.map_err(|error| unanswered("Slack", error))?;
-    body.ok_or(SendError::Rejected(format!("the file is larger than {max_bytes} bytes")))
+    body.ok_or(SendError::too_large(max_bytes))
 }
 
 #[cfg(test)]

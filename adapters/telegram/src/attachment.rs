@@ -10,7 +10,6 @@ use tokio::fs;
 
 use crate::api::Api;
 
-const MIB: u64 = 1 << 20;
 /// Fields and what people call them. An animation also has `document`.
 const UNSUPPORTED: [(&str, &str); 6] = [
     ("animation", "GIF"),
@@ -64,10 +63,8 @@ pub async fn download(
     attachment: &Attachment,
     max_bytes: u64,
 ) -> Result<Vec<u8>, SendError> {
-    let too_large =
-        || SendError::Rejected(format!("it is larger than the limit of {} MB", max_bytes.div_ceil(MIB)));
     if attachment.size.is_some_and(|size| size > max_bytes) {
-        return Err(too_large());
+        return Err(SendError::too_large(max_bytes));
     }
     let file = match api.call(&GetFile::new(FileId(attachment.source.clone()))).await {
         Err(failure) if failure.says(&["too big"]) => {
@@ -91,7 +88,7 @@ pub async fn download(
             bytes => bytes?,
         },
     };
-    bytes.ok_or_else(too_large)
+    bytes.ok_or(SendError::too_large(max_bytes))
 }
 
 /// Gives `None` for a file that is too large. The path holds the token, so no error shows it.
