@@ -1,10 +1,12 @@
 //! The parts of an HTTP exchange that every platform needs.
 
 use std::error::Error;
+use std::str::FromStr;
 use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use reqwest::header::HeaderMap;
 use reqwest::{RequestBuilder, Response, Upgraded, Url, Version};
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
@@ -46,10 +48,15 @@ pub async fn body_within(mut response: Response, max_bytes: u64) -> reqwest::Res
     Ok(Some(bytes))
 }
 
+/// `None` if it is missing or cannot be read.
+pub fn header<T: FromStr>(headers: &HeaderMap, name: &str) -> Option<T> {
+    headers.get(name)?.to_str().ok()?.parse().ok()
+}
+
 /// Where a response sends its client on to, if it is a redirect.
 pub fn redirect_of(response: &Response) -> Option<Url> {
-    let target = response.headers().get("location")?.to_str().ok()?;
-    response.url().join(target).ok().filter(|_| response.status().is_redirection())
+    let target: String = header(response.headers(), "location")?;
+    response.url().join(&target).ok().filter(|_| response.status().is_redirection())
 }
 
 /// Goes on with a download that was redirected to another server, which gets nothing of the first request.

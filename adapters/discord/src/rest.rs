@@ -5,7 +5,8 @@ use std::num::NonZeroU64;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use baton_api::{Id, SendError, http};
+use baton_api::http::{self, header};
+use baton_api::{Id, SendError};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue, RETRY_AFTER, USER_AGENT};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
@@ -22,10 +23,6 @@ const TRANSFER_TIMEOUT: Duration = Duration::from_secs(180);
 
 fn parse<T: DeserializeOwned>(body: Value) -> Result<T, Failure> {
     model::parse(body).ok_or_else(|| SendError::Unknown("Discord's answer could not be read".into()).into())
-}
-
-fn header<T: std::str::FromStr>(headers: &HeaderMap, name: &str) -> Option<T> {
-    headers.get(name)?.to_str().ok()?.parse().ok()
 }
 
 fn limits_in(headers: &HeaderMap) -> Limits {

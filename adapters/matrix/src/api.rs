@@ -88,7 +88,7 @@ pub async fn check(response: Response) -> Result<Response, Failure> {
     if status.is_success() {
         return Ok(response);
     }
-    let seconds = response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
+    let seconds = http::header(response.headers(), "retry-after");
     let body: Value = response.json().await.unwrap_or_default();
     if status == 429 {
         let wait = body["retry_after_ms"].as_u64().map(Duration::from_millis);

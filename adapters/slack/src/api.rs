@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::{Duration, Instant};
 
-use baton_api::http::unanswered;
+use baton_api::http::{header, unanswered};
 use baton_api::{Connection, SendError};
 use chrono::{DateTime, Utc};
 use reqwest::StatusCode;
@@ -69,7 +69,7 @@ impl Api {
         let (status, headers) = (response.status(), response.headers().clone());
         self.note_time(&headers);
         if status == StatusCode::TOO_MANY_REQUESTS {
-            let seconds = header(&headers, "retry-after").and_then(|text| text.parse().ok()).unwrap_or(30);
+            let seconds = header(&headers, "retry-after").unwrap_or(30_u64);
             let wait = Duration::from_secs(seconds.clamp(1, MAX_WAIT_SECONDS));
             // New messages are limited by channel, which the outbox sees to.
             if method != "chat.postMessage" {
@@ -89,15 +89,12 @@ impl Api {
     }
 
     fn note_time(&self, headers: &HeaderMap) {
-        if let Some(Ok(date)) = header(headers, "date").map(DateTime::parse_from_rfc2822) {
+        if let Some(Ok(date)) = header::<String>(headers, "date").as_deref().map(DateTime::parse_from_rfc2822)
+        {
             let skew = date.timestamp_micros() - Utc::now().timestamp_micros();
             self.skew.store(if skew.abs() < MIN_SKEW_MICROS { 0 } else { skew }, Ordering::Relaxed);
         }
     }
-}
-
-pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    headers.get(name)?.to_str().ok()
 }
 
 /// The cursor for the page after this one, or null.

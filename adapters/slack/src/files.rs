@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use baton_api::entities::escape;
-use baton_api::http::{body_within, redirect_of, unanswered};
+use baton_api::http::{body_within, header, redirect_of, unanswered};
 use baton_api::{Attachment, Id, Outgoing, SendError, Upload};
 use reqwest::{Response, StatusCode, Url};
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
-use crate::api::{Api, header};
+use crate::api::Api;
 use crate::blocks::blocks;
 use crate::failure::{Failure, lacks_scope};
 
@@ -92,8 +92,8 @@ pub async fn download(api: &Api, attachment: &Attachment, max_bytes: u64) -> Res
     let url = url.ok_or(SendError::Rejected("Slack gives no address for the file".into()))?;
     let response = fetch(api, url.clone()).await?;
     check(response.status())?;
-    let is_page =
-        header(response.headers(), "content-type").is_some_and(|kind| kind.starts_with("text/html"));
+    let is_page = header::<String>(response.headers(), "content-type")
+        .is_some_and(|kind| kind.starts_with("text/html"));
     // A canvas is downloaded as HTML.
     let is_html = matches!(attachment.mime.as_deref(), Some("text/html" | "application/vnd.slack-docs"));
     if is_page && (!is_html || response.url().path() != url.path()) {

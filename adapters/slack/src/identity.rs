@@ -1,12 +1,12 @@
 //! The two tokens: whether they work, and whose they are.
 
-use baton_api::http::backoff;
+use baton_api::http::{backoff, header};
 use baton_api::{Health, Host, Refusal, SendError};
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
 use crate::MANIFEST;
-use crate::api::{Api, header};
+use crate::api::Api;
 use crate::failure::{Failure, lacks_scope};
 
 const BOT_TOKEN_FIX: &str = "Copy the Bot User OAuth Token (xoxb-) from OAuth & Permissions at \
@@ -78,6 +78,7 @@ pub async fn identify(api: &Api) -> Result<Identity, NotConnected> {
     let (answer, headers) =
         called.map_err(|failure| NotConnected::of(failure, "bot token", BOT_TOKEN_FIX))?;
     let field = |name: &str| answer[name].as_str().unwrap_or_default().to_owned();
+    let scopes: Option<String> = header(&headers, "x-oauth-scopes");
     Ok(Identity {
         user: field("user_id"),
         team: field("team_id"),
@@ -87,7 +88,7 @@ pub async fn identify(api: &Api) -> Result<Identity, NotConnected> {
             field("user"),
             field("team")
         ),
-        missing_scopes: header(&headers, "x-oauth-scopes").map(missing_scopes).unwrap_or_default(),
+        missing_scopes: scopes.as_deref().map(missing_scopes).unwrap_or_default(),
     })
 }
 
