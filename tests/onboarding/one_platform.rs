@@ -61,6 +61,15 @@ fn slack_prints_its_manifest_and_notices_swapped_tokens() {
 }
 
 #[test]
+fn an_api_url_that_is_no_web_address_is_refused_with_its_fix() {
+    for setting in ["discord.api_url = '127.0.0.1:9'", "telegram.api_url = 'http://'"] {
+        let world = World::new();
+        world.configure(setting);
+        assert_has(&world.run(&["gateway"]).failed(2), "starts with http:// or https://");
+    }
+}
+
+#[test]
 fn a_platform_that_lacks_a_setting_stays_off_and_says_which() {
     let world = World::new();
     world.configure(

@@ -107,11 +107,8 @@ impl Api {
     }
 
     fn network(&self, error: reqwest::Error) -> Failure {
-        let failure = match &error {
-            error if error.is_builder() => Failure::BadUrl,
-            error if error.is_connect() => Failure::Unreachable,
-            _ => Failure::Interrupted,
-        };
+        let never_left = error.is_connect() || error.is_builder();
+        let failure = if never_left { Failure::Unreachable } else { Failure::Interrupted };
         failure(self.redact(&http::root_cause(error)))
     }
 

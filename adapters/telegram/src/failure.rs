@@ -21,7 +21,6 @@ const CLOSED_CHAT: [&str; 8] = [
 
 #[derive(Debug)]
 pub enum Failure {
-    BadUrl(String),
     /// No connection was made, so nothing was sent.
     Unreachable(String),
     /// The request may have arrived, but its answer did not.
@@ -61,7 +60,6 @@ impl Failure {
     /// Set if only the owner can fix it, should it last. A token of the wrong shape gets a 404.
     pub fn refusal(&self) -> Option<Refusal> {
         match self {
-            Failure::BadUrl(_) => Some(Refusal(format!("{self}. Correct it in bot.toml, or leave it out."))),
             Failure::Refused { status: 401 | 404, .. } => Some(Refusal(
                 "Telegram does not accept the bot token. Get the current one from @BotFather (/mybots, API Token), \
                  and put it in TELEGRAM_BOT_TOKEN or in telegram.token in bot.toml."
@@ -103,7 +101,7 @@ impl From<Failure> for SendError {
         }
         let text = failure.to_string();
         match failure {
-            Failure::BadUrl(_) | Failure::Unreachable(_) => SendError::Unsent(text),
+            Failure::Unreachable(_) => SendError::Unsent(text),
             Failure::Refused { status: 400 | 403 | 413, .. } | Failure::Garbled(413) => {
                 SendError::Rejected(text)
             }
@@ -118,7 +116,6 @@ impl From<Failure> for SendError {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Failure::BadUrl(cause) => write!(f, "telegram.api_url is not a web address ({cause})"),
             Failure::Unreachable(cause) => write!(f, "Telegram cannot be reached: {cause}"),
             Failure::Interrupted(cause) => write!(f, "Telegram's answer did not arrive: {cause}"),
             Failure::Garbled(status) => {
