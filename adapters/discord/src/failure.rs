@@ -7,7 +7,7 @@ use baton_api::{Refusal, SendError};
 use serde_json::Value;
 
 const LONGEST_FLOOD_WAIT: f64 = 24.0 * 3600.0;
-/// How often a refusal that can pass is met before it is believed.
+/// How often a transient refusal is met before it is believed.
 pub(crate) const REFUSALS_TO_CONFIRM: u32 = 3;
 
 pub(crate) const BAD_TOKEN: &str = "Discord refused the bot token. Open https://discord.com/developers/applications, \
@@ -27,7 +27,7 @@ pub(crate) mod code {
     pub const THREAD_EXISTS: u64 = 160004;
     pub const THREAD_LOCKED: u64 = 160005;
     /// Direct chats are opened too fast, sending is disabled for a while, or Discord's edge blocked the call.
-    pub const PASSING: [u64; 3] = [40003, 40004, 40333];
+    pub const TRANSIENT: [u64; 3] = [40003, 40004, 40333];
 }
 
 #[derive(Debug)]
@@ -93,7 +93,7 @@ pub(crate) fn classify(status: u16, retry_after: Option<f64>, body: &Value) -> F
         (500.., _) => SendError::Unknown(said),
         // The message keeps until the owner fixes the token.
         _ if bad_token => SendError::Unsent(said),
-        _ if code::PASSING.contains(&code) => SendError::Unsent(said),
+        _ if code::TRANSIENT.contains(&code) => SendError::Unsent(said),
         (_, code::NOT_THE_AUTHOR) => SendError::Rejected(said),
         (_, code::UNKNOWN_CHANNEL | code::UNKNOWN_USER | code::CANNOT_MESSAGE_USER | code::THREAD_LOCKED)
         | (403, 1..) => SendError::Blocked(said),
@@ -117,7 +117,7 @@ pub(crate) async fn confirming_refusal<T, F>(what: &str, call: impl Fn() -> F) -
 where
     F: Future<Output = Result<T, Failure>>,
 {
-    let is_refusal = |failure: &Failure| failure.bad_token || code::PASSING.contains(&failure.code);
+    let is_refusal = |failure: &Failure| failure.bad_token || code::TRANSIENT.contains(&failure.code);
     retry(what, call, |failure, failures| is_refusal(failure) && failures < REFUSALS_TO_CONFIRM).await
 }
 
@@ -183,7 +183,7 @@ mod tests {
     }
 
     #[test]
-    fn a_refusal_that_can_pass_keeps_the_message() {
+    fn a_transient_refusal_keeps_the_message() {
         for (status, code) in [(401, 0), (403, 40333), (403, 40003), (400, 40003), (403, 40004)] {
             assert!(matches!(verdict(status, code), SendError::Unsent(_)), "{code}");
         }

@@ -43,21 +43,21 @@ pub(crate) fn snowflake_of_input(input: &str) -> Option<u64> {
 }
 
 /// A slash command or a press, on its way to the inbox.
-pub(crate) struct Order {
+pub(crate) struct Action {
     pub id: InteractionId,
     pub channel: ChannelId,
     pub input: Input,
     pub stored: watch::Sender<bool>,
 }
 
-pub(crate) struct Desk {
+pub(crate) struct Responder {
     bot: Arc<Bot>,
     thinking: Arc<Thinking>,
 }
 
-impl Desk {
-    pub fn new(bot: Arc<Bot>, thinking: Arc<Thinking>) -> Desk {
-        Desk { bot, thinking }
+impl Responder {
+    pub fn new(bot: Arc<Bot>, thinking: Arc<Thinking>) -> Responder {
+        Responder { bot, thinking }
     }
 
     /// Never waits: each response is a task of its own.
@@ -71,14 +71,14 @@ impl Desk {
         let origin = origin(channel, interaction.guild_id.map(i64::from), user);
         let callback =
             Callback { rest: self.bot.rest.clone(), id: interaction.id, token: interaction.token.clone() };
-        let order = match interaction.kind {
+        let action = match interaction.kind {
             InteractionType::Command => self.command(&interaction, channel, origin, callback),
             InteractionType::Component => self.press(&interaction, channel, origin, callback),
             InteractionType::Autocomplete => return self.complete(&interaction, &origin, callback),
             _ => None,
         };
-        if let Some(order) = order {
-            drop(queue.send(Arrival::Order(Box::new(order))));
+        if let Some(action) = action {
+            drop(queue.send(Arrival::Action(Box::new(action))));
         }
     }
 
@@ -88,17 +88,17 @@ impl Desk {
         channel: ChannelId,
         origin: Origin,
         callback: Callback,
-    ) -> Option<Order> {
+    ) -> Option<Action> {
         let text = format!("/{} {}", command.data.name, command.argument()).trim_end().to_owned();
-        let order = self.admit(channel, origin, text, &callback)?;
-        let mut stored = order.stored.subscribe();
-        let pending = self.thinking.begin(self.bot.application, command, &order.input);
+        let action = self.admit(channel, origin, text, &callback)?;
+        let mut stored = action.stored.subscribe();
+        let pending = self.thinking.begin(self.bot.application, command, &action.input);
         tokio::spawn(async move {
             drop(timeout(STORE_WAIT, async { tokio::join!(pending.save(), is_stored(&mut stored)) }).await);
             callback.respond(Response::Defer(CreateInteractionResponseMessage::new())).await;
             pending.see_through().await;
         });
-        Some(order)
+        Some(action)
     }
 
     fn press(
@@ -107,14 +107,14 @@ impl Desk {
         channel: ChannelId,
         origin: Origin,
         callback: Callback,
-    ) -> Option<Order> {
-        let order = self.admit(channel, origin, press.data.custom_id.clone(), &callback)?;
-        let mut stored = order.stored.subscribe();
+    ) -> Option<Action> {
+        let action = self.admit(channel, origin, press.data.custom_id.clone(), &callback)?;
+        let mut stored = action.stored.subscribe();
         tokio::spawn(async move {
             drop(timeout(STORE_WAIT, is_stored(&mut stored)).await);
             callback.respond(Response::Acknowledge).await;
         });
-        Some(order)
+        Some(action)
     }
 
     fn complete(&self, typing: &Interaction, origin: &Origin, callback: Callback) {
@@ -130,13 +130,13 @@ impl Desk {
     }
 
     /// A stranger is refused in a message that nobody else sees.
-    fn admit(&self, channel: ChannelId, origin: Origin, text: String, callback: &Callback) -> Option<Order> {
+    fn admit(&self, channel: ChannelId, origin: Origin, text: String, callback: &Callback) -> Option<Action> {
         let input = Input::text(origin, id_of(self.bot.id), format!("{INPUT_PREFIX}{}", callback.id), text);
         if !self.bot.host.admits(&input.origin) && !is_pairing(&input) {
-            tokio::spawn(callback.clone().respond(Response::Message(whisper(PRIVATE))));
+            tokio::spawn(callback.clone().respond(Response::Message(ephemeral(PRIVATE))));
             return None;
         }
-        Some(Order { id: callback.id, channel, input, stored: watch::Sender::new(false) })
+        Some(Action { id: callback.id, channel, input, stored: watch::Sender::new(false) })
     }
 }
 
@@ -160,7 +160,7 @@ impl Callback {
     }
 }
 
-pub(crate) fn whisper(text: &str) -> CreateInteractionResponseMessage {
+pub(crate) fn ephemeral(text: &str) -> CreateInteractionResponseMessage {
     CreateInteractionResponseMessage::new()
         .content(text)
         .ephemeral(true)

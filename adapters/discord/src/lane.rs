@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep_until};
 use crate::bot::{Bot, now};
 use crate::cursor::{Cursor, Settling, id_at, id_of_edit};
 use crate::failure::{Failure, code};
-use crate::interactions::Order;
+use crate::interactions::Action;
 use crate::model::{Message, read};
 use crate::reader::Reader;
 use crate::request::Request;
@@ -43,7 +43,7 @@ pub(crate) enum Step {
     Heartbeat,
     Message(Box<Message>),
     Edit(Box<Message>),
-    Order(Box<Order>),
+    Action(Box<Action>),
     /// The bot has opened this thread, so all of it is for the bot.
     Follow(oneshot::Sender<()>),
 }
@@ -138,14 +138,14 @@ impl Lane {
                 let input = self.reader.edit(&message, &mut self.cursor).await;
                 self.accept(Vec::from_iter(input), id_of_edit(&message)).await;
             }
-            Step::Order(order) => {
-                let at = order.id.get();
+            Step::Action(action) => {
+                let at = action.id.get();
                 self.prepare_for_live(at).await;
                 self.cursor.join(&self.bot, at).await;
                 let mut batch = Vec::new();
-                self.reader.addressed(at, order.input, &self.cursor, &mut batch).await;
+                self.reader.addressed(at, action.input, &self.cursor, &mut batch).await;
                 self.accept(batch, at).await;
-                order.stored.send_replace(true);
+                action.stored.send_replace(true);
             }
             Step::Follow(saved) => {
                 if !self.cursor.joined {
@@ -181,7 +181,7 @@ impl Lane {
         }
     }
 
-    /// After a fault that can pass, the lane stays behind and `retry_at` is set.
+    /// After a transient fault, the lane stays behind and `retry_at` is set.
     async fn catch_up(&mut self) {
         self.retry_at = None;
         // The server's cursor may move on while this waits for its turn.

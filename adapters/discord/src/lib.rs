@@ -46,7 +46,7 @@ use tokio::sync::{mpsc, oneshot};
 use crate::bot::{Bot, Profile};
 use crate::failure::code;
 use crate::gateway::Event;
-use crate::interactions::{Desk, message_id};
+use crate::interactions::{Responder, message_id};
 use crate::limiter::Limiter;
 use crate::pending::Thinking;
 use crate::request::{Request, message_path};
@@ -147,12 +147,12 @@ impl Adapter for Discord {
             Err(refusal) => return refusal,
         };
         direct::mark_first_start(&bot).await;
-        let desk = Desk::new(bot.clone(), thinking);
+        let responder = Responder::new(bot.clone(), thinking);
         let (queue, events) = mpsc::unbounded_channel();
         *self.signed_in.lock().unwrap() = Some(SignedIn { bot: bot.clone(), router: queue.clone() });
         // An interaction's three seconds must not be spent in the router's queue.
         let on_event = |event| match event {
-            Event::Interaction(interaction) => desk.receive(*interaction, &queue),
+            Event::Interaction(interaction) => responder.receive(*interaction, &queue),
             Event::Ordered(arrival) => drop(queue.send(arrival)),
         };
         let background = async {

@@ -135,7 +135,7 @@ pub(crate) async fn edit(rest: &Rest, message_id: MessageId, message: &Outgoing)
 }
 
 /// The adapter's own few words about a message, which are not worth a retry.
-pub(crate) async fn remark(rest: &Rest, about: &Message, text: &str) -> Result<(), Failure> {
+pub(crate) async fn notice(rest: &Rest, about: &Message, text: &str) -> Result<(), Failure> {
     // A catch-up may read the message a second time.
     let body = quiet_message(text, false).nonce(Nonce::String(about.id.to_string())).enforce_nonce(true);
     rest.perform(Request::post(format!("channels/{}/messages", about.channel_id), &body)).await

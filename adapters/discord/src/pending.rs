@@ -17,7 +17,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::bot::now;
 use crate::failure::{Failure, patiently};
-use crate::interactions::whisper;
+use crate::interactions::ephemeral;
 use crate::model::Interaction;
 use crate::outbound::{Posted, quiet_edit, rewrite, shorten};
 use crate::render::render;
@@ -170,7 +170,7 @@ impl Thinking {
         let path = format!("webhooks/{}/{}", record.application, record.token);
         let text =
             format!("I cannot post here ({why}). Allow me View Channel and Send Messages, then `/retry`.");
-        drop(self.rest.perform(Request::post(path, &whisper(&text))).await);
+        drop(self.rest.perform(Request::post(path, &ephemeral(&text))).await);
     }
 
     fn answered_by<'a>(&self, message: &'a Outgoing) -> Option<(&'a str, Shared)> {

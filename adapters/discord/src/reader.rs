@@ -139,6 +139,6 @@ impl Reader {
             false => "mention me",
         };
         let text = format!("I could not read that: {advice}, or use `/ask`.\n-# {WITHOUT_CONTENT}");
-        self.explained_intent = outbound::remark(&self.bot.rest, message, &text).await.is_ok();
+        self.explained_intent = outbound::notice(&self.bot.rest, message, &text).await.is_ok();
     }
 }

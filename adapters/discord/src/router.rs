@@ -15,7 +15,7 @@ use crate::bot::Bot;
 use crate::cursor::{Cursor, Place, Settling, id_of_edit};
 use crate::direct::Opener;
 use crate::inbound::{self, Aim};
-use crate::interactions::Order;
+use crate::interactions::Action;
 use crate::lane::{Lane, Step};
 use crate::model::Message;
 use crate::server::{NewRole, Server};
@@ -37,7 +37,7 @@ pub(crate) enum Arrival {
     Role(NewRole),
     Message(Box<Message>),
     Edit(Box<Message>),
-    Order(Box<Order>),
+    Action(Box<Action>),
     /// The bot has opened a thread. `saved` is told once a restart would follow it too.
     Opened {
         thread: ChannelId,
@@ -87,7 +87,7 @@ async fn show_to_host(
 ) {
     while let Some(arrival) = arrivals.recv().await {
         match &arrival {
-            Arrival::Order(order) => bot.host.arrived(&order.input),
+            Arrival::Action(action) => bot.host.arrived(&action.input),
             Arrival::Message(message) => {
                 let space = message.guild_id.map(i64::from);
                 let me = bot.me_in(space);
@@ -173,11 +173,15 @@ impl Router {
                 self.prepare_lane(&message, server.map_or(id_of_edit(&message), |server| server.after)).await;
                 self.tell(message.channel_id, Step::Edit(message));
             }
-            Arrival::Order(order) => {
-                self.watch_live(Cursor::new(order.channel, Place::of(&order.input.origin), order.id.get()))
-                    .await;
-                self.mark_live(order.channel);
-                self.tell(order.channel, Step::Order(order));
+            Arrival::Action(action) => {
+                self.watch_live(Cursor::new(
+                    action.channel,
+                    Place::of(&action.input.origin),
+                    action.id.get(),
+                ))
+                .await;
+                self.mark_live(action.channel);
+                self.tell(action.channel, Step::Action(action));
             }
             Arrival::Opened { thread, server, saved } => {
                 self.watch_live(Cursor::new(thread, Place::Server { id: server.into() }, thread.get())).await;

@@ -105,7 +105,7 @@ impl Adapter for Matrix {
                 Err(failure @ (Failure::Garbled | Failure::Status { status: ..500, .. })) => {
                     return account::explain(&self.api, failure).await;
                 }
-                Err(failure) => sync::ride_out(&**host, &failure, &mut failures).await,
+                Err(failure) => sync::back_off(&**host, &failure, &mut failures).await,
             }
         };
         if bot.serves(&bot.me) {

@@ -79,7 +79,7 @@ pub async fn run(bot: &Bot) -> Refusal {
     let position = loop {
         match bot.store.recall(POSITION) {
             Ok(position) => break position.unwrap_or_default(),
-            Err(cause) => ride_out(&*bot.host, &cause.into(), &mut failures).await,
+            Err(cause) => back_off(&*bot.host, &cause.into(), &mut failures).await,
         }
     };
     let mut reader = Reader { bot, position, rooms: HashMap::new(), retries: HashMap::new() };
@@ -95,7 +95,7 @@ pub async fn run(bot: &Bot) -> Refusal {
                 if let Some(refusal) = failure.refusal() {
                     return refusal;
                 }
-                ride_out(&*bot.host, &failure, &mut failures).await;
+                back_off(&*bot.host, &failure, &mut failures).await;
                 // Synapse answers an identical sync from its cache, without any `/stop` that came since.
                 wait = Duration::from_millis((failures % 1000).into());
             }
@@ -103,7 +103,7 @@ pub async fn run(bot: &Bot) -> Refusal {
     }
 }
 
-pub async fn ride_out(host: &dyn Host, failure: &Failure, failures: &mut u32) {
+pub async fn back_off(host: &dyn Host, failure: &Failure, failures: &mut u32) {
     let pause = match failure {
         Failure::NotStored(_) => http::backoff(*failures).min(MAX_PAUSE_UNSTORED),
         _ => http::backoff(*failures).max(failure.wait()),
@@ -177,7 +177,7 @@ impl Reader<'_> {
         let batch = api::json::<Batch>(request).await;
         if batch.as_ref().is_err_and(|failure| failure.status() == Some(400) && !failure.is_transient()) {
             tracing::warn!(
-                "Matrix: the homeserver does not know the saved position, so Baton goes on from now"
+                "Matrix: the homeserver does not know the saved position, so Baton continues from now"
             );
             self.position = Position::default();
             self.retries.clear();

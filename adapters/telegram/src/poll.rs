@@ -30,7 +30,7 @@ pub async fn listen(api: &Arc<Api>, host: &dyn Host) -> Refusal {
             Ok(bot) => break bot,
             Err(failure) => match failure.refusal() {
                 Some(refusal) => return refusal,
-                None => poller.ride_out(failure).await,
+                None => poller.recover_from(failure).await,
             },
         }
     };
@@ -62,7 +62,7 @@ impl Poller<'_> {
                 Err(failure) => match failure.refusal() {
                     Some(refusal) => return refusal,
                     None => {
-                        self.ride_out(failure).await;
+                        self.recover_from(failure).await;
                         continue;
                     }
                 },
@@ -114,7 +114,7 @@ impl Poller<'_> {
         Ok(())
     }
 
-    async fn ride_out(&mut self, failure: Failure) {
+    async fn recover_from(&mut self, failure: Failure) {
         let trouble = match failure.status() {
             Some(409) if failure.says(&["webhook"]) => match self.api.call(&DeleteWebhook::new()).await {
                 Ok(_) => "the bot had a webhook, which was removed so that Baton can poll".to_owned(),

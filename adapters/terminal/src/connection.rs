@@ -129,7 +129,7 @@ impl Connection {
             self.screen.send(Update::Left).ok();
             let why = self.client.status(&self.session).await.err().map(|error| error.to_string());
             return self.show_problem(
-                why.unwrap_or("This session's events have stopped. /resume it to go on.".into()),
+                why.unwrap_or("This session's events have stopped. /resume it to continue.".into()),
             );
         };
         let changes_status = matches!(

@@ -11,7 +11,7 @@ use crate::text::{Line, paint};
 use crate::view::{self, Entered, Update, View};
 use crate::{screen, widgets};
 
-enum Happening {
+enum Input {
     Update(Update),
     Line(String),
     Interrupt,
@@ -19,28 +19,24 @@ enum Happening {
 }
 
 pub fn run(console: Console, events: Receiver<Update>) -> io::Result<()> {
-    let (sender, happenings) = mpsc::channel();
+    let (sender, inputs) = mpsc::channel();
     forward_interrupts(sender.clone())?;
     forward_lines(sender.clone());
     thread::spawn(move || {
-        events
-            .iter()
-            .map(Happening::Update)
-            .chain([Happening::End])
-            .try_for_each(|next| sender.send(next).ok())
+        events.iter().map(Input::Update).chain([Input::End]).try_for_each(|next| sender.send(next).ok())
     });
 
     let width = screen::size().columns;
     let mut view = View::new(width);
     let mut prompted = false;
-    for happening in happenings {
+    for input in inputs {
         let mut rows = Vec::new();
-        match happening {
-            Happening::Update(Update::Event(Event::Waiting(wait))) => {
+        match input {
+            Input::Update(Update::Event(Event::Waiting(wait))) => {
                 rows = widgets::wait(&wait, view::now(), width)
             }
-            Happening::Update(update) => view.update(update, view::now()),
-            Happening::Line(line) => {
+            Input::Update(update) => view.update(update, view::now()),
+            Input::Line(line) => {
                 prompted = false;
                 match view.enter(&line) {
                     Entered::Nothing => {}
@@ -55,9 +51,9 @@ pub fn run(console: Console, events: Receiver<Update>) -> io::Result<()> {
                     Entered::Leave => break,
                 }
             }
-            Happening::Interrupt if view.is_busy() => console.interrupt(),
-            Happening::Interrupt => rows.push(Line::default()),
-            Happening::End => break,
+            Input::Interrupt if view.is_busy() => console.interrupt(),
+            Input::Interrupt => rows.push(Line::default()),
+            Input::End => break,
         }
         if view.take_bell() {
             screen::ring();
@@ -80,20 +76,20 @@ fn show(rows: &[Line], mut prompted: bool, wants_prompt: bool) -> io::Result<boo
     terminal.flush().map(|()| prompted || wants_prompt)
 }
 
-fn forward_lines(sender: Sender<Happening>) {
+fn forward_lines(sender: Sender<Input>) {
     thread::spawn(move || {
         for line in io::stdin().lock().split(b'\n').map_while(Result::ok) {
-            sender.send(Happening::Line(String::from_utf8_lossy(&line).into_owned())).ok()?;
+            sender.send(Input::Line(String::from_utf8_lossy(&line).into_owned())).ok()?;
         }
-        sender.send(Happening::End).ok()
+        sender.send(Input::End).ok()
     });
 }
 
 /// Here Ctrl-C is a signal, not a key.
-fn forward_interrupts(sender: Sender<Happening>) -> io::Result<()> {
+fn forward_interrupts(sender: Sender<Input>) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
     let forward = async move {
-        while tokio::signal::ctrl_c().await.is_ok() && sender.send(Happening::Interrupt).is_ok() {}
+        while tokio::signal::ctrl_c().await.is_ok() && sender.send(Input::Interrupt).is_ok() {}
     };
     thread::spawn(move || runtime.block_on(forward));
     Ok(())

@@ -131,7 +131,7 @@ impl View {
             Update::Status(status) => self.status = widgets::status(&status),
             Update::Problem(text) => self.print(Kind::Other, widgets::aside(&text, BAD, self.width)),
             Update::Left => {
-                // Calls that are under way go on, so they are not marked as failed.
+                // Calls that are under way continue, so they are not marked as failed.
                 self.calls = Calls::default();
                 self.wind_up();
                 (self.busy_since, self.work_began) = (None, None);

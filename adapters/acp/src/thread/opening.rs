@@ -85,7 +85,7 @@ impl Thread {
         self.respond(request, Ok(json!({})));
     }
 
-    /// Its turns go on.
+    /// Its turns continue.
     pub(super) async fn leave(&mut self) {
         self.events = stream::pending().boxed();
         self.withdraw_question(false);

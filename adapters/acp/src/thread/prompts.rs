@@ -56,7 +56,7 @@ impl Thread {
         Ok(None)
     }
 
-    /// Answers the prompts that end with this event. Gives one that was cancelled, if its goal goes on.
+    /// Answers the prompts that end with this event. Gives one that was cancelled, if its goal continues.
     pub(super) fn advance_prompts(&mut self, envelope: &Envelope) -> Option<Value> {
         let mut goes_on = None;
         for mut prompt in std::mem::take(&mut self.prompts) {
@@ -73,7 +73,7 @@ impl Thread {
         goes_on
     }
 
-    /// Stops the turn of one prompt, or of all. A turn from another surface goes on.
+    /// Stops the turn of one prompt, or of all. A turn from another surface continues.
     pub(super) async fn cancel(&mut self, request: Option<&Value>) {
         let mut turns = Vec::new();
         for prompt in
