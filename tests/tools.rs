@@ -12,6 +12,7 @@ mod operators;
 mod processes;
 #[cfg(target_os = "linux")]
 mod sandbox;
+mod temp;
 mod web;
 
 use std::os::unix::fs::PermissionsExt;

@@ -14,6 +14,9 @@ use crate::config::{Approval, Config, Paths, expand_home};
 use crate::domain::{OWNER, Person};
 use crate::media::uploads;
 
+/// Holds a temp folder for each operator.
+pub const OPERATORS_SCRATCH: &str = "~/.cache/baton-operators";
+
 /// Every path in here is free of links and `..`.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Bounds {
@@ -72,7 +75,7 @@ impl Bounds {
 
     /// Nothing that they write is shared, since the owner's commands run what is in temp folders and caches.
     fn for_operator(mut self, config: &Config, person: &Person) -> Bounds {
-        let scratch_of = |name: &str| real(&operators_scratch(name));
+        let scratch_of = |name: &str| real(&expand_home(Path::new(OPERATORS_SCRATCH)).join(name));
         let others = config.users.keys().filter(|name| **name != person.0);
         let theirs = others.flat_map(|name| [real(&config.workspace_of(name)), scratch_of(name)]);
         let theirs = theirs.chain([real(&config.workspace())]);
@@ -188,10 +191,6 @@ impl Bounds {
 /// Whether even the owner's tools may not read this file.
 pub fn is_off_limits(config: &Config, file: &Path) -> bool {
     Bounds::new(config, &Person::owner(), file).hides(&real(file))
-}
-
-pub fn operators_scratch(name: &str) -> PathBuf {
-    expand_home(Path::new("~/.cache/baton-operators")).join(name)
 }
 
 /// `SOUL.md` and the folder of skills, in the real state folder.

@@ -16,7 +16,8 @@ const ALWAYS: &str = "
     ~/.cache/huggingface/token ~/.password-store ~/.local/share/keyrings ~/.local/share/kwalletd
     ~/.mozilla ~/.config/google-chrome ~/.config/chromium ~/Library/Keychains
     ~/.bash_history ~/.zsh_history ~/.baton ~/.hermes ~/.codex ~/.claude
-    /etc/shadow /etc/ssl/private /run/user /run/docker.sock /run/dbus /run/systemd/private";
+    /etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssl/private
+    /run/user /run/docker.sock /run/dbus /run/systemd/private";
 
 /// Every check of a path goes through all that is hidden, so of these only what exists is added.
 const WHERE_PRESENT: &str = include_str!("credentials.txt");

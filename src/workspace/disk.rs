@@ -74,6 +74,14 @@ pub fn is_draft(name: &OsStr) -> bool {
 pub fn parent(path: &Path, create: bool) -> io::Result<(OwnedFd, &OsStr)> {
     let (folders, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::IsADirectory)?;
     let flags = NO_LINKS | PASS_THROUGH | OFlags::DIRECTORY;
+    // One call in place of one for each folder. The walk gives the errors, and serves kernels before 5.6.
+    #[cfg(target_os = "linux")]
+    if folders.is_absolute()
+        && let Ok(at) =
+            rustix::fs::openat2(CWD, folders, flags, Mode::empty(), rustix::fs::ResolveFlags::NO_SYMLINKS)
+    {
+        return Ok((at, name));
+    }
     let mut at = openat(CWD, "/", flags, Mode::empty())?;
     for folder in folders.iter().skip(1) {
         at = match openat(&at, folder, flags, Mode::empty()) {

@@ -1,18 +1,36 @@
-//! Removing what Baton keeps in temp folders, once it has gone unused. Not every system clears those.
+//! Baton's folders in the temp folder, and removing them once they go unused. Not every system clears it.
 
 use std::fs::{self, File, Metadata};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::io;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use tempfile::TempDir;
+
+use crate::domain::random_hex;
+
 /// For what can be made or downloaded again.
 pub const CACHES_KEPT_FOR: Duration = Duration::from_hours(30 * 24);
+/// The hex digits that follow a folder's prefix. They tell it from what a person has named alike.
+pub const DIGITS: usize = 12;
 
-/// Of this user's files and folders in `folder` whose names start with `prefix`, those in which nothing was
-/// used for so long.
-pub fn remove_unused(folder: &Path, prefix: &str, idle: Duration) {
+/// Also removes the earlier ones with this prefix that have gone unused for so long. It blocks.
+pub fn new_folder(prefix: &str, kept_for: Duration) -> io::Result<TempDir> {
+    let is_id = |id: &str| id.len() == DIGITS && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+    remove_unused(&std::env::temp_dir(), |name| name.strip_prefix(prefix).is_some_and(is_id), kept_for);
+    let name = format!("{prefix}{}", random_hex(DIGITS));
+    tempfile::Builder::new()
+        .prefix(&name)
+        .rand_bytes(0)
+        .permissions(PermissionsExt::from_mode(0o700))
+        .tempdir()
+}
+
+/// Of this user's files and folders in `folder` that have such a name, those in which nothing was used for so long.
+pub fn remove_unused(folder: &Path, is_named: impl Fn(&str) -> bool, idle: Duration) {
     let entries = folder.read_dir().into_iter().flatten().flatten();
-    for entry in entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes())) {
+    for entry in entries.filter(|entry| is_named(&entry.file_name().to_string_lossy())) {
         let is_ours = entry.metadata().is_ok_and(|found| found.uid() == rustix::process::geteuid().as_raw());
         let path = entry.path();
         if is_ours && !is_in_use(&path, idle) {
@@ -22,7 +40,7 @@ pub fn remove_unused(folder: &Path, prefix: &str, idle: Duration) {
 }
 
 pub fn mark_as_used(folder: &Path) {
-    let opened = File::options().read(true).custom_flags(libc::O_DIRECTORY).open(folder);
+    let opened = File::options().read(true).custom_flags(libc::O_DIRECTORY | libc::O_NOFOLLOW).open(folder);
     opened.and_then(|folder| folder.set_modified(SystemTime::now())).ok();
 }
 

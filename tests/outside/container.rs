@@ -8,7 +8,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use crate::healing::reasons::self_signed_server;
-use crate::support::calls::{WAIT_FOR_GO, assert_has, shell};
+use crate::support::calls::{WAIT_FOR_GO, assert_has, assert_lacks, shell};
 use crate::support::provider::{Gate, Reply};
 use crate::support::telegram::Telegram;
 use crate::support::world::{OWNER, Process, Run, SESSION, STRANGER, World};
@@ -113,6 +113,7 @@ fn a_bare_root_serves_chats_and_files_and_says_what_it_lacks() {
     assert_eq!(world.text_of("note").unwrap(), "kept");
     assert_has(&world.provider.last().stamps()[0], "UTC");
     assert_has(&container.call(shell("true")), "Install bash");
+    assert_eq!(world.number("SELECT count(notice) FROM checkpoints"), 0, "a warning beside the cause");
 
     world.configure("users.owner.timezone = 'Asia/Tokyo'");
     let mut gateway = container.gateway();
@@ -142,6 +143,19 @@ fn with_no_certificates_https_names_the_package_and_a_bundle_works() {
     let bundle = world.put("ca.pem", certificate);
     let container = container.with(&["--setenv", "SSL_CERT_FILE", bundle.to_str().unwrap()]);
     assert_eq!(container.run(&["-p", "hello"]).ok(), "over TLS");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn every_file_of_password_hashes_is_hidden() {
+    let world = World::new();
+    let (hashes, users) = (world.put("../hashes", "PRIVATE"), world.put("../users", "harmless"));
+    let container = ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-"]
+        .into_iter()
+        .fold(Container::furnished(&world), |so_far, file| so_far.mount("--ro-bind", &hashes, file));
+    let seen = container.mount("--ro-bind", users, "/etc/motd").call(shell("cat /etc/*"));
+    assert_has(&seen, "harmless");
+    assert_lacks(&seen, "PRIVATE");
 }
 
 #[test]

@@ -1,9 +1,5 @@
 //! What checkpoints write, and when they give the room back.
 
-use std::fs::{File, FileTimes};
-use std::path::Path;
-use std::time::{Duration, SystemTime};
-
 use super::{change, crash_under_a_command, start_waiting};
 use crate::support::calls::{assert_has, bytes_in};
 use crate::support::until;
@@ -99,24 +95,4 @@ fn the_gateway_removes_the_scan_of_a_folder_that_is_gone_and_then_its_checkpoint
     let _gateway = world.gateway();
     until("the checkpoint to go", || stored(&world) == 0);
     assert_has(&world.say("/rollback"), "No checkpoints");
-}
-
-#[cfg(target_os = "linux")]
-#[test]
-fn caches_that_went_unused_for_a_month_are_removed() {
-    let world = World::new();
-    world.set_env("TMPDIR", world.root.join("temp").display());
-    let scratch = format!("../temp/baton-{}", rustix::process::geteuid().as_raw());
-    let [unused, used, linked] =
-        [&format!("{scratch}/old/file"), &format!("{scratch}/new/file"), "../own/file"]
-            .map(|path| world.put(path, "cached"));
-    std::os::unix::fs::symlink(world.root.join("own"), world.workspace.join(scratch).join("link")).unwrap();
-    let long_ago = SystemTime::now() - Duration::from_hours(31 * 24);
-    let age = |path: &Path| {
-        File::open(path).unwrap().set_times(FileTimes::new().set_accessed(long_ago).set_modified(long_ago))
-    };
-    [&unused, &used, &linked].iter().for_each(|file| age(file.parent().unwrap()).unwrap());
-    [&unused, &linked].iter().for_each(|file| age(file).unwrap());
-    change(&world, "any command", "true");
-    assert_eq!([unused, used, linked].map(|file| file.exists()), [false, true, true]);
 }

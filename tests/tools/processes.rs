@@ -67,6 +67,13 @@ fn runs_that_leave_a_process_behind_do_not_pile_up_records() {
 }
 
 #[test]
+fn what_was_stopped_when_baton_exited_keeps_its_output() {
+    let world = World::new();
+    assert_has(&world.shell("echo started; sleep 120 > /dev/null 2>&1 &"), "job 1");
+    assert_has(&world.call("jobs", json!({"action": "read", "id": 1})), "started\n");
+}
+
+#[test]
 fn a_time_out_kills_the_whole_tree_and_keeps_the_output() {
     let world = World::new();
     let result = world.call("shell", json!({"command": format!("echo begun; {TREE}"), "timeout_s": 2}));

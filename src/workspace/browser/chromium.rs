@@ -115,13 +115,11 @@ pub async fn load(
     product: Product,
     proxied: Option<Proxied<'_>>,
 ) -> Result<Vec<u8>> {
-    const PREFIX: &str = "baton-browser-";
     let _slot = BROWSERS.acquire().await?;
-    // A crash leaves a profile behind.
-    let tidy = || temp::remove_unused(&std::env::temp_dir(), PREFIX, Duration::from_hours(24));
-    tokio::task::spawn_blocking(tidy).await?;
     for (wait, limit) in WAYS_TO_WAIT {
-        let scratch = tempfile::Builder::new().prefix(PREFIX).tempdir()?;
+        // A crash leaves a profile behind.
+        let make = || temp::new_folder("baton-browser-", Duration::from_hours(24));
+        let scratch = tokio::task::spawn_blocking(make).await??;
         let mut command = command(local, scratch.path())?;
         if let Some(proxied) = &proxied {
             proxied.link.admit(local, command.args(proxied.flags(product)))?;

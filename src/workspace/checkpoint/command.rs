@@ -31,7 +31,7 @@ pub struct OpenCommand {
     began: Moment,
     began_on_disk: ChangeTime,
     repositories: Vec<(Repository, Refs)>,
-    mark: ExitMark,
+    mark: Option<ExitMark>,
 }
 
 /// What is known of a command when it is over.
@@ -54,6 +54,9 @@ impl Checkpointer {
     /// A turn's later commands keep the cover of its first, so that a new ignore rule takes none away.
     pub fn begin_command(&self, is_first: bool, notices: &mut Vec<String>) -> Result<OpenCommand> {
         let began = Moment::now();
+        // Its shell takes about as long to start as a small folder takes to scan.
+        let prefix = self.objects.exit_mark_prefix();
+        let mark = std::thread::Builder::new().spawn(move || ExitMark::start(&prefix));
         let earlier = self.last_scan()?;
         let was_partial = report::is_partial(&earlier.skipped());
         let mut scan = self.scan();
@@ -75,7 +78,7 @@ impl Checkpointer {
         let record = self.save(Record { before, after: None, ..self.new_record(RecordKind::Command)? })?;
         let repositories =
             self.repositories(&skipped).into_iter().map(|it| (it.clone(), Refs::of(&it))).collect();
-        let mark = ExitMark::arm(&self.objects.exit_mark(record.id))?;
+        let mark = mark.ok().and_then(|thread| thread.join().ok()?).map(|mark| mark.arm(record.id));
         Ok(OpenCommand { record, index, began, began_on_disk: self.objects.clock()?, repositories, mark })
     }
 
@@ -86,9 +89,10 @@ impl Checkpointer {
         notices: &mut Vec<String>,
     ) -> Result<()> {
         let OpenCommand { record, index, began, began_on_disk, repositories, mark } = open;
+        let disarm = || mark.into_iter().for_each(ExitMark::disarm);
         // Its session has been deleted, and with it perhaps the contents that the index names.
         if self.own_records()?.iter().all(|own| own.id != record.id) {
-            mark.disarm();
+            disarm();
             return Ok(());
         }
         let mut findings = self.look_back(&record, index)?;
@@ -106,7 +110,7 @@ impl Checkpointer {
         };
         findings.doubtful = findings.own.extract_if(.., |path, _| is_in_a_wait(path)).collect();
         self.conclude(record, began, findings, notices)?;
-        mark.disarm();
+        disarm();
         Ok(())
     }
 

@@ -61,6 +61,11 @@ impl Objects {
         self.folder.with_file_name(format!("{EXIT_MARK}{record}"))
     }
 
+    /// The path of an exit mark, up to its record's id.
+    pub fn exit_mark_prefix(&self) -> PathBuf {
+        self.folder.with_file_name(EXIT_MARK)
+    }
+
     /// The time that a file would get if it changed now, which lags behind the system's clock.
     pub fn clock(&self) -> Result<ChangeTime> {
         Ok(change_time(&tempfile::tempfile_in(&self.folder)?.metadata()?))
@@ -83,7 +88,11 @@ impl Objects {
     pub fn into_sole(self) -> Result<Option<SoleObjects>> {
         self.lock.unlock()?;
         match self.lock.try_lock() {
-            Ok(()) => Ok(Some(SoleObjects(self))),
+            Ok(()) => {
+                // Another sweep may have removed the folder while it was unlocked.
+                fs::create_dir_all(&self.folder)?;
+                Ok(Some(SoleObjects(self)))
+            }
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error.into()),
         }

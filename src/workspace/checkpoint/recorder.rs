@@ -12,7 +12,7 @@ use tokio::sync::Mutex;
 use super::checkpointer::Checkpointer;
 use super::command::OpenCommand;
 use super::history::History;
-use super::{CheckpointRef, Order, collect, diff, listing, report, rollback};
+use super::{CheckpointRef, Order, diff, listing, report, rollback, sweep};
 use crate::domain::TurnId;
 use crate::store::{Record, RecordKind};
 use crate::sync::wait;
@@ -211,7 +211,7 @@ impl State {
         let note = |it: Checkpointer| {
             it.close(Record { notice: Some(notice.clone()), ..it.new_record(RecordKind::Command)? })
         };
-        let freed = collect::give_room_back(&local.store);
+        let freed = sweep::give_room_back(&local.store);
         if let Err(error) = freed.and(Checkpointer::open(local).and_then(note)) {
             tracing::warn!("cannot clean up after a checkpoint that failed: {error:#}");
         }
@@ -223,11 +223,28 @@ impl State {
 fn tidy(local: &Local, has_failed: bool) -> Result<()> {
     // A reply waits for this, and some disks take milliseconds over each removal.
     const PATIENCE: Duration = Duration::from_millis(300);
-    collect::fold_if_unchanged(local)?;
+    fold_if_unchanged(local)?;
     // At the time of the failure, another session may have had the store open.
     if has_failed {
-        collect::give_room_back(&local.store).map(drop)
+        sweep::give_room_back(&local.store).map(drop)
     } else {
         housekeeping::tidy_if_due(&local.store, &local.config(), PATIENCE)
     }
+}
+
+/// A turn whose changes cancel out, as with a scratch file, keeps one record that says so.
+fn fold_if_unchanged(local: &Local) -> Result<()> {
+    let records = local.store.read(|db| db.records_of(local.turn))?;
+    if records.len() < 2 || records.iter().any(|it| it.notice.is_some()) {
+        return Ok(());
+    }
+    let checkpointer = Checkpointer::open(local)?;
+    if !checkpointer.sum(&records)?.is_empty() {
+        return Ok(());
+    }
+    let folded = Record { ended: records[0].ended, ..checkpointer.new_record(RecordKind::Unchanged)? };
+    wait(local.store.write_lazily(move |db| {
+        db.forget_checkpoint(folded.turn)?;
+        db.save_record(&folded).map(drop)
+    }))
 }

@@ -87,9 +87,13 @@ impl Drop for Tree {
         // At once, so that whoever dropped it can count on the files holding still.
         process_scan::kill(&[self.tag]);
         let (id, store) = (self.id, self.store.clone());
-        std::fs::remove_file(store.paths().output().join(id.to_string())).ok();
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-            runtime.spawn(async move { store.write_lazily(move |db| db.forget_process(id)).await });
+            runtime.spawn(async move {
+                // As Baton exits this never runs, and the record that stays keeps its output.
+                if store.write_lazily(move |db| db.forget_process(id)).await.is_ok() {
+                    std::fs::remove_file(store.paths().output().join(id.to_string())).ok();
+                }
+            });
         }
     }
 }
@@ -186,7 +190,8 @@ pub async fn prune(store: &Store) -> Result<()> {
     let files: Vec<_> = store.paths().output().read_dir().into_iter().flatten().flatten().collect();
     let known = store.read(|db| db.processes())?;
     for file in files {
-        if !known.iter().any(|process| file.file_name() == *process.id.to_string()) {
+        let id = file.file_name().to_str().and_then(|name| name.parse::<i64>().ok());
+        if id.is_some_and(|id| known.iter().all(|process| process.id != id)) {
             std::fs::remove_file(file.path()).ok();
         }
     }

@@ -1,6 +1,6 @@
 //! Gives package managers and other programs somewhere to write, since their own caches are out of bounds.
 
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
@@ -9,7 +9,7 @@ use rustix::fs::{Mode, OFlags};
 use tokio::process::Command;
 
 use crate::config::{Config, cargo_home, expand_home};
-use crate::workspace::bounds::{Bounds, operators_scratch};
+use crate::workspace::bounds::{Bounds, OPERATORS_SCRATCH};
 use crate::workspace::links::{all_real, real};
 use crate::workspace::temp;
 
@@ -29,6 +29,7 @@ const CACHES: [(&str, &str); 13] = [
     ("CCACHE_DIR", "~/.cache/ccache"),
     ("MPLCONFIGDIR", "~/.config/matplotlib"),
 ];
+const CARGO: &str = "cargo";
 
 /// An operator's own folder, or else this user's in the temp folder.
 pub fn scratch(bounds: &Bounds) -> Result<PathBuf> {
@@ -53,13 +54,30 @@ fn owners_scratch() -> PathBuf {
 }
 
 pub fn remove_unused_caches(config: &Config) {
-    for scratch in config.users.keys().map(|name| operators_scratch(name)).chain([owners_scratch()]) {
-        // A command may put a link in the folder's place at any time, so it is reached by its descriptor.
+    // The owner's commands may have left work of their own beside the caches.
+    let is_cache =
+        |name: &str| name == CARGO || CACHES.iter().any(|(variable, _)| variable.to_lowercase() == name);
+    if let Some(scratch) = HeldFolder::open(&owners_scratch()) {
+        temp::remove_unused(&scratch.path(), is_cache, temp::CACHES_KEPT_FOR);
+    }
+    let Some(operators) = HeldFolder::open(&expand_home(Path::new(OPERATORS_SCRATCH))) else { return };
+    for scratch in config.users.keys().filter_map(|name| HeldFolder::open(&operators.path().join(name))) {
+        temp::remove_unused(&scratch.path(), |_| true, temp::CACHES_KEPT_FOR);
+    }
+}
+
+/// A command may put a link in a folder's place at any time, so the folder is reached by its descriptor.
+struct HeldFolder(OwnedFd);
+
+impl HeldFolder {
+    /// `None` for a link.
+    fn open(path: &Path) -> Option<HeldFolder> {
         let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        if let Ok(folder) = rustix::fs::open(&scratch, flags, Mode::empty()) {
-            let folder = format!("/proc/self/fd/{}", folder.as_raw_fd());
-            temp::remove_unused(Path::new(&folder), "", temp::CACHES_KEPT_FOR);
-        }
+        rustix::fs::open(path, flags, Mode::empty()).ok().map(HeldFolder)
+    }
+
+    fn path(&self) -> PathBuf {
+        format!("/proc/self/fd/{}", self.0.as_raw_fd()).into()
     }
 }
 
@@ -74,7 +92,7 @@ pub fn redirect(command: &mut Command, bounds: &Bounds, scratch: &Path) {
     }
     // Cargo cannot move its downloads alone, so it gets another home with the same settings.
     if !bounds.lets_write(&real(&cargo_home().join("registry"))) {
-        let home = scratch.join("cargo");
+        let home = scratch.join(CARGO);
         std::fs::create_dir(&home).ok();
         symlink(cargo_home().join("config.toml"), home.join("config.toml")).ok();
         command.env("CARGO_HOME", home);

@@ -98,7 +98,7 @@ pub async fn run(local: &Local, call: CallId, wanted: ShellCommand, live: &LiveO
     let launch =
         Launch { local, config: &config, script: &wanted.script, folder, plan: &plan, checkout, is_exposed };
     // The scan comes after any question, since what is saved while one is open is not the command's work.
-    let ((), early) = tokio::join!(biased; local.begin_call(call), async {
+    let ((), mut early) = tokio::join!(biased; local.begin_call(call), async {
         if are_fresh() { Some(launch.prepare(bounds.clone()).await) } else { None }
     });
     if is_exposed {
@@ -114,10 +114,12 @@ pub async fn run(local: &Local, call: CallId, wanted: ShellCommand, live: &LiveO
         );
     }
 
-    let prepared = match early {
-        Some(prepared) if are_fresh() => prepared?,
-        _ => launch.prepare(local.bounds()).await?,
+    let prepared = match early.take_if(|_| are_fresh()) {
+        Some(prepared) => prepared?,
+        None => launch.prepare(local.bounds()).await?,
     };
+    // One that came too early may hold a proxy.
+    drop(early);
     let is_guarded =
         plan.confined && !wanted.background && !is_approved_git_setup(&plan, &bounds, &wanted.script, cwd);
     // Before the process, so that it is dropped after the process is killed.

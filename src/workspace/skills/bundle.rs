@@ -1,7 +1,7 @@
 //! The files of a skill, which may lie in a folder that is otherwise hidden from the model.
 
 use std::ffi::OsStr;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -68,7 +68,7 @@ impl Reader {
             "The skill is over 100 MiB. The owner can move it to a folder named in tools.skills."
         );
         let copy = std::env::temp_dir()
-            .join(format!("{COPY_PREFIX}{}", &blob_hash(format!("{stamps:?}").as_bytes())[..12]));
+            .join(format!("{COPY_PREFIX}{}", &blob_hash(format!("{stamps:?}").as_bytes())[..temp::DIGITS]));
         let is_ours = copy
             .symlink_metadata()
             .is_ok_and(|copy| copy.is_dir() && copy.uid() == rustix::process::geteuid().as_raw());
@@ -77,11 +77,7 @@ impl Reader {
             return Ok(copy);
         }
         // Each edit of a skill leaves the copy before it behind.
-        temp::remove_unused(&std::env::temp_dir(), COPY_PREFIX, temp::CACHES_KEPT_FOR);
-        let fresh = tempfile::Builder::new()
-            .prefix(COPY_PREFIX)
-            .permissions(PermissionsExt::from_mode(0o700))
-            .tempdir()?;
+        let fresh = temp::new_folder(COPY_PREFIX, temp::CACHES_KEPT_FOR)?;
         for (file, source) in sources {
             let target = fresh.path().join(file);
             std::fs::create_dir_all(target.parent().unwrap_or(fresh.path()))?;

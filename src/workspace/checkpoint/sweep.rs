@@ -8,15 +8,13 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use blake3::Hash;
 
-use super::checkpointer::Checkpointer;
 use super::history::Checkpoint;
 use super::index::Index;
 use super::objects::Objects;
 use crate::config::Config;
 use crate::domain::{Time, TurnId};
-use crate::store::{Db, Record, RecordKind, Store};
+use crate::store::{Db, Record, Store};
 use crate::sync::wait;
-use crate::workspace::Local;
 
 const KEPT_FOR: Duration = Duration::from_hours(90 * 24);
 /// What a rollback removed may exist nowhere else, so for this long it stays whatever its size.
@@ -38,23 +36,6 @@ enum Holder {
     Checkpoint(TurnId),
     /// A folder's latest scan.
     Scan(PathBuf),
-}
-
-/// A turn whose changes cancel out, as with a scratch file, keeps one record that says so.
-pub fn fold_if_unchanged(local: &Local) -> Result<()> {
-    let records = local.store.read(|db| db.records_of(local.turn))?;
-    if records.len() < 2 || records.iter().any(|it| it.notice.is_some()) {
-        return Ok(());
-    }
-    let checkpointer = Checkpointer::open(local)?;
-    if !checkpointer.sum(&records)?.is_empty() {
-        return Ok(());
-    }
-    let folded = Record { ended: records[0].ended, ..checkpointer.new_record(RecordKind::Unchanged)? };
-    wait(local.store.write_lazily(move |db| {
-        db.forget_checkpoint(folded.turn)?;
-        db.save_record(&folded).map(drop)
-    }))
 }
 
 /// Sweeps daily, and once enough was written, unless the store is in use elsewhere. Says whether it did.
