@@ -1,7 +1,7 @@
 //! Dropped connections, restarts and crash loops.
 
 use super::{CHANNEL, mention, settle, start, wait_for_cursors};
-use crate::support::discord::{Call, Fault, ROLE, TOKEN};
+use crate::support::discord::{BOT, Call, Fault, ROLE, SERVER, TOKEN};
 use crate::support::world::{MEMBER, OWNER, STRANGER, World};
 use crate::support::{markers, until};
 
@@ -104,6 +104,17 @@ fn a_live_command_does_not_hide_what_was_missed_in_a_server_not_yet_described() 
     discord.slash(OWNER, CHANNEL, "ask", "ask2");
     settle(&world, &discord, CHANNEL, "got2");
     assert_eq!(markers(&discord.screen(CHANNEL), "got"), [1, 2]);
+}
+
+#[test]
+fn ids_are_stored_as_bare_numbers() {
+    let (world, _discord, _gateway) = start();
+    for key in ["direct/".into(), format!("server/{SERVER}/"), format!("role/{SERVER}")] {
+        let sql = format!(
+            "SELECT count(*) FROM facts WHERE key = 'adapter/discord/{BOT}/{key}' AND value NOT GLOB '*[^0-9]*'"
+        );
+        until(&key, || world.number(&sql) == 1);
+    }
 }
 
 #[test]
