@@ -119,6 +119,19 @@ fn work_in_hand_is_finished_with_its_remark_and_no_call_repeated() {
 }
 
 #[test]
+fn a_file_that_waits_in_the_outbox_arrives_whole() {
+    let world = release_1();
+    let telegram = world.add_telegram();
+    let bytes: Vec<u8> = (0..=255).cycle().take(100_000).collect();
+    let attach = "UPDATE outbox SET file = ?, letter = json_set(letter, '$.file_name', 'report.bin')";
+    assert_eq!(world.database().execute(attach, [&bytes]), Ok(1));
+    let _gateway = world.gateway();
+    let sent = || telegram.messages(MEMBER).into_iter().find_map(|message| message.file);
+    until("the file", || sent().is_some());
+    assert!(sent() == Some(("report.bin".into(), bytes)));
+}
+
+#[test]
 fn the_preview_of_a_turn_in_hand_is_deleted_after_its_answer() {
     let world = release_1();
     let previews = "INSERT OR REPLACE INTO previews SELECT id, 'nonce', 77, 0 FROM inbox";
