@@ -247,7 +247,7 @@ mod tests {
         }
         let text: String =
             view.updates.iter().filter_map(|update| update["content"]["text"].as_str()).collect();
-        text.replace(CUT_SHORT, "↻").replace("\n\n", "|")
+        text.replace(Event::CUT_SHORT, "↻").replace("\n\n", "|")
     }
 
     #[test]
