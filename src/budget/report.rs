@@ -9,7 +9,7 @@ use crate::store::{Db, Grouping, Selection, Total};
 use crate::words;
 
 /// Of models, of people and of jobs, in each period.
-const MOST_LINES: usize = 10;
+const MAX_LINES: usize = 10;
 
 /// The session, today and this month. The periods are everyone's, unless `person` is given.
 pub fn usage_report(db: &Db, session: Option<(&str, &SessionId)>, person: Option<&Person>) -> Result<String> {
@@ -30,9 +30,9 @@ pub fn usage_report(db: &Db, session: Option<(&str, &SessionId)>, person: Option
         {
             let totals = db.totals(selection, grouping)?;
             let line = |total: &Total| format!("- {kind} {}: {}", words::code(&total.name), in_brief(total));
-            lines.extend(totals.iter().take(MOST_LINES).map(line));
+            lines.extend(totals.iter().take(MAX_LINES).map(line));
             lines.extend(
-                (totals.len() > MOST_LINES).then(|| format!("- and {} more", totals.len() - MOST_LINES)),
+                (totals.len() > MAX_LINES).then(|| format!("- and {} more", totals.len() - MAX_LINES)),
             );
         }
         parts.push(lines.join("\n"));

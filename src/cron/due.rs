@@ -176,7 +176,7 @@ pub fn abandon_dead_runs(db: &Db, config: &Config) -> Result<()> {
 }
 
 fn abandon(db: &Db, config: &Config, run: &Run) -> Result<()> {
-    if run.session.is_none() && db.restart_webhook_delivery(run.id, webhook::MOST_GATE_RESTARTS)? {
+    if run.session.is_none() && db.restart_webhook_delivery(run.id, webhook::MAX_GATE_RESTARTS)? {
         return Ok(());
     }
     outcome::finish(db, config, run.id, RunOutcome::Interrupted)
@@ -198,10 +198,10 @@ fn claim(
     up_since: Time,
     now: Time,
 ) -> Result<bool> {
-    const MOST_COUNTED: usize = 9999;
+    const MAX_COUNTED: usize = 9999;
     db.set_job_clock(&job.id, now)?;
     let grace = job.grace.unwrap_or(DEFAULT_GRACE);
-    let missed = schedule.after(first).take_while(|time| *time <= last).take(MOST_COUNTED).count() as u32;
+    let missed = schedule.after(first).take_while(|time| *time <= last).take(MAX_COUNTED).count() as u32;
     if schedule.once().is_none() && now.since(last) > grace.max(PUNCTUAL) {
         let why = format!("Missed by more than its grace period of {}.", words::span(grace));
         return db.skip_run(&job.id, first, missed + 1, &why).map(|()| false);

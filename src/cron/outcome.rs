@@ -19,7 +19,7 @@ const KEPT_BYTES: usize = 16 << 10;
 /// A reminder that the model took this long over is late too.
 const SLOW: Duration = Duration::from_mins(10);
 const ALERT_AGAIN: Duration = Duration::from_hours(24);
-const MOST_ALERTS: u32 = 3;
+const MAX_ALERTS: u32 = 3;
 /// In characters.
 const SHORTEST_REPORT: usize = 200;
 
@@ -180,7 +180,7 @@ fn next_alert(last: Option<Alert>, failure: &str, now: Moment) -> Option<Alert> 
     let fingerprint = blob_hash(failure.replace(|c: char| c.is_ascii_digit(), "").as_bytes());
     match last.filter(|last| now.since(last.since) < ALERT_AGAIN) {
         None => Some(Alert { fingerprint, count: 1, since: now }),
-        Some(last) if last.fingerprint == fingerprint || last.count >= MOST_ALERTS => None,
+        Some(last) if last.fingerprint == fingerprint || last.count >= MAX_ALERTS => None,
         Some(last) => Some(Alert { fingerprint, count: last.count + 1, since: last.since }),
     }
 }

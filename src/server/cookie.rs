@@ -9,7 +9,7 @@ use crate::store::Store;
 /// The longest that browsers allow. The store decides when a sign-in lapses.
 const KEPT_FOR_SECONDS: u32 = 400 * 24 * 60 * 60;
 /// A browser has one for each path, and another server on this host can add more.
-const MOST_READ: usize = 16;
+const MAX_READ: usize = 16;
 
 pub struct Cookie {
     name: String,
@@ -29,7 +29,7 @@ impl Cookie {
         pairs
             .filter(|(name, _)| *name == self.name)
             .map(|(_, value)| value.to_owned())
-            .take(MOST_READ)
+            .take(MAX_READ)
             .collect()
     }
 

@@ -13,7 +13,7 @@ use crate::domain::Time;
 
 const TOLERANCE: Duration = Duration::from_mins(5);
 /// A sender adds one for each key that it is retiring. Each costs a pass over the body.
-const MOST_SIGNATURES: usize = 8;
+const MAX_SIGNATURES: usize = 8;
 
 pub struct Key {
     kind: WebhookKind,
@@ -83,7 +83,7 @@ impl Key {
         let signed = [id.as_bytes(), b".", timestamp.as_bytes(), b".", body].concat();
         let is_signed = signatures
             .filter_map(|signature| from_base64(signature.strip_prefix("v1,")?))
-            .take(MOST_SIGNATURES)
+            .take(MAX_SIGNATURES)
             .any(|signature| hmac::verify(&self.key, &signed, &signature).is_ok());
         if !is_signed {
             return Err(Unverified::Wrong);

@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep_until};
 
 const CALLS_A_SECOND: usize = 50;
 /// Each takes a little memory.
-const MOST_CALLS_A_SECOND: usize = 10_000;
+const MAX_CALLS_A_SECOND: usize = 10_000;
 /// The rest of the global limit is kept for live messages.
 const BACKGROUND_CALLS_A_SECOND: usize = 30;
 /// A longer wait is left to the caller, since the outbox must not be held in a send.
@@ -107,7 +107,7 @@ pub(crate) struct Limiter {
 impl Limiter {
     /// A bot that may send more has had its global limit raised. A fifth of that is for other calls.
     pub fn new(sends_per_second: u32) -> Limiter {
-        let calls = (sends_per_second as usize * 5 / 4).clamp(CALLS_A_SECOND, MOST_CALLS_A_SECOND);
+        let calls = (sends_per_second as usize * 5 / 4).clamp(CALLS_A_SECOND, MAX_CALLS_A_SECOND);
         Limiter {
             state: Mutex::default(),
             global: Window::new(calls),

@@ -12,8 +12,8 @@ use crate::misuse::misuse;
 use crate::store::{Action, Destination, Job, RunState};
 use crate::words;
 
-const MOST_JOBS_OF_OWNER: usize = 1000;
-const MOST_JOBS_OF_MEMBER: usize = 100;
+const MAX_JOBS_OF_OWNER: usize = 1000;
+const MAX_JOBS_OF_MEMBER: usize = 100;
 
 impl JobManager<'_> {
     /// The job that `add` would save. `cwd` is where the owner's job will run.
@@ -109,7 +109,7 @@ impl JobManager<'_> {
                 active.push(other);
             }
         }
-        let most = if self.person.is_owner() { MOST_JOBS_OF_OWNER } else { MOST_JOBS_OF_MEMBER };
+        let most = if self.person.is_owner() { MAX_JOBS_OF_OWNER } else { MAX_JOBS_OF_MEMBER };
         let allowed = self.config.limits.member_messages_per_minute;
         if active[1..].iter().any(|other| names::same(&other.name, &job.name)) {
             Err(misuse!(

@@ -14,7 +14,7 @@ use crate::domain::Moment;
 use crate::store::Store;
 use crate::sync::lock;
 
-const MOST_PAGES: usize = 50;
+const MAX_PAGES: usize = 50;
 const TRY_AGAIN: Duration = Duration::from_mins(5);
 const LIST_AGAIN: Duration = Duration::from_hours(24);
 
@@ -94,7 +94,7 @@ impl Catalog {
     pub async fn fetch(&self, server: &Peer<RoleClient>) -> Result<()> {
         let has_tools = server.peer_info().is_none_or(|info| info.capabilities.tools.is_some());
         let mut tools = if has_tools {
-            server.list_all_tools_with_max_pages(MOST_PAGES).await.map_err(failure::of_request)?.items
+            server.list_all_tools_with_max_pages(MAX_PAGES).await.map_err(failure::of_request)?.items
         } else {
             Vec::new()
         };

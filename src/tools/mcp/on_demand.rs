@@ -22,7 +22,7 @@ const SEARCH: &str = "mcp_search";
 const CALL: &str = "mcp_call";
 
 /// With Baton's own prompt and tools, this keeps a short request under 12,000 bytes.
-const MOST_OFFERED_BYTES: usize = 6_000;
+const MAX_OFFERED_BYTES: usize = 6_000;
 /// What a wire format puts around each schema. It also bounds the number of tools.
 const WRAPPER_BYTES: usize = 50;
 const HINT_BYTES: usize = 1_000;
@@ -45,7 +45,7 @@ impl Index {
 
     pub fn offered(self: &Arc<Self>) -> Vec<Arc<dyn AnyTool>> {
         let bytes: usize = self.schemas().map(|schema| search::render(schema).len() + WRAPPER_BYTES).sum();
-        if bytes > MOST_OFFERED_BYTES {
+        if bytes > MAX_OFFERED_BYTES {
             return self.pair().into();
         }
         self.tools.iter().map(|tool| tool.clone() as _).collect()

@@ -9,7 +9,7 @@ use crate::domain::Image;
 use crate::media::{self, Media};
 use crate::tools::Output;
 
-const MOST_IMAGES: usize = 8;
+const MAX_IMAGES: usize = 8;
 
 pub async fn of(result: Value) -> Result<Output> {
     Ok(tokio::task::spawn_blocking(move || convert(&result)).await?)
@@ -24,7 +24,7 @@ fn convert(result: &Value) -> Output {
         match (content["text"].as_str(), decoded, content["uri"].as_str()) {
             (Some(text), ..) => texts.push(text.to_owned()),
             (_, Some(Media::Text(document)), _) => texts.push(document.into_text()),
-            (_, Some(Media::Image { mime, bytes }), _) if images.len() < MOST_IMAGES => {
+            (_, Some(Media::Image { mime, bytes }), _) if images.len() < MAX_IMAGES => {
                 images.push(Image { mime, bytes })
             }
             (.., Some(uri)) => texts.push(format!("[resource {uri}]")),

@@ -6,11 +6,11 @@ use serde_json::json;
 
 use crate::domain::ToolSchema;
 
-const MOST_SCHEMAS: usize = 5;
+const MAX_SCHEMAS: usize = 5;
 /// The best match is given even if it is larger.
 const SCHEMA_BYTES: usize = 8_000;
 const NAME_BYTES: usize = 4_000;
-const MOST_KEYWORDS: usize = 32;
+const MAX_KEYWORDS: usize = 32;
 /// How many times more a word counts in a tool's name than in the rest of it.
 const NAME_WEIGHT: f64 = 3.0;
 
@@ -23,7 +23,7 @@ pub fn report(tools: &[&ToolSchema], query: &str) -> String {
     }
     let mut lines = Vec::new();
     let mut bytes = 0;
-    for line in found.iter().take(MOST_SCHEMAS).map(|tool| render(tool)) {
+    for line in found.iter().take(MAX_SCHEMAS).map(|tool| render(tool)) {
         bytes += line.len();
         if bytes > SCHEMA_BYTES && !lines.is_empty() {
             break;
@@ -73,7 +73,7 @@ fn rank<'a>(tools: &[&'a ToolSchema], query: &str) -> Vec<&'a ToolSchema> {
     }
     let texts: Vec<_> = tools.iter().map(|tool| (keywords(&tool.name), keywords(&about(tool)))).collect();
     let mut scores = vec![0.0; tools.len()];
-    for wanted in keywords(query).iter().take(MOST_KEYWORDS) {
+    for wanted in keywords(query).iter().take(MAX_KEYWORDS) {
         let weigh = |(name, about): &(BTreeSet<String>, BTreeSet<String>)| {
             f64::max(NAME_WEIGHT * likeness(name, wanted), likeness(about, wanted))
         };

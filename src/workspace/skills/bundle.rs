@@ -12,7 +12,7 @@ use crate::workspace::links::real;
 use crate::workspace::{Local, temp, text};
 
 pub const MAIN_FILE: &str = "SKILL.md";
-const MOST_FILES: usize = 2000;
+const MAX_FILES: usize = 2000;
 const LARGEST_COPY: u64 = 100 << 20;
 const COPY_PREFIX: &str = "baton-skill-";
 
@@ -100,5 +100,5 @@ pub fn files(folder: &Path) -> Vec<PathBuf> {
         .filter_entry(|entry| !is_clutter(entry.file_name()));
     let files = walk.build().flatten().filter(|entry| entry.path().is_file());
     let names = files.filter_map(|entry| Some(entry.path().strip_prefix(folder).ok()?.to_owned()));
-    names.filter(|name| name != Path::new(MAIN_FILE)).take(MOST_FILES).collect()
+    names.filter(|name| name != Path::new(MAIN_FILE)).take(MAX_FILES).collect()
 }

@@ -11,7 +11,7 @@ use super::bundle::{MAIN_FILE, Reader, is_clutter};
 use crate::words;
 use crate::workspace::{Local, Unreadable};
 
-const MOST_FOLDERS: usize = 2000;
+const MAX_FOLDERS: usize = 2000;
 pub const MAX_DEPTH: usize = 3;
 pub const MAX_NAME_CHARS: usize = 64;
 
@@ -38,20 +38,15 @@ fn folders(local: &Local) -> impl Iterator<Item = PathBuf> {
         if folder.join(MAIN_FILE).is_file() {
             return Some(Some(folder));
         }
-        let entries = folder
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter(|_| depth < MAX_DEPTH)
-            .take(MOST_FOLDERS);
+        let entries =
+            folder.read_dir().into_iter().flatten().flatten().filter(|_| depth < MAX_DEPTH).take(MAX_FOLDERS);
         let mut inner: Vec<PathBuf> =
             entries.filter(|entry| !is_clutter(&entry.file_name())).map(|entry| entry.path()).collect();
         inner.sort();
         pending.extend(inner.into_iter().rev().filter(|path| path.is_dir()).map(|path| (path, depth + 1)));
         Some(None)
     });
-    visits.take(MOST_FOLDERS).flatten()
+    visits.take(MAX_FOLDERS).flatten()
 }
 
 pub fn find(local: &Local) -> (BTreeMap<String, Skill>, Vec<Unreadable>) {

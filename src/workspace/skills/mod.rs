@@ -16,7 +16,7 @@ use bundle::{MAIN_FILE, Reader};
 pub use check::check;
 use find::{Skill, find, split};
 
-const MOST_FILES_SHOWN: usize = 100;
+const MAX_FILES_SHOWN: usize = 100;
 /// The limit of the Agent Skills format.
 pub const MAX_DESCRIPTION_CHARS: usize = 1024;
 
@@ -50,7 +50,7 @@ pub fn read(local: &Local, name: &str, file: Option<PathBuf>) -> Result<String> 
     if files.is_empty() {
         return Ok(instructions.to_owned());
     }
-    let names: Vec<_> = files.iter().take(MOST_FILES_SHOWN).map(|file| file.to_string_lossy()).collect();
+    let names: Vec<_> = files.iter().take(MAX_FILES_SHOWN).map(|file| file.to_string_lossy()).collect();
     let reachable = reader.within_reach(folder, &files)?;
     let mut place = format!("Its files, in {}: {}", reachable.display(), names.join(", "));
     if reachable != *folder && local.person.is_owner() {

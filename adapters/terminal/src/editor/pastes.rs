@@ -6,8 +6,8 @@ use reedline::{
     FileBackedHistory, History, HistoryItem, HistoryItemId, HistorySessionId, Result, SearchQuery,
 };
 
-const MOST_LINES: usize = 10;
-const MOST_CHARS: usize = 1000;
+const MAX_LINES: usize = 10;
+const MAX_CHARS: usize = 1000;
 
 /// Each with its label.
 #[derive(Clone, Default)]
@@ -22,8 +22,8 @@ impl Pastes {
     pub fn fold(&self, pasted: &str) -> String {
         let text = pasted.replace("\r\n", "\n").replace('\r', "\n");
         let size = match (text.lines().count(), text.chars().count()) {
-            (lines, _) if lines > MOST_LINES => format!("{lines} lines"),
-            (_, chars) if chars > MOST_CHARS => format!("{chars} characters"),
+            (lines, _) if lines > MAX_LINES => format!("{lines} lines"),
+            (_, chars) if chars > MAX_CHARS => format!("{chars} characters"),
             _ => return text,
         };
         let mut all = self.all();

@@ -11,7 +11,7 @@ use crate::domain::Time;
 use crate::oauth::{Locked, Tokens};
 
 /// Bounds what a server can make Baton store.
-const MOST_MISSING_SCOPES: usize = 100;
+const MAX_MISSING_SCOPES: usize = 100;
 
 /// The request was not carried out, for want of a sign-in or a permission. The text says what to do.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -106,7 +106,7 @@ fn note(account: &mut Account, challenge: Challenge) {
     let known = &mut account.challenge;
     known.resource_metadata = challenge.resource_metadata.or(known.resource_metadata.take());
     if challenge.lacks_scope {
-        let room = MOST_MISSING_SCOPES.saturating_sub(account.missing.len());
+        let room = MAX_MISSING_SCOPES.saturating_sub(account.missing.len());
         account.missing.extend(challenge.scopes.into_iter().take(room));
     } else if !challenge.scopes.is_empty() {
         known.scopes = challenge.scopes;
