@@ -41,7 +41,7 @@ pub enum Action {
     },
     /// Show a job with its whole prompt or script
     Show { name: String },
-    /// List everyone's jobs; someone else's is named PERSON/NAME (the default)
+    /// List everyone's jobs (the default); someone else's is named PERSON/NAME
     List,
     /// Run a job now, in this terminal, and print its result
     Run { name: String },

@@ -34,6 +34,7 @@ pub enum Action {
     },
     /// Print a whole transcript as Markdown
     Export {
+        /// The session
         #[arg(value_name = "ID_OR_NAME")]
         name: String,
         /// Print JSON instead
@@ -42,6 +43,7 @@ pub enum Action {
     },
     /// Print all that happened in a session, as one JSON event a line
     Events {
+        /// The session
         #[arg(value_name = "ID_OR_NAME")]
         name: String,
         /// Start after the event with this `seq`
@@ -53,6 +55,7 @@ pub enum Action {
     },
     /// Delete a session and its text for good
     Delete {
+        /// The session
         #[arg(value_name = "ID_OR_NAME")]
         name: String,
     },
