@@ -74,6 +74,19 @@ fn a_domain_whose_homeserver_is_elsewhere_gets_no_secret_and_names_the_address_t
 }
 
 #[test]
+fn a_domain_may_describe_its_homeserver_on_another_server() {
+    let world = world();
+    let matrix = world.add_matrix();
+    let known = json!({"m.homeserver": {"base_url": matrix.url()}}).to_string();
+    let other = Server::start(axum::Router::new().fallback(async move || known.clone()));
+    let redirect = axum::response::Redirect::temporary(&other.url);
+    let route = axum::routing::get(async move || redirect.clone());
+    let site = Server::start(axum::Router::new().route("/.well-known/matrix/client", route));
+    world.configure(&format!("matrix.homeserver = '{}'", site.url));
+    assert_has(&world.run(&["doctor"]).stdout, &format!("Set matrix.homeserver to {}", matrix.url()));
+}
+
+#[test]
 fn the_owners_own_token_is_explained() {
     let world = world();
     let matrix = world.add_matrix();

@@ -67,13 +67,13 @@ pub async fn explain(api: &Api, failure: Failure) -> Refusal {
 
 /// A domain may name another host for its client API. That one gets no token until the owner sets it.
 async fn check_address(api: &Api) -> Result<(), Refusal> {
-    let get = |path| api::json::<Value>(api.without_token().request(Method::GET, path, &[]));
-    let failure = match get("_matrix/client/versions").await {
+    let versions = api.without_token().request(Method::GET, "_matrix/client/versions", &[]);
+    let failure = match api::json::<Value>(versions).await {
         Ok(answer) if answer["versions"].is_array() => return Ok(()),
         Ok(_) => Failure::Garbled,
         Err(failure) => failure,
     };
-    let known = get(".well-known/matrix/client").await.unwrap_or_default();
+    let known = api.well_known().await.unwrap_or_default();
     let named = known["m.homeserver"]["base_url"].as_str().and_then(|url| Url::parse(url).ok());
     Err(Refusal(match named.as_ref().map(|url| url.as_str().trim_end_matches('/')) {
         Some(url) if url != api.url => {

@@ -51,6 +51,13 @@ impl Api {
         json(self.client(Method::GET, path)).await
     }
 
+    /// A domain's own description of its homeserver, which it may keep on another server.
+    pub async fn well_known(&self) -> Result<Value, Failure> {
+        let response =
+            self.without_token().request(Method::GET, ".well-known/matrix/client", &[]).send().await?;
+        Ok(check(http::follow_redirects(&self.http, response, TIMEOUT).await?).await?.json().await?)
+    }
+
     pub async fn post(&self, path: &[&str], body: &Value) -> Result<Value, Failure> {
         json(self.client(Method::POST, path).json(body)).await
     }
