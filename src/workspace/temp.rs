@@ -3,7 +3,7 @@
 use std::fs::{self, File, Metadata};
 use std::io;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use tempfile::TempDir;
@@ -33,28 +33,41 @@ pub fn remove_unused(folder: &Path, is_named: impl Fn(&str) -> bool, idle: Durat
     for entry in entries.filter(|entry| is_named(&entry.file_name().to_string_lossy())) {
         let is_ours = entry.metadata().is_ok_and(|found| found.uid() == rustix::process::geteuid().as_raw());
         let path = entry.path();
-        if is_ours && !is_in_use(&path, idle) {
-            fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path)).ok();
+        if is_ours && !tree(&path).any(|(_, found)| was_used_within(&found, idle)) {
+            fs::remove_file(&path).or_else(|_| remove_folder(&path)).ok();
         }
     }
 }
 
 pub fn mark_as_used(folder: &Path) {
-    let opened = File::options().read(true).custom_flags(libc::O_DIRECTORY | libc::O_NOFOLLOW).open(folder);
-    opened.and_then(|folder| folder.set_modified(SystemTime::now())).ok();
+    open_folder(folder).and_then(|folder| folder.set_modified(SystemTime::now())).ok();
 }
 
-fn is_in_use(top: &Path, idle: Duration) -> bool {
-    let mut pending = vec![top.to_owned()];
-    while let Some(path) = pending.pop() {
-        let Ok(found) = path.symlink_metadata() else { continue };
-        if was_used_within(&found, idle) {
-            return true;
-        } else if found.is_dir() {
-            pending.extend(path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()));
-        }
+/// Go makes the folders of its module cache read-only.
+fn remove_folder(top: &Path) -> io::Result<()> {
+    for (folder, _) in tree(top).filter(|(_, found)| found.is_dir() && found.permissions().readonly()) {
+        open_folder(&folder)?.set_permissions(PermissionsExt::from_mode(0o700))?;
     }
-    false
+    fs::remove_dir_all(top)
+}
+
+fn open_folder(folder: &Path) -> io::Result<File> {
+    File::options().read(true).custom_flags(libc::O_DIRECTORY | libc::O_NOFOLLOW).open(folder)
+}
+
+/// `top` and all that is below it, through no link.
+fn tree(top: &Path) -> impl Iterator<Item = (PathBuf, Metadata)> {
+    let mut pending = vec![top.to_owned()];
+    std::iter::from_fn(move || {
+        loop {
+            let path = pending.pop()?;
+            let Ok(found) = path.symlink_metadata() else { continue };
+            if found.is_dir() {
+                pending.extend(path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()));
+            }
+            return Some((path, found));
+        }
+    })
 }
 
 /// The search itself reads folders, so for those only changes count.

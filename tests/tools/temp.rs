@@ -1,7 +1,7 @@
 //! What Baton removes from temp folders, and what it must leave there.
 
 use std::fs::{File, FileTimes};
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
@@ -34,6 +34,8 @@ fn unused_caches_are_removed_and_nothing_beside_them() {
     let used = world.put(&format!("{scratch}/gocache/new"), "cached");
     let [unused, beside_used, work] =
         ["pip_cache_dir", "gocache", "work"].map(|name| put_unused(&world, &format!("{scratch}/{name}")));
+    // As Go leaves its modules.
+    std::fs::set_permissions(unused.parent().unwrap(), PermissionsExt::from_mode(0o555)).unwrap();
     let linked = put_unused(&world, "../own");
     symlink(world.root.join("own"), world.workspace.join(scratch).join("uv_cache_dir")).unwrap();
     world.shell("true");
