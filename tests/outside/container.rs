@@ -148,8 +148,9 @@ fn with_no_certificates_https_names_the_package_and_a_bundle_works() {
 #[test]
 #[ignore = "needs bubblewrap"]
 fn every_file_of_password_hashes_is_hidden() {
-    let world = World::new();
-    let (hashes, users) = (world.put("../hashes", "PRIVATE"), world.put("../users", "harmless"));
+    // Landlock allows a file under all of its names, so these are not in the world that the container sees.
+    let (world, host) = (World::new(), World::new());
+    let (hashes, users) = (host.put("hashes", "PRIVATE"), host.put("users", "harmless"));
     let container = ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-"]
         .into_iter()
         .fold(Container::furnished(&world), |so_far, file| so_far.mount("--ro-bind", &hashes, file));
