@@ -96,7 +96,7 @@ impl Deleted {
     pub async fn finish(&self, store: &Store) -> Result<bool> {
         // Uploads go first: after a restart, only the purge is taken up again.
         let removed = self.remove_uploads(store).await;
-        let freed = workspace::free_deleted(store).await;
+        let freed = workspace::remove_garbage(store).await;
         store.purge_deleted().await.context(
             "The session is deleted, but some of its text is not overwritten yet. The gateway does that when it \
              next starts",

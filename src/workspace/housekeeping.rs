@@ -12,20 +12,27 @@ use crate::sync::wait;
 /// Runs until it is dropped. Without it, the turns that use a workspace do the same.
 pub async fn keep_tidy(store: Store, settings: Settings) {
     loop {
-        let (store, config) = (store.clone(), settings.current());
-        let tidy = move || tidy_if_due(&store, &config, Duration::MAX);
-        if let Ok(Err(error)) = tokio::task::spawn_blocking(tidy).await {
+        if let Err(error) = tidy_thoroughly(&store, &settings).await {
             tracing::warn!("cannot tidy checkpoints: {error:#}");
         }
         tokio::time::sleep(Duration::from_hours(1)).await;
     }
 }
 
-/// It blocks. After `patience`, it removes only the checkpoints' contents for which there is no room.
-pub(super) fn tidy_if_due(store: &Store, config: &Config, patience: Duration) -> Result<()> {
-    if checkpoint::sweep_if_due(store, config, patience)? {
+async fn tidy_thoroughly(store: &Store, settings: &Settings) -> Result<()> {
+    let (handle, config) = (store.clone(), settings.current());
+    if tokio::task::spawn_blocking(move || tidy_if_due(&handle, &config)).await?? {
+        checkpoint::remove_garbage(store).await?;
+    }
+    Ok(())
+}
+
+/// It blocks. Says whether it was due.
+pub(super) fn tidy_if_due(store: &Store, config: &Config) -> Result<bool> {
+    let was_due = checkpoint::sweep_if_due(store, config)?;
+    if was_due {
         sandbox::remove_unused_caches(config);
         wait(process::prune(store))?;
     }
-    Ok(())
+    Ok(was_due)
 }

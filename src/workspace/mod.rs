@@ -40,7 +40,7 @@ use serde::{Deserialize, Serialize};
 
 pub use bounds::is_off_limits;
 pub use browser::{Picture, Rendered, Screenshot};
-pub use checkpoint::{CallId, CheckpointDiff, CheckpointList, CheckpointRef, Order, free_deleted, gone};
+pub use checkpoint::{CallId, CheckpointDiff, CheckpointList, CheckpointRef, Order, gone, remove_garbage};
 pub use disk::MAX_FILE_BYTES;
 pub use edit::{Edit, Edited};
 pub use files::File;

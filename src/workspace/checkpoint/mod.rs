@@ -39,5 +39,5 @@ pub use look::Look;
 pub use order::{CheckpointRef, Order};
 pub use recorder::{CallId, Recorder};
 pub use report::gone;
-pub use sweep::{free_deleted, sweep_if_due};
+pub use sweep::{remove_garbage, sweep_if_due};
 pub use views::{CheckpointDiff, CheckpointList, CheckpointRow};

@@ -211,7 +211,7 @@ impl State {
         let note = |it: Checkpointer| {
             it.close(Record { notice: Some(notice.clone()), ..it.new_record(RecordKind::Command)? })
         };
-        let freed = sweep::give_room_back(&local.store);
+        let freed = sweep::give_room_back(&local.store, Duration::MAX);
         if let Err(error) = freed.and(Checkpointer::open(local).and_then(note)) {
             tracing::warn!("cannot clean up after a checkpoint that failed: {error:#}");
         }
@@ -221,14 +221,12 @@ impl State {
 }
 
 fn tidy(local: &Local, has_failed: bool) -> Result<()> {
-    // A reply waits for this, and some disks take milliseconds over each removal.
-    const PATIENCE: Duration = Duration::from_millis(300);
     fold_if_unchanged(local)?;
     // At the time of the failure, another session may have had the store open.
     if has_failed {
-        sweep::give_room_back(&local.store).map(drop)
+        sweep::give_room_back(&local.store, Duration::MAX).map(drop)
     } else {
-        housekeeping::tidy_if_due(&local.store, &local.config(), PATIENCE)
+        housekeeping::tidy_if_due(&local.store, &local.config()).map(drop)
     }
 }
 

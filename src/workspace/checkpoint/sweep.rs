@@ -20,8 +20,10 @@ const KEPT_FOR: Duration = Duration::from_hours(90 * 24);
 /// What a rollback removed may exist nowhere else, so for this long it stays whatever its size.
 const ROLLBACKS_KEPT_FOR: Duration = Duration::from_hours(7 * 24);
 const SWEPT_EVERY: Duration = Duration::from_hours(24);
-/// How long a deletion waits for scans to end, before it leaves its work to the next sweep.
-const DELETION_PATIENCE: Duration = Duration::from_secs(5);
+/// After this, the garbage is left to the next sweep.
+const WAIT_FOR_SCANS: Duration = Duration::from_secs(5);
+/// Every command and file write waits while objects are being removed.
+const LONGEST_ROUND: Duration = Duration::from_secs(1);
 
 /// Something that keeps objects in the store.
 struct Holding {
@@ -39,7 +41,10 @@ enum Holder {
 }
 
 /// Sweeps daily, and once enough was written, unless the store is in use elsewhere. Says whether it did.
-pub fn sweep_if_due(store: &Store, config: &Config, patience: Duration) -> Result<bool> {
+/// It may leave garbage for which there is room.
+pub fn sweep_if_due(store: &Store, config: &Config) -> Result<bool> {
+    // A reply may wait for this, and some disks take milliseconds over each removal.
+    const PATIENCE: Duration = Duration::from_millis(300);
     let store_bytes = config.checkpoints.max_store_mib.saturating_mul(1 << 20);
     let margin = store_bytes / 16;
     let (swept_at, written_since) = store.read(|db| db.last_sweep())?;
@@ -72,7 +77,7 @@ pub fn sweep_if_due(store: &Store, config: &Config, patience: Duration) -> Resul
     garbage.sort_unstable_by_key(|(_, size)| Reverse(**size));
     let (mut used, started) = (sizes.values().sum::<u64>(), Instant::now());
     for (hash, size) in garbage {
-        if used <= room && started.elapsed() > patience {
+        if used <= room && started.elapsed() > PATIENCE {
             break;
         }
         sole.remove(*hash);
@@ -82,28 +87,37 @@ pub fn sweep_if_due(store: &Store, config: &Config, patience: Duration) -> Resul
     Ok(true)
 }
 
-/// Removes every object that nothing names. It writes nothing, since the disk may be full. `false` if the
-/// store is in use elsewhere.
-pub fn give_room_back(store: &Store) -> Result<bool> {
-    let Some(sole) = Objects::open(store.paths())?.into_sole()? else { return Ok(false) };
+/// Removes the objects that nothing names, and after `patience` counts those that are left. It writes nothing, since
+/// the disk may be full. `None` if the store is in use elsewhere.
+pub fn give_room_back(store: &Store, patience: Duration) -> Result<Option<usize>> {
+    let Some(sole) = Objects::open(store.paths())?.into_sole()? else { return Ok(None) };
     let (holdings, open) = wait(store.read_aside(|db| Ok((holdings(db)?, db.open_records()?))))?;
     let kept: HashSet<_> = holdings.iter().flat_map(|holding| named_by(&sole.0, &holding.trees)).collect();
-    sole.sizes()?.into_keys().filter(|hash| !kept.contains(hash)).for_each(|hash| sole.remove(hash));
+    let mut garbage = sole.sizes()?.into_keys().filter(|hash| !kept.contains(hash));
+    let started = Instant::now();
+    while started.elapsed() < patience
+        && let Some(hash) = garbage.next()
+    {
+        sole.remove(hash);
+    }
     sole.remove_leftovers(&open);
-    Ok(true)
+    Ok(Some(garbage.count()))
 }
 
-/// Removes the copies of files that only deleted sessions had a use for.
-pub async fn free_deleted(store: &Store) -> Result<()> {
+/// Removes the copies of files that no checkpoint has a use for, in rounds that leave the store free in between.
+pub async fn remove_garbage(store: &Store) -> Result<()> {
     if !Objects::exist(store.paths()) {
         return Ok(());
     }
     store.write(Db::forget_unused_scans).await?;
-    let began = Instant::now();
-    while began.elapsed() < DELETION_PATIENCE {
+    let mut fewest_left = usize::MAX;
+    let mut last_progress = Instant::now();
+    while last_progress.elapsed() < WAIT_FOR_SCANS {
         let store = store.clone();
-        if tokio::task::spawn_blocking(move || give_room_back(&store)).await?? {
-            return Ok(());
+        match tokio::task::spawn_blocking(move || give_room_back(&store, LONGEST_ROUND)).await?? {
+            Some(0) => return Ok(()),
+            Some(left) if left < fewest_left => (fewest_left, last_progress) = (left, Instant::now()),
+            _ => {}
         }
         tokio::time::sleep(Duration::from_millis(50)).await;
     }
