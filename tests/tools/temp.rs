@@ -1,6 +1,7 @@
 //! What Baton removes from temp folders, and what it must leave there.
 
 use std::fs::{File, FileTimes};
+#[cfg(target_os = "linux")]
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
