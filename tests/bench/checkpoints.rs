@@ -33,8 +33,6 @@ fn written(io: &str) -> u64 {
 }
 
 /// The time that a turn with this command takes, and the bytes that it writes.
-type Turn<'a> = &'a dyn Fn(&str) -> (Duration, u64);
-
 fn one_shot(world: &World, command: &str) -> (Duration, u64) {
     world.provider.script([shell(command)]);
     // A process's counts pass to its parent when it exits.
@@ -47,12 +45,19 @@ fn one_shot(world: &World, command: &str) -> (Duration, u64) {
     (started.elapsed(), written(&String::from_utf8_lossy(&output.stdout)))
 }
 
-/// Ends with the files as they were, by a rollback.
-fn measure(world: &World, place: &str, git_status: f64, turn: Turn) {
+/// Ends with the files as they were, by a rollback. `start` follows each change of the settings, since a running
+/// gateway would take a while to notice one.
+fn measure<Turn>(world: &World, place: &str, git_status: f64, start: impl Fn() -> Turn)
+where
+    Turn: Fn(&str) -> (Duration, u64),
+{
     let change = CHANGED.map(|number| format!("echo more >> {}", path(number))).join("; ");
     world.configure("checkpoints.enabled = false");
+    let turn = start();
     let without = median_ms(RUNS, || turn("true").0);
+    drop(turn);
     world.configure("checkpoints.enabled = true");
+    let turn = start();
     for (what, command) in [("no change", "true"), ("5 files changed", &change)] {
         let mut most = 0;
         let with = median_ms(RUNS, || {
@@ -108,11 +113,11 @@ fn a_hundred_thousand_files() {
             "{kind}: the first turn takes {first:.1?}, {more} more cover the rest, and {kept} MB are kept"
         );
         assert_lacks(&world.say("/rollback"), "past the limits");
-        measure(&world, "-p", git_status, &|command| one_shot(&world, command));
-
-        let gateway = world.gateway();
-        measure(&world, "gateway", git_status, &|command| in_gateway(&gateway, command));
-        drop(gateway);
+        measure(&world, "-p", git_status, || |command: &str| one_shot(&world, command));
+        measure(&world, "gateway", git_status, || {
+            let gateway = world.gateway();
+            move |command: &str| in_gateway(&gateway, command)
+        });
 
         let took = time(world.command(&["sessions", "delete", "pay"]));
         let left = bytes_in(&world.home.join("checkpoints"));
