@@ -45,6 +45,17 @@ fn time(mut command: Command) -> Duration {
     started.elapsed()
 }
 
+/// The `/proc/PID/io` of a shell that runs it so often. A shell's counters include those of its children.
+fn io_of_runs(baton: &Command, runs: u64) -> String {
+    let script = format!("for _ in $(seq {runs}); do \"$@\" >/dev/null || exit; done; cat /proc/$$/io");
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &script, "sh"]).arg(baton.get_program()).args(baton.get_args());
+    shell.env_clear().envs(baton.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let output = shell.current_dir(baton.get_current_dir().unwrap()).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
 /// From the moment that the users write until the last has the reply.
 fn answer_all(telegram: &Telegram, users: Range<i64>, number: i64) -> Duration {
     let started = Instant::now();

@@ -3,8 +3,8 @@
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use super::{median_ms, time};
-use crate::support::calls::{assert_lacks, bytes_in, io_count, shell};
+use super::{io_of_runs, median_ms, time};
+use crate::support::calls::{assert_lacks, bytes_in, io_count, io_of, shell};
 use crate::support::provider::Reply;
 use crate::support::world::{Process, World};
 
@@ -35,14 +35,9 @@ fn written(io: &str) -> u64 {
 /// The time that a turn with this command takes, and the bytes that it writes.
 fn one_shot(world: &World, command: &str) -> (Duration, u64) {
     world.provider.script([shell(command)]);
-    // A process's counts pass to its parent when it exits.
-    let (baton, mut parent) = (world.command(&[]), Command::new("sh"));
-    parent.args(["-c", r#""$0" -s pay -p go > /dev/null && cat /proc/$$/io"#]).arg(baton.get_program());
-    parent.env_clear().envs(baton.get_envs().filter_map(|(name, value)| Some((name, value?))));
     let started = Instant::now();
-    let output = parent.current_dir(&world.workspace).output().unwrap();
-    assert!(output.status.success(), "{output:?}");
-    (started.elapsed(), written(&String::from_utf8_lossy(&output.stdout)))
+    let io = io_of_runs(&world.command(&["-s", "pay", "-p", "go"]), 1);
+    (started.elapsed(), written(&io))
 }
 
 /// Ends with the files as they were, by a rollback. `start` follows each change of the settings, since a running
@@ -90,7 +85,7 @@ fn a_hundred_thousand_files() {
     println!("100,000 files: git status takes {git_status:.0} ms");
 
     let in_gateway = |gateway: &Process, command: &str| {
-        let so_far = || written(&std::fs::read_to_string(format!("/proc/{}/io", gateway.pid())).unwrap());
+        let so_far = || written(&io_of(gateway.pid()));
         let latest =
             world.number("SELECT max(seq) FROM entries JOIN sessions s ON s.id = session WHERE name = 'pay'");
         let mut events = api.get(&format!("/v1/sessions/pay/events?after={latest}"));

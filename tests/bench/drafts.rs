@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::cpu_time_of;
+use crate::support::calls::{io_count, io_of};
 use crate::support::chat::{ChatPlatform, Place};
 use crate::support::provider::Reply;
 use crate::support::until;
@@ -51,10 +52,7 @@ impl Text {
 
 /// CPU time, and the bytes written to files, sockets and the terminal.
 fn cost(pids: &[u32]) -> (Duration, u64) {
-    let written = |pid: &u32| {
-        let counts = std::fs::read_to_string(format!("/proc/{pid}/io")).unwrap();
-        counts.lines().find_map(|line| line.strip_prefix("wchar: ")).unwrap().parse::<u64>().unwrap()
-    };
+    let written = |pid: &u32| io_count(&io_of(*pid), "wchar");
     (pids.iter().copied().map(cpu_time_of).sum(), pids.iter().map(written).sum())
 }
 

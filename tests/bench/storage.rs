@@ -1,8 +1,7 @@
 //! What a turn writes, and what a deletion and the expiry of old records give back.
 
-use std::process::Command;
-
-use super::{answer_all, time, with_users};
+use super::{answer_all, io_of_runs, time, with_users};
+use crate::support::calls::{io_count, io_of};
 use crate::support::fill::PAGE;
 use crate::support::world::World;
 
@@ -10,8 +9,7 @@ use crate::support::world::World;
 const COUNTERS: [&str; 3] = ["write_bytes", "cancelled_write_bytes", "wchar"];
 
 fn counters(io: &str) -> [u64; 3] {
-    let value = |name| io.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": ")?.parse().ok());
-    COUNTERS.map(|name| value(name).unwrap())
+    COUNTERS.map(|name| io_count(io, name))
 }
 
 fn show(what: &str, totals: [u64; 3], turns: u64) {
@@ -22,17 +20,6 @@ fn show(what: &str, totals: [u64; 3], turns: u64) {
     println!("{what}: {}", each.collect::<Vec<_>>().join(", "));
 }
 
-/// A shell's counters include those of the children that it has waited for.
-fn written_by(baton: &Command, runs: u64) -> [u64; 3] {
-    let script = format!("for _ in $(seq {runs}); do \"$@\" >/dev/null || exit; done; cat /proc/$$/io");
-    let mut shell = Command::new("sh");
-    shell.args(["-c", &script, "sh"]).arg(baton.get_program()).args(baton.get_args());
-    shell.env_clear().envs(baton.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    let output = shell.current_dir(baton.get_current_dir().unwrap()).output().unwrap();
-    assert!(output.status.success(), "{output:?}");
-    counters(&String::from_utf8_lossy(&output.stdout))
-}
-
 #[test]
 #[ignore = "a benchmark"]
 fn bytes_a_turn() {
@@ -41,10 +28,10 @@ fn bytes_a_turn() {
     world.configure("telegram.sends_per_second = 1000000");
     world.say("ask1");
     let one_shot = world.command(&["-p", "ask1"]);
-    show("`baton -p` alone, in a new session", written_by(&one_shot, 200), 200);
+    show("`baton -p` alone, in a new session", counters(&io_of_runs(&one_shot, 200)), 200);
 
     let gateway = world.gateway();
-    let written = || counters(&std::fs::read_to_string(format!("/proc/{}/io", gateway.pid())).unwrap());
+    let written = || counters(&io_of(gateway.pid()));
     for (what, rounds) in [("a chat's first turn on Telegram", 1..2), ("a later turn on Telegram", 2..6)] {
         let before = written();
         for round in rounds.clone() {
@@ -53,7 +40,7 @@ fn bytes_a_turn() {
         let after = written();
         show(what, std::array::from_fn(|at| after[at] - before[at]), 200 * rounds.count() as u64);
     }
-    show("`baton -p` beside a gateway, in a new session", written_by(&one_shot, 200), 200);
+    show("`baton -p` beside a gateway, in a new session", counters(&io_of_runs(&one_shot, 200)), 200);
 }
 
 #[test]

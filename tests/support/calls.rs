@@ -92,6 +92,11 @@ impl Drop for Bystanders {
     }
 }
 
+/// The text of `/proc/PID/io`.
+pub fn io_of(pid: u32) -> String {
+    std::fs::read_to_string(format!("/proc/{pid}/io")).unwrap()
+}
+
 /// A figure from the text of `/proc/PID/io`.
 pub fn io_count(io: &str, name: &str) -> u64 {
     io.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": ")).unwrap().parse().unwrap()

@@ -34,12 +34,11 @@ fn a_child_that_detaches_at_once_is_found_and_stopped() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_short_command_does_not_look_at_other_processes() {
-    use crate::support::calls::{Bystanders, io_count};
+    use crate::support::calls::{Bystanders, io_count, io_of};
     let world = World::new();
     let telegram = world.add_telegram();
     let gateway = world.gateway();
-    let reads =
-        || io_count(&std::fs::read_to_string(format!("/proc/{}/io", gateway.pid())).unwrap(), "syscr");
+    let reads = || io_count(&io_of(gateway.pid()), "syscr");
     let reads_of_a_turn = |_| {
         let before = reads();
         world.call_from(&telegram, OWNER, OWNER, shell("true"));
